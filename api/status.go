@@ -1,0 +1,122 @@
+package api
+
+import "time"
+
+// Outcome is how an operation ended.
+type Outcome string
+
+// The outcomes.
+const (
+	OutcomeSucceeded Outcome = "succeeded"
+	OutcomeFailed    Outcome = "failed"
+	OutcomeRefused   Outcome = "refused"
+	OutcomeCanceled  Outcome = "canceled"
+)
+
+// Step is where an operation stands.
+type Step string
+
+// The six steps of the protocol, and the states around them.
+const (
+	StepStart          Step = "start"
+	StepDrain          Step = "drain"
+	StepSubmit         Step = "submit"
+	StepVerify         Step = "verify"
+	StepGrant          Step = "grant"
+	StepAwait          Step = "await"
+	StepRestore        Step = "restore"
+	StepNeedsAttention Step = "needs-attention"
+	StepDone           Step = "done"
+)
+
+// ExecutorState is what is known of the pod that does the work.
+type ExecutorState string
+
+// The executor's states.
+const (
+	ExecutorWaiting   ExecutorState = "waiting"
+	ExecutorRunning   ExecutorState = "running"
+	ExecutorSucceeded ExecutorState = "succeeded"
+	ExecutorFailed    ExecutorState = "failed"
+	ExecutorUnknown   ExecutorState = "unknown"
+)
+
+// Progress counts the work of one phase. Total is 0 while it is not known.
+type Progress struct {
+	Phase string `json:"phase"`
+	Done  int64  `json:"done"`
+	Total int64  `json:"total"`
+	Bytes int64  `json:"bytes,omitempty"`
+}
+
+// Activity is what a running step reports in its heartbeats.
+type Activity struct {
+	Executor ExecutorState `json:"executor,omitempty"`
+	Progress *Progress     `json:"progress,omitempty"`
+	// Waiting says what the step is waiting for.
+	Waiting string `json:"waiting,omitempty"`
+}
+
+// StepTime says when a step began.
+type StepTime struct {
+	Step      Step      `json:"step"`
+	StartedAt time.Time `json:"startedAt"`
+}
+
+// Attention says why an operation waits for a person, and what ends the wait.
+type Attention struct {
+	Reason string `json:"reason"`
+	Remedy string `json:"remedy"`
+}
+
+// Resolution is the payload of the resolve signal.
+type Resolution struct {
+	By     string `json:"by"`
+	Reason string `json:"reason"`
+}
+
+// Warning names something that an operation left alone, and why.
+type Warning struct {
+	Path    string `json:"path"`
+	Message string `json:"message"`
+}
+
+// Status is the answer to the status query, and the common part of every result.
+type Status struct {
+	ID        string `json:"id"`
+	Operation string `json:"operation"`
+	Target    string `json:"target,omitempty"`
+	Requester string `json:"requester,omitempty"`
+
+	// Step is empty in a list of running operations: only the workflow knows it.
+	Step  Step       `json:"step,omitempty"`
+	Steps []StepTime `json:"steps,omitempty"`
+	Activity
+
+	Attention  *Attention  `json:"attention,omitempty"`
+	Resolution *Resolution `json:"resolution,omitempty"`
+
+	// Outcome is empty until the operation ends. Cause and Message say why it did not succeed.
+	Outcome Outcome `json:"outcome,omitempty"`
+	Cause   Cause   `json:"cause,omitempty"`
+	Message string  `json:"message,omitempty"`
+
+	// FiguresUnknown is set when the executor ran and left no receipt: zeros then mean nothing.
+	FiguresUnknown  bool   `json:"figuresUnknown,omitempty"`
+	FreeBytesBefore *int64 `json:"freeBytesBefore,omitempty"`
+	FreeBytesAfter  *int64 `json:"freeBytesAfter,omitempty"`
+
+	StartedAt  time.Time `json:"startedAt,omitzero"`
+	FinishedAt time.Time `json:"finishedAt,omitzero"`
+}
+
+// Err returns why the operation did not succeed or cannot go on, or nil.
+func (s Status) Err() error {
+	switch {
+	case s.Attention != nil:
+		return NeedsAttention("%s; %s", s.Attention.Reason, s.Attention.Remedy)
+	case s.Cause != "":
+		return &Error{Cause: s.Cause, Message: s.Message}
+	}
+	return nil
+}
