@@ -1,14 +1,41 @@
 package api
 
+import (
+	"regexp"
+	"slices"
+)
+
 // Retention is one rule for which tags stay. Any rule that keeps a tag wins, and a repository
 // that no rule matches keeps every tag.
 type Retention struct {
 	// Repos are regular expressions for the repositories that the rule covers; none means all.
+	// Each must match the whole name, unless it begins with ^ or ends with $.
 	Repos []string `json:"repos,omitempty"`
 	// KeepLast keeps this many of each repository's most recently used tags.
 	KeepLast int `json:"keepLast,omitempty"`
 	// OlderThan keeps tags that were pushed or pulled within this time.
 	OlderThan Duration `json:"olderThan,omitempty"`
-	// KeepTags are regular expressions for tags that always stay.
+	// KeepTags are regular expressions for tags that always stay; a match anywhere in the tag counts.
+	// A rule with nothing else only protects: it makes no other tag expire.
 	KeepTags []string `json:"keepTags,omitempty"`
+}
+
+// Validate returns BadInput for a rule that is malformed or says nothing about what to keep.
+func (r Retention) Validate() error {
+	if r.KeepLast < 0 || r.OlderThan < 0 {
+		return BadInput("retention: keepLast (--keep-last) and olderThan (--older-than) cannot be negative")
+	}
+	if r.KeepLast == 0 && r.OlderThan == 0 && len(r.KeepTags) == 0 {
+		return BadInput("retention: a rule must say what to keep, " +
+			"with keepLast (--keep-last), olderThan (--older-than) or keepTags (--keep-tag)")
+	}
+	for _, pattern := range slices.Concat(r.Repos, r.KeepTags) {
+		if pattern == "" {
+			return BadInput("retention: a regular expression is empty; write .* to match everything")
+		}
+		if _, err := regexp.Compile(pattern); err != nil {
+			return BadInput("retention: %q is not a regular expression: %v", pattern, err)
+		}
+	}
+	return nil
 }

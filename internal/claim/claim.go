@@ -1,0 +1,130 @@
+package claim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const retryInterval = time.Millisecond
+
+var errLockout = errors.New("a collection is freeing this volume, which had no room for the lock file")
+
+// Claim is one use of any number of things. It is safe for concurrent use.
+type Claim struct {
+	table *Table
+
+	mu       sync.Mutex
+	file     *os.File
+	touched  map[string]struct{}
+	waited   time.Duration
+	released bool
+}
+
+// Begin starts a use, which holds nothing yet and must be released.
+func (t *Table) Begin() *Claim { return &Claim{table: t, touched: map[string]struct{}{}} }
+
+// Add claims things, whether they exist or not. It waits only while a collector is removing one of them.
+func (c *Claim) Add(ctx context.Context, names ...string) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, name := range names {
+		if _, ok := c.touched[name]; ok {
+			continue
+		}
+		// Touch even without the lock: a reader goes on regardless, and is safer for it.
+		if err := errors.Join(c.lock(ctx, name), touch(c.table.path(name))); err != nil {
+			return fmt.Errorf("claiming %s: %w", name, err)
+		}
+		c.touched[name] = struct{}{}
+	}
+	return nil
+}
+
+// Hold keeps a thing from being removed until Release, without counting as a use of it.
+func (c *Claim) Hold(ctx context.Context, name string) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := c.lock(ctx, name); err != nil {
+		return fmt.Errorf("claiming %s: %w", name, err)
+	}
+	return nil
+}
+
+// Waited is how long collectors have held this claim up.
+func (c *Claim) Waited() time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.waited
+}
+
+// Release ends the use. Repeating it is harmless.
+func (c *Claim) Release() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var err error
+	for name := range c.touched {
+		err = errors.Join(err, touch(c.table.path(name)))
+	}
+	if c.file != nil {
+		err = errors.Join(err, c.file.Close())
+	}
+	c.file, c.touched, c.released = nil, nil, true
+	return err
+}
+
+func (c *Claim) lock(ctx context.Context, name string) error {
+	if err := c.open(); err != nil {
+		return err
+	}
+	for {
+		// Polling, because a blocking lock cannot be canceled.
+		if err := setLock(c.file, unix.F_RDLCK, byteOf(name)); !errors.Is(err, errLocked) {
+			return err
+		}
+		began := time.Now()
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("waiting for the collector: %w", ctx.Err())
+		case <-time.After(retryInterval):
+			c.waited += time.Since(began)
+		}
+	}
+}
+
+func (c *Claim) open() error {
+	if c.released {
+		return os.ErrClosed
+	}
+	if c.file != nil {
+		return nil
+	}
+	file, err := c.table.openFile(os.O_RDONLY)
+	if err != nil {
+		return err
+	}
+	// The collector locks out and then looks for the file; this is the reverse, so one sees the other.
+	lockedOut, err := lockedByOther(c.table.dir, lockoutByte)
+	if lockedOut {
+		err = errLockout
+	}
+	if err != nil {
+		return errors.Join(err, file.Close())
+	}
+	c.file = file
+	return nil
+}
+
+// touch passes no time, which needs only write permission rather than ownership.
+func touch(path string) error {
+	err := unix.Utimes(path, nil)
+	if err == nil || errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ENAMETOOLONG) {
+		return nil
+	}
+	return &os.PathError{Op: "touch", Path: path, Err: err}
+}

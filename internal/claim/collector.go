@@ -1,0 +1,117 @@
+package claim
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Slack covers filesystems whose mtimes are coarser than the clock.
+const Slack = 2 * time.Second
+
+// Why a collector cannot start, or may not remove a thing.
+var (
+	ErrCollecting = errors.New("another collection is running")
+	ErrClaimed    = errors.New("in use")
+	ErrRecent     = errors.New("used recently")
+)
+
+// Cutoff is the time before which a thing must have been last used, for a collection that starts at start.
+func Cutoff(start time.Time, minAge time.Duration) time.Time { return start.Add(-minAge).Add(-Slack) }
+
+// Collector is the one remover on a root. Goroutines may share it as long as they work on different names.
+type Collector struct {
+	table *Table
+	dir   *os.File
+	file  *os.File // nil while users are locked out instead
+}
+
+// Collect takes the one-collector lock, or returns ErrCollecting. If the volume has no room for the
+// lock file, it makes every claim fail until Close, and so needs none.
+func (t *Table) Collect() (*Collector, error) {
+	dir, err := os.Open(t.root)
+	if err != nil {
+		return nil, err
+	}
+	c := &Collector{table: t, dir: dir}
+	if err := c.start(); err != nil {
+		_ = c.Close()
+		if errors.Is(err, errLocked) {
+			return nil, ErrCollecting
+		}
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Collector) start() error {
+	// A directory takes only shared locks, so announce first and then look for a rival.
+	if err := setLock(c.dir, unix.F_RDLCK, collectorByte); err != nil {
+		return err
+	}
+	if rival, err := lockedByOther(c.dir, collectorByte); err != nil {
+		return err
+	} else if rival {
+		return errLocked
+	}
+	var err error
+	if c.file, err = c.table.openFile(os.O_RDWR); IsFull(err) {
+		if err := setLock(c.dir, unix.F_RDLCK, lockoutByte); err != nil {
+			return err
+		}
+		if c.file, err = c.table.openFile(os.O_RDWR); IsFull(err) {
+			return nil
+		}
+		err = errors.Join(err, setLock(c.dir, unix.F_UNLCK, lockoutByte))
+	}
+	if err != nil {
+		return err
+	}
+	return setLock(c.file, unix.F_WRLCK, collectorByte)
+}
+
+// IsFull reports whether err comes from a volume or quota with no room left.
+func IsFull(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }
+
+// Close lets the next collector start.
+func (c *Collector) Close() error {
+	var err error
+	if c.file != nil {
+		err = c.file.Close()
+	}
+	return errors.Join(err, c.dir.Close())
+}
+
+// Remove calls remove under the exclusive lock, if the thing is absent or was last used before cutoff.
+// Otherwise it returns ErrClaimed or ErrRecent. It never waits.
+func (c *Collector) Remove(name string, cutoff time.Time, remove func() error) error {
+	return c.Exclusively(name, func() error {
+		info, err := os.Stat(c.table.path(name))
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+		case err != nil:
+			return err
+		case !info.ModTime().Before(cutoff):
+			return ErrRecent
+		}
+		return remove()
+	})
+}
+
+// Exclusively calls do under the exclusive lock whatever the thing's age, or returns ErrClaimed.
+// It is for work that destroys nothing, such as removing an empty directory.
+func (c *Collector) Exclusively(name string, do func() error) error {
+	if c.file == nil {
+		return do()
+	}
+	offset := byteOf(name)
+	if err := setLock(c.file, unix.F_WRLCK, offset); errors.Is(err, errLocked) {
+		return ErrClaimed
+	} else if err != nil {
+		return err
+	}
+	return errors.Join(do(), setLock(c.file, unix.F_UNLCK, offset))
+}

@@ -1,0 +1,53 @@
+package claim
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+var errLocked = errors.New("locked by another process")
+
+// byteOf is the offset that stands for a name. Gates and collectors of different versions must agree on it.
+// Two names on one byte cost only a short wait or a reprieve.
+func byteOf(name string) int64 {
+	sum := sha256.Sum256([]byte(filepath.Clean(name)))
+	return 1<<8 + int64(binary.BigEndian.Uint64(sum[:])>>2)
+}
+
+// setLock never waits.
+func setLock(file *os.File, kind int16, offset int64) error {
+	err := fcntl(file, setLockCommand, &unix.Flock_t{Type: kind, Whence: io.SeekStart, Start: offset, Len: 1})
+	if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EACCES) {
+		return errLocked
+	}
+	return err
+}
+
+func lockedByOther(file *os.File, offset int64) (bool, error) {
+	lock := unix.Flock_t{Type: unix.F_WRLCK, Whence: io.SeekStart, Start: offset, Len: 1}
+	if err := fcntl(file, getLockCommand, &lock); err != nil {
+		return false, err
+	}
+	return lock.Type != unix.F_UNLCK, nil
+}
+
+func fcntl(file *os.File, command int, lock *unix.Flock_t) error {
+	conn, err := file.SyscallConn()
+	if err != nil {
+		return err
+	}
+	var failure error
+	if err := conn.Control(func(fd uintptr) { failure = unix.FcntlFlock(fd, command, lock) }); err != nil {
+		failure = err
+	}
+	if failure != nil {
+		return &os.PathError{Op: "lock", Path: file.Name(), Err: failure}
+	}
+	return nil
+}

@@ -1,0 +1,7 @@
+package claim
+
+// F_OFD_SETLK and F_OFD_GETLK, which x/sys does not export for macOS.
+const (
+	setLockCommand = 90
+	getLockCommand = 92
+)

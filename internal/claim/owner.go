@@ -1,0 +1,78 @@
+package claim
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+// MkdirAll is os.MkdirAll, except that each new directory takes the owner, group and permissions of
+// its parent. So what root creates in a store stays writable by the store's user.
+func MkdirAll(path string) error {
+	err := os.Mkdir(path, 0o777) //nolint:gosec // inherit sets the mode
+	if parent := filepath.Dir(path); errors.Is(err, fs.ErrNotExist) && parent != path {
+		if err = MkdirAll(parent); err == nil {
+			err = os.Mkdir(path, 0o777) //nolint:gosec // as above
+		}
+	}
+	switch {
+	case errors.Is(err, fs.ErrExist):
+		return nil
+	case err != nil:
+		return err
+	}
+	return inherit(path)
+}
+
+// WriteFile durably replaces a file, which takes the owner, group and permissions of its directory.
+func WriteFile(path string, data []byte) error {
+	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*.tmp")
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	if err = errors.Join(err, inherit(file.Name()), file.Sync(), file.Close()); err == nil {
+		err = os.Rename(file.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(file.Name())
+		return err
+	}
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+// inherit gives something of this user's the owner, group and permissions of its directory.
+func inherit(path string) error {
+	var parent, own unix.Stat_t
+	if err := unix.Stat(filepath.Dir(path), &parent); err != nil {
+		return &os.PathError{Op: "stat", Path: filepath.Dir(path), Err: err}
+	}
+	// By descriptor, and never through a link: root must not hand over what a link points at.
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return &os.PathError{Op: "open", Path: path, Err: err}
+	}
+	defer func() { _ = unix.Close(fd) }()
+	if err := unix.Fstat(fd, &own); err != nil || int(own.Uid) != os.Geteuid() {
+		return err
+	}
+	mode := uint32(parent.Mode) & 0o2777 //nolint:unconvert // 16 bits on macOS
+	if own.Mode&unix.S_IFMT == unix.S_IFDIR {
+		mode |= 0o700
+	} else if mode = mode&0o666 | 0o600; own.Nlink > 1 {
+		return nil
+	}
+	// Only root may give things away, and some volumes have no owners at all: do what is allowed.
+	if unix.Fchown(fd, int(parent.Uid), int(parent.Gid)) != nil {
+		_ = unix.Fchown(fd, -1, int(parent.Gid))
+	}
+	_ = unix.Fchmod(fd, mode)
+	return nil
+}

@@ -1,0 +1,92 @@
+// Package claim lets a collector remove directories while other processes use them.
+//
+// A user holds a shared lock on a thing's name, and sets its directory's mtime when the use begins
+// and ends. A collector removes a thing only under the exclusive lock, and only if that mtime is old.
+// A name is the path of the directory: relative to the root, or absolute if it lies outside.
+package claim
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+// Dir is Drydock's own directory under a root.
+const Dir = ".drydock"
+
+const lockFile = "claims"
+
+// These bytes are locked on the root directory itself, so they work on a full or read-only volume.
+const (
+	gateByte      = iota // a gate is alive
+	collectorByte        // a collector runs; also locked in the file, where other NFS clients see it
+	lockoutByte          // a collector runs without the file, so nobody may claim
+)
+
+// Table is the claims on one root. It is safe for concurrent use.
+type Table struct {
+	root string
+	dir  *os.File
+}
+
+// Open opens the claims on an existing directory. It writes nothing.
+func Open(root string) (*Table, error) {
+	dir, err := os.OpenFile(root, os.O_RDONLY|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	return &Table{root: root, dir: dir}, nil
+}
+
+// Close gives up the live-gate lock, if it was held.
+func (t *Table) Close() error { return t.dir.Close() }
+
+// AnnounceGate takes the live-gate lock until Close. Any number of gates may hold it.
+func (t *Table) AnnounceGate() error { return setLock(t.dir, unix.F_RDLCK, gateByte) }
+
+// GateIsLive reports whether another Table on this machine holds the live-gate lock.
+func (t *Table) GateIsLive() (bool, error) { return lockedByOther(t.dir, gateByte) }
+
+// Prepare creates the lock file ahead of the first claim, while the volume still has room for it.
+func (t *Table) Prepare() error {
+	dir := filepath.Join(t.root, Dir)
+	if err := MkdirAll(dir); err != nil {
+		return err
+	}
+	if err := inherit(dir); err != nil { // its maker may have died before handing it over
+		return err
+	}
+	path := filepath.Join(dir, lockFile)
+	file, err := os.OpenFile(path, os.O_RDONLY|os.O_CREATE|os.O_EXCL, 0o666) //nolint:gosec // inherit sets the mode
+	if err == nil {
+		err = file.Close()
+	}
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return inherit(path)
+}
+
+// openFile opens a new description of the lock file: locks of one description never conflict.
+func (t *Table) openFile(flag int) (*os.File, error) {
+	path := filepath.Join(t.root, Dir, lockFile)
+	file, err := os.OpenFile(path, flag, 0)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return file, err
+	}
+	if err := t.Prepare(); err != nil {
+		return nil, fmt.Errorf("creating the lock file: %w", err)
+	}
+	return os.OpenFile(path, flag, 0)
+}
+
+func (t *Table) path(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(t.root, name)
+}

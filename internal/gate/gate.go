@@ -1,0 +1,166 @@
+// Package gate is the reverse proxy that makes a registry safe to collect while it runs: it claims
+// whatever a request relies on, and can pause writes. It knows nothing of Kubernetes.
+package gate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/rs/zerolog"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/claim"
+	"github.com/drydock-ops/drydock/internal/registry/layout"
+)
+
+const (
+	writePatience = 25 * time.Second // containerd gives up at 30 s
+	pullPatience  = 2 * time.Second  // after which a pull goes on unclaimed
+)
+
+var errPaused = errors.New("writes are paused while garbage is collected; try again shortly")
+
+// Config says which registry a gate stands before.
+type Config struct {
+	// Root is the registry's rootdirectory. It is created if only its last element is missing.
+	Root     string
+	Upstream *url.URL
+	Log      zerolog.Logger
+	// Metrics may be nil.
+	Metrics     prometheus.Registerer
+	StartPaused bool
+}
+
+// Gate is the proxy's handler.
+type Gate struct {
+	root      layout.Root
+	table     *claim.Table
+	upstream  *url.URL
+	transport *http.Transport
+	buffers   bufferPool
+	admission admission
+	patience  time.Duration
+	log       zerolog.Logger
+	pullLog   zerolog.Logger
+	metrics   metrics
+}
+
+// New takes the live-gate lock. A volume on which nothing can be claimed is no error: pulls still work.
+func New(cfg Config) (*Gate, error) {
+	if u := cfg.Upstream; u == nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, api.BadInput("the upstream must be the registry's URL, such as http://127.0.0.1:5001")
+	}
+	m, err := newMetrics(cfg.Metrics)
+	if err != nil {
+		return nil, fmt.Errorf("registering metrics: %w", err)
+	}
+	root, table, err := openRoot(cfg.Root)
+	if err != nil {
+		return nil, api.BadInput("the root must be the registry's rootdirectory: %v", err)
+	}
+	if err := table.AnnounceGate(); err != nil {
+		cfg.Log.Warn().Err(err).Msg("collections will not see this gate")
+	}
+	if err := table.Prepare(); err != nil {
+		cfg.Log.Warn().Err(err).Msg("writes will be refused until the lock file can be created")
+	}
+	return &Gate{
+		root: root, table: table, upstream: cfg.Upstream, transport: newTransport(),
+		admission: admission{paused: cfg.StartPaused}, patience: writePatience, metrics: m,
+		log: cfg.Log, pullLog: cfg.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute}),
+	}, nil
+}
+
+func openRoot(dir string) (layout.Root, *claim.Table, error) {
+	dir = filepath.Clean(dir)
+	// The registry creates its root only with the first push.
+	if _, err := os.Stat(filepath.Dir(dir)); err == nil {
+		if err := claim.MkdirAll(dir); err != nil {
+			return "", nil, err
+		}
+	}
+	root, err := layout.NewRoot(dir)
+	if err != nil {
+		return "", nil, err
+	}
+	table, err := claim.Open(string(root))
+	return root, table, err
+}
+
+// Close gives up the live-gate lock. Call it after the server has shut down.
+func (g *Gate) Close() error {
+	g.transport.CloseIdleConnections()
+	return g.table.Close()
+}
+
+// ServeHTTP admits a request, claims what it relies on, and forwards it.
+func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	req := parseRequest(r.Method, r.URL)
+	var put *putManifest
+	if req.putsManifest() {
+		var err error
+		if put, err = readManifest(g.root, r); errors.Is(err, errManifestTooLarge) {
+			g.refuse(w, r, refusalSize, err)
+			return
+		} else if err != nil {
+			g.refuse(w, r, refusalManifest, err)
+			return
+		}
+	}
+
+	ctx, cancel := context.WithTimeout(r.Context(), g.patience)
+	defer cancel()
+	if req.pausable() && !g.admit(ctx) {
+		g.refuse(w, r, refusalPaused, errPaused)
+		return
+	}
+	use := g.table.Begin()
+	finish := sync.OnceFunc(func() {
+		if err := use.Release(); err != nil {
+			g.log.Warn().Err(err).Str("path", r.URL.Path).Msg("could not record the end of a use")
+		}
+		if req.pausable() {
+			g.admission.leave()
+		}
+	})
+	defer finish()
+
+	if err := g.claim(ctx, use, req, put, r); err != nil && req.writes() {
+		g.refuse(w, r, refusalClaim, err)
+		return
+	} else if err != nil {
+		g.pullLog.Warn().Err(err).Str("path", r.URL.Path).Msg("serving a pull without a claim")
+	}
+	g.forward(w, r, req, finish)
+}
+
+func (g *Gate) admit(ctx context.Context) bool {
+	defer prometheus.NewTimer(g.metrics.waits.WithLabelValues("admission")).ObserveDuration()
+	return g.admission.enter(ctx) == nil
+}
+
+func (g *Gate) claim(ctx context.Context, use *claim.Claim, req request, put *putManifest, r *http.Request) error {
+	defer prometheus.NewTimer(g.metrics.waits.WithLabelValues("claims")).ObserveDuration()
+	if !req.writes() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, pullPatience)
+		defer cancel()
+	}
+	c := claims{root: g.root, claim: use}
+	err := c.take(ctx, req, put)
+	if err == nil && req.commitsUpload() && req.digest.Algorithm() != layout.Canonical {
+		err = claimCanonical(ctx, c, req, r)
+	}
+	if waited := use.Waited(); waited > 0 {
+		g.metrics.waits.WithLabelValues("collector").Observe(waited.Seconds())
+	}
+	return err
+}

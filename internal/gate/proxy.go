@@ -1,0 +1,91 @@
+package gate
+
+import (
+	"context"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+)
+
+const copyBufferSize = 256 << 10
+
+func newTransport() *http.Transport {
+	return &http.Transport{
+		DialContext:           (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		DisableCompression:    true,
+		MaxIdleConnsPerHost:   64,
+		IdleConnTimeout:       90 * time.Second,
+		ExpectContinueTimeout: 5 * time.Second, // lets the registry say 401 before a layer is sent
+	}
+}
+
+// forward relays one request, and calls answered when the registry's headers arrive.
+func (g *Gate) forward(w http.ResponseWriter, r *http.Request, req request, answered func()) {
+	proxy := httputil.ReverseProxy{
+		Transport:  g.transport,
+		BufferPool: &g.buffers,
+		ErrorLog:   log.New(g.log, "", 0),
+		Rewrite: func(p *httputil.ProxyRequest) {
+			rewrite(p, g.upstream)
+			if req.route == routeUpload && isForm(p.In.Header.Get("Content-Type")) {
+				// The registry would take "digest" and "mount" from such a body, unseen by the gate.
+				p.Out.Header.Set("Content-Type", "application/octet-stream")
+			}
+			if req.pausable() && req.writes() {
+				// The registry finishes a write even if its client hangs up, so the claims must last as long.
+				p.Out = p.Out.WithContext(context.WithoutCancel(p.Out.Context()))
+			}
+		},
+		ModifyResponse: func(*http.Response) error {
+			answered()
+			return nil
+		},
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
+			if r.Context().Err() != nil {
+				w.WriteHeader(http.StatusBadGateway) // the client has gone; but never let it default to 200
+				return
+			}
+			g.refuse(w, r, refusalUpstream, err)
+		},
+	}
+	proxy.ServeHTTP(w, r)
+}
+
+// rewrite keeps the address that the client used, from which the registry builds Location headers.
+func rewrite(p *httputil.ProxyRequest, upstream *url.URL) {
+	p.SetURL(upstream)
+	p.Out.Host = p.In.Host
+	p.Out.Header["X-Forwarded-For"] = p.In.Header["X-Forwarded-For"]
+	p.SetXForwarded()
+	for _, name := range []string{"Forwarded", "X-Forwarded-Host", "X-Forwarded-Proto"} {
+		if values := p.In.Header[name]; len(values) > 0 {
+			p.Out.Header[name] = values
+		}
+	}
+	// Given Forwarded, the registry ignores X-Forwarded-Proto and would fall back to its own plain HTTP.
+	forwarded := p.In.Header.Get("Forwarded")
+	if forwarded != "" && p.In.TLS != nil && !strings.Contains(strings.ToLower(forwarded), "proto=") {
+		p.Out.Header["Forwarded"] = append([]string{"proto=https;" + forwarded}, p.In.Header["Forwarded"][1:]...)
+	}
+}
+
+func isForm(contentType string) bool {
+	contentType = strings.ToLower(contentType)
+	return strings.Contains(contentType, "x-www-form-urlencoded") || strings.Contains(contentType, "multipart/")
+}
+
+type bufferPool struct{ pool sync.Pool }
+
+func (b *bufferPool) Get() []byte {
+	if buffer, ok := b.pool.Get().(*[copyBufferSize]byte); ok {
+		return buffer[:]
+	}
+	return make([]byte, copyBufferSize)
+}
+
+func (b *bufferPool) Put(buffer []byte) { b.pool.Put((*[copyBufferSize]byte)(buffer)) }

@@ -1,0 +1,40 @@
+package gate
+
+import (
+	"encoding/json"
+	"net/http"
+)
+
+// refusal is a kind of answer that the gate gives in the registry's place.
+type refusal struct {
+	reason string // the metric's label
+	status int
+	code   string // of the distribution specification
+}
+
+var (
+	refusalPaused   = refusal{"paused", http.StatusServiceUnavailable, "UNAVAILABLE"}
+	refusalClaim    = refusal{"cannot-claim", http.StatusServiceUnavailable, "UNAVAILABLE"}
+	refusalManifest = refusal{"manifest-invalid", http.StatusBadRequest, "MANIFEST_INVALID"}
+	refusalSize     = refusal{"manifest-too-large", http.StatusRequestEntityTooLarge, "MANIFEST_INVALID"}
+	refusalUpstream = refusal{"upstream", http.StatusBadGateway, "UNAVAILABLE"}
+)
+
+func (g *Gate) refuse(w http.ResponseWriter, r *http.Request, why refusal, cause error) {
+	g.metrics.refusals.WithLabelValues(why.reason).Inc()
+	g.log.Warn().Err(cause).Str("method", r.Method).Str("path", r.URL.Path).Str("reason", why.reason).Msg("request refused")
+
+	type entry struct {
+		Code    string `json:"code"`
+		Message string `json:"message"`
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Docker-Distribution-Api-Version", "registry/2.0")
+	if why.status == http.StatusServiceUnavailable {
+		w.Header().Set("Retry-After", "5")
+	}
+	w.WriteHeader(why.status)
+	_ = json.NewEncoder(w).Encode(struct { // fails only if the client has gone
+		Errors []entry `json:"errors"`
+	}{[]entry{{why.code, "drydock gate: " + cause.Error()}}})
+}

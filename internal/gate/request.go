@@ -1,0 +1,95 @@
+package gate
+
+import (
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"github.com/drydock-ops/drydock/internal/registry/layout"
+)
+
+type route int
+
+const (
+	routeOther route = iota // relies on nothing that a collector removes, or the registry will reject it
+	routeManifest
+	routeBlob
+	routeUpload
+)
+
+// request is what the registry will take a request to mean. Every field is safe in a path, or empty.
+type request struct {
+	method     string
+	route      route
+	repository string
+	tag        string
+	digest     layout.Digest // of the manifest, of the blob, or that an upload is to have
+	upload     string
+	mount      layout.Digest
+	from       string
+}
+
+var uploadPattern = regexp.MustCompile(`^[\w.=-]+$`)
+
+// parseRequest reads the path from its end, because a repository may itself be called "blobs" or "manifests".
+func parseRequest(method string, u *url.URL) request {
+	other := request{method: method}
+	_, path, _ := strings.Cut(u.Path, "/v2/") // after the registry's http.prefix, if it has one
+	path, last := cutLast(path)
+	repository, kind := cutLast(path)
+	r := request{method: method, repository: repository}
+	switch kind {
+	case "manifests":
+		r.route = routeManifest
+		if layout.IsTag(last) {
+			r.tag = last
+		} else if r.digest, _ = layout.ParseDigest(last); r.digest == "" {
+			return other
+		}
+	case "blobs":
+		r.route = routeBlob
+		if r.digest, _ = layout.ParseDigest(last); r.digest == "" {
+			return other
+		}
+	case "uploads":
+		r.repository, kind = cutLast(repository)
+		if kind != "blobs" || last == "." || last == ".." || last != "" && !uploadPattern.MatchString(last) {
+			return other
+		}
+		query := u.Query()
+		r.route, r.upload = routeUpload, last
+		r.digest, _ = layout.ParseDigest(query.Get("digest"))
+		r.mount, _ = layout.ParseDigest(query.Get("mount"))
+		if from := query.Get("from"); layout.IsRepository(from) {
+			r.from = from
+		}
+	}
+	if r.route == routeOther || !layout.IsRepository(r.repository) {
+		return other
+	}
+	return r
+}
+
+func cutLast(path string) (rest, last string) {
+	i := strings.LastIndexByte(path, '/')
+	return path[:max(i, 0)], path[i+1:]
+}
+
+func (r request) writes() bool {
+	return r.method != http.MethodGet && r.method != http.MethodHead && r.method != http.MethodOptions
+}
+
+// pausable requests change what is garbage, or tell a pusher that it need not send something.
+func (r request) pausable() bool {
+	if r.route == routeUpload && r.method == http.MethodPatch {
+		return false
+	}
+	return r.writes() || r.method == http.MethodHead && r.digest != ""
+}
+
+func (r request) putsManifest() bool { return r.route == routeManifest && r.method == http.MethodPut }
+
+func (r request) commitsUpload() bool {
+	return r.route == routeUpload && r.method == http.MethodPut && r.upload != "" && r.digest != ""
+}

@@ -1,0 +1,91 @@
+package layout
+
+import (
+	"crypto/sha256"
+	"crypto/sha512"
+	"encoding/hex"
+	"hash"
+	"strings"
+)
+
+// Canonical is the algorithm under which the registry stores content, whichever one a client used.
+const Canonical = "sha256"
+
+// Digest is a checked "algorithm:hex", and so is safe in a path.
+type Digest string
+
+// ParseDigest accepts exactly the digests that the registry does.
+func ParseDigest(text string) (Digest, bool) {
+	algorithm, sum, _ := strings.Cut(text, ":")
+	if length := hexLength(algorithm); length == 0 || len(sum) != length || !IsHex(sum) {
+		return "", false
+	}
+	return Digest(text), true
+}
+
+// IsAlgorithm reports whether the registry knows a hash by this name.
+func IsAlgorithm(name string) bool { return hexLength(name) > 0 }
+
+func hexLength(algorithm string) int {
+	switch algorithm {
+	case Canonical:
+		return 2 * sha256.Size
+	case "sha384":
+		return 2 * sha512.Size384
+	case "sha512":
+		return 2 * sha512.Size
+	}
+	return 0
+}
+
+var hexDigits = func() (table [256]bool) {
+	for _, c := range "0123456789abcdef" {
+		table[c] = true
+	}
+	return table
+}()
+
+// IsHex reports whether text has only lower-case hexadecimal digits.
+func IsHex(text string) bool {
+	for i := range len(text) {
+		if !hexDigits[text[i]] {
+			return false
+		}
+	}
+	return true
+}
+
+// DigestOf is the canonical digest of data.
+func DigestOf(data []byte) Digest {
+	sum := sha256.Sum256(data)
+	return FromSum(sum[:])
+}
+
+// FromSum is the digest for a finished SHA-256.
+func FromSum(sum []byte) Digest { return Digest(Canonical + ":" + hex.EncodeToString(sum)) }
+
+// Algorithm is the part before the colon.
+func (d Digest) Algorithm() string {
+	algorithm, _, _ := strings.Cut(string(d), ":")
+	return algorithm
+}
+
+// Hex is the part after the colon.
+func (d Digest) Hex() string {
+	_, sum, _ := strings.Cut(string(d), ":")
+	return sum
+}
+
+// NewHash starts a hash of d's algorithm.
+func (d Digest) NewHash() hash.Hash {
+	switch d.Algorithm() {
+	case "sha384":
+		return sha512.New384()
+	case "sha512":
+		return sha512.New()
+	}
+	return sha256.New()
+}
+
+// Matches reports whether h, from NewHash, was fed d's content.
+func (d Digest) Matches(h hash.Hash) bool { return hex.EncodeToString(h.Sum(nil)) == d.Hex() }

@@ -1,0 +1,80 @@
+// Package layout knows where Distribution's filesystem driver keeps things. The path of a thing's
+// directory is also the name under which the gate and the collector claim it.
+package layout
+
+import (
+	"regexp"
+	"strings"
+)
+
+// The store's directories, relative to the root.
+const (
+	Tree         = "docker/registry/v2"
+	Blobs        = Tree + "/blobs"
+	Repositories = Tree + "/repositories"
+)
+
+// The files that hold a blob's or upload's bytes, and a link's digest.
+const (
+	Data = "data"
+	Link = "link"
+)
+
+// Blob is the directory of a blob's data.
+func Blob(d Digest) string { return Blobs + "/" + d.Algorithm() + "/" + d.Hex()[:2] + "/" + d.Hex() }
+
+// Repository is the directory of a repository.
+type Repository string
+
+// Named is where a repository would be if no symbolic link led elsewhere; see Root.Resolve.
+func Named(name string) Repository { return Repository(Repositories + "/" + name) }
+
+// Layer is the directory of the link that lets the repository serve a blob.
+func (r Repository) Layer(d Digest) string {
+	return string(r) + "/_layers/" + d.Algorithm() + "/" + d.Hex()
+}
+
+// Manifests is the directory that puts the repository in the catalog.
+func (r Repository) Manifests() string { return string(r) + "/_manifests" }
+
+// Revision is the directory of the link that lets the repository serve a manifest.
+func (r Repository) Revision(d Digest) string {
+	return string(r) + "/_manifests/revisions/" + d.Algorithm() + "/" + d.Hex()
+}
+
+// Tags is the directory of all tags.
+func (r Repository) Tags() string { return string(r) + "/_manifests/tags" }
+
+// Tag is the directory of a tag.
+func (r Repository) Tag(tag string) string { return r.Tags() + "/" + tag }
+
+// Current is the directory of the link to a tag's manifest.
+func (r Repository) Current(tag string) string { return r.Tag(tag) + "/current" }
+
+// History is the directory of the link which records that a tag once named a manifest.
+func (r Repository) History(tag string, d Digest) string {
+	return r.Tag(tag) + "/index/" + d.Algorithm() + "/" + d.Hex()
+}
+
+// Upload is the directory of an upload in progress.
+func (r Repository) Upload(id string) string { return string(r) + "/_uploads/" + id }
+
+var (
+	tagPattern       = regexp.MustCompile(`^\w[\w.-]*$`)
+	componentPattern = regexp.MustCompile(`^[A-Za-z0-9][\w.-]*$`)
+)
+
+const maxTagLength = 128
+
+// IsTag reports whether the registry would accept this tag.
+func IsTag(tag string) bool { return len(tag) <= maxTagLength && tagPattern.MatchString(tag) }
+
+// IsRepository admits every name that the registry can store, and none that leaves its directory.
+func IsRepository(name string) bool {
+	for component := range strings.SplitSeq(name, "/") {
+		if !componentPattern.MatchString(component) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,167 @@
+// Package manifest finds what a manifest refers to, in every format that Distribution has stored.
+package manifest
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/drydock-ops/drydock/internal/registry/layout"
+)
+
+// The limits. The gate refuses a manifest beyond them, and the collector keeps one.
+const (
+	MaxSize       = 4 << 20
+	MaxDepth      = 32     // of indexes within indexes, and of JSON values within each other
+	MaxReferences = 10_000 // the kernel keeps locks in a list, so claiming is quadratic
+)
+
+// Why a manifest cannot be relied on.
+var (
+	ErrUnknownKind = errors.New("the manifest is of an unknown kind")
+	ErrTooDeep     = fmt.Errorf("the manifest is nested more than %d deep", MaxDepth)
+	ErrTooMany     = fmt.Errorf("the manifest has more than %d references", MaxReferences)
+	ErrCorrupt     = errors.New("the content does not match its digest")
+)
+
+// Reference is one thing that a manifest names.
+type Reference struct {
+	Digest layout.Digest
+	// Size is 0 if the manifest does not say.
+	Size int64
+	// External content is fetched from elsewhere, so the registry need not have it.
+	External bool
+}
+
+// Manifest is what a manifest refers to.
+type Manifest struct {
+	// Blobs are the configuration and the layers.
+	Blobs []Reference
+	// Children are the entries of an index. They are manifests, or in BuildKit's caches, blobs.
+	Children []Reference
+	Config   layout.Digest
+	Subject  layout.Digest
+}
+
+type descriptor struct {
+	MediaType string   `json:"mediaType"`
+	Digest    string   `json:"digest"`
+	BlobSum   string   `json:"blobSum"`
+	Size      int64    `json:"size"`
+	URLs      []string `json:"urls"`
+}
+
+// document has the fields of all kinds at once: the registry picks a kind by a header that it does not store.
+type document struct {
+	SchemaVersion int          `json:"schemaVersion"`
+	MediaType     string       `json:"mediaType"`
+	Config        descriptor   `json:"config"`
+	Subject       descriptor   `json:"subject"`
+	Layers        []descriptor `json:"layers"`
+	FSLayers      []descriptor `json:"fsLayers"`
+	Blobs         []descriptor `json:"blobs"`
+	Manifests     []descriptor `json:"manifests"`
+}
+
+var mediaTypes = []string{
+	"application/vnd.oci.image.manifest.v1+json",
+	"application/vnd.oci.image.index.v1+json",
+	"application/vnd.docker.distribution.manifest.v2+json",
+	"application/vnd.docker.distribution.manifest.list.v2+json",
+}
+
+// Parse reads a manifest. With ErrUnknownKind it also returns the references that it recognised.
+func Parse(content []byte) (Manifest, error) {
+	if err := checkShape(content); err != nil {
+		return Manifest{}, err
+	}
+	var doc document
+	if err := json.Unmarshal(content, &doc); err != nil {
+		return Manifest{}, fmt.Errorf("parsing the manifest: %w", err)
+	}
+	if len(doc.Layers)+len(doc.FSLayers)+len(doc.Blobs)+len(doc.Manifests) > MaxReferences {
+		return Manifest{}, ErrTooMany
+	}
+	blobs := slices.Concat(doc.Layers, doc.FSLayers, doc.Blobs)
+	if doc.Config.Digest != "" {
+		blobs = append(blobs, doc.Config)
+	}
+	m := Manifest{Blobs: references(blobs), Children: references(doc.Manifests)}
+	m.Config, _ = layout.ParseDigest(doc.Config.Digest)
+	m.Subject, _ = layout.ParseDigest(doc.Subject.Digest)
+	if !doc.known() || len(m.Blobs) < len(blobs) || len(m.Children) < len(doc.Manifests) {
+		return m, ErrUnknownKind
+	}
+	return m, nil
+}
+
+func (d *document) known() bool {
+	switch {
+	case d.SchemaVersion == 1:
+		return d.FSLayers != nil
+	case d.SchemaVersion != 2:
+		return false
+	case d.MediaType == "":
+		return d.Manifests != nil || d.Config.Digest != ""
+	}
+	return slices.Contains(mediaTypes, d.MediaType)
+}
+
+func references(descriptors []descriptor) []Reference {
+	found := make([]Reference, 0, len(descriptors))
+	for _, d := range descriptors {
+		external := len(d.URLs) > 0 || strings.Contains(d.MediaType, ".foreign.") ||
+			strings.Contains(d.MediaType, ".nondistributable.")
+		for _, text := range []string{d.Digest, d.BlobSum} {
+			if digest, ok := layout.ParseDigest(text); ok {
+				found = append(found, Reference{Digest: digest, Size: d.Size, External: external})
+			}
+		}
+	}
+	return found
+}
+
+// checkShape applies the limits before decoding allocates anything.
+func checkShape(content []byte) error {
+	if len(content) > MaxSize {
+		return layout.ErrTooLarge
+	}
+	depth, entries, quoted := 0, 0, false
+	for i := 0; i < len(content); i++ {
+		switch c := content[i]; {
+		case c == '"':
+			quoted = !quoted
+		case quoted:
+			if c == '\\' {
+				i++
+			}
+		case c == '{' || c == '[':
+			if depth++; depth > MaxDepth {
+				return ErrTooDeep
+			}
+		case c == '}' || c == ']':
+			depth--
+		case c == ',' && depth == 2:
+			if entries++; entries > 4*MaxReferences { // a rough bound: annotations count too
+				return ErrTooMany
+			}
+		}
+	}
+	return nil
+}
+
+// Read parses a stored manifest, having checked it against its digest.
+func Read(root layout.Root, d layout.Digest) (Manifest, error) {
+	content, err := root.ReadFile(layout.Blob(d)+"/"+layout.Data, MaxSize)
+	if err != nil {
+		return Manifest{}, err
+	}
+	h := d.NewHash()
+	h.Write(Payload(content))
+	if !d.Matches(h) && layout.DigestOf(content) != d {
+		return Manifest{}, ErrCorrupt
+	}
+	return Parse(content)
+}
