@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 )
@@ -82,4 +83,21 @@ func (c Cause) ExitStatus() int {
 	default:
 		return 1
 	}
+}
+
+// AsError returns the Error in err's chain with err's whole message. Any other error is a failure,
+// and nil stays nil.
+func AsError(err error) *Error {
+	if err == nil {
+		return nil
+	}
+	return &Error{Cause: cmp.Or(CauseOf(err), CauseFailed), Message: err.Error()}
+}
+
+// Err is the inverse of AsError: it keeps a nil *Error from becoming a non-nil error.
+func (e *Error) Err() error {
+	if e == nil {
+		return nil
+	}
+	return e
 }

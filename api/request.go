@@ -1,0 +1,67 @@
+package api
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Limits on what a client sends.
+const (
+	MaxRequestBytes = 1 << 20
+	MaxIDLength     = 200
+)
+
+// Request is the input of an operation's workflow.
+type Request interface {
+	// Workflow is the name of the workflow that takes this request.
+	Workflow() string
+	// TargetName is what the operation acts on.
+	TargetName() string
+	// Validate returns a BadInput error if the request is wrong in itself.
+	Validate() error
+}
+
+// Decode reads and validates a request. An unknown field is an error: a misspelt "dryRun" must not
+// become a real run.
+func Decode[R Request](data []byte) (R, error) {
+	var request R
+	if len(data) > MaxRequestBytes {
+		return request, BadInput("the request has %d bytes, and the limit is %d", len(data), MaxRequestBytes)
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	switch err := decoder.Decode(&request); {
+	case errors.Is(err, io.EOF):
+		return request, BadInput(`%s needs one JSON object as its input, such as {"target": "demo"}`, request.Workflow())
+	case err != nil:
+		return request, BadInput("reading the %s request: %s", request.Workflow(), strings.TrimPrefix(err.Error(), "json: "))
+	}
+	return request, request.Validate()
+}
+
+var targetName = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?$`)
+
+// ValidateTarget checks that name can be a target's name, which is also a Kubernetes label's value.
+func ValidateTarget(name string) error {
+	switch {
+	case name == "":
+		return BadInput("the request names no target")
+	case !targetName.MatchString(name):
+		return BadInput("%.80q is not a target's name: use up to 63 letters, digits, '.', '_' and '-', with a letter or digit at each end", name)
+	}
+	return nil
+}
+
+// ValidateID checks that id can be an operation's ID.
+func ValidateID(id string) error {
+	if id == "" || len(id) > MaxIDLength || !utf8.ValidString(id) || strings.ContainsFunc(id, unicode.IsControl) {
+		return BadInput("%.80q is not an operation's ID: use 1 to %d bytes of printable text", id, MaxIDLength)
+	}
+	return nil
+}

@@ -1,0 +1,162 @@
+package ledger
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/executor"
+)
+
+// Phase fences an operation's writes. It only ever moves forward.
+type Phase string
+
+// The phases, in order.
+const (
+	// Active is the only phase in which a target can be taken or a grant given.
+	Active Phase = "active"
+	// Revoked operations can no longer be granted, and are stopping their executor.
+	Revoked Phase = "revoked"
+	// Restoring operations have proof that their executor cannot write.
+	Restoring Phase = "restoring"
+	// Restored operations have put admission back.
+	Restored Phase = "restored"
+	// Finished operations own nothing and have a result.
+	Finished Phase = "finished"
+)
+
+var unfinished = []Phase{Active, Revoked, Restoring, Restored}
+
+// ErrNotFound is returned for an operation or record that the ledger does not have.
+var ErrNotFound = errors.New("not in the ledger")
+
+// Operation is the ledger's row for one operation.
+type Operation struct {
+	ID string `gorm:"primaryKey"`
+	// Run is the ID of the workflow's first run, which a reset keeps.
+	Run       string
+	Workflow  string
+	Kind      string
+	Target    string
+	Requester string
+	Request   json.RawMessage `gorm:"serializer:json"`
+	StartedAt int64
+
+	Phase    Phase
+	Epoch    int64
+	Snapshot json.RawMessage `gorm:"serializer:json"`
+
+	Source    json.RawMessage `gorm:"serializer:json"`
+	Admission json.RawMessage `gorm:"serializer:json"`
+	JobUID    string
+	// PodUID is the grant.
+	PodUID string
+	// Ending is why the grant was revoked, or nil if the operation ran its course.
+	Ending      *api.Error            `gorm:"serializer:json"`
+	Termination *executor.Termination `gorm:"serializer:json"`
+	Report      json.RawMessage       `gorm:"serializer:json"`
+
+	Attention  *api.Attention  `gorm:"serializer:json"`
+	Resolution *api.Resolution `gorm:"serializer:json"`
+	// Status is set when the operation finishes.
+	Status *api.Status `gorm:"serializer:json"`
+}
+
+// Result is the operation's result, or as much as the ledger knows while it runs.
+func (op *Operation) Result() api.RawResult {
+	if op.Status != nil {
+		return api.RawResult{Status: *op.Status, Report: op.Report}
+	}
+	status := api.Status{
+		ID: op.ID, Operation: op.Workflow, Target: op.Target, Requester: op.Requester,
+		Attention: op.Attention, Resolution: op.Resolution, StartedAt: time.UnixMilli(op.StartedAt).UTC(),
+	}
+	if op.Attention != nil {
+		status.Step = api.StepNeedsAttention
+	}
+	return api.RawResult{Status: status, Report: op.Report}
+}
+
+// Add records a new operation, and returns the row of that ID, which may be an older one.
+func (l *Ledger) Add(ctx context.Context, op Operation) (*Operation, error) {
+	op.Phase = Active
+	if err := l.db.WithContext(ctx).Clauses(clause.OnConflict{DoNothing: true}).Create(&op).Error; err != nil {
+		return nil, fmt.Errorf("adding operation %s to the ledger: %w", op.ID, err)
+	}
+	return l.Get(ctx, op.ID)
+}
+
+// Get returns an operation, or ErrNotFound.
+func (l *Ledger) Get(ctx context.Context, id string) (*Operation, error) {
+	var op Operation
+	err := l.db.WithContext(ctx).Take(&op, "id = ?", id).Error
+	if errors.Is(err, gorm.ErrRecordNotFound) {
+		return nil, fmt.Errorf("operation %s is %w", id, ErrNotFound)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading operation %s from the ledger: %w", id, err)
+	}
+	return &op, nil
+}
+
+// List returns a page of operations, newest first.
+func (l *Ledger) List(ctx context.Context, request api.ListRequest) (api.Page[api.Status], error) {
+	limit := request.Limit
+	if limit <= 0 || limit > maxListed {
+		limit = maxListed
+	}
+	query := l.db.WithContext(ctx).Omit("request", "snapshot", "source", "admission", "report").
+		Order("started_at DESC, id DESC").Limit(limit + 1)
+	if request.Target != "" {
+		query = query.Where("target = ?", request.Target)
+	}
+	if request.Running {
+		query = query.Where("phase IN ?", unfinished)
+	}
+	if request.After != "" {
+		query = query.Where("(started_at, id) < (SELECT started_at, id FROM operations WHERE id = ?)", request.After)
+	}
+	var ops []Operation
+	if err := query.Find(&ops).Error; err != nil {
+		return api.Page[api.Status]{}, fmt.Errorf("listing the ledger: %w", err)
+	}
+	page := api.Page[api.Status]{Items: []api.Status{}}
+	if len(ops) > limit {
+		ops, page.Next = ops[:limit], ops[limit-1].ID
+	}
+	for _, op := range ops {
+		page.Items = append(page.Items, op.Result().Status)
+	}
+	return page, nil
+}
+
+// maxListed keeps a page of operations, with their messages, well inside a Temporal payload.
+const maxListed = 200
+
+// swap is the one way in which an operation's row changes: it sets columns from values if the row is
+// in one of the phases and meets the condition, and reports whether it did.
+func (l *Ledger) swap(ctx context.Context, id string, phases []Phase, condition string, values Operation, columns ...string) (bool, error) {
+	query := l.db.WithContext(ctx).Model(&Operation{}).Where("id = ? AND phase IN ?", id, phases)
+	if condition != "" {
+		query = query.Where(condition)
+	}
+	result := query.Select(columns).Updates(&values)
+	if result.Error != nil {
+		return false, fmt.Errorf("updating operation %s in the ledger: %w", id, result.Error)
+	}
+	return result.RowsAffected == 1, nil
+}
+
+// advance swaps, and returns the row as it then is, whoever won.
+func (l *Ledger) advance(ctx context.Context, id string, phases []Phase, condition string, values Operation, columns ...string) (*Operation, error) {
+	if _, err := l.swap(ctx, id, phases, condition, values, columns...); err != nil {
+		return nil, err
+	}
+	return l.Get(ctx, id)
+}

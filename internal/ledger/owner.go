@@ -1,0 +1,82 @@
+package ledger
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"gorm.io/gorm/clause"
+
+	"github.com/drydock-ops/drydock/api"
+)
+
+// Owner says which operation holds a name: a target, or something that targets can share.
+type Owner struct {
+	Name string `gorm:"primaryKey"`
+	// Operation is empty while the name is free.
+	Operation string
+	Epoch     int64
+}
+
+// Take stores an operation's snapshot and makes it the owner of all the names, or of none. Its epoch
+// is at least two above the last owner's, because restore writes with the epoch after its own.
+func (l *Ledger) Take(ctx context.Context, id string, snapshot, report json.RawMessage, names []string) (*Operation, error) {
+	err := l.atomically(ctx, func(l *Ledger) error {
+		first, err := l.swap(ctx, id, []Phase{Active}, "snapshot IS NULL", Operation{Snapshot: snapshot, Report: report}, "snapshot", "report")
+		if err != nil || !first {
+			return err
+		}
+		// Starting from the clock keeps a new ledger ahead of the epochs that a lost one left in the cluster.
+		epoch := time.Now().UnixMilli()
+		for _, name := range slices.Sorted(slices.Values(names)) {
+			last, err := l.own(id, name)
+			if err != nil {
+				return err
+			}
+			epoch = max(epoch, last+2)
+		}
+		if err := l.db.Model(&Owner{}).Where("operation = ?", id).Update("epoch", epoch).Error; err != nil {
+			return err
+		}
+		_, err = l.swap(ctx, id, []Phase{Active}, "", Operation{Epoch: epoch}, "epoch")
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return l.Get(ctx, id)
+}
+
+// own takes one name, and returns its last epoch.
+func (l *Ledger) own(id, name string) (int64, error) {
+	// The update changes nothing, but locks the row until the transaction ends.
+	lock := clause.OnConflict{Columns: []clause.Column{{Name: "name"}}, DoUpdates: clause.AssignmentColumns([]string{"name"})}
+	if err := l.db.Clauses(lock).Create(&Owner{Name: name}).Error; err != nil {
+		return 0, err
+	}
+	var owner Owner
+	if err := l.db.Take(&owner, "name = ?", name).Error; err != nil {
+		return 0, err
+	}
+	if owner.Operation != "" && owner.Operation != id {
+		return 0, &BusyError{Name: name, Operation: owner.Operation}
+	}
+	return owner.Epoch, l.db.Model(&owner).Update("operation", id).Error
+}
+
+// BusyError says that another operation owns a name. It is a refusal.
+type BusyError struct{ Name, Operation string }
+
+func (e *BusyError) Error() string { return e.Unwrap().Error() }
+
+func (e *BusyError) Unwrap() error {
+	return api.Refused(`%s is held by operation %s; wait for it, or run "drydock cancel %[2]s"`, e.Name, e.Operation)
+}
+
+// Owners returns the names that are held now.
+func (l *Ledger) Owners(ctx context.Context) ([]Owner, error) {
+	var owners []Owner
+	err := l.db.WithContext(ctx).Order("name").Find(&owners, "operation <> ''").Error
+	return owners, err
+}

@@ -1,0 +1,132 @@
+package ledger
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/executor"
+)
+
+// Every write here is a compare-and-swap in which the first value wins, so a retry or a stale attempt
+// changes nothing. Each returns the row as it then is, and the caller acts on that.
+
+// SetSource records the source and the original admission.
+func (l *Ledger) SetSource(ctx context.Context, id string, source, admission json.RawMessage) (*Operation, error) {
+	return l.advance(ctx, id, []Phase{Active}, "source IS NULL", Operation{Source: source, Admission: admission}, "source", "admission")
+}
+
+// SetJob records the Job's UID.
+func (l *Ledger) SetJob(ctx context.Context, id, uid string) (*Operation, error) {
+	return l.advance(ctx, id, []Phase{Active}, "job_uid = ''", Operation{JobUID: uid}, "job_uid")
+}
+
+// Grant names the one pod that may run. It races with Revoke, and exactly one of them comes first.
+func (l *Ledger) Grant(ctx context.Context, id, podUID string) (*Operation, error) {
+	return l.advance(ctx, id, []Phase{Active}, "pod_uid = ''", Operation{PodUID: podUID}, "pod_uid")
+}
+
+// Revoke rules out any later grant. The row's PodUID then says for good whether there was one.
+func (l *Ledger) Revoke(ctx context.Context, id string, why *api.Error) (*Operation, error) {
+	return l.advance(ctx, id, []Phase{Active}, "", Operation{Phase: Revoked, Ending: why}, "phase", "ending")
+}
+
+// SetTermination records the proof that the executor ended, with its report and items if it left any.
+func (l *Ledger) SetTermination(ctx context.Context, id string, proof *executor.Termination, report json.RawMessage, items []json.RawMessage) (*Operation, error) {
+	err := l.atomically(ctx, func(l *Ledger) error {
+		first, err := l.swap(ctx, id, unfinished, "termination IS NULL", Operation{Termination: proof}, "termination")
+		if err != nil || !first || report == nil {
+			return err
+		}
+		if err := l.SetReport(ctx, id, report); err != nil {
+			return err
+		}
+		records := make([]Record[json.RawMessage], len(items))
+		for i, item := range items {
+			records[i] = Record[json.RawMessage]{Name: fmt.Sprintf("%09d", i), Value: item}
+		}
+		return Items[json.RawMessage](l, id).Put(ctx, records...)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return l.Get(ctx, id)
+}
+
+// SetReport replaces the report of an unfinished operation.
+func (l *Ledger) SetReport(ctx context.Context, id string, report json.RawMessage) error {
+	_, err := l.swap(ctx, id, unfinished, "", Operation{Report: report}, "report")
+	return err
+}
+
+// BeginRestore records that the executor provably cannot write.
+func (l *Ledger) BeginRestore(ctx context.Context, id string) (*Operation, error) {
+	return l.advance(ctx, id, []Phase{Revoked}, "", Operation{Phase: Restoring}, "phase")
+}
+
+// EndRestore records that admission is back, which also ends any need for attention.
+func (l *Ledger) EndRestore(ctx context.Context, id string) (*Operation, error) {
+	return l.advance(ctx, id, []Phase{Restoring}, "", Operation{Phase: Restored}, "phase", "attention")
+}
+
+// Resolve records who ended needs-attention, and why.
+func (l *Ledger) Resolve(ctx context.Context, id string, resolution api.Resolution) (*Operation, error) {
+	return l.advance(ctx, id, []Phase{Revoked, Restoring}, "", Operation{Resolution: &resolution}, "resolution", "attention")
+}
+
+// SetAttention records that a restore waits for a person, and queues the event that says so.
+func (l *Ledger) SetAttention(ctx context.Context, id string, attention api.Attention, event Record[Event]) error {
+	return l.atomically(ctx, func(l *Ledger) error {
+		first, err := l.swap(ctx, id, []Phase{Revoked, Restoring}, "attention IS NULL", Operation{Attention: &attention}, "attention")
+		if err != nil || !first {
+			return err
+		}
+		return l.Outbox().Put(ctx, event)
+	})
+}
+
+// Finish stores the result, frees what the operation owns and queues its event, all at once. It does
+// nothing to an operation that has not been restored.
+func (l *Ledger) Finish(ctx context.Context, id string, status api.Status, event Record[Event]) (*Operation, error) {
+	err := l.atomically(ctx, func(l *Ledger) error {
+		first, err := l.swap(ctx, id, []Phase{Restored}, "", Operation{Phase: Finished, Status: &status}, "phase", "status")
+		if err != nil || !first {
+			return err
+		}
+		if err := l.db.Model(&Owner{}).Where("operation = ?", id).Update("operation", "").Error; err != nil {
+			return err
+		}
+		return l.Outbox().Put(ctx, event)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return l.Get(ctx, id)
+}
+
+// Fenced runs do in one transaction, and only while the operation is unfinished, so that a stale
+// attempt cannot write under a newer owner. do must use the ledger that it is given.
+func (l *Ledger) Fenced(ctx context.Context, id string, do func(*Ledger) error) error {
+	return l.atomically(ctx, func(l *Ledger) error {
+		// Writing the ID over itself locks the row against Finish.
+		held := l.db.Model(&Operation{}).Where("id = ? AND phase IN ?", id, unfinished).Update("id", id)
+		if held.Error != nil {
+			return held.Error
+		}
+		if held.RowsAffected == 0 {
+			return api.Failed("operation %s has finished", id)
+		}
+		return do(l)
+	})
+}
+
+// Event is a completion event that has not been delivered everywhere.
+type Event struct {
+	Status api.Status `json:"status"`
+	// Recorded is set once Kubernetes has its Event, and only the webhook is left.
+	Recorded bool `json:"recorded,omitempty"`
+}
+
+// Outbox holds the events that are still to be delivered, by their ID.
+func (l *Ledger) Outbox() Collection[Event] { return NewCollection[Event](l, "outbox") }

@@ -1,0 +1,76 @@
+// Package kube holds what operations do to Kubernetes: Jobs, sources, writers and fences.
+package kube
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"regexp"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/drydock-ops/drydock/api"
+)
+
+// Cluster is a connection to one API server.
+type Cluster struct {
+	kubernetes.Interface
+	Config *rest.Config
+	// Context is the kubeconfig's name for it, or "in-cluster".
+	Context string
+}
+
+// Connect follows kubectl's rules: the given file, else KUBECONFIG or the home directory's, else the
+// pod's service account. It makes no request.
+func Connect(kubeconfig, context string) (*Cluster, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = kubeconfig
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context})
+	config, err := loader.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, api.BadInput("no Kubernetes cluster is configured; set KUBECONFIG")
+	}
+	if err != nil {
+		return nil, api.BadInput("reading the kubeconfig: %v", err)
+	}
+	config.QPS, config.Burst, config.UserAgent = 200, 400, "drydock"
+	client, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, fmt.Errorf("connecting to Kubernetes: %w", err)
+	}
+	if raw, err := loader.RawConfig(); context == "" && err == nil {
+		context = raw.CurrentContext
+	}
+	if context == "" {
+		context = "in-cluster"
+	}
+	return &Cluster{Interface: client, Config: config, Context: context}, nil
+}
+
+// Rejected reports whether the API server turned a request down in a way that a retry will not change.
+func Rejected(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) ||
+		apierrors.IsRequestEntityTooLargeError(err)
+}
+
+// IgnoreNotFound returns nil for a NotFound error, and any other error as it is.
+func IgnoreNotFound(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+var notInName = regexp.MustCompile(`[^a-z0-9]+`)
+
+// Name derives the name of an operation's objects: readable, and unique by a hash of the whole ID.
+func Name(id string) string {
+	readable := notInName.ReplaceAllString(strings.ToLower(id), "-")
+	readable = strings.Trim(readable[:min(len(readable), 30)], "-")
+	sum := sha256.Sum256([]byte(id))
+	return strings.TrimSuffix("drydock-"+readable, "-") + "-" + hex.EncodeToString(sum[:5])
+}

@@ -1,0 +1,181 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/executor"
+)
+
+const (
+	inputVolume       = "drydock-input"
+	annotationResumed = "drydock.io/resumed"
+)
+
+// Scope names the objects of one operation.
+type Scope struct{ ID, Target, Namespace string }
+
+// Name is the name of the operation's Job and of its anchor.
+func (s Scope) Name() string { return Name(s.ID) }
+
+func (s Scope) inputName() string { return s.Name() + "-input" }
+
+// Meta is the metadata of an object of this operation.
+func (s Scope) Meta(name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Name: name, Namespace: s.Namespace,
+		Labels:      map[string]string{LabelOperation: s.Name(), LabelTarget: s.Target, "app.kubernetes.io/managed-by": "drydock"},
+		Annotations: map[string]string{AnnotationOperation: s.ID},
+	}
+}
+
+// Selector selects the objects of this operation.
+func (s Scope) Selector() metav1.ListOptions {
+	return metav1.ListOptions{LabelSelector: labels.Set{LabelOperation: s.Name()}.String()}
+}
+
+// NewJob wraps an executor's pod in a Job that cannot start without a grant, cannot run twice, and
+// cannot vanish without a trace. The first container gets the input.
+func NewJob(scope Scope, pod corev1.PodTemplateSpec) *batchv1.Job {
+	pod = *pod.DeepCopy()
+	own := scope.Meta("")
+	// A mesh's sidecar would never end, and would fail verification.
+	own.Labels["sidecar.istio.io/inject"] = "false"
+	own.Annotations["linkerd.io/inject"] = "disabled"
+	own.Annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] = "false"
+	pod.ObjectMeta = metav1.ObjectMeta{
+		Labels:      labels.Merge(pod.Labels, own.Labels),
+		Annotations: labels.Merge(pod.Annotations, own.Annotations),
+		Finalizers:  []string{Finalizer},
+	}
+
+	spec := &pod.Spec
+	spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: SchedulingGate}}
+	spec.RestartPolicy = corev1.RestartPolicyNever
+	spec.AutomountServiceAccountToken = new(false)
+	spec.EnableServiceLinks = new(false)
+	if spec.SecurityContext == nil {
+		spec.SecurityContext = &corev1.PodSecurityContext{}
+	}
+	spec.SecurityContext.FSGroupChangePolicy = new(corev1.FSGroupChangeOnRootMismatch)
+	spec.Volumes = append(spec.Volumes, corev1.Volume{Name: inputVolume, VolumeSource: corev1.VolumeSource{
+		ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: scope.inputName()}},
+	}})
+	main := &spec.Containers[0]
+	main.VolumeMounts = append(main.VolumeMounts, corev1.VolumeMount{Name: inputVolume, MountPath: executor.InputDir, ReadOnly: true})
+
+	return &batchv1.Job{ObjectMeta: scope.Meta(scope.Name()), Spec: batchv1.JobSpec{
+		Suspend: new(true), Parallelism: new(int32(1)), Completions: new(int32(1)), BackoffLimit: new(int32(0)),
+		PodReplacementPolicy: new(batchv1.Failed), Template: pod,
+	}}
+}
+
+// Submit creates the Job and its input, both owned by the anchor, or finds them there.
+func (c *Cluster) Submit(ctx context.Context, scope Scope, job *batchv1.Job, input []byte, anchor metav1.OwnerReference) (*batchv1.Job, error) {
+	config := &corev1.ConfigMap{
+		ObjectMeta: scope.Meta(scope.inputName()), Immutable: new(true),
+		BinaryData: map[string][]byte{executor.InputFile: input},
+	}
+	config.OwnerReferences = []metav1.OwnerReference{anchor}
+	configs := c.CoreV1().ConfigMaps(scope.Namespace)
+	stored, err := configs.Create(ctx, config, metav1.CreateOptions{})
+	if apierrors.IsAlreadyExists(err) {
+		stored, err = configs.Get(ctx, config.Name, metav1.GetOptions{})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("creating the executor's input: %w", err)
+	}
+
+	job = job.DeepCopy()
+	job.OwnerReferences = config.OwnerReferences
+	job.Annotations[annotationInput] = string(stored.UID)
+	jobs := c.BatchV1().Jobs(scope.Namespace)
+	created, err := jobs.Create(ctx, job, metav1.CreateOptions{})
+	if apierrors.IsAlreadyExists(err) {
+		created, err = jobs.Get(ctx, job.Name, metav1.GetOptions{})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("creating Job %s/%s: %w", scope.Namespace, job.Name, err)
+	}
+	if !OwnedBy(stored, string(anchor.UID)) || !OwnedBy(created, string(anchor.UID)) {
+		return nil, api.Refused("Job %s/%s or its input was there already, and is not this operation's", scope.Namespace, job.Name)
+	}
+	return created, nil
+}
+
+// annotationInput holds the UID of the Job's input: an immutable ConfigMap can still be made anew.
+const annotationInput = "drydock.io/input"
+
+// VerifyJob returns the Job with this UID if it, and its input, are still what was submitted.
+func (c *Cluster) VerifyJob(ctx context.Context, scope Scope, want *batchv1.Job, uid string) (*batchv1.Job, error) {
+	name := scope.Namespace + "/" + want.Name
+	job, err := c.BatchV1().Jobs(scope.Namespace).Get(ctx, want.Name, metav1.GetOptions{})
+	if err != nil {
+		return nil, Found(err, "Job", name)
+	}
+	if string(job.UID) != uid || job.DeletionTimestamp != nil {
+		return nil, api.Refused("Job %s was deleted after it was submitted", name)
+	}
+	if difference := jobDifference(want, job); difference != "" {
+		return nil, api.Refused("Job %s is not what the live source gives: %s", name, difference)
+	}
+	input, err := c.CoreV1().ConfigMaps(scope.Namespace).Get(ctx, scope.inputName(), metav1.GetOptions{})
+	if err != nil {
+		return nil, Found(err, "the input of Job", name)
+	}
+	if string(input.UID) != job.Annotations[annotationInput] {
+		return nil, api.Refused("the input of Job %s was replaced after it was submitted", name)
+	}
+	return job, nil
+}
+
+// Resume lets a verified Job create its pod, which stays gated.
+func (c *Cluster) Resume(ctx context.Context, job *batchv1.Job) error {
+	if job.Annotations[annotationResumed] != "" {
+		return nil
+	}
+	patch := fmt.Sprintf(`{"metadata":{"uid":%q,"annotations":{%q:"true"}},"spec":{"suspend":false}}`, job.UID, annotationResumed)
+	_, err := c.BatchV1().Jobs(job.Namespace).Patch(ctx, job.Name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
+	if err != nil {
+		return fmt.Errorf("resuming Job %s/%s: %w", job.Namespace, job.Name, err)
+	}
+	return nil
+}
+
+// WhyNoPod returns a WaitingError with the Job controller's latest complaint, or a failure if waiting
+// cannot help.
+func (c *Cluster) WhyNoPod(ctx context.Context, job *batchv1.Job) error {
+	selector := fields.Set{"involvedObject.uid": string(job.UID), "reason": "FailedCreate"}
+	events, err := c.CoreV1().Events(job.Namespace).List(ctx, metav1.ListOptions{FieldSelector: selector.String()})
+	if err != nil {
+		return fmt.Errorf("reading the events of Job %s/%s: %w", job.Namespace, job.Name, err)
+	}
+	if len(events.Items) == 0 {
+		return Waiting("Job %s/%s has not created its pod", job.Namespace, job.Name)
+	}
+	message := events.Items[len(events.Items)-1].Message
+	if strings.Contains(message, "violates PodSecurity") {
+		return api.Failed("the executor cannot start: %s", message)
+	}
+	return Waiting("%s", message)
+}
+
+// ClaimsEnded reports whether a Job's conditions say that it is over. Of a pod that has not terminated,
+// that is a contradiction.
+func ClaimsEnded(job *batchv1.Job) bool {
+	return slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
+		return c.Status == corev1.ConditionTrue &&
+			(c.Type == batchv1.JobComplete || c.Type == batchv1.JobSuccessCriteriaMet || c.Type == batchv1.JobFailed)
+	})
+}
