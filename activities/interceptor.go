@@ -1,0 +1,118 @@
+package activities
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/interceptor"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/kube"
+)
+
+// Interceptor gives every activity a heartbeat, a logger that names the operation, and errors whose
+// type is their api.Cause.
+type Interceptor struct {
+	interceptor.WorkerInterceptorBase
+	Log zerolog.Logger
+}
+
+// InterceptActivity implements interceptor.WorkerInterceptor.
+func (i *Interceptor) InterceptActivity(_ context.Context, next interceptor.ActivityInboundInterceptor) interceptor.ActivityInboundInterceptor {
+	return &inbound{ActivityInboundInterceptorBase: interceptor.ActivityInboundInterceptorBase{Next: next}, log: i.Log}
+}
+
+type inbound struct {
+	interceptor.ActivityInboundInterceptorBase
+	log zerolog.Logger
+}
+
+func (i *inbound) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteActivityInput) (any, error) {
+	info := activity.GetInfo(ctx)
+	log := i.log.With().Str("operation", info.WorkflowExecution.ID).Str("activity", info.ActivityType.Name).Logger()
+	beat := &heartbeat{}
+	ctx, stop := context.WithCancel(context.WithValue(log.WithContext(ctx), heartbeatKey{}, beat))
+	var beating sync.WaitGroup
+	defer beating.Wait()
+	defer stop()
+	beating.Go(func() { beat.run(ctx) })
+
+	result, err := i.Next.ExecuteActivity(ctx, in)
+	if err == nil {
+		log.Debug().Msg("done")
+		return result, nil
+	}
+	return nil, classify(ctx, err)
+}
+
+// classify types the errors that a retry will not mend. The workflow's retry policy lists those types.
+func classify(ctx context.Context, err error) error {
+	if _, typed := errors.AsType[*temporal.ApplicationError](err); typed {
+		return err
+	}
+	switch {
+	case ctx.Err() != nil:
+		// An error that an ending context provoked says nothing about the target.
+		return ctx.Err()
+	case Final(err):
+		final := api.AsError(err)
+		return temporal.NewApplicationError(final.Message, string(final.Cause))
+	}
+	return err
+}
+
+// Final reports whether trying again will not mend err.
+func Final(err error) bool { return api.CauseOf(err) != "" || kube.Rejected(err) }
+
+type heartbeatKey struct{}
+
+type heartbeat struct {
+	mu     sync.Mutex
+	latest api.Activity
+}
+
+// run beats even when there is nothing to say: cancellation arrives only in the answers.
+func (h *heartbeat) run(ctx context.Context) {
+	for kube.Sleep(ctx, 500*time.Millisecond); ctx.Err() == nil; kube.Sleep(ctx, 500*time.Millisecond) {
+		h.mu.Lock()
+		latest := h.latest
+		h.mu.Unlock()
+		activity.RecordHeartbeat(ctx, latest)
+	}
+}
+
+// Report changes what the running activity's heartbeats tell those who follow the operation.
+func Report(ctx context.Context, change func(*api.Activity)) {
+	if h, ok := ctx.Value(heartbeatKey{}).(*heartbeat); ok {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		change(&h.latest)
+	}
+}
+
+// Until is kube.Until, and reports what it waits for.
+func Until(ctx context.Context, timeout time.Duration, check func(context.Context) error, watches ...kube.Watch) error {
+	return kube.Until(ctx, timeout, func(ctx context.Context) error {
+		err := check(ctx)
+		Report(ctx, func(a *api.Activity) {
+			if a.Waiting = ""; kube.IsWaiting(err) {
+				a.Waiting = err.Error()
+			}
+		})
+		return err
+	}, watches...)
+}
+
+// Remaining is what earlier attempts of this activity have left of a time-out. It is never so little
+// that a worker's absence alone decides the matter.
+func Remaining(ctx context.Context, timeout api.Duration) time.Duration {
+	if !activity.IsActivity(ctx) || activity.GetInfo(ctx).Attempt == 1 {
+		return timeout.Std()
+	}
+	return min(timeout.Std(), max(timeout.Std()-time.Since(activity.GetInfo(ctx).ScheduledTime), 30*time.Second))
+}
