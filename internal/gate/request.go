@@ -3,7 +3,6 @@ package gate
 import (
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 
 	"github.com/drydock-ops/drydock/internal/registry/layout"
@@ -30,8 +29,6 @@ type request struct {
 	from       string
 }
 
-var uploadPattern = regexp.MustCompile(`^[\w.=-]+$`)
-
 // parseRequest reads the path from its end, because a repository may itself be called "blobs" or "manifests".
 func parseRequest(method string, u *url.URL) request {
 	other := request{method: method}
@@ -54,7 +51,7 @@ func parseRequest(method string, u *url.URL) request {
 		}
 	case "uploads":
 		r.repository, kind = cutLast(repository)
-		if kind != "blobs" || last == "." || last == ".." || last != "" && !uploadPattern.MatchString(last) {
+		if kind != "blobs" || last != "" && !layout.IsUpload(last) {
 			return other
 		}
 		query := u.Query()

@@ -62,6 +62,8 @@ func (r Repository) Upload(id string) string { return string(r) + "/_uploads/" +
 var (
 	tagPattern       = regexp.MustCompile(`^\w[\w.-]*$`)
 	componentPattern = regexp.MustCompile(`^[A-Za-z0-9][\w.-]*$`)
+	uploadPattern    = regexp.MustCompile(`^[\w.=-]+$`)
+	temporarySuffix  = regexp.MustCompile(`^\.(?:[0-9a-f-]{36}|\d+)\.tmp$`)
 )
 
 const maxTagLength = 128
@@ -77,4 +79,13 @@ func IsRepository(name string) bool {
 		}
 	}
 	return true
+}
+
+// IsUpload reports whether the registry would take id for an upload's.
+func IsUpload(id string) bool { return id != "." && id != ".." && uploadPattern.MatchString(id) }
+
+// IsTemporary reports whether name is one under which Distribution 3, or an undo, writes the file final.
+func IsTemporary(name, final string) bool {
+	suffix, ok := strings.CutPrefix(name, final)
+	return ok && temporarySuffix.MatchString(suffix)
 }

@@ -74,7 +74,7 @@ func (r Root) ReadLink(dir string) (Digest, error) {
 // ReadFile reads a regular file of at most limit bytes. It goes around package os, whose extra
 // system calls would be most of the cost of a scan.
 func (r Root) ReadFile(name string, limit int64) ([]byte, error) {
-	fd, err := unix.Open(r.Path(name), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	fd, err := OpenAt(unix.AT_FDCWD, r.Path(name), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC)
 	if err != nil {
 		return nil, &os.PathError{Op: "open", Path: name, Err: err}
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -41,8 +42,9 @@ type Manifest struct {
 	Blobs []Reference
 	// Children are the entries of an index. They are manifests, or in BuildKit's caches, blobs.
 	Children []Reference
-	Config   layout.Digest
 	Subject  layout.Digest
+	// Mentions are all digests in the text of a stored manifest that could not be parsed.
+	Mentions []layout.Digest
 }
 
 type descriptor struct {
@@ -89,7 +91,6 @@ func Parse(content []byte) (Manifest, error) {
 		blobs = append(blobs, doc.Config)
 	}
 	m := Manifest{Blobs: references(blobs), Children: references(doc.Manifests)}
-	m.Config, _ = layout.ParseDigest(doc.Config.Digest)
 	m.Subject, _ = layout.ParseDigest(doc.Subject.Digest)
 	if !doc.known() || len(m.Blobs) < len(blobs) || len(m.Children) < len(doc.Manifests) {
 		return m, ErrUnknownKind
@@ -158,10 +159,18 @@ func Read(root layout.Root, d layout.Digest) (Manifest, error) {
 	if err != nil {
 		return Manifest{}, err
 	}
+	m, err := Parse(content)
 	h := d.NewHash()
 	h.Write(Payload(content))
 	if !d.Matches(h) && layout.DigestOf(content) != d {
-		return Manifest{}, ErrCorrupt
+		m, err = Manifest{}, ErrCorrupt
 	}
-	return Parse(content)
+	if err != nil {
+		for _, text := range anyDigest.FindAll(content, -1) {
+			m.Mentions = append(m.Mentions, layout.Digest(text))
+		}
+	}
+	return m, err
 }
+
+var anyDigest = regexp.MustCompile(`sha(?:256:[0-9a-f]{64}|384:[0-9a-f]{96}|512:[0-9a-f]{128})`)

@@ -1,0 +1,75 @@
+package registry
+
+import (
+	"context"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/registry/graph"
+	"github.com/drydock-ops/drydock/internal/registry/layout"
+	"github.com/drydock-ops/drydock/internal/registry/parallel"
+)
+
+const checkers = 8
+
+// Check finds the tags that would not pull; deep also hashes their blobs. It writes nothing, and
+// needs no gate. If a tag is broken, it returns api.Failed beside the report.
+func Check(ctx context.Context, root string, deep bool, progress func(api.Progress)) (api.RegistryCheckReport, error) {
+	o := &observer{report: progress}
+	report := api.RegistryCheckReport{Deep: deep}
+	err := check(ctx, root, o, &report)
+	report.Warnings, report.WarningsOmitted = o.listWarnings()
+	return report, stopped(err)
+}
+
+func check(ctx context.Context, root string, o *observer, report *api.RegistryCheckReport) error {
+	s, err := openStore(root)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	g, err := graph.ScanTags(ctx, s.root, o)
+	if err != nil {
+		return err
+	}
+	var tags []*graph.Node
+	for _, repo := range g.Repositories {
+		tags = append(tags, repo.Tags...)
+	}
+	v := &verifier{root: s.root, deep: report.Deep, warn: o.Warn}
+	faults := make([]*fault, len(tags))
+	o.Begin("checking tags", len(tags))
+	parallel.Each(ctx, len(tags), checkers, func(i int) {
+		faults[i] = v.tag(ctx, tags[i].Repo.Dir, tags[i].Name)
+		o.Advance(0)
+	})
+	// A second look, a while later, tells damage from a push or removal that was under way.
+	var broken []api.BrokenTag
+	for i, n := range tags {
+		if faults[i] == nil || ctx.Err() != nil {
+			continue
+		}
+		if f := v.tag(ctx, n.Repo.Dir, n.Name); f != nil && s.has(n.Dir()) {
+			broken = append(broken, api.BrokenTag{Repository: n.Repo.Name(), Tag: n.Name, Path: f.path, Problem: clip(f.problem)})
+		}
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	report.Tags, report.Broken = int64(len(tags)), int64(len(broken))
+	report.BrokenTags, report.BrokenTagsOmitted = fit(broken, 2*listBudget)
+	switch {
+	case len(broken) > 0:
+		return api.Failed("%d of %d tags would not pull; push them again, or delete them", len(broken), len(tags))
+	case g.Blind != "":
+		return api.Failed("%s cannot be read, so its tags were not checked", s.root.Path(g.Blind))
+	}
+	return nil
+}
+
+func (v *verifier) tag(ctx context.Context, repo layout.Repository, tag string) *fault {
+	d, err := v.root.ReadLink(repo.Current(tag))
+	if err != nil {
+		return faultAt(repo.Current(tag)+"/"+layout.Link, err)
+	}
+	return v.image(ctx, repo, d)
+}

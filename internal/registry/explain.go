@@ -1,0 +1,88 @@
+package registry
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/registry/graph"
+)
+
+func (c *collection) explain() *api.Explanation {
+	e := &api.Explanation{Ref: clip(c.opts.Explain)}
+	switch n := c.explained(); {
+	case n == nil:
+		e.Verdict, e.Because = api.VerdictNotFound, []string{"The store has no such tag or manifest."}
+	case n.Cause != nil:
+		e.Verdict, e.Reason, e.Because = api.VerdictStays, n.Cause.Reason, whyStays(n)
+	default:
+		e.Verdict, e.Because = api.VerdictGoes, whyGoes(n)
+	}
+	for i, sentence := range e.Because {
+		e.Because[i] = clip(sentence)
+	}
+	if long := len(e.Because); long > 12 { // the two ends of a chain tell the story
+		e.Because = slices.Replace(e.Because, 6, long-5, "…")
+	}
+	return e
+}
+
+// explained prefers a copy that stays, if a bare digest names several.
+func (c *collection) explained() *graph.Node {
+	r, _ := parseRef(c.opts.Explain) // validated
+	x := newIndex(c.graph, []ref{r})
+	found := x.byTag(r, r.repositories()...)
+	if r.digest != "" {
+		found = slices.DeleteFunc(x.byDigest(r), func(n *graph.Node) bool {
+			return r.path != "" && !slices.ContainsFunc(r.repositories(), func(name string) bool { return slices.Contains(n.Repo.Names, name) })
+		})
+	}
+	if len(found) == 0 {
+		return nil
+	}
+	return found[max(0, slices.IndexFunc(found, func(n *graph.Node) bool { return n.Cause != nil }))]
+}
+
+func whyStays(n *graph.Node) (because []string) {
+	for ; n.By != nil; n = n.By {
+		switch by := n.By; {
+		case by.Kind == graph.Everything:
+			because = append(because, fmt.Sprintf("%s may be needed by %s, which cannot be read.", describe(n), describe(by.By)))
+			n = by
+		case n.Extra != nil && n.Subject == by:
+			because = append(because, fmt.Sprintf("%s follows its subject, %s.", describe(n), describe(by)))
+		case by.Kind == graph.Tag:
+			because = append(because, fmt.Sprintf("%s is tagged %s.", describe(n), describe(by)))
+		default:
+			because = append(because, fmt.Sprintf("%s is listed by %s.", describe(n), describe(by)))
+		}
+	}
+	return append(because, fmt.Sprintf("%s stays because %s.", describe(n), n.Cause.Detail))
+}
+
+func whyGoes(n *graph.Node) (because []string) {
+	if n.Subject != nil {
+		because = append(because, fmt.Sprintf("%s follows its subject, %s, which does not stay.", describe(n), describe(n.Subject)))
+	}
+	if n.Kind == graph.Tag {
+		because = append(because, fmt.Sprintf("No retention rule keeps %s, and it is not known to be in use.", describe(n)))
+	} else {
+		because = append(because, fmt.Sprintf("No tag or manifest that stays names %s, and it is not known to be in use.", describe(n)))
+	}
+	because = append(because, fmt.Sprintf("It was last pushed or pulled at %s, before the minimum age.", time.Unix(0, n.Used).UTC().Format(time.RFC3339)))
+	if n.Kind == graph.Tag && len(n.Needs) > 0 && n.Needs[0].Cause != nil {
+		because = append(append(because, "Only the tag goes."), whyStays(n.Needs[0])...)
+	}
+	return because
+}
+
+func describe(n *graph.Node) string {
+	switch {
+	case n.Kind == graph.Tag:
+		return n.Repo.Name() + ":" + n.Name
+	case n.Repo == nil:
+		return n.Name
+	}
+	return n.Repo.Name() + "@" + n.Name
+}

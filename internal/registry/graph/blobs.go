@@ -1,0 +1,142 @@
+package graph
+
+import (
+	"context"
+	"errors"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/registry/layout"
+	"github.com/drydock-ops/drydock/internal/registry/parallel"
+)
+
+var (
+	errSymlink = errors.New("a symbolic link, which the registry did not write")
+	errPinned  = errors.New("a symbolic link points here")
+)
+
+func (s *scanner) readBlobs(ctx context.Context) error {
+	s.warnAboveStore()
+	blobs, err := openRoot(s.root, layout.Blobs)
+	if vanished(err) {
+		return nil
+	} else if err != nil {
+		return api.Refused("cannot read %s: %v", s.root.Path(layout.Blobs), err)
+	}
+	defer blobs.close()
+	for _, algorithm := range blobs.entries {
+		if !layout.IsAlgorithm(algorithm) {
+			s.foreign(blobs.path + "/" + algorithm)
+		} else if shards, ok := s.openAmongBlobs(blobs, algorithm); ok {
+			found := make([][]*Node, len(shards.entries))
+			s.Begin("reading blobs", len(found))
+			parallel.Each(ctx, len(found), readers, func(i int) {
+				found[i] = s.readShard(shards, algorithm, shards.entries[i])
+				s.Advance(0)
+			})
+			shards.close()
+			s.graph.Blobs = append(s.graph.Blobs, slices.Concat(found...)...)
+		}
+	}
+	s.graph.blobs = make(map[layout.Digest]*Node, len(s.graph.Blobs))
+	for _, n := range s.graph.Blobs {
+		s.graph.blobs[n.Digest()] = n
+	}
+	return ctx.Err()
+}
+
+// warnAboveStore looks between the root, which may be shared with anything, and the store's two halves.
+func (s *scanner) warnAboveStore() {
+	known := []string{path.Dir(layout.Tree), layout.Tree, layout.Blobs, layout.Repositories}
+	for level := layout.Tree; level != "."; level = path.Dir(level) {
+		if d, err := openRoot(s.root, level); err == nil {
+			d.close()
+			for _, name := range d.entries {
+				if !slices.Contains(known, level+"/"+name) {
+					s.foreign(level + "/" + name)
+				}
+			}
+		}
+	}
+}
+
+// openAmongBlobs may pass over a failure: a blob that is not seen is not removed.
+func (s *scanner) openAmongBlobs(parent dir, name string) (dir, bool) {
+	d, err := parent.open(name)
+	switch {
+	case err == nil, vanished(err):
+	case notDirectory(err):
+		s.foreign(d.path)
+	default:
+		s.Warn(d.path, err.Error()+"; it stays")
+	}
+	return d, err == nil
+}
+
+func (s *scanner) readShard(shards dir, algorithm, name string) []*Node {
+	if len(name) != 2 || !layout.IsHex(name) {
+		s.foreign(shards.path + "/" + name)
+		return nil
+	}
+	shard, ok := s.openAmongBlobs(shards, name)
+	if !ok {
+		return nil
+	}
+	defer shard.close()
+	found := make([]*Node, 0, len(shard.entries))
+	for _, sum := range shard.entries {
+		if digest, ok := layout.ParseDigest(algorithm + ":" + sum); !ok || !strings.HasPrefix(sum, name) {
+			s.foreign(shard.path + "/" + sum)
+		} else if d, ok := s.openAmongBlobs(shard, sum); ok {
+			found = append(found, s.readBlob(d, digest))
+			d.close()
+		}
+	}
+	return found
+}
+
+func (s *scanner) readBlob(d dir, digest layout.Digest) *Node {
+	n := &Node{Kind: Blob, Name: string(digest)}
+	s.onlyExpect(d, layout.Data)
+	used, dirErr := d.mtime()
+	data, err := d.stat(layout.Data)
+	n.Used = max(used, data.Mtim.Nano())
+	switch {
+	case d.linked || data.Mode&unix.S_IFMT == unix.S_IFLNK:
+		s.pin(d.path + "/" + layout.Data)
+		s.doubt(n, d.path, errSymlink, "it stays")
+	case vanished(err):
+		n.State = Hollow
+	case err != nil || dirErr != nil:
+		s.doubt(n, d.path+"/"+layout.Data, errors.Join(dirErr, err), "it stays")
+	case !isRegular(&data):
+		s.doubt(n, d.path+"/"+layout.Data, layout.ErrNotRegular, "it stays")
+	default:
+		n.Size = data.Size
+	}
+	return n
+}
+
+// onlyExpect warns of all else in d, and reports whether there was nothing.
+func (s *scanner) onlyExpect(d dir, names ...string) bool {
+	clean := true
+	for _, name := range d.entries {
+		if !slices.Contains(names, name) {
+			clean = false
+			s.foreign(d.path + "/" + name)
+		}
+	}
+	return clean
+}
+
+func (s *scanner) pinBlob(target string) {
+	dir := strings.TrimSuffix(target, "/"+layout.Data)
+	algorithm := path.Base(path.Dir(path.Dir(dir)))
+	if n := s.graph.blobs[layout.Digest(algorithm+":"+path.Base(dir))]; n != nil {
+		s.doubt(n, n.Dir(), errPinned, "it stays")
+	}
+}

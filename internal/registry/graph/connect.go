@@ -1,0 +1,193 @@
+package graph
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/drydock-ops/drydock/internal/registry/layout"
+	"github.com/drydock-ops/drydock/internal/registry/manifest"
+	"github.com/drydock-ops/drydock/internal/registry/parallel"
+)
+
+// followerTag is how cosign, and the OCI fallback for referrers, name a tag after its subject.
+var followerTag = regexp.MustCompile(`^(sha256)-([0-9a-f]{64})(?:\.(?:sig|att|sbom))?$`)
+
+// connect draws the repository's edges, reading its manifests.
+func (r *repositoryScanner) connect(ctx context.Context) {
+	repo := r.repo
+	r.revisions, r.layers = byDigest(repo.Revisions), byDigest(repo.Layers)
+	for _, layer := range repo.Layers {
+		if layer.State == Present {
+			layer.need(r.graph.blobs[layer.Target()])
+			layer.need(r.layers[layer.Target()])
+		}
+	}
+	// wanted holds the manifests whose content matters: those that are linked, or named by something.
+	wanted := slices.DeleteFunc(slices.Clone(repo.Revisions), func(n *Node) bool { return n.State != Present })
+	seen := map[*Node]bool{}
+	want := func(d layout.Digest) *Node {
+		n := r.revision(d)
+		if n.State != Present && !seen[n] {
+			seen[n], wanted = true, append(wanted, n)
+		}
+		return n
+	}
+	for _, tag := range repo.Tags {
+		r.connectTag(tag, want)
+	}
+	for len(wanted) > 0 && ctx.Err() == nil {
+		batch := wanted[:min(len(wanted), readers*perReader)]
+		wanted = wanted[len(batch):]
+		parsed, failures := make([]manifest.Manifest, len(batch)), make([]error, len(batch))
+		parallel.Each(ctx, len(batch), 1+len(batch)/perReader, func(i int) {
+			parsed[i], failures[i] = manifest.Read(r.root, batch[i].Target())
+		})
+		for i, n := range batch {
+			r.connectManifest(n, parsed[i], want)
+			r.judge(n, failures[i])
+		}
+	}
+	r.limitDepth()
+	repo.everything.Needs = slices.Concat(repo.Revisions, repo.Layers)
+}
+
+func byDigest(nodes []*Node) map[layout.Digest]*Node {
+	index := make(map[layout.Digest]*Node, len(nodes))
+	for _, n := range nodes {
+		index[n.Digest()] = n
+	}
+	return index
+}
+
+func (r *repositoryScanner) revision(d layout.Digest) *Node {
+	n := r.revisions[d]
+	if n == nil {
+		n = &Node{Kind: Revision, State: Absent, Name: string(d), Repo: r.repo, Extra: &Extra{}}
+		r.revisions[d], r.repo.Revisions = n, append(r.repo.Revisions, n)
+	}
+	return n
+}
+
+func (r *repositoryScanner) connectTag(tag *Node, want func(layout.Digest) *Node) {
+	if tag.Link != "" {
+		tag.need(want(tag.Link))
+	}
+	for _, part := range tag.Parts {
+		if d := historyOf(tag, part); d != "" {
+			revision := r.revision(d)
+			revision.Parts = append(revision.Parts, part)
+		}
+	}
+	if !strings.HasPrefix(tag.Name, layout.Canonical+"-") {
+		return
+	}
+	if match := followerTag.FindStringSubmatch(tag.Name); match != nil && layout.Digest(match[1]+":"+match[2]) != tag.Link {
+		r.follow(tag, layout.Digest(match[1]+":"+match[2]))
+	}
+}
+
+// historyOf returns the manifest in whose history entry a part of a tag lies, or "".
+func historyOf(tag *Node, part string) layout.Digest {
+	_, entry, _ := strings.Cut(part[len(tag.Repo.Dir)+len("/_manifests/tags/")+len(tag.Name):], "/index/")
+	algorithm, rest, ok := strings.Cut(entry, "/")
+	if !ok {
+		return ""
+	}
+	sum, _, _ := strings.Cut(rest, "/")
+	return layout.Digest(algorithm + ":" + sum)
+}
+
+// follow does nothing if the subject never was here. A hollow directory shows that it was.
+func (r *repositoryScanner) follow(n *Node, d layout.Digest) {
+	if subject := r.revisions[d]; subject != nil && subject.State != Absent && subject != n {
+		n.Subject, subject.Followers = subject, append(subject.Followers, n)
+	}
+}
+
+func (r *repositoryScanner) connectManifest(n *Node, m manifest.Manifest, want func(layout.Digest) *Node) {
+	n.Needs = slices.Grow(n.Needs, 1+len(m.Blobs)+len(m.Children))
+	n.need(r.graph.blobs[n.Target()])
+	n.need(r.revisions[n.Target()])
+	if n.State != Present {
+		n.need(r.layers[n.Digest()]) // 2.x serves a manifest through a layer's link too
+	}
+	for _, blob := range m.Blobs {
+		r.needBlob(n, blob.Digest)
+	}
+	for _, child := range m.Children {
+		r.needBlob(n, child.Digest)
+		n.need(want(child.Digest))
+	}
+	for _, d := range m.Mentions {
+		r.needBlob(n, d)
+	}
+	if m.Subject != "" {
+		r.follow(n, m.Subject)
+	}
+}
+
+func (r *repositoryScanner) needBlob(n *Node, d layout.Digest) {
+	layer := r.layers[d]
+	n.need(layer)
+	if layer == nil || layer.State != Present || layer.Target() != d {
+		n.need(r.graph.blobs[d])
+	}
+}
+
+// judge decides what a manifest that cannot be served or read may refer to.
+func (r *repositoryScanner) judge(n *Node, failure error) {
+	data := layout.Blob(n.Target()) + "/" + layout.Data
+	switch layer := r.layers[n.Digest()]; {
+	case n.State != Present && layer != nil && layer.State == Present: // an index may list blobs
+	case n.State != Present:
+		r.missing(n, n.Dir()+"/"+layout.Link, "a tag or an index names this manifest, but the repository does not have it")
+		if failure != nil && !vanished(failure) {
+			n.need(r.repo.everything)
+		}
+	case vanished(failure):
+		n.need(r.repo.everything)
+		r.missing(n, data, "the manifest's data is missing; it could refer to anything in "+r.repo.Name()+", so all of that stays")
+	case failure != nil:
+		n.need(r.repo.everything)
+		r.doubt(n, data, unwrapPath(failure), "it could refer to anything in "+r.repo.Name()+", so all of that stays")
+	}
+}
+
+func (r *repositoryScanner) missing(n *Node, path, problem string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.graph.Missing = append(r.graph.Missing, Finding{n, path, problem})
+}
+
+func unwrapPath(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}
+
+func (r *repositoryScanner) limitDepth() {
+	depths := map[*Node]int{}
+	var depth func(n *Node) int
+	depth = func(n *Node) int {
+		if known, ok := depths[n]; ok {
+			return known
+		}
+		for _, need := range n.Needs {
+			if need.Kind == Revision {
+				depths[n] += 0 // marks n, in case links that lie make a loop
+				depths[n] = max(depths[n], 1+depth(need))
+			}
+		}
+		return depths[n]
+	}
+	for _, n := range r.repo.Revisions {
+		if depth(n) > manifest.MaxDepth {
+			r.doubt(n, layout.Blob(n.Target())+"/"+layout.Data, manifest.ErrTooDeep, "it stays, with all that it lists")
+		}
+	}
+}

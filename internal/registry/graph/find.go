@@ -1,0 +1,115 @@
+package graph
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/registry/layout"
+)
+
+// The directories that make their parent a repository.
+const (
+	manifestsDir = "_manifests"
+	layersDir    = "_layers"
+	uploadsDir   = "_uploads"
+)
+
+var repositoryParts = []string{manifestsDir, layersDir, uploadsDir}
+
+// finder walks the tree of repository names.
+type finder struct {
+	*scanner
+	byDir map[layout.Repository]*Repository
+	// above holds the real paths of the directories being walked, to notice a loop of symbolic links.
+	above []string
+}
+
+func (s *scanner) findRepositories(ctx context.Context, hasBlobs bool) error {
+	where := s.root.Path(layout.Repositories)
+	top, err := openRoot(s.root, layout.Repositories)
+	switch {
+	case vanished(err) && !hasBlobs:
+		return nil
+	case vanished(err):
+		return api.Refused("the store has blobs, but %s is missing; is its volume mounted?", where)
+	case err != nil:
+		return api.Refused("cannot read %s: %v", where, err)
+	}
+	defer top.close()
+	if hasBlobs && !slices.ContainsFunc(top.entries, layout.IsRepository) {
+		return api.Refused("the store has blobs, but %s is empty; is its volume mounted? "+
+			"If every repository was deleted on purpose, create an empty directory in it", where)
+	}
+	resolved, err := filepath.EvalSymlinks(where)
+	if err != nil {
+		return api.Refused("cannot read %s: %v", where, err)
+	}
+	f := &finder{scanner: s, byDir: map[layout.Repository]*Repository{}}
+	f.walk(ctx, top, "", resolved)
+	for _, repo := range s.graph.Repositories {
+		if !slices.ContainsFunc(repo.Names, layout.IsRepository) {
+			s.freeze(repo, string(repo.Dir), "a repository under a name that the registry cannot serve")
+		}
+	}
+	slices.SortFunc(s.graph.Repositories, func(a, b *Repository) int { return cmp.Compare(a.Name(), b.Name()) })
+	return ctx.Err()
+}
+
+func (f *finder) walk(ctx context.Context, d dir, name, resolved string) {
+	f.above = append(f.above, resolved)
+	defer func() { f.above = f.above[:len(f.above)-1] }()
+	isRepository := false
+	for _, entry := range d.entries {
+		if name != "" && slices.Contains(repositoryParts, entry) {
+			isRepository = true
+		} else if ctx.Err() == nil {
+			f.descend(ctx, d, path.Join(name, entry), resolved+"/"+entry)
+		}
+	}
+	if isRepository {
+		f.add(name, layout.Repository(f.root.Name(resolved)), d.linked)
+	}
+}
+
+// descend also enters directories that the registry cannot serve: one may be a repository that
+// somebody moved out of the way, and means to move back.
+func (f *finder) descend(ctx context.Context, parent dir, name, resolved string) {
+	d, err := parent.open(path.Base(name))
+	if err == nil {
+		defer d.close()
+		if d.linked {
+			resolved, err = filepath.EvalSymlinks(resolved)
+		}
+	}
+	servable := layout.IsRepository(name)
+	if !servable && (path.Dir(name) == "." || layout.IsRepository(path.Dir(name))) || servable && notDirectory(err) {
+		f.foreign(d.path)
+	}
+	switch {
+	case err == nil && slices.Contains(f.above, resolved):
+		f.Warn(d.path, "the symbolic link makes a loop; it stays")
+	case err == nil:
+		f.walk(ctx, d, name, resolved)
+	case servable && !vanished(err) && !notDirectory(err):
+		f.blind(d.path, err)
+	}
+}
+
+func (f *finder) add(name string, dir layout.Repository, linked bool) {
+	repo := f.byDir[dir]
+	if repo == nil {
+		repo = &Repository{Dir: dir}
+		f.byDir[dir] = repo
+		f.graph.Repositories = append(f.graph.Repositories, repo)
+	}
+	repo.Linked = repo.Linked || linked
+	if dir == layout.Named(name) {
+		repo.Names = slices.Insert(repo.Names, 0, name)
+	} else {
+		repo.Names = append(repo.Names, name)
+	}
+}

@@ -1,0 +1,84 @@
+package graph
+
+import (
+	"iter"
+
+	"github.com/drydock-ops/drydock/internal/registry/layout"
+)
+
+// Graph is a store as one scan saw it.
+type Graph struct {
+	// Repositories are sorted by name.
+	Repositories []*Repository
+	Blobs        []*Node
+	// Doubts are the nodes that must stay because something about them is not understood.
+	Doubts []Finding
+	// Missing are manifests that something names, and that the store cannot serve.
+	Missing []Finding
+	// Blind is a path that could not be read, and so may link any blob.
+	Blind string
+
+	blobs map[layout.Digest]*Node
+}
+
+// Finding is something wrong with the file at Path, which belongs to Node.
+type Finding struct {
+	Node          *Node
+	Path, Problem string
+}
+
+// Repository is one repository's directory.
+type Repository struct {
+	// Names has more than one entry if symbolic links lead here. The first is the one to show.
+	Names []string
+	Dir   layout.Repository
+
+	Tags, Revisions, Layers, Uploads []*Node
+	// Skeleton is the directories that hold those, each before its parent.
+	Skeleton []string
+	// Cluttered is set if the skeleton holds something that is not the registry's.
+	Cluttered bool
+	// Linked is set if a symbolic link points at Dir, which must then outlive the repository.
+	Linked bool
+
+	everything *Node
+	// frozen says why nothing in the repository may go.
+	frozen *Finding
+}
+
+// Name is the repository's name in reports.
+func (r *Repository) Name() string { return r.Names[0] }
+
+// Nodes yields all that lies in the repository.
+func (r *Repository) Nodes() iter.Seq[*Node] {
+	return func(yield func(*Node) bool) {
+		for _, nodes := range [][]*Node{r.Tags, r.Revisions, r.Layers, r.Uploads} {
+			for _, n := range nodes {
+				if !yield(n) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Nodes yields all nodes, from the top down within each repository, and the blobs last.
+func (g *Graph) Nodes() iter.Seq[*Node] {
+	return func(yield func(*Node) bool) {
+		for _, repo := range g.Repositories {
+			for n := range repo.Nodes() {
+				if !yield(n) {
+					return
+				}
+			}
+		}
+		for _, n := range g.Blobs {
+			if !yield(n) {
+				return
+			}
+		}
+	}
+}
+
+// Blob returns nil for a digest that the store does not have.
+func (g *Graph) Blob(d layout.Digest) *Node { return g.blobs[d] }

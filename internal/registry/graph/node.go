@@ -1,0 +1,137 @@
+// Package graph reads a registry's store into a graph of what needs what. It never writes.
+package graph
+
+import (
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/registry/layout"
+)
+
+// Kind is what a node stands for.
+type Kind uint8
+
+// The kinds. All but Everything are one directory in the store.
+const (
+	Tag Kind = iota
+	Revision
+	Layer
+	Blob
+	Upload
+	// Everything needs all of a repository's links. Whatever cannot be read needs it.
+	Everything
+)
+
+// State is how much of a thing is on the disk.
+type State uint8
+
+// The states.
+const (
+	Present State = iota
+	// Hollow is a directory without its link or data, as a DELETE or a crash leaves it.
+	Hollow
+	// Absent is a manifest that something names, and that has no directory.
+	Absent
+)
+
+// Cause is why a node stays. All that the node needs shares it.
+type Cause struct {
+	Reason api.KeepReason
+	// Detail completes the sentence "... stays because".
+	Detail string
+}
+
+// Node is one thing in the store. There is one for every blob and link, so it is kept small.
+type Node struct {
+	Kind  Kind
+	State State
+	// Gone is set once a sweep has dealt with the node.
+	Gone bool
+	// Name is a tag, an upload's ID or a digest.
+	Name string
+	// Repo is, for a blob, the repository that it is accounted to, or nil.
+	Repo *Repository
+	Size int64
+	// Used is the latest mtime, in Unix nanoseconds.
+	Used  int64
+	Needs []*Node
+
+	// Cause is nil for garbage. By is the node that keeps this one, or nil if the cause is its own.
+	Cause *Cause
+	By    *Node
+
+	// Extra is nil for a blob, and for a layer that is linked under its data's own digest.
+	*Extra
+}
+
+// Extra is what tags, manifests and uploads have besides.
+type Extra struct {
+	// Link is the digest in the link file, if that could be read.
+	Link layout.Digest
+	// Pushed is the link file's mtime.
+	Pushed int64
+	// Subject is the manifest that this referrer, or signature tag, follows. Followers is the reverse.
+	Subject   *Node
+	Followers []*Node
+	// Parts are the paths that go with the node, each before its parent: a manifest's entries in
+	// the histories of tags, and the contents of a tag or upload.
+	Parts []string
+}
+
+// Digest is the name of a blob or link.
+func (n *Node) Digest() layout.Digest { return layout.Digest(n.Name) }
+
+// Target is the digest that a tag or link leads to.
+func (n *Node) Target() layout.Digest {
+	if n.Kind == Tag || n.Extra != nil && n.Link != "" {
+		return n.Link
+	}
+	return n.Digest()
+}
+
+// Dir is the node's directory, and the name under which it is claimed.
+func (n *Node) Dir() string {
+	switch n.Kind {
+	case Tag:
+		return n.Repo.Dir.Tag(n.Name)
+	case Revision:
+		return n.Repo.Dir.Revision(n.Digest())
+	case Layer:
+		return n.Repo.Dir.Layer(n.Digest())
+	case Blob:
+		return layout.Blob(n.Digest())
+	case Upload:
+		return n.Repo.Dir.Upload(n.Name)
+	case Everything:
+	}
+	return string(n.Repo.Dir)
+}
+
+// Garbage reports whether the node is still to be removed.
+func (n *Node) Garbage() bool { return n.Cause == nil && !n.Gone }
+
+// Keep makes n stay, with all that it needs and all that follows it. The first cause counts.
+func (n *Node) Keep(cause *Cause) { n.keep(cause, nil) }
+
+func (n *Node) keep(cause *Cause, by *Node) {
+	if !n.Garbage() {
+		return
+	}
+	n.Cause, n.By = cause, by
+	if n.Kind == Blob && by != nil {
+		n.Repo = by.Repo
+	}
+	for _, need := range n.Needs {
+		need.keep(cause, n)
+	}
+	if n.Extra != nil {
+		for _, follower := range n.Followers {
+			follower.keep(cause, n)
+		}
+	}
+}
+
+// need ignores what is not in the store.
+func (n *Node) need(other *Node) {
+	if other != nil && other != n {
+		n.Needs = append(n.Needs, other)
+	}
+}

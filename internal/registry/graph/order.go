@@ -1,0 +1,79 @@
+package graph
+
+// Waves orders garbage for removal. No node needs another of its own or an earlier wave, so a
+// reprieve finds all its needs still there. Where that allows, a subject comes before its followers.
+func Waves(garbage []*Node) [][]*Node {
+	o := order{after: map[*Node][]*Node{}, waiting: map[*Node]int{}}
+	for _, n := range garbage {
+		for _, need := range n.Needs {
+			if need.Garbage() && stage(need) == stage(n) {
+				o.add(n, need)
+			}
+		}
+	}
+	for _, n := range garbage {
+		if n.Extra != nil && n.Subject != nil && n.Subject.Garbage() && !o.reaches(n, n.Subject, map[*Node]bool{}) {
+			o.add(n.Subject, n)
+		}
+	}
+	var first [stages][]*Node
+	for _, n := range garbage {
+		if o.waiting[n] == 0 {
+			first[stage(n)] = append(first[stage(n)], n)
+		}
+	}
+	var waves [][]*Node
+	for _, wave := range first {
+		for ; len(wave) > 0; wave = o.next(wave) {
+			waves = append(waves, wave)
+		}
+	}
+	return waves
+}
+
+const stages = 3
+
+func stage(n *Node) int {
+	switch n.Kind {
+	case Tag, Revision:
+		return 0
+	case Layer, Upload:
+		return 1
+	case Blob:
+		return 2
+	case Everything:
+	}
+	return -1
+}
+
+type order struct {
+	after   map[*Node][]*Node
+	waiting map[*Node]int
+}
+
+func (o order) add(first, then *Node) {
+	o.after[first] = append(o.after[first], then)
+	o.waiting[then]++
+}
+
+func (o order) reaches(from, to *Node, seen map[*Node]bool) bool {
+	for _, n := range o.after[from] {
+		if !seen[n] {
+			if seen[n] = true; n == to || o.reaches(n, to, seen) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (o order) next(wave []*Node) (ready []*Node) {
+	for _, n := range wave {
+		for _, then := range o.after[n] {
+			if o.waiting[then]--; o.waiting[then] == 0 {
+				ready = append(ready, then)
+			}
+		}
+	}
+	return ready
+}

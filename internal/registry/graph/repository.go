@@ -1,0 +1,194 @@
+package graph
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/drydock-ops/drydock/internal/registry/layout"
+	"github.com/drydock-ops/drydock/internal/registry/parallel"
+)
+
+// perReader is how many entries make another goroutine worth its start.
+const perReader = 64
+
+// repositoryScanner reads one repository.
+type repositoryScanner struct {
+	*scanner
+	repo     *Repository
+	onlyTags bool
+
+	revisions, layers map[layout.Digest]*Node
+}
+
+// read goes from the top down, against the order of a push, so that what a tag names is seen too.
+func (r *repositoryScanner) read(ctx context.Context) {
+	repo := r.repo
+	repo.everything = &Node{Kind: Everything, Repo: repo}
+	top, err := openRoot(r.root, string(repo.Dir))
+	if err != nil {
+		r.unreadable(top.path, err)
+		return
+	}
+	defer top.close()
+	r.within(top, manifestsDir, func(manifests dir) {
+		r.expect(manifests, "tags", "revisions")
+		r.within(manifests, "tags", func(tags dir) { repo.Tags = readEach(ctx, tags, r.readTag) })
+		if !r.onlyTags {
+			r.within(manifests, "revisions", func(d dir) { repo.Revisions = r.readLinks(ctx, d, Revision) })
+		}
+	})
+	if !r.onlyTags {
+		r.within(top, layersDir, func(d dir) { repo.Layers = r.readLinks(ctx, d, Layer) })
+		r.within(top, uploadsDir, func(d dir) { repo.Uploads = readEach(ctx, d, r.readUpload) })
+	}
+}
+
+// within reads a directory of the skeleton, if it is there.
+func (r *repositoryScanner) within(parent dir, name string, read func(dir)) {
+	d, err := r.open(parent, name)
+	if err != nil {
+		r.unreadable(d.path, err)
+		return
+	}
+	defer d.close()
+	read(d)
+	r.repo.Skeleton = append(r.repo.Skeleton, d.path)
+}
+
+func (r *repositoryScanner) unreadable(path string, err error) {
+	if !vanished(err) {
+		r.blind(path, err)
+		r.freeze(r.repo, path, err.Error())
+	}
+}
+
+func (r *repositoryScanner) open(parent dir, name string) (dir, error) {
+	d, err := parent.open(name)
+	if d.linked {
+		r.symlink(d.path)
+	}
+	return d, err
+}
+
+// symlink gives up on a repository in which one thing may have two names, and so two claims.
+func (r *repositoryScanner) symlink(path string) {
+	r.pin(path)
+	r.freeze(r.repo, path, errSymlink.Error())
+}
+
+func (r *repositoryScanner) expect(d dir, names ...string) bool {
+	clean := true
+	for _, name := range d.entries {
+		if !slices.Contains(names, name) {
+			clean = false
+			r.clutter(d.path + "/" + name)
+		}
+	}
+	return clean
+}
+
+func (r *repositoryScanner) clutter(path string) {
+	r.foreign(path)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.repo.Cluttered = true
+}
+
+// linkFiles lists the registry's files in a link's directory, and reports whether that is all.
+// Distribution 3 writes a link under a temporary name, which a crash leaves behind.
+func (r *repositoryScanner) linkFiles(d dir) (files []string, clean bool) {
+	if len(d.entries) == 1 && d.entries[0] == layout.Link {
+		return d.entries, true
+	}
+	for _, name := range d.entries {
+		if name == layout.Link || layout.IsTemporary(name, layout.Link) {
+			files = append(files, name)
+		}
+	}
+	return files, r.expect(d, files...)
+}
+
+func readEach(ctx context.Context, d dir, read func(parent dir, name string) *Node) []*Node {
+	nodes := make([]*Node, len(d.entries))
+	parallel.Each(ctx, len(nodes), min(readers, 1+len(nodes)/perReader), func(i int) { nodes[i] = read(d, d.entries[i]) })
+	return slices.DeleteFunc(nodes, func(n *Node) bool { return n == nil })
+}
+
+func (r *repositoryScanner) readLinks(ctx context.Context, d dir, kind Kind) (nodes []*Node) {
+	for _, algorithm := range d.entries {
+		if !layout.IsAlgorithm(algorithm) {
+			r.clutter(d.path + "/" + algorithm)
+			continue
+		}
+		r.within(d, algorithm, func(links dir) {
+			nodes = append(nodes, readEach(ctx, links, func(parent dir, sum string) *Node {
+				return r.readLink(parent, kind, algorithm, sum)
+			})...)
+		})
+	}
+	return nodes
+}
+
+func (r *repositoryScanner) readLink(parent dir, kind Kind, algorithm, sum string) *Node {
+	digest, ok := layout.ParseDigest(algorithm + ":" + sum)
+	if !ok {
+		r.clutter(parent.path + "/" + sum)
+		return nil
+	}
+	n := &Node{Kind: kind, Name: string(digest), Repo: r.repo}
+	if blob := r.graph.blobs[digest]; blob != nil {
+		n.Name = blob.Name // one copy of the string
+	}
+	if kind == Revision {
+		n.Extra = &Extra{}
+	}
+	d, err := r.open(parent, sum)
+	switch {
+	case vanished(err):
+		return nil
+	case notDirectory(err):
+		r.clutter(d.path)
+		return nil
+	case err == nil:
+		defer d.close()
+		err = r.fillLink(n, d)
+	}
+	if err != nil {
+		// A link's name is its content, except where the registry stored it under another algorithm.
+		if algorithm != layout.Canonical {
+			n.need(r.repo.everything)
+		}
+		r.doubt(n, d.path+"/"+layout.Link, err, "it stays, with all that it could refer to")
+	}
+	return n
+}
+
+func (r *repositoryScanner) fillLink(n *Node, d dir) error {
+	files, _ := r.linkFiles(d)
+	used, dirErr := d.mtime()
+	link, err := d.readLink(n.Digest())
+	n.Used = max(used, link.mtime)
+	if link.linked {
+		r.symlink(d.path + "/" + layout.Link)
+	}
+	if vanished(err) {
+		n.State, err = Hollow, nil
+	} else if err == nil && link.target != n.Digest() {
+		n.extra().Link = link.target
+	}
+	for _, name := range files {
+		if strings.HasSuffix(name, ".tmp") {
+			n.extra().Parts = append(n.extra().Parts, d.path+"/"+name)
+		}
+	}
+	return errors.Join(dirErr, err)
+}
+
+func (n *Node) extra() *Extra {
+	if n.Extra == nil {
+		n.Extra = &Extra{}
+	}
+	return n.Extra
+}

@@ -1,0 +1,128 @@
+package graph
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/drydock-ops/drydock/internal/registry/layout"
+)
+
+var (
+	errNoLink    = errors.New("the tag has a history, but no link")
+	errCluttered = errors.New("the tag's directory holds something that the registry did not write")
+)
+
+// tagScanner reads one tag. Its Parts are the history and then the link, so that a removal that
+// stops halfway never looks like a tag that lost its link.
+type tagScanner struct {
+	*repositoryScanner
+	tag   *Node
+	clean bool
+}
+
+func (r *repositoryScanner) readTag(tags dir, name string) *Node {
+	d, err := r.open(tags, name)
+	if err == nil {
+		defer d.close()
+	}
+	switch {
+	case vanished(err):
+		return nil
+	case notDirectory(err) || !layout.IsTag(name) && (err != nil || !d.has("current")):
+		r.clutter(d.path)
+		return nil
+	}
+	t := &tagScanner{repositoryScanner: r, tag: &Node{Kind: Tag, Name: name, Repo: r.repo, Extra: &Extra{}}}
+	if err == nil {
+		err = t.read(d)
+	}
+	switch {
+	case err != nil:
+		t.tag.need(r.repo.everything)
+		r.doubt(t.tag, d.path+"/current/"+layout.Link, err, "it could name any manifest of the repository, so all stay")
+	case !layout.IsTag(name):
+		r.doubt(t.tag, d.path, errors.New("the registry did not write this"), "it stays, with its image")
+	case !t.clean:
+		r.doubt(t.tag, d.path, errCluttered, "the tag stays")
+	}
+	return t.tag
+}
+
+func (t *tagScanner) read(d dir) (err error) {
+	t.clean = t.expect(d, "current", "index")
+	if t.tag.Used, err = d.mtime(); err != nil {
+		return err
+	}
+	if !t.onlyTags {
+		t.inside(d, "index", t.readHistory)
+	}
+	hasHistory := slices.ContainsFunc(t.tag.Parts, func(part string) bool { return historyOf(t.tag, part) != "" })
+	err = t.readCurrent(d)
+	if vanished(err) && hasHistory {
+		return errNoLink
+	} else if vanished(err) {
+		t.tag.State = Hollow
+		return nil
+	}
+	return err
+}
+
+func (t *tagScanner) readCurrent(d dir) error {
+	current, err := t.open(d, "current")
+	if err != nil {
+		return err
+	}
+	defer current.close()
+	t.addLinkFiles(current)
+	t.tag.Parts = append(t.tag.Parts, current.path)
+	link, err := current.readLink("")
+	if link.linked {
+		t.symlink(current.path + "/" + layout.Link)
+	}
+	t.tag.Link, t.tag.Pushed, t.tag.Used = link.target, link.mtime, max(t.tag.Used, link.mtime)
+	return err
+}
+
+func (t *tagScanner) readHistory(index dir) {
+	for _, algorithm := range index.entries {
+		if !layout.IsAlgorithm(algorithm) {
+			t.stranger(index.path + "/" + algorithm)
+			continue
+		}
+		t.inside(index, algorithm, func(entries dir) {
+			for _, sum := range entries.entries {
+				if _, ok := layout.ParseDigest(algorithm + ":" + sum); ok {
+					t.inside(entries, sum, t.addLinkFiles)
+				} else {
+					t.stranger(entries.path + "/" + sum)
+				}
+			}
+		})
+	}
+}
+
+func (t *tagScanner) inside(parent dir, name string, read func(dir)) {
+	d, err := t.open(parent, name)
+	if err != nil {
+		if !vanished(err) {
+			t.stranger(d.path)
+		}
+		return
+	}
+	defer d.close()
+	read(d)
+	t.tag.Parts = append(t.tag.Parts, d.path)
+}
+
+func (t *tagScanner) addLinkFiles(d dir) {
+	files, clean := t.linkFiles(d)
+	t.clean = t.clean && clean
+	for _, name := range files {
+		t.tag.Parts = append(t.tag.Parts, d.path+"/"+name)
+	}
+}
+
+func (t *tagScanner) stranger(path string) {
+	t.clean = false
+	t.clutter(path)
+}

@@ -1,0 +1,118 @@
+package registry
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/registry/graph"
+	"github.com/drydock-ops/drydock/internal/registry/layout"
+)
+
+type tagName struct{ repository, tag string }
+
+// index finds the nodes that references name.
+type index struct {
+	tags      map[tagName]*graph.Node
+	manifests map[layout.Digest][]*graph.Node
+	// users has the manifests that list a blob: some runtimes know an image only by its configuration's digest.
+	users map[layout.Digest][]*graph.Node
+}
+
+// newIndex holds only what refs ask for.
+func newIndex(g *graph.Graph, refs []ref) index {
+	x := index{map[tagName]*graph.Node{}, map[layout.Digest][]*graph.Node{}, map[layout.Digest][]*graph.Node{}}
+	if len(refs) == 0 {
+		return x
+	}
+	digests, tags := map[layout.Digest]bool{}, map[string]bool{}
+	for _, r := range refs {
+		digests[r.digest], tags[r.tag] = true, true
+	}
+	for _, repo := range g.Repositories {
+		for _, n := range repo.Tags {
+			for _, name := range repo.Names {
+				if tags[n.Name] && n.State == graph.Present {
+					x.tags[tagName{name, n.Name}] = n
+				}
+			}
+		}
+		for _, n := range repo.Revisions {
+			if digests[n.Digest()] && n.State == graph.Present {
+				x.manifests[n.Digest()] = append(x.manifests[n.Digest()], n)
+			}
+			for _, need := range n.Needs {
+				if need.Kind != graph.Everything && digests[need.Digest()] {
+					x.users[need.Digest()] = append(x.users[need.Digest()], n)
+				}
+			}
+		}
+	}
+	return x
+}
+
+// byDigest looks in every repository: a mirror may have put anything in front of the path.
+func (x index) byDigest(r ref) []*graph.Node {
+	if found := x.manifests[r.digest]; len(found) > 0 || r.path != "" {
+		return found
+	}
+	return x.users[r.digest]
+}
+
+func (x index) byTag(r ref, repositories ...string) (found []*graph.Node) {
+	for _, name := range repositories {
+		if n := x.tags[tagName{name, r.tag}]; n != nil {
+			found = append(found, n)
+		}
+	}
+	return found
+}
+
+func (c *collection) keepInUse() {
+	inUse := c.opts.InUse
+	refs := make([]ref, len(inUse.Images))
+	running := map[layout.Digest]bool{}
+	for i, image := range inUse.Images {
+		refs[i], _ = parseRef(image.Ref) // what no runtime can pull names nothing here
+		running[refs[i].digest] = refs[i].digest != ""
+	}
+	x := newIndex(c.graph, refs)
+	for i, r := range refs {
+		image := inUse.Images[i]
+		cause := &graph.Cause{Reason: api.KeptInUse, Detail: fmt.Sprintf("%s uses %s", cmp.Or(image.UsedBy, "a cluster"), image.Ref)}
+		host := normalHost(r.host)
+		ours := len(inUse.Hosts) == 0 || slices.ContainsFunc(inUse.Hosts, func(h string) bool { return normalHost(h) == host })
+		names := []string{r.path}
+		if host == dockerHub {
+			names = append(names, "library/"+r.path)
+		}
+		for _, tag := range x.byTag(r, names...) {
+			// A running digest gives away a host name that the target does not list.
+			if ours || running[tag.Link] {
+				tag.Keep(cause)
+			}
+		}
+		keepEach(x.byDigest(r), cause)
+	}
+}
+
+func (c *collection) keepListed() {
+	refs := make([]ref, len(c.opts.KeepRefs))
+	for i, text := range c.opts.KeepRefs {
+		refs[i], _ = parseRef(text) // validated
+	}
+	x := newIndex(c.graph, refs)
+	var unmatched []string
+	for i, r := range refs {
+		found := append(x.byTag(r, r.repositories()...), x.byDigest(r)...)
+		keepEach(found, &graph.Cause{Reason: api.KeptListed, Detail: "--keep-from lists " + c.opts.KeepRefs[i]})
+		if len(found) == 0 {
+			unmatched = append(unmatched, c.opts.KeepRefs[i])
+		}
+	}
+	if len(unmatched) > 0 {
+		c.Warn(unmatched[0], fmt.Sprintf("--keep-from names an image that is not in this store (%d of its %d references do)",
+			len(unmatched), len(refs)))
+	}
+}

@@ -1,0 +1,141 @@
+// Package journal is the on-disk record of what a collection set aside. The blobs themselves stay
+// where they are, and a journal holds them there; it lists the links that would bring them back.
+package journal
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/drydock-ops/drydock/internal/claim"
+	"github.com/drydock-ops/drydock/internal/registry/layout"
+)
+
+// Dir holds one file for each collection. Their names sort by time.
+const Dir = claim.Dir + "/undo"
+
+// Format is the version that this program writes. It must go on reading all earlier ones.
+const Format = 1
+
+// Journal is what one collection set aside, with all that this needs.
+type Journal struct {
+	// Path is relative to the root.
+	Path   string    `json:"-"`
+	Format int       `json:"format"`
+	Until  time.Time `json:"until"`
+	// Blobs were set aside. Needs were still in use, and are held as long.
+	Blobs        []layout.Digest `json:"blobs,omitempty"`
+	Needs        []layout.Digest `json:"needs,omitempty"`
+	Repositories []Repository    `json:"repositories,omitempty"`
+}
+
+// Repository lists links in the order in which they are put back.
+type Repository struct {
+	Name      string `json:"name"`
+	Layers    []Link `json:"layers,omitempty"`
+	Manifests []Link `json:"manifests,omitempty"`
+	Tags      []Tag  `json:"tags,omitempty"`
+}
+
+// Link is a layer's or manifest's link.
+type Link struct {
+	Digest layout.Digest `json:"digest"`
+	// Target is the link's content, if that is not Digest.
+	Target layout.Digest `json:"target,omitempty"`
+}
+
+// Tag has the times by which retention ranks it.
+type Tag struct {
+	Name   string        `json:"name"`
+	Digest layout.Digest `json:"digest"`
+	Pushed time.Time     `json:"pushed"`
+	Used   time.Time     `json:"used"`
+}
+
+// New starts the journal of a collection.
+func New(start time.Time, window time.Duration) *Journal {
+	start = start.UTC()
+	return &Journal{Path: Dir + "/" + start.Format("20060102T150405.000000000Z") + ".json", Format: Format, Until: start.Add(window)}
+}
+
+// Write replaces the journal's file, durably and at one stroke.
+func (j *Journal) Write(root layout.Root) error {
+	content, err := json.Marshal(j)
+	if err != nil {
+		return err
+	}
+	if err := claim.MkdirAll(root.Path(Dir)); err != nil {
+		return err
+	}
+	return claim.WriteFile(root.Path(j.Path), append(content, '\n'))
+}
+
+// ReadAll returns the journals from the oldest on, and calls unreadable for any that it cannot vouch for.
+func ReadAll(root layout.Root, unreadable func(path string, err error)) (journals []*Journal) {
+	entries, err := os.ReadDir(root.Path(Dir))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		unreadable(Dir, err)
+	}
+	for _, entry := range entries {
+		if name := entry.Name(); strings.HasSuffix(name, ".json") && !strings.HasPrefix(name, ".") {
+			j := &Journal{Path: Dir + "/" + name}
+			if err := j.read(root); err == nil {
+				journals = append(journals, j)
+			} else if !errors.Is(err, fs.ErrNotExist) {
+				unreadable(j.Path, err)
+			}
+		}
+	}
+	return journals
+}
+
+func (j *Journal) read(root layout.Root) error {
+	content, err := os.ReadFile(root.Path(j.Path))
+	if err != nil {
+		return err
+	}
+	switch err := json.Unmarshal(content, j); {
+	case j.Format > Format:
+		return fmt.Errorf("it has format %d, and this version of Drydock reads only %d", j.Format, Format)
+	case err != nil:
+		return err
+	case j.Format < 1 || j.Until.IsZero() || !j.valid():
+		return errors.New("it is not a valid journal")
+	}
+	return nil
+}
+
+// valid makes sure that every name is safe in a path.
+func (j *Journal) valid() bool {
+	digests := slices.Concat(j.Blobs, j.Needs)
+	for _, repo := range j.Repositories {
+		if !layout.IsRepository(repo.Name) {
+			return false
+		}
+		for _, link := range slices.Concat(repo.Layers, repo.Manifests) {
+			digests = append(digests, link.Digest, link.Content())
+		}
+		for _, tag := range repo.Tags {
+			if digests = append(digests, tag.Digest); !layout.IsTag(tag.Name) {
+				return false
+			}
+		}
+	}
+	return !slices.ContainsFunc(digests, func(d layout.Digest) bool {
+		_, ok := layout.ParseDigest(string(d))
+		return !ok
+	})
+}
+
+// Content is what the link file holds.
+func (l Link) Content() layout.Digest {
+	if l.Target != "" {
+		return l.Target
+	}
+	return l.Digest
+}

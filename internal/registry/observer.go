@@ -1,0 +1,96 @@
+package registry
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/drydock-ops/drydock/api"
+)
+
+const (
+	progressInterval = 100 * time.Millisecond
+	// maxWarnings bounds memory; listBudget then bounds each list in a report.
+	maxWarnings = 10_000
+	listBudget  = 48 << 10
+	maxText     = 600
+)
+
+// observer gathers the warnings and progress of many goroutines.
+type observer struct {
+	report func(api.Progress)
+
+	mu       sync.Mutex
+	progress api.Progress
+	reported time.Time
+	warnings []api.Warning
+	omitted  int64
+}
+
+func (o *observer) Warn(path, message string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if len(o.warnings) == maxWarnings {
+		o.omitted++
+		return
+	}
+	o.warnings = append(o.warnings, api.Warning{Path: clip(path), Message: clip(message)})
+}
+
+func (o *observer) Begin(phase string, total int) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.progress = api.Progress{Phase: phase, Total: int64(total)}
+	o.send()
+}
+
+func (o *observer) Advance(bytes int64) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.progress.Done++
+	o.progress.Bytes += bytes
+	if o.progress.Done == o.progress.Total || time.Since(o.reported) >= progressInterval {
+		o.send()
+	}
+}
+
+func (o *observer) send() {
+	if o.reported = time.Now(); o.report != nil {
+		o.report(o.progress)
+	}
+}
+
+// listWarnings is never nil. The rarer a message, the earlier, so that a flood of one kind hides no other.
+func (o *observer) listWarnings() ([]api.Warning, int64) {
+	counts := map[string]int{}
+	for _, w := range o.warnings {
+		counts[w.Message]++
+	}
+	all := append([]api.Warning{}, o.warnings...)
+	slices.SortFunc(all, func(a, b api.Warning) int {
+		return cmp.Or(counts[a.Message]-counts[b.Message], cmp.Compare(a.Path, b.Path), cmp.Compare(a.Message, b.Message))
+	})
+	listed, omitted := fit(slices.Compact(all), listBudget)
+	return listed, omitted + o.omitted
+}
+
+// fit cuts a list down to a size in JSON.
+func fit[T any](list []T, budget int) (kept []T, omitted int64) {
+	for i, item := range list {
+		text, err := json.Marshal(item)
+		if budget -= len(text) + 1; budget < 0 || err != nil {
+			return list[:i], int64(len(list) - i)
+		}
+	}
+	return list, 0
+}
+
+func clip(text string) string {
+	if len(text) <= maxText {
+		return text
+	}
+	return strings.ToValidUTF8(text[:maxText/2]+"…"+text[len(text)-maxText/2:], "")
+}

@@ -1,0 +1,103 @@
+// Package registry collects the garbage in a Distribution registry's filesystem store, while the
+// registry runs behind a gate. It also checks a store, and undoes collections.
+package registry
+
+import (
+	"bytes"
+	"encoding/json"
+	"time"
+
+	"github.com/drydock-ops/drydock/api"
+)
+
+// Options says what a collection may remove.
+type Options struct {
+	DryRun bool `json:"dryRun,omitempty"`
+	// MinAge spares whatever was pushed or pulled within this time.
+	MinAge       time.Duration `json:"minAge"`
+	KeepUntagged bool          `json:"keepUntagged,omitempty"`
+	// Offline declares that the registry is stopped.
+	Offline bool `json:"offline,omitempty"`
+	// Remote says that the caller has proved the gates on other nodes paused, so no live gate is expected here.
+	Remote    bool            `json:"remote,omitempty"`
+	Retention []api.Retention `json:"retention,omitempty"`
+	InUse     InUse           `json:"inUse,omitzero"`
+	// KeepRefs are image references that stay. Their hosts are ignored.
+	KeepRefs []string `json:"keepRefs,omitempty"`
+	// Consulted names the sources of InUse, for the report.
+	Consulted []string `json:"consulted,omitempty"`
+	// Approved, if set, lists the api.ExpiredTag.Key of each tag that may go.
+	Approved *[]string `json:"approved,omitempty"`
+	// Explain is an image reference whose fate the report explains.
+	Explain string `json:"explain,omitempty"`
+	// UndoWindow is how long Undo can put back what this collection removes.
+	UndoWindow time.Duration `json:"undoWindow,omitempty"`
+}
+
+// InUse is what clusters run, or may run.
+type InUse struct {
+	// Hosts are the registry's names. With none, a tag matches under any host.
+	Hosts  []string `json:"hosts,omitempty"`
+	Images []Image  `json:"images,omitempty"`
+	// Unknown says why a cluster could not be read. Then no manifest or tag goes.
+	Unknown string `json:"unknown,omitempty"`
+}
+
+// Image is a reference or a resolved image ID, and the object that holds it.
+type Image struct {
+	Ref    string `json:"ref"`
+	UsedBy string `json:"usedBy,omitempty"`
+}
+
+// UndoOptions has the meanings of Options.
+type UndoOptions struct {
+	DryRun  bool `json:"dryRun,omitempty"`
+	Offline bool `json:"offline,omitempty"`
+	Remote  bool `json:"remote,omitempty"`
+}
+
+// MarshalJSON writes the durations as strings, as everywhere else.
+func (o Options) MarshalJSON() ([]byte, error) {
+	return json.Marshal(optionsJSON{plainOptions(o), api.Duration(o.MinAge), api.Duration(o.UndoWindow)})
+}
+
+// UnmarshalJSON rejects unknown fields: one of them might have kept something.
+func (o *Options) UnmarshalJSON(data []byte) error {
+	var wire optionsJSON
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&wire); err != nil {
+		return err
+	}
+	*o = Options(wire.plainOptions)
+	o.MinAge, o.UndoWindow = wire.MinAge.Std(), wire.UndoWindow.Std()
+	return nil
+}
+
+type plainOptions Options
+
+type optionsJSON struct {
+	plainOptions
+	MinAge     api.Duration `json:"minAge"`
+	UndoWindow api.Duration `json:"undoWindow,omitempty"`
+}
+
+func (o Options) validate() error {
+	if o.MinAge < 0 || o.UndoWindow < 0 {
+		return api.BadInput("--min-age and --undo-window cannot be negative")
+	}
+	for _, rule := range o.Retention {
+		if err := rule.Validate(); err != nil {
+			return err
+		}
+	}
+	for _, text := range o.KeepRefs {
+		if _, err := parseRef(text); err != nil {
+			return api.BadInput("--keep-from: %v", err)
+		}
+	}
+	if _, err := parseRef(o.Explain); o.Explain != "" && err != nil {
+		return api.BadInput("--explain: %v", err)
+	}
+	return nil
+}

@@ -1,0 +1,96 @@
+package registry
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/registry/storetest"
+)
+
+const (
+	day = 24 * time.Hour
+	// old is well past the minimum age of collect.
+	old = 10 * day
+)
+
+func withDefaults(opts Options) Options {
+	opts.Offline, opts.MinAge = true, time.Hour
+	return opts
+}
+
+// collect runs with a minimum age of an hour, after a dry run that must change nothing and foretell it.
+func collect(s *storetest.Store, opts Options) api.RegistryGCReport {
+	s.T.Helper()
+	opts = withDefaults(opts)
+	dry := opts
+	dry.DryRun = true
+	files, bytes := s.Snapshot(""), s.DataBytes()
+	plan, planned, err := Collect(s.T.Context(), s.Root, dry, nil)
+	require.NoError(s.T, err)
+	require.Equal(s.T, files, s.Snapshot(""), "the dry run changed the store")
+
+	report, expired, err := Collect(s.T.Context(), s.Root, opts, nil)
+	require.NoError(s.T, err)
+	require.Equal(s.T, plan.Removed, report.Removed, "the dry run foretold otherwise")
+	require.Equal(s.T, planned, expired)
+	require.Equal(s.T, bytes-s.DataBytes(), report.Removed.Bytes, "the report's bytes are not those freed")
+	require.NotNil(s.T, report.Warnings)
+	return report
+}
+
+// collectOld is collect once everything has aged.
+func collectOld(s *storetest.Store, opts Options) api.RegistryGCReport {
+	s.T.Helper()
+	s.Age(old)
+	return collect(s, opts)
+}
+
+func keepLast(n int) Options { return Options{Retention: []api.Retention{{KeepLast: n}}} }
+
+// pushDaily pushes one image for each tag, a day apart, and the last of them two days ago.
+func pushDaily(s *storetest.Store, repo string, tags ...string) map[string]storetest.Content {
+	s.T.Helper()
+	images := map[string]storetest.Content{}
+	for i, tag := range tags {
+		images[tag] = s.Push(repo, tag, storetest.Image(repo+":"+tag))
+		for _, c := range images[tag].All() {
+			s.AgeTree(storetest.BlobDir(c.Digest), old)
+		}
+		for _, blob := range images[tag].Blobs {
+			s.AgeTree(storetest.LayerDir(repo, blob.Digest), old)
+		}
+		s.AgeTree(storetest.RevisionDir(repo, images[tag].Digest), old)
+		s.AgeTree(storetest.TagDir(repo, tag), time.Duration(len(tags)-i+1)*day)
+	}
+	return images
+}
+
+func tagsOf(s *storetest.Store, repo string) (tags []string) {
+	s.T.Helper()
+	entries, _ := os.ReadDir(s.Path(storetest.TagDir(repo, ""))) // no directory, no tags
+	for _, entry := range entries {
+		tags = append(tags, entry.Name())
+	}
+	return tags
+}
+
+func warned(t *testing.T, warnings []api.Warning, path string) {
+	t.Helper()
+	require.True(t, slices.ContainsFunc(warnings, func(w api.Warning) bool { return strings.HasPrefix(w.Path, path) }),
+		"no warning names %s: %v", path, warnings)
+}
+
+func keptFor(report api.RegistryGCReport, reason api.KeepReason) api.Kept {
+	for _, kept := range report.Kept {
+		if kept.Reason == reason {
+			return kept
+		}
+	}
+	return api.Kept{}
+}
