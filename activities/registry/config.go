@@ -1,0 +1,60 @@
+// Package registry is the kind of target that is a Distribution registry behind a gate.
+package registry
+
+import (
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/drydock-ops/drydock/activities"
+	"github.com/drydock-ops/drydock/api"
+)
+
+// Config is a registry target in the worker's configuration.
+type Config struct {
+	Namespace  string `json:"namespace"`
+	Deployment string `json:"deployment"`
+	// Container is the registry's, where the pod has several that could be.
+	Container string `json:"container,omitempty"`
+	// Hosts are the names under which clusters pull from the registry. With none, a tag is in use under any host.
+	Hosts []string `json:"hosts,omitempty"`
+	// Contexts are the kube contexts that are asked which images are in use, besides the worker's own.
+	Contexts []string `json:"contexts,omitempty"`
+
+	MinAge       *api.Duration   `json:"minAge,omitempty"`
+	KeepUntagged bool            `json:"keepUntagged,omitempty"`
+	UndoWindow   api.Duration    `json:"undoWindow,omitempty"`
+	Retention    []api.Retention `json:"retention,omitempty"`
+
+	// Resources are the executor's.
+	Resources corev1.ResourceRequirements `json:"resources,omitzero"`
+	Timeouts  activities.Timeouts         `json:"timeouts,omitzero"`
+}
+
+// Validate returns BadInput if the target is wrong in itself.
+func (c Config) Validate() error {
+	if len(validation.IsDNS1123Label(c.Namespace)) > 0 {
+		return api.BadInput("namespace must name the registry's namespace, and is %q", c.Namespace)
+	}
+	if len(validation.IsDNS1123Subdomain(c.Deployment)) > 0 {
+		return api.BadInput("deployment must name the registry's Deployment, and is %q", c.Deployment)
+	}
+	for _, host := range c.Hosts {
+		// A host that can never match would leave the images in use unprotected.
+		if host == "" || strings.ContainsAny(host, "/*@, ") {
+			return api.BadInput("hosts: %q is not a host; write it as image references do, such as registry.example.com:5000", host)
+		}
+	}
+	for _, context := range c.Contexts {
+		if context == "" {
+			return api.BadInput("contexts: a name is empty")
+		}
+	}
+	for _, rule := range c.Retention {
+		if err := rule.Validate(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,54 @@
+package registry
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/drydock-ops/drydock/internal/registry"
+	"github.com/drydock-ops/drydock/kube"
+)
+
+// inUse asks the worker's cluster and the target's contexts which images they use, and names those
+// that answered. One that cannot be read makes the answer unknown.
+func (k *Kind) inUse(ctx context.Context, c Config) (_ registry.InUse, consulted []string) {
+	own := k.Env.Cluster.Context
+	contexts := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(c.Contexts))), func(name string) bool { return name == own })
+	contexts = slices.Insert(contexts, 0, own)
+
+	found, failures := make([]map[string]string, len(contexts)), make([]error, len(contexts))
+	var reading sync.WaitGroup
+	for i, name := range contexts {
+		reading.Go(func() {
+			cluster := k.Env.Cluster
+			if name != own {
+				if cluster, failures[i] = kube.Connect(k.Env.Kubeconfig, name); failures[i] != nil {
+					return
+				}
+			}
+			found[i], failures[i] = cluster.Images(ctx)
+		})
+	}
+	reading.Wait()
+
+	inUse, seen := registry.InUse{Hosts: c.Hosts}, map[string]bool{}
+	var unknown []string
+	for i, name := range contexts {
+		if failures[i] != nil {
+			unknown = append(unknown, fmt.Sprintf("context %s: %v", name, failures[i]))
+			continue
+		}
+		consulted = append(consulted, name)
+		for _, ref := range slices.Sorted(maps.Keys(found[i])) {
+			if !seen[ref] {
+				seen[ref] = true
+				inUse.Images = append(inUse.Images, registry.Image{Ref: ref, UsedBy: found[i][ref] + " in " + name})
+			}
+		}
+	}
+	inUse.Unknown = strings.Join(unknown, "; ")
+	return inUse, consulted
+}

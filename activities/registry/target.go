@@ -1,0 +1,132 @@
+package registry
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/drydock-ops/drydock/activities"
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/kube"
+	"github.com/drydock-ops/drydock/kube/sidecar"
+)
+
+// The hidden commands that do the work, each with the rootdirectory as its argument.
+const (
+	ExecutorGC    = "registry-gc"
+	ExecutorCheck = "registry-check"
+	ExecutorUndo  = "registry-undo"
+)
+
+var executors = map[string]string{
+	api.WorkflowRegistryGC: ExecutorGC, api.WorkflowRegistryCheck: ExecutorCheck, api.WorkflowRegistryUndo: ExecutorUndo,
+}
+
+// target is a registry as one operation sees it.
+type target struct {
+	spec
+	kind       *Kind
+	op         *activities.Operation
+	deployment sidecar.Deployment
+}
+
+// Storage is the claim, its volume and the directory. The Deployment may be restarted, or even deleted.
+func (t *target) Storage(ctx context.Context) ([]kube.Fact, error) {
+	cluster, store := t.deployment.Cluster, t.Store
+	live, err := cluster.AppsV1().Deployments(t.Config.Namespace).Get(ctx, t.Config.Deployment, metav1.GetOptions{})
+	if err == nil {
+		registry, err := t.deployment.Registry(ctx, &live.Spec.Template)
+		if err != nil {
+			return nil, err
+		}
+		store = registry.Store
+	} else if !apierrors.IsNotFound(err) {
+		return nil, kube.Found(err, "Deployment", t.deployment.String())
+	}
+	_, facts, err := cluster.ClaimFacts(ctx, t.Config.Namespace, store.Claim)
+	return append(facts, kube.Fact{Name: "rootdirectory on the volume", Value: store.Dir}), err
+}
+
+// Executor runs where the registry does, as its user.
+func (t *target) Executor(ctx context.Context) (pod corev1.PodTemplateSpec, facts []kube.Fact, err error) {
+	live, err := t.deployment.Get(ctx)
+	if err != nil {
+		return pod, nil, err
+	}
+	source := &live.Spec.Template.Spec
+	registry, err := t.deployment.Registry(ctx, &live.Spec.Template)
+	if err != nil {
+		return pod, nil, err
+	}
+	if registry.Store != t.Store {
+		return pod, nil, api.Refused("Deployment %s kept its images in %s, and now in %s", t.deployment, t.Store, registry.Store)
+	}
+	container := kube.ExecutorContainer(t.Image, executors[t.op.Workflow], registry.Root)
+	container.Resources = t.Config.Resources
+	container.VolumeMounts = []corev1.VolumeMount{{
+		Name: "store", MountPath: registry.Mount.MountPath, SubPath: registry.Mount.SubPath, ReadOnly: t.op.Plan.ReadOnly,
+	}}
+	if container.SecurityContext, err = sidecar.RunAs(source, registry.Container, nil); err != nil {
+		return pod, nil, err
+	}
+	pod.Spec = corev1.PodSpec{
+		Containers: []corev1.Container{container},
+		Volumes: []corev1.Volume{{Name: "store", VolumeSource: corev1.VolumeSource{
+			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: t.Store.Claim},
+		}}},
+		SecurityContext: source.SecurityContext, HostUsers: source.HostUsers,
+		Tolerations: slices.Clone(source.Tolerations), NodeSelector: source.NodeSelector,
+		// The service account may bring pull secrets. Its token is not mounted.
+		ImagePullSecrets: source.ImagePullSecrets, ServiceAccountName: source.ServiceAccountName,
+	}
+	facts = []kube.Fact{kube.Identity("Deployment", live)}
+	if t.Node == "" {
+		if source.Affinity != nil && source.Affinity.NodeAffinity != nil {
+			pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: source.Affinity.NodeAffinity}
+		}
+		return pod, facts, nil
+	}
+	pod.Spec.Affinity, pod.Spec.NodeSelector = kube.OnNode(t.Node), nil
+	node, err := t.deployment.Cluster.NodeFact(ctx, t.Node)
+	return pod, append(facts, node), err
+}
+
+// Admission is always open: an operation never begins under another's. Looking at the writers here
+// refuses before any push has been paused.
+func (t *target) Admission(ctx context.Context) (json.RawMessage, error) {
+	was, err := t.deployment.Admission(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.deployment.CheckFree(was, t.op.ID); err != nil {
+		return nil, err
+	}
+	if _, err := t.deployment.Writers(ctx, t.Store, t.op.JobUID); err != nil && !kube.IsWaiting(err) {
+		return nil, err
+	}
+	return json.Marshal(was)
+}
+
+func (t *target) closed() sidecar.Admission {
+	return sidecar.Admission{Epoch: t.op.Epoch, Mode: t.Mode, Node: t.Node, Operation: t.op.ID}
+}
+
+// Close implements activities.Target.
+func (t *target) Close(ctx context.Context) error { return t.deployment.Close(ctx, t.closed()) }
+
+// Certify implements activities.Target.
+func (t *target) Certify(ctx context.Context, running bool) error {
+	return t.deployment.Certify(ctx, t.Store, t.closed(), t.op.JobUID, running)
+}
+
+// Reopen implements activities.Target.
+func (t *target) Reopen(ctx context.Context) error {
+	return t.deployment.Reopen(ctx, t.op.ID, t.op.RestoreEpoch())
+}
+
+// Watches implements activities.Target.
+func (t *target) Watches() []kube.Watch { return t.deployment.Watches() }

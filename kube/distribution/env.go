@@ -1,0 +1,100 @@
+package distribution
+
+import (
+	"context"
+	"regexp"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/drydock-ops/drydock/api"
+)
+
+// relevant matches the variables that say where and how a registry stores and listens. Others are
+// never resolved, so that their Secrets are not read.
+var relevant = regexp.MustCompile(`^REGISTRY_(CONFIGURATION_PATH|STORAGE(_.*)?|PROXY(_REMOTEURL)?|HTTP(_(ADDR|NET|HOST|DEBUG(_ADDR)?|TLS(_.*)?))?)$`)
+
+var reference = regexp.MustCompile(`\$\$|\$\([^)]+\)`)
+
+// variable gives its value when it is asked.
+type variable func() (string, error)
+
+// environment is a container's variables, by the kubelet's rules.
+type environment map[string]variable
+
+func (r *Reader) environment(ctx context.Context, c *corev1.Container) (environment, error) {
+	env := environment{}
+	for _, from := range c.EnvFrom {
+		var source object
+		switch {
+		case from.ConfigMapRef != nil:
+			source = configMap(from.ConfigMapRef.Name, from.ConfigMapRef.Optional)
+		case from.SecretRef != nil:
+			source = secret(from.SecretRef.Name, from.SecretRef.Optional)
+		}
+		data, err := r.data(ctx, source)
+		if err != nil {
+			return nil, err
+		}
+		for key, value := range data {
+			env[from.Prefix+key] = func() (string, error) { return value, nil }
+		}
+	}
+	for _, v := range c.Env {
+		env[v.Name] = r.variable(ctx, env, v)
+	}
+	return env, nil
+}
+
+func (r *Reader) variable(ctx context.Context, earlier environment, v corev1.EnvVar) variable {
+	var source object
+	var key string
+	switch from := v.ValueFrom; {
+	case from == nil:
+		return earlier.expand(v.Value)
+	case from.ConfigMapKeyRef != nil:
+		source, key = configMap(from.ConfigMapKeyRef.Name, from.ConfigMapKeyRef.Optional), from.ConfigMapKeyRef.Key
+	case from.SecretKeyRef != nil:
+		source, key = secret(from.SecretKeyRef.Name, from.SecretKeyRef.Optional), from.SecretKeyRef.Key
+	default:
+		return func() (string, error) {
+			return "", api.Refused("its settings depend on %s, which is known only inside each pod; give them fixed values", v.Name)
+		}
+	}
+	previous := earlier[v.Name]
+	return func() (string, error) {
+		data, err := r.data(ctx, source)
+		switch value, ok := data[key]; {
+		case err != nil || ok:
+			return value, err
+		case !source.optional:
+			return "", api.Refused("%s %s has no key %s, from which it takes %s", source.kind, source.name, key, v.Name)
+		case previous != nil:
+			return previous()
+		}
+		return "", errUnset
+	}
+}
+
+// expand replaces each $(NAME) by the variable of that name as it is defined now.
+func (env environment) expand(text string) variable {
+	used := environment{}
+	for _, match := range reference.FindAllString(text, -1) {
+		used[match] = env[strings.Trim(match, "$()")]
+	}
+	return func() (expanded string, err error) {
+		expanded = reference.ReplaceAllStringFunc(text, func(match string) (value string) {
+			switch {
+			case match == "$$":
+				return "$"
+			case err != nil:
+			case used[match] == nil:
+				err = api.Refused("its settings refer to %s, which its spec does not define", match)
+			default:
+				value, err = used[match]()
+			}
+			return value
+		})
+		return expanded, err
+	}
+}

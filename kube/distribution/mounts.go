@@ -1,0 +1,56 @@
+package distribution
+
+import (
+	"path"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/drydock-ops/drydock/api"
+)
+
+// MountOf returns the innermost mount that holds a file or directory of a container.
+func MountOf(c *corev1.Container, file string) (mount corev1.VolumeMount, found bool) {
+	for _, m := range c.VolumeMounts {
+		if within(file, m.MountPath) && (!found || within(m.MountPath, mount.MountPath)) {
+			mount, found = m, true
+		}
+	}
+	return mount, found
+}
+
+// Locate says where on a claim a container's rootdirectory is.
+func Locate(spec *corev1.PodSpec, c *corev1.Container, root string) (corev1.VolumeMount, Store, error) {
+	mount, _ := MountOf(c, root)
+	claim := volume(spec, mount.Name).PersistentVolumeClaim
+	switch {
+	case claim == nil:
+		return mount, Store{}, api.Refused("its rootdirectory %s is not on a PersistentVolumeClaim; mount one there", root)
+	case mount.SubPathExpr != "":
+		return mount, Store{}, api.Refused("it mounts claim %s with subPathExpr, which can differ from pod to pod; use subPath", claim.ClaimName)
+	}
+	for _, m := range c.VolumeMounts {
+		if within(m.MountPath, path.Join(root, "docker")) || within(m.MountPath, path.Join(root, ".drydock")) {
+			return mount, Store{}, api.Refused("part of its store is a mount of its own, %s; keep all of %s on one claim", m.MountPath, root)
+		}
+	}
+	return mount, Store{Claim: claim.ClaimName, Dir: inVolume(mount, root)}, nil
+}
+
+// inVolume turns a container's path into one from the top of the volume.
+func inVolume(mount corev1.VolumeMount, file string) string {
+	return path.Join("/", mount.SubPath, strings.TrimPrefix(path.Clean(file), path.Clean(mount.MountPath)))
+}
+
+func within(file, dir string) bool {
+	return strings.HasPrefix(path.Clean(file)+"/", strings.TrimSuffix(path.Clean(dir), "/")+"/")
+}
+
+func volume(spec *corev1.PodSpec, name string) corev1.VolumeSource {
+	for _, v := range spec.Volumes {
+		if v.Name == name {
+			return v.VolumeSource
+		}
+	}
+	return corev1.VolumeSource{}
+}

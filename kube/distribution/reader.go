@@ -1,0 +1,134 @@
+package distribution
+
+import (
+	"context"
+	"maps"
+	"path"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/kube"
+)
+
+// Reader reads the registries of one namespace. It fetches each ConfigMap and Secret once, so it
+// serves one look at the cluster.
+type Reader struct {
+	client    kubernetes.Interface
+	namespace string
+	seen      map[object]map[string]string
+}
+
+// NewReader makes a Reader.
+func NewReader(client kubernetes.Interface, namespace string) *Reader {
+	return &Reader{client: client, namespace: namespace, seen: map[object]map[string]string{}}
+}
+
+// object is a reference to a ConfigMap or a Secret.
+type object struct {
+	kind, name string
+	optional   bool
+}
+
+func configMap(name string, optional *bool) object {
+	return object{"ConfigMap", name, optional != nil && *optional}
+}
+
+func secret(name string, optional *bool) object {
+	return object{"Secret", name, optional != nil && *optional}
+}
+
+func (r *Reader) data(ctx context.Context, o object) (map[string]string, error) {
+	if data, ok := r.seen[o]; ok {
+		return data, nil
+	}
+	data, err := r.fetch(ctx, o)
+	switch {
+	case apierrors.IsForbidden(err):
+		return nil, api.Refused("%s %s/%s configures it, and cannot be read; allow \"get\" on it", o.kind, r.namespace, o.name)
+	case err != nil && (!o.optional || !apierrors.IsNotFound(err)):
+		return nil, kube.Found(err, o.kind, r.namespace+"/"+o.name)
+	}
+	r.seen[o] = data
+	return data, nil
+}
+
+func (r *Reader) fetch(ctx context.Context, o object) (map[string]string, error) {
+	data := map[string]string{}
+	var binary map[string][]byte
+	if o.kind == "Secret" {
+		s, err := r.client.CoreV1().Secrets(r.namespace).Get(ctx, o.name, metav1.GetOptions{})
+		if err != nil {
+			return nil, err
+		}
+		binary = s.Data
+	} else {
+		c, err := r.client.CoreV1().ConfigMaps(r.namespace).Get(ctx, o.name, metav1.GetOptions{})
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(data, c.Data)
+		binary = c.BinaryData
+	}
+	for key, value := range binary {
+		data[key] = string(value)
+	}
+	return data, nil
+}
+
+// projection is an object whose keys are files of a volume. With no items, every key is one.
+type projection struct {
+	object
+	items []corev1.KeyToPath
+}
+
+func projections(v corev1.VolumeSource) (all []projection) {
+	switch {
+	case v.ConfigMap != nil:
+		all = append(all, projection{configMap(v.ConfigMap.Name, v.ConfigMap.Optional), v.ConfigMap.Items})
+	case v.Secret != nil:
+		all = append(all, projection{secret(v.Secret.SecretName, v.Secret.Optional), v.Secret.Items})
+	case v.Projected != nil:
+		for _, source := range v.Projected.Sources {
+			if c := source.ConfigMap; c != nil {
+				all = append(all, projection{configMap(c.Name, c.Optional), c.Items})
+			}
+			if s := source.Secret; s != nil {
+				all = append(all, projection{secret(s.Name, s.Optional), s.Items})
+			}
+		}
+	}
+	return all
+}
+
+// file returns the text of a mounted file.
+func (r *Reader) file(ctx context.Context, spec *corev1.PodSpec, mount corev1.VolumeMount, file string) (string, error) {
+	name := inVolume(mount, file)[1:]
+	var text string
+	var found bool
+	for _, p := range projections(volume(spec, mount.Name)) {
+		key := name
+		if len(p.items) > 0 {
+			key = ""
+		}
+		for _, item := range p.items {
+			if path.Clean(item.Path) == name {
+				key = item.Key
+			}
+		}
+		data, err := r.data(ctx, p.object)
+		if err != nil {
+			return "", err
+		}
+		if value, ok := data[key]; ok {
+			text, found = value, true
+		}
+	}
+	if !found || mount.SubPathExpr != "" {
+		return "", api.Refused("its configuration %s is on volume %s, where it cannot be read; mount it from a ConfigMap or a Secret", file, mount.Name)
+	}
+	return text, nil
+}

@@ -1,0 +1,173 @@
+package sidecar
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"strconv"
+	"strings"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/kube"
+)
+
+// acknowledgementPrefix and a pod's UID name the Lease's annotation in which that pod's gate acknowledges.
+const acknowledgementPrefix = "gate.drydock.io/"
+
+// Mode says which gates admit writes.
+type Mode string
+
+// The modes.
+const (
+	Open      Mode = "open"
+	Online    Mode = "online"
+	Exclusive Mode = "exclusive"
+)
+
+// Admission is what the worker tells a registry's gates.
+type Admission struct {
+	Epoch int64 `json:"epoch"`
+	Mode  Mode  `json:"mode"`
+	// Node is the executor's.
+	Node      string `json:"node,omitempty"`
+	Operation string `json:"operation,omitempty"`
+}
+
+// Admits reports whether a gate on this node admits writes. Under a mode that it does not know, it does not.
+func (a Admission) Admits(node string) bool {
+	return a.Mode == Open || a.Mode == Online && node != "" && node == a.Node
+}
+
+// admissionIn reads a ConfigMap, which may be nil.
+func admissionIn(config *corev1.ConfigMap) Admission {
+	if config == nil {
+		return Admission{Mode: Open}
+	}
+	epoch, _ := strconv.ParseInt(config.Data["epoch"], 10, 64) // no operation has the epoch 0
+	return Admission{Epoch: epoch, Mode: Mode(config.Data["mode"]), Node: config.Data["node"], Operation: config.Data["operation"]}
+}
+
+// Admission reads the registry's admission.
+func (d Deployment) Admission(ctx context.Context) (Admission, error) {
+	config, err := d.configMap(ctx)
+	return admissionIn(config), err
+}
+
+// configMap returns nil if there is none.
+func (d Deployment) configMap(ctx context.Context) (*corev1.ConfigMap, error) {
+	config, err := d.Cluster.CoreV1().ConfigMaps(d.Namespace).Get(ctx, d.ObjectName(), metav1.GetOptions{})
+	if err != nil {
+		return nil, kube.IgnoreNotFound(fmt.Errorf("reading the admission of %s: %w", d, err))
+	}
+	return config, nil
+}
+
+// CheckFree refuses if an operation other than this one holds the admission.
+func (d Deployment) CheckFree(a Admission, operation string) error {
+	switch {
+	case a.Mode == Open || a.Operation != "" && a.Operation == operation:
+		return nil
+	case a.Operation == "":
+		return api.Refused("ConfigMap %s/%s is not an admission that Drydock wrote; delete or rename it", d.Namespace, d.ObjectName())
+	}
+	return api.Refused("operation %s holds the admission of %s; wait for it, or end it with \"drydock cancel\" or \"drydock recover\"", a.Operation, d)
+}
+
+// Close tells the gates of an operation.
+func (d Deployment) Close(ctx context.Context, to Admission) error {
+	if err := retryRaces(func() error { return d.prepareLease(ctx, to.Epoch) }); err != nil {
+		return refuseRejected(fmt.Errorf("preparing Lease %s/%s: %w", d.Namespace, d.ObjectName(), err))
+	}
+	return refuseRejected(retryRaces(func() error {
+		config, err := d.configMap(ctx)
+		if err != nil {
+			return err
+		}
+		if err := d.CheckFree(admissionIn(config), to.Operation); err != nil {
+			return err
+		}
+		return d.write(ctx, config, to)
+	}))
+}
+
+// Reopen ends an operation's hold. It writes even where Close has not, to shut out a late attempt at it.
+func (d Deployment) Reopen(ctx context.Context, operation string, epoch int64) error {
+	return retryRaces(func() error {
+		config, err := d.configMap(ctx)
+		if err != nil {
+			return err
+		}
+		was := admissionIn(config)
+		if ours := d.CheckFree(was, operation) == nil; !ours || config != nil && kube.Epoch(config) >= epoch {
+			return nil
+		}
+		err = d.write(ctx, config, Admission{Epoch: epoch, Mode: Open})
+		if was.Mode == Open && (kube.Rejected(err) || apierrors.IsNotFound(err)) {
+			return nil // a late Close meets the same quota, policy or missing namespace
+		}
+		return err
+	})
+}
+
+// write replaces the ConfigMap that was just read, or creates it if that is nil.
+func (d Deployment) write(ctx context.Context, config *corev1.ConfigMap, to Admission) (err error) {
+	exists := config != nil
+	if !exists {
+		config = &corev1.ConfigMap{ObjectMeta: d.meta()}
+	}
+	if err := kube.Fence(&config.ObjectMeta, to.Epoch); err != nil {
+		return err
+	}
+	config.Data = map[string]string{"epoch": strconv.FormatInt(to.Epoch, 10), "mode": string(to.Mode), "node": to.Node, "operation": to.Operation}
+	if configs := d.Cluster.CoreV1().ConfigMaps(d.Namespace); exists {
+		_, err = configs.Update(ctx, config, metav1.UpdateOptions{})
+	} else {
+		_, err = configs.Create(ctx, config, metav1.CreateOptions{})
+	}
+	if err != nil {
+		return fmt.Errorf("writing the admission of %s: %w", d, err)
+	}
+	return nil
+}
+
+// prepareLease creates the Lease, or drops what was acknowledged in it before this epoch.
+func (d Deployment) prepareLease(ctx context.Context, epoch int64) error {
+	leases := d.Cluster.CoordinationV1().Leases(d.Namespace)
+	lease, err := leases.Get(ctx, d.ObjectName(), metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		_, err = leases.Create(ctx, &coordinationv1.Lease{ObjectMeta: d.meta()}, metav1.CreateOptions{})
+		return err
+	} else if err != nil {
+		return err
+	}
+	maps.DeleteFunc(lease.Annotations, func(key, value string) bool {
+		acknowledged, _ := strconv.ParseInt(value, 10, 64)
+		return strings.HasPrefix(key, acknowledgementPrefix) && acknowledged < epoch
+	})
+	_, err = leases.Update(ctx, lease, metav1.UpdateOptions{})
+	return err
+}
+
+func acknowledged(lease *coordinationv1.Lease, pod types.UID, epoch int64) bool {
+	return lease.Annotations[acknowledgementPrefix+string(pod)] == strconv.FormatInt(epoch, 10)
+}
+
+// Watches wake a caller when the admission or an acknowledgement changes.
+func (d Deployment) Watches() []kube.Watch {
+	named := kube.Named(d.ObjectName())
+	return []kube.Watch{
+		kube.Watching(d.Cluster.CoordinationV1().Leases(d.Namespace), named),
+		kube.Watching(d.Cluster.CoreV1().ConfigMaps(d.Namespace), named),
+	}
+}
+
+func retryRaces(attempt func() error) error {
+	return retry.OnError(retry.DefaultRetry, func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }, attempt)
+}

@@ -1,0 +1,168 @@
+package sidecar
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/kube"
+	"github.com/drydock-ops/drydock/kube/distribution"
+)
+
+// Certify returns nil if all that can write to the store obeys this admission. A gate that starts while
+// the executor is running need not have acknowledged: it admits nothing until it has read the admission.
+func (d Deployment) Certify(ctx context.Context, store distribution.Store, want Admission, jobUID string, running bool) error {
+	switch got, err := d.Admission(ctx); {
+	case err != nil:
+		return err
+	case got != want:
+		return api.Refused("ConfigMap %s/%s was changed or deleted, so the gates no longer follow this operation", d.Namespace, d.ObjectName())
+	}
+	if running {
+		_, err := d.gatedPods(ctx, store, jobUID)
+		return err
+	}
+	writers, err := d.Writers(ctx, store, jobUID)
+	if err != nil {
+		return err
+	}
+	lease, err := d.Cluster.CoordinationV1().Leases(d.Namespace).Get(ctx, d.ObjectName(), metav1.GetOptions{})
+	if err != nil {
+		return kube.Found(err, "Lease", d.Namespace+"/"+d.ObjectName())
+	}
+	for _, pod := range writers {
+		if !acknowledged(lease, pod.UID, want.Epoch) {
+			return kube.Waiting("the gate of pod %s/%s has not acknowledged; see \"kubectl logs -n %[1]s %[2]s -c %s\"", pod.Namespace, pod.Name, GateContainer)
+		}
+	}
+	return nil
+}
+
+// Writers returns the pods that can write to the store, apart from one Job's. It refuses if one of them, or
+// the Deployment's next pod, is not behind a gate, and returns kube.Waiting for one on its way out.
+func (d Deployment) Writers(ctx context.Context, store distribution.Store, jobUID string) ([]corev1.Pod, error) {
+	pods, err := d.gatedPods(ctx, store, jobUID)
+	if err != nil && !kube.IsWaiting(err) {
+		return nil, err
+	}
+	live, unread := d.Get(ctx)
+	if unread != nil {
+		return nil, unread
+	}
+	return pods, cmp.Or(d.CheckGated(ctx, &live.Spec.Template, store), err)
+}
+
+// gatedPods returns the pods that can write to the store, if all of them are behind a gate.
+func (d Deployment) gatedPods(ctx context.Context, store distribution.Store, jobUID string) ([]corev1.Pod, error) {
+	crons, err := d.Cluster.CronWriters(ctx, d.Namespace, store.Claim)
+	if err != nil {
+		return nil, err
+	}
+	if len(crons) > 0 {
+		return nil, api.Refused("CronJob %s/%s can start a pod that mounts claim %s read-write; suspend or delete it", d.Namespace, crons[0].Name, store.Claim)
+	}
+	pods, err := d.Cluster.Writers(ctx, d.Namespace, store.Claim, jobUID)
+	if err != nil {
+		return nil, err
+	}
+	var waiting error
+	reader := d.reader()
+	for _, pod := range pods {
+		what := "pod " + pod.Namespace + "/" + pod.Name
+		err := d.checkGated(ctx, reader, what, &corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}, store)
+		switch {
+		case err == nil:
+			waiting = cmp.Or(waiting, checkInitialized(&pod, store.Claim))
+		case api.CauseOf(err) != "" && pod.DeletionTimestamp != nil:
+			waiting = kube.Waiting("%s has no gate, and has not ended yet", what)
+		default:
+			return nil, err
+		}
+	}
+	return pods, waiting
+}
+
+// CheckGated refuses a template of the Deployment whose pods could write to the store past a gate.
+func (d Deployment) CheckGated(ctx context.Context, template *corev1.PodTemplateSpec, store distribution.Store) error {
+	return d.checkGated(ctx, d.reader(), "Deployment "+d.String(), template, store)
+}
+
+func (d Deployment) checkGated(ctx context.Context, reader *distribution.Reader, what string, pod *corev1.PodTemplateSpec, store distribution.Store) error {
+	attach := fmt.Sprintf("run \"drydock registry attach %s\"", d)
+	gate := gateOf(&pod.Spec)
+	if gate == nil {
+		return api.Refused("%s mounts claim %s read-write without a gate; if it is the registry, %s, and otherwise stop it or mount the claim read-only",
+			what, store.Claim, attach)
+	}
+	if follows := flag(gate, "admission"); follows != d.ObjectName() {
+		return api.Refused("%s mounts claim %s read-write, and its gate follows %q instead of %s; only one Deployment may write to a registry's claim",
+			what, store.Claim, follows, d.ObjectName())
+	}
+	was, _ := readReplaced(pod.Annotations) // only a hint here
+	registry, err := reader.Read(ctx, what, &pod.Spec, cmp.Or(d.Container, was.Container))
+	if err != nil {
+		return err
+	}
+	// These two are read from the spec alone: a ConfigMap may have changed since the pod started.
+	addr, cache := literal(registry.Container, envAddr), literal(registry.Container, envCache)
+	_, guarded, _ := distribution.Locate(&pod.Spec, gate, flag(gate, "root"))
+	switch {
+	case !isLoopback(addr):
+		return api.Refused("in %s the registry listens on %s and not on loopback, so a push can pass the gate; %s", what, registry.Addr, attach)
+	case flag(gate, "upstream") != "http://"+addr:
+		return api.Refused("in %s the gate does not forward to the registry at %s; %s", what, addr, attach)
+	case cache != cacheOff:
+		return api.Refused("in %s the registry's descriptor cache is not turned off (%s=%s), so it would claim to have collected blobs; %s",
+			what, envCache, cacheOff, attach)
+	case registry.Store != store:
+		return api.Refused("%s keeps its images in %s, and not in %s; wait for the rollout to end", what, registry.Store, store)
+	case guarded != store:
+		return api.Refused("in %s the gate does not guard %s; %s", what, store, attach)
+	}
+	for _, c := range kube.WritingContainers(&pod.Spec, store.Claim) {
+		if c.Name != gate.Name && c.Name != registry.Container.Name && !runsOnce(&pod.Spec, c.Name) {
+			return api.Refused("container %s of %s mounts claim %s read-write without a gate; mount it read-only", c.Name, what, store.Claim)
+		}
+	}
+	return nil
+}
+
+// checkInitialized waits for the init containers that can write, such as one that sets the owner.
+func checkInitialized(pod *corev1.Pod, claim string) error {
+	for _, c := range kube.WritingContainers(&pod.Spec, claim) {
+		done := slices.ContainsFunc(pod.Status.InitContainerStatuses, func(s corev1.ContainerStatus) bool {
+			return s.Name == c.Name && s.State.Terminated != nil && s.State.Terminated.ExitCode == 0
+		})
+		if runsOnce(&pod.Spec, c.Name) && !done {
+			return kube.Waiting("init container %s of pod %s/%s mounts claim %s read-write, and has not finished", c.Name, pod.Namespace, pod.Name, claim)
+		}
+	}
+	return nil
+}
+
+func runsOnce(spec *corev1.PodSpec, name string) bool {
+	return slices.ContainsFunc(spec.InitContainers, func(c corev1.Container) bool { return c.Name == name && c.RestartPolicy == nil })
+}
+
+func isLoopback(addr string) bool {
+	host, _, _ := net.SplitHostPort(addr)
+	ip, err := netip.ParseAddr(host)
+	return host == "localhost" || err == nil && ip.IsLoopback()
+}
+
+// literal returns the value that a container's spec gives a variable. The last of a name counts.
+func literal(c *corev1.Container, name string) (value string) {
+	for _, v := range c.Env {
+		if v.Name == name {
+			value = v.Value
+		}
+	}
+	return value
+}

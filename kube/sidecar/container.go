@@ -1,0 +1,155 @@
+package sidecar
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/kube"
+	"github.com/drydock-ops/drydock/kube/distribution"
+)
+
+// GateContainer is the name of the gate's container.
+const GateContainer = "drydock-gate"
+
+// The variables that tell a gate where it runs.
+const (
+	EnvNamespace = "POD_NAMESPACE"
+	EnvPodUID    = "POD_UID"
+	EnvNode      = "NODE_NAME"
+)
+
+const (
+	tokenVolume = "drydock-gate-token" //nolint:gosec // a volume's name
+	tokenDir    = "/var/run/secrets/kubernetes.io/serviceaccount"
+	// firstPort is where the search for free ports begins, clear of the registry's usual 5000 and 5001.
+	firstPort = 5080
+)
+
+// gateOf returns the gate's container, or nil.
+func gateOf(spec *corev1.PodSpec) *corev1.Container {
+	for i, c := range spec.InitContainers {
+		if c.Name == GateContainer && c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways {
+			return &spec.InitContainers[i]
+		}
+	}
+	return nil
+}
+
+// flag returns the value that a container's arguments give a flag.
+func flag(c *corev1.Container, name string) (value string) {
+	for i, arg := range c.Args {
+		if rest, ok := strings.CutPrefix(arg, "--"+name+"="); ok {
+			value = rest
+		} else if arg == "--"+name && i+1 < len(c.Args) {
+			value = c.Args[i+1]
+		}
+	}
+	return value
+}
+
+// newGate builds the gate's container. The registry's container keeps its ports and its probes, which
+// now reach it through the gate, so Services need no change.
+func newGate(spec *corev1.PodSpec, registry *distribution.Registry, image, admission string) (corev1.Container, error) {
+	upstream := freePort(spec, registry, firstPort)
+	metrics := freePort(spec, registry, upstream+1)
+	gate := corev1.Container{
+		Name: GateContainer, Image: image, RestartPolicy: new(corev1.ContainerRestartPolicyAlways),
+		Command: []string{kube.Program},
+		Args: []string{
+			"gate", "--root=" + registry.Root, fmt.Sprintf("--upstream=http://127.0.0.1:%d", upstream), "--listen=" + registry.Addr,
+			fmt.Sprintf("--metrics-listen=:%d", metrics), "--admission=" + admission,
+		},
+		Env:   []corev1.EnvVar{field(EnvNamespace, "metadata.namespace"), field(EnvPodUID, "metadata.uid"), field(EnvNode, "spec.nodeName")},
+		Ports: []corev1.ContainerPort{{Name: "gate-metrics", ContainerPort: metrics}},
+		// A TCP probe of the registry's port would now find the gate alone.
+		ReadinessProbe: &corev1.Probe{
+			ProbeHandler:  corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: "/readyz", Port: intstr.FromInt32(metrics)}},
+			PeriodSeconds: 1, FailureThreshold: 10,
+		},
+		Resources:                gateResources(registry.Container.Resources),
+		SecurityContext:          registry.Container.SecurityContext.DeepCopy(),
+		VolumeMounts:             []corev1.VolumeMount{registry.Mount, {Name: tokenVolume, MountPath: tokenDir, ReadOnly: true}},
+		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+	}
+	return gate, takeTLS(&gate, registry)
+}
+
+// takeTLS gives the gate the registry's certificate, and the volumes that hold it.
+func takeTLS(gate *corev1.Container, registry *distribution.Registry) error {
+	tls := registry.TLS
+	if tls.Certificate == "" {
+		return nil
+	}
+	gate.Args = append(gate.Args, "--tls-cert="+tls.Certificate, "--tls-key="+tls.Key)
+	for _, ca := range tls.ClientCAs {
+		gate.Args = append(gate.Args, "--tls-client-ca="+ca)
+	}
+	if tls.ClientAuth != "" && len(tls.ClientCAs) > 0 {
+		gate.Args = append(gate.Args, "--tls-client-auth="+tls.ClientAuth)
+	}
+	if tls.MinVersion == "tls1.3" {
+		gate.Args = append(gate.Args, "--tls-min-version="+tls.MinVersion)
+	}
+	for _, file := range append([]string{tls.Certificate, tls.Key}, tls.ClientCAs...) {
+		mount, ok := distribution.MountOf(registry.Container, file)
+		if !ok || mount.SubPathExpr != "" {
+			return api.Refused("the gate cannot reach the registry's TLS file %q; mount it from a Secret", file)
+		}
+		if !slices.ContainsFunc(gate.VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == mount.MountPath }) {
+			mount.ReadOnly = true
+			gate.VolumeMounts = append(gate.VolumeMounts, mount)
+		}
+	}
+	return nil
+}
+
+// gateResources sets limits only where the registry has them, as a quota may demand.
+func gateResources(registry corev1.ResourceRequirements) corev1.ResourceRequirements {
+	resources := corev1.ResourceRequirements{
+		Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m"), corev1.ResourceMemory: resource.MustParse("32Mi")},
+		Limits:   corev1.ResourceList{},
+	}
+	if cpu, ok := registry.Limits[corev1.ResourceCPU]; ok {
+		resources.Limits[corev1.ResourceCPU] = cpu
+	}
+	if _, ok := registry.Limits[corev1.ResourceMemory]; ok {
+		resources.Limits[corev1.ResourceMemory] = resource.MustParse("256Mi")
+	}
+	return resources
+}
+
+func freePort(spec *corev1.PodSpec, registry *distribution.Registry, port int32) int32 {
+	used := []int32{distribution.Port(registry.Addr), distribution.Port(registry.DebugAddr)}
+	for _, c := range kube.Containers(spec) {
+		for _, p := range c.Ports {
+			used = append(used, p.ContainerPort)
+		}
+	}
+	for slices.Contains(used, port) {
+		port++
+	}
+	return port
+}
+
+func field(name, path string) corev1.EnvVar {
+	return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: path}}}
+}
+
+// newTokenVolume gives the gate the pod's identity, whether or not the other containers have it.
+func newTokenVolume() corev1.Volume {
+	return corev1.Volume{Name: tokenVolume, VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{
+		Sources: []corev1.VolumeProjection{
+			{ServiceAccountToken: &corev1.ServiceAccountTokenProjection{Path: "token"}},
+			{ConfigMap: &corev1.ConfigMapProjection{
+				LocalObjectReference: corev1.LocalObjectReference{Name: "kube-root-ca.crt"},
+				Items:                []corev1.KeyToPath{{Key: "ca.crt", Path: "ca.crt"}},
+			}},
+		},
+	}}}
+}

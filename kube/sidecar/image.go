@@ -1,0 +1,148 @@
+package sidecar
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/kube/distribution"
+)
+
+var everything = metav1.ListOptions{}
+
+// checkImage refuses a gate image that this registry serves: no pod of it could start while it is down.
+func (a *Attachment) checkImage(ctx context.Context, image string, hosts []string, pods []corev1.Pod) error {
+	ref, err := name.ParseReference(image)
+	if err != nil {
+		return api.BadInput("the gate's image: %v", err)
+	}
+	services, err := a.Cluster.CoreV1().Services(a.Namespace).List(ctx, everything)
+	if err != nil {
+		return refuseRejected(fmt.Errorf("listing the Services of namespace %s: %w", a.Namespace, err))
+	}
+	ingresses, err := a.Cluster.NetworkingV1().Ingresses(a.Namespace).List(ctx, everything)
+	if err != nil {
+		return refuseRejected(fmt.Errorf("listing the Ingresses of namespace %s: %w", a.Namespace, err))
+	}
+	known := addresses(a.bare, a.registry, pods, services.Items, ingresses.Items)
+	for _, host := range hosts {
+		known = append(known, parseAddress(host, "--host"))
+	}
+	if via := serves(known, ref.Context().RegistryStr()); via != "" {
+		return api.Refused("image %s comes from this same registry (by %s), so once it is down it could not start again; "+
+			"give --image from another registry", image, via)
+	}
+	return nil
+}
+
+// address is one way to reach the registry. An empty host is any node's, and the port 0 is any port.
+type address struct {
+	host string
+	port int32
+	via  string
+}
+
+func parseAddress(text, via string) address {
+	if _, rest, ok := strings.Cut(text, "://"); ok {
+		text = rest
+	}
+	text, _, _ = strings.Cut(strings.ToLower(text), "/")
+	if host, _, err := net.SplitHostPort(text); err == nil {
+		return address{strings.TrimSuffix(host, "."), distribution.Port(text), via}
+	}
+	return address{strings.Trim(text, "[]."), 443, via}
+}
+
+// serves returns by what a registry host leads to one of the addresses, or "".
+func serves(known []address, registry string) string {
+	want := parseAddress(registry, "")
+	for _, a := range known {
+		host := a.host == want.host ||
+			a.host == "" && couldBeNode(want) ||
+			strings.HasSuffix(a.host, ".svc") && strings.HasPrefix(want.host, a.host+".") ||
+			strings.HasPrefix(a.host, "*.") && strings.HasSuffix(want.host, a.host[1:])
+		if host && (a.port == 0 || a.port == want.port) {
+			return a.via
+		}
+	}
+	return ""
+}
+
+// couldBeNode is false for a name on the default port, which is most likely a public registry's.
+func couldBeNode(a address) bool {
+	_, err := netip.ParseAddr(a.host)
+	return err == nil || a.host == "localhost" || a.port != 443
+}
+
+func addresses(template *corev1.PodTemplateSpec, registry *distribution.Registry, pods []corev1.Pod,
+	services []corev1.Service, ingresses []networkingv1.Ingress,
+) (known []address) {
+	if registry.URL != "" {
+		known = append(known, parseAddress(registry.URL, "its http.host"))
+	}
+	for _, pod := range pods {
+		for _, ip := range pod.Status.PodIPs {
+			known = append(known, address{ip.IP, distribution.Port(registry.Addr), "pod " + pod.Name})
+		}
+		for _, port := range registry.Container.Ports {
+			for _, host := range []string{"localhost", "127.0.0.1", pod.Spec.NodeName, pod.Status.HostIP} {
+				if port.HostPort != 0 && host != "" {
+					known = append(known, address{host, port.HostPort, "hostPort " + strconv.Itoa(int(port.HostPort))})
+				}
+			}
+		}
+	}
+	for _, service := range services {
+		if selector := service.Spec.Selector; len(selector) == 0 || !labels.SelectorFromSet(selector).Matches(labels.Set(template.Labels)) {
+			continue
+		}
+		known = append(known, serviceAddresses(&service)...)
+		for _, ingress := range ingresses {
+			known = append(known, ingressAddresses(&ingress, service.Name)...)
+		}
+	}
+	return known
+}
+
+func serviceAddresses(service *corev1.Service) (known []address) {
+	via, qualified := "Service "+service.Name, service.Name+"."+service.Namespace
+	hosts := slices.Concat([]string{service.Name, qualified, qualified + ".svc"}, service.Spec.ClusterIPs, service.Spec.ExternalIPs)
+	for _, balancer := range service.Status.LoadBalancer.Ingress {
+		hosts = append(hosts, balancer.IP, balancer.Hostname)
+	}
+	for _, host := range hosts {
+		if host != "" {
+			known = append(known, address{host, 0, via})
+		}
+	}
+	for _, port := range service.Spec.Ports {
+		if port.NodePort != 0 {
+			known = append(known, address{"", port.NodePort, via})
+		}
+	}
+	return known
+}
+
+func ingressAddresses(ingress *networkingv1.Ingress, service string) (known []address) {
+	ours := func(b *networkingv1.IngressBackend) bool {
+		return b != nil && b.Service != nil && b.Service.Name == service
+	}
+	for _, rule := range ingress.Spec.Rules {
+		routed := rule.HTTP != nil && slices.ContainsFunc(rule.HTTP.Paths, func(p networkingv1.HTTPIngressPath) bool { return ours(&p.Backend) })
+		if rule.Host != "" && (routed || ours(ingress.Spec.DefaultBackend)) {
+			known = append(known, address{rule.Host, 0, "Ingress " + ingress.Name})
+		}
+	}
+	return known
+}
