@@ -18,6 +18,9 @@ const (
 	CauseCanceled       Cause = "Canceled"
 )
 
+// Known reports whether c is one of the causes.
+func (c Cause) Known() bool { return c == CauseFailed || c.ExitStatus() > 1 }
+
 // Error is an error that trying again will not mend.
 type Error struct {
 	Cause   Cause  `json:"cause"`

@@ -27,12 +27,17 @@ type Request interface {
 	Validate() error
 }
 
+// RequestTooLarge is the error for a request of more than MaxRequestBytes.
+func RequestTooLarge(bytes int) error {
+	return BadInput("the request has %d bytes, and the limit is %d", bytes, MaxRequestBytes)
+}
+
 // Decode reads and validates a request. An unknown field is an error: a misspelt "dryRun" must not
 // become a real run.
 func Decode[R Request](data []byte) (R, error) {
 	var request R
 	if len(data) > MaxRequestBytes {
-		return request, BadInput("the request has %d bytes, and the limit is %d", len(data), MaxRequestBytes)
+		return request, RequestTooLarge(len(data))
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
@@ -64,4 +69,14 @@ func ValidateID(id string) error {
 		return BadInput("%.80q is not an operation's ID: use 1 to %d bytes of printable text", id, MaxIDLength)
 	}
 	return nil
+}
+
+var plainWord = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._:/@=+-]*$`)
+
+// ShellWord quotes text, if it needs that, for a command that a message suggests.
+func ShellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

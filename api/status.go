@@ -1,6 +1,10 @@
 package api
 
-import "time"
+import (
+	"cmp"
+	"fmt"
+	"time"
+)
 
 // Outcome is how an operation ended.
 type Outcome string
@@ -119,4 +123,32 @@ func (s Status) Err() error {
 		return &Error{Cause: s.Cause, Message: s.Message}
 	}
 	return nil
+}
+
+func (p Progress) String() string {
+	switch {
+	case p.Total > 0:
+		return fmt.Sprintf("%s %d/%d", p.Phase, p.Done, p.Total)
+	case p.Done > 0:
+		return fmt.Sprintf("%s %d", p.Phase, p.Done)
+	}
+	return p.Phase
+}
+
+// String says in one line where the operation stands.
+func (s Status) String() string {
+	text := cmp.Or(string(s.Outcome), string(s.Step), "running")
+	if err := s.Err(); err != nil {
+		return text + ": " + err.Error()
+	}
+	if s.Executor != "" && s.Outcome == "" {
+		text += ", executor " + string(s.Executor)
+	}
+	if s.Progress != nil {
+		text += ", " + s.Progress.String()
+	}
+	if s.Waiting != "" {
+		text += ": " + s.Waiting
+	}
+	return text
 }

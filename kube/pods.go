@@ -77,8 +77,30 @@ func (c *Cluster) Stop(ctx context.Context, pod *corev1.Pod) error {
 	return nil
 }
 
-// DeleteJob deletes an operation's Job, if it is there, and leaves its pods to the garbage collector.
-func (c *Cluster) DeleteJob(ctx context.Context, scope Scope) error {
+// Clear deletes an operation's Job and pods, and gives up the evidence that the pods hold.
+func (c *Cluster) Clear(ctx context.Context, scope Scope) error {
+	if err := c.deleteJob(ctx, scope); err != nil {
+		return err
+	}
+	pods, err := c.Pods(ctx, scope)
+	for i := 0; i < len(pods) && err == nil; i++ {
+		if err = c.Stop(ctx, &pods[i]); err == nil {
+			err = c.Release(ctx, &pods[i], Finalizer)
+		}
+	}
+	return err
+}
+
+// HeldPods returns the pods of a target that still carry the finalizer.
+func (c *Cluster) HeldPods(ctx context.Context, namespace, target string) ([]corev1.Pod, error) {
+	pods, err := c.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: LabelTarget + "=" + target})
+	if err != nil {
+		return nil, fmt.Errorf("looking for the pods of target %s: %w", target, err)
+	}
+	return slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return !slices.Contains(pod.Finalizers, Finalizer) }), nil
+}
+
+func (c *Cluster) deleteJob(ctx context.Context, scope Scope) error {
 	jobs := c.BatchV1().Jobs(scope.Namespace)
 	job, err := jobs.Get(ctx, scope.Name(), metav1.GetOptions{})
 	if err == nil && job.Annotations[AnnotationOperation] == scope.ID {

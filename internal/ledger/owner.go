@@ -71,7 +71,7 @@ type BusyError struct{ Name, Operation string }
 func (e *BusyError) Error() string { return e.Unwrap().Error() }
 
 func (e *BusyError) Unwrap() error {
-	return api.Refused(`%s is held by operation %s; wait for it, or run "drydock cancel %[2]s"`, e.Name, e.Operation)
+	return api.Refused(`%s is held by operation %s; wait for it, or run "drydock cancel %s"`, e.Name, e.Operation, api.ShellWord(e.Operation))
 }
 
 // Owners returns the names that are held now.

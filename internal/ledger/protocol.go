@@ -124,8 +124,6 @@ func (l *Ledger) Fenced(ctx context.Context, id string, do func(*Ledger) error) 
 // Event is a completion event that has not been delivered everywhere.
 type Event struct {
 	Status api.Status `json:"status"`
-	// Recorded is set once Kubernetes has its Event, and only the webhook is left.
-	Recorded bool `json:"recorded,omitempty"`
 }
 
 // Outbox holds the events that are still to be delivered, by their ID.

@@ -1,0 +1,225 @@
+package activities
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/executor"
+	"github.com/drydock-ops/drydock/kube"
+)
+
+// AwaitInput is one slice of the wait for an executor.
+type AwaitInput struct {
+	ID        string        `json:"id"`
+	GrantedAt time.Time     `json:"grantedAt"`
+	Slice     time.Duration `json:"slice"`
+	// Known is the workflow's view. A change of state ends the slice early.
+	Known api.Activity `json:"known"`
+}
+
+// Awaited is what a slice saw last.
+type Awaited struct {
+	api.Activity
+	Terminated bool `json:"terminated,omitempty"`
+}
+
+// Await watches the executor and the writers. An error from it makes restore stop the executor.
+func (a *Activities) Await(ctx context.Context, in AwaitInput) (Awaited, error) {
+	j, err := a.job(ctx, in.ID)
+	if err != nil {
+		return Awaited{}, err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	w := &watch{job: j, grantedAt: in.GrantedAt, seen: in.Known}
+	watches := []kube.Watch{a.Cluster.WatchPods(j.Scope())}
+	if !j.Plan.ReadOnly {
+		watches = j.writerWatches()
+	}
+	began := time.Now()
+	err = kube.Until(ctx, in.Slice, func(ctx context.Context) error {
+		if j.Termination != nil {
+			return nil
+		}
+		pod, err := w.look(ctx)
+		switch {
+		case Final(err):
+			return err
+		case err != nil:
+			w.see(ctx, api.ExecutorUnknown, err.Error())
+		case kube.Terminated(pod) != nil:
+			return a.storeTermination(ctx, j, pod, kube.Terminated(pod))
+		}
+		// The pause keeps a flapping state from filling the history.
+		if w.latest().Executor != in.Known.Executor && time.Since(began) > in.Slice/40 {
+			return nil
+		}
+		return kube.Waiting("the executor has not ended")
+	}, watches...)
+	if err != nil && !kube.IsWaiting(err) {
+		return Awaited{}, err
+	}
+	return Awaited{Activity: w.latest(), Terminated: j.Termination != nil}, nil
+}
+
+// watch is what one slice knows of the executor.
+type watch struct {
+	*job
+	grantedAt time.Time
+
+	mu        sync.Mutex
+	seen      api.Activity
+	following bool
+}
+
+func (w *watch) latest() api.Activity {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.seen
+}
+
+func (w *watch) change(ctx context.Context, change func(*api.Activity)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	change(&w.seen)
+	Report(ctx, func(a *api.Activity) { *a = w.seen })
+}
+
+func (w *watch) see(ctx context.Context, state api.ExecutorState, waiting string) {
+	w.change(ctx, func(a *api.Activity) { a.Executor, a.Waiting = state, waiting })
+}
+
+// look returns the granted pod. A final error is a reason to stop it, and any other says why its
+// state is unknown.
+func (w *watch) look(ctx context.Context) (*corev1.Pod, error) {
+	// The Job is read first: conditions older than the pod's status cannot seem to contradict it.
+	live, err := w.cluster.BatchV1().Jobs(w.Plan.Namespace).Get(ctx, w.Scope().Name(), metav1.GetOptions{})
+	if kube.IgnoreNotFound(err) != nil {
+		return nil, err
+	}
+	pod, err := w.grantedPod(ctx)
+	switch {
+	case err != nil:
+		return nil, err
+	case pod == nil:
+		return nil, w.vanished(ctx)
+	case kube.Terminated(pod) != nil:
+		return pod, nil
+	case pod.DeletionTimestamp != nil:
+		return nil, w.vanished(ctx)
+	}
+	if err := w.mayGoOn(ctx, pod); err != nil {
+		return nil, err
+	}
+	if kube.ClaimsEnded(live) || pod.Status.Phase == corev1.PodFailed {
+		return nil, errors.New("the Job is said to have ended, but the kubelet has not reported its pod terminated")
+	}
+	switch err := kube.WhyNotStarted(pod); {
+	case err == nil:
+		w.see(ctx, api.ExecutorRunning, "")
+		w.follow(ctx, pod)
+	case !kube.IsWaiting(err):
+		return nil, err
+	case time.Since(w.grantedAt) > w.Plan.Timeouts.Start.Std():
+		return nil, api.Failed("the executor did not start within %s: %v", w.Plan.Timeouts.Start, err)
+	default:
+		w.see(ctx, api.ExecutorWaiting, err.Error())
+	}
+	return pod, nil
+}
+
+func (w *watch) vanished(ctx context.Context) error {
+	if err := w.usable(w.cluster.Anchor(ctx, w.Scope())); err != nil {
+		return err
+	}
+	return errPodDeleted
+}
+
+var errPodDeleted = api.Failed("the executor's pod was deleted")
+
+// mayGoOn checks the writers, the time limit and the node.
+func (w *watch) mayGoOn(ctx context.Context, pod *corev1.Pod) error {
+	if !w.Plan.ReadOnly {
+		if err := w.target.Certify(ctx, true); kube.IsWaiting(err) || Final(err) {
+			return api.Failed("the executor was stopped, because another writer could not be ruled out: %v", err)
+		} else if err != nil {
+			return err
+		}
+	}
+	if limit := w.Plan.Timeouts.Run; limit > 0 && time.Since(w.grantedAt) > limit.Std() {
+		return api.Failed("the executor was stopped at its time limit of %s", limit)
+	}
+	if pod.Spec.NodeName == "" {
+		return nil
+	}
+	since, err := w.cluster.SilentSince(ctx, pod.Spec.NodeName)
+	switch {
+	case err != nil || since.IsZero():
+		return err
+	case time.Since(since) > w.Plan.Timeouts.Proof.Std():
+		return api.Failed("the executor's node %s stopped reporting", pod.Spec.NodeName)
+	}
+	return errors.New("node " + pod.Spec.NodeName + " has stopped reporting")
+}
+
+// follow reads progress from the log for as long as the stream lasts. The next look opens it again.
+func (w *watch) follow(ctx context.Context, pod *corev1.Pod) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.following || w.Plan.Foreign {
+		return
+	}
+	w.following = true
+	go func() {
+		options := &corev1.PodLogOptions{Container: pod.Spec.Containers[0].Name, Follow: true, TailLines: new(int64(1))}
+		if log, err := w.cluster.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).Stream(ctx); err == nil {
+			defer log.Close()
+			_ = executor.Follow(log, func(p api.Progress) { // progress is a courtesy
+				w.change(ctx, func(a *api.Activity) { a.Progress = &p })
+			})
+		}
+		w.change(ctx, func(*api.Activity) { w.following = false })
+	}()
+}
+
+// storeTermination keeps the proof, with the report from the log if the receipt vouches for it.
+func (a *Activities) storeTermination(ctx context.Context, j *job, pod *corev1.Pod, proof *executor.Termination) error {
+	var report json.RawMessage
+	var items []json.RawMessage
+	if receipt := proof.Receipt(); receipt != nil && receipt.Lines > 0 {
+		var err error
+		if report, items, err = j.readLog(ctx, pod, receipt); ctx.Err() != nil {
+			return ctx.Err()
+		} else if err != nil {
+			report, proof.LogLost = receipt.Summary, err.Error()
+		}
+	}
+	return j.update(loaded(a.Ledger.SetTermination(ctx, j.ID, proof, report, items)))
+}
+
+func (j *job) readLog(ctx context.Context, pod *corev1.Pod, receipt *executor.Receipt) (report json.RawMessage, items []json.RawMessage, err error) {
+	if pod == nil {
+		return nil, nil, errors.New("the pod is gone")
+	}
+	// The runtime may still be flushing the last lines.
+	err = kube.Until(ctx, 3*time.Second, func(ctx context.Context) error {
+		options := &corev1.PodLogOptions{Container: pod.Spec.Containers[0].Name}
+		log, err := j.cluster.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).Stream(ctx)
+		if err == nil {
+			defer log.Close()
+			report, items, err = executor.ReadLog(log, receipt)
+		}
+		if err != nil {
+			return kube.Waiting("%v", err)
+		}
+		return nil
+	})
+	return report, items, err
+}

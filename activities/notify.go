@@ -1,0 +1,86 @@
+package activities
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+
+	"github.com/rs/zerolog"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/ledger"
+	"github.com/drydock-ops/drydock/kube"
+)
+
+// event is an outbox entry. Its name is the event's ID, the same on every delivery.
+func event(status api.Status, occasion string) ledger.Record[ledger.Event] {
+	return ledger.Record[ledger.Event]{Name: eventID(status.ID, occasion), Value: ledger.Event{Status: status}}
+}
+
+func eventID(id, occasion string) string {
+	sum := sha256.Sum256([]byte(id))
+	return hex.EncodeToString(sum[:16]) + "-" + occasion
+}
+
+// Notify delivers an operation's pending events. Recovery repeats what this cannot deliver.
+func (a *Activities) Notify(ctx context.Context, id string) error {
+	for _, occasion := range []string{"needs-attention", "finished"} {
+		name := eventID(id, occasion)
+		pending, err := a.Ledger.Outbox().Get(ctx, name)
+		if errors.Is(err, ledger.ErrNotFound) {
+			continue
+		}
+		if err == nil {
+			err = a.deliver(ctx, name, pending)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *Activities) deliver(ctx context.Context, name string, pending ledger.Event) error {
+	op, err := a.Load(ctx, pending.Status.ID)
+	if err != nil {
+		return err
+	}
+	if op.Plan.Quiet && pending.Status.Attention == nil {
+		return a.Ledger.Outbox().Delete(ctx, name)
+	}
+	var failures []error
+	if op.Plan.Subject.Name != "" {
+		err := a.Cluster.Record(ctx, kubernetesEvent(name, op, pending.Status))
+		if Final(err) {
+			zerolog.Ctx(ctx).Warn().Err(err).Msg("Kubernetes will not take the completion event")
+		} else {
+			failures = append(failures, err)
+		}
+	}
+	if a.Webhook != nil {
+		failures = append(failures, a.Webhook(ctx, name, api.RawResult{Status: pending.Status, Report: op.Report}))
+	}
+	if err := errors.Join(failures...); err != nil {
+		return fmt.Errorf("delivering the event of operation %s: %w", op.ID, err)
+	}
+	return a.Ledger.Outbox().Delete(ctx, name)
+}
+
+func kubernetesEvent(name string, op *Operation, status api.Status) kube.Event {
+	reasons := map[api.Outcome]string{
+		api.OutcomeSucceeded: "OperationSucceeded", api.OutcomeFailed: "OperationFailed",
+		api.OutcomeRefused: "OperationRefused", api.OutcomeCanceled: "OperationCanceled",
+	}
+	message := fmt.Sprintf("%s %s on target %s, requested by %s, %s", status.Operation, status.ID, status.Target,
+		cmp.Or(status.Requester, "an unknown requester"), cmp.Or(string(status.Outcome), "needs attention"))
+	if err := status.Err(); err != nil {
+		message += ": " + err.Error()
+	}
+	return kube.Event{
+		Name: "drydock-" + name, Subject: op.Plan.Subject, Message: message,
+		Reason: cmp.Or(reasons[status.Outcome], "OperationNeedsAttention"), Warning: status.Err() != nil,
+	}
+}

@@ -1,0 +1,198 @@
+package activities
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/rs/zerolog"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/ledger"
+)
+
+// Activities are those that every kind shares. Most take only an operation's ID: the ledger has the rest.
+type Activities struct {
+	Env
+	Kinds map[string]Kind
+	// Targets gives each configured target's kind.
+	Targets map[string]string
+	// Webhook, if set, receives completion events.
+	Webhook func(ctx context.Context, eventID string, result api.RawResult) error
+	// Finished, if set, is told of each operation as it ends.
+	Finished func(*Operation)
+	// SearchAttributes is set if Temporal's namespace has Drydock's.
+	SearchAttributes bool
+}
+
+// Load reads an operation from the ledger.
+func (e Env) Load(ctx context.Context, id string) (*Operation, error) {
+	return loaded(e.Ledger.Get(ctx, id))
+}
+
+func loaded(row *ledger.Operation, err error) (*Operation, error) {
+	if errors.Is(err, ledger.ErrNotFound) {
+		return nil, fmt.Errorf("%w; %w", err, api.Failed("if the ledger was lost, recovery ends what the operation left in the cluster"))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return decode(row)
+}
+
+// OpenInput is what a workflow knows as it starts.
+type OpenInput struct {
+	ID        string          `json:"id"`
+	Run       string          `json:"run"`
+	Workflow  string          `json:"workflow"`
+	Kind      string          `json:"kind"`
+	Requester string          `json:"requester,omitempty"`
+	Request   json.RawMessage `json:"request,omitempty"`
+	StartedAt time.Time       `json:"startedAt"`
+}
+
+// Opened is an operation that the ledger has.
+type Opened struct {
+	Status           api.Status `json:"status"`
+	Kind             string     `json:"kind"`
+	SearchAttributes bool       `json:"searchAttributes,omitempty"`
+}
+
+// Open validates a request and records its operation. A run that was reset, or that repeats an
+// unfinished operation, inherits it.
+func (a *Activities) Open(ctx context.Context, in OpenInput) (Opened, error) {
+	kind, err := a.kind(in.Kind)
+	if err != nil {
+		return Opened{}, err
+	}
+	request, err := kind.Decode(in.Workflow, in.Request)
+	if err == nil {
+		err = api.ValidateID(in.ID)
+	}
+	if err != nil {
+		return Opened{}, err
+	}
+	canonical, err := json.Marshal(request)
+	if err != nil {
+		return Opened{}, err
+	}
+	op, err := a.Ledger.Add(ctx, ledger.Operation{
+		ID: in.ID, Run: in.Run, Workflow: in.Workflow, Kind: in.Kind, Target: request.TargetName(),
+		Requester: in.Requester, Request: canonical, StartedAt: in.StartedAt.UnixMilli(),
+	})
+	switch {
+	case err != nil:
+		return Opened{}, err
+	case op.Workflow != in.Workflow || !bytes.Equal(op.Request, canonical):
+		return Opened{}, api.BadInput("the ID %s belongs to another request; choose a new one", in.ID)
+	case op.Phase == ledger.Finished && op.Run != in.Run:
+		return Opened{}, temporal.NewApplicationError("operation "+in.ID+" has already run, and did not run again; choose a new ID",
+			string(api.CauseBadInput), op.Result())
+	}
+	return a.opened(op), nil
+}
+
+// Adopt opens an operation whose own workflow is gone.
+func (a *Activities) Adopt(ctx context.Context, id string) (Opened, error) {
+	op, err := a.Load(ctx, id)
+	if err != nil {
+		return Opened{}, err
+	}
+	return a.opened(op.Operation), nil
+}
+
+func (a *Activities) opened(op *ledger.Operation) Opened {
+	known := op.Result().Status
+	status := api.Status{ID: op.ID, Operation: op.Workflow, Target: op.Target, Requester: op.Requester, StartedAt: known.StartedAt}
+	return Opened{Status: status, Kind: op.Kind, SearchAttributes: a.SearchAttributes}
+}
+
+func (a *Activities) kind(name string) (Kind, error) {
+	kind, ok := a.Kinds[name]
+	if !ok {
+		return nil, api.BadInput("this worker knows no kind of target named %q; upgrade it", name)
+	}
+	return kind, nil
+}
+
+// Take freezes the target's configuration for this operation, and makes it the target's owner.
+func (a *Activities) Take(ctx context.Context, id string) error {
+	op, err := a.Load(ctx, id)
+	if err != nil || op.Snapshot != nil {
+		return err
+	}
+	if err := op.CheckActive(); err != nil {
+		return err
+	}
+	plan, err := a.plan(ctx, op)
+	if err != nil {
+		return err
+	}
+	snapshot, err := json.Marshal(plan)
+	if err != nil {
+		return err
+	}
+	op, err = loaded(a.Ledger.Take(ctx, id, snapshot, plan.Report, plan.Locks))
+	if busy, ok := errors.AsType[*ledger.BusyError](err); ok && plan.Queue {
+		return errors.New(busy.Name + " is held by operation " + busy.Operation)
+	}
+	if err != nil {
+		return err
+	}
+	zerolog.Ctx(ctx).Info().Str("workflow", op.Workflow).Str("target", op.Target).Msg("operation started")
+	return op.CheckActive()
+}
+
+func (a *Activities) plan(ctx context.Context, op *Operation) (Snapshot, error) {
+	kind, err := a.kind(op.Kind)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	request, err := kind.Decode(op.Workflow, op.Request)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	plan, err := kind.Plan(ctx, request)
+	plan.Timeouts = plan.Timeouts.withDefaults()
+	return plan, err
+}
+
+// EndInput says why an operation ends.
+type EndInput struct {
+	ID string `json:"id"`
+	// Why is nil if the operation ran its course.
+	Why        *api.Error      `json:"why,omitempty"`
+	Resolution *api.Resolution `json:"resolution,omitempty"`
+}
+
+// Revoke rules out a grant at once, without waiting for the step in flight to notice a cancellation.
+func (a *Activities) Revoke(ctx context.Context, in EndInput) error {
+	_, err := loaded(a.Ledger.Revoke(ctx, in.ID, in.Why))
+	return err
+}
+
+// Finish stores the result and frees the target. The first result stands.
+func (a *Activities) Finish(ctx context.Context, status api.Status) (api.RawResult, error) {
+	before, err := a.Load(ctx, status.ID)
+	if errors.Is(err, ledger.ErrNotFound) {
+		return api.RawResult{Status: status}, nil
+	}
+	if err != nil {
+		return api.RawResult{}, err
+	}
+	op, err := loaded(a.Ledger.Finish(ctx, status.ID, status, event(status, "finished")))
+	if err != nil {
+		return api.RawResult{}, err
+	}
+	if before.Phase != ledger.Finished {
+		zerolog.Ctx(ctx).Info().Str("outcome", string(status.Outcome)).Str("reason", status.Message).Msg("operation ended")
+		if a.Finished != nil {
+			a.Finished(op)
+		}
+	}
+	return op.Result(), nil
+}

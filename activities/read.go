@@ -1,0 +1,35 @@
+package activities
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/ledger"
+)
+
+// ReadOperations returns a page of the ledger's operations.
+func (a *Activities) ReadOperations(ctx context.Context, request api.ListRequest) (api.Page[api.Status], error) {
+	return a.Ledger.List(ctx, request)
+}
+
+// ReadOperation returns what the ledger has of one operation.
+func (a *Activities) ReadOperation(ctx context.Context, id string) (api.RawResult, error) {
+	op, err := a.Ledger.Get(ctx, id)
+	if errors.Is(err, ledger.ErrNotFound) {
+		return api.RawResult{}, api.BadInput(`there is no operation %q; "drydock list" shows those that there are`, id)
+	}
+	if err != nil {
+		return api.RawResult{}, err
+	}
+	return op.Result(), nil
+}
+
+// ReadItems returns a page of an operation's long list.
+func (a *Activities) ReadItems(ctx context.Context, request api.ItemsRequest) (api.Page[json.RawMessage], error) {
+	if _, err := a.ReadOperation(ctx, request.ID); err != nil {
+		return api.Page[json.RawMessage]{}, err
+	}
+	return ledger.Items[json.RawMessage](a.Ledger, request.ID).Page(ctx, request.After)
+}

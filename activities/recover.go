@@ -1,0 +1,136 @@
+package activities
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/client"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/ledger"
+	"github.com/drydock-ops/drydock/kube"
+)
+
+// recoveryPatience is how long one pass waits for any one thing. The next pass goes on from there.
+const recoveryPatience = 45 * time.Second
+
+// RecoverAbandoned ends the operations that have lost their workflow, then what is left in the cluster
+// of operations that the ledger has finished or never knew, and then delivers overdue events.
+func (a *Activities) RecoverAbandoned(ctx context.Context) (api.Recovery, error) {
+	found := api.Recovery{Operations: []api.Status{}, Warnings: []api.Warning{}}
+	warn := func(path string, err error) {
+		if err != nil {
+			found.Warnings = append(found.Warnings, api.Warning{Path: path, Message: err.Error()})
+		}
+	}
+	adopted, err := a.adoptAbandoned(ctx)
+	if err != nil {
+		return found, err
+	}
+	if found.Operations, err = a.awaitEnds(ctx, adopted); err != nil {
+		return found, err
+	}
+	for _, target := range slices.Sorted(maps.Keys(a.Targets)) {
+		ended, err := a.sweep(ctx, target)
+		found.Operations = append(found.Operations, ended...)
+		warn(target, err)
+	}
+	warn("events", a.deliverOverdue(ctx))
+	return found, nil
+}
+
+func (a *Activities) adoptAbandoned(ctx context.Context) (ids []string, err error) {
+	for request := (api.ListRequest{Running: true}); ; {
+		page, err := a.Ledger.List(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		for _, status := range page.Items {
+			if adopted, err := a.adopt(ctx, status.ID); err != nil {
+				return nil, err
+			} else if adopted {
+				ids = append(ids, status.ID)
+			}
+		}
+		if request.After = page.Next; page.Next == "" {
+			return ids, nil
+		}
+	}
+}
+
+// adopt starts EndAbandoned under the operation's own ID. Temporal allows one running workflow to an ID,
+// so that start is the compare-and-swap, and signals and queries keep their address.
+func (a *Activities) adopt(ctx context.Context, id string) (bool, error) {
+	if workflow, err := a.runningWorkflow(ctx, id); workflow != "" || err != nil {
+		return workflow == api.WorkflowEndAbandoned, err
+	}
+	// Read after Temporal was asked: a workflow that ended well has finished its row by now.
+	if op, err := a.Ledger.Get(ctx, id); err != nil || op.Phase == ledger.Finished {
+		return false, err
+	}
+	_, err := a.Temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
+		ID: id, TaskQueue: a.TaskQueue, StaticSummary: "End an operation that lost its workflow",
+		WorkflowIDReusePolicy:    enumspb.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE,
+		WorkflowIDConflictPolicy: enumspb.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
+	}, api.WorkflowEndAbandoned)
+	return err == nil, err
+}
+
+// runningWorkflow returns the type of the workflow that runs under an ID, or "".
+func (a *Activities) runningWorkflow(ctx context.Context, id string) (string, error) {
+	described, err := a.Temporal.DescribeWorkflowExecution(ctx, id, "")
+	if _, gone := errors.AsType[*serviceerror.NotFound](err); gone {
+		return "", nil
+	}
+	info := described.GetWorkflowExecutionInfo()
+	if err != nil || slices.Contains(closed, info.GetStatus()) {
+		return "", err
+	}
+	return info.GetType().GetName(), nil
+}
+
+// closed is spelt out so that a status of a later server, such as paused, counts as alive.
+var closed = []enumspb.WorkflowExecutionStatus{
+	enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED, enumspb.WORKFLOW_EXECUTION_STATUS_FAILED,
+	enumspb.WORKFLOW_EXECUTION_STATUS_CANCELED, enumspb.WORKFLOW_EXECUTION_STATUS_TERMINATED,
+	enumspb.WORKFLOW_EXECUTION_STATUS_TIMED_OUT,
+}
+
+func (a *Activities) awaitEnds(ctx context.Context, ids []string) ([]api.Status, error) {
+	statuses := make([]api.Status, len(ids))
+	deadline := time.Now().Add(recoveryPatience)
+	for i, id := range ids {
+		for {
+			op, err := a.Ledger.Get(ctx, id)
+			if err != nil {
+				return nil, err
+			}
+			statuses[i] = op.Result().Status
+			if op.Phase == ledger.Finished || op.Attention != nil || time.Now().After(deadline) {
+				break
+			}
+			kube.Sleep(ctx, 200*time.Millisecond)
+		}
+	}
+	return statuses, nil
+}
+
+func (a *Activities) deliverOverdue(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, recoveryPatience)
+	defer cancel()
+	var first error
+	for record, err := range a.Ledger.Outbox().All(ctx) {
+		if err == nil {
+			err = a.deliver(ctx, record.Name, record.Value)
+		}
+		if first == nil {
+			first = err
+		}
+	}
+	return first
+}

@@ -1,0 +1,58 @@
+package activities
+
+import (
+	"github.com/drydock-ops/drydock/api"
+)
+
+// Verdict is how a restored operation ended.
+type Verdict struct {
+	// Error is nil if it succeeded.
+	Error           *api.Error        `json:"error,omitempty"`
+	Executor        api.ExecutorState `json:"executor,omitempty"`
+	Resolution      *api.Resolution   `json:"resolution,omitempty"`
+	FiguresUnknown  bool              `json:"figuresUnknown,omitempty"`
+	FreeBytesBefore *int64            `json:"freeBytesBefore,omitempty"`
+	FreeBytesAfter  *int64            `json:"freeBytesAfter,omitempty"`
+}
+
+// judge weighs why the operation was ended against what its executor did.
+func judge(op *Operation) Verdict {
+	v := Verdict{Error: op.Ending, Resolution: op.Resolution}
+	if op.PodUID == "" {
+		return v
+	}
+	var own *api.Error
+	switch proof := op.Termination; {
+	case proof == nil:
+		v.Executor, own = api.ExecutorUnknown, api.AsError(api.Failed("what the executor did is unknown"))
+	case proof.Err(op.Plan.Foreign) != nil:
+		v.Executor, own = api.ExecutorFailed, proof.Err(op.Plan.Foreign)
+	default:
+		v.Executor = api.ExecutorSucceeded
+	}
+	if receipt := op.Termination.Receipt(); receipt != nil {
+		v.FreeBytesBefore, v.FreeBytesAfter = receipt.FreeBytesBefore, receipt.FreeBytesAfter
+	} else {
+		v.FiguresUnknown = op.mayHaveRun() && !op.Plan.Foreign
+	}
+	v.Error = weigh(op.Ending, own, op.mayHaveRun())
+	return v
+}
+
+func weigh(ending, own *api.Error, ran bool) *api.Error {
+	switch {
+	case ending == nil:
+		return own
+	case !ran:
+		return ending
+	case own == nil && (ending.Cause == api.CauseCanceled || ending.Message == errPodDeleted.Error()):
+		// The work was done before the request to stop reached it.
+		return nil
+	case ending.Cause == api.CauseCanceled:
+		return ending
+	case own != nil:
+		return api.AsError(api.Failed("%s; %s", ending.Message, own.Message))
+	}
+	// A refusal says that nothing changed, which no longer holds.
+	return api.AsError(api.Failed("%s", ending.Message))
+}

@@ -1,0 +1,55 @@
+package workflows
+
+import (
+	"time"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/drydock-ops/drydock/activities"
+	"github.com/drydock-ops/drydock/api"
+)
+
+// runJob is the first five steps of the protocol. The sixth, restore, follows every operation.
+func (op *operation) runJob(ctx workflow.Context) error {
+	for _, step := range []struct {
+		name     api.Step
+		summary  string
+		activity any
+	}{
+		{api.StepDrain, "Close admission and certify the writers", shared.Drain},
+		{api.StepSubmit, "Create the Job, suspended", shared.Submit},
+		{api.StepVerify, "Compare the Job and its pod with the live source", shared.Verify},
+		{api.StepGrant, "Check once more and let the one pod run", shared.Grant},
+	} {
+		op.enter(ctx, step.name)
+		if err := op.do(ctx, step.summary, step.activity); err != nil {
+			return err
+		}
+	}
+	return op.await(ctx)
+}
+
+// await watches the executor in slices, so that the status query learns of its progress.
+func (op *operation) await(ctx workflow.Context) error {
+	op.status.Executor = api.ExecutorWaiting
+	op.enter(ctx, api.StepAwait)
+	granted := workflow.Now(ctx)
+	for {
+		input := activities.AwaitInput{ID: op.status.ID, GrantedAt: granted, Slice: slice(workflow.Now(ctx).Sub(granted)), Known: op.status.Activity}
+		var seen activities.Awaited
+		if err := execute(ctx, "Watch the executor", shared.Await, input).Get(ctx, &seen); err != nil {
+			return err
+		}
+		if op.see(ctx, seen.Activity); seen.Terminated {
+			return nil
+		}
+	}
+}
+
+// slice grows with the wait, so that weeks of it fit in one history.
+func slice(waited time.Duration) time.Duration {
+	if waited < time.Hour {
+		return time.Minute
+	}
+	return 10 * time.Minute
+}

@@ -1,0 +1,38 @@
+package workflows
+
+import (
+	"encoding/json"
+	"errors"
+	"time"
+
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/drydock-ops/drydock/api"
+)
+
+// ListOperations returns a page of the ledger's operations, newest first.
+func ListOperations(ctx workflow.Context, request api.ListRequest) (api.Page[api.Status], error) {
+	return once[api.Page[api.Status]](ctx, "Read the ledger", shared.ReadOperations, request)
+}
+
+// GetOperation returns what the ledger has of an operation, which outlasts its history.
+func GetOperation(ctx workflow.Context, id string) (api.RawResult, error) {
+	return once[api.RawResult](ctx, "Read the ledger", shared.ReadOperation, id)
+}
+
+// ListItems returns a page of an operation's long list.
+func ListItems(ctx workflow.Context, request api.ItemsRequest) (api.Page[json.RawMessage], error) {
+	return once[api.Page[json.RawMessage]](ctx, "Read the ledger", shared.ReadItems, request)
+}
+
+// once is a workflow of one short activity, for which someone is waiting.
+func once[Output, Input any](ctx workflow.Context, summary string, activity any, input Input) (output Output, err error) {
+	options := patiently()
+	options.ScheduleToCloseTimeout, options.RetryPolicy.MaximumAttempts = 2*time.Minute, 5
+	err = execute(workflow.WithActivityOptions(ctx, options), summary, activity, input).Get(ctx, &output)
+	if inner, ok := errors.AsType[*temporal.ApplicationError](err); ok && !api.Cause(inner.Type()).Known() {
+		err = errors.New(inner.Message())
+	}
+	return output, failure(cause(err))
+}

@@ -1,0 +1,26 @@
+package workflows
+
+import (
+	"encoding/json"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/drydock-ops/drydock/api"
+)
+
+const kindRegistry = "registry"
+
+// RegistryGC collects a registry's garbage. It takes an api.RegistryGCRequest.
+func RegistryGC(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
+	return operate(ctx, kindRegistry, request, (*operation).runJob)
+}
+
+// RegistryCheck finds tags that would not pull. It takes an api.RegistryCheckRequest.
+func RegistryCheck(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
+	return operate(ctx, kindRegistry, request, (*operation).runJob)
+}
+
+// RegistryUndo puts back what collections set aside. It takes an api.RegistryUndoRequest.
+func RegistryUndo(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
+	return operate(ctx, kindRegistry, request, (*operation).runJob)
+}
