@@ -27,7 +27,7 @@ type source struct {
 }
 
 func (a *Activities) job(ctx context.Context, id string) (*job, error) {
-	op, err := a.Load(ctx, id)
+	op, err := Load(ctx, a.Ledger, id)
 	if err != nil {
 		return nil, err
 	}

@@ -44,7 +44,7 @@ func (a *Activities) Notify(ctx context.Context, id string) error {
 }
 
 func (a *Activities) deliver(ctx context.Context, name string, pending ledger.Event) error {
-	op, err := a.Load(ctx, pending.Status.ID)
+	op, err := Load(ctx, a.Ledger, pending.Status.ID)
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -19,19 +20,19 @@ import (
 type Activities struct {
 	Env
 	Kinds map[string]Kind
-	// Targets gives each configured target's kind.
-	Targets map[string]string
+	// Targets are the configured ones, by name.
+	Targets []api.Target
 	// Webhook, if set, receives completion events.
 	Webhook func(ctx context.Context, eventID string, result api.RawResult) error
 	// Finished, if set, is told of each operation as it ends.
 	Finished func(*Operation)
-	// SearchAttributes is set if Temporal's namespace has Drydock's.
-	SearchAttributes bool
+	// SearchAttributes is set while Temporal's namespace has Drydock's.
+	SearchAttributes *atomic.Bool
 }
 
 // Load reads an operation from the ledger.
-func (e Env) Load(ctx context.Context, id string) (*Operation, error) {
-	return loaded(e.Ledger.Get(ctx, id))
+func Load(ctx context.Context, l *ledger.Ledger, id string) (*Operation, error) {
+	return loaded(l.Get(ctx, id))
 }
 
 func loaded(row *ledger.Operation, err error) (*Operation, error) {
@@ -98,7 +99,7 @@ func (a *Activities) Open(ctx context.Context, in OpenInput) (Opened, error) {
 
 // Adopt opens an operation whose own workflow is gone.
 func (a *Activities) Adopt(ctx context.Context, id string) (Opened, error) {
-	op, err := a.Load(ctx, id)
+	op, err := Load(ctx, a.Ledger, id)
 	if err != nil {
 		return Opened{}, err
 	}
@@ -108,7 +109,7 @@ func (a *Activities) Adopt(ctx context.Context, id string) (Opened, error) {
 func (a *Activities) opened(op *ledger.Operation) Opened {
 	known := op.Result().Status
 	status := api.Status{ID: op.ID, Operation: op.Workflow, Target: op.Target, Requester: op.Requester, StartedAt: known.StartedAt}
-	return Opened{Status: status, Kind: op.Kind, SearchAttributes: a.SearchAttributes}
+	return Opened{Status: status, Kind: op.Kind, SearchAttributes: a.SearchAttributes.Load()}
 }
 
 func (a *Activities) kind(name string) (Kind, error) {
@@ -121,7 +122,7 @@ func (a *Activities) kind(name string) (Kind, error) {
 
 // Take freezes the target's configuration for this operation, and makes it the target's owner.
 func (a *Activities) Take(ctx context.Context, id string) error {
-	op, err := a.Load(ctx, id)
+	op, err := Load(ctx, a.Ledger, id)
 	if err != nil || op.Snapshot != nil {
 		return err
 	}
@@ -177,7 +178,7 @@ func (a *Activities) Revoke(ctx context.Context, in EndInput) error {
 
 // Finish stores the result and frees the target. The first result stands.
 func (a *Activities) Finish(ctx context.Context, status api.Status) (api.RawResult, error) {
-	before, err := a.Load(ctx, status.ID)
+	before, err := Load(ctx, a.Ledger, status.ID)
 	if errors.Is(err, ledger.ErrNotFound) {
 		return api.RawResult{Status: status}, nil
 	}

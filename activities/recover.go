@@ -3,7 +3,6 @@ package activities
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
@@ -35,10 +34,10 @@ func (a *Activities) RecoverAbandoned(ctx context.Context) (api.Recovery, error)
 	if found.Operations, err = a.awaitEnds(ctx, adopted); err != nil {
 		return found, err
 	}
-	for _, target := range slices.Sorted(maps.Keys(a.Targets)) {
-		ended, err := a.sweep(ctx, target)
+	for _, target := range a.Targets {
+		ended, err := a.sweep(ctx, target.Name, target.Namespace)
 		found.Operations = append(found.Operations, ended...)
-		warn(target, err)
+		warn(target.Name, err)
 	}
 	warn("events", a.deliverOverdue(ctx))
 	return found, nil

@@ -11,9 +11,7 @@ import (
 )
 
 // sweep ends what a target has in the cluster with no owner in the ledger.
-func (a *Activities) sweep(ctx context.Context, target string) (ended []api.Status, err error) {
-	kind := a.Kinds[a.Targets[target]]
-	namespace := kind.Namespace(target)
+func (a *Activities) sweep(ctx context.Context, target, namespace string) (ended []api.Status, err error) {
 	if namespace == "" {
 		return nil, nil
 	}

@@ -15,6 +15,12 @@ const (
 	WorkflowGetOperation = "GetOperation"
 	// WorkflowListItems takes an ItemsRequest and returns a Page of an operation's long list.
 	WorkflowListItems = "ListItems"
+	// WorkflowListTargets takes no input and returns a list of Target.
+	WorkflowListTargets = "ListTargets"
+	// WorkflowDiagnose takes no input and returns a list of Finding.
+	WorkflowDiagnose = "Diagnose"
+	// WorkflowCheckSchedule takes a Schedule, and fails if its request would be bad input.
+	WorkflowCheckSchedule = "CheckSchedule"
 )
 
 // Controls of a running operation.

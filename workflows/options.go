@@ -33,10 +33,10 @@ func patiently() workflow.ActivityOptions {
 }
 
 // execute starts an activity with the context's options, and a summary for Temporal's UI.
-func execute[Input any](ctx workflow.Context, summary string, activity any, input Input) workflow.Future {
+func execute(ctx workflow.Context, summary string, activity any, input ...any) workflow.Future {
 	options := workflow.GetActivityOptions(ctx)
 	options.Summary = summary
-	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), activity, input)
+	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), activity, input...)
 }
 
 // cause reads an api.Error back from the error of an activity or of a child workflow.

@@ -26,11 +26,27 @@ func ListItems(ctx workflow.Context, request api.ItemsRequest) (api.Page[json.Ra
 	return once[api.Page[json.RawMessage]](ctx, "Read the ledger", shared.ReadItems, request)
 }
 
+// ListTargets returns the worker's targets.
+func ListTargets(ctx workflow.Context) ([]api.Target, error) {
+	return once[[]api.Target](ctx, "Read the configuration and the ledger", shared.ReadTargets)
+}
+
+// Diagnose returns what a worker finds when it checks itself and its targets.
+func Diagnose(ctx workflow.Context) ([]api.Finding, error) {
+	return once[[]api.Finding](ctx, "Check the ledger, the cluster and the targets", shared.DiagnoseWorker)
+}
+
+// CheckSchedule fails if the schedule's request would be bad input.
+func CheckSchedule(ctx workflow.Context, schedule api.Schedule) error {
+	_, err := once[struct{}](ctx, "Validate the request", shared.CheckScheduled, schedule)
+	return err
+}
+
 // once is a workflow of one short activity, for which someone is waiting.
-func once[Output, Input any](ctx workflow.Context, summary string, activity any, input Input) (output Output, err error) {
+func once[Output any](ctx workflow.Context, summary string, activity any, input ...any) (output Output, err error) {
 	options := patiently()
 	options.ScheduleToCloseTimeout, options.RetryPolicy.MaximumAttempts = 2*time.Minute, 5
-	err = execute(workflow.WithActivityOptions(ctx, options), summary, activity, input).Get(ctx, &output)
+	err = execute(workflow.WithActivityOptions(ctx, options), summary, activity, input...).Get(ctx, &output)
 	if inner, ok := errors.AsType[*temporal.ApplicationError](err); ok && !api.Cause(inner.Type()).Known() {
 		err = errors.New(inner.Message())
 	}

@@ -11,8 +11,8 @@ import (
 // Recover ends the operations that lost their workflow. A Schedule runs it every minute.
 func Recover(ctx workflow.Context) (found api.Recovery, err error) {
 	options := patiently()
-	options.ScheduleToCloseTimeout, options.Summary = 10*time.Minute, "Look for operations without a workflow"
-	err = workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), shared.RecoverAbandoned).Get(ctx, &found)
+	options.ScheduleToCloseTimeout = 10 * time.Minute
+	err = execute(workflow.WithActivityOptions(ctx, options), "Look for operations without a workflow", shared.RecoverAbandoned).Get(ctx, &found)
 	return found, err
 }
 

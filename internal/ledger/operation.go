@@ -64,8 +64,9 @@ type Operation struct {
 
 	Attention  *api.Attention  `gorm:"serializer:json"`
 	Resolution *api.Resolution `gorm:"serializer:json"`
-	// Status is set when the operation finishes.
-	Status *api.Status `gorm:"serializer:json"`
+	// Outcome and Status are set when the operation finishes.
+	Outcome api.Outcome
+	Status  *api.Status `gorm:"serializer:json"`
 }
 
 // Result is the operation's result, or as much as the ledger knows while it runs.

@@ -90,7 +90,7 @@ func (l *Ledger) SetAttention(ctx context.Context, id string, attention api.Atte
 // nothing to an operation that has not been restored.
 func (l *Ledger) Finish(ctx context.Context, id string, status api.Status, event Record[Event]) (*Operation, error) {
 	err := l.atomically(ctx, func(l *Ledger) error {
-		first, err := l.swap(ctx, id, []Phase{Restored}, "", Operation{Phase: Finished, Status: &status}, "phase", "status")
+		first, err := l.swap(ctx, id, []Phase{Restored}, "", Operation{Phase: Finished, Outcome: status.Outcome, Status: &status}, "phase", "outcome", "status")
 		if err != nil || !first {
 			return err
 		}

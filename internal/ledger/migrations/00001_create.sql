@@ -22,6 +22,7 @@ CREATE TABLE operations (
     report      TEXT,
     attention   TEXT,
     resolution  TEXT,
+    outcome     TEXT NOT NULL,
     status      TEXT
 );
 CREATE INDEX operations_by_start ON operations (started_at, id);

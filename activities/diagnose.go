@@ -1,0 +1,114 @@
+package activities
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/deploy"
+)
+
+// ReadTargets returns the configured targets, with who holds each and its last result.
+func (a *Activities) ReadTargets(ctx context.Context) ([]api.Target, error) {
+	targets := append([]api.Target{}, a.Targets...)
+	owners, err := a.Ledger.Owners(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for i := range targets {
+		target, lock := &targets[i], TargetLock(targets[i].Name)
+		for _, owner := range owners {
+			if owner.Name == lock || strings.HasPrefix(owner.Name, lock+" ") {
+				target.HeldBy = append(target.HeldBy, owner.Operation)
+			}
+		}
+		if target.Last, err = a.Ledger.Last(ctx, target.Name); err != nil {
+			return nil, err
+		}
+	}
+	return targets, nil
+}
+
+// CheckScheduled returns why a schedule's request would be bad input each time that it ran.
+func (a *Activities) CheckScheduled(_ context.Context, s api.Schedule) error {
+	var named struct {
+		Target string `json:"target"`
+	}
+	_ = json.Unmarshal(s.Request, &named) // a malformed request names no target
+	i := slices.IndexFunc(a.Targets, func(t api.Target) bool { return t.Name == named.Target })
+	if i < 0 {
+		return api.BadInput(`the worker has no target %q; "drydock targets" shows those that it has`, named.Target)
+	}
+	_, err := a.Kinds[a.Targets[i].Kind].Decode(s.Workflow, s.Request)
+	return err
+}
+
+// DiagnoseWorker checks the ledger, the cluster, and each target with the permissions for it.
+func (a *Activities) DiagnoseWorker(ctx context.Context) ([]api.Finding, error) {
+	var findings []api.Finding
+	check := func(name, remedy string, do func(context.Context) error) bool {
+		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+		defer cancel()
+		finding := api.Finding{Check: name}
+		if err := do(ctx); err != nil {
+			finding.Problem, finding.Remedy = err.Error(), remedy
+		}
+		findings = append(findings, finding)
+		return finding.Problem == ""
+	}
+	if check("ledger", "check that its database is up, and the ledger section of the worker's configuration", a.Ledger.Ping) {
+		check("operations", `"drydock status ID" gives the reason and the command that resolves it`, a.noneNeedsAttention)
+	}
+	if !check("kubernetes", "check the worker's kubeconfig or service account, and its route to the API server", func(ctx context.Context) error {
+		return a.Cluster.Discovery().RESTClient().Get().AbsPath("/version").Do(ctx).Error()
+	}) {
+		return findings, nil
+	}
+	for _, target := range a.Targets {
+		remedy := fmt.Sprintf("upgrade the chart with this target in its values, or grant the rules of deploy/chart/rbac/common.yaml and %s.yaml", target.Kind)
+		if check("permissions for "+target.Name, remedy, func(ctx context.Context) error { return a.permitted(ctx, target) }) {
+			check("target "+target.Name, "mend that, or correct the target in the worker's configuration; until then its operations are refused",
+				func(ctx context.Context) error { return a.Kinds[target.Kind].Diagnose(ctx, target.Name) })
+		}
+	}
+	return findings, nil
+}
+
+func (a *Activities) noneNeedsAttention(ctx context.Context) error {
+	waiting, err := a.Ledger.NeedingAttention(ctx)
+	if err != nil || len(waiting) == 0 {
+		return err
+	}
+	ids := make([]string, len(waiting))
+	for i, op := range waiting {
+		ids[i] = op.ID
+	}
+	return fmt.Errorf("these need attention: %s", strings.Join(ids, ", "))
+}
+
+func (a *Activities) permitted(ctx context.Context, target api.Target) error {
+	rules, err := deploy.RulesFor(target.Kind)
+	if err != nil {
+		return err
+	}
+	here, err := a.Cluster.Denied(ctx, target.Namespace, rules.Namespaced)
+	if err != nil {
+		return err
+	}
+	everywhere, err := a.Cluster.Denied(ctx, "", rules.Cluster)
+	var problems []string
+	if len(here) > 0 {
+		problems = append(problems, fmt.Sprintf("in namespace %s the worker may not %s", target.Namespace, strings.Join(here, ", ")))
+	}
+	if len(everywhere) > 0 {
+		problems = append(problems, "cluster-wide the worker may not "+strings.Join(everywhere, ", "))
+	}
+	if err == nil && problems != nil {
+		err = api.Refused("%s", strings.Join(problems, "; "))
+	}
+	return err
+}

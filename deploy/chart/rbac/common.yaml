@@ -1,0 +1,25 @@
+# What the six steps need, for any target. Each kind's file adds its own rules.
+# "namespaced" rules are granted in a target's namespace, and "cluster" rules cluster-wide.
+namespaced:
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, list, create, patch, delete]
+  - apiGroups: [batch]
+    resources: [cronjobs]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch, patch, delete]
+  - apiGroups: [""]
+    resources: [pods/log, persistentvolumeclaims]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, create, update, delete]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list, create]
+cluster:
+  - apiGroups: [""]
+    resources: [nodes, persistentvolumes]
+    verbs: [get]

@@ -1,0 +1,32 @@
+package ledger
+
+import (
+	"context"
+
+	"github.com/drydock-ops/drydock/api"
+)
+
+// Last returns the status of a target's latest finished operation, or nil.
+func (l *Ledger) Last(ctx context.Context, target string) (*api.Status, error) {
+	var ops []Operation
+	err := l.db.WithContext(ctx).Select("status").Order("started_at DESC, id DESC").Limit(1).
+		Find(&ops, "target = ? AND phase = ?", target, Finished).Error
+	if err != nil || len(ops) == 0 {
+		return nil, err
+	}
+	return ops[0].Status, nil
+}
+
+// NeedingAttention returns the ID and target of each operation that waits for a person.
+func (l *Ledger) NeedingAttention(ctx context.Context) (ops []Operation, err error) {
+	err = l.db.WithContext(ctx).Select("id", "target").Order("id").Find(&ops, "phase IN ? AND attention IS NOT NULL", unfinished).Error
+	return ops, err
+}
+
+// LastSuccess returns when the latest successful operation of this requester started, in Unix
+// milliseconds, or 0.
+func (l *Ledger) LastSuccess(ctx context.Context, target, requester string) (started int64, err error) {
+	err = l.db.WithContext(ctx).Model(&Operation{}).Select("COALESCE(MAX(started_at), 0)").
+		Where("target = ? AND requester = ? AND outcome = ?", target, requester, api.OutcomeSucceeded).Scan(&started).Error
+	return started, err
+}

@@ -1,0 +1,145 @@
+package strictyaml
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Decode reads the value into a type, and calls the Validate method of the result if it has one.
+func Decode[T any](n Node, into *T) error {
+	encoded, err := n.encode(reflect.TypeFor[T]())
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(encoded, into); err != nil {
+		return n.Errorf("%v", err)
+	}
+	if v, ok := any(into).(interface{ Validate() error }); ok {
+		if err := v.Validate(); err != nil {
+			return n.Errorf("%v", err)
+		}
+	}
+	return nil
+}
+
+// encode checks the value against a type, and turns it into JSON.
+func (n Node) encode(t reflect.Type) (json.RawMessage, error) {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	switch {
+	case n.null():
+		return json.RawMessage("null"), nil
+	case opaque(t):
+	case t.Kind() == reflect.Struct:
+		types := FieldTypes(t)
+		return n.encodeFields(func(name string) reflect.Type { return types[name] }, slices.Sorted(maps.Keys(types))...)
+	case t.Kind() == reflect.Map:
+		return n.encodeFields(func(string) reflect.Type { return t.Elem() })
+	case t.Kind() == reflect.Slice:
+		return n.encodeList(t.Elem())
+	case t.Kind() == reflect.String && n.resolved().Kind == yaml.ScalarNode:
+		// As written: a tag such as 1.10 must not pass through a number.
+		return json.Marshal(n.resolved().Value)
+	}
+	return n.encodeLeaf(t)
+}
+
+// opaque types read their own JSON.
+func opaque(t reflect.Type) bool {
+	return reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()) || t == reflect.TypeFor[[]byte]()
+}
+
+func (n Node) encodeFields(typeOf func(string) reflect.Type, known ...string) (json.RawMessage, error) {
+	fields, err := n.Fields(known...)
+	if err != nil {
+		return nil, err
+	}
+	object := map[string]json.RawMessage{}
+	for _, field := range fields {
+		if typeOf(field.Name) == nil {
+			return nil, field.Value.Errorf("this takes no fields")
+		}
+		if object[field.Name], err = field.Value.encode(typeOf(field.Name)); err != nil {
+			return nil, err
+		}
+	}
+	return json.Marshal(object)
+}
+
+func (n Node) encodeList(element reflect.Type) (_ json.RawMessage, err error) {
+	if n.resolved().Kind != yaml.SequenceNode {
+		return nil, n.Errorf("expected a list, such as [a, b]")
+	}
+	list := make([]json.RawMessage, len(n.resolved().Content))
+	for i, item := range n.resolved().Content {
+		if list[i], err = (Node{n.file, fmt.Sprintf("%s[%d]", n.path, i), item.Line, item}).encode(element); err != nil {
+			return nil, err
+		}
+	}
+	return json.Marshal(list)
+}
+
+func (n Node) encodeLeaf(t reflect.Type) (json.RawMessage, error) {
+	var value any
+	if err := n.resolved().Decode(&value); err != nil {
+		return nil, n.Errorf("%v", err)
+	}
+	encoded, err := json.Marshal(value)
+	if err == nil {
+		err = json.Unmarshal(encoded, reflect.New(t).Interface())
+	}
+	switch {
+	case err == nil:
+		return encoded, nil
+	case opaque(t):
+		return nil, n.Errorf("%v", err)
+	case t.Kind() == reflect.Bool:
+		return nil, n.Errorf("expected true or false")
+	case t.Kind() == reflect.String:
+		return nil, n.Errorf("expected one piece of text")
+	}
+	return nil, n.Errorf("expected a whole number")
+}
+
+// FieldTypes returns a struct's fields by their JSON names, with those of embedded structs.
+func FieldTypes(t reflect.Type) map[string]reflect.Type {
+	types := map[string]reflect.Type{}
+	for field := range t.Fields() {
+		switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
+		case name == "" && field.Anonymous && field.Type.Kind() == reflect.Struct:
+			maps.Copy(types, FieldTypes(field.Type))
+		case name != "" && name != "-":
+			types[name] = field.Type
+		}
+	}
+	return types
+}
+
+// DecodePart reads a mapping into a struct, apart from the fields of the other names, which it returns.
+func DecodePart[T any](n Node, into *T, others []string) (rest []Field, err error) {
+	types := FieldTypes(reflect.TypeFor[T]())
+	fields, err := n.Fields(append(slices.Sorted(maps.Keys(types)), others...)...)
+	if err != nil {
+		return nil, err
+	}
+	object := map[string]json.RawMessage{}
+	for _, field := range fields {
+		if types[field.Name] == nil {
+			rest = append(rest, field)
+		} else if object[field.Name], err = field.Value.encode(types[field.Name]); err != nil {
+			return nil, err
+		}
+	}
+	encoded, err := json.Marshal(object)
+	if err != nil {
+		return nil, err
+	}
+	return rest, json.Unmarshal(encoded, into)
+}

@@ -1,0 +1,180 @@
+package starter
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	commonpb "go.temporal.io/api/common/v1"
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/drydock-ops/drydock/api"
+)
+
+// memoSchedule holds an api.ScheduleStatus on a schedule's action: Temporal does not keep the cron's text.
+const memoSchedule = "schedule"
+
+func (c *Client) schedulePrefix() string { return c.options.TaskQueue + "/" }
+
+func (c *Client) scheduleOptions(s api.Schedule, configured bool) (client.ScheduleOptions, error) {
+	var request struct {
+		Target string `json:"target"`
+	}
+	if err := s.Validate(); err != nil {
+		return client.ScheduleOptions{}, err
+	}
+	if err := json.Unmarshal(s.Request, &request); err != nil {
+		return client.ScheduleOptions{}, api.BadInput("schedule %s: the request is not a JSON object with a target: %v", s.Name, err)
+	}
+	about := api.ScheduleStatus{
+		Name: s.Name, Workflow: s.Workflow, Target: request.Target, Cron: s.Cron, TimeZone: cmp.Or(s.TimeZone, "UTC"), Configured: configured,
+	}
+	return client.ScheduleOptions{
+		ID:            c.schedulePrefix() + s.Name,
+		Spec:          client.ScheduleSpec{CronExpressions: []string{s.Cron}, TimeZoneName: about.TimeZone},
+		Overlap:       enumspb.SCHEDULE_OVERLAP_POLICY_SKIP,
+		CatchupWindow: s.CatchUpWindow(),
+		Action: &client.ScheduleWorkflowAction{
+			ID: s.Name, Workflow: s.Workflow, Args: []any{s.Request}, TaskQueue: c.options.TaskQueue,
+			StaticSummary: s.Workflow + " of " + request.Target,
+			Memo:          map[string]any{api.MemoRequester: s.Requester(), memoSchedule: about},
+		},
+	}, nil
+}
+
+// CreateSchedule has a worker check the request, and then creates the schedule.
+func (c *Client) CreateSchedule(ctx context.Context, s api.Schedule) error {
+	options, err := c.scheduleOptions(s, false)
+	if err != nil {
+		return err
+	}
+	if _, err := Call[struct{}](ctx, c, api.WorkflowCheckSchedule, s); err != nil {
+		return err
+	}
+	_, err = c.temporal.ScheduleClient().Create(ctx, options)
+	if errors.Is(err, temporal.ErrScheduleAlreadyRunning) {
+		return api.Refused("there is already a schedule %s; delete it first", s.Name)
+	}
+	return scheduleError(s.Name, err)
+}
+
+// SyncSchedules makes the configured schedules exactly these, and keeps them paused or not. Workers call it.
+func (c *Client) SyncSchedules(ctx context.Context, schedules []api.Schedule) error {
+	for _, s := range schedules {
+		options, err := c.scheduleOptions(s, true)
+		if err != nil {
+			return err
+		}
+		if _, err = c.temporal.ScheduleClient().Create(ctx, options); errors.Is(err, temporal.ErrScheduleAlreadyRunning) {
+			err = c.schedule(ctx, s.Name).Update(ctx, client.ScheduleUpdateOptions{DoUpdate: func(in client.ScheduleUpdateInput) (*client.ScheduleUpdate, error) {
+				return &client.ScheduleUpdate{Schedule: &client.Schedule{
+					Action: options.Action, Spec: &options.Spec, State: in.Description.Schedule.State,
+					Policy: &client.SchedulePolicies{Overlap: options.Overlap, CatchupWindow: options.CatchupWindow},
+				}}, nil
+			}})
+		}
+		if err != nil {
+			return scheduleError(s.Name, err)
+		}
+	}
+	existing, err := c.Schedules(ctx)
+	for _, e := range existing {
+		if e.Configured && !slices.ContainsFunc(schedules, func(s api.Schedule) bool { return s.Name == e.Name }) {
+			if failure := c.schedule(ctx, e.Name).Delete(ctx); !notFound(failure) {
+				err = errors.Join(err, failure)
+			}
+		}
+	}
+	return err
+}
+
+func (c *Client) schedule(ctx context.Context, name string) client.ScheduleHandle {
+	return c.temporal.ScheduleClient().GetHandle(ctx, c.schedulePrefix()+name)
+}
+
+// Schedules lists the schedules of this task queue, by name. A new one can take a moment to appear.
+func (c *Client) Schedules(ctx context.Context) ([]api.ScheduleStatus, error) {
+	entries, err := c.temporal.ScheduleClient().List(ctx, client.ScheduleListOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("listing schedules: %w", err)
+	}
+	all := []api.ScheduleStatus{}
+	for entries.HasNext() {
+		entry, err := entries.Next()
+		if err != nil {
+			return nil, fmt.Errorf("listing schedules: %w", err)
+		}
+		name, ours := strings.CutPrefix(entry.ID, c.schedulePrefix())
+		if !ours {
+			continue
+		}
+		if status, err := c.describeSchedule(ctx, name); err == nil && status.Name != "" {
+			all = append(all, status)
+		} else if err != nil && !notFound(err) {
+			return nil, scheduleError(name, err)
+		}
+	}
+	slices.SortFunc(all, func(a, b api.ScheduleStatus) int { return cmp.Compare(a.Name, b.Name) })
+	return all, nil
+}
+
+func (c *Client) describeSchedule(ctx context.Context, name string) (status api.ScheduleStatus, err error) {
+	described, err := c.schedule(ctx, name).Describe(ctx)
+	if err != nil {
+		return status, err
+	}
+	if action, ok := described.Schedule.Action.(*client.ScheduleWorkflowAction); ok {
+		if payload, ok := action.Memo[memoSchedule].(*commonpb.Payload); ok {
+			err = c.options.DataConverter.FromPayload(payload, &status)
+		}
+	}
+	status.Paused = described.Schedule.State.Paused
+	if next := described.Info.NextActionTimes; len(next) > 0 && !status.Paused {
+		status.NextRun = next[0]
+	}
+	if recent := described.Info.RecentActions; len(recent) > 0 && recent[len(recent)-1].StartWorkflowResult != nil {
+		status.LastID = recent[len(recent)-1].StartWorkflowResult.WorkflowID
+	}
+	return status, err
+}
+
+// PauseSchedule stops a schedule from starting operations, or lets it again.
+func (c *Client) PauseSchedule(ctx context.Context, name string, paused bool) error {
+	note := "by " + cmp.Or(c.options.Requester, "an unknown requester")
+	if paused {
+		return scheduleError(name, c.schedule(ctx, name).Pause(ctx, client.SchedulePauseOptions{Note: note}))
+	}
+	return scheduleError(name, c.schedule(ctx, name).Unpause(ctx, client.ScheduleUnpauseOptions{Note: note}))
+}
+
+// DeleteSchedule deletes a schedule that is not the configuration's. A running operation goes on.
+func (c *Client) DeleteSchedule(ctx context.Context, name string) error {
+	status, err := c.describeSchedule(ctx, name)
+	if err == nil && status.Configured {
+		return api.Refused("schedule %s comes from the worker's configuration, which would bring it back; remove it there, or pause it", name)
+	}
+	if err == nil {
+		err = c.schedule(ctx, name).Delete(ctx)
+	}
+	return scheduleError(name, err)
+}
+
+func scheduleError(name string, err error) error {
+	_, invalid := errors.AsType[*serviceerror.InvalidArgument](err)
+	switch {
+	case err == nil:
+		return nil
+	case notFound(err):
+		return api.BadInput(`there is no schedule %q; "drydock schedule list" shows those that there are`, name)
+	case invalid:
+		return api.BadInput("schedule %s: %v", name, err)
+	}
+	return fmt.Errorf("schedule %s: %w", name, err)
+}

@@ -1,0 +1,161 @@
+package worker
+
+import (
+	"cmp"
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/strictyaml"
+	"github.com/drydock-ops/drydock/internal/textfile"
+)
+
+const maxConfigBytes = 4 << 20
+
+// Config is a worker's configuration file.
+type Config struct {
+	general
+	targets map[string]target
+	// settings are by kind and then by target. A section's target is "".
+	settings map[string]map[string]settings
+	dir      string
+}
+
+// general is the part of the file that belongs to no kind.
+type general struct {
+	Image      string         `json:"image"`
+	TaskQueue  string         `json:"taskQueue"`
+	Kubeconfig string         `json:"kubeconfig"`
+	Context    string         `json:"context"`
+	Listen     string         `json:"listen"`
+	Ledger     ledgerConfig   `json:"ledger"`
+	Webhook    *webhookConfig `json:"webhook"`
+}
+
+type ledgerConfig struct {
+	SQLite   string `json:"sqlite"`
+	Postgres secret `json:"postgres"`
+}
+
+type webhookConfig struct {
+	URL    secret `json:"url"`
+	Secret secret `json:"secret"`
+}
+
+// target is the part of a target that belongs to no kind.
+type target struct {
+	Owner     string           `json:"owner"`
+	Schedules []scheduleConfig `json:"schedules"`
+	kind      string
+	schedules []api.Schedule
+}
+
+// LoadConfig reads and checks a file. Paths in it are relative to the file.
+func LoadConfig(path string) (*Config, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, api.BadInput("reading the configuration: %v", err)
+	}
+	defer file.Close()
+	text, err := textfile.Read(path, file, maxConfigBytes)
+	if err != nil {
+		return nil, err
+	}
+	root, err := strictyaml.Parse(path, text)
+	if err != nil {
+		return nil, err
+	}
+	c := &Config{targets: map[string]target{}, settings: map[string]map[string]settings{}, dir: filepath.Dir(path)}
+	others, err := strictyaml.DecodePart(root, &c.general, append(kindNames(true), "targets"))
+	if err != nil {
+		return nil, err
+	}
+	for _, field := range others {
+		if field.Name == "targets" {
+			err = c.readTargets(field.Value)
+		} else {
+			err = c.readSettings(field, "")
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	c.TaskQueue = cmp.Or(c.TaskQueue, os.Getenv("DRYDOCK_TASK_QUEUE"), api.DefaultTaskQueue)
+	c.Image = cmp.Or(c.Image, os.Getenv("DRYDOCK_IMAGE"))
+	switch {
+	case c.Ledger.SQLite != "" && c.Ledger.Postgres.set():
+		return nil, root.Errorf("the ledger is either sqlite or postgres, not both")
+	case c.Image == "" && len(c.targets) > 0:
+		return nil, root.Errorf("image is missing; name the image of drydock that executors run")
+	}
+	return c, nil
+}
+
+func kindNames(section bool) []string {
+	names := slices.Sorted(maps.Keys(kinds))
+	return slices.DeleteFunc(names, func(name string) bool { return kinds[name].section != section })
+}
+
+func (c *Config) readTargets(node strictyaml.Node) error {
+	fields, err := node.Fields()
+	if err != nil {
+		return err
+	}
+	for _, field := range fields {
+		if err := api.ValidateTarget(field.Name); err != nil {
+			return field.Value.Errorf("%v", err)
+		}
+		var t target
+		given, err := strictyaml.DecodePart(field.Value, &t, kindNames(false))
+		if err != nil {
+			return err
+		}
+		if len(given) != 1 {
+			return field.Value.Errorf("a target needs exactly one of %s", strings.Join(kindNames(false), ", "))
+		}
+		if err := c.readSettings(given[0], field.Name); err != nil {
+			return err
+		}
+		t.kind = given[0].Name
+		if err := t.readSchedules(field.Name); err != nil {
+			return field.Value.Errorf("%v", err)
+		}
+		c.targets[field.Name] = t
+	}
+	return nil
+}
+
+func (c *Config) readSettings(field strictyaml.Field, target string) error {
+	s, err := kinds[field.Name].decode(field.Value)
+	if c.settings[field.Name] == nil {
+		c.settings[field.Name] = map[string]settings{}
+	}
+	c.settings[field.Name][target] = s
+	return err
+}
+
+func (c *Config) path(name string) string {
+	if name == "" || filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(c.dir, name)
+}
+
+// Schema describes the configuration file to editors.
+func Schema() *strictyaml.Schema {
+	root, one := strictyaml.SchemaOf(reflect.TypeFor[general]()), strictyaml.SchemaOf(reflect.TypeFor[target]())
+	for name, k := range kinds {
+		if k.section {
+			root.Properties[name] = strictyaml.SchemaOf(k.settings)
+		} else {
+			one.Properties[name] = strictyaml.SchemaOf(k.settings)
+		}
+	}
+	root.Properties["targets"] = strictyaml.MapOf(one)
+	root.Dialect, root.Title = "http://json-schema.org/draft-07/schema#", "Drydock worker configuration"
+	return root
+}

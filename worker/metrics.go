@@ -1,0 +1,111 @@
+package worker
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/drydock-ops/drydock/activities"
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/ledger"
+)
+
+// metrics counts the operations that this worker finishes, and reads the state of all from the ledger.
+type metrics struct {
+	registry      *prometheus.Registry
+	operations    *prometheus.CounterVec
+	freed         *prometheus.CounterVec
+	steps, closed *prometheus.HistogramVec
+
+	ledger                 *ledger.Ledger
+	targets                map[string]target
+	attention, lastSuccess *prometheus.Desc
+}
+
+func newMetrics(l *ledger.Ledger, targets map[string]target) *metrics {
+	m := &metrics{registry: prometheus.NewRegistry(), ledger: l, targets: targets}
+	auto, seconds := promauto.With(m.registry), prometheus.ExponentialBuckets(0.25, 4, 10)
+	m.operations = auto.NewCounterVec(prometheus.CounterOpts{
+		Name: "drydock_operations_total", Help: "Operations that have ended.",
+	}, []string{"operation", "target", "outcome"})
+	m.freed = auto.NewCounterVec(prometheus.CounterOpts{
+		Name: "drydock_freed_bytes_total", Help: "Bytes that operations report as removed.",
+	}, []string{"target"})
+	m.steps = auto.NewHistogramVec(prometheus.HistogramOpts{
+		Name: "drydock_step_duration_seconds", Help: "Time spent in each step.", Buckets: seconds,
+	}, []string{"operation", "step"})
+	m.closed = auto.NewHistogramVec(prometheus.HistogramOpts{
+		Name: "drydock_admission_closed_seconds", Help: "Time from the start of drain to the end of restore.", Buckets: seconds,
+	}, []string{"target"})
+	m.attention = prometheus.NewDesc("drydock_operations_needing_attention", "Operations that wait for a person.", []string{"target"}, nil)
+	m.lastSuccess = prometheus.NewDesc("drydock_schedule_last_success_timestamp_seconds",
+		"When the latest successful run of a configured schedule started, or 0.", []string{"target", "schedule"}, nil)
+	m.registry.MustRegister(m, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return m
+}
+
+// label keeps requests for targets that do not exist from making new series without end.
+func (m *metrics) label(target string) string {
+	if _, ok := m.targets[target]; ok {
+		return target
+	}
+	return ""
+}
+
+func (m *metrics) finished(op *activities.Operation) {
+	status, target := op.Status, m.label(op.Target)
+	m.operations.WithLabelValues(op.Workflow, target, string(status.Outcome)).Inc()
+	for i, step := range status.Steps {
+		end := status.FinishedAt
+		if i+1 < len(status.Steps) {
+			end = status.Steps[i+1].StartedAt
+		}
+		m.steps.WithLabelValues(op.Workflow, string(step.Step)).Observe(end.Sub(step.StartedAt).Seconds())
+		if step.Step == api.StepDrain && op.Source != nil && !op.Plan.ReadOnly {
+			m.closed.WithLabelValues(target).Observe(status.FinishedAt.Sub(step.StartedAt).Seconds())
+		}
+	}
+	var report struct {
+		DryRun  bool        `json:"dryRun"`
+		Removed api.Removed `json:"removed"`
+	}
+	if json.Unmarshal(op.Report, &report) == nil && !report.DryRun && !op.Plan.Quiet && report.Removed.Bytes > 0 {
+		m.freed.WithLabelValues(target).Add(float64(report.Removed.Bytes))
+	}
+}
+
+// Describe implements prometheus.Collector.
+func (m *metrics) Describe(out chan<- *prometheus.Desc) {
+	out <- m.attention
+	out <- m.lastSuccess
+}
+
+// Collect implements prometheus.Collector.
+func (m *metrics) Collect(out chan<- prometheus.Metric) {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	waiting, err := m.ledger.NeedingAttention(ctx)
+	if err != nil {
+		out <- prometheus.NewInvalidMetric(m.attention, err)
+		return
+	}
+	counts := map[string]float64{}
+	for name, t := range m.targets {
+		counts[name] = 0
+		for _, s := range t.schedules {
+			if started, err := m.ledger.LastSuccess(ctx, name, s.Requester()); err == nil {
+				out <- prometheus.MustNewConstMetric(m.lastSuccess, prometheus.GaugeValue, float64(started/1000), name, s.Name)
+			}
+		}
+	}
+	for _, op := range waiting {
+		counts[op.Target]++
+	}
+	for target, count := range counts {
+		out <- prometheus.MustNewConstMetric(m.attention, prometheus.GaugeValue, count, target)
+	}
+}

@@ -1,0 +1,81 @@
+package worker
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/drydock-ops/drydock/activities"
+	"github.com/drydock-ops/drydock/api"
+)
+
+// scheduleConfig is a schedule of a target. Its name is prefixed with the target's, and its request
+// leaves the target out.
+type scheduleConfig api.Schedule
+
+func (s scheduleConfig) of(target string) (api.Schedule, error) {
+	schedule := api.Schedule(s)
+	if s.Name == "" {
+		return schedule, errors.New("a schedule needs a name")
+	}
+	var request map[string]json.RawMessage
+	if len(s.Request) > 0 && (json.Unmarshal(s.Request, &request) != nil || request["target"] != nil) {
+		return schedule, fmt.Errorf("schedule %s: the request must be names with values, without the target", s.Name)
+	}
+	whole := map[string]json.RawMessage{"target": json.RawMessage(`"` + target + `"`)}
+	maps.Copy(whole, request)
+	schedule.Name = target + "." + s.Name
+	schedule.Request, _ = json.Marshal(whole) // its parts have just been decoded
+	return schedule, schedule.Validate()
+}
+
+func (t *target) readSchedules(name string) error {
+	for _, s := range t.Schedules {
+		schedule, err := s.of(name)
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(t.schedules, func(other api.Schedule) bool { return other.Name == schedule.Name }) {
+			return fmt.Errorf("two schedules are named %s", s.Name)
+		}
+		if _, err := Kinds(activities.Env{})[t.kind].Decode(schedule.Workflow, schedule.Request); err != nil {
+			return fmt.Errorf("schedule %s: %w", s.Name, err)
+		}
+		t.schedules = append(t.schedules, schedule)
+	}
+	return nil
+}
+
+func (c *Config) schedules() (all []api.Schedule) {
+	for _, name := range slices.Sorted(maps.Keys(c.targets)) {
+		all = append(all, c.targets[name].schedules...)
+	}
+	return all
+}
+
+// scheduleRecovery creates the Schedule that looks for abandoned operations, unless it is there.
+func scheduleRecovery(ctx context.Context, c client.Client, taskQueue string) (created bool, err error) {
+	id := taskQueue + "-recovery"
+	_, err = c.ScheduleClient().Create(ctx, client.ScheduleOptions{
+		ID:            id,
+		Spec:          client.ScheduleSpec{Intervals: []client.ScheduleIntervalSpec{{Every: time.Minute}}},
+		Overlap:       enumspb.SCHEDULE_OVERLAP_POLICY_SKIP,
+		CatchupWindow: time.Minute,
+		Action: &client.ScheduleWorkflowAction{
+			ID: id, Workflow: api.WorkflowRecover, TaskQueue: taskQueue, WorkflowExecutionTimeout: 15 * time.Minute,
+			StaticSummary: "Look for operations that lost their workflow",
+		},
+	})
+	if errors.Is(err, temporal.ErrScheduleAlreadyRunning) {
+		return false, nil
+	}
+	return err == nil, err
+}

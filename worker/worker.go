@@ -1,0 +1,179 @@
+// Package worker wires the workflows and activities to Temporal, Kubernetes and the ledger.
+package worker
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net"
+	"os"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/interceptor"
+	sdk "go.temporal.io/sdk/worker"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/drydock-ops/drydock/activities"
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/ledger"
+	"github.com/drydock-ops/drydock/internal/webhook"
+	"github.com/drydock-ops/drydock/kube"
+	"github.com/drydock-ops/drydock/workflows"
+)
+
+// Options are what a worker takes besides its configuration file.
+type Options struct {
+	Temporal     client.Options
+	Log          zerolog.Logger
+	Interceptors []interceptor.WorkerInterceptor
+}
+
+type running struct {
+	config           *Config
+	namespace        string
+	shared           *activities.Activities
+	metrics          *metrics
+	indexed, polling atomic.Bool
+}
+
+// Run serves operations until ctx ends. Those in flight go on with the next worker.
+func Run(ctx context.Context, config *Config, options Options) error {
+	w := &running{config: config, namespace: cmp.Or(options.Temporal.Namespace, client.DefaultNamespace)}
+	if err := w.open(ctx); err != nil {
+		return err
+	}
+	defer w.shared.Ledger.Close()
+
+	group, ctx := errgroup.WithContext(options.Log.WithContext(ctx))
+	if config.Listen != "" {
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", config.Listen)
+		if err != nil {
+			return api.BadInput("listen: %v", err)
+		}
+		group.Go(func() error { return w.serve(ctx, listener) })
+	}
+	group.Go(func() error { return w.work(ctx, group, options) })
+	return group.Wait()
+}
+
+func (w *running) open(ctx context.Context) (err error) {
+	c := w.config
+	w.shared = &activities.Activities{SearchAttributes: &w.indexed, Env: activities.Env{
+		Kubeconfig: c.path(c.Kubeconfig), TaskQueue: c.TaskQueue, Image: c.Image, Namespace: os.Getenv("DRYDOCK_NAMESPACE"),
+	}}
+	if w.shared.Cluster, err = kube.Connect(w.shared.Kubeconfig, c.Context); err != nil {
+		return err
+	}
+	if c.Webhook != nil {
+		sender, err := c.sender()
+		if err != nil {
+			return err
+		}
+		w.shared.Webhook = sender.Send
+	}
+	if w.shared.Ledger, err = c.openLedger(ctx); err != nil {
+		return err
+	}
+	w.metrics = newMetrics(w.shared.Ledger, c.targets)
+	w.shared.Finished = w.metrics.finished
+	return nil
+}
+
+func (c *Config) sender() (*webhook.Sender, error) {
+	url, err := c.reveal("webhook.url", c.Webhook.URL)
+	if err != nil {
+		return nil, err
+	}
+	key, err := c.reveal("webhook.secret", c.Webhook.Secret)
+	if err != nil {
+		return nil, err
+	}
+	return webhook.New(url, key, "/drydock/"+c.TaskQueue)
+}
+
+func (c *Config) openLedger(ctx context.Context) (*ledger.Ledger, error) {
+	if !c.Ledger.Postgres.set() {
+		return ledger.OpenSQLite(ctx, c.path(cmp.Or(c.Ledger.SQLite, "drydock.db")))
+	}
+	dsn, err := c.reveal("ledger.postgres", c.Ledger.Postgres)
+	if err != nil {
+		return nil, err
+	}
+	return ledger.OpenPostgres(ctx, dsn)
+}
+
+func (w *running) work(ctx context.Context, group *errgroup.Group, options Options) error {
+	temporal, err := dial(ctx, options.Temporal)
+	if err != nil {
+		return nil //nolint:nilerr // dial gives up only when the worker is told to stop
+	}
+	defer temporal.Close()
+	w.shared.Temporal = temporal
+	w.index(ctx)
+
+	failed := make(chan error, 1)
+	worker := sdk.New(temporal, w.config.TaskQueue, sdk.Options{
+		Interceptors:                 append(slices.Clone(options.Interceptors), &activities.Interceptor{Log: options.Log}),
+		MaxHeartbeatThrottleInterval: 2 * time.Second,
+		// A query for a workflow of a dead worker waits this long before another is asked.
+		StickyScheduleToStartTimeout: 2 * time.Second,
+		// A starved container must not look like a workflow that has hung.
+		DeadlockDetectionTimeout: 10 * time.Second,
+		WorkerStopTimeout:        2 * time.Second,
+		OnFatalError:             func(err error) { failed <- err },
+	})
+	background := w.register(worker)
+	if err := worker.Start(); err != nil {
+		return fmt.Errorf("starting the worker in Temporal's namespace %s: %w", w.namespace, err)
+	}
+	defer worker.Stop()
+	for _, run := range append(background, w.upkeep) {
+		group.Go(func() error { return run(ctx) })
+	}
+	w.polling.Store(true)
+	options.Log.Info().Str("taskQueue", w.config.TaskQueue).Int("targets", len(w.config.targets)).Msg("worker started")
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+		return nil
+	}
+}
+
+func (w *running) register(worker sdk.Worker) (background []func(context.Context) error) {
+	var all []parts
+	all, w.shared.Kinds = w.config.wire(w.shared.Env)
+	for _, name := range slices.Sorted(maps.Keys(w.config.targets)) {
+		t := w.config.targets[name]
+		w.shared.Targets = append(w.shared.Targets, api.Target{Name: name, Kind: t.kind, Owner: t.Owner, Namespace: w.shared.Kinds[t.kind].Namespace(name)})
+	}
+	RegisterWorkflows(worker)
+	worker.RegisterActivity(w.shared)
+	for _, p := range all {
+		if p.Activities != nil {
+			worker.RegisterActivity(p.Activities)
+		}
+		if p.Run != nil {
+			background = append(background, p.Run)
+		}
+	}
+	return background
+}
+
+// RegisterWorkflows registers every workflow with a worker, or with a replayer of histories.
+func RegisterWorkflows(registry interface{ RegisterWorkflow(workflow any) }) {
+	all, _ := new(Config).wire(activities.Env{})
+	for _, p := range append(all, parts{Workflows: []any{
+		workflows.Recover, workflows.EndAbandoned, workflows.ListOperations, workflows.GetOperation, workflows.ListItems,
+		workflows.ListTargets, workflows.Diagnose, workflows.CheckSchedule,
+	}}) {
+		for _, workflow := range p.Workflows {
+			registry.RegisterWorkflow(workflow)
+		}
+	}
+}
