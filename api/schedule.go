@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"strings"
 	"time"
 )
@@ -59,3 +60,18 @@ type ScheduleStatus struct {
 
 // Requester is who the schedule's operations are recorded as requested by.
 func (s Schedule) Requester() string { return "schedule " + s.Name }
+
+// WithTarget completes the options of a request, a JSON object or nothing, with its target.
+func WithTarget(options json.RawMessage, target string) (json.RawMessage, error) {
+	var given object
+	if len(options) > 0 && (json.Unmarshal(options, &given) != nil || given["target"] != nil) {
+		return nil, BadInput(`the request must be an object of options without the target, such as {"minAge": "2h"}`)
+	}
+	name, err := json.Marshal(target)
+	if err != nil {
+		return nil, err
+	}
+	whole := object{"target": name}
+	maps.Copy(whole, given)
+	return json.Marshal(whole)
+}

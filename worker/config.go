@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/strictyaml"
 	"github.com/drydock-ops/drydock/internal/textfile"
@@ -135,6 +136,26 @@ func (c *Config) readSettings(field strictyaml.Field, target string) error {
 		c.settings[field.Name] = map[string]settings{}
 	}
 	c.settings[field.Name][target] = s
+	return err
+}
+
+// Targets returns the configured targets, by name.
+func (c *Config) Targets() []api.Target {
+	_, wired := c.wire(activities.Env{})
+	targets := []api.Target{}
+	for _, name := range slices.Sorted(maps.Keys(c.targets)) {
+		t := c.targets[name]
+		targets = append(targets, api.Target{Name: name, Kind: t.kind, Owner: t.Owner, Namespace: wired[t.kind].Namespace(name)})
+	}
+	return targets
+}
+
+// UseCluster overrides the file's kubeconfig and context, with those that are not empty.
+func (c *Config) UseCluster(kubeconfig, context string) (err error) {
+	c.Context = cmp.Or(context, c.Context)
+	if kubeconfig != "" {
+		c.Kubeconfig, err = filepath.Abs(kubeconfig)
+	}
 	return err
 }
 

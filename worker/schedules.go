@@ -2,7 +2,6 @@ package worker
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -26,14 +25,11 @@ func (s scheduleConfig) of(target string) (api.Schedule, error) {
 	if s.Name == "" {
 		return schedule, errors.New("a schedule needs a name")
 	}
-	var request map[string]json.RawMessage
-	if len(s.Request) > 0 && (json.Unmarshal(s.Request, &request) != nil || request["target"] != nil) {
-		return schedule, fmt.Errorf("schedule %s: the request must be names with values, without the target", s.Name)
+	request, err := api.WithTarget(s.Request, target)
+	if err != nil {
+		return schedule, fmt.Errorf("schedule %s: %w", s.Name, err)
 	}
-	whole := map[string]json.RawMessage{"target": json.RawMessage(`"` + target + `"`)}
-	maps.Copy(whole, request)
-	schedule.Name = target + "." + s.Name
-	schedule.Request, _ = json.Marshal(whole) // its parts have just been decoded
+	schedule.Name, schedule.Request = target+"."+s.Name, request
 	return schedule, schedule.Validate()
 }
 

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"net"
 	"os"
 	"slices"
@@ -148,10 +147,7 @@ func (w *running) work(ctx context.Context, group *errgroup.Group, options Optio
 func (w *running) register(worker sdk.Worker) (background []func(context.Context) error) {
 	var all []parts
 	all, w.shared.Kinds = w.config.wire(w.shared.Env)
-	for _, name := range slices.Sorted(maps.Keys(w.config.targets)) {
-		t := w.config.targets[name]
-		w.shared.Targets = append(w.shared.Targets, api.Target{Name: name, Kind: t.kind, Owner: t.Owner, Namespace: w.shared.Kinds[t.kind].Namespace(name)})
-	}
+	w.shared.Targets = w.config.Targets()
 	RegisterWorkflows(worker)
 	worker.RegisterActivity(w.shared)
 	for _, p := range all {

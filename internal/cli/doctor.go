@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/starter"
+)
+
+func init() {
+	register(doctorCommand)
+	register(targetsCommand)
+}
+
+func doctorCommand(s *session) *cobra.Command {
+	return &cobra.Command{
+		Use: "doctor", Short: "Check Temporal, the worker, the ledger, permissions and each target", Args: arguments(),
+		RunE: func(command *cobra.Command, _ []string) error {
+			report := struct {
+				Findings []api.Finding `json:"findings"`
+			}{s.diagnose(command.Context())}
+			err := emit(s, report, func(w io.Writer) {
+				for _, f := range report.Findings {
+					if f.Problem == "" {
+						fmt.Fprintln(w, strings.TrimSuffix("ok       "+f.Check+": "+f.Detail, ": "))
+					} else {
+						fmt.Fprintf(w, "PROBLEM  %s: %s\n         remedy: %s\n", f.Check, f.Problem, f.Remedy)
+					}
+				}
+			})
+			for _, f := range report.Findings {
+				if f.Problem != "" {
+					return cmp.Or[error](err, exitStatus(1))
+				}
+			}
+			return err
+		},
+	}
+}
+
+func (s *session) diagnose(ctx context.Context) []api.Finding {
+	c, err := s.client(ctx)
+	if err != nil {
+		return []api.Finding{{Check: "temporal", Problem: err.Error(), Remedy: "for the chart's own Temporal, run: kubectl port-forward -n drydock svc/drydock-temporal 7233"}}
+	}
+	findings := []api.Finding{{Check: "temporal"}}
+	var more []api.Finding
+	workers, err := c.Workers(ctx)
+	if err == nil {
+		more, err = starter.Call[[]api.Finding](ctx, c, api.WorkflowDiagnose)
+	}
+	if err != nil {
+		return append(findings, api.Finding{Check: "worker", Problem: err.Error(), Remedy: "read the worker's log, and check --task-queue and --temporal-namespace"})
+	}
+	return append(append(findings, api.Finding{Check: "worker", Detail: strings.Join(workers, ", ")}), more...)
+}
+
+type targetList struct {
+	Targets []api.Target `json:"targets"`
+}
+
+func targetsCommand(s *session) *cobra.Command {
+	return &cobra.Command{
+		Use: "targets", Short: "List the worker's targets, with owner and last result", Args: arguments(),
+		RunE: s.withClient(func(ctx context.Context, c *starter.Client, _ []string) error {
+			targets, err := starter.Call[[]api.Target](ctx, c, api.WorkflowListTargets)
+			if err != nil {
+				return err
+			}
+			var rows [][]string
+			for _, t := range targets {
+				last := "-"
+				if t.Last != nil {
+					last = fmt.Sprintf("%s %s, %s", t.Last.Operation, t.Last.Outcome, moment(t.Last.FinishedAt))
+				}
+				rows = append(rows, []string{t.Name, t.Kind, t.Namespace, cmp.Or(t.Owner, "-"), cmp.Or(strings.Join(t.HeldBy, ","), "-"), last})
+			}
+			return emit(s, targetList{targets}, func(w io.Writer) {
+				table(w, []string{"TARGET", "KIND", "NAMESPACE", "OWNER", "HELD BY", "LAST RESULT"}, rows)
+			})
+		}),
+	}
+}

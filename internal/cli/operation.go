@@ -1,0 +1,153 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/starter"
+)
+
+// startFlags are those of every command that starts an operation.
+type startFlags struct {
+	id          string
+	detach, yes bool
+}
+
+func (f *startFlags) add(command *cobra.Command) {
+	command.Flags().StringVar(&f.id, "id", "", "the operation's ID; repeating a command with the same ID starts nothing new")
+	command.Flags().BoolVar(&f.detach, "detach", false, "print the operation's ID and do not wait")
+	command.Flags().BoolVarP(&f.yes, "yes", "y", false, "go ahead without asking")
+}
+
+// reports show the report of each workflow as text.
+var reports = map[string]func(io.Writer, api.RawResult){}
+
+// registerReport says how a workflow's report reads. show is called for any outcome.
+func registerReport[Report any](workflow string, show func(io.Writer, api.Result[Report])) {
+	reports[workflow] = func(w io.Writer, raw api.RawResult) {
+		if result, err := api.As[Report](raw); err == nil {
+			show(w, result)
+		}
+	}
+}
+
+// operate starts an operation, follows it and prints its result. Its error is the operation's.
+func (s *session) operate(ctx context.Context, flags startFlags, request api.Request) error {
+	if flags.detach {
+		_, id, err := s.start(ctx, flags.id, request)
+		if err != nil {
+			return err
+		}
+		status := api.Status{ID: id, Operation: request.Workflow(), Target: request.TargetName()}
+		return emit(s, status, func(w io.Writer) { fmt.Fprintln(w, id) })
+	}
+	result, err := s.run(ctx, flags.id, request)
+	if err != nil {
+		return err
+	}
+	return s.conclude(result)
+}
+
+// preview runs the operation that makes a plan, under an ID derived from the real one's, and shows its
+// report on errOut. If it does not succeed, it is the command's result.
+func preview[Report any](ctx context.Context, s *session, flags startFlags, request api.Request) (api.Result[Report], error) {
+	if flags.id != "" {
+		flags.id += ".plan"
+	}
+	raw, err := s.run(ctx, flags.id, request)
+	if err == nil && raw.Err() != nil {
+		err = s.conclude(raw)
+	}
+	if err != nil {
+		return api.Result[Report]{}, err
+	}
+	showReport(s.errOut, raw)
+	return api.As[Report](raw)
+}
+
+func (s *session) start(ctx context.Context, id string, request api.Request) (*starter.Client, string, error) {
+	if err := request.Validate(); err != nil {
+		return nil, "", err
+	}
+	c, err := s.client(ctx)
+	if err != nil {
+		return nil, "", err
+	}
+	// An interrupt in the middle of a start would leave an operation that nobody was told of.
+	id, err = c.Start(context.WithoutCancel(ctx), id, request)
+	return c, id, err
+}
+
+// run starts an operation and follows it. An interrupt cancels it.
+func (s *session) run(ctx context.Context, id string, request api.Request) (api.RawResult, error) {
+	c, id, err := s.start(ctx, id, request)
+	if err != nil {
+		return api.RawResult{}, err
+	}
+	fmt.Fprintf(s.errOut, "Operation %s\n", id)
+	view := &progress{s: s}
+	result, err := view.follow(ctx, c, id)
+	if ctx.Err() == nil {
+		return result, err
+	}
+	fmt.Fprintln(s.errOut, "\nCanceling. Interrupt again to stop waiting; the operation still restores admission.")
+	ctx = context.WithoutCancel(ctx)
+	if err := c.Cancel(ctx, id); err != nil {
+		return result, err
+	}
+	return view.follow(ctx, c, id)
+}
+
+func (p *progress) follow(ctx context.Context, c *starter.Client, id string) (api.RawResult, error) {
+	defer p.clear()
+	result, err := c.Wait(ctx, id, p.show)
+	p.show(api.Status{Steps: result.Steps})
+	return result, err
+}
+
+// local does an operation's work in this process, and returns a result of the same shape.
+func local[Report any](ctx context.Context, s *session, workflow string, work func(func(api.Progress)) (Report, error)) (api.RawResult, error) {
+	began := time.Now().UTC()
+	status := api.Status{ID: starter.Slug(workflow) + "-" + began.Format("20060102-150405"), Operation: workflow, Step: api.StepDone, StartedAt: began}
+	view, shown := &progress{s: s}, began
+	report, err := work(func(p api.Progress) {
+		if time.Since(shown) > 100*time.Millisecond {
+			view.show(api.Status{Activity: api.Activity{Progress: &p}})
+			shown = time.Now()
+		}
+	})
+	view.clear()
+	if err != nil && ctx.Err() != nil && api.CauseOf(err) == "" {
+		err = api.Errorf(api.CauseCanceled, "interrupted")
+	}
+	if failure := api.AsError(err); failure != nil {
+		status.Cause, status.Message = failure.Cause, failure.Message
+	}
+	status.Outcome, status.FinishedAt = status.Cause.Outcome(), time.Now().UTC()
+	encoded, err := json.Marshal(report)
+	return api.RawResult{Status: status, Report: encoded}, err
+}
+
+// conclude prints a result, and returns the operation's error.
+func (s *session) conclude(result api.RawResult) error {
+	if err := emit(s, result, func(w io.Writer) { showReport(w, result) }); err != nil {
+		return err
+	}
+	return result.Err()
+}
+
+func showReport(w io.Writer, result api.RawResult) {
+	if result.FiguresUnknown {
+		fmt.Fprintln(w, "The executor left no receipt, so what it did is unknown.")
+		return
+	}
+	if show := reports[result.Operation]; show != nil && result.Outcome != "" {
+		show(w, result)
+	}
+}

@@ -1,0 +1,128 @@
+package cli
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+
+	"github.com/dustin/go-humanize"
+	"golang.org/x/term"
+
+	"github.com/drydock-ops/drydock/api"
+)
+
+type format string
+
+func (f *format) String() string { return string(*f) }
+func (*format) Type() string     { return "format" }
+
+func (f *format) Set(value string) error {
+	if value != "text" && value != "json" {
+		return errors.New("use text or json")
+	}
+	*f = format(value)
+	return nil
+}
+
+// emit writes a command's one answer: the value with -o json, and otherwise whatever text writes.
+func emit[Value any](s *session, value Value, text func(io.Writer)) error {
+	s.printed = true
+	if s.format != "json" {
+		text(s.out)
+		return nil
+	}
+	encoder := json.NewEncoder(s.rawOut)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// fail reports an error, also as the JSON object if the command has printed none.
+func (s *session) fail(err *api.Error) int {
+	if !s.printed {
+		_ = emit(s, api.Status{Outcome: err.Cause.Outcome(), Cause: err.Cause, Message: err.Message}, func(io.Writer) {})
+	}
+	fmt.Fprintf(s.errOut, "drydock: %s\n", err.Message)
+	return err.Cause.ExitStatus()
+}
+
+// confirm asks whether to go ahead with the plan that the caller has just shown on errOut.
+func (s *session) confirm(ctx context.Context, yes bool, question string) error {
+	if yes {
+		return nil
+	}
+	if !isTerminal(s.in) {
+		return api.Refused("nothing was changed: there is no terminal to ask on; pass --yes to go ahead")
+	}
+	fmt.Fprintf(s.errOut, "%s [y/N] ", question)
+	answers := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(s.in).ReadString('\n') // no answer is a no
+		answers <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case answer := <-answers:
+		if answer == "y" || answer == "yes" {
+			return nil
+		}
+	case <-ctx.Done():
+		fmt.Fprintln(s.errOut)
+	}
+	return api.Refused("nothing was changed")
+}
+
+func isTerminal[Stream any](stream Stream) bool {
+	file, ok := any(stream).(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// printable keeps names from a store or a cluster from driving the terminal.
+type printable struct{ io.Writer }
+
+func (p printable) Write(text []byte) (int, error) {
+	_, err := p.Writer.Write(bytes.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text))
+	return len(text), err
+}
+
+// table writes aligned columns under a header.
+func table(w io.Writer, header []string, rows [][]string) {
+	aligned := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	oneLine := strings.NewReplacer("\t", " ", "\n", " ")
+	for _, row := range append([][]string{header}, rows...) {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = oneLine.Replace(cell)
+		}
+		fmt.Fprintln(aligned, strings.Join(cells, "\t"))
+	}
+	_ = aligned.Flush() // a closed output has nobody left to tell
+}
+
+func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
+
+func moment(t time.Time) string {
+	if t.IsZero() {
+		return "-"
+	}
+	return t.Local().Format("2006-01-02 15:04:05 MST")
+}
+
+func showWarnings(w io.Writer, warnings []api.Warning) {
+	for _, warning := range warnings {
+		fmt.Fprintf(w, "warning: %s: %s\n", warning.Path, warning.Message)
+	}
+}

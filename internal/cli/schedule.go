@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/starter"
+)
+
+func init() {
+	register(func(s *session) *cobra.Command {
+		return group("schedule", "Run operations on a schedule",
+			scheduleCreateCommand(s), scheduleListCommand(s),
+			scheduleChangeCommand(s, "pause", "Stop a schedule from starting operations", "paused",
+				func(c *starter.Client, ctx context.Context, name string) error {
+					return c.PauseSchedule(ctx, name, true)
+				}),
+			scheduleChangeCommand(s, "resume", "Let a paused schedule start operations again", "resumed",
+				func(c *starter.Client, ctx context.Context, name string) error {
+					return c.PauseSchedule(ctx, name, false)
+				}),
+			scheduleChangeCommand(s, "delete", "Delete a schedule; a running operation goes on", "deleted", (*starter.Client).DeleteSchedule),
+		)
+	})
+}
+
+func scheduleCreateCommand(s *session) *cobra.Command {
+	var schedule api.Schedule
+	var target, request string
+	command := &cobra.Command{
+		Use: "create NAME --cron SPEC --workflow WORKFLOW --target TARGET", Short: "Create a schedule", Args: arguments("NAME"),
+		Long:    "Create a schedule. Its operations ask nobody, and never overlap.",
+		Example: `  drydock schedule create nightly --cron "0 3 * * *" --time-zone Europe/Berlin --workflow RegistryGC --target demo --request '{"minAge": "2h"}'`,
+		RunE: s.withClient(func(ctx context.Context, c *starter.Client, args []string) (err error) {
+			schedule.Name = args[0]
+			if schedule.Request, err = api.WithTarget(json.RawMessage(request), target); err != nil {
+				return err
+			}
+			if err := c.CreateSchedule(ctx, schedule); err != nil {
+				return err
+			}
+			return s.scheduleChanged(schedule.Name, "created")
+		}),
+	}
+	flags := command.Flags()
+	flags.StringVar(&schedule.Cron, "cron", "", `when to run, such as "0 3 * * *" or @daily`)
+	flags.StringVar(&schedule.TimeZone, "time-zone", "UTC", "the cron expression's time zone")
+	flags.Var(&schedule.CatchUp, "catch-up", "how late a run may still start after an outage; 10m if not given")
+	flags.StringVar(&schedule.Workflow, "workflow", "", "the operation's workflow, such as RegistryGC")
+	flags.StringVar(&target, "target", "", "the target")
+	flags.StringVar(&request, "request", "", "the rest of the workflow's request, as JSON")
+	for _, name := range []string{"cron", "workflow", "target"} {
+		_ = command.MarkFlagRequired(name)
+	}
+	return command
+}
+
+func scheduleChangeCommand(s *session, verb, short, done string, change func(*starter.Client, context.Context, string) error) *cobra.Command {
+	return &cobra.Command{
+		Use: verb + " NAME", Short: short, Args: arguments("NAME"),
+		RunE: s.withClient(func(ctx context.Context, c *starter.Client, args []string) error {
+			if err := change(c, ctx, args[0]); err != nil {
+				return err
+			}
+			return s.scheduleChanged(args[0], done)
+		}),
+	}
+}
+
+func (s *session) scheduleChanged(name, done string) error {
+	change := struct {
+		Name   string `json:"name"`
+		Change string `json:"change"`
+	}{name, done}
+	return emit(s, change, func(w io.Writer) { fmt.Fprintf(w, "Schedule %s %s.\n", name, done) })
+}
+
+func scheduleListCommand(s *session) *cobra.Command {
+	return &cobra.Command{
+		Use: "list", Short: "List schedules", Args: arguments(),
+		RunE: s.withClient(func(ctx context.Context, c *starter.Client, _ []string) (err error) {
+			var list struct {
+				Schedules []api.ScheduleStatus `json:"schedules"`
+			}
+			if list.Schedules, err = c.Schedules(ctx); err != nil {
+				return err
+			}
+			var rows [][]string
+			for _, e := range list.Schedules {
+				rows = append(rows, []string{e.Name, e.Workflow, e.Target, e.Cron + " " + e.TimeZone, strconv.FormatBool(e.Paused), moment(e.NextRun), cmp.Or(e.LastID, "-")})
+			}
+			return emit(s, list, func(w io.Writer) {
+				table(w, []string{"NAME", "WORKFLOW", "TARGET", "WHEN", "PAUSED", "NEXT RUN", "LAST OPERATION"}, rows)
+			})
+		}),
+	}
+}

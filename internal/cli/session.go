@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/user"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/contrib/envconfig"
+	sdklog "go.temporal.io/sdk/log"
+	"k8s.io/klog/v2"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/kube"
+	"github.com/drydock-ops/drydock/starter"
+)
+
+// session is one run of the program: its streams, its global flags and its connections.
+type session struct {
+	in io.Reader
+	// out and errOut are for text, and make control characters in it harmless.
+	out, errOut    io.Writer
+	rawOut, rawErr io.Writer
+
+	format                        format
+	address, namespace, taskQueue string
+	kubeconfig, context           string
+
+	running, printed bool
+	temporal         client.Client
+}
+
+func newSession(in io.Reader, out, errOut io.Writer) *session {
+	return &session{in: in, out: printable{out}, errOut: printable{errOut}, rawOut: out, rawErr: errOut, format: "text"}
+}
+
+func (s *session) close() {
+	if s.temporal != nil {
+		s.temporal.Close()
+	}
+}
+
+// logger is for the commands that serve. It also takes client-go's log.
+func (s *session) logger() zerolog.Logger {
+	level, err := zerolog.ParseLevel(os.Getenv("DRYDOCK_LOG_LEVEL"))
+	if err != nil || level == zerolog.NoLevel {
+		level = zerolog.InfoLevel
+	}
+	out := s.rawErr
+	if isTerminal(out) {
+		out = zerolog.ConsoleWriter{Out: out, TimeFormat: time.TimeOnly}
+	}
+	log := zerolog.New(zerolog.SyncWriter(out)).Level(level).With().Timestamp().Logger()
+	klog.SetSlogLogger(slog.New(zerolog.NewSlogHandler(log)))
+	return log
+}
+
+// temporalOptions follow the temporal CLI: its profiles and TEMPORAL_ variables, and then our flags.
+func (s *session) temporalOptions(log zerolog.Logger) (client.Options, error) {
+	options, err := envconfig.LoadDefaultClientOptions()
+	if err != nil {
+		return options, api.BadInput("reading Temporal's connection settings: %v", err)
+	}
+	options.HostPort = cmp.Or(s.address, options.HostPort, client.DefaultHostPort)
+	options.Namespace = cmp.Or(s.namespace, options.Namespace, client.DefaultNamespace)
+	options.Logger = sdklog.NewStructuredLogger(slog.New(zerolog.NewSlogHandler(log)))
+	return options, nil
+}
+
+// client connects to Temporal on its first use.
+func (s *session) client(ctx context.Context) (*starter.Client, error) {
+	if s.temporal == nil {
+		options, err := s.temporalOptions(zerolog.Nop())
+		if err != nil {
+			return nil, err
+		}
+		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+		defer cancel()
+		if s.temporal, err = client.DialContext(ctx, options); err != nil {
+			return nil, fmt.Errorf("cannot reach Temporal at %s; check that it runs, or set TEMPORAL_ADDRESS or --address: %w", options.HostPort, err)
+		}
+	}
+	return starter.New(s.temporal, starter.Options{TaskQueue: s.taskQueue, Requester: requester()}), nil
+}
+
+// cluster is for the few commands that reach Kubernetes without a worker.
+func (s *session) cluster() (*kube.Cluster, error) { return kube.Connect(s.kubeconfig, s.context) }
+
+func requester() string {
+	if name := os.Getenv("DRYDOCK_REQUESTER"); name != "" {
+		return name
+	}
+	name := "unknown"
+	if u, err := user.Current(); err == nil {
+		name = u.Username
+	}
+	if host, err := os.Hostname(); err == nil {
+		name += "@" + host
+	}
+	return name
+}
+
+// withClient adapts a command that needs Temporal.
+func (s *session) withClient(run func(ctx context.Context, c *starter.Client, args []string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		c, err := s.client(command.Context())
+		if err != nil {
+			return err
+		}
+		return run(command.Context(), c, args)
+	}
+}

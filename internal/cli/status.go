@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/starter"
+)
+
+func init() {
+	register(listCommand)
+	register(statusCommand)
+}
+
+func listCommand(s *session) *cobra.Command {
+	var request api.ListRequest
+	var limit int
+	command := &cobra.Command{
+		Use: "list", Short: "List operations, newest first", Args: arguments(),
+		RunE: s.withClient(func(ctx context.Context, c *starter.Client, _ []string) error {
+			if limit < 1 {
+				return api.BadInput("--limit must be at least 1")
+			}
+			operations, err := list(ctx, c, request, limit)
+			if err != nil {
+				return err
+			}
+			return emit(s, operationList{operations}, func(w io.Writer) { showOperations(w, operations) })
+		}),
+	}
+	command.Flags().StringVar(&request.Target, "target", "", "only this target's")
+	command.Flags().BoolVar(&request.Running, "running", false, "only those that have not ended")
+	command.Flags().IntVar(&limit, "limit", 20, "the most to list")
+	return command
+}
+
+type operationList struct {
+	Operations []api.Status `json:"operations"`
+}
+
+func list(ctx context.Context, c *starter.Client, request api.ListRequest, limit int) ([]api.Status, error) {
+	operations := []api.Status{}
+	for more := true; more && len(operations) < limit; more = request.After != "" {
+		request.Limit = limit - len(operations)
+		page, err := c.List(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		operations, request.After = append(operations, page.Items...), page.Next
+	}
+	for i, op := range operations {
+		// Only its workflow knows the step of a running operation.
+		if op.Outcome == "" {
+			if live, err := c.Status(ctx, op.ID); err == nil {
+				operations[i] = live.Status
+			}
+		}
+	}
+	return operations, nil
+}
+
+func showOperations(w io.Writer, operations []api.Status) {
+	var rows [][]string
+	for _, op := range operations {
+		rows = append(rows, []string{op.ID, op.Operation, op.Target, cmp.Or(string(op.Outcome), string(op.Step), "no workflow"), moment(op.StartedAt), op.Requester})
+	}
+	table(w, []string{"ID", "OPERATION", "TARGET", "STATE", "STARTED", "REQUESTER"}, rows)
+}
+
+func statusCommand(s *session) *cobra.Command {
+	var wait bool
+	command := &cobra.Command{
+		Use: "status ID", Short: "Show where an operation stands, or its result", Args: arguments("ID"),
+		Long: "Show where an operation stands, or its result.\n\nThe exit status is 0 whatever the outcome, unless --wait is given.",
+		RunE: s.withClient(func(ctx context.Context, c *starter.Client, args []string) error {
+			if wait {
+				result, err := (&progress{s: s}).follow(ctx, c, args[0])
+				if err != nil {
+					return err
+				}
+				return s.conclude(result)
+			}
+			result, err := c.Status(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			return emit(s, result, func(w io.Writer) { showStatus(w, result) })
+		}),
+	}
+	command.Flags().BoolVar(&wait, "wait", false, "follow the operation, and exit with its status")
+	return command
+}
+
+func showStatus(w io.Writer, result api.RawResult) {
+	line := func(name, value string) {
+		if value != "" && value != "-" {
+			fmt.Fprintf(w, "%-12s %s\n", name+":", value)
+		}
+	}
+	line("ID", result.ID)
+	line("Operation", result.Operation)
+	line("Target", result.Target)
+	line("Requester", result.Requester)
+	line("State", result.String())
+	line("Started", moment(result.StartedAt))
+	line("Finished", moment(result.FinishedAt))
+	if r := result.Resolution; r != nil {
+		line("Resolved", "by "+r.By+": "+r.Reason)
+	}
+	if result.FreeBytesBefore != nil && result.FreeBytesAfter != nil {
+		line("Free space", size(*result.FreeBytesBefore)+" before, "+size(*result.FreeBytesAfter)+" after")
+	}
+	showReport(w, result)
+}

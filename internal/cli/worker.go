@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drydock-ops/drydock/worker"
+)
+
+func init() {
+	register(workerCommand)
+	register(func(s *session) *cobra.Command {
+		return group("config", "Check a worker's configuration", configCheckCommand(s), configSchemaCommand(s))
+	})
+}
+
+func workerCommand(s *session) *cobra.Command {
+	var path string
+	command := &cobra.Command{
+		Use: "worker --config FILE", Short: "Carry out operations on the configured targets", Args: arguments(),
+		RunE: func(command *cobra.Command, _ []string) error {
+			config, err := worker.LoadConfig(path)
+			if err != nil {
+				return err
+			}
+			if command.Flags().Changed("task-queue") {
+				config.TaskQueue = s.taskQueue
+			}
+			if err := config.UseCluster(s.kubeconfig, s.context); err != nil {
+				return err
+			}
+			options := worker.Options{Log: s.logger()}
+			if options.Temporal, err = s.temporalOptions(options.Log); err != nil {
+				return err
+			}
+			return worker.Run(command.Context(), config, options)
+		},
+	}
+	command.Flags().StringVar(&path, "config", "", "the configuration file, YAML or JSON")
+	_ = command.MarkFlagRequired("config")
+	return command
+}
+
+func configCheckCommand(s *session) *cobra.Command {
+	return &cobra.Command{
+		Use: "check FILE", Short: "Read a configuration file as a worker would, and connect to nothing", Args: arguments("FILE"),
+		RunE: func(_ *cobra.Command, args []string) error {
+			config, err := worker.LoadConfig(args[0])
+			if err != nil {
+				return err
+			}
+			return emit(s, targetList{config.Targets()}, func(w io.Writer) {
+				fmt.Fprintln(w, "The configuration is valid.")
+				for _, target := range config.Targets() {
+					fmt.Fprintf(w, "  %s (%s)\n", target.Name, target.Kind)
+				}
+			})
+		},
+	}
+}
+
+func configSchemaCommand(s *session) *cobra.Command {
+	return &cobra.Command{
+		Use: "schema", Short: "Print the JSON Schema of the configuration, for editors", Args: arguments(),
+		RunE: func(*cobra.Command, []string) error {
+			s.format = "json"
+			return emit(s, worker.Schema(), nil)
+		},
+	}
+}
