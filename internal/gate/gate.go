@@ -133,7 +133,7 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	})
 	defer finish()
 
-	if err := g.claim(ctx, use, req, put, r); err != nil && req.writes() {
+	if err := g.claim(ctx, use, req, put, r); err != nil && (req.writes() || req.vouches()) {
 		g.refuse(w, r, refusalClaim, err)
 		return
 	} else if err != nil {

@@ -53,6 +53,11 @@ func (g *Gate) forward(w http.ResponseWriter, r *http.Request, req request, answ
 			g.refuse(w, r, refusalUpstream, err)
 		},
 	}
+	if g.canSplice(r, req) {
+		s := &splicer{dial: g.transport.DialContext}
+		proxy.Transport = s
+		defer s.finish(w)
+	}
 	proxy.ServeHTTP(w, r)
 }
 

@@ -58,6 +58,9 @@ type UndoOptions struct {
 
 // MarshalJSON writes the durations as strings, as everywhere else.
 func (o Options) MarshalJSON() ([]byte, error) {
+	if o.Approved != nil && *o.Approved == nil {
+		o.Approved = &[]string{} // null would read back as no limit
+	}
 	return json.Marshal(optionsJSON{plainOptions(o), api.Duration(o.MinAge), api.Duration(o.UndoWindow)})
 }
 

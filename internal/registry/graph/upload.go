@@ -16,15 +16,12 @@ func (r *repositoryScanner) readUpload(uploads dir, id string) *Node {
 		return nil
 	}
 	defer d.close()
-	n := &Node{Kind: Upload, Name: id, Repo: r.repo, Extra: &Extra{}}
+	n := &Node{Kind: Upload, State: Hollow, Name: id, Repo: r.repo, Extra: &Extra{}}
 	if n.Used, err = d.mtime(); err != nil || !layout.IsUpload(id) {
 		r.clutter(d.path)
 		return nil
 	}
 	r.readUploadDir(n, d, 0)
-	if len(n.Parts) == 0 {
-		n.State = Hollow
-	}
 	return n
 }
 
@@ -47,7 +44,7 @@ func (r *repositoryScanner) readUploadDir(n *Node, d dir, depth int) {
 		case err != nil || !isRegular(&stat) || !isUploadFile(name, depth):
 			r.clutter(path)
 		default:
-			n.Parts, n.Used = append(n.Parts, path), max(n.Used, stat.Mtim.Nano())
+			n.State, n.Parts, n.Used = Present, append(n.Parts, path), max(n.Used, stat.Mtim.Nano())
 			if name == layout.Data {
 				n.Size = stat.Size
 			}

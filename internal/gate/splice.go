@@ -1,0 +1,63 @@
+package gate
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"os"
+
+	"github.com/drydock-ops/drydock/internal/registry/layout"
+)
+
+// spliceSize is the size from which a blob is worth a connection of its own.
+const spliceSize = 4 << 20
+
+// splicer carries one large pull. net/http's client hides its socket, and so forces every byte
+// through this process; from a bare one, the kernel moves them to the client by itself.
+type splicer struct {
+	dial func(ctx context.Context, network, address string) (net.Conn, error)
+	conn net.Conn
+	// head has what was read together with the headers.
+	head   *bufio.Reader
+	length int64
+}
+
+func (g *Gate) canSplice(r *http.Request, req request) bool {
+	if req.route != routeBlob || r.Method != http.MethodGet || r.ContentLength != 0 ||
+		r.TLS != nil || g.upstream.Scheme != "http" || g.upstream.Port() == "" {
+		return false
+	}
+	info, err := os.Stat(g.root.Path(layout.Blob(req.digest) + "/" + layout.Data))
+	return err == nil && info.Size() >= spliceSize
+}
+
+// RoundTrip leaves a body of known length for finish.
+func (s *splicer) RoundTrip(r *http.Request) (*http.Response, error) {
+	conn, err := s.dial(r.Context(), "tcp", r.URL.Host)
+	if err != nil {
+		return nil, err
+	}
+	// The server ends a request's context when the client hangs up, and at the latest with the handler.
+	context.AfterFunc(r.Context(), func() { _ = conn.Close() })
+	if err := r.Write(conn); err != nil {
+		return nil, err
+	}
+	s.conn, s.head = conn, bufio.NewReader(conn)
+	response, err := http.ReadResponse(s.head, r)
+	if err == nil && response.ContentLength > 0 {
+		s.length, response.Body = response.ContentLength, http.NoBody
+	}
+	return response, err
+}
+
+// finish sends the body. If it falls short of its length, the server drops the connection.
+func (s *splicer) finish(w io.Writer) {
+	if s.length == 0 {
+		return
+	}
+	if sent, err := io.CopyN(w, s.head, min(s.length, int64(s.head.Buffered()))); err == nil {
+		_, _ = io.CopyN(w, s.conn, s.length-sent)
+	}
+}

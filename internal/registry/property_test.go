@@ -1,0 +1,97 @@
+package registry
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+// eachSeed tries $PROPERTY_SEEDS seeds, or else count.
+func eachSeed(t *testing.T, count uint64, test func(t *testing.T, seed uint64)) {
+	t.Helper()
+	if n, err := strconv.ParseUint(os.Getenv("PROPERTY_SEEDS"), 10, 64); err == nil {
+		count = n
+	}
+	for seed := range count {
+		t.Run(fmt.Sprint("seed-", seed), func(t *testing.T) { test(t, seed) })
+	}
+}
+
+// collectUntil removes one thing at a time, and dies when after returns true. It reports whether it died.
+func (m *model) collectUntil(opts Options, after func(removals int) bool) (died bool) {
+	type death struct{}
+	defer func() {
+		if cause := recover(); cause != nil {
+			if _, died = cause.(death); !died {
+				panic(cause)
+			}
+		}
+	}()
+	c, removals := newCollection(withDefaults(opts), nil), 0
+	c.removers = 1
+	c.unlink = func(path string) error {
+		err := unlink(path)
+		if removals++; after(removals) {
+			panic(death{})
+		}
+		return err
+	}
+	_, _, err := c.run(m.T.Context(), m.Root)
+	require.NoError(m.T, err)
+	return false
+}
+
+func TestExactlyWhatTheModelKeepsStays(t *testing.T) {
+	eachSeed(t, 60, func(t *testing.T, seed uint64) {
+		m := newModel(t, seed, 25)
+
+		report, _, err := Collect(t.Context(), m.Root, withDefaults(m.opts), nil)
+
+		require.NoError(t, err)
+		require.Empty(t, report.Warnings)
+		require.Equal(t, m.staying(), m.present())
+	})
+}
+
+func TestEverythingServedPullsAfterEveryRemoval(t *testing.T) {
+	eachSeed(t, 15, func(t *testing.T, seed uint64) {
+		m := newModel(t, seed, 12)
+		m.collectUntil(m.opts, func(int) bool {
+			m.requireWhole()
+			return false
+		})
+	})
+}
+
+func TestSecondRunFinishesAfterADeathAtAnyRemoval(t *testing.T) {
+	eachSeed(t, 8, func(t *testing.T, seed uint64) {
+		// Each second run takes a new store, so the seeds share out the removals between them.
+		const stride = 8
+		for last, died := 1+int(seed%stride), true; died; last += stride { //nolint:gosec // less than stride
+			m := newModel(t, seed, 8)
+			died = m.collectUntil(m.opts, func(removals int) bool { return removals == last })
+			m.requireWhole()
+
+			collectLater(m.Store, 3*time.Hour, m.opts)
+
+			require.Equal(t, m.staying(), m.present(), "after a death at removal %d", last)
+		}
+	})
+}
+
+func TestUndoPutsBackEverythingEvenAfterADeath(t *testing.T) {
+	eachSeed(t, 20, func(t *testing.T, seed uint64) {
+		m := newModel(t, seed, 15)
+		before, last := m.present(), m.random.IntN(150)
+		m.collectUntil(withWindow(m.opts), func(removals int) bool { return removals == last })
+
+		undo(m.Store)
+
+		require.Equal(t, before, m.present())
+		m.requireWhole()
+	})
+}
