@@ -9,6 +9,9 @@ const (
 	WorkflowRegistryUndo  = "RegistryUndo"
 )
 
+// WorkflowRegistryRules takes a target's name and returns its Retention rules. It is not an operation.
+const WorkflowRegistryRules = "RegistryRules"
+
 // DefaultMinAge is how long a collection spares whatever was pushed or pulled, unless told otherwise.
 const DefaultMinAge = Duration(24 * time.Hour)
 

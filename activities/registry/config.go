@@ -2,6 +2,7 @@
 package registry
 
 import (
+	"context"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -46,8 +47,8 @@ func (c Config) Validate() error {
 			return api.BadInput("hosts: %q is not a host; write it as image references do, such as registry.example.com:5000", host)
 		}
 	}
-	for _, context := range c.Contexts {
-		if context == "" {
+	for _, name := range c.Contexts {
+		if name == "" {
 			return api.BadInput("contexts: a name is empty")
 		}
 	}
@@ -57,4 +58,12 @@ func (c Config) Validate() error {
 		}
 	}
 	return nil
+}
+
+// Rules is the activity that tells a client of the targets' retention rules.
+type Rules struct{ Targets map[string]Config }
+
+// ReadRegistryRules returns one target's. An unknown target has none: its operation gives the error.
+func (r *Rules) ReadRegistryRules(_ context.Context, target string) ([]api.Retention, error) {
+	return r.Targets[target].Retention, nil
 }

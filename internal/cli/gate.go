@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"context"
+	"net/url"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/claim"
+	"github.com/drydock-ops/drydock/internal/gate"
+	"github.com/drydock-ops/drydock/internal/gate/server"
+	"github.com/drydock-ops/drydock/kube/sidecar"
+)
+
+func init() { register(gateCommand) }
+
+func gateCommand(s *session) *cobra.Command {
+	var config server.Config
+	var upstream, admission string
+	command := &cobra.Command{
+		Use: "gate --root DIR --upstream URL --listen ADDR", Short: "Stand before a registry, so that it can be collected while it runs",
+		Long: "Stand before a registry, so that it can be collected while it runs.\n\n" +
+			"Run the gate as the registry's user, on the same machine. Every client must go through it, and the\n" +
+			"registry needs REGISTRY_STORAGE_CACHE_BLOBDESCRIPTOR=disabled. On Kubernetes, \"drydock registry attach\" sets this up.",
+		Example: "  drydock gate --root /var/lib/registry --upstream http://127.0.0.1:5080 --listen :5000",
+		Args:    arguments(),
+		RunE: func(command *cobra.Command, _ []string) (err error) {
+			if config.Root == "" || upstream == "" || config.Listen == "" {
+				return api.BadInput("the gate needs --root, --upstream and --listen")
+			}
+			if config.Upstream, err = url.Parse(upstream); err != nil {
+				return api.BadInput("--upstream must be the registry's URL, such as http://127.0.0.1:5080")
+			}
+			config.Log = s.logger()
+			if admission != "" {
+				if err := s.followAdmission(&config, admission); err != nil {
+					return err
+				}
+			}
+			return server.Run(command.Context(), config)
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&config.Root, "root", "", "the registry's rootdirectory")
+	flags.StringVar(&upstream, "upstream", "", "the registry's URL")
+	flags.StringVar(&config.Listen, "listen", "", "the address for clients")
+	flags.StringVar(&config.MetricsListen, "metrics-listen", "", "the address for /metrics and /readyz")
+	flags.StringVar(&config.TLS.Certificate, "tls-cert", "", "serve TLS with this certificate, which is read again when it changes")
+	flags.StringVar(&config.TLS.Key, "tls-key", "", "the certificate's key")
+	flags.StringArrayVar(&config.TLS.ClientCAs, "tls-client-ca", nil, "require a client certificate from this authority; repeatable")
+	flags.StringVar(&config.TLS.ClientAuth, "tls-client-auth", "", "as the registry's http.tls.clientauth")
+	flags.StringVar(&config.TLS.MinVersion, "tls-min-version", "", "tls1.2, the default, or tls1.3")
+	flags.StringVar(&admission, "admission", "", "in a pod, the name of the ConfigMap to obey and of the Lease to acknowledge in")
+	return command
+}
+
+// followAdmission makes a gate one of a pod.
+func (s *session) followAdmission(config *server.Config, name string) error {
+	follower := sidecar.Follower{
+		Name: name, Log: config.Log,
+		Namespace: os.Getenv(sidecar.EnvNamespace), PodUID: os.Getenv(sidecar.EnvPodUID), Node: os.Getenv(sidecar.EnvNode),
+	}
+	if follower.Namespace == "" || follower.PodUID == "" || follower.Node == "" {
+		return api.BadInput("--admission needs the variables %s, %s and %s, which \"drydock registry attach\" sets",
+			sidecar.EnvNamespace, sidecar.EnvPodUID, sidecar.EnvNode)
+	}
+	cluster, err := s.cluster()
+	if err != nil {
+		return err
+	}
+	config.Follow = func(ctx context.Context, g *gate.Gate) {
+		follower.Client, follower.Gate = cluster, g
+		follower.Run(ctx)
+	}
+	// Here the root is no typing error: it is the registry's own, which may not have had a push yet.
+	return claim.MkdirAll(config.Root)
+}

@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/registry"
+)
+
+func init() {
+	register(func(s *session) *cobra.Command {
+		return group("registry", "Collect a Distribution registry's garbage while it runs",
+			attachCommand(s), detachCommand(s), registryGCCommand(s), registryCheckCommand(s), registryUndoCommand(s))
+	})
+}
+
+// storeFlags say whether a registry is a worker's target or a directory here.
+type storeFlags struct {
+	startFlags
+	target, root string
+	offline      bool
+}
+
+// add gives a command its flags and its argument. One that writes also takes --offline.
+func (f *storeFlags) add(command *cobra.Command, writes bool) {
+	f.startFlags.add(command)
+	command.Flags().StringVar(&f.root, "root", "", "work on this rootdirectory, with no Temporal and no cluster")
+	_ = command.MarkFlagDirname("root") // the flag exists
+	if writes {
+		command.Flags().BoolVar(&f.offline, "offline", false, "with --root: the registry is stopped, so no gate is needed")
+	}
+	command.Args = func(command *cobra.Command, args []string) error {
+		switch local := command.Flags().Changed("root"); {
+		case local && f.root == "":
+			return errors.New("--root is empty")
+		case local && len(args) > 0:
+			return errors.New("give TARGET or --root, not both")
+		case local && f.detach:
+			return errors.New("--detach needs a TARGET: with --root the work is done by this process")
+		case local:
+			return nil
+		case len(args) == 0:
+			return errors.New("give a TARGET, or --root DIR")
+		case f.offline:
+			return errors.New("--offline needs --root: of a TARGET, the worker checks the writers itself")
+		}
+		f.target = args[0]
+		return arguments("TARGET")(command, args)
+	}
+}
+
+// concludeHere does an operation's work here, and prints its result.
+func concludeHere[Report any](ctx context.Context, s *session, flags storeFlags, workflow string, work func(func(api.Progress)) (Report, error)) error {
+	result, err := local(ctx, s, workflow, work)
+	if err != nil {
+		return err
+	}
+	result.ID = cmp.Or(flags.id, result.ID)
+	return s.conclude(result)
+}
+
+func registryCheckCommand(s *session) *cobra.Command {
+	var flags storeFlags
+	var deep bool
+	command := &cobra.Command{
+		Use: "check TARGET | --root DIR", Short: "Find tags that would not pull",
+		Long: "Find tags that would not pull. Nothing is written, and the exit status is 1 if any tag is broken.",
+		RunE: func(command *cobra.Command, _ []string) error {
+			ctx := command.Context()
+			if flags.root == "" {
+				return s.operate(ctx, flags.startFlags, api.RegistryCheckRequest{Target: flags.target, Deep: deep})
+			}
+			return concludeHere(ctx, s, flags, api.WorkflowRegistryCheck, func(progress func(api.Progress)) (api.RegistryCheckReport, error) {
+				return registry.Check(ctx, flags.root, deep, progress)
+			})
+		},
+	}
+	flags.add(command, false)
+	command.Flags().BoolVar(&deep, "deep", false, "also hash every blob")
+	return command
+}
+
+func registryUndoCommand(s *session) *cobra.Command {
+	var flags storeFlags
+	var dryRun bool
+	command := &cobra.Command{
+		Use: "undo TARGET | --root DIR", Short: "Put back what collections with an undo window set aside",
+		Long: "Put back what collections with an undo window set aside. A tag that was pushed again since stays as it is.",
+		RunE: func(command *cobra.Command, _ []string) error {
+			ctx := command.Context()
+			if flags.root == "" {
+				return s.operate(ctx, flags.startFlags, api.RegistryUndoRequest{Target: flags.target, DryRun: dryRun})
+			}
+			return concludeHere(ctx, s, flags, api.WorkflowRegistryUndo, func(progress func(api.Progress)) (api.RegistryUndoReport, error) {
+				return registry.Undo(ctx, flags.root, registry.UndoOptions{DryRun: dryRun, Offline: flags.offline}, progress)
+			})
+		},
+	}
+	flags.add(command, true)
+	command.Flags().BoolVar(&dryRun, "dry-run", false, "only report what would come back")
+	return command
+}

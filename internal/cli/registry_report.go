@@ -1,0 +1,149 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/drydock-ops/drydock/api"
+)
+
+func init() {
+	registerReport(api.WorkflowRegistryGC, showCollection)
+	registerReport(api.WorkflowRegistryCheck, showRegistryCheck)
+	registerReport(api.WorkflowRegistryUndo, showRegistryUndo)
+}
+
+func showCollection(w io.Writer, result api.Result[api.RegistryGCReport]) {
+	r := result.Report
+	defer showStoreWarnings(w, r.Warnings, r.WarningsOmitted)
+	if result.Err() != nil && r.Removed == (api.Removed{}) {
+		return
+	}
+	if r.DryRun {
+		fmt.Fprintf(w, "Would remove %s, and free %s.\n", things(r.Removed), size(r.Removed.Bytes))
+	} else {
+		fmt.Fprintf(w, "Removed %s, and freed %s.\n", things(r.Removed), size(r.Removed.Bytes))
+	}
+	if before, after := result.FreeBytesBefore, result.FreeBytesAfter; !r.DryRun && before != nil && after != nil {
+		fmt.Fprintf(w, "The volume had %s free, and now has %s.\n", size(*before), size(*after))
+	}
+	if u := r.Undo; u != nil && u.SetAsideBytes > 0 && !r.DryRun {
+		fmt.Fprintf(w, "%s is set aside and not yet free; \"drydock registry undo\" puts it back until %s.\n", size(u.SetAsideBytes), moment(u.Until))
+	}
+	if r.Note != "" {
+		fmt.Fprintf(w, "Note: %s\n", r.Note)
+	}
+	showUsage(w, r.Repositories, r.RepositoriesOmitted)
+	showKept(w, r.Kept)
+	if len(r.Consulted) > 0 {
+		fmt.Fprintf(w, "\nAsked for images in use: %s%s\n", strings.Join(r.Consulted, ", "), andMore(r.ConsultedOmitted))
+	}
+	if e := r.Explanation; e != nil {
+		fmt.Fprintf(w, "\n%s: %s\n", e.Ref, e.Verdict)
+		for _, sentence := range e.Because {
+			fmt.Fprintf(w, "  %s\n", sentence)
+		}
+	}
+}
+
+func showUsage(w io.Writer, all []api.RepositoryUsage, omitted int64) {
+	const most = 15
+	var rows [][]string
+	for _, r := range all[:min(len(all), most)] {
+		rows = append(rows, []string{r.Name, humanize.Comma(r.Tags), humanize.Comma(r.Manifests), size(r.Bytes), size(r.KeptBytes)})
+	}
+	if len(rows) == 0 {
+		return
+	}
+	fmt.Fprintln(w)
+	table(w, []string{"REPOSITORY", "TAGS", "MANIFESTS", "GARBAGE", "KEPT"}, rows)
+	if omitted += int64(len(all) - len(rows)); omitted > 0 {
+		fmt.Fprintf(w, "and %d more; -o json has a longer list\n", omitted)
+	}
+}
+
+func showKept(w io.Writer, all []api.Kept) {
+	var rows [][]string
+	for _, k := range all {
+		rows = append(rows, []string{string(k.Reason), humanize.Comma(k.Tags), humanize.Comma(k.Manifests), humanize.Comma(k.Blobs), size(k.Bytes)})
+	}
+	if len(rows) > 0 {
+		fmt.Fprintln(w)
+		table(w, []string{"KEPT FOR", "TAGS", "MANIFESTS", "BLOBS", "SIZE"}, rows)
+	}
+}
+
+func showExpired(w io.Writer, tags []api.ExpiredTag, most int) {
+	if len(tags) > 0 {
+		fmt.Fprintln(w, "\nTags that would go:")
+	}
+	for _, tag := range tags[:min(len(tags), most)] {
+		fmt.Fprintf(w, "  %s:%s\n", tag.Repository, tag.Tag)
+	}
+	if len(tags) > most {
+		fmt.Fprintf(w, "  and %d more, which --dry-run lists\n", len(tags)-most)
+	}
+}
+
+func showRegistryCheck(w io.Writer, result api.Result[api.RegistryCheckReport]) {
+	r := result.Report
+	if result.Err() == nil || r.Tags > 0 {
+		fmt.Fprintf(w, "Checked %s: %d broken.\n", counted(r.Tags, "tag"), r.Broken)
+	}
+	for _, tag := range r.BrokenTags {
+		fmt.Fprintf(w, "  %s:%s: %s: %s\n", tag.Repository, tag.Tag, tag.Path, tag.Problem)
+	}
+	if r.BrokenTagsOmitted > 0 {
+		fmt.Fprintf(w, "  and %d more\n", r.BrokenTagsOmitted)
+	}
+	showStoreWarnings(w, r.Warnings, r.WarningsOmitted)
+}
+
+func showRegistryUndo(w io.Writer, result api.Result[api.RegistryUndoReport]) {
+	r, verb := result.Report, "Put"
+	if r.DryRun {
+		verb = "Would put"
+	}
+	if result.Err() == nil || r.Restored != (api.Removed{}) {
+		fmt.Fprintf(w, "%s back %s (%s).\n", verb, things(r.Restored), size(r.Restored.Bytes))
+	}
+	showStoreWarnings(w, r.Warnings, r.WarningsOmitted)
+}
+
+func showStoreWarnings(w io.Writer, warnings []api.Warning, omitted int64) {
+	showWarnings(w, warnings)
+	if omitted > 0 {
+		fmt.Fprintf(w, "warning: %d more were left out\n", omitted)
+	}
+}
+
+// things lists what a count has any of.
+func things(r api.Removed) string {
+	var parts []string
+	for _, part := range []struct {
+		count int64
+		noun  string
+	}{{r.Tags, "tag"}, {r.Manifests, "manifest"}, {r.Blobs, "blob"}, {r.Uploads, "upload"}, {r.Repositories, "repository"}} {
+		if part.count > 0 {
+			parts = append(parts, counted(part.count, part.noun))
+		}
+	}
+	if len(parts) == 0 {
+		return "nothing"
+	}
+	return english.WordSeries(parts, "and")
+}
+
+func counted(count int64, noun string) string { return english.Plural(int(count), noun, "") }
+
+func andMore(omitted int64) string {
+	if omitted == 0 {
+		return ""
+	}
+	return ", and " + strconv.FormatInt(omitted, 10) + " more"
+}
