@@ -96,6 +96,9 @@ func (c *Config) sender() (*webhook.Sender, error) {
 }
 
 func (c *Config) openLedger(ctx context.Context) (*ledger.Ledger, error) {
+	if url := os.Getenv("DRYDOCK_LEDGER_URL"); url != "" && c.Ledger == (ledgerConfig{}) {
+		return ledger.OpenPostgres(ctx, url)
+	}
 	if !c.Ledger.Postgres.set() {
 		return ledger.OpenSQLite(ctx, c.path(cmp.Or(c.Ledger.SQLite, "drydock.db")))
 	}

@@ -1,0 +1,56 @@
+version: "2"
+run:
+  build-tags: [e2e, faults, bench]
+  timeout: 30m
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - gocognit
+    - misspell
+    - nilerr
+    - nolintlint
+    - revive
+    - unconvert
+    - usestdlibvars
+    - wastedassign
+  settings:
+    gocognit:
+      min-complexity: 30
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    revive:
+      rules:
+        - name: exported
+        - name: package-comments
+        - name: error-return
+        - name: error-strings
+        - name: indent-error-flow
+        - name: receiver-naming
+        - name: unreachable-code
+        - name: var-naming
+    # Imports point one way.
+    depguard:
+      rules:
+        api:
+          files: ["**/api/*.go", "!$test"]
+          list-mode: strict
+          allow: [$gostd]
+        starter:
+          files: ["**/starter/*.go", "!$test"]
+          list-mode: strict
+          allow: [$gostd, go.temporal.io, github.com/drydock-ops/drydock/api]
+        domain:
+          files: ["**/internal/**/*.go", "**/kube/**/*.go", "!**/internal/cli/*.go", "!$test"]
+          deny:
+            - {pkg: go.temporal.io, desc: domain code knows no Temporal}
+            - {pkg: github.com/drydock-ops/drydock/activities, desc: imports point one way}
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt]

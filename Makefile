@@ -1,0 +1,59 @@
+SHELL := /bin/bash
+.SHELLFLAGS := -euo pipefail -c
+.NOTPARALLEL:
+ENV := source hack/env &&
+TAGS := e2e,faults,bench
+RUN ?= .
+PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
+.PHONY: help build demo up down test lint unit e2e faults soak bench dist tools
+
+help: ## List the targets
+	@sed -nE 's/^([a-z0-9]+):.*## (.*)/\1\t\2/p' Makefile | expand -t 12
+
+build: ## Build bin/drydock
+	$(ENV) go build -ldflags '-s -w' -o bin/drydock ./cmd/drydock
+
+demo: up ## Collect a live registry's garbage on the test bed, or in CONTEXT with IMAGE
+	@hack/run hack/demo
+
+up: build ## Start the test bed, Temporal, a worker and a gated registry
+	hack/tools $(if $(CONTEXT),clients,demo)
+	hack/up start
+
+down: ## End what "make up" and the tests started
+	hack/up stop
+
+tools:
+	hack/tools all
+
+test: lint unit ## Install the tools, lint, and run the unit and end-to-end tests
+	hack/e2e -tags e2e -timeout 45m $$($(ENV) hack/tagged e2e)
+
+lint: tools ## golangci-lint, go vet, workflowcheck, and the Compose files' syntax
+	$(ENV) go vet -tags $(TAGS) ./...
+	$(ENV) golangci-lint run --build-tags $(TAGS) ./...
+	$(ENV) workflowcheck -config .workflowcheck.yaml ./workflows/...
+	$(ENV) for file in docker-compose.yaml examples/*/*compose.yaml; do POSTGRES_PASSWORD=x DRYDOCK_IMAGE=x compose -f $$file config --quiet; done
+
+unit: ## Unit tests with the race detector; they need no root and no servers
+	$(ENV) CGO_ENABLED=1 hack/gotest -race ./...
+
+e2e: tools ## End-to-end tests that match RUN, verbosely
+	VERBOSE=1 hack/e2e -tags e2e -timeout 45m -run '$(RUN)' $$($(ENV) hack/tagged e2e)
+
+faults: tools ## The whole fault matrix and the longer scenarios, or those that match RUN
+	VERBOSE=1 hack/e2e -tags e2e,faults -timeout 3h -run '$(RUN)' ./e2e
+
+soak: tools ## Ten minutes of pushes, collections and kills, or SOAK_DURATION
+	$(ENV) SOAK_DURATION=$${SOAK_DURATION:-10m} VERBOSE=1 hack/gotest -tags e2e -count 1 -timeout 0 ./soak
+
+bench: tools ## The benchmarks that match RUN, each beside its peer
+	VERBOSE=1 PARALLEL=1 hack/e2e -tags e2e,bench -timeout 3h -run '$(RUN)' -bench '$(RUN)' -benchtime 1x ./bench
+
+dist: ## Static binaries with checksums, in dist/
+	rm -rf dist
+	$(ENV) for platform in $(PLATFORMS); do \
+		GOOS=$${platform%/*} GOARCH=$${platform#*/} go build -ldflags '-s -w' -o dist/drydock-$${platform/\//-} ./cmd/drydock; \
+	done
+	cd dist && sha256sum drydock-* >SHA256SUMS

@@ -1,0 +1,86 @@
+//go:build e2e
+
+package bed
+
+import (
+	"bytes"
+	"compress/gzip"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/stretchr/testify/require"
+	enumspb "go.temporal.io/api/enums/v1"
+	historypb "go.temporal.io/api/history/v1"
+	"go.temporal.io/api/temporalproto"
+	"go.temporal.io/api/workflowservice/v1"
+)
+
+// History returns the events of a workflow's run, or of its latest.
+func (b *Bed) History(id, run string) *historypb.History {
+	b.T.Helper()
+	history := &historypb.History{}
+	for events := b.Temporal.GetWorkflowHistory(b.Ctx, id, run, false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
+		event, err := events.Next()
+		require.NoError(b.T, err)
+		history.Events = append(history.Events, event)
+	}
+	return history
+}
+
+func (b *Bed) histories() (all []*historypb.History) {
+	b.T.Helper()
+	for request := (&workflowservice.ListWorkflowExecutionsRequest{}); ; {
+		page, err := b.Temporal.ListWorkflow(b.Ctx, request)
+		require.NoError(b.T, err)
+		for _, info := range page.GetExecutions() {
+			all = append(all, b.History(info.GetExecution().GetWorkflowId(), info.GetExecution().GetRunId()))
+		}
+		if request.NextPageToken = page.GetNextPageToken(); len(request.NextPageToken) == 0 {
+			return all
+		}
+	}
+}
+
+// NeverRevealed checks that a text is in no workflow's history and no worker's log.
+func (b *Bed) NeverRevealed(secret string) {
+	b.T.Helper()
+	histories := b.histories()
+	require.NotEmpty(b.T, histories)
+	for _, history := range histories {
+		encoded, err := history.Marshal()
+		require.NoError(b.T, err)
+		require.False(b.T, bytes.Contains(encoded, []byte(secret)), "a history has %q", secret)
+	}
+	require.NotContains(b.T, b.WorkerLog(), secret)
+}
+
+var notInFileName = regexp.MustCompile(`[^A-Za-z0-9]+`)
+
+// recordHistories saves the test's longest history of each workflow in RECORD_HISTORIES, if that is set.
+func (b *Bed) recordHistories() {
+	dir := os.Getenv("RECORD_HISTORIES")
+	if dir == "" || b.T.Failed() || b.temporal.Ended() {
+		return
+	}
+	longest := map[string]*historypb.History{}
+	for _, history := range b.histories() {
+		workflow := history.Events[0].GetWorkflowExecutionStartedEventAttributes().GetWorkflowType().GetName()
+		if len(history.GetEvents()) > len(longest[workflow].GetEvents()) {
+			longest[workflow] = history
+		}
+	}
+	require.NoError(b.T, os.MkdirAll(dir, 0o755))
+	for workflow, history := range longest {
+		text, err := temporalproto.CustomJSONMarshalOptions{}.Marshal(history)
+		require.NoError(b.T, err)
+		var packed bytes.Buffer
+		zip := gzip.NewWriter(&packed)
+		_, err = zip.Write(text)
+		require.NoError(b.T, err)
+		require.NoError(b.T, zip.Close())
+		name := workflow + "." + notInFileName.ReplaceAllString(strings.TrimPrefix(b.T.Name(), "Test"), "-") + ".json.gz"
+		require.NoError(b.T, os.WriteFile(filepath.Join(dir, name), packed.Bytes(), 0o644))
+	}
+}

@@ -1,0 +1,83 @@
+//go:build e2e
+
+package bed
+
+import (
+	"context"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// Proxy forwards TCP connections, until it is cut.
+type Proxy struct {
+	Address string
+	// Refused counts the connections that were turned away while it was cut.
+	Refused atomic.Int64
+
+	mu   sync.Mutex
+	open context.Context
+	cut  context.CancelFunc
+}
+
+// NewProxy listens on loopback and forwards to target.
+func NewProxy(t testing.TB, target string) *Proxy {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	p := &Proxy{Address: listener.Addr().String()}
+	p.Mend()
+	t.Cleanup(func() {
+		_ = listener.Close()
+		p.Cut()
+	})
+	go func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go p.forward(client, target)
+		}
+	}()
+	return p
+}
+
+// Cut breaks every connection, and each new one.
+func (p *Proxy) Cut() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.cut()
+}
+
+// Mend lets new connections through again.
+func (p *Proxy) Mend() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.open, p.cut = context.WithCancel(context.Background())
+}
+
+func (p *Proxy) forward(client net.Conn, target string) {
+	defer client.Close()
+	p.mu.Lock()
+	ctx, end := context.WithCancel(p.open)
+	p.mu.Unlock()
+	defer end()
+	server, err := new(net.Dialer).DialContext(ctx, "tcp", target)
+	if err != nil {
+		p.Refused.Add(1)
+		return
+	}
+	defer server.Close()
+	pipe := func(to, from net.Conn) {
+		defer end()
+		_, _ = io.Copy(to, from) // either side's end ends both
+	}
+	go pipe(server, client)
+	go pipe(client, server)
+	<-ctx.Done()
+}
