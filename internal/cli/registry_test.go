@@ -1,0 +1,131 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/registry/storetest"
+)
+
+type registryRun struct {
+	status      int
+	out, errOut string
+}
+
+func runRegistry(input string, args ...string) registryRun {
+	var out, errOut bytes.Buffer
+	status := Main(append([]string{"registry"}, args...), strings.NewReader(input), &out, &errOut)
+	return registryRun{status, out.String(), errOut.String()}
+}
+
+// collected also requires the fields that the JSON of every collection has.
+func (r registryRun) collected(t *testing.T) (result api.Result[api.RegistryGCReport]) {
+	t.Helper()
+	var fields map[string]any
+	require.NoError(t, json.Unmarshal([]byte(r.out), &fields), r.errOut)
+	for _, name := range []string{"id", "outcome", "dryRun", "removed", "warnings"} {
+		require.NotNil(t, fields[name], "%s in %s", name, r.out)
+	}
+	require.NoError(t, json.Unmarshal([]byte(r.out), &result))
+	return result
+}
+
+// storeOfTwoTags has app:old and app:new, and one untagged image.
+func storeOfTwoTags(t *testing.T) (s *storetest.Store, old storetest.Content) {
+	t.Helper()
+	s = storetest.New(t)
+	s.Push("app", "new", storetest.Image("overwritten"))
+	old = s.Push("app", "old", storetest.Image("old"))
+	s.Push("app", "new", storetest.Image("new"))
+	s.Age(48 * time.Hour)
+	s.AgeTree(storetest.TagDir("app", "new"), 30*time.Hour)
+	return s, old
+}
+
+func TestRegistryGCWithoutRulesAsksNothingAndKeepsTags(t *testing.T) {
+	s, old := storeOfTwoTags(t)
+	run := runRegistry("", "gc", "--root", s.Root, "--offline")
+	require.Zero(t, run.status, run.errOut)
+	assert.Contains(t, run.out, "Removed 1 manifest and 3 blobs")
+	s.Pulls("app", "old", old)
+}
+
+func TestRegistryGCRefusesInTheSameShape(t *testing.T) {
+	s, _ := storeOfTwoTags(t)
+	before := s.Snapshot("docker")
+	for want, args := range map[string][]string{
+		"no gate is running":       {"--root", s.Root},
+		"pass --yes":               {"--root", s.Root, "--offline", "--keep-last", "1"},
+		"is not a registry's root": {"--root", t.TempDir(), "--offline", "--keep-last", "1", "--yes"},
+	} {
+		run := runRegistry("y\n", append([]string{"gc", "-o", "json"}, args...)...)
+		assert.Equal(t, 3, run.status, want)
+		assert.Contains(t, run.errOut, want)
+		assert.Equal(t, api.OutcomeRefused, run.collected(t).Outcome)
+	}
+	assert.Equal(t, before, s.Snapshot("docker"))
+}
+
+func TestRegistryGCShowsItsPlanAndUndoTakesItBack(t *testing.T) {
+	s, old := storeOfTwoTags(t)
+	run := runRegistry("", "gc", "--root", s.Root, "--offline", "--keep-last", "1", "--undo-window", "1d", "--yes", "-o", "json")
+	assert.Contains(t, run.errOut, "Tags that would go:\n  app:old\n")
+	assert.EqualValues(t, 1, run.collected(t).Report.Removed.Tags)
+	s.Lacks("app", "old")
+
+	run = runRegistry("", "undo", "--root", s.Root, "--offline")
+	assert.Contains(t, run.out, "Put back 1 tag", run.errOut)
+	s.Pulls("app", "old", old)
+}
+
+func TestRegistryGCKeepsListedImagesAndSaysWhy(t *testing.T) {
+	s, _ := storeOfTwoTags(t)
+	run := runRegistry("example.test/app:old\r\n", "gc", "--root", s.Root, "--dry-run", "--keep-last", "1", "--keep-from", "-", "--explain", "app:old", "-o", "json")
+	report := run.collected(t).Report
+	assert.Zero(t, report.Removed.Tags)
+	require.NotNil(t, report.Explanation)
+	assert.Equal(t, api.KeptListed, report.Explanation.Reason)
+}
+
+func TestRegistryCheckFailsOnABrokenTag(t *testing.T) {
+	s, old := storeOfTwoTags(t)
+	require.Zero(t, runRegistry("", "check", "--root", s.Root).status)
+	s.Remove(storetest.BlobDir(old.Digest))
+	run := runRegistry("", "check", "--root", s.Root)
+	assert.Equal(t, 1, run.status)
+	assert.Contains(t, run.out, "app:old")
+}
+
+func TestRegistryCommandsNameBadInput(t *testing.T) {
+	s, _ := storeOfTwoTags(t)
+	list := filepath.Join(t.TempDir(), "list")
+	require.NoError(t, os.WriteFile(list, []byte("app:old\nnot/A//reference\n"), 0o600))
+	root := "--root=" + s.Root
+	for want, args := range map[string][]string{
+		"give a TARGET, or --root":    {"gc"},
+		"not both":                    {"gc", "demo", root},
+		"--root is empty":             {"gc", "--root="},
+		"--offline needs --root":      {"undo", "demo", "--offline"},
+		"--exclusive needs a TARGET":  {"gc", root, "--exclusive"},
+		"--detach needs a TARGET":     {"check", root, "--detach"},
+		"is not a duration":           {"gc", root, "--min-age", "7"},
+		"must say what to keep":       {"gc", root, "--repo", "app"},
+		"not a regular expression":    {"gc", root, "--keep-tag", "("},
+		"line 2":                      {"gc", root, "--keep-from", list},
+		"is not NAMESPACE/DEPLOYMENT": {"attach", "registry"},
+		"--print is patch or values":  {"attach", "a/b", "--print=chart"},
+	} {
+		run := runRegistry("", args...)
+		assert.Equal(t, 2, run.status, want)
+		assert.Contains(t, run.errOut, want)
+	}
+}
