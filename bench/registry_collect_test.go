@@ -79,6 +79,6 @@ func timeFloor(b *testing.B, store *st.Store, garbage []string) float64 {
 
 func timeDistribution(b *testing.B, store *st.Store, flags ...string) float64 {
 	b.Helper()
-	args := append([]string{"garbage-collect", "--delete-untagged", "--quiet", st.Config(b, store.Root, "127.0.0.1:0", "")}, flags...)
+	args := append([]string{"garbage-collect", "--delete-untagged", st.Config(b, store.Root, "127.0.0.1:0", "")}, flags...)
 	return timeProcess(b, exec.CommandContext(b.Context(), st.Program(b, st.Registry3), args...)).seconds
 }

@@ -120,15 +120,3 @@ func TestGateThatCannotClaimRefusesWritesAndServesPulls(t *testing.T) {
 	require.Contains(t, string(refused.Body), "not a directory")
 	require.Equal(t, http.StatusOK, (<-b.send(t.Context(), http.MethodGet, "/v2/app/manifests/v1", nil)).Status)
 }
-
-// A client that is told "it is here" will not send it, so that answer must not come without a claim.
-func TestGateThatCannotClaimVouchesForNothing(t *testing.T) {
-	b := newBed(t, accepting)
-	blob := st.Layer("going")
-	b.gate.SetPatience(10 * time.Millisecond)
-
-	require.NoError(t, b.collector.Exclusively(st.BlobDir(blob.Digest), func() error {
-		require.Equal(t, http.StatusServiceUnavailable, (<-b.send(t.Context(), http.MethodHead, "/v2/app/blobs/"+blob.Digest, nil)).Status)
-		return nil
-	}))
-}

@@ -133,7 +133,7 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	})
 	defer finish()
 
-	if err := g.claim(ctx, use, req, put, r); err != nil && (req.writes() || req.vouches()) {
+	if err := g.claim(ctx, use, req, put, r); err != nil && req.writes() {
 		g.refuse(w, r, refusalClaim, err)
 		return
 	} else if err != nil {

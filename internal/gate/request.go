@@ -85,9 +85,6 @@ func (r request) pausable() bool {
 	return r.writes() || r.method == http.MethodHead && r.digest != ""
 }
 
-// vouches reports whether only a pusher sends r, to learn that it need not send a blob.
-func (r request) vouches() bool { return r.route == routeBlob && r.method == http.MethodHead }
-
 func (r request) putsManifest() bool { return r.route == routeManifest && r.method == http.MethodPut }
 
 func (r request) commitsUpload() bool {

@@ -2,6 +2,8 @@ package registry
 
 import (
 	"context"
+	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/drydock-ops/drydock/api"
@@ -54,7 +56,7 @@ func (c *collection) collect(ctx context.Context, root string) (err error) {
 			return err
 		}
 	}
-	if c.graph, err = graph.Scan(ctx, c.root, c.observer); err != nil {
+	if c.graph, err = graph.Scan(ctx, c.root, c.observer, spareMemory); err != nil {
 		return err
 	}
 	c.readJournals()
@@ -64,3 +66,11 @@ func (c *collection) collect(ctx context.Context, root string) (err error) {
 
 // cutoff is the time before which a thing must have been last used, to go.
 func (c *collection) cutoff() time.Time { return claim.Cutoff(c.start, c.opts.MinAge) }
+
+// spareMemory trades processor time for memory once the graph will be large, for the rest of the
+// process: Go's default lets the heap grow to twice what is live.
+func spareMemory(blobs int) {
+	if blobs > 50_000 && os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(20)
+	}
+}

@@ -28,14 +28,13 @@ func (c *collection) mark() {
 	for _, doubt := range c.graph.Doubts {
 		doubt.Node.Keep(&graph.Cause{Reason: api.KeptDoubt, Detail: "of " + doubt.Path + ": " + doubt.Problem})
 	}
-	cutoff := c.cutoff().UnixNano()
-	c.keepAll(api.KeptRecent, fmt.Sprintf("it was pushed or pulled within the minimum age, %s", api.Duration(c.opts.MinAge)),
-		func(n *graph.Node) bool { return n.Used >= cutoff && !isHusk(n) })
+	c.keepRecent(func(n *graph.Node) bool { return n.Kind != graph.Blob })
 	c.keepUnapproved()
+	c.keepHeld() // a request for something that is set aside makes its blob look recent
+	c.keepRecent(func(n *graph.Node) bool { return n.Kind == graph.Blob })
 	if path := c.graph.Blind; path != "" {
 		c.keepAll(api.KeptDoubt, path+" cannot be read", func(n *graph.Node) bool { return n.Kind == graph.Blob })
 	}
-	c.keepHeld()
 	for _, missing := range c.graph.Missing {
 		if !missing.Node.Garbage() {
 			c.Warn(missing.Path, missing.Problem)
@@ -50,6 +49,12 @@ func (c *collection) keepAll(reason api.KeepReason, detail string, applies func(
 			n.Keep(cause)
 		}
 	}
+}
+
+func (c *collection) keepRecent(among func(*graph.Node) bool) {
+	cutoff := c.cutoff().UnixNano()
+	c.keepAll(api.KeptRecent, fmt.Sprintf("it was pushed or pulled within the minimum age, %s", api.Duration(c.opts.MinAge)),
+		func(n *graph.Node) bool { return among(n) && n.Used >= cutoff && !isHusk(n) })
 }
 
 func (c *collection) keepUnapproved() {
@@ -70,7 +75,7 @@ func isManifest(n *graph.Node) bool { return n.Kind == graph.Revision && n.State
 // isHusk reports whether n is only an empty directory. Its age says nothing, since removing its
 // content made it look new, and rmdir destroys nothing.
 func isHusk(n *graph.Node) bool {
-	return n.State == graph.Hollow && (n.Extra == nil || len(n.Parts) == 0 && len(n.Followers) == 0)
+	return n.State == graph.Hollow && (n.Extra == nil || len(n.Parts)+len(n.History)+len(n.Followers) == 0)
 }
 
 func expiredTag(n *graph.Node) api.ExpiredTag {

@@ -23,10 +23,7 @@ const trash = claim.Dir + "/trash"
 // remove deletes only files that the scan recognized, and directories only when they are empty.
 func (c *collection) remove(n *graph.Node) error {
 	dir := n.Dir()
-	if isHusk(n) {
-		return c.collector.Exclusively(dir, func() error { return c.unlinkAll(dir) })
-	}
-	return c.collector.Remove(dir, c.cutoff(), func() error {
+	remove := func() error {
 		if n.Kind == graph.Tag {
 			return c.removeTag(n)
 		}
@@ -37,12 +34,20 @@ func (c *collection) remove(n *graph.Node) error {
 			}
 		}
 		return c.unlinkAll(pathsOf(n, dir)...)
-	})
+	}
+	if isHusk(n) {
+		return c.collector.Exclusively(dir, remove)
+	}
+	return c.collector.Remove(dir, c.cutoff(), remove)
 }
 
 func pathsOf(n *graph.Node, dir string) (paths []string) {
 	if n.Extra != nil {
 		paths = slices.Clone(n.Parts)
+		for _, tag := range n.History {
+			entry := n.Repo.Dir.History(tag.Name, n.Digest())
+			paths = append(paths, entry+"/"+layout.Link, entry)
+		}
 	}
 	switch {
 	case n.State != graph.Present || n.Kind == graph.Upload:
@@ -72,20 +77,32 @@ func (c *collection) removeTombstones(garbage []*graph.Node) {
 }
 
 func (c *collection) removeTag(n *graph.Node) error {
-	dir := n.Dir()
+	dir, paths := n.Dir(), pathsOfTag(n)
 	if current, _ := c.root.ReadLink(n.Repo.Dir.Current(n.Name)); current != n.Link {
 		return claim.ErrRecent
 	}
 	moved := c.root.Path(trash + "/" + layout.DigestOf([]byte(dir)).Hex())
 	if claim.MkdirAll(path.Dir(moved)) != nil || os.Rename(c.root.Path(dir), moved) != nil {
-		// The volume is full, or the repository lies on another.
-		return c.unlinkAll(append(slices.Clone(n.Parts), dir)...)
+		return c.unlinkAll(paths...) // the volume is full, or the repository lies on another
 	}
-	for _, part := range n.Parts {
-		_ = c.unlink(moved + part[len(dir):]) // the tag is gone; emptyTrash gets what this leaves
+	for _, name := range paths {
+		_ = c.unlink(moved + name[len(dir):]) // the tag is gone; emptyTrash gets what this leaves
 	}
-	_ = c.unlink(moved)
 	return nil
+}
+
+// pathsOfTag has the history first, so that a removal that stops halfway never looks like a tag that lost its link.
+func pathsOfTag(n *graph.Node) []string {
+	paths, index := slices.Clone(n.Parts), n.Dir()+"/index"
+	for _, revision := range n.History {
+		entry := n.Repo.Dir.History(n.Name, revision.Digest())
+		paths = append(paths, entry+"/"+layout.Link, entry)
+	}
+	for _, algorithm := range layout.Algorithms {
+		paths = append(paths, index+"/"+algorithm)
+	}
+	current := n.Repo.Dir.Current(n.Name)
+	return append(paths, index, current+"/"+layout.Link, current, n.Dir())
 }
 
 func (c *collection) emptyTrash() {

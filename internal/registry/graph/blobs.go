@@ -19,6 +19,7 @@ var (
 	errPinned  = errors.New("a symbolic link points here")
 )
 
+// readBlobs finds them in the order of their digests, since every listing is sorted.
 func (s *scanner) readBlobs(ctx context.Context) error {
 	s.warnAboveStore()
 	blobs, err := openRoot(s.root, layout.Blobs)
@@ -41,10 +42,6 @@ func (s *scanner) readBlobs(ctx context.Context) error {
 			shards.close()
 			s.graph.Blobs = append(s.graph.Blobs, slices.Concat(found...)...)
 		}
-	}
-	s.graph.blobs = make(map[layout.Digest]*Node, len(s.graph.Blobs))
-	for _, n := range s.graph.Blobs {
-		s.graph.blobs[n.Digest()] = n
 	}
 	return ctx.Err()
 }
@@ -136,7 +133,7 @@ func (s *scanner) onlyExpect(d dir, names ...string) bool {
 func (s *scanner) pinBlob(target string) {
 	dir := strings.TrimSuffix(target, "/"+layout.Data)
 	algorithm := path.Base(path.Dir(path.Dir(dir)))
-	if n := s.graph.blobs[layout.Digest(algorithm+":"+path.Base(dir))]; n != nil {
+	if n := s.graph.Blob(layout.Digest(algorithm + ":" + path.Base(dir))); n != nil {
 		s.doubt(n, n.Dir(), errPinned, "it stays")
 	}
 }

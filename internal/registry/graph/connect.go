@@ -22,7 +22,7 @@ func (r *repositoryScanner) connect(ctx context.Context) {
 	r.revisions, r.layers = byDigest(repo.Revisions), byDigest(repo.Layers)
 	for _, layer := range repo.Layers {
 		if layer.State == Present {
-			layer.need(r.graph.blobs[layer.Target()])
+			layer.need(r.graph.Blob(layer.Target()))
 			layer.need(r.layers[layer.Target()])
 		}
 	}
@@ -76,11 +76,9 @@ func (r *repositoryScanner) connectTag(tag *Node, want func(layout.Digest) *Node
 	if tag.Link != "" {
 		tag.need(want(tag.Link))
 	}
-	for _, part := range tag.Parts {
-		if d := historyOf(tag, part); d != "" {
-			revision := r.revision(d)
-			revision.Parts = append(revision.Parts, part)
-		}
+	for _, d := range r.histories[tag] {
+		revision := r.revision(d)
+		tag.History, revision.History = append(tag.History, revision), append(revision.History, tag)
 	}
 	if !strings.HasPrefix(tag.Name, layout.Canonical+"-") {
 		return
@@ -88,17 +86,6 @@ func (r *repositoryScanner) connectTag(tag *Node, want func(layout.Digest) *Node
 	if match := followerTag.FindStringSubmatch(tag.Name); match != nil && layout.Digest(match[1]+":"+match[2]) != tag.Link {
 		r.follow(tag, layout.Digest(match[1]+":"+match[2]))
 	}
-}
-
-// historyOf returns the manifest in whose history entry a part of a tag lies, or "".
-func historyOf(tag *Node, part string) layout.Digest {
-	_, entry, _ := strings.Cut(part[len(tag.Repo.Dir)+len("/_manifests/tags/")+len(tag.Name):], "/index/")
-	algorithm, rest, ok := strings.Cut(entry, "/")
-	if !ok {
-		return ""
-	}
-	sum, _, _ := strings.Cut(rest, "/")
-	return layout.Digest(algorithm + ":" + sum)
 }
 
 // follow does nothing if the subject never was here. A hollow directory shows that it was.
@@ -110,7 +97,7 @@ func (r *repositoryScanner) follow(n *Node, d layout.Digest) {
 
 func (r *repositoryScanner) connectManifest(n *Node, m manifest.Manifest, want func(layout.Digest) *Node) {
 	n.Needs = slices.Grow(n.Needs, 1+len(m.Blobs)+len(m.Children))
-	n.need(r.graph.blobs[n.Target()])
+	n.need(r.graph.Blob(n.Target()))
 	n.need(r.revisions[n.Target()])
 	if n.State != Present {
 		n.need(r.layers[n.Digest()]) // 2.x serves a manifest through a layer's link too
@@ -134,7 +121,7 @@ func (r *repositoryScanner) needBlob(n *Node, d layout.Digest) {
 	layer := r.layers[d]
 	n.need(layer)
 	if layer == nil || layer.State != Present || layer.Target() != d {
-		n.need(r.graph.blobs[d])
+		n.need(r.graph.Blob(d))
 	}
 }
 

@@ -2,6 +2,8 @@ package graph
 
 import (
 	"iter"
+	"slices"
+	"strings"
 
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 )
@@ -10,15 +12,14 @@ import (
 type Graph struct {
 	// Repositories are sorted by name.
 	Repositories []*Repository
-	Blobs        []*Node
+	// Blobs are sorted by digest.
+	Blobs []*Node
 	// Doubts are the nodes that must stay because something about them is not understood.
 	Doubts []Finding
 	// Missing are manifests that something names, and that the store cannot serve.
 	Missing []Finding
 	// Blind is a path that could not be read, and so may link any blob.
 	Blind string
-
-	blobs map[layout.Digest]*Node
 }
 
 // Finding is something wrong with the file at Path, which belongs to Node.
@@ -81,4 +82,10 @@ func (g *Graph) Nodes() iter.Seq[*Node] {
 }
 
 // Blob returns nil for a digest that the store does not have.
-func (g *Graph) Blob(d layout.Digest) *Node { return g.blobs[d] }
+func (g *Graph) Blob(d layout.Digest) *Node {
+	i, found := slices.BinarySearchFunc(g.Blobs, d, func(n *Node, d layout.Digest) int { return strings.Compare(n.Name, string(d)) })
+	if !found {
+		return nil
+	}
+	return g.Blobs[i]
+}

@@ -71,8 +71,9 @@ type Extra struct {
 	// Subject is the manifest that this referrer, or signature tag, follows. Followers is the reverse.
 	Subject   *Node
 	Followers []*Node
-	// Parts are the paths that go with the node, each before its parent: a manifest's entries in
-	// the histories of tags, and the contents of a tag or upload.
+	// History has the manifests that a tag records having named, and for a manifest, those tags.
+	History []*Node
+	// Parts are an upload's contents, each before its parent, or the temporary files beside a link.
 	Parts []string
 }
 

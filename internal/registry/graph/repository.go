@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 	"github.com/drydock-ops/drydock/internal/registry/parallel"
@@ -19,12 +18,14 @@ type repositoryScanner struct {
 	repo     *Repository
 	onlyTags bool
 
+	histories         map[*Node][]layout.Digest
 	revisions, layers map[layout.Digest]*Node
 }
 
 // read goes from the top down, against the order of a push, so that what a tag names is seen too.
 func (r *repositoryScanner) read(ctx context.Context) {
 	repo := r.repo
+	r.histories = map[*Node][]layout.Digest{}
 	repo.everything = &Node{Kind: Everything, Repo: repo}
 	top, err := openRoot(r.root, string(repo.Dir))
 	if err != nil {
@@ -96,18 +97,21 @@ func (r *repositoryScanner) clutter(path string) {
 	r.repo.Cluttered = true
 }
 
-// linkFiles lists the registry's files in a link's directory, and reports whether that is all.
+// besideLink reads what else a link's directory holds, and reports whether all is the registry's.
 // Distribution 3 writes a link under a temporary name, which a crash leaves behind.
-func (r *repositoryScanner) linkFiles(d dir) (files []string, clean bool) {
-	if len(d.entries) == 1 && d.entries[0] == layout.Link {
-		return d.entries, true
-	}
+func (r *repositoryScanner) besideLink(n *Node, d dir) bool {
+	clean := true
 	for _, name := range d.entries {
-		if name == layout.Link || layout.IsTemporary(name, layout.Link) {
-			files = append(files, name)
+		switch {
+		case name == layout.Link:
+		case layout.IsTemporary(name, layout.Link):
+			n.extra().Parts = append(n.extra().Parts, d.path+"/"+name)
+		default:
+			clean = false
+			r.clutter(d.path + "/" + name)
 		}
 	}
-	return files, r.expect(d, files...)
+	return clean
 }
 
 func readEach(ctx context.Context, d dir, read func(parent dir, name string) *Node) []*Node {
@@ -138,7 +142,7 @@ func (r *repositoryScanner) readLink(parent dir, kind Kind, algorithm, sum strin
 		return nil
 	}
 	n := &Node{Kind: kind, Name: string(digest), Repo: r.repo}
-	if blob := r.graph.blobs[digest]; blob != nil {
+	if blob := r.graph.Blob(digest); blob != nil {
 		n.Name = blob.Name // one copy of the string
 	}
 	if kind == Revision {
@@ -166,7 +170,7 @@ func (r *repositoryScanner) readLink(parent dir, kind Kind, algorithm, sum strin
 }
 
 func (r *repositoryScanner) fillLink(n *Node, d dir) error {
-	files, _ := r.linkFiles(d)
+	r.besideLink(n, d)
 	used, dirErr := d.mtime()
 	link, err := d.readLink(n.Digest())
 	n.Used = max(used, link.mtime)
@@ -177,11 +181,6 @@ func (r *repositoryScanner) fillLink(n *Node, d dir) error {
 		n.State, err = Hollow, nil
 	} else if err == nil && link.target != n.Digest() {
 		n.extra().Link = link.target
-	}
-	for _, name := range files {
-		if strings.HasSuffix(name, ".tmp") {
-			n.extra().Parts = append(n.extra().Parts, d.path+"/"+name)
-		}
 	}
 	return errors.Join(dirErr, err)
 }

@@ -35,12 +35,14 @@ type scanner struct {
 }
 
 // Scan reads the whole store. It refuses one in which everything would look like garbage.
-func Scan(ctx context.Context, root layout.Root, observer Observer) (*Graph, error) {
+// It calls counted as soon as it knows the store's size.
+func Scan(ctx context.Context, root layout.Root, observer Observer, counted func(blobs int)) (*Graph, error) {
 	s := &scanner{Observer: observer, root: root, graph: &Graph{}}
 	// Blobs first: a blob's repository exists before it does.
 	if err := s.readBlobs(ctx); err != nil {
 		return nil, err
 	}
+	counted(len(s.graph.Blobs))
 	if err := s.findRepositories(ctx, len(s.graph.Blobs) > 0); err != nil {
 		return nil, err
 	}

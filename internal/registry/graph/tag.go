@@ -2,7 +2,6 @@ package graph
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 )
@@ -12,12 +11,12 @@ var (
 	errCluttered = errors.New("the tag's directory holds something that the registry did not write")
 )
 
-// tagScanner reads one tag. Its Parts are the history and then the link, so that a removal that
-// stops halfway never looks like a tag that lost its link.
+// tagScanner reads one tag.
 type tagScanner struct {
 	*repositoryScanner
-	tag   *Node
-	clean bool
+	tag     *Node
+	history []layout.Digest
+	clean   bool
 }
 
 func (r *repositoryScanner) readTag(tags dir, name string) *Node {
@@ -45,6 +44,9 @@ func (r *repositoryScanner) readTag(tags dir, name string) *Node {
 	case !t.clean:
 		r.doubt(t.tag, d.path, errCluttered, "the tag stays")
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.histories[t.tag] = t.history
 	return t.tag
 }
 
@@ -56,9 +58,8 @@ func (t *tagScanner) read(d dir) (err error) {
 	if !t.onlyTags {
 		t.inside(d, "index", t.readHistory)
 	}
-	hasHistory := slices.ContainsFunc(t.tag.Parts, func(part string) bool { return historyOf(t.tag, part) != "" })
 	err = t.readCurrent(d)
-	if vanished(err) && hasHistory {
+	if vanished(err) && len(t.history) > 0 {
 		return errNoLink
 	} else if vanished(err) {
 		t.tag.State = Hollow
@@ -73,8 +74,7 @@ func (t *tagScanner) readCurrent(d dir) error {
 		return err
 	}
 	defer current.close()
-	t.addLinkFiles(current)
-	t.tag.Parts = append(t.tag.Parts, current.path)
+	t.readLinkDir(current)
 	link, err := current.readLink("")
 	if link.linked {
 		t.symlink(current.path + "/" + layout.Link)
@@ -91,8 +91,9 @@ func (t *tagScanner) readHistory(index dir) {
 		}
 		t.inside(index, algorithm, func(entries dir) {
 			for _, sum := range entries.entries {
-				if _, ok := layout.ParseDigest(algorithm + ":" + sum); ok {
-					t.inside(entries, sum, t.addLinkFiles)
+				if d, ok := layout.ParseDigest(algorithm + ":" + sum); ok {
+					t.history = append(t.history, d)
+					t.inside(entries, sum, t.readLinkDir)
 				} else {
 					t.stranger(entries.path + "/" + sum)
 				}
@@ -111,16 +112,9 @@ func (t *tagScanner) inside(parent dir, name string, read func(dir)) {
 	}
 	defer d.close()
 	read(d)
-	t.tag.Parts = append(t.tag.Parts, d.path)
 }
 
-func (t *tagScanner) addLinkFiles(d dir) {
-	files, clean := t.linkFiles(d)
-	t.clean = t.clean && clean
-	for _, name := range files {
-		t.tag.Parts = append(t.tag.Parts, d.path+"/"+name)
-	}
-}
+func (t *tagScanner) readLinkDir(d dir) { t.clean = t.besideLink(t.tag, d) && t.clean }
 
 func (t *tagScanner) stranger(path string) {
 	t.clean = false

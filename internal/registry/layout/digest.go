@@ -11,6 +11,9 @@ import (
 // Canonical is the algorithm under which the registry stores content, whichever one a client used.
 const Canonical = "sha256"
 
+// Algorithms are all that the registry knows.
+var Algorithms = []string{Canonical, "sha384", "sha512"}
+
 // Digest is a checked "algorithm:hex", and so is safe in a path.
 type Digest string
 

@@ -1,0 +1,152 @@
+//go:build e2e
+
+package soak
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"os/exec"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/claim"
+	"github.com/drydock-ops/drydock/internal/registry"
+	st "github.com/drydock-ops/drydock/internal/registry/storetest"
+)
+
+const (
+	// grace is how long a use protects a thing, at a minimum age of zero.
+	grace = claim.Slack
+	// patience is how long a run may wait for something that it must see.
+	patience = 3 * time.Minute
+)
+
+// soak is one run on one store.
+type soak struct {
+	t                *testing.T
+	drydock, version string
+	kills            bool
+	// unclaimed gives the gate a decoy for a root, so that its claims protect nothing.
+	unclaimed bool
+
+	root, address string
+	// direct goes around the gate, so that looking at an image does not protect it.
+	direct st.Client
+
+	broken, failed                  findings
+	bySkopeo, byCrane, slow         atomic.Int64
+	collections, removed, reprieves atomic.Int64
+	gateKills, collectorKills       atomic.Int64
+}
+
+type findings struct {
+	mu   sync.Mutex
+	seen []string
+}
+
+func (f *findings) add(format string, args ...any) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.seen = append(f.seen, fmt.Sprintf(format, args...))
+}
+
+func (f *findings) list() []string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.Clone(f.seen)
+}
+
+func (s *soak) exercised() bool {
+	return s.bySkopeo.Load() > 0 && s.byCrane.Load() > 0 && s.removed.Load() > 0 &&
+		(!s.kills || s.gateKills.Load() > 0 && s.collectorKills.Load() > 0)
+}
+
+func (s *soak) run(enough func(elapsed time.Duration) bool) {
+	s.root, s.address = s.t.TempDir(), st.FreeAddress(s.t)
+	s.direct = st.Client{URL: st.Distribution(s.t, s.version, s.root, "")}
+	gateRoot := s.root
+	if s.unclaimed {
+		gateRoot = s.t.TempDir()
+	}
+	gate := st.StartGate(s.t, s.drydock, gateRoot, s.direct.URL, s.address)
+
+	ctx, stop := context.WithCancel(s.t.Context())
+	var actors sync.WaitGroup
+	defer func() {
+		stop()
+		actors.Wait()
+		s.t.Logf("pushes: %d by skopeo, %d by go-containerregistry, %d failed, %d outlasted the minimum age; "+
+			"collections: %d, removing %d blobs, %d with a reprieve; kills: %d gates, %d collectors",
+			s.bySkopeo.Load(), s.byCrane.Load(), len(s.failed.list()), s.slow.Load(),
+			s.collections.Load(), s.removed.Load(), s.reprieves.Load(), s.gateKills.Load(), s.collectorKills.Load())
+	}()
+	for id := range pushers {
+		p := newPusher(s, id)
+		actors.Go(func() { p.loop(ctx) })
+	}
+	actors.Go(func() { s.collectLoop(ctx) })
+
+	for began := time.Now(); !enough(time.Since(began)); {
+		time.Sleep(upTo(2 * time.Second))
+		if s.kills {
+			require.NoError(s.t, gate.Process.Kill())
+			_ = gate.Wait()
+			s.gateKills.Add(1)
+			gate = st.StartGate(s.t, s.drydock, gateRoot, s.direct.URL, s.address)
+		}
+	}
+}
+
+func (s *soak) collectLoop(ctx context.Context) {
+	args := []string{"registry", "gc", "--root", s.root, "--min-age", "0s", "--repo", nightly, "--keep-last", "2", "--yes", "-o", "json"}
+	if s.unclaimed {
+		args = append(args, "--offline")
+	}
+	usual := time.Second
+	for ctx.Err() == nil {
+		limit := patience
+		if s.kills && chance(2) {
+			limit = upTo(usual)
+		}
+		began := time.Now()
+		ctx, cancel := context.WithTimeout(s.t.Context(), limit)             // which ends in SIGKILL
+		output, err := exec.CommandContext(ctx, s.drydock, args...).Output() //nolint:gosec // the test's own program
+		killed := ctx.Err() != nil
+		cancel()
+		var report api.RegistryGCReport
+		switch {
+		case err != nil && killed && s.kills:
+			s.collectorKills.Add(1)
+		case err != nil || json.Unmarshal(output, &report) != nil:
+			s.failed.add("collection: %v: %s", err, output)
+		default:
+			usual = time.Since(began)
+			s.collections.Add(1)
+			s.removed.Add(report.Removed.Blobs)
+			if slices.ContainsFunc(report.Kept, func(k api.Kept) bool { return k.Reason == api.KeptClaimed }) {
+				s.reprieves.Add(1)
+			}
+		}
+	}
+}
+
+func (s *soak) requireCheckPasses() {
+	report, err := registry.Check(s.t.Context(), s.root, true, nil)
+	require.NoError(s.t, err, "%+v", report.BrokenTags)
+}
+
+// No seed could repeat a run: the scheduler decides more than these do.
+
+func below(n int) int { return rand.IntN(n) } //nolint:gosec // see above
+
+func chance(oneIn int) bool { return below(oneIn) == 0 }
+
+func upTo(limit time.Duration) time.Duration { return time.Duration(below(int(limit))) }
