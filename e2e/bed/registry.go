@@ -1,0 +1,197 @@
+//go:build e2e
+
+package bed
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/drydock-ops/drydock/internal/registry/storetest"
+	"github.com/drydock-ops/drydock/kube"
+	"github.com/drydock-ops/drydock/kube/sidecar"
+)
+
+// RegistryOptions are all optional.
+type RegistryOptions struct {
+	// Name is that of the Deployment, its Service, ConfigMap and claim, and its label "app". The default is "registry".
+	Name string
+	// Version is Distribution's: "2", or the default, "3".
+	Version string
+	// Ungated leaves attaching to the test.
+	Ungated bool
+	// Config is more top-level YAML for the registry's configuration.
+	Config string
+	// Edit changes the registry before it is deployed. Its Address is known by then.
+	Edit func(*Registry, *appsv1.Deployment)
+}
+
+// Registry is a real Distribution registry on a claim.
+type Registry struct {
+	Name string
+	// Address is its Service's host:port, and Dir its store on the host.
+	Address, Dir string
+	// Scheme, Transport and Auth are how Push and PullAll reach it.
+	Scheme    string
+	Transport *http.Transport
+	Auth      authn.Authenticator
+
+	b      *Bed
+	mu     sync.Mutex
+	pushed map[string]v1.Hash
+}
+
+// Its pod passes the restricted level of Pod Security, and its descriptor cache is on, as by default.
+const registryDeployment = `
+metadata: {name: NAME}
+spec:
+  selector: {matchLabels: {app: NAME}}
+  strategy: {type: Recreate}
+  template:
+    metadata: {labels: {app: NAME}}
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 5
+      securityContext: {runAsNonRoot: true, runAsUser: 1000, runAsGroup: 1000, seccompProfile: {type: RuntimeDefault}}
+      containers:
+        - name: registry
+          command: [/bin/registry, serve, /etc/distribution/config.yml]
+          env: [{name: OTEL_TRACES_EXPORTER, value: none}]
+          ports: [{name: registry, containerPort: 5000}]
+          readinessProbe: {httpGet: {path: /, port: registry}, periodSeconds: 1, failureThreshold: 30}
+          securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}
+          volumeMounts: [{name: data, mountPath: /var/lib/registry}, {name: config, mountPath: /etc/distribution}]
+      volumes: [{name: data, persistentVolumeClaim: {claimName: NAME}}, {name: config, configMap: {name: NAME}}]`
+
+const registryConfig = `
+version: 0.1
+log: {level: warn, accesslog: {disabled: true}}
+http: {addr: ":5000", secret: shared-by-replicas}
+storage: {filesystem: {rootdirectory: /var/lib/registry}, cache: {blobdescriptor: inmemory}, delete: {enabled: true}}
+`
+
+// Registry deploys a registry in the test's namespace, attaches the gate, and waits until it answers.
+func (b *Bed) Registry(options RegistryOptions) *Registry {
+	b.T.Helper()
+	r := &Registry{b: b, Name: cmp.Or(options.Name, "registry"), Scheme: "http", Transport: &http.Transport{}, Auth: authn.Anonymous, pushed: map[string]v1.Hash{}}
+	b.T.Cleanup(r.Transport.CloseIdleConnections)
+	r.Dir = b.Claim(r.Name)
+	core, meta, create := b.Kube.CoreV1(), metav1.ObjectMeta{Name: r.Name}, metav1.CreateOptions{}
+	_, err := core.ConfigMaps(b.Namespace).Create(b.Ctx, &corev1.ConfigMap{ObjectMeta: meta, Data: map[string]string{"config.yml": registryConfig + options.Config}}, create)
+	require.NoError(b.T, err)
+	service := &corev1.Service{ObjectMeta: meta}
+	require.NoError(b.T, yaml.Unmarshal([]byte("{selector: {app: "+r.Name+"}, ports: [{port: 5000, targetPort: registry}]}"), &service.Spec))
+	service, err = core.Services(b.Namespace).Create(b.Ctx, service, create)
+	require.NoError(b.T, err)
+	r.Address = service.Spec.ClusterIP + ":5000"
+
+	var deployment appsv1.Deployment
+	require.NoError(b.T, yaml.UnmarshalStrict([]byte(strings.ReplaceAll(registryDeployment, "NAME", r.Name)), &deployment))
+	program := os.Getenv("REGISTRY" + cmp.Or(options.Version, "3"))
+	deployment.Spec.Template.Spec.Containers[0].Image = Image(b.T, "registry", "--entrypoint", `["/bin/registry"]`, program+"=/bin/registry")
+	if options.Edit != nil {
+		options.Edit(r, &deployment)
+	}
+	// Attaching before the first pod saves a restart.
+	replicas := *cmp.Or(deployment.Spec.Replicas, new(int32(1)))
+	deployment.Spec.Replicas = new(int32(0))
+	_, err = b.Kube.AppsV1().Deployments(b.Namespace).Create(b.Ctx, &deployment, create)
+	require.NoError(b.T, err)
+	if !options.Ungated {
+		b.Drydock("registry", "attach", r.String(), "--timeout", "0s").Expect(0)
+	}
+	r.Scale(int(replicas))
+	return r
+}
+
+// String is the registry's NAMESPACE/DEPLOYMENT.
+func (r *Registry) String() string { return r.b.Namespace + "/" + r.Name }
+
+// Target is the registry as the value of one of a worker's targets. Settings are such as "minAge: 0s".
+func (r *Registry) Target(settings ...string) string {
+	own := fmt.Sprintf("namespace: %s, deployment: %s, hosts: [%q]", r.b.Namespace, r.Name, r.Address)
+	return "{registry: {" + strings.Join(append([]string{own}, settings...), ", ") + "}}"
+}
+
+// Config is a whole worker's configuration, with the registry as the target "demo".
+func (r *Registry) Config(settings ...string) string {
+	return "targets: {demo: " + r.Target(settings...) + "}\n"
+}
+
+// Scale sets the number of pods, and waits for them.
+func (r *Registry) Scale(replicas int) {
+	r.b.T.Helper()
+	r.b.Kubectl("scale", "deployment", r.Name, fmt.Sprintf("--replicas=%d", replicas))
+	if r.b.ReadyPods("app="+r.Name, replicas); replicas > 0 {
+		r.Await()
+	}
+}
+
+// Await waits until the Service leads to a registry, which is a moment after its pod is ready.
+func (r *Registry) Await() {
+	r.b.T.Helper()
+	r.Transport.CloseIdleConnections()
+	r.b.Eventually(func() error {
+		response, err := (&http.Client{Transport: r.Transport, Timeout: 2 * time.Second}).Get(r.Scheme + "://" + r.Address + "/")
+		if err != nil {
+			return err
+		}
+		if response.Body.Close(); response.StatusCode != http.StatusOK {
+			return fmt.Errorf("the registry answers %s", response.Status)
+		}
+		return nil
+	})
+}
+
+// Age makes all that is in the store look two days old, which is past the default minimum age.
+func (r *Registry) Age() { storetest.At(r.b.T, r.Dir).Age(48 * time.Hour) }
+
+// Admission is what the gates are told.
+func (r *Registry) Admission() sidecar.Admission {
+	r.b.T.Helper()
+	admission, err := sidecar.Deployment{Cluster: r.b.Kube, Namespace: r.b.Namespace, Name: r.Name}.Admission(r.b.Ctx)
+	require.NoError(r.b.T, err)
+	return admission
+}
+
+// AdmissionOpen reports whether no operation holds the admission, in either mode.
+func (r *Registry) AdmissionOpen() bool { return r.Admission().Mode == sidecar.Open }
+
+// heldExecutor stands before the real one, which it starts once the store has no file "hold". Asked to
+// stop, it lives until then all the same, as a process in a slow system call does.
+const heldExecutor = `#!/bin/sh
+trap 'stopped=1' TERM
+while [ -e "$3/hold" ]; do sleep 0.1; done
+[ -z "$stopped" ] || exit 143
+exec /drydock "$@"
+`
+
+// HeldImage is the line of a worker's configuration with which its executors obey HoldExecutors.
+func (r *Registry) HeldImage() string {
+	r.b.T.Helper()
+	script := r.b.WriteFile("held-executor", heldExecutor)
+	require.NoError(r.b.T, os.Chmod(script, 0o755))
+	return "image: " + Image(r.b.T, "held", script+"="+kube.Program, Program(r.b.T)+"=/drydock") + "\n"
+}
+
+// HoldExecutors keeps executors of HeldImage running, before their work, until it is released.
+func (r *Registry) HoldExecutors() (release func()) {
+	r.b.T.Helper()
+	hold := filepath.Join(r.Dir, "hold")
+	require.NoError(r.b.T, os.WriteFile(hold, nil, 0o644))
+	return func() { require.NoError(r.b.T, os.Remove(hold)) }
+}
