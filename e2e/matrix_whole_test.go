@@ -1,0 +1,5 @@
+//go:build e2e && faults
+
+package e2e
+
+func init() { wholeMatrix = true }
