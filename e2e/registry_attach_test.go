@@ -1,0 +1,128 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/drydock-ops/drydock/e2e/bed"
+)
+
+func liveRegistry(b *bed.Bed, reg *bed.Registry) *appsv1.Deployment {
+	b.T.Helper()
+	live, err := b.Kube.AppsV1().Deployments(b.Namespace).Get(b.Ctx, reg.Name, metav1.GetOptions{})
+	require.NoError(b.T, err)
+	return live
+}
+
+func TestRegistryAttachIsRepeatableAndDetachUndoesIt(t *testing.T) {
+	t.Parallel()
+	b := bed.New(t)
+	b.Kubectl("label", "namespace", b.Namespace, "pod-security.kubernetes.io/enforce=restricted")
+	reg := b.Registry(bed.RegistryOptions{Ungated: true, Version: "2"})
+	b.StartWorker(reg.Config(), "registry")
+	garbage, original := reg.Garbage("app:v1"), liveRegistry(b, reg)
+
+	pod := b.Pods("app=registry")[0].Name
+	b.Drydock("registry", "gc", "demo").Expect(3, "pod "+b.Namespace+"/"+pod, "without a gate", "drydock registry attach "+reg.String())
+	require.EqualValues(t, 1, collect(b, "--dry-run").Report.Removed.Manifests, "a dry run needs no gate")
+	b.Drydock("registry", "attach", reg.String(), "--image", reg.Address+"/drydock:1").Expect(3, "this same registry (by Service registry)")
+	b.Drydock("registry", "attach", reg.String(), "--print").Expect(0, "kind: RoleBinding")
+	require.Equal(t, original.Generation, liveRegistry(b, reg).Generation)
+
+	b.Drydock("registry", "attach", reg.String()).Expect(0, "Restarting the registry "+reg.String()+" once")
+	attached := liveRegistry(b, reg).Generation
+	require.NotContains(t, b.Drydock("registry", "attach", reg.String()).Expect(0, "already attached").Stderr, "Restarting")
+	require.Equal(t, attached, liveRegistry(b, reg).Generation)
+	collect(b)
+	require.False(t, reg.Stores(garbage))
+	requireServing(b, reg)
+
+	b.Drydock("registry", "detach", reg.String()).Expect(0, "Restarting")
+	require.Equal(t, original.Spec.Template, liveRegistry(b, reg).Spec.Template)
+	require.NotContains(t, b.Kubectl("get", "roles,rolebindings,configmaps,leases", "--output", "name"), "drydock-registry")
+	b.Drydock("registry", "detach", reg.String()).Expect(0, "has no gate")
+	requireServing(b, reg)
+}
+
+// writerPod is the spec of a pod that mounts the registry's claim and has no gate.
+func writerPod(b *bed.Bed, readOnly bool) string {
+	return fmt.Sprintf(`{restartPolicy: Never, terminationGracePeriodSeconds: 1, volumes: [{name: data, persistentVolumeClaim: {claimName: registry}}],
+    containers: [{name: main, image: %q, command: [sleep, 1d], volumeMounts: [{name: data, mountPath: /data, readOnly: %t}]}]}`, bed.Image(b.T, "busybox"), readOnly)
+}
+
+func startWriter(b *bed.Bed, name string, readOnly bool) {
+	b.T.Helper()
+	b.Apply(fmt.Sprintf("apiVersion: v1\nkind: Pod\nmetadata: {name: %s}\nspec: %s", name, writerPod(b, readOnly)))
+}
+
+func TestRegistryRefusesWhatItCannotMakeSafe(t *testing.T) {
+	t.Parallel()
+	b := bed.New(t)
+	reg := b.Registry(bed.RegistryOptions{})
+	b.StartWorker(reg.Config(), "registry")
+	garbage := reg.Garbage("app:v1")
+	refused := func(texts ...string) {
+		t.Helper()
+		b.Drydock("registry", "gc", "demo").Expect(3, texts...)
+		require.True(t, reg.AdmissionOpen())
+	}
+
+	startWriter(b, "backup", false)
+	refused("pod "+b.Namespace+"/backup mounts claim registry read-write without a gate", "mount the claim read-only")
+	b.Kubectl("delete", "pod", "backup")
+	startWriter(b, "reader", true)
+
+	b.Apply(fmt.Sprintf("apiVersion: batch/v1\nkind: CronJob\nmetadata: {name: old-gc}\nspec: {schedule: '0 0 29 2 *', jobTemplate: {spec: {template: {spec: %s}}}}", writerPod(b, false)))
+	refused("CronJob "+b.Namespace+"/old-gc", "suspend")
+	b.Kubectl("patch", "cronjob", "old-gc", "--patch", `{"spec": {"suspend": true}}`)
+
+	b.Kubectl("rollout", "pause", "deployment", reg.Name)
+	template := liveRegistry(b, reg).Spec.Template
+	setTemplate := func(to *corev1.PodTemplateSpec) {
+		b.Eventually(func() error {
+			live := liveRegistry(b, reg)
+			live.Spec.Template = *to
+			_, err := b.Kube.AppsV1().Deployments(b.Namespace).Update(b.Ctx, live, metav1.UpdateOptions{})
+			return err
+		})
+	}
+	for variable, message := range map[string]string{
+		"REGISTRY_STORAGE=s3":                            "storage driver is s3",
+		"REGISTRY_PROXY_REMOTEURL=http://127.0.0.1:1":    "pull-through cache",
+		"REGISTRY_HTTP_ADDR=:5080":                       "not on loopback",
+		"REGISTRY_STORAGE_CACHE_BLOBDESCRIPTOR=inmemory": "descriptor cache",
+	} {
+		edited := template.DeepCopy()
+		name, value, _ := strings.Cut(variable, "=")
+		edited.Spec.Containers[0].Env = append(edited.Spec.Containers[0].Env, corev1.EnvVar{Name: name, Value: value})
+		setTemplate(edited)
+		refused(message)
+	}
+
+	b.Claim("single", func(v *corev1.PersistentVolume) {
+		v.Spec.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOncePod}
+	})
+	edited := template.DeepCopy()
+	edited.Spec.Volumes[0].PersistentVolumeClaim.ClaimName = "single"
+	setTemplate(edited)
+	refused("ReadWriteOncePod")
+	b.Drydock("registry", "attach", reg.String()).Expect(3, "ReadWriteOncePod")
+	setTemplate(&template)
+
+	b.Apply("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: drydock-registry}\ndata: {mode: exclusive, epoch: '1', operation: of-another-ledger}")
+	b.Drydock("registry", "gc", "demo").Expect(3, "operation of-another-ledger holds the admission")
+	require.Equal(t, "of-another-ledger", reg.Admission().Operation)
+	b.Kubectl("delete", "configmap", "drydock-registry")
+
+	require.True(t, reg.Stores(garbage))
+	collect(b)
+	require.False(t, reg.Stores(garbage))
+}
