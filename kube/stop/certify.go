@@ -1,0 +1,117 @@
+package stop
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/drydock-ops/drydock/kube"
+)
+
+// Certify returns nil if the policy is in force and every writer has provably terminated. Before the
+// grant it also brings that about. While the executor runs it only looks.
+func (s Stop) Certify(ctx context.Context, running bool) error {
+	if running {
+		return s.stillStopped(ctx)
+	}
+	if err := s.policyStands(ctx); err != nil {
+		return err
+	}
+	// The proof comes first: a pod that was admitted before it is then in the list.
+	if err := s.inForce(ctx); err != nil {
+		return err
+	}
+	writers, err := s.account(ctx)
+	if err == nil {
+		err = s.deletePods(ctx, writers)
+	}
+	switch {
+	case apierrors.IsConflict(err):
+		return kube.Waiting("the pods are changing")
+	case err != nil:
+		return refuseRejected(err)
+	case len(writers) > 0:
+		return s.waitingFor(writers)
+	}
+	return nil
+}
+
+func (s Stop) stillStopped(ctx context.Context) error {
+	if err := s.policyStands(ctx); err != nil {
+		return err
+	}
+	pods, err := s.pods(ctx)
+	if err != nil {
+		return err
+	}
+	for i := range pods.Items {
+		pod := &pods.Items[i]
+		if !s.mustEnd(pod) {
+			continue
+		}
+		if over, err := s.terminated(ctx, pod); err != nil {
+			return err
+		} else if !over {
+			return s.waitingFor([]*corev1.Pod{pod})
+		}
+	}
+	return nil
+}
+
+func (s Stop) waitingFor(writers []*corev1.Pod) error {
+	pod, more := writers[0], ""
+	if len(writers) > 1 {
+		more = fmt.Sprintf(" (and %d more)", len(writers)-1)
+	}
+	if m, ours := s.Set.owner(pod); ours {
+		return kube.Waiting("pod %s/%s of %s has not terminated%s", pod.Namespace, pod.Name, m.Workload, more)
+	}
+	return kube.Waiting("pod %s/%s mounts claim %s read-write and has not terminated%s", pod.Namespace, pod.Name, s.Set.written(&pod.Spec), more)
+}
+
+// deletePods does what scaling to zero would, because a controller that puts the replicas back at once
+// can do so before any pod has been deleted. A CronJob's pods, like strangers, are left to finish.
+func (s Stop) deletePods(ctx context.Context, writers []*corev1.Pod) error {
+	for _, m := range s.Set.Members {
+		pods := slices.DeleteFunc(slices.Clone(writers), func(pod *corev1.Pod) bool { return !m.made(pod) })
+		if m.Kind == CronJob || len(pods) == 0 {
+			continue
+		}
+		l, err := s.member(ctx, m)
+		if err != nil {
+			return err
+		}
+		if l.ordered {
+			pods = []*corev1.Pod{slices.MaxFunc(pods, func(a, b *corev1.Pod) int { return ordinal(a) - ordinal(b) })}
+		}
+		for _, pod := range pods {
+			if err := s.deleteHeld(ctx, pod); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// deleteHeld is fenced by the pod's version, which PutBack changes as it lets the pod go.
+func (s Stop) deleteHeld(ctx context.Context, pod *corev1.Pod) error {
+	if !s.holds(pod) || pod.DeletionTimestamp != nil {
+		return nil
+	}
+	only := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID, ResourceVersion: &pod.ResourceVersion}}
+	if err := s.Cluster.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, only); kube.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("deleting pod %s/%s: %w", pod.Namespace, pod.Name, err)
+	}
+	return nil
+}
+
+func ordinal(pod *corev1.Pod) int {
+	n, _ := strconv.Atoi(pod.Name[strings.LastIndex(pod.Name, "-")+1:]) // a StatefulSet's pods all have one
+	return n
+}

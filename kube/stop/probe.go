@@ -1,0 +1,117 @@
+package stop
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/kube"
+)
+
+// settle is how long the API server may take to load or drop a policy. It does so once a second.
+const settle = time.Minute
+
+var dryRun = metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
+
+// ticks wakes a wait for something that cannot be watched.
+func ticks(ctx context.Context) (watch.Interface, error) {
+	events := make(chan watch.Event)
+	go func() {
+		defer close(events)
+		for kube.Sleep(ctx, 100*time.Millisecond); ctx.Err() == nil; kube.Sleep(ctx, 100*time.Millisecond) {
+			events <- watch.Event{}
+		}
+	}()
+	return watch.NewProxyWatcher(events), nil
+}
+
+// probe asks the API server, in a dry run, for a pod that mounts the claims, and reports whether the
+// operation's policy rejects it. Only the first objection comes back, so if another rule of the
+// cluster objects to a plain pod, it tries the workloads' own.
+func (s Stop) probe(ctx context.Context) (rejected bool, err error) {
+	rejected, err = s.try(ctx, plainPod())
+	for i := 0; kube.Rejected(err) && i < len(s.Set.Members); i++ {
+		if l, unread := read(ctx, s.Cluster, s.Set.Namespace, s.Set.Members[i].Workload); unread == nil {
+			rejected, err = s.try(ctx, l.pod)
+		}
+	}
+	return rejected, err
+}
+
+func (s Stop) try(ctx context.Context, template corev1.PodTemplateSpec) (rejected bool, err error) {
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: "drydock-probe-", Labels: template.Labels, Annotations: template.Annotations},
+		Spec:       template.Spec,
+	}
+	for i, claim := range s.Set.Claims {
+		pod.Spec.Volumes = withVolume(pod.Spec.Volumes, corev1.Volume{Name: fmt.Sprint("drydock-probe-", i), VolumeSource: corev1.VolumeSource{
+			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim},
+		}})
+	}
+	_, err = s.Cluster.CoreV1().Pods(s.Set.Namespace).Create(ctx, pod, dryRun)
+	switch {
+	case err == nil:
+		return false, nil
+	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "'"+PolicyName(s.Scope)+"'"):
+		return true, nil
+	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), " quota: "):
+		return false, nil // quotas are judged after policies
+	}
+	return false, fmt.Errorf("creating a pod in namespace %s as a dry run: %w", s.Set.Namespace, err)
+}
+
+func withVolume(volumes []corev1.Volume, v corev1.Volume) []corev1.Volume {
+	return append(slices.DeleteFunc(volumes, func(other corev1.Volume) bool { return other.Name == v.Name }), v)
+}
+
+// plainPod meets the restricted Pod Security Standard.
+func plainPod() corev1.PodTemplateSpec {
+	return corev1.PodTemplateSpec{Spec: corev1.PodSpec{
+		AutomountServiceAccountToken: new(false),
+		Containers: []corev1.Container{{Name: "probe", Image: "drydock.invalid/probe:never-pulled", SecurityContext: &corev1.SecurityContext{
+			RunAsNonRoot: new(true), AllowPrivilegeEscalation: new(false),
+			Capabilities:   &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+		}}},
+	}}
+}
+
+// checkPolicy refuses if the policy could not be made, or could not be proved.
+func (s Stop) checkPolicy(ctx context.Context) error {
+	if err := s.createPolicy(ctx, dryRun); err != nil {
+		return refuseRejected(err)
+	}
+	if err := s.inForce(ctx); !kube.IsWaiting(err) {
+		return err
+	}
+	return nil
+}
+
+func (s Stop) inForce(ctx context.Context) error {
+	switch rejected, err := s.probe(ctx); {
+	case kube.Rejected(err):
+		return api.Refused("there is no way to prove that new pods are kept off the claims: %v", err)
+	case err != nil || rejected:
+		return err
+	}
+	return kube.Waiting("ValidatingAdmissionPolicy %s is not in force", PolicyName(s.Scope))
+}
+
+func (s Stop) outOfForce(ctx context.Context) error {
+	switch rejected, err := s.probe(ctx); {
+	case rejected:
+		return kube.Waiting("ValidatingAdmissionPolicy %s was deleted, and is still in force", PolicyName(s.Scope))
+	case kube.Rejected(err) || apierrors.IsNotFound(err):
+		return nil // what rejects the probe now is not ours to remove
+	default:
+		return err
+	}
+}

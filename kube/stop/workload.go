@@ -1,0 +1,185 @@
+package stop
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"regexp"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/kube"
+)
+
+// Kind is a kind of workload.
+type Kind string
+
+// The kinds that can be stopped.
+const (
+	Deployment  Kind = "Deployment"
+	StatefulSet Kind = "StatefulSet"
+	CronJob     Kind = "CronJob"
+)
+
+// Workload names something that makes pods.
+type Workload struct {
+	Kind Kind   `json:"kind"`
+	Name string `json:"name"`
+}
+
+func (w Workload) String() string { return string(w.Kind) + " " + w.Name }
+
+// Validate returns BadInput if w cannot name a workload.
+func (w Workload) Validate() error {
+	if w.Kind != Deployment && w.Kind != StatefulSet && w.Kind != CronJob {
+		return api.BadInput("kind must be Deployment, StatefulSet or CronJob, and is %q", w.Kind)
+	}
+	if len(validation.IsDNS1123Subdomain(w.Name)) > 0 {
+		return api.BadInput("%q is not the name of a %s", w.Name, w.Kind)
+	}
+	return nil
+}
+
+// made reports whether the pod is this workload's. The policy can see only the pod, so both go by the
+// names that the controllers give: see madeInCEL.
+func (w Workload) made(pod *corev1.Pod) bool {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	switch {
+	case owner == nil:
+		return false
+	case w.Kind == Deployment:
+		return owner.Kind == "ReplicaSet" && owner.Name == w.Name+"-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
+	case w.Kind == StatefulSet:
+		return owner.Kind == "StatefulSet" && owner.Name == w.Name
+	}
+	return owner.Kind == "Job" && regexp.MustCompile(w.jobNames()).MatchString(owner.Name)
+}
+
+// madeInCEL is made for an owner reference o.
+func (w Workload) madeInCEL() string {
+	switch w.Kind {
+	case Deployment:
+		return fmt.Sprintf(`o.kind == "ReplicaSet" && %[1]q in variables.labels && o.name == %[2]q + variables.labels[%[1]q]`,
+			appsv1.DefaultDeploymentUniqueLabelKey, w.Name+"-")
+	case StatefulSet:
+		return fmt.Sprintf(`o.kind == "StatefulSet" && o.name == %q`, w.Name)
+	default:
+		return fmt.Sprintf(`o.kind == "Job" && o.name.matches(%q)`, w.jobNames())
+	}
+}
+
+// jobNames matches a CronJob's Jobs, which are named after their minute since 1970.
+func (w Workload) jobNames() string { return "^" + regexp.QuoteMeta(w.Name) + "-[0-9]{8}$" }
+
+// State is what stopping changes of a workload: Replicas, or for a CronJob, Suspended.
+type State struct {
+	Workload
+	Replicas  int32 `json:"replicas"`
+	Suspended bool  `json:"suspended,omitempty"`
+}
+
+// live is a workload of any kind as it was just read.
+type live struct {
+	State
+	meta metav1.ObjectMeta
+	pod  corev1.PodTemplateSpec
+	// ordered pods stop one by one, from the highest ordinal.
+	ordered      bool
+	deletesClaim bool
+}
+
+func read(ctx context.Context, cluster *kube.Cluster, namespace string, w Workload) (*live, error) {
+	l := &live{State: State{Workload: w}}
+	switch w.Kind {
+	case Deployment:
+		d, err := cluster.AppsV1().Deployments(namespace).Get(ctx, w.Name, metav1.GetOptions{})
+		if err != nil {
+			return nil, err
+		}
+		l.meta, l.pod, l.Replicas = d.ObjectMeta, d.Spec.Template, *d.Spec.Replicas
+	case StatefulSet:
+		s, err := cluster.AppsV1().StatefulSets(namespace).Get(ctx, w.Name, metav1.GetOptions{})
+		if err != nil {
+			return nil, err
+		}
+		l.meta, l.pod, l.Replicas = s.ObjectMeta, s.Spec.Template, *s.Spec.Replicas
+		l.ordered = s.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
+		retention := s.Spec.PersistentVolumeClaimRetentionPolicy
+		for _, claim := range s.Spec.VolumeClaimTemplates {
+			l.deletesClaim = retention != nil && retention.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType
+			// The controller adds these volumes, and a probe is not valid without them.
+			l.pod.Spec.Volumes = withVolume(l.pod.Spec.Volumes, corev1.Volume{Name: claim.Name})
+		}
+	case CronJob:
+		c, err := cluster.BatchV1().CronJobs(namespace).Get(ctx, w.Name, metav1.GetOptions{})
+		if err != nil {
+			return nil, err
+		}
+		l.meta, l.pod, l.Suspended = c.ObjectMeta, c.Spec.JobTemplate.Spec.Template, c.Spec.Suspend != nil && *c.Spec.Suspend
+	default:
+		return nil, w.Validate()
+	}
+	return l, nil
+}
+
+func (l *live) stoppable() error {
+	switch {
+	case l.meta.DeletionTimestamp != nil:
+		return api.Refused("%s in namespace %s is being deleted", l.Workload, l.meta.Namespace)
+	case l.deletesClaim:
+		return api.Refused("scaling %s in namespace %s to zero would delete its claims; set its persistentVolumeClaimRetentionPolicy.whenScaled to Retain",
+			l.Workload, l.meta.Namespace)
+	}
+	return nil
+}
+
+// write changes the workload if it is still as it was read, and no later epoch has written it.
+func (l *live) write(ctx context.Context, cluster *kube.Cluster, epoch int64, to State) error {
+	var patch struct {
+		Metadata metav1.ObjectMeta `json:"metadata"`
+		Spec     struct {
+			Replicas *int32 `json:"replicas,omitempty"`
+			Suspend  *bool  `json:"suspend,omitempty"`
+		} `json:"spec"`
+	}
+	var err error
+	if patch.Metadata, err = fenced(l.meta, epoch); err != nil {
+		return err
+	}
+	if l.Kind == CronJob {
+		patch.Spec.Suspend = &to.Suspended
+	} else {
+		patch.Spec.Replicas = &to.Replicas
+	}
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return err
+	}
+	switch namespace := l.meta.Namespace; l.Kind {
+	case Deployment:
+		_, err = cluster.AppsV1().Deployments(namespace).Patch(ctx, l.Name, types.MergePatchType, body, metav1.PatchOptions{})
+	case StatefulSet:
+		_, err = cluster.AppsV1().StatefulSets(namespace).Patch(ctx, l.Name, types.MergePatchType, body, metav1.PatchOptions{})
+	case CronJob:
+		_, err = cluster.BatchV1().CronJobs(namespace).Patch(ctx, l.Name, types.MergePatchType, body, metav1.PatchOptions{})
+	}
+	if err != nil {
+		return fmt.Errorf("changing %s in namespace %s: %w", l.Workload, l.meta.Namespace, err)
+	}
+	return nil
+}
+
+// fenced is the metadata of a merge patch that stamps the epoch, and applies only to this version.
+func fenced(object metav1.ObjectMeta, epoch int64) (metav1.ObjectMeta, error) {
+	stamped := object.DeepCopy()
+	err := kube.Fence(stamped, epoch)
+	return metav1.ObjectMeta{
+		ResourceVersion: object.ResourceVersion,
+		Annotations:     map[string]string{kube.AnnotationEpoch: stamped.Annotations[kube.AnnotationEpoch]},
+	}, err
+}
