@@ -1,0 +1,86 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/e2e/bed"
+)
+
+func TestRegistryResultOutlastsItsHistory(t *testing.T) {
+	t.Parallel()
+	b := bed.New(t)
+	registry := b.Registry(bed.RegistryOptions{})
+	registry.Garbage("app:latest")
+	b.StartWorker(registry.Config(), "registry")
+	gc := []string{"registry", "gc", "demo", "--id", "once", "-o", "json"}
+	first := bed.Result[api.RegistryGCReport](b.Drydock(gc...).Expect(0))
+	require.EqualValues(t, 1, first.Report.Removed.Manifests)
+	require.Equal(t, first, bed.Result[api.RegistryGCReport](b.Drydock(gc...).Expect(0)))
+	b.Drydock(append(gc, "--dry-run")...).Expect(2, "belongs to another request")
+
+	// A reset of a finished run finds its result, and runs nothing.
+	garbage := registry.Garbage("app:latest")
+	b.Start("temporal", "workflow", "reset", "--workflow-id", "once", "--type", "FirstWorkflowTask", "--reason", "test").Wait().Expect(0)
+	require.Equal(t, first, bed.Result[api.RegistryGCReport](b.Drydock("status", "once", "--wait", "-o", "json").Expect(0)))
+
+	b.KillWorkers()
+	b.KillTemporal()
+	b.StartTemporal()
+	b.AddWorker()
+	require.Equal(t, first, bed.Result[api.RegistryGCReport](b.Drydock("status", "once", "-o", "json").Expect(0)))
+	b.Drydock("list").Expect(0, "once", "succeeded")
+	b.Drydock(append(gc, "--dry-run")...).Expect(2, "belongs to another request")
+	require.True(t, registry.Stores(garbage))
+}
+
+func TestRegistryIsReopenedWhenTheLedgerIsLost(t *testing.T) {
+	t.Parallel()
+	b := bed.New(t)
+	c := newCollection(b)
+	trial := &trial{Bed: b, subject: c.subject()}
+	collections.Store(b, c)
+	trial.begin()
+	awaitWitness(trial)
+
+	b.KillWorkers()
+	files, err := filepath.Glob(filepath.Join(b.Dir, "drydock.db*"))
+	require.NoError(t, err)
+	for _, file := range files {
+		require.NoError(t, os.Remove(file))
+	}
+	b.AddWorker()
+	result := b.AwaitEnd(trial.id)
+	require.Contains(t, result.Message, "not in the ledger")
+	b.Drydock("recover").Expect(0)
+	result.Executor = api.ExecutorUnknown
+	trial.judge(result)
+	b.NothingLeft()
+
+	// A new ledger's epochs must not be fenced out by those that the old one left.
+	trial.goOn()
+	b.Drydock("registry", "gc", "demo").Expect(0)
+}
+
+func TestRegistryOperationKeepsTheConfigurationThatItBeganWith(t *testing.T) {
+	t.Parallel()
+	b := bed.New(t)
+	registry := b.Registry(bed.RegistryOptions{})
+	garbage := registry.Garbage("app:latest")
+	b.StartWorker(registry.Config(), "registry")
+	hold := b.Hold(bed.Before("Submit"))
+	id := b.Begin(api.RegistryGCRequest{Target: "demo"})
+	hold.Reached()
+
+	b.KillWorkers()
+	b.StartWorker("image: localhost/absent:1\ntargets: {}\n", "registry")
+	require.NoError(t, b.AwaitEnd(id).Err())
+	require.False(t, registry.Stores(garbage))
+	b.NothingLeft()
+}

@@ -1,0 +1,217 @@
+package ledger_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/executor"
+	"github.com/drydock-ops/drydock/internal/ledger"
+)
+
+// database is an empty one. Each call of open is another worker's connection to it.
+type database struct {
+	open func(context.Context) (*ledger.Ledger, error)
+	exec func(sql string) error
+	// versionTable creates the table in which a ledger of format 1 says so.
+	versionTable string
+}
+
+func (d database) ledger(t *testing.T) *ledger.Ledger {
+	t.Helper()
+	l, err := d.open(t.Context())
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, l.Close()) })
+	return l
+}
+
+// suite is what both kinds of database must pass.
+func suite(t *testing.T, empty func(*testing.T) database) {
+	for name, test := range map[string]func(*testing.T, database){
+		"workers that start together migrate once": startTogether,
+		"a newer format is refused":                newerFormat,
+		"cancel races grant and one wins":          cancelRacesGrant,
+		"a target never has two owners":            oneOwner,
+		"locks are taken all or none":              allOrNone,
+		"the first write wins":                     firstWriteWins,
+		"a finished operation writes no more":      fenced,
+		"long lists are paged":                     paged,
+		"format 1 opens whole":                     storedFormat1,
+	} {
+		t.Run(name, func(t *testing.T) { test(t, empty(t)) })
+	}
+}
+
+var snapshot = json.RawMessage(`{"namespace":"n"}`)
+
+func add(t *testing.T, l *ledger.Ledger, id string) {
+	t.Helper()
+	_, err := l.Add(t.Context(), ledger.Operation{ID: id, Target: "demo", Request: json.RawMessage(`{"target":"demo"}`)})
+	require.NoError(t, err)
+}
+
+func finish(ctx context.Context, l *ledger.Ledger, id string) error {
+	_, revoke := l.Revoke(ctx, id, nil)
+	_, begin := l.BeginRestore(ctx, id)
+	_, end := l.EndRestore(ctx, id)
+	_, err := l.Finish(ctx, id, api.Status{ID: id, Outcome: api.OutcomeSucceeded}, ledger.Record[ledger.Event]{Name: id})
+	return errors.Join(revoke, begin, end, err)
+}
+
+func startTogether(t *testing.T, d database) {
+	var workers sync.WaitGroup
+	for i := range 6 {
+		workers.Go(func() {
+			if l, err := d.open(t.Context()); assert.NoError(t, err) {
+				_, err = l.Add(t.Context(), ledger.Operation{ID: fmt.Sprint(i)})
+				assert.NoError(t, errors.Join(err, l.Close()))
+			}
+		})
+	}
+	workers.Wait()
+	page, err := d.ledger(t).List(t.Context(), api.ListRequest{})
+	require.NoError(t, err)
+	require.Len(t, page.Items, 6)
+}
+
+func newerFormat(t *testing.T, d database) {
+	d.ledger(t)
+	require.NoError(t, d.exec("INSERT INTO goose_db_version (version_id, is_applied) VALUES (999, true)"))
+	_, err := d.open(t.Context())
+	require.ErrorContains(t, err, "the ledger has format 999")
+	require.Equal(t, api.CauseRefused, api.CauseOf(err))
+}
+
+func cancelRacesGrant(t *testing.T, d database) {
+	one, other := d.ledger(t), d.ledger(t)
+	wins := map[bool]int{}
+	for i := range 1000 {
+		id := fmt.Sprint(i)
+		add(t, one, id)
+		var granted, revoked *ledger.Operation
+		var grantErr, revokeErr error
+		racers := []func(){
+			func() { granted, grantErr = one.Grant(t.Context(), id, "pod") },
+			func() { revoked, revokeErr = other.Revoke(t.Context(), id, &api.Error{Cause: api.CauseCanceled}) },
+		}
+		var race sync.WaitGroup
+		race.Go(racers[i%2])
+		race.Go(racers[1-i%2])
+		race.Wait()
+		require.NoError(t, errors.Join(grantErr, revokeErr))
+		require.Equal(t, granted.PodUID, revoked.PodUID, "each side must learn of the same winner")
+		wins[granted.PodUID != ""]++
+	}
+	require.Len(t, wins, 2, "one side never won, so nothing raced")
+}
+
+func oneOwner(t *testing.T, d database) {
+	workers := []*ledger.Ledger{d.ledger(t), d.ledger(t), d.ledger(t)}
+	var epoch int64
+	for round := range 30 {
+		owners := make(chan *ledger.Operation, len(workers))
+		var race sync.WaitGroup
+		for i, l := range workers {
+			id := fmt.Sprint(round, "-", i)
+			add(t, l, id)
+			race.Go(func() {
+				op, err := l.Take(t.Context(), id, snapshot, nil, []string{"target demo"})
+				if _, busy := errors.AsType[*ledger.BusyError](err); !busy && assert.NoError(t, err) {
+					owners <- op
+				}
+			})
+		}
+		race.Wait()
+		require.Len(t, owners, 1)
+		owner := <-owners
+		require.Greater(t, owner.Epoch, epoch+1, "the last owner restored at the epoch after its own")
+		epoch = owner.Epoch
+		require.NoError(t, finish(t.Context(), workers[0], owner.ID))
+	}
+}
+
+func allOrNone(t *testing.T, d database) {
+	l := d.ledger(t)
+	add(t, l, "first")
+	add(t, l, "second")
+	_, err := l.Take(t.Context(), "first", snapshot, nil, []string{"target a", "z shared"})
+	require.NoError(t, err)
+	_, err = l.Take(t.Context(), "second", snapshot, nil, []string{"target b", "z shared"})
+	require.ErrorContains(t, err, "z shared is held by operation first")
+	owners, err := l.Owners(t.Context())
+	require.NoError(t, err)
+	require.Len(t, owners, 2)
+
+	require.NoError(t, finish(t.Context(), l, "first"))
+	second, err := l.Take(t.Context(), "second", snapshot, nil, []string{"target b", "z shared"})
+	require.NoError(t, err)
+	require.NotZero(t, second.Epoch)
+}
+
+func firstWriteWins(t *testing.T, d database) {
+	l, ctx := d.ledger(t), t.Context()
+	add(t, l, "op")
+	for _, value := range []string{"first", "second"} {
+		raw := json.RawMessage(`"` + value + `"`)
+		_, source := l.SetSource(ctx, "op", raw, raw)
+		_, job := l.SetJob(ctx, "op", value)
+		_, grant := l.Grant(ctx, "op", value)
+		_, proof := l.SetTermination(ctx, "op", &executor.Termination{Reason: value}, raw, nil)
+		require.NoError(t, errors.Join(source, job, grant, proof))
+	}
+	op, err := l.Finish(ctx, "op", api.Status{}, ledger.Record[ledger.Event]{})
+	require.NoError(t, err)
+	require.Equal(t, ledger.Active, op.Phase, "it cannot finish before it is restored")
+	require.Equal(t, []string{`"first"`, `"first"`, "first", "first"}, []string{string(op.Admission), string(op.Report), op.JobUID, op.PodUID})
+	require.Equal(t, "first", op.Termination.Reason)
+}
+
+func fenced(t *testing.T, d database) {
+	l, ctx := d.ledger(t), t.Context()
+	add(t, l, "op")
+	put := func(value string) error {
+		return l.Fenced(ctx, "op", func(l *ledger.Ledger) error {
+			return ledger.NewCollection[string](l, "c").Put(ctx, ledger.Record[string]{Name: "n", Value: value})
+		})
+	}
+	require.NoError(t, put("in time"))
+	require.NoError(t, finish(ctx, l, "op"))
+	require.ErrorContains(t, put("late"), "has finished")
+	value, err := ledger.NewCollection[string](l, "c").Get(ctx, "n")
+	require.NoError(t, err)
+	require.Equal(t, "in time", value)
+}
+
+func paged(t *testing.T, d database) {
+	l, ctx := d.ledger(t), t.Context()
+	for _, id := range []string{"a", "b'; --", "c"} {
+		add(t, l, id)
+	}
+	items := make([]json.RawMessage, api.MaxPageSize+1)
+	for i := range items {
+		items[i] = json.RawMessage(fmt.Sprint(i))
+	}
+	_, err := l.SetTermination(ctx, "a", &executor.Termination{}, json.RawMessage("{}"), items)
+	require.NoError(t, err)
+	var next int
+	for record, err := range ledger.Items[int](l, "a").All(ctx) {
+		require.NoError(t, err)
+		require.Equal(t, next, record.Value)
+		next++
+	}
+	require.Len(t, items, next)
+
+	first, err := l.List(ctx, api.ListRequest{Limit: 2})
+	require.NoError(t, err)
+	rest, err := l.List(ctx, api.ListRequest{Limit: 2, After: first.Next})
+	require.NoError(t, err)
+	require.Len(t, first.Items, 2)
+	require.Equal(t, []any{"a", ""}, []any{rest.Items[0].ID, rest.Next})
+}
