@@ -6,7 +6,7 @@ TAGS := e2e,faults,bench
 RUN ?= .
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: help build demo up down test lint unit e2e faults soak bench dist tools
+.PHONY: help build demo up down test lint unit e2e faults safeguards soak bench dist tools
 
 help: ## List the targets
 	@sed -nE 's/^([a-z0-9]+):.*## (.*)/\1\t\2/p' Makefile | expand -t 12
@@ -44,6 +44,9 @@ e2e: tools ## End-to-end tests that match RUN, verbosely
 
 faults: tools ## The whole fault matrix and the longer scenarios, or those that match RUN
 	VERBOSE=1 hack/e2e -tags e2e,faults -timeout 3h -run '$(RUN)' ./e2e
+
+safeguards: ## Take each safeguard away in turn, and see a test fail
+	hack/safeguards
 
 soak: tools ## Ten minutes of pushes, collections and kills, or SOAK_DURATION
 	$(ENV) SOAK_DURATION=$${SOAK_DURATION:-10m} VERBOSE=1 hack/gotest -tags e2e -count 1 -timeout 0 ./soak

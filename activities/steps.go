@@ -32,7 +32,11 @@ func (a *Activities) undoIfLate(ctx context.Context, id string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
 	defer cancel()
 	j, err := a.job(ctx, id)
-	if err != nil || (j.Phase != ledger.Restored && j.Phase != ledger.Finished) {
+	// Until restore has begun, all of it is still to come and will see what this attempt made.
+	if err != nil || j.Source == nil || j.Phase == ledger.Active || j.Phase == ledger.Revoked {
+		return
+	}
+	if j.Phase == ledger.Restoring && j.sameStorage(ctx) != nil {
 		return
 	}
 	if err := j.reopenAndClear(ctx); err != nil {

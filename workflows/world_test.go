@@ -1,0 +1,150 @@
+package workflows_test
+
+import (
+	"context"
+	"encoding/json"
+	"path/filepath"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/drydock-ops/drydock/activities"
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/ledger"
+	"github.com/drydock-ops/drydock/kube"
+)
+
+// world is the real activities and ledger around a simulated cluster, and a kind of target that watches
+// the promises being kept.
+type world struct {
+	*cluster
+	t      *testing.T
+	shared *activities.Activities
+
+	claimUID  string
+	intruder  bool
+	admission metav1.ObjectMeta
+	closed    bool
+	// pause, if set, is called as an activity enters a method of the target.
+	pause atomic.Pointer[func(method string)]
+}
+
+func newWorld(t *testing.T) *world {
+	l, err := ledger.OpenSQLite(t.Context(), filepath.Join(t.TempDir(), "ledger.db"))
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, l.Close()) })
+	w := &world{cluster: newCluster(), t: t, claimUID: "first"}
+	w.shared = &activities.Activities{
+		Env: activities.Env{Cluster: w.connection(), Ledger: l}, Kinds: map[string]activities.Kind{"registry": w}, SearchAttributes: new(atomic.Bool),
+	}
+	w.onStart = func(pod *corev1.Pod) {
+		op, err := l.Get(context.Background(), pod.Annotations[kube.AnnotationOperation])
+		if assert.NoError(t, err) {
+			assert.Equal(t, string(pod.UID), op.PodUID, "an executor started without a grant")
+		}
+		assert.True(t, w.closed, "an executor started with admission open")
+	}
+	return w
+}
+
+func (*world) Decode(_ string, data []byte) (api.Request, error) {
+	return api.Decode[api.RegistryGCRequest](data)
+}
+
+func (*world) Plan(context.Context, api.Request) (activities.Snapshot, error) {
+	short := api.Duration(time.Nanosecond)
+	return activities.Snapshot{Namespace: namespace, Locks: []string{"target demo"}, Timeouts: activities.Timeouts{Drain: short, Proof: short}}, nil
+}
+
+func (*world) Diagnose(context.Context, string) error { return nil }
+func (*world) Namespace(string) string                { return namespace }
+
+func (w *world) Bind(op *activities.Operation) (activities.Target, error) { return target{w, op}, nil }
+
+type target struct {
+	w  *world
+	op *activities.Operation
+}
+
+func (t target) enter(method string, do func()) {
+	if pause := t.w.pause.Load(); pause != nil {
+		(*pause)(method)
+	}
+	t.w.change(do)
+}
+
+func (t target) Storage(context.Context) (facts []kube.Fact, _ error) {
+	t.enter("Storage", func() { facts = []kube.Fact{{Name: "claim", Value: t.w.claimUID}} })
+	return facts, nil
+}
+
+func (target) Executor(context.Context) (corev1.PodTemplateSpec, []kube.Fact, error) {
+	return corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{kube.ExecutorContainer("image", "test")}}}, nil, nil
+}
+
+func (t target) Input(context.Context) ([]byte, error) {
+	t.enter("Input", func() {})
+	return nil, nil
+}
+
+func (t target) Admission(context.Context) (was json.RawMessage, err error) {
+	t.enter("Admission", func() { was, err = json.Marshal(t.w.closed) })
+	return was, err
+}
+
+func (t target) Close(context.Context) (err error) {
+	t.enter("Close", func() {
+		if err = kube.Fence(&t.w.admission, t.op.Epoch); err == nil {
+			t.w.closed = true
+		}
+	})
+	return err
+}
+
+func (t target) Certify(context.Context, bool) (err error) {
+	t.enter("Certify", func() {
+		if t.w.intruder {
+			err = kube.Waiting("pod intruder can write")
+		}
+	})
+	return err
+}
+
+func (t target) Reopen(context.Context) (err error) {
+	t.enter("Reopen", func() {
+		if kube.Fence(&t.w.admission, t.op.RestoreEpoch()) == nil {
+			assert.False(t.w.t, t.w.living > 0 && t.op.Resolution == nil, "admission was reopened while an executor lived")
+			err = json.Unmarshal(t.op.Admission, &t.w.closed)
+		}
+	})
+	return err
+}
+
+func (target) Watches() []kube.Watch { return nil }
+
+// judge checks what must hold after any operation.
+func (w *world) judge() {
+	w.change(func() {
+		w.down = 0
+		assert.LessOrEqual(w.t, w.started, 1, "the executor ran twice")
+		assert.False(w.t, w.closed, "admission is still closed")
+	})
+	// An attempt that was canceled may still be tidying up after itself.
+	require.EventuallyWithT(w.t, func(t *assert.CollectT) {
+		ctx, all := w.t.Context(), metav1.ListOptions{}
+		jobs, err := w.BatchV1().Jobs(namespace).List(ctx, all)
+		require.NoError(t, err)
+		pods, err := w.CoreV1().Pods(namespace).List(ctx, all)
+		require.NoError(t, err)
+		configs, err := w.CoreV1().ConfigMaps(namespace).List(ctx, all)
+		require.NoError(t, err)
+		owners, err := w.shared.Ledger.Owners(ctx)
+		require.NoError(t, err)
+		require.Equal(t, []int{0, 0, 0, 0}, []int{len(jobs.Items), len(pods.Items), len(configs.Items), len(owners)}, "Jobs, pods, ConfigMaps and owners left")
+	}, time.Minute, 10*time.Millisecond)
+}
