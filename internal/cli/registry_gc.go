@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -109,7 +110,7 @@ func (c *collection) dryRunOnTarget(ctx context.Context, client *starter.Client)
 	if err != nil {
 		return err
 	}
-	showExpired(c.errOut, tags, len(tags))
+	c.listExpired(tags)
 	return c.conclude(raw)
 }
 
@@ -125,11 +126,20 @@ func (c *collection) approveOnTarget(ctx context.Context, client *starter.Client
 		return "", err
 	}
 	if err := c.approve(ctx, tags); err != nil {
-		return "", concludeHere(ctx, c.session, c.flags, api.WorkflowRegistryGC, func(func(api.Progress)) (api.RegistryGCReport, error) {
-			return nothingCollected(), err
-		})
+		return "", c.decline(plan.Status, api.AsError(err))
 	}
 	return plan.ID, nil
+}
+
+// decline answers for a plan that was not approved, under the ID of its dry run.
+func (c *collection) decline(plan api.Status, why *api.Error) error {
+	report, err := json.Marshal(nothingCollected())
+	if err != nil {
+		return err
+	}
+	return c.conclude(api.RawResult{Report: report, Status: api.Status{
+		ID: plan.ID, Operation: plan.Operation, Target: plan.Target, Outcome: why.Cause.Outcome(), Cause: why.Cause, Message: why.Message,
+	}})
 }
 
 func expiredTags(ctx context.Context, client *starter.Client, result api.Result[api.RegistryGCReport]) (tags []api.ExpiredTag, err error) {
@@ -159,7 +169,7 @@ func (c *collection) onRoot(ctx context.Context) error {
 		}
 		report, tags, err := registry.Collect(ctx, c.flags.root, options, progress)
 		if options.DryRun {
-			showExpired(c.errOut, tags, len(tags))
+			c.listExpired(tags)
 		}
 		return report, err
 	})
@@ -181,6 +191,15 @@ func (c *collection) approveOnRoot(ctx context.Context, options registry.Options
 		keys[i] = tag.Key()
 	}
 	return &keys, c.approve(ctx, tags)
+}
+
+// listExpired gives a dry run's whole list, which is part of its answer unless that is JSON.
+func (c *collection) listExpired(tags []api.ExpiredTag) {
+	w := c.out
+	if c.format == "json" {
+		w = c.errOut
+	}
+	showExpired(w, tags, len(tags))
 }
 
 // approve asks only if a tag would go.

@@ -80,7 +80,7 @@ func showKept(w io.Writer, all []api.Kept) {
 
 func showExpired(w io.Writer, tags []api.ExpiredTag, most int) {
 	if len(tags) > 0 {
-		fmt.Fprintln(w, "\nTags that would go:")
+		fmt.Fprintln(w, "Tags that would go:")
 	}
 	for _, tag := range tags[:min(len(tags), most)] {
 		fmt.Fprintf(w, "  %s:%s\n", tag.Repository, tag.Tag)

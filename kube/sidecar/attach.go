@@ -62,7 +62,7 @@ func (d Deployment) PlanAttach(ctx context.Context, image string, hosts []string
 	if err != nil {
 		return nil, err
 	}
-	if gate.SecurityContext, err = RunAs(&a.bare.Spec, a.registry.Container, pods); err != nil {
+	if gate.SecurityContext, err = RunAs(&a.live.Spec.Template.Spec, a.registry.Container, pods); err != nil {
 		return nil, err
 	}
 	if a.change, err = newChange(a.registry, gate); err != nil {

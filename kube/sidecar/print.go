@@ -79,8 +79,11 @@ func (d Deployment) patch(replaced any, spec tree) tree {
 // Values returns values for the twuni/docker-registry chart. The chart cannot make the Role and the
 // RoleBinding, so they follow in a comment.
 func (a *Attachment) Values() ([]byte, error) {
+	if literal(a.registry.Container, envCertificate) != "" {
+		return nil, api.Refused("the chart sets %s itself, and values cannot override it; apply the patch of --print in a post-renderer", envCertificate)
+	}
 	values, err := documents(document{
-		"Values for twuni/docker-registry. Helm replaces lists: if your values have these keys, join the entries.",
+		"Values for twuni/docker-registry. Helm replaces lists: add your own entries of these keys, apart from variables of the same names.",
 		tree{
 			"podAnnotations": map[string]string{annotationReplaced: a.change.replaced},
 			"initContainers": append(slices.Clone(a.bare.Spec.InitContainers), a.change.gate),

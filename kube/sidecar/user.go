@@ -10,7 +10,7 @@ import (
 
 // RunAs returns the security context that makes a container of Drydock's image the registry's user,
 // whatever user the image names. Where the spec leaves the user to the registry's image, it is taken from
-// the gate, or else from a pod's status, or else to be root, as in the official images.
+// a pod's status, or else from the gate, or else to be root, as in the official images.
 func RunAs(spec *corev1.PodSpec, registry *corev1.Container, pods []corev1.Pod) (*corev1.SecurityContext, error) {
 	pod := cmp.Or(spec.SecurityContext, &corev1.PodSecurityContext{})
 	own := cmp.Or(registry.SecurityContext.DeepCopy(), &corev1.SecurityContext{})
@@ -29,16 +29,21 @@ func RunAs(spec *corev1.PodSpec, registry *corev1.Container, pods []corev1.Pod) 
 	return own, nil
 }
 
+// observedUser leaves out the group 0, which is the default, so that a pod's start changes no answer.
 func observedUser(spec *corev1.PodSpec, container string, pods []corev1.Pod) (user, group *int64) {
-	if gate := gateOf(spec); gate != nil && gate.SecurityContext != nil {
-		return gate.SecurityContext.RunAsUser, gate.SecurityContext.RunAsGroup
-	}
 	for _, pod := range pods {
 		for _, status := range pod.Status.ContainerStatuses {
-			if status.Name == container && status.User != nil && status.User.Linux != nil {
-				return &status.User.Linux.UID, &status.User.Linux.GID
+			if status.Name != container || status.User == nil || status.User.Linux == nil {
+				continue
 			}
+			if status.User.Linux.GID != 0 {
+				group = &status.User.Linux.GID
+			}
+			return &status.User.Linux.UID, group
 		}
+	}
+	if gate := gateOf(spec); gate != nil && gate.SecurityContext != nil {
+		return gate.SecurityContext.RunAsUser, gate.SecurityContext.RunAsGroup
 	}
 	return nil, nil
 }
