@@ -19,6 +19,8 @@ type parts struct {
 	Activities any
 	// Run, if set, runs beside the worker until ctx ends.
 	Run func(ctx context.Context) error
+	// Uninstall, if set, removes what Run keeps in the cluster. Its environment has only the Cluster.
+	Uninstall func(ctx context.Context) error
 }
 
 // kind is the registration of a kind of target, which a file of this package makes in its init.

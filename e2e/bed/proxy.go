@@ -24,10 +24,10 @@ type Proxy struct {
 	cut  context.CancelFunc
 }
 
-// NewProxy listens on loopback and forwards to target.
+// NewProxy listens on the node's address, which pods can reach too, and forwards to target.
 func NewProxy(t testing.TB, target string) *Proxy {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := net.Listen("tcp", NodeIP+":0")
 	require.NoError(t, err)
 	p := &Proxy{Address: listener.Addr().String()}
 	p.Mend()

@@ -11,6 +11,7 @@ import (
 
 func init() {
 	register(workerCommand)
+	register(uninstallCommand)
 	register(func(s *session) *cobra.Command {
 		return group("config", "Check a worker's configuration", configCheckCommand(s), configSchemaCommand(s))
 	})
@@ -41,6 +42,24 @@ func workerCommand(s *session) *cobra.Command {
 	command.Flags().StringVar(&path, "config", "", "the configuration file, YAML or JSON")
 	_ = command.MarkFlagRequired("config")
 	return command
+}
+
+func uninstallCommand(s *session) *cobra.Command {
+	return &cobra.Command{
+		Use: "uninstall FILE DEPLOYMENT", Short: "End all operations; the chart's hook runs this", Hidden: true, Args: arguments("FILE", "DEPLOYMENT"),
+		RunE: func(command *cobra.Command, args []string) error {
+			config, err := worker.LoadConfig(args[0])
+			if err != nil {
+				return err
+			}
+			log := s.logger()
+			c, err := s.client(command.Context())
+			if err != nil {
+				log.Warn().Err(err).Msg("going on without Temporal")
+			}
+			return worker.Uninstall(log.WithContext(command.Context()), config, c, args[1])
+		},
+	}
 }
 
 func configCheckCommand(s *session) *cobra.Command {

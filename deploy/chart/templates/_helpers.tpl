@@ -1,0 +1,116 @@
+{{- define "drydock.selector" -}}
+app.kubernetes.io/name: drydock
+app.kubernetes.io/instance: {{ .root.Release.Name }}
+app.kubernetes.io/component: {{ .component }}
+{{- end }}
+
+{{/* What the restricted level of Pod Security asks of a pod, and of its containers. */}}
+{{- define "drydock.pod" -}}
+enableServiceLinks: false
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile: {type: RuntimeDefault}
+imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
+nodeSelector: {{ toJson .Values.nodeSelector }}
+tolerations: {{ toJson .Values.tolerations }}
+{{- end }}
+
+{{- define "drydock.confined" -}}
+securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}
+{{- end }}
+
+{{- define "drydock.claim" -}}
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: {{ .name }}
+  annotations: {helm.sh/resource-policy: keep}
+spec:
+  accessModes: [ReadWriteOnce]
+  {{- if kindIs "string" .volume.storageClass }}
+  storageClassName: {{ quote .volume.storageClass }}
+  {{- end }}
+  resources: {requests: {storage: {{ quote .volume.size }}}}
+{{- end }}
+
+{{- define "drydock.config" -}}
+{{- $image := required "set image to an image built from this checkout's Dockerfile" .Values.image }}
+{{- $config := dict "image" $image "listen" ":8080" "targets" .Values.targets }}
+{{- if .Values.apps }}{{ $_ := set $config "apps" .Values.apps }}{{ end }}
+{{- if .Values.ledger.postgres.secret }}
+{{- $_ := set $config "ledger" (dict "postgres" (dict "file" "/etc/secrets/ledger")) }}
+{{- else }}
+{{- $_ := set $config "ledger" (dict "sqlite" "/var/lib/drydock/ledger.db") }}
+{{- end }}
+{{- if .Values.webhookSecret }}
+{{- $_ := set $config "webhook" (dict "url" (dict "file" "/etc/secrets/webhook-url") "secret" (dict "file" "/etc/secrets/webhook-secret")) }}
+{{- end }}
+{{- toYaml $config }}
+{{- end }}
+
+{{/* The worker's container, which the hooks share. They give the arguments. */}}
+{{- define "drydock.container" -}}
+{{- $temporal := .Values.temporal -}}
+name: drydock
+image: {{ quote .Values.image }}
+command: [/usr/local/bin/drydock]
+{{ include "drydock.confined" . }}
+resources: {{ toJson .Values.resources }}
+env:
+  - {name: DRYDOCK_NAMESPACE, value: {{ quote .Release.Namespace }}}
+  - {name: DRYDOCK_TASK_QUEUE, value: {{ quote .Values.taskQueue }}}
+  - {name: DRYDOCK_LOG_LEVEL, value: {{ quote .Values.logLevel }}}
+  - {name: TEMPORAL_ADDRESS, value: {{ $temporal.address | default (printf "%s-temporal:7233" .Release.Name) | quote }}}
+  - {name: TEMPORAL_NAMESPACE, value: {{ quote $temporal.namespace }}}
+  {{- if $temporal.tls.enabled }}
+  - {name: TEMPORAL_TLS, value: "true"}
+  {{- end }}
+  {{- with $temporal.tls.serverName }}
+  - {name: TEMPORAL_TLS_SERVER_NAME, value: {{ quote . }}}
+  {{- end }}
+  {{- if $temporal.tls.clientSecret }}
+  - {name: TEMPORAL_TLS_CLIENT_CERT_PATH, value: /etc/secrets/tls.crt}
+  - {name: TEMPORAL_TLS_CLIENT_KEY_PATH, value: /etc/secrets/tls.key}
+  {{- end }}
+  {{- if $temporal.tls.caSecret }}
+  - {name: TEMPORAL_TLS_SERVER_CA_CERT_PATH, value: /etc/secrets/ca.crt}
+  {{- end }}
+  {{- with $temporal.apiKey.secret }}
+  - {name: TEMPORAL_API_KEY, valueFrom: {secretKeyRef: {name: {{ quote . }}, key: {{ quote $temporal.apiKey.key }}}}}
+  {{- end }}
+  {{- if .Values.kubeconfigSecret }}
+  - {name: KUBECONFIG, value: /etc/secrets/kubeconfig}
+  {{- end }}
+volumeMounts:
+  - {name: config, mountPath: /etc/drydock, readOnly: true}
+  - {name: secrets, mountPath: /etc/secrets, readOnly: true}
+  - {name: ledger, mountPath: /var/lib/drydock}
+  - {name: tmp, mountPath: /tmp}
+{{- end }}
+
+{{- define "drydock.volumes" -}}
+- {name: config, configMap: {name: {{ .Release.Name }}}}
+- {name: tmp, emptyDir: {}}
+- name: secrets
+  projected:
+    sources:
+      {{- with .Values.ledger.postgres.secret }}
+      - secret: {name: {{ quote . }}, items: [{key: {{ quote $.Values.ledger.postgres.key }}, path: ledger}]}
+      {{- end }}
+      {{- with .Values.webhookSecret }}
+      - secret: {name: {{ quote . }}, items: [{key: url, path: webhook-url}, {key: secret, path: webhook-secret}]}
+      {{- end }}
+      {{- with .Values.temporal.tls.clientSecret }}
+      - secret: {name: {{ quote . }}, items: [{key: tls.crt, path: tls.crt}, {key: tls.key, path: tls.key}]}
+      {{- end }}
+      {{- with .Values.temporal.tls.caSecret }}
+      - secret: {name: {{ quote . }}, items: [{key: ca.crt, path: ca.crt}]}
+      {{- end }}
+      {{- with .Values.kubeconfigSecret }}
+      - secret: {name: {{ quote . }}, items: [{key: config, path: kubeconfig}]}
+      {{- end }}
+{{- end }}

@@ -1,0 +1,85 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/e2e/bed"
+	"github.com/drydock-ops/drydock/kube"
+)
+
+// release is the chart, installed in the test's namespace under the restricted level of Pod Security.
+type release struct{ *bed.Bed }
+
+func installChart(b *bed.Bed, values string) release {
+	r := release{b}
+	b.Kubectl("label", "namespace", b.Namespace, "pod-security.kubernetes.io/enforce=restricted")
+	// Only the chart may create its claims, so their volumes wait for them.
+	b.Volume("drydock-ledger")
+	b.Volume("drydock-temporal")
+	b.T.Cleanup(func() { b.Start("helm", "uninstall", "drydock", "--namespace", b.Namespace, "--no-hooks").Wait() })
+	b.WriteFile("values.yaml", values)
+	r.upgrade()
+	return r
+}
+
+func (r release) upgrade(args ...string) {
+	r.Start("helm", append([]string{"upgrade", "--install", "drydock", filepath.Join(bed.Root(r.T), "deploy/chart"),
+		"--namespace", r.Namespace, "--values", filepath.Join(r.Dir, "values.yaml"), "--wait"}, args...)...).Wait().Expect(0)
+}
+
+// drydock runs the CLI in a worker's pod.
+func (r release) drydock(replicas int, args ...string) bed.Output {
+	pod := r.ReadyPods("app.kubernetes.io/component=worker", replicas)[0]
+	return r.Start("kubectl", append([]string{"exec", "--namespace", r.Namespace, pod.Name, "--", "drydock"}, args...)...).Wait()
+}
+
+func TestRegistryIsCollectedThroughTheChartsWholeLife(t *testing.T) {
+	t.Parallel()
+	b := bed.New(t)
+	registry := b.Registry(bed.RegistryOptions{})
+	garbage := registry.Garbage("app:latest")
+	temporal := bed.Image(t, "temporal", bed.Tool("bin/temporal")+"=/usr/local/bin/temporal")
+	r := installChart(b, registry.HeldImage()+registry.Config()+fmt.Sprintf("temporal: {bundled: {image: %q}}\n", temporal))
+	r.drydock(1, "doctor").Expect(0, "target demo")
+	b.Start("kubectl", "auth", "can-i", "create", "jobs", "--namespace", "default", "--as", "system:serviceaccount:"+b.Namespace+":drydock").Wait().Expect(1, "no")
+
+	begin := func(id string) (proceed func()) {
+		proceed = registry.HoldExecutors()
+		r.drydock(1, "registry", "gc", "demo", "--exclusive", "--id", id, "--detach").Expect(0)
+		b.Eventually(func() error { return kube.WhyNotStarted(new(b.Executor(id))) })
+		return proceed
+	}
+	proceed := begin("across-an-upgrade")
+	worker := b.Pods("app.kubernetes.io/component=worker")[0].UID
+	r.upgrade("--set", "logLevel=debug", "--set", "temporal.bundled.resources.requests.memory=200Mi")
+	require.NotEqual(t, worker, b.ReadyPods("app.kubernetes.io/component=worker", 1)[0].UID)
+	proceed()
+	result := bed.Result[api.RegistryGCReport](r.drydock(1, "status", "across-an-upgrade", "--wait", "-o", "json").Expect(0))
+	require.EqualValues(t, 1, result.Report.Removed.Manifests)
+	require.False(t, registry.Stores(garbage))
+
+	// With Temporal down, the hook has only the operation's record in the cluster to go by.
+	proceed = begin("across-an-uninstall")
+	b.Kubectl("scale", "deployment", "drydock-temporal", "--replicas=0")
+	b.ReadyPods("app.kubernetes.io/component=temporal", 0)
+	uninstall := b.Start("helm", "uninstall", "drydock", "--namespace", b.Namespace, "--wait")
+	b.Eventually(func() error {
+		return holds(b.Executor("across-an-uninstall").DeletionTimestamp != nil, "the executor is asked to stop")
+	})
+	require.False(t, registry.AdmissionOpen())
+	proceed()
+	uninstall.Wait().Expect(0)
+	require.Empty(t, b.Kubectl("get", "jobs,pods,configmaps", "--selector", kube.LabelOperation, "--output", "name"))
+	require.NotContains(t, b.Kubectl("get", "clusterroles,clusterrolebindings", "--output", "name"), b.Namespace+":drydock")
+	registry.Scale(0)
+	registry.Scale(1)
+	require.NoError(t, registry.Push("app:after"))
+	registry.PullAll(t)
+}

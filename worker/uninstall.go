@@ -1,0 +1,112 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/rs/zerolog"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/drydock-ops/drydock/activities"
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/kube"
+	"github.com/drydock-ops/drydock/starter"
+)
+
+// Uninstall leaves the cluster as if Drydock had never run there, or says what needs a person first.
+// client is nil if Temporal cannot be reached.
+func Uninstall(ctx context.Context, config *Config, client *starter.Client, deployment string) error {
+	cluster, err := kube.Connect(config.path(config.Kubeconfig), config.Context)
+	if err != nil {
+		return err
+	}
+	if client != nil {
+		if err := cancelAll(ctx, client); api.CauseOf(err) == api.CauseNeedsAttention {
+			return err
+		} else if err != nil {
+			zerolog.Ctx(ctx).Warn().Err(err).Msg("ending operations from their records in the cluster instead")
+		}
+	}
+	env := activities.Env{Cluster: cluster, Namespace: os.Getenv("DRYDOCK_NAMESPACE")}
+	if err := stopWorkers(ctx, env, deployment); err != nil {
+		return err
+	}
+	all, kinds := config.wire(env)
+	var failures []error
+	for _, target := range config.Targets() {
+		failures = append(failures, endAll(ctx, env, kinds, target))
+	}
+	for _, p := range all {
+		if p.Uninstall != nil {
+			failures = append(failures, p.Uninstall(ctx))
+		}
+	}
+	return errors.Join(failures...)
+}
+
+// cancelAll lets the workers end their operations, so that the ledger has the results.
+func cancelAll(ctx context.Context, client *starter.Client) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
+	for {
+		page, err := client.List(ctx, api.ListRequest{Running: true})
+		if err != nil || len(page.Items) == 0 {
+			return err
+		}
+		for _, op := range page.Items {
+			if op.Attention != nil {
+				return fmt.Errorf("operation %s: %w", op.ID, op.Err())
+			}
+			if err := client.Cancel(ctx, op.ID); err != nil {
+				return err
+			}
+		}
+		kube.Sleep(ctx, time.Second)
+	}
+}
+
+// stopWorkers keeps schedules and guards from undoing what follows.
+func stopWorkers(ctx context.Context, env activities.Env, deployment string) error {
+	deployments := env.Cluster.AppsV1().Deployments(env.Namespace)
+	zero := []byte(`{"spec":{"replicas":0}}`)
+	if _, err := deployments.Patch(ctx, deployment, types.MergePatchType, zero, metav1.PatchOptions{}, "scale"); err != nil {
+		return kube.IgnoreNotFound(fmt.Errorf("stopping the workers: %w", err))
+	}
+	scale, err := deployments.GetScale(ctx, deployment, metav1.GetOptions{})
+	if err != nil {
+		return fmt.Errorf("stopping the workers: %w", err)
+	}
+	return kube.Until(ctx, 2*time.Minute, func(ctx context.Context) error {
+		pods, err := env.Cluster.CoreV1().Pods(env.Namespace).List(ctx, metav1.ListOptions{LabelSelector: scale.Status.Selector})
+		if err == nil && slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool { return kube.Terminated(&pod) == nil }) {
+			return kube.Waiting("a worker is still running")
+		}
+		return err
+	})
+}
+
+func endAll(ctx context.Context, env activities.Env, kinds map[string]activities.Kind, target api.Target) error {
+	anchors, err := env.Cluster.Anchors(ctx, target.Namespace, target.Name)
+	if err != nil {
+		return err
+	}
+	for _, anchor := range anchors {
+		if err := activities.EndDirectly(ctx, env, kinds, anchor.Scope(), nil); err != nil {
+			return fmt.Errorf(`operation %s: %w; see "drydock recover --direct %s"`, anchor.ID, err, target.Name)
+		}
+		if err := env.Cluster.DeleteAnchor(ctx, anchor.Scope()); err != nil {
+			return err
+		}
+	}
+	pods, err := env.Cluster.HeldPods(ctx, target.Namespace, target.Name)
+	for i := range pods {
+		err = errors.Join(err, env.Cluster.Release(ctx, &pods[i], kube.Finalizer))
+	}
+	return err
+}
