@@ -1,0 +1,63 @@
+package job
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/drydock-ops/drydock/activities"
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/ledger"
+	"github.com/drydock-ops/drydock/kube"
+	"github.com/drydock-ops/drydock/kube/stop"
+)
+
+func (s spec) report(dryRun bool, states []stop.State) api.JobRunReport {
+	report := api.JobRunReport{
+		DryRun: dryRun, Namespace: s.Set.Namespace, Workloads: []api.JobWorkload{}, Claims: s.Set.Claims,
+		Parameters: s.Parameters, FailureIsSafe: s.FailureIsSafe, Warnings: []api.Warning{},
+	}
+	for _, state := range states {
+		workload := api.JobWorkload{Kind: string(state.Kind), Name: state.Name}
+		if state.Kind == stop.CronJob {
+			workload.Suspended = &state.Suspended
+		} else {
+			workload.Replicas = &state.Replicas
+		}
+		report.Workloads = append(report.Workloads, workload)
+	}
+	for _, container := range kube.Containers(&s.Template.Spec) {
+		if !slices.Contains(report.Images, container.Image) {
+			report.Images = append(report.Images, container.Image)
+		}
+	}
+	return report
+}
+
+// Reports is the activity that completes a run's report.
+type Reports struct{ Ledger *ledger.Ledger }
+
+// JobReport stores the counts that drain recorded, and the Job's termination message.
+func (r *Reports) JobReport(ctx context.Context, id string) error {
+	op, err := activities.Load(ctx, r.Ledger, id)
+	if err != nil || op.Termination == nil {
+		return err
+	}
+	s, err := specOf(op)
+	if err != nil {
+		return err
+	}
+	var states []stop.State
+	if err := json.Unmarshal(op.Admission, &states); err != nil {
+		return fmt.Errorf("reading the admission of operation %s: %w", id, err)
+	}
+	report := s.report(false, states)
+	report.Output = strings.TrimSpace(op.Termination.Message)
+	encoded, err := json.Marshal(report)
+	if err != nil {
+		return err
+	}
+	return r.Ledger.SetReport(ctx, id, encoded)
+}

@@ -1,0 +1,93 @@
+package job
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/drydock-ops/drydock/activities"
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/executor"
+	"github.com/drydock-ops/drydock/kube"
+	"github.com/drydock-ops/drydock/kube/stop"
+)
+
+// target is a job target as one operation sees it.
+type target struct {
+	stop.Stop
+	spec spec
+	op   *activities.Operation
+}
+
+// Executor is the configured pod. Reading the workloads refuses if one was deleted or replaced.
+func (t *target) Executor(ctx context.Context) (corev1.PodTemplateSpec, []kube.Fact, error) {
+	_, err := t.States(ctx)
+	return withParameters(t.spec.Template, t.spec.Parameters), nil, err
+}
+
+// Input is empty: the Job has its parameters from the environment.
+func (*target) Input(context.Context) ([]byte, error) { return executor.Pack(struct{}{}) }
+
+// Reopen leaves the workloads down if the Job may have left its work half done.
+func (t *target) Reopen(ctx context.Context) error {
+	if why := halfDone(t.op); why != "" && !t.spec.FailureIsSafe && t.op.Resolution == nil {
+		return api.NeedsAttention("%s; its work may be half done, so the workloads stay stopped; a pod with the label %s=%s may mount the claims to look",
+			why, kube.LabelOperation, t.Scope.Name())
+	}
+	return t.PutBack(ctx, t.op.Admission)
+}
+
+// halfDone says why the data cannot be trusted, or returns "" if the Job succeeded or never ran.
+func halfDone(op *activities.Operation) string {
+	switch proof := op.Termination; {
+	case op.PodUID == "":
+		return ""
+	case proof == nil:
+		return "what the executor did is unknown"
+	case !proof.Ran || proof.Err(true) == nil:
+		return ""
+	case op.Ending != nil:
+		return op.Ending.Message + "; " + proof.Err(true).Message
+	default:
+		return proof.Err(true).Message
+	}
+}
+
+// rehearse finds out with dry runs what would otherwise come to light with the workloads already down.
+func (t *target) rehearse(ctx context.Context) error {
+	if _, err := t.Storage(ctx); err != nil {
+		return err
+	}
+	if err := t.Check(ctx); err != nil {
+		return err
+	}
+	dryRun := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
+	job := kube.NewJob(t.Scope, withParameters(t.spec.Template, t.spec.Parameters))
+	if _, err := t.Cluster.BatchV1().Jobs(job.Namespace).Create(ctx, job, dryRun); err != nil {
+		return notAdmitted(err)
+	}
+	template := &job.Spec.Template
+	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+	pod.GenerateName = job.Name + "-"
+	admitted, err := t.Cluster.CoreV1().Pods(job.Namespace).Create(ctx, pod, dryRun)
+	if err != nil {
+		return notAdmitted(err)
+	}
+	if difference := kube.PodDifference(template, admitted.Finalizers, &admitted.Spec); difference != "" {
+		return api.Refused("the Job's pod would be admitted with changes: %s; exempt pods with the label %s from mutating webhooks", difference, kube.LabelOperation)
+	}
+	return nil
+}
+
+func notAdmitted(err error) error {
+	switch {
+	case !kube.Rejected(err):
+		return fmt.Errorf("creating the Job as a dry run: %w", err)
+	case strings.Contains(err.Error(), "exceeded quota"):
+		return nil // stopping the workloads may make room
+	}
+	return api.Refused("the cluster would not admit the Job: %v", err)
+}

@@ -1,0 +1,132 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/e2e/bed"
+	"github.com/drydock-ops/drydock/kube"
+)
+
+// selfHeal puts a Deployment's one replica back as soon as it changes.
+func (w *jobWorld) selfHeal(name string) {
+	ctx, cancel := context.WithCancel(w.Ctx)
+	w.T.Cleanup(cancel)
+	deployments := w.Kube.AppsV1().Deployments(w.Namespace)
+	stream, err := deployments.Watch(ctx, kube.Named(name))
+	require.NoError(w.T, err)
+	go func() {
+		for event := range stream.ResultChan() {
+			if d, ok := event.Object.(*appsv1.Deployment); ok && *d.Spec.Replicas != 1 {
+				_, _ = deployments.Patch(ctx, name, types.MergePatchType, []byte(`{"spec":{"replicas":1}}`), metav1.PatchOptions{}) // the test sees the effect
+			}
+		}
+	}()
+}
+
+func TestJobRunsAloneDespiteControllersThatUndoTheStop(t *testing.T) {
+	t.Parallel()
+	w := newJobWorld(bed.New(t))
+	w.workload("Deployment", "app", 1, w.pod(jobWriter))
+	// This one mounts nothing, and is stopped only because it is listed.
+	w.workload("Deployment", "client", 1, fmt.Sprintf(`{terminationGracePeriodSeconds: 1, containers: [{name: main, image: %q, command: [sleep, 1d]}]}`, w.image))
+	w.workload("StatefulSet", "shard", 2, w.pod(jobWriter))
+	w.workload("Deployment", "idle", 0, w.pod(jobWriter))
+	w.cron("backup", "0 0 1 1 *", `until [ -e /data/backed-up ]; do echo write >>/data/log; sleep 0.5; done`)
+	w.start("{kind: Deployment, name: app}, {kind: Deployment, name: client}, {kind: StatefulSet, name: shard}, {kind: Deployment, name: idle}, {kind: CronJob, name: backup}")
+	w.Kubectl("create", "job", "backup-29970000", "--from", "cronjob/backup")
+	w.ReadyPods("app", 5)
+	w.Kubectl("rollout", "pause", "deployment/client")
+	w.selfHeal("app")
+	w.selfHeal("client")
+	suspended := func() string { return w.Kubectl("get", "cronjob/backup", "--output", "jsonpath={.spec.suspend}") }
+
+	id := w.Begin(jobRun)
+	w.Eventually(func() error { return jobUnless(len(w.Pods("app")) == 1, "the workloads' pods are still there") })
+	w.awaitWaiting(id, "of CronJob backup has not terminated")
+	require.Equal(t, "true", suspended())
+	w.touch("backed-up")
+	w.awaitRuns(1)
+
+	w.Kubectl("scale", "statefulset/shard", "--replicas", "3")
+	w.Kubectl("create", "job", "by-hand", "--from", "cronjob/backup")
+	w.Eventually(func() error {
+		rejected := w.Kubectl("get", "events", "--field-selector", "reason=FailedCreate", "--output", "jsonpath={..involvedObject.name}")
+		for _, name := range []string{"app-", "client-", "shard", "by-hand"} {
+			if !strings.Contains(rejected, name) {
+				return fmt.Errorf("no pod of %s has been rejected", name)
+			}
+		}
+		return nil
+	})
+	w.proceed()
+	w.requireOutcome(id, api.OutcomeSucceeded, "")
+
+	w.requireAlone()
+	require.Regexp(t, `(?s)stopped shard-1.*stopped shard-0.*begin`, w.log())
+	require.Equal(t, []string{"2", "0", "false"}, []string{w.replicas("statefulset/shard"), w.replicas("deployment/idle"), suspended()})
+	w.ReadyPods("app=client", 1)
+	w.ReadyPods("app=shard", 2)
+	w.requireBack()
+}
+
+// A forced delete takes the pod's object away at once, while its container runs on.
+func TestJobWaitsForAForceDeletedWriter(t *testing.T) {
+	t.Parallel()
+	w := newJobWorld(bed.New(t))
+	w.stranger("stubborn")
+	w.start("")
+	w.writing()
+	w.proceed()
+
+	id := w.Begin(api.JobRunRequest{Target: "safe", Parameters: map[string]string{"STATUS": "3"}})
+	w.awaitWaiting(id, "stubborn mounts claim data")
+	w.Kubectl("delete", "pod", "stubborn", "--force", "--grace-period", "0", "--wait=false")
+	w.requireOutcome(id, api.OutcomeFailed, "exit status 3")
+	require.True(t, strings.HasSuffix(w.log(), "write\nbegin\nend\n"), w.log())
+	require.NoError(t, w.admit(w.Namespace), "the target says that failure is safe")
+	w.requireClear()
+}
+
+// stranger starts a writer that belongs to no workload, and that ends only when it is killed or told to.
+func (w *jobWorld) stranger(name string) {
+	w.Apply(fmt.Sprintf("{apiVersion: v1, kind: Pod, metadata: {name: %s}, spec: %s}", name, strings.Replace(
+		w.pod(`until [ -e /data/leave ]; do echo write >>/data/log; sleep 0.2; done`, "restartPolicy: Never"), "Seconds: 20", "Seconds: 600", 1)))
+}
+
+func TestJobFaultMatrix(t *testing.T) {
+	runMatrix(t, func(b *bed.Bed) subject {
+		w := jobApp(b)
+		return subject{request: jobRun, proceed: w.proceed, judge: func(result api.RawResult) {
+			if result.Outcome == api.OutcomeSucceeded {
+				require.Equal(b.T, 1, w.runs())
+			}
+			require.LessOrEqual(b.T, w.runs(), 1)
+			w.requireAlone()
+			w.requireBack()
+		}}
+	}, append(commonRows("Drain", "Grant", "Await", "Restore"), jobRows...))
+}
+
+var jobRows = []row{
+	{name: "policy deleted before the grant", outcomes: refused, inject: func(t *trial) {
+		t.beginAndHold(bed.Before("Grant"))
+		t.Kubectl("delete", jobPolicies(t.Bed)[0])
+	}},
+	{name: "workload replaced before the grant", outcomes: refused, inject: func(t *trial) {
+		t.beginAndHold(bed.Before("Grant"))
+		manifest := t.Kubectl("apply", "view-last-applied", "deployment/app")
+		t.Kubectl("delete", "deployment/app")
+		t.Apply(manifest)
+	}},
+}

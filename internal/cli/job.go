@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drydock-ops/drydock/api"
+)
+
+func init() {
+	register(func(s *session) *cobra.Command {
+		return group("job", "Run your own Job while its workloads are stopped", jobRunCommand(s))
+	})
+	registerReport(api.WorkflowJobRun, showJobRun)
+}
+
+func jobRunCommand(s *session) *cobra.Command {
+	var flags startFlags
+	var request api.JobRunRequest
+	var parameters []string
+	command := &cobra.Command{
+		Use: "run TARGET", Short: "Stop the target's workloads, run its Job once, and start them again", Args: arguments("TARGET"),
+		Long: "Stop the target's workloads, run its Job once, and start them again. It shows what it will stop, and asks.\n\n" +
+			"If the Job fails, the workloads stay stopped until \"drydock resolve\", unless the target has failureIsSafe.",
+		Example: "  drydock job run compact-events --dry-run\n  drydock job run compact-events --param KEEP_DAYS=7",
+		RunE: func(command *cobra.Command, args []string) (err error) {
+			ctx := command.Context()
+			request.Target = args[0]
+			if request.Parameters, err = jobParameters(parameters); err != nil {
+				return err
+			}
+			if !request.DryRun && !flags.yes {
+				dry := request
+				dry.DryRun = true
+				if _, err := preview[api.JobRunReport](ctx, s, flags, dry); err != nil {
+					return err
+				}
+				if err := s.confirm(ctx, false, "Stop them and run the Job?"); err != nil {
+					return err
+				}
+			}
+			return s.operate(ctx, flags, request)
+		},
+	}
+	flags.add(command)
+	command.Flags().BoolVar(&request.DryRun, "dry-run", false, "only check, and report what would be stopped and run")
+	command.Flags().StringArrayVar(&parameters, "param", nil, "a parameter that the target declares, as `NAME=VALUE`; repeatable")
+	return command
+}
+
+func jobParameters(pairs []string) (map[string]string, error) {
+	parameters := map[string]string{}
+	for _, pair := range pairs {
+		name, value, ok := strings.Cut(pair, "=")
+		if !ok {
+			return nil, api.BadInput("--param takes NAME=VALUE, and got %.80q", pair)
+		}
+		if _, twice := parameters[name]; twice {
+			return nil, api.BadInput("--param %.80s is given twice", name)
+		}
+		parameters[name] = value
+	}
+	return parameters, nil
+}
+
+func showJobRun(w io.Writer, result api.Result[api.JobRunReport]) {
+	report := result.Report
+	switch {
+	case result.Outcome != api.OutcomeSucceeded:
+	case report.DryRun:
+		showJobPlan(w, report)
+	default:
+		if report.Output != "" {
+			fmt.Fprintln(w, report.Output)
+		}
+		fmt.Fprintln(w, "The Job succeeded.")
+		for _, workload := range report.Workloads {
+			fmt.Fprintf(w, "Put back %s %s: %s\n", workload.Kind, workload.Name, jobWorkloadState(workload))
+		}
+	}
+}
+
+func showJobPlan(w io.Writer, report api.JobRunReport) {
+	fmt.Fprintf(w, "In namespace %s, this would:\n", report.Namespace)
+	for _, workload := range report.Workloads {
+		fmt.Fprintf(w, "  stop %s %s (%s)\n", workload.Kind, workload.Name, jobWorkloadState(workload))
+	}
+	for _, claim := range report.Claims {
+		fmt.Fprintf(w, "  keep other pods off claim %s\n", claim)
+	}
+	fmt.Fprintf(w, "  run %s once\n", strings.Join(report.Images, ", "))
+	for _, name := range slices.Sorted(maps.Keys(report.Parameters)) {
+		fmt.Fprintf(w, "    with %s=%q\n", name, report.Parameters[name])
+	}
+	if report.FailureIsSafe {
+		fmt.Fprintln(w, "  put everything back, even if the Job fails")
+	} else {
+		fmt.Fprintln(w, `  put everything back; if the Job fails, only after "drydock resolve"`)
+	}
+}
+
+func jobWorkloadState(workload api.JobWorkload) string {
+	switch {
+	case workload.Replicas != nil:
+		return counted(int64(*workload.Replicas), "replica")
+	case workload.Suspended != nil && *workload.Suspended:
+		return "suspended"
+	}
+	return "not suspended"
+}
