@@ -55,9 +55,9 @@ func (p *pusher) step() {
 	ripe := slices.IndexFunc(p.left, func(d departure) bool { return time.Since(d.at) < grace+upTo(grace/10) })
 	switch n := below(10); {
 	case n < 4 && ripe > 0:
-		p.tag(p.left[ripe-1].place, p.left[ripe-1].image)
+		p.revive(p.left[ripe-1])
 	case n < 6 && len(p.left) > 0: // a rollback
-		p.tag(p.left[len(p.left)-1].place, p.left[len(p.left)-1].image)
+		p.revive(p.left[len(p.left)-1])
 	case n < 7 && len(p.left) > 0: // most likely collected, and from another repository
 		p.tag(at, p.left[below(len(p.left))].image)
 	case n == 7:
@@ -67,6 +67,14 @@ func (p *pusher) step() {
 	default:
 		p.tag(at, p.newImage())
 	}
+}
+
+// revive pushes an image again, or a new manifest of the same content, as a cached build does.
+func (p *pusher) revive(d departure) {
+	if p.made++; chance(2) {
+		d.image = d.image.With("annotations", map[string]string{"build": fmt.Sprint(p.made)})
+	}
+	p.tag(d.place, d.image)
 }
 
 func (p *pusher) newImage() st.Content {

@@ -4,10 +4,8 @@ package soak
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"math/rand/v2"
-	"os/exec"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -16,7 +14,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/claim"
 	"github.com/drydock-ops/drydock/internal/registry"
 	st "github.com/drydock-ops/drydock/internal/registry/storetest"
@@ -94,46 +91,13 @@ func (s *soak) run(enough func(elapsed time.Duration) bool) {
 	}
 	actors.Go(func() { s.collectLoop(ctx) })
 
-	for began := time.Now(); !enough(time.Since(began)); {
-		time.Sleep(upTo(2 * time.Second))
-		if s.kills {
+	// Kills keep pace with pushes, not with the clock: on a busy machine a gate takes long to start.
+	for began, next := time.Now(), int64(1+below(40)); !enough(time.Since(began)); time.Sleep(upTo(100 * time.Millisecond)) {
+		if pushes := s.byCrane.Load() + s.bySkopeo.Load(); s.kills && pushes >= next {
 			require.NoError(s.t, gate.Process.Kill())
 			_ = gate.Wait()
 			s.gateKills.Add(1)
-			gate = st.StartGate(s.t, s.drydock, gateRoot, s.direct.URL, s.address)
-		}
-	}
-}
-
-func (s *soak) collectLoop(ctx context.Context) {
-	args := []string{"registry", "gc", "--root", s.root, "--min-age", "0s", "--repo", nightly, "--keep-last", "2", "--yes", "-o", "json"}
-	if s.unclaimed {
-		args = append(args, "--offline")
-	}
-	usual := time.Second
-	for ctx.Err() == nil {
-		limit := patience
-		if s.kills && chance(2) {
-			limit = upTo(usual)
-		}
-		began := time.Now()
-		ctx, cancel := context.WithTimeout(s.t.Context(), limit)             // which ends in SIGKILL
-		output, err := exec.CommandContext(ctx, s.drydock, args...).Output() //nolint:gosec // the test's own program
-		killed := ctx.Err() != nil
-		cancel()
-		var report api.RegistryGCReport
-		switch {
-		case err != nil && killed && s.kills:
-			s.collectorKills.Add(1)
-		case err != nil || json.Unmarshal(output, &report) != nil:
-			s.failed.add("collection: %v: %s", err, output)
-		default:
-			usual = time.Since(began)
-			s.collections.Add(1)
-			s.removed.Add(report.Removed.Blobs)
-			if slices.ContainsFunc(report.Kept, func(k api.Kept) bool { return k.Reason == api.KeptClaimed }) {
-				s.reprieves.Add(1)
-			}
+			gate, next = st.StartGate(s.t, s.drydock, gateRoot, s.direct.URL, s.address), pushes+int64(1+below(40))
 		}
 	}
 }

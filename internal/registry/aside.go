@@ -135,7 +135,7 @@ func (r recorder) record(n *graph.Node) {
 		return
 	}
 	r.seen[n] = true
-	for _, need := range n.Needs {
+	for _, need := range n.Needs() {
 		r.record(need)
 	}
 	if n.State != graph.Present {

@@ -18,7 +18,7 @@ func Check(ctx context.Context, root string, deep bool, progress func(api.Progre
 	report := api.RegistryCheckReport{Deep: deep}
 	err := check(ctx, root, o, &report)
 	report.Warnings, report.WarningsOmitted = o.listWarnings()
-	return report, stopped(err)
+	return report, err
 }
 
 func check(ctx context.Context, root string, o *observer, report *api.RegistryCheckReport) error {

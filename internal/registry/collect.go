@@ -12,7 +12,7 @@ import (
 )
 
 // Collect removes a store's garbage, and returns the tags that went, or in a dry run would go.
-// If it fails or is canceled halfway, the report says what it did until then.
+// If it fails or is canceled halfway, the report says what it did until then; a cancellation is ctx's own error.
 func Collect(ctx context.Context, root string, opts Options, progress func(api.Progress)) (api.RegistryGCReport, []api.ExpiredTag, error) {
 	return newCollection(opts, progress).run(ctx, root)
 }
@@ -40,7 +40,7 @@ func newCollection(opts Options, progress func(api.Progress)) *collection {
 
 func (c *collection) run(ctx context.Context, root string) (api.RegistryGCReport, []api.ExpiredTag, error) {
 	err := c.collect(ctx, root)
-	return c.summarize(), c.expiredTags(), stopped(err)
+	return c.summarize(), c.expiredTags(), err
 }
 
 func (c *collection) collect(ctx context.Context, root string) (err error) {
@@ -71,6 +71,6 @@ func (c *collection) cutoff() time.Time { return claim.Cutoff(c.start, c.opts.Mi
 // process: Go's default lets the heap grow to twice what is live.
 func spareMemory(blobs int) {
 	if blobs > 50_000 && os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(20)
+		debug.SetGCPercent(10)
 	}
 }

@@ -42,7 +42,7 @@ func newIndex(g *graph.Graph, refs []ref) index {
 			if digests[n.Digest()] && n.State == graph.Present {
 				x.manifests[n.Digest()] = append(x.manifests[n.Digest()], n)
 			}
-			for _, need := range n.Needs {
+			for _, need := range n.Needs() {
 				if need.Kind != graph.Everything && digests[need.Digest()] {
 					x.users[need.Digest()] = append(x.users[need.Digest()], n)
 				}

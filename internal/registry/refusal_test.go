@@ -82,8 +82,12 @@ func TestLastRepositoryLeavesAStoreThatIsNotRefused(t *testing.T) {
 	require.EqualValues(t, 1, collect(s, Options{}).Removed.Repositories)
 
 	collectOld(s, Options{})
-
 	s.Freed(image)
+
+	s.Remove(st.Repositories + "/app")
+	require.Zero(t, collect(s, Options{}).Removed, "empty shards are no blobs")
+	_, err := Check(t.Context(), s.Root, false, nil)
+	require.NoError(t, err)
 }
 
 func TestRemovingTakesAGateOrAWord(t *testing.T) {

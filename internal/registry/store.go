@@ -1,15 +1,14 @@
 package registry
 
 import (
-	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"strings"
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/claim"
+	"github.com/drydock-ops/drydock/internal/registry/graph"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 )
 
@@ -50,8 +49,8 @@ func (s *store) recognize() error {
 	}
 	switch _, err := os.Stat(s.root.Path(layout.Tree)); {
 	case err == nil:
-		return nil
-	case !errors.Is(err, fs.ErrNotExist) || s.has("docker") && !s.isDir("docker"):
+		return graph.Probe(s.root)
+	case !errors.Is(err, fs.ErrNotExist) || s.has("docker") && !s.isDir("docker"): // the latter is a dangling link
 		return api.Refused("cannot read the store: %v", err)
 	}
 	if live, _ := s.table.GateIsLive(); live || s.has(claim.Dir) {
@@ -99,12 +98,4 @@ func (s *store) close() {
 		_ = s.collector.Close()
 	}
 	_ = s.table.Close()
-}
-
-// stopped gives an error from the context its cause.
-func stopped(err error) error {
-	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("%w: %w", api.Errorf(api.CauseCanceled, "stopped before the end"), err)
-	}
-	return err
 }

@@ -19,7 +19,7 @@ func Undo(ctx context.Context, root string, opts UndoOptions, progress func(api.
 	err := u.run(ctx, root, opts)
 	report := api.RegistryUndoReport{DryRun: opts.DryRun, Restored: u.restored}
 	report.Warnings, report.WarningsOmitted = u.listWarnings()
-	return report, stopped(err)
+	return report, err
 }
 
 type undoing struct {

@@ -50,12 +50,9 @@ func (s *scanner) readBlobs(ctx context.Context) error {
 func (s *scanner) warnAboveStore() {
 	known := []string{path.Dir(layout.Tree), layout.Tree, layout.Blobs, layout.Repositories}
 	for level := layout.Tree; level != "."; level = path.Dir(level) {
-		if d, err := openRoot(s.root, level); err == nil {
-			d.close()
-			for _, name := range d.entries {
-				if !slices.Contains(known, level+"/"+name) {
-					s.foreign(level + "/" + name)
-				}
+		for _, name := range entriesOf(s.root, level) {
+			if !slices.Contains(known, level+"/"+name) {
+				s.foreign(level + "/" + name)
 			}
 		}
 	}

@@ -52,7 +52,7 @@ func (r *repositoryScanner) connect(ctx context.Context) {
 		}
 	}
 	r.limitDepth()
-	repo.everything.Needs = slices.Concat(repo.Revisions, repo.Layers)
+	repo.everything.extra().needs = slices.Concat(repo.Revisions, repo.Layers)
 }
 
 func byDigest(nodes []*Node) map[layout.Digest]*Node {
@@ -96,7 +96,7 @@ func (r *repositoryScanner) follow(n *Node, d layout.Digest) {
 }
 
 func (r *repositoryScanner) connectManifest(n *Node, m manifest.Manifest, want func(layout.Digest) *Node) {
-	n.Needs = slices.Grow(n.Needs, 1+len(m.Blobs)+len(m.Children))
+	n.needs = slices.Grow(n.needs, 1+len(m.Blobs)+len(m.Children))
 	n.need(r.graph.Blob(n.Target()))
 	n.need(r.revisions[n.Target()])
 	if n.State != Present {
@@ -164,7 +164,7 @@ func (r *repositoryScanner) limitDepth() {
 		if known, ok := depths[n]; ok {
 			return known
 		}
-		for _, need := range n.Needs {
+		for _, need := range n.Needs() {
 			if need.Kind == Revision {
 				depths[n] += 0 // marks n, in case links that lie make a loop
 				depths[n] = max(depths[n], 1+depth(need))

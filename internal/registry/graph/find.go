@@ -28,22 +28,15 @@ type finder struct {
 	above []string
 }
 
-func (s *scanner) findRepositories(ctx context.Context, hasBlobs bool) error {
+func (s *scanner) findRepositories(ctx context.Context) error {
 	where := s.root.Path(layout.Repositories)
-	top, err := openRoot(s.root, layout.Repositories)
-	switch {
-	case vanished(err) && !hasBlobs:
+	top, err := openRepositories(s.root)
+	if vanished(err) {
 		return nil
-	case vanished(err):
-		return api.Refused("the store has blobs, but %s is missing; is its volume mounted?", where)
-	case err != nil:
-		return api.Refused("cannot read %s: %v", where, err)
+	} else if err != nil {
+		return err
 	}
 	defer top.close()
-	if hasBlobs && !slices.ContainsFunc(top.entries, layout.IsRepository) {
-		return api.Refused("the store has blobs, but %s is empty; is its volume mounted? "+
-			"If every repository was deleted on purpose, create an empty directory in it", where)
-	}
 	resolved, err := filepath.EvalSymlinks(where)
 	if err != nil {
 		return api.Refused("cannot read %s: %v", where, err)

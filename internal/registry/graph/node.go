@@ -51,8 +51,9 @@ type Node struct {
 	Repo *Repository
 	Size int64
 	// Used is the latest mtime, in Unix nanoseconds.
-	Used  int64
-	Needs []*Node
+	Used int64
+	// only is the need of a node without Extra, which saves most nodes a slice.
+	only [1]*Node
 
 	// Cause is nil for garbage. By is the node that keeps this one, or nil if the cause is its own.
 	Cause *Cause
@@ -64,6 +65,7 @@ type Node struct {
 
 // Extra is what tags, manifests and uploads have besides.
 type Extra struct {
+	needs []*Node
 	// Link is the digest in the link file, if that could be read.
 	Link layout.Digest
 	// Pushed is the link file's mtime.
@@ -120,7 +122,7 @@ func (n *Node) keep(cause *Cause, by *Node) {
 	if n.Kind == Blob && by != nil {
 		n.Repo = by.Repo
 	}
-	for _, need := range n.Needs {
+	for _, need := range n.Needs() {
 		need.keep(cause, n)
 	}
 	if n.Extra != nil {
@@ -130,9 +132,32 @@ func (n *Node) keep(cause *Cause, by *Node) {
 	}
 }
 
+// Needs are what must stay for n to be of any use.
+func (n *Node) Needs() []*Node {
+	switch {
+	case n.Extra != nil:
+		return n.needs
+	case n.only[0] != nil:
+		return n.only[:]
+	}
+	return nil
+}
+
 // need ignores what is not in the store.
 func (n *Node) need(other *Node) {
-	if other != nil && other != n {
-		n.Needs = append(n.Needs, other)
+	switch {
+	case other == nil || other == n:
+	case n.Extra == nil && n.only[0] == nil:
+		n.only[0] = other
+	default:
+		extra := n.extra()
+		extra.needs = append(extra.needs, other)
 	}
+}
+
+func (n *Node) extra() *Extra {
+	if n.Extra == nil {
+		n.Extra = &Extra{needs: n.Needs()}
+	}
+	return n.Extra
 }

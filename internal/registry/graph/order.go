@@ -5,7 +5,7 @@ package graph
 func Waves(garbage []*Node) [][]*Node {
 	o := order{after: map[*Node][]*Node{}, waiting: map[*Node]int{}}
 	for _, n := range garbage {
-		for _, need := range n.Needs {
+		for _, need := range n.Needs() {
 			if need.Garbage() && stage(need) == stage(n) {
 				o.add(n, need)
 			}

@@ -184,10 +184,3 @@ func (r *repositoryScanner) fillLink(n *Node, d dir) error {
 	}
 	return errors.Join(dirErr, err)
 }
-
-func (n *Node) extra() *Extra {
-	if n.Extra == nil {
-		n.Extra = &Extra{}
-	}
-	return n.Extra
-}

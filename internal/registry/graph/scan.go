@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 	"github.com/drydock-ops/drydock/internal/registry/parallel"
 )
@@ -38,12 +37,12 @@ type scanner struct {
 // It calls counted as soon as it knows the store's size.
 func Scan(ctx context.Context, root layout.Root, observer Observer, counted func(blobs int)) (*Graph, error) {
 	s := &scanner{Observer: observer, root: root, graph: &Graph{}}
-	// Blobs first: a blob's repository exists before it does.
+	// Blobs first: one that arrives later is not seen, and so is not removed.
 	if err := s.readBlobs(ctx); err != nil {
 		return nil, err
 	}
 	counted(len(s.graph.Blobs))
-	if err := s.findRepositories(ctx, len(s.graph.Blobs) > 0); err != nil {
+	if err := s.findRepositories(ctx); err != nil {
 		return nil, err
 	}
 	repos := s.graph.Repositories
@@ -67,7 +66,7 @@ func Scan(ctx context.Context, root layout.Root, observer Observer, counted func
 // ScanTags reads only the repositories and their tags.
 func ScanTags(ctx context.Context, root layout.Root, observer Observer) (*Graph, error) {
 	s := &scanner{Observer: observer, root: root, graph: &Graph{}}
-	if err := s.findRepositories(ctx, s.hasShards()); err != nil {
+	if err := s.findRepositories(ctx); err != nil {
 		return nil, err
 	}
 	repos := s.graph.Repositories
@@ -75,26 +74,6 @@ func ScanTags(ctx context.Context, root layout.Root, observer Observer) (*Graph,
 		(&repositoryScanner{scanner: s, repo: repos[i], onlyTags: true}).read(ctx)
 	})
 	return s.graph, ctx.Err()
-}
-
-// checkBlobsExist tells a blobs volume that is not mounted from a store of dangling links.
-func (s *scanner) checkBlobsExist() error {
-	hasManifests := func(r *Repository) bool {
-		return slices.ContainsFunc(r.Revisions, func(n *Node) bool { return n.State == Present })
-	}
-	if len(s.graph.Blobs) > 0 || !slices.ContainsFunc(s.graph.Repositories, hasManifests) || s.hasShards() {
-		return nil
-	}
-	return api.Refused("the store has manifests, but %s is missing or empty; is its volume mounted?", s.root.Path(layout.Blobs))
-}
-
-func (s *scanner) hasShards() bool {
-	d, err := openRoot(s.root, layout.Blobs+"/"+layout.Canonical)
-	if err != nil {
-		return false
-	}
-	d.close()
-	return len(d.entries) > 0
 }
 
 func (s *scanner) finish() {
@@ -112,7 +91,7 @@ func (s *scanner) finish() {
 			if f := repo.frozen; f != nil {
 				g.Doubts = append(g.Doubts, Finding{n, f.Path, f.Problem})
 			}
-			for _, need := range n.Needs {
+			for _, need := range n.Needs() {
 				if need.Repo == nil {
 					need.Repo = repo
 				}
