@@ -6,7 +6,7 @@ TAGS := e2e,faults,bench
 RUN ?= .
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: help build demo up down test lint unit e2e faults safeguards soak bench dist tools
+.PHONY: help build demo up down test lint unit e2e faults safeguards soak bench schema dist tools
 
 help: ## List the targets
 	@sed -nE 's/^([a-z0-9]+):.*## (.*)/\1\t\2/p' Makefile | expand -t 12
@@ -30,11 +30,13 @@ tools:
 test: lint unit ## Install the tools, lint, and run the unit and end-to-end tests
 	hack/e2e -tags e2e -timeout 45m $$($(ENV) hack/tagged e2e)
 
-lint: tools ## golangci-lint, go vet, workflowcheck, and the Compose files' syntax
+lint: tools ## golangci-lint, go vet, workflowcheck, the Compose files' syntax and the alert rules
 	$(ENV) go vet -tags $(TAGS) ./...
 	$(ENV) golangci-lint run --build-tags $(TAGS) ./...
+	$(ENV) cd examples/go && go vet ./... && golangci-lint run ./...
 	$(ENV) workflowcheck -config .workflowcheck.yaml ./workflows/...
 	$(ENV) for file in docker-compose.yaml examples/*/*compose.yaml; do POSTGRES_PASSWORD=x DRYDOCK_IMAGE=x compose -f $$file config --quiet; done
+	promtool test rules examples/alerts_test.yaml
 
 unit: ## Unit tests with the race detector; they need no root and no servers
 	$(ENV) CGO_ENABLED=1 hack/gotest -race ./...
@@ -53,6 +55,9 @@ soak: tools ## Ten minutes of pushes, collections and kills, or SOAK_DURATION
 
 bench: tools ## The benchmarks that match RUN, each beside its peer
 	VERBOSE=1 PARALLEL=1 hack/e2e -tags e2e,bench -timeout 3h -run '$(RUN)' -bench '$(RUN)' -benchtime 1x ./bench
+
+schema: ## Rewrite deploy/worker.schema.json from the code
+	$(ENV) go run ./cmd/drydock config schema >deploy/worker.schema.json
 
 dist: ## Static binaries with checksums, in dist/
 	rm -rf dist

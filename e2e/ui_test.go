@@ -1,0 +1,56 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/e2e/bed"
+)
+
+// With SCREENSHOT set to a path, this also takes the README's picture.
+func TestRegistryIsStartedAndCanceledInTemporalsUI(t *testing.T) {
+	t.Parallel()
+	port := bed.FreePort(t)
+	b := bed.New(t, bed.Options{UIPort: port})
+	registry := b.Registry(bed.RegistryOptions{})
+	garbage := registry.Garbage("app:latest")
+	proceed := registry.HoldExecutors()
+	b.StartWorker(registry.HeldImage()+registry.Config(), "registry")
+	workflows, browser, id := fmt.Sprintf("http://127.0.0.1:%d/namespaces/default/workflows/", port), b.Browser(), "registry-gc-demo"
+
+	browser.Open(workflows + "start-workflow")
+	browser.Type(`//input[@id="workflowId"]`, id)
+	browser.Type(`//input[@id="taskQueue"]`, api.DefaultTaskQueue)
+	browser.Type(`//input[@id="workflowType"]`, api.WorkflowRegistryGC)
+	browser.Click(`//div[contains(@class, "cm-content")]`)
+	browser.Type(`//div[contains(@class, "cm-content")]`, `{"target": "demo"}`)
+	browser.Click(`//input[@id="workflowId"]`)
+	browser.Click(`//button[normalize-space()="Start Workflow" and not(@disabled)]`)
+	b.Eventually(func() error { return holds(b.Returned(id, "Grant") > 0, "the operation is granted") })
+	b.AwaitStatus(id, func(s api.Status) bool { return s.Executor == api.ExecutorRunning })
+	b.Start("temporal", "workflow", "query", "--workflow-id", id, "--name", "status").Wait().Expect(0, `"step":"await"`)
+	b.Start("temporal", "workflow", "metadata", "--workflow-id", id).Wait().Expect(0, "await, executor")
+
+	browser.Open(workflows + id)
+	browser.See("Close admission and certify the writers")
+	browser.Click(`//button[normalize-space()="Request Cancellation"]`)
+	browser.Click(`//dialog[@open]//button[normalize-space()="Confirm"]`)
+	b.Eventually(func() error { return holds(b.Executor(id).DeletionTimestamp != nil, "the executor is asked to stop") })
+	proceed()
+	require.Equal(t, api.OutcomeCanceled, b.AwaitEnd(id).Outcome)
+	require.True(t, registry.AdmissionOpen() && registry.Stores(garbage))
+
+	if path := os.Getenv("SCREENSHOT"); path != "" {
+		id = b.Begin(api.RegistryGCRequest{Target: "demo"})
+		require.NoError(t, b.AwaitEnd(id).Err())
+		browser.Open(workflows + id)
+		browser.See("Store the result and free the target")
+		browser.Screenshot(path)
+	}
+}

@@ -1,0 +1,34 @@
+# Prometheus alert rules for Drydock's workers.
+groups:
+  - name: drydock
+    rules:
+      - alert: DrydockOperationNeedsAttention
+        expr: max by (target) (drydock_operations_needing_attention) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: An operation on {{ $labels.target }} waits for a person, with admission closed.
+          description: Run "drydock list --running", and then "drydock status ID" for the remedy.
+
+      # For a daily schedule. The metric is 0 until the first success, so "for" gives a new one a day.
+      - alert: DrydockScheduleHasNoRecentSuccess
+        expr: time() - max by (target, schedule) (drydock_schedule_last_success_timestamp_seconds) > 26 * 3600
+        for: 25h
+        labels: {severity: warning}
+        annotations:
+          summary: Schedule {{ $labels.schedule }} has not succeeded for two days.
+
+      # A series begins at 1 with its first failure, which increase() alone would miss.
+      - alert: DrydockOperationFailed
+        expr: |
+          increase(drydock_operations_total{outcome="failed"}[1h]) > 0
+          or (drydock_operations_total{outcome="failed"} unless drydock_operations_total{outcome="failed"} offset 1h)
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.operation }} on {{ $labels.target }} failed."
+
+      - alert: DrydockHasNoWorker
+        expr: absent(drydock_operations_needing_attention)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: No worker reports, so no operation can go on or be recovered.
