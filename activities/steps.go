@@ -181,6 +181,10 @@ func (a *Activities) Grant(ctx context.Context, id string) error {
 	if err := j.CheckActive(); err != nil {
 		return err
 	}
+	// After a direct recovery, admission is open for a reason that certifying would not know.
+	if err := j.usable(a.Cluster.Anchor(ctx, j.Scope())); err != nil {
+		return err
+	}
 	// Certifying can wait, so verifying comes last.
 	if err := j.certify(ctx); err != nil {
 		return err

@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -46,7 +47,8 @@ func TestRegistryIsCollectedThroughTheChartsWholeLife(t *testing.T) {
 	registry := b.Registry(bed.RegistryOptions{})
 	garbage := registry.Garbage("app:latest")
 	temporal := bed.Image(t, "temporal", bed.Tool("bin/temporal")+"=/usr/local/bin/temporal")
-	r := installChart(b, registry.HeldImage()+registry.Config()+fmt.Sprintf("temporal: {bundled: {image: %q}}\n", temporal))
+	values := registry.HeldImage() + registry.Config() + fmt.Sprintf("temporal: {bundled: {image: %q}}\n", temporal)
+	r := installChart(b, values)
 	r.drydock(1, "doctor").Expect(0, "target demo")
 	b.Start("kubectl", "auth", "can-i", "create", "jobs", "--namespace", "default", "--as", "system:serviceaccount:"+b.Namespace+":drydock").Wait().Expect(1, "no")
 
@@ -58,7 +60,9 @@ func TestRegistryIsCollectedThroughTheChartsWholeLife(t *testing.T) {
 	}
 	proceed := begin("across-an-upgrade")
 	worker := b.Pods("app.kubernetes.io/component=worker")[0].UID
-	r.upgrade("--set", "logLevel=debug", "--set", "temporal.bundled.resources.requests.memory=200Mi")
+	// This restarts both the worker and Temporal, and even takes the target away.
+	b.WriteFile("values.yaml", strings.Replace(values, registry.Config(), "", 1))
+	r.upgrade("--set", "temporal.bundled.resources.requests.memory=200Mi")
 	require.NotEqual(t, worker, b.ReadyPods("app.kubernetes.io/component=worker", 1)[0].UID)
 	proceed()
 	result := bed.Result[api.RegistryGCReport](r.drydock(1, "status", "across-an-upgrade", "--wait", "-o", "json").Expect(0))
@@ -66,6 +70,8 @@ func TestRegistryIsCollectedThroughTheChartsWholeLife(t *testing.T) {
 	require.False(t, registry.Stores(garbage))
 
 	// With Temporal down, the hook has only the operation's record in the cluster to go by.
+	b.WriteFile("values.yaml", values)
+	r.upgrade()
 	proceed = begin("across-an-uninstall")
 	b.Kubectl("scale", "deployment", "drydock-temporal", "--replicas=0")
 	b.ReadyPods("app.kubernetes.io/component=temporal", 0)

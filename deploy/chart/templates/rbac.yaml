@@ -11,6 +11,17 @@
 {{- end }}
 {{- end }}
 {{- end }}
+{{- /* A removed target keeps its rules until the next upgrade, to end its operation and release its pods. */}}
+{{- $before := lookup "v1" "ConfigMap" .Release.Namespace .Release.Name | dig "data" "worker.yaml" "{}" | fromYaml }}
+{{- range $before.targets }}
+{{- range $kind, $settings := omit . "owner" "schedules" }}
+{{- if and $settings.namespace (lookup "v1" "Namespace" "" $settings.namespace) }}
+{{- range list "common" $kind }}
+{{- $_ := set $grants . (append (get $grants . | default list) $settings.namespace | uniq) }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
 {{- with .Values.apps.namespaces }}
 {{- $_ := set $grants "apps" . }}
 {{- if $.Values.appsClusterWide }}{{ $_ := set $grants "apps-cluster" list }}{{ end }}
