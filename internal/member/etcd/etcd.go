@@ -1,0 +1,107 @@
+// Package etcd retires a member of an etcd cluster.
+package etcd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/member"
+)
+
+// Port is where etcd serves clients unless it is told otherwise.
+const Port = 2379
+
+type backend struct{ member.Access }
+
+// New returns the backend for one member.
+func New(access member.Access) member.Backend { return backend{access} }
+
+func (b backend) Inspect(ctx context.Context) (member.Standing, error) {
+	self, err := b.look(ctx, b.Self, false)
+	if err != nil {
+		return member.Standing{}, err
+	}
+	s := member.Standing{Identity: member.Identity{ID: hex(self.id), Cluster: self.cluster, Role: api.MemberVoting}}
+	healthy := b.healthy(ctx, s.Identity)
+	for _, m := range self.members {
+		switch {
+		case m.ID == self.id:
+			s.Next = fmt.Sprintf("run \"etcdctl member add %s --peer-urls=%s\", and start the replacement with the settings that it prints",
+				api.ShellWord(m.Name), api.ShellWord(strings.Join(m.PeerURLs, ",")))
+		case !m.IsLearner:
+			s.Others++
+			if slices.ContainsFunc(healthy, func(v view) bool { return v.id == m.ID }) {
+				s.Healthy++
+			}
+		}
+	}
+	// A removed member gives up its seat.
+	s.Seats = s.Others
+	return s, nil
+}
+
+func (b backend) Start(ctx context.Context, who member.Identity) (string, error) {
+	healthy := b.healthy(ctx, who)
+	if len(healthy) == 0 {
+		return "", errNoPeer
+	}
+	heir := healthy[max(0, slices.IndexFunc(healthy, func(v view) bool { return !v.server.Leaving }))]
+	id, listed := heir.find(who.ID)
+	if !listed {
+		return "", nil
+	}
+	if heir.leader == id {
+		// Removing the leader would stall every write for an election.
+		if err := b.call(ctx, b.Self, func(ctx context.Context, c *clientv3.Client) error {
+			_, err := c.MoveLeader(ctx, heir.id)
+			return err
+		}); err != nil {
+			return "", fmt.Errorf("handing leadership to %s: %w", heir.server.Pod, err)
+		}
+	}
+	return "", b.remove(ctx, heir.server, id)
+}
+
+func (b backend) remove(ctx context.Context, through member.Server, id uint64) error {
+	err := b.call(ctx, through, func(ctx context.Context, c *clientv3.Client) error {
+		_, err := c.MemberRemove(ctx, id)
+		return err
+	})
+	switch {
+	case errors.Is(err, rpctypes.ErrMemberNotFound):
+		return nil
+	case errors.Is(err, rpctypes.ErrUnhealthy):
+		return fmt.Errorf("etcd removes no member until the others have been connected for a while: %w", err)
+	}
+	return err
+}
+
+var errNoPeer = errors.New("no other member of the cluster is healthy")
+
+// Check asks only the others: a removed member ends its own process.
+func (b backend) Check(ctx context.Context, who member.Identity, _ string) (member.Progress, error) {
+	healthy := b.healthy(ctx, who)
+	if len(healthy) == 0 {
+		return member.Progress{}, errNoPeer
+	}
+	_, listed := healthy[0].find(who.ID)
+	return member.Progress{Empty: !listed}, nil
+}
+
+// Stop has nothing to do, because a removal is one write.
+func (backend) Stop(context.Context, member.Identity) error { return nil }
+
+func (backend) Forget(context.Context, member.Identity) error { return nil }
+
+// healthy returns the other voters of the member's cluster that are part of its quorum.
+func (b backend) healthy(ctx context.Context, who member.Identity) []view {
+	views := member.Answers(ctx, b.Peers, func(ctx context.Context, s member.Server) (view, error) { return b.look(ctx, s, true) })
+	return slices.DeleteFunc(views, func(v view) bool { return v.cluster != who.Cluster || hex(v.id) == who.ID })
+}
