@@ -1,0 +1,113 @@
+package members
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/client"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/ledger"
+	pods "github.com/drydock-ops/drydock/kube/members"
+)
+
+// OperationID is the ID of the guard's first, second or later operation on a pod.
+func OperationID(pod types.UID, attempt int) string {
+	if attempt == 1 {
+		return "member-" + string(pod)
+	}
+	return fmt.Sprintf("member-%s-%d", pod, attempt)
+}
+
+// retire sees to it that an operation is at work on a pod. Every worker derives the same ID from the
+// ledger, and Temporal runs one workflow under it.
+func (g *guard) retire(ctx context.Context, pod *corev1.Pod, trigger api.MemberTrigger) error {
+	conditions, err := readConditions(ctx, g.env.Ledger, pod.UID)
+	if err != nil {
+		return err
+	}
+	if conditions.Operation != "" {
+		// One that a person started also releases the pod.
+		op, err := g.env.Ledger.Get(ctx, conditions.Operation)
+		if err == nil && op.Phase != ledger.Finished {
+			return nil
+		}
+	}
+	last, count, err := g.attempts(ctx, pod.UID)
+	if err != nil {
+		return err
+	}
+	if last != nil {
+		if due, err := g.due(ctx, pod, trigger, last, count); err != nil || !due {
+			return err
+		}
+	}
+	_, err = g.env.Temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
+		ID: OperationID(pod.UID, count+1), TaskQueue: g.env.TaskQueue,
+		StaticSummary: "The guard's retirement of " + pod.Name, Memo: map[string]any{api.MemoRequester: "guard"},
+		// A run that ended before the ledger knew of it leaves its ID free.
+		WorkflowIDReusePolicy:    enumspb.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE_FAILED_ONLY,
+		WorkflowIDConflictPolicy: enumspb.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
+	}, api.WorkflowMemberRetire, api.MemberRetireRequest{Target: g.target, Pod: pod.Name, UID: string(pod.UID), Guard: trigger})
+	return err
+}
+
+// attempts returns the guard's latest operation on a pod, and their number.
+func (g *guard) attempts(ctx context.Context, pod types.UID) (last *ledger.Operation, count int, err error) {
+	for {
+		op, err := g.env.Ledger.Get(ctx, OperationID(pod, count+1))
+		if errors.Is(err, ledger.ErrNotFound) {
+			return last, count, nil
+		}
+		if err != nil {
+			return nil, 0, err
+		}
+		last, count = op, count+1
+	}
+}
+
+// due reports whether a pod that is still guarded needs another operation now.
+func (g *guard) due(ctx context.Context, pod *corev1.Pod, trigger api.MemberTrigger, last *ledger.Operation, count int) (bool, error) {
+	if last.Status == nil {
+		return false, nil
+	}
+	earlier, err := api.Decode[api.MemberRetireRequest](last.Request)
+	if err != nil {
+		return false, err
+	}
+	report, err := api.As[api.MemberReport](last.Result())
+	if err != nil {
+		return false, err
+	}
+	if last.Outcome == api.OutcomeCanceled && earlier.Guard == trigger && !report.Report.CleanedOut && !pods.Ended(pod, g.config.Container) {
+		// A person's cancellation stands until there is news. The member goes on serving meanwhile.
+		if stands, err := g.canceledByPerson(ctx, last.ID); err != nil || stands {
+			return false, err
+		}
+	}
+	return time.Since(last.Status.FinishedAt) >= pause(count, trigger), nil
+}
+
+// canceledByPerson is false for an operation that lost its workflow, and that recovery canceled.
+func (g *guard) canceledByPerson(ctx context.Context, id string) (bool, error) {
+	described, err := g.env.Temporal.DescribeWorkflowExecution(ctx, id, "")
+	if _, gone := errors.AsType[*serviceerror.NotFound](err); gone {
+		return false, nil
+	}
+	return described.GetWorkflowExecutionInfo().GetType().GetName() == api.WorkflowMemberRetire, err
+}
+
+// pause grows with each operation that has not helped, but less for a pod whose time is running out.
+func pause(attempts int, trigger api.MemberTrigger) time.Duration {
+	longest := time.Hour
+	if trigger == api.MemberPodDeleted {
+		longest = 30 * time.Second
+	}
+	return min(time.Second<<min(2*(attempts-1), 12), longest)
+}

@@ -1,0 +1,126 @@
+package members
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/drydock-ops/drydock/activities"
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/kube"
+)
+
+// proofPatience is how long the others may take to say whether a member that has stopped was empty. A
+// member that etcd has removed stops at once, sometimes in the middle of an election.
+const proofPatience = 20 * time.Second
+
+// MoveInput is one slice of the wait for a member to be empty.
+type MoveInput struct {
+	ID    string        `json:"id"`
+	Slice time.Duration `json:"slice"`
+}
+
+// Moved is what a slice saw last.
+type Moved struct {
+	api.Activity
+	// Over is set once the member is empty, or is to be released as it is.
+	Over bool `json:"over,omitempty"`
+}
+
+// MemberMove starts the move unless it has been started, and follows it.
+func (s *Steps) MemberMove(ctx context.Context, in MoveInput) (Moved, error) {
+	r, err := load(ctx, s.Env, in.ID)
+	if err != nil {
+		return Moved{}, err
+	}
+	m := &mover{retirement: r}
+	for began := time.Now(); ; kube.Sleep(ctx, min(100*time.Millisecond+time.Since(began)/10, 5*time.Second)) {
+		m.seen.Waiting = ""
+		if err := m.advance(ctx); activities.Final(err) || ctx.Err() != nil {
+			return Moved{}, cmp.Or(ctx.Err(), err)
+		} else if err != nil {
+			m.seen.Waiting = err.Error()
+		}
+		activities.Report(ctx, func(a *api.Activity) { *a = m.seen.Activity })
+		if m.seen.Over || time.Since(began) > in.Slice {
+			return m.seen, nil
+		}
+	}
+}
+
+type mover struct {
+	*retirement
+	seen      Moved
+	downSince time.Time
+}
+
+// advance looks once, and does what is due. An error that is not final says what the move waits for.
+func (m *mover) advance(ctx context.Context) error {
+	a, err := m.prove(ctx)
+	if err != nil {
+		return err
+	}
+	if standing := a.conditions.Standing; a.doubt == nil && a.Down == "" && standing.Holds > 0 {
+		m.seen.Progress = &api.Progress{Phase: "moving " + standing.Unit, Done: max(standing.Holds-a.progress.Left, 0), Total: standing.Holds}
+	}
+	switch {
+	case !a.Begun:
+		return api.Failed("another operation has taken %s over", m)
+	case a.Emptied:
+		err := m.record(ctx, func(report *api.MemberReport, conditions *Conditions) {
+			report.CleanedOut, conditions.CleanedOut = true, time.Now().UTC()
+		})
+		m.seen.Over = err == nil
+		return err
+	case a.verdict().Action != "":
+		return m.giveUp(a)
+	case a.doubt != nil:
+		return a.doubt
+	case a.progress.Failure != "":
+		return api.Failed("%s was not emptied, and its claim is kept: %s", m, a.progress.Failure)
+	case a.progress.Moving:
+		m.seen.Waiting = a.progress.Waiting
+		return nil
+	}
+	return m.start(ctx, a)
+}
+
+// giveUp ends the move of a member that has stopped, or has nowhere left to move to.
+func (m *mover) giveUp(a *assessment) error {
+	if m.downSince.IsZero() {
+		m.downSince = time.Now()
+	}
+	if a.doubt != nil && time.Since(m.downSince) < proofPatience {
+		return a.doubt
+	}
+	m.seen.Over = true
+	return nil
+}
+
+// start judges once more: the cluster may have lost a member since the verdict.
+func (m *mover) start(ctx context.Context, a *assessment) error {
+	if err := m.inspect(ctx, a); err != nil {
+		return err
+	}
+	who := a.conditions.Standing.Identity
+	if v := a.verdict(); v.Action == api.MemberRelease {
+		return m.giveUp(a)
+	} else if !v.Action.Empties() {
+		return kube.Waiting("%s", v.Reason)
+	}
+	if a.Standing.Identity != who {
+		return api.Failed("%s was member %s of its database, and is now %s", m, who.ID, a.Standing.ID)
+	}
+	backend, err := m.site().backend(ctx, a.pod)
+	if err != nil {
+		return err
+	}
+	if err := m.checkActive(ctx); err != nil {
+		return err
+	}
+	move, err := backend.Start(ctx, who)
+	if err != nil {
+		return err
+	}
+	return m.record(ctx, func(_ *api.MemberReport, conditions *Conditions) { conditions.Move = move })
+}

@@ -1,0 +1,126 @@
+package members
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"go.temporal.io/sdk/activity"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/member"
+	"github.com/drydock-ops/drydock/kube"
+	pods "github.com/drydock-ops/drydock/kube/members"
+)
+
+// MemberRelease lets the member go, and reports whether it was empty. Only if it is proved so once more
+// are its claim and its pod deleted.
+func (s *Steps) MemberRelease(ctx context.Context, id string) (emptied bool, err error) {
+	r, err := load(ctx, s.Env, id)
+	if err != nil {
+		return false, err
+	}
+	a, err := r.assess(ctx)
+	if err == nil {
+		err = r.checkActive(ctx)
+	}
+	if err != nil {
+		return false, err
+	}
+	repeated, err := r.repeated(ctx, a)
+	switch v := a.verdict(); {
+	case err != nil:
+		return false, err
+	case a.Begun && a.Emptied, repeated:
+		return true, r.destroy(ctx, a)
+	case a.Begun && a.doubt != nil && (a.Down == "" || activity.GetInfo(ctx).Attempt < 5):
+		return false, a.doubt
+	case a.Begun && v.Action != api.MemberRelease && a.progress.Moving:
+		return false, errors.New(cmp.Or(a.progress.Waiting, "it is moving data again"))
+	case a.Begun && (v.Action != api.MemberRelease || !a.PodDeleted):
+		return false, api.Failed("%s is not proved empty, and is kept with its claim: %s", r, v.Reason)
+	case v.Action != api.MemberRelease:
+		return false, r.overtaken(a)
+	default:
+		return false, r.releaseAsItIs(ctx, a, v)
+	}
+}
+
+// repeated reports whether an emptied member is past being asked, and has no claim left to keep.
+func (r *retirement) repeated(ctx context.Context, a *assessment) (bool, error) {
+	if over := a.Begun && a.Terminated && !a.conditions.CleanedOut.IsZero(); !over || r.Claim == "" {
+		return over, nil
+	}
+	claim, err := r.env.Cluster.CoreV1().PersistentVolumeClaims(r.Config.Namespace).Get(ctx, r.Claim, metav1.GetOptions{})
+	if err != nil {
+		return apierrors.IsNotFound(err), kube.IgnoreNotFound(err)
+	}
+	return claim.UID != r.ClaimUID || claim.DeletionTimestamp != nil, nil
+}
+
+func (r *retirement) releaseAsItIs(ctx context.Context, a *assessment, v member.Verdict) error {
+	if v.Warn {
+		fate := "Its claim is kept."
+		if a.ClaimDeleted || a.DiesWithPod {
+			fate = "Drydock deleted nothing, but its volume was going already."
+		}
+		if err := r.warn(ctx, "MemberNotEmptied", fmt.Sprintf("The member was released with its data not moved, because %s. %s", v.Reason, fate)); err != nil {
+			return err
+		}
+	}
+	if a.pod != nil && a.PodDeleted {
+		if err := pods.Release(ctx, r.env.Cluster, a.pod, r.Request.Target); err != nil {
+			return err
+		}
+	}
+	err := r.record(ctx, func(report *api.MemberReport, _ *Conditions) {
+		if report.Released, report.Next = a.PodDeleted, ""; a.pod != nil || v.Warn {
+			report.Action, report.Reason = v.Action, v.Reason
+		}
+	})
+	if err == nil && a.Requested {
+		return api.Failed("%s was not emptied: %s", r, v.Reason)
+	}
+	return err
+}
+
+// destroy deletes the claim first, so that the replacement pod cannot take it up.
+func (r *retirement) destroy(ctx context.Context, a *assessment) error {
+	core := r.env.Cluster.CoreV1()
+	if r.Claim != "" {
+		if err := deleted(core.PersistentVolumeClaims(r.Config.Namespace).Delete(ctx, r.Claim, byUID(r.ClaimUID))); err != nil {
+			return fmt.Errorf("deleting claim %s: %w", r.Claim, err)
+		}
+	}
+	if err := r.record(ctx, func(report *api.MemberReport, _ *Conditions) {
+		report.CleanedOut, report.ClaimDeleted = true, r.Claim != ""
+	}); err != nil {
+		return err
+	}
+	if a.pod != nil {
+		// The finalizer goes last: the guard would put it back on a pod that is not deleted.
+		if err := deleted(core.Pods(r.Config.Namespace).Delete(ctx, a.pod.Name, byUID(r.PodUID))); err != nil {
+			return fmt.Errorf("deleting %s: %w", r, err)
+		}
+		if err := pods.Release(ctx, r.env.Cluster, a.pod, r.Request.Target); err != nil {
+			return err
+		}
+	}
+	return r.record(ctx, func(report *api.MemberReport, _ *Conditions) { report.Released = true })
+}
+
+func byUID(uid types.UID) metav1.DeleteOptions {
+	return *metav1.NewPreconditionDeleteOptions(string(uid))
+}
+
+// deleted counts a conflict as done: the name is another object's by now.
+func deleted(err error) error {
+	if apierrors.IsConflict(err) {
+		return nil
+	}
+	return kube.IgnoreNotFound(err)
+}

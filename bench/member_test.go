@@ -1,0 +1,106 @@
+//go:build e2e && bench
+
+package bench
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/e2e/bed"
+	mb "github.com/drydock-ops/drydock/e2e/memberbed"
+	"github.com/drydock-ops/drydock/kube/members"
+)
+
+// BenchmarkMemberPlainRestart deletes, in turn, a guarded pod with the hook and its twin with neither. It
+// times each until the old pod is gone, and until the new one runs. The target is a delay under 2 s.
+func BenchmarkMemberPlainRestart(b *testing.B) {
+	const runs = 11
+	world := bed.New(b)
+	guarded := (&mb.Set{Bed: world, Name: "guarded", Replicas: 1}).Idle("backend: valkey")
+	peer := (&mb.Set{Bed: world, Name: "peer", Replicas: 1, Bare: true}).Idle("")
+	mb.Guard(guarded)
+	gone, back := map[*mb.Set][]float64{}, map[*mb.Set][]float64{}
+	for range runs * b.N {
+		for _, set := range []*mb.Set{guarded, peer} {
+			set.Ready()
+			set.AwaitGuarded(set == guarded)
+			stop, start := memberRestart(b, set)
+			gone[set], back[set] = append(gone[set], stop.Seconds()), append(back[set], start.Seconds())
+		}
+	}
+	median := func(times []float64) float64 { return slices.Sorted(slices.Values(times))[len(times)/2] }
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(median(gone[guarded])-median(gone[peer]), "stop-delay-s")
+	b.ReportMetric(median(back[guarded])-median(back[peer]), "restart-delay-s")
+	b.ReportMetric(median(back[peer]), "peer-s")
+	b.ReportMetric(median(back[guarded])/median(back[peer]), "x-peer")
+}
+
+func memberRestart(b *testing.B, set *mb.Set) (gone, back time.Duration) {
+	old := set.Member(0)
+	changes, err := set.Kube.CoreV1().Pods(set.Namespace).Watch(set.Ctx, metav1.ListOptions{LabelSelector: "app=" + set.Name})
+	require.NoError(b, err)
+	defer changes.Stop()
+	began := time.Now()
+	old.DeletePod()
+	for change := range changes.ResultChan() {
+		pod, ok := change.Object.(*corev1.Pod)
+		require.True(b, ok, "%v", change)
+		if pod.UID == old.UID {
+			gone = time.Since(began)
+		} else if members.Down(pod, "") == "" {
+			return gone, time.Since(began)
+		}
+	}
+	b.Fatal("the watch ended")
+	return 0, 0
+}
+
+// BenchmarkMemberValkeyRetire times "drydock member retire" on one of three primaries, up to its pod's end.
+// The peer is valkey-cli emptying the same member of a twin cluster, which deletes nothing.
+func BenchmarkMemberValkeyRetire(b *testing.B) {
+	const keys = 300_000
+	world := bed.New(b)
+	guarded := (&mb.Set{Bed: world, Name: "guarded", Replicas: 3}).Valkey()
+	peer := (&mb.Set{Bed: world, Name: "peer", Replicas: 3, Bare: true}).Valkey()
+	mb.Guard(guarded)
+	size := func(addresses []string) (total int) {
+		for _, address := range addresses {
+			n, err := strconv.Atoi(mb.Ask(b, address, "DBSIZE"))
+			require.NoError(b, err)
+			total += n
+		}
+		return total
+	}
+	for _, set := range []*mb.Set{guarded, peer} {
+		mb.FillValkey(b, keys, set.Form().Addresses()...)
+	}
+
+	at := guarded.Addresses()
+	began := time.Now()
+	result := bed.Result[api.MemberReport](world.Drydock("member", "retire", "guarded", "guarded-0", "--yes", "-o", "json").Expect(0))
+	own := time.Since(began)
+	require.True(b, result.Report.ClaimDeleted)
+	require.Equal(b, keys, size(at[1:]))
+
+	at = peer.Addresses()
+	weight := fmt.Sprintf("%s=0", mb.Ask(b, at[0], "CLUSTER", "MYID"))
+	began = time.Now()
+	_, err := mb.ValkeyCLI("--cluster", "rebalance", at[1], "--cluster-weight", weight, "--cluster-pipeline", "1000")
+	other := time.Since(began)
+	require.NoError(b, err)
+	require.Equal(b, keys, size(at[1:]))
+
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(own.Seconds(), "drydock-s")
+	b.ReportMetric(other.Seconds(), "peer-s")
+	b.ReportMetric(own.Seconds()/other.Seconds(), "x-peer")
+}

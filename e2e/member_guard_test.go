@@ -1,0 +1,184 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/e2e/bed"
+	mb "github.com/drydock-ops/drydock/e2e/memberbed"
+	at "github.com/drydock-ops/drydock/internal/member/arangodb/arangotest"
+	"github.com/drydock-ops/drydock/kube/members"
+)
+
+func TestMemberTwoAtOnceGoOneAtATimeAndTheSecondIsJudgedAfresh(t *testing.T) {
+	t.Parallel()
+	db := &mb.Set{Bed: bed.New(t), Name: "db", Replicas: 3}
+	cluster := memberArango(db, 2)
+	db.AddWorker()
+	cluster.With(func(s *at.State) { s.Slow, s.LoseAnswer = true, true })
+	first, second, restarting := db.Member(0), db.Member(1), db.Member(2)
+
+	for _, m := range []mb.Member{first, second} {
+		m.DeleteClaim()
+		m.DeletePod()
+		memberAwaitJobs(db, cluster, "Pending")
+	}
+	memberAwaitWaiting(db, second.Operation(1), "is held by operation "+first.Operation(1))
+
+	restarting.DeletePod()
+	require.Contains(t, restarting.Result(1, api.OutcomeSucceeded).Reason, "plain restart", "it does not queue")
+	restarting.AwaitGone()
+	require.True(t, restarting.ClaimKept())
+	require.True(t, first.Serves() && second.Serves(), "the hook keeps them")
+
+	cluster.With(func(s *at.State) { s.Slow = false })
+	first.Retired(1)
+	memberAwaitWaiting(db, second.Operation(1), "its data needs 2, and 1 can take it")
+	require.Contains(t, db.Kubectl("get", "events", "--field-selector", "reason=MemberRefused"), "pod/db-1")
+	require.True(t, second.Serves())
+	db.Drydock("member", "retire", "db", "db-1", "--yes").Expect(3, "too few members would remain")
+	require.Len(t, cluster.Jobs(), 1)
+
+	cluster.With(func(s *at.State) {
+		require.Nil(t, s.Server(at.DBServer(0)), "it is removed from the cluster")
+		s.Servers = append(s.Servers, &at.Server{ID: "PRMR-new", ShortName: "DBServer0009", Role: "DBServer", Status: "GOOD"})
+	})
+	second.Retired(1)
+	db.NeverRevealed(at.Secret)
+	db.NothingLeft()
+}
+
+func TestMemberCancelStopsTheMove(t *testing.T) {
+	t.Parallel()
+	db := &mb.Set{Bed: bed.New(t), Name: "db", Replicas: 2}
+	cluster := memberArango(db, 1)
+	cluster.With(func(s *at.State) { s.Slow = true })
+	m := db.Member(0)
+	temporal := func(args ...string) bed.Output {
+		return db.Start("temporal", slices.Concat([]string{"workflow"}, args, []string{"--workflow-id", "by-hand"})...).Wait()
+	}
+
+	temporal("start", "--type", "MemberRetire", "--task-queue", "drydock", "--input", `{"target": "db", "pod": "db-0"}`).Expect(0)
+	memberAwaitJobs(db, cluster, "Pending")
+	temporal("query", "--name", "status").Expect(0, `"step":"move"`)
+	temporal("signal", "--name", "cancel").Expect(0)
+	require.Equal(t, api.OutcomeCanceled, db.AwaitEnd("by-hand").Outcome)
+	require.Equal(t, "Failed", cluster.Jobs()[0].Status)
+	require.True(t, m.ClaimKept() && m.Serves())
+
+	// Under the guard a cancellation stands until there is news.
+	m.DeleteClaim()
+	memberAwaitJobs(db, cluster, "Failed Pending")
+	db.Drydock("cancel", m.Operation(1))
+	m.Result(1, api.OutcomeCanceled)
+	other := db.Member(1)
+	other.DeletePod()
+	other.AwaitGone()
+	other.Result(1, api.OutcomeSucceeded)
+	require.Len(t, cluster.Jobs(), 2)
+	require.True(t, m.Serves())
+
+	// A failed move deletes nothing, and the guard tries again.
+	cluster.With(func(s *at.State) { s.Slow, s.Broken = false, true })
+	afterFailure := db.Hold(bed.Before("Restore"))
+	m.DeletePod()
+	db.Eventually(func() error {
+		return holds(len(cluster.Jobs()) == 3 && cluster.Jobs()[2].Status == "Failed", "the third job has failed")
+	})
+	afterFailure.Reached()
+	cluster.With(func(s *at.State) { s.Broken = false })
+	afterFailure.Release()
+	require.False(t, m.Result(2, api.OutcomeFailed).Released)
+	m.Retired(3)
+}
+
+func TestMemberNoPodHangs(t *testing.T) {
+	t.Parallel()
+	db := &mb.Set{Bed: bed.New(t), Name: "db", Replicas: 4, Bare: true}
+	cluster := memberArango(db, 1)
+	unhooked, claimless, missed := db.Member(0), db.Member(1), db.Member(2)
+
+	// A finalizer alone keeps no container alive.
+	cluster.With(func(s *at.State) { s.Slow = true })
+	id := db.Begin(api.MemberRetireRequest{Target: "db", Pod: unhooked.Name})
+	memberAwaitJobs(db, cluster, "Pending")
+	unhooked.DeletePod()
+	result, err := api.As[api.MemberReport](db.AwaitEnd(id))
+	require.NoError(t, err)
+	require.Equal(t, api.OutcomeFailed, result.Outcome)
+	require.Contains(t, result.Report.Warnings[0].Message, "terminated before it was proved empty. Its claim is kept")
+	require.Contains(t, db.Kubectl("get", "events", "--field-selector", "reason=MemberNotEmptied"), "pod/db-0")
+	unhooked.AwaitGone()
+	require.True(t, unhooked.ClaimKept())
+	memberAwaitJobs(db, cluster, "Failed")
+	cluster.With(func(s *at.State) { s.Slow = false })
+
+	// The guard catches up with a deleted pod, with a claim that is gone, and with a pod whose node is.
+	db.Apply(fmt.Sprintf(`
+apiVersion: v1
+kind: Pod
+metadata: {name: stranded, labels: {app: db}, finalizers: [%s]}
+spec: {nodeName: %s-gone, containers: [{name: db, image: none}]}`, members.Finalizer("db"), db.Namespace))
+	db.KillWorkers()
+	db.Kubectl("delete", "pod", "stranded", "--wait=false")
+	missed.DeletePod()
+	claimless.DeleteClaim()
+	db.Kubectl("patch", "pvc", claimless.Claim.Name, "--type", "merge", "--patch", `{"metadata": {"finalizers": null}}`)
+	db.AddWorker()
+	missed.AwaitGone()
+	require.True(t, missed.ClaimKept())
+	require.False(t, claimless.Retired(1).ClaimDeleted)
+	db.Eventually(func() error {
+		return holds(db.Kubectl("get", "pod", "stranded", "--ignore-not-found", "--output", "jsonpath={.metadata.finalizers}") == "", "it is released")
+	})
+
+	// Nothing is moved when all the members go.
+	last := db.Member(3)
+	db.Kubectl("delete", "statefulset", "db", "--wait=false")
+	require.Contains(t, last.Result(1, api.OutcomeSucceeded).Reason, "whole workload")
+	db.ReadyPods("app=db,bed", 0)
+	require.True(t, last.ClaimKept())
+	require.Len(t, cluster.Jobs(), 2)
+}
+
+func TestMemberClaimIsDeletedOnlyAfterTheProofAndByUID(t *testing.T) {
+	t.Parallel()
+	db := &mb.Set{Bed: bed.New(t), Name: "db", Replicas: 2, Bare: true}
+	cluster := memberArango(db, 1)
+	m := db.Member(0)
+	hold := db.Hold(bed.Before("MemberRelease"))
+	retire := db.Start("drydock", "member", "retire", "db", m.Name, "--yes", "-o", "json")
+	id := hold.Reached()
+
+	// The ledger says CleanedOut, but the member has a shard again.
+	place := func(server string) {
+		cluster.With(func(s *at.State) { s.Shards[0].Plan, s.Shards[0].Current = []string{server}, []string{server} })
+	}
+	place(at.DBServer(0))
+	hold.Release()
+	db.Eventually(func() error { return holds(db.Returned(id, "MemberRelease") > 0, "the release was tried") })
+	require.True(t, m.ClaimKept() && m.Serves())
+
+	hold = db.Hold(bed.Before("MemberRelease"))
+	hold.Reached()
+	place(at.DBServer(1))
+	m.DeleteClaim()
+	db.Kubectl("patch", "pvc", m.Claim.Name, "--type", "merge", "--patch", `{"metadata": {"finalizers": null}}`)
+	db.Claim(m.Claim.Name)
+	namesake := db.Member(0)
+	hold.Release()
+	m.AwaitGone()
+	require.True(t, namesake.ClaimKept())
+
+	// The replacement has the pod's name too, and is not taken for the member.
+	cluster.With(func(s *at.State) { s.Server(at.DBServer(0)).Status = "FAILED" })
+	require.True(t, bed.Result[api.MemberReport](retire.Wait().Expect(0)).Report.Released)
+	db.Ready()
+	require.True(t, namesake.ClaimKept())
+}

@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drydock-ops/drydock/api"
+)
+
+func init() {
+	register(func(s *session) *cobra.Command {
+		return group("member", "Retire a database member without losing its data or the quorum",
+			memberRetireCommand(s), memberAttachCommand(s), memberDetachCommand(s), memberReleaseCommand(s), memberInstallCommand(), memberHoldCommand())
+	})
+	registerReport(api.WorkflowMemberRetire, showMember)
+	stepTitles[api.StepMemberJudge] = "reaching the verdict"
+	stepTitles[api.StepMemberMove] = "emptying the member"
+	stepTitles[api.StepMemberRelease] = "letting the member go"
+	stepTitles[api.StepMemberForget] = "waiting for it to stop"
+}
+
+func memberRetireCommand(s *session) *cobra.Command {
+	var flags startFlags
+	var request api.MemberRetireRequest
+	command := &cobra.Command{
+		Use: "retire TARGET POD", Short: "Empty a member, and delete its claim and its pod", Args: arguments("TARGET", "POD"),
+		Long: "Move a member's data to the others, or take it out of the quorum, and then delete its claim and its pod.\n" +
+			"It shows the verdict and asks first. If another member of the target is being retired, it waits for that.",
+		RunE: func(command *cobra.Command, args []string) error {
+			request.Target, request.Pod = args[0], args[1]
+			return s.retireMember(command.Context(), flags, request)
+		},
+	}
+	flags.add(command)
+	command.Flags().BoolVar(&request.DryRun, "dry-run", false, "show the verdict, and change nothing")
+	return command
+}
+
+func (s *session) retireMember(ctx context.Context, flags startFlags, request api.MemberRetireRequest) error {
+	if !request.DryRun && !flags.yes {
+		dry := request
+		dry.DryRun = true
+		plan, err := preview[api.MemberReport](ctx, s, flags, dry)
+		if err != nil {
+			return err
+		}
+		if err := s.confirm(ctx, false, "Retire "+request.Pod+"?"); err != nil {
+			return err
+		}
+		request.UID = plan.Report.UID
+	}
+	return s.operate(ctx, flags, request)
+}
+
+func showMember(w io.Writer, result api.Result[api.MemberReport]) {
+	r := result.Report
+	if r.Action == "" {
+		return
+	}
+	fmt.Fprintf(w, "Verdict on %s: %s (%s).\n", r.Pod, r.Action, r.Reason)
+	what := "pod " + r.Pod
+	if r.Claim != "" {
+		what = "claim " + r.Claim + " and " + what
+	}
+	switch {
+	case r.DryRun && r.Action.Empties():
+		fmt.Fprintf(w, "Once member %s is proved empty, %s would be deleted.\n", r.Member, what)
+	case r.CleanedOut && r.Released && (r.ClaimDeleted || r.Claim == ""):
+		fmt.Fprintf(w, "Member %s was proved empty. Deleted %s.\n", r.Member, what)
+	case r.CleanedOut && !r.Released:
+		fmt.Fprintf(w, "Member %s was proved empty, but its pod is still there. Retire it again to finish.\n", r.Member)
+	}
+	if r.Next != "" && (r.DryRun || r.CleanedOut) {
+		fmt.Fprintf(w, "A replacement pod arrives empty: %s.\n", r.Next)
+	}
+	showWarnings(w, r.Warnings)
+}
