@@ -76,9 +76,7 @@ func TestRegistryIsCollectedThroughTheChartsWholeLife(t *testing.T) {
 	b.Kubectl("scale", "deployment", "drydock-temporal", "--replicas=0")
 	b.ReadyPods("app.kubernetes.io/component=temporal", 0)
 	uninstall := b.Start("helm", "uninstall", "drydock", "--namespace", b.Namespace, "--wait")
-	b.Eventually(func() error {
-		return holds(b.Executor("across-an-uninstall").DeletionTimestamp != nil, "the executor is asked to stop")
-	})
+	registry.AwaitStopRequest()
 	require.False(t, registry.AdmissionOpen())
 	proceed()
 	uninstall.Wait().Expect(0)

@@ -90,7 +90,7 @@ func TestRegistryUngatedWriterEndsACollection(t *testing.T) {
 
 	id = afterTheGrant(b, reg, func(id string) {
 		startWriter(b, "late", false)
-		awaitStopRequest(b, id)
+		reg.AwaitStopRequest()
 		requireWriteWaits(b, reg.Address)
 	})
 	requireOutcome(b, reg, id, api.OutcomeFailed, "/late mounts claim registry read-write without a gate")

@@ -131,7 +131,7 @@ func TestRegistryCancelRestoresAdmissionOnlyAfterTheExecutor(t *testing.T) {
 	id = b.Begin(exclusively)
 	awaitRunning(b, id)
 	b.Drydock("cancel", id, "--detach").Expect(0)
-	awaitStopRequest(b, id)
+	reg.AwaitStopRequest()
 	requireWriteWaits(b, reg.Address)
 	require.False(t, reg.AdmissionOpen())
 	release()
@@ -139,14 +139,4 @@ func TestRegistryCancelRestoresAdmissionOnlyAfterTheExecutor(t *testing.T) {
 
 	require.True(t, reg.Stores(garbage))
 	requireServing(b, reg)
-}
-
-func awaitStopRequest(b *bed.Bed, id string) {
-	b.T.Helper()
-	b.Eventually(func() error {
-		if b.Executor(id).DeletionTimestamp == nil {
-			return errors.New("the executor has not been asked to stop")
-		}
-		return nil
-	})
 }

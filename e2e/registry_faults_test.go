@@ -64,7 +64,7 @@ func TestRegistryDeletedAdmissionStopsTheExecutor(t *testing.T) {
 	b, reg := heldRegistry(t)
 	id := afterTheGrant(b, reg, func(id string) {
 		b.Kubectl("delete", "configmap", "drydock-registry")
-		awaitStopRequest(b, id)
+		reg.AwaitStopRequest()
 	})
 	requireOutcome(b, reg, id, api.OutcomeFailed, "changed or deleted")
 	requireServing(b, reg)

@@ -41,7 +41,7 @@ func TestRegistryIsStartedAndCanceledInTemporalsUI(t *testing.T) {
 	browser.See("Close admission and certify the writers")
 	browser.Click(`//button[normalize-space()="Request Cancellation"]`)
 	browser.Click(`//dialog[@open]//button[normalize-space()="Confirm"]`)
-	b.Eventually(func() error { return holds(b.Executor(id).DeletionTimestamp != nil, "the executor is asked to stop") })
+	registry.AwaitStopRequest()
 	proceed()
 	require.Equal(t, api.OutcomeCanceled, b.AwaitEnd(id).Outcome)
 	require.True(t, registry.AdmissionOpen() && registry.Stores(garbage))

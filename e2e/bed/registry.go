@@ -174,7 +174,7 @@ func (r *Registry) AdmissionOpen() bool { return r.Admission().Mode == sidecar.O
 // heldExecutor stands before the real one, which it starts once the store has no file "hold". Asked to
 // stop, it lives until then all the same, as a process in a slow system call does.
 const heldExecutor = `#!/bin/sh
-trap 'stopped=1' TERM
+trap 'stopped=1; touch "$3/stopping"' TERM
 while [ -e "$3/hold" ]; do sleep 0.1; done
 [ -z "$stopped" ] || exit 143
 exec /drydock "$@"
@@ -194,4 +194,10 @@ func (r *Registry) HoldExecutors() (release func()) {
 	hold := filepath.Join(r.Dir, "hold")
 	require.NoError(r.b.T, os.WriteFile(hold, nil, 0o644))
 	return func() { require.NoError(r.b.T, os.Remove(hold)) }
+}
+
+// AwaitStopRequest waits until a held executor has been asked to stop.
+func (r *Registry) AwaitStopRequest() {
+	r.b.T.Helper()
+	r.b.Eventually(func() error { return os.Remove(filepath.Join(r.Dir, "stopping")) })
 }
