@@ -1,0 +1,134 @@
+package postgres
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/drydock-ops/drydock/api"
+)
+
+// stanzaInfo is the part of "pgbackrest info" that a plan needs.
+type stanzaInfo struct {
+	Status struct {
+		Code    int
+		Message string
+	}
+	Repo []struct{ Status struct{ Message string } }
+	// DB has an entry for each upgrade, the current database last.
+	DB []struct {
+		ID       int
+		SystemID uint64 `json:"system-id"`
+		Version  string
+	}
+	Backup []backupInfo
+}
+
+type backupInfo struct {
+	Label     string
+	Database  struct{ ID int }
+	Archive   struct{ Start, Stop string }
+	LSN       struct{ Start, Stop lsn }
+	Timestamp struct{ Start, Stop int64 }
+	Info      struct{ Size int64 }
+	// These are given only of a backup that is asked for by its label.
+	Tablespace, Link []struct{ Name string }
+}
+
+// info reads the stanza's status, since the command exits 0 even if there is no repository.
+func (b *backrest) info(ctx context.Context, args ...string) (info stanzaInfo, err error) {
+	out, err := b.run(b.call(ctx, append(args, "--output=json", "info")...))
+	if err != nil {
+		return info, err
+	}
+	var stanzas []stanzaInfo
+	if err := json.Unmarshal([]byte(out), &stanzas); err != nil || len(stanzas) != 1 {
+		return info, api.Failed("pgbackrest info gave no answer about stanza %s: %s", b.stanza, brief(out))
+	}
+	if info = stanzas[0]; info.Status.Code == 0 && len(info.DB) > 0 && len(info.Backup) > 0 {
+		return info, nil
+	}
+	why := info.Status.Message
+	if len(info.Repo) > 0 {
+		why = info.Repo[0].Status.Message
+	}
+	return info, api.Refused("the repository has no usable backup of stanza %s: %s", b.stanza, brief(why))
+}
+
+func (b *backrest) catalog(ctx context.Context) (c catalog, err error) {
+	info, err := b.info(ctx)
+	if err != nil {
+		return c, err
+	}
+	db := info.DB[len(info.DB)-1]
+	c.systemID, c.version = strconv.FormatUint(db.SystemID, 10), db.Version
+	// One that was taken with the server stopped has no WAL to go on from.
+	usable := slices.DeleteFunc(info.Backup, func(b backupInfo) bool { return b.Database.ID != db.ID || b.LSN.Stop == 0 })
+	if len(usable) == 0 {
+		return c, api.Refused("stanza %s has no online backup of its current database, which is PostgreSQL %s", b.stanza, db.Version)
+	}
+	for _, b := range usable {
+		c.backups = append(c.backups, backup{
+			label: b.Label, timeline: timelineOf(b.Archive.Stop), start: b.LSN.Start, stop: b.LSN.Stop, bytes: b.Info.Size,
+			// The times are rounded down to the second.
+			started: time.Unix(b.Timestamp.Start, 0), finished: time.Unix(b.Timestamp.Stop+1, 0),
+		})
+	}
+	c.archive, err = b.list(ctx, fmt.Sprintf("archive/%s/%s-%d", b.stanza, db.Version, db.ID), sizeOfSegments(usable))
+	return c, err
+}
+
+// sizeOfSegments finds the size at which the backups' LSNs lie in the segments that they name.
+func sizeOfSegments(backups []backupInfo) segmentSize {
+	const usual = 16 << 20
+	for _, shift := range []int{24, 20, 21, 22, 23, 25, 26, 27, 28, 29, 30} {
+		size := segmentSize(1) << shift
+		if !slices.ContainsFunc(backups, func(b backupInfo) bool {
+			return size.name(segment{timelineOf(b.Archive.Start), size.of(b.LSN.Start)}) != b.Archive.Start
+		}) {
+			return size
+		}
+	}
+	return usual
+}
+
+var (
+	segmentFile = regexp.MustCompile(`^([0-9A-F]{24})-([0-9a-f]{40})(\.[a-z0-9]+)?$`)
+	historyFile = regexp.MustCompile(`^[0-9A-F]{8}\.history$`)
+)
+
+func (b *backrest) list(ctx context.Context, dir string, size segmentSize) (archive, error) {
+	a := archive{size: size, segments: map[segment]string{}, histories: map[uint32]history{}}
+	out, err := b.run(b.call(ctx, "--recurse", "--output=json", "repo-ls", dir))
+	if err != nil {
+		return a, err
+	}
+	var files map[string]struct{ Time int64 }
+	if err := json.Unmarshal([]byte(out), &files); err != nil {
+		return a, fmt.Errorf("reading the list of %s: %w", dir, err)
+	}
+	for name, file := range files {
+		if match := segmentFile.FindStringSubmatch(path.Base(name)); match != nil {
+			s, _ := size.parse(match[1]) // the pattern admits only names
+			a.segments[s] = match[2]
+		}
+		if !historyFile.MatchString(name) {
+			continue
+		}
+		text, err := b.run(b.call(ctx, "repo-get", dir+"/"+name))
+		if err != nil {
+			return a, err
+		}
+		line, err := parseHistory(timelineOf(name), text)
+		if err != nil {
+			return a, err
+		}
+		a.histories[line.tip()] = history{line, time.Unix(file.Time, 0)}
+	}
+	return a, nil
+}

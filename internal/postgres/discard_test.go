@@ -1,0 +1,59 @@
+package postgres
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/drydock-ops/drydock/api"
+)
+
+func TestPostgresDiscardRemovesOnlyWhatRestoresSetAside(t *testing.T) {
+	root, outside, place := t.TempDir(), t.TempDir(), Place{Directory: "pgdata"}
+	write := func(path string) {
+		require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
+		require.NoError(t, os.WriteFile(path, []byte("15"), 0o600))
+		if os.Geteuid() == 0 {
+			require.NoError(t, os.Chown(filepath.Dir(path), 1000, 1000))
+		}
+	}
+	stays := []string{filepath.Join(outside, "wal"), filepath.Join(root, "pgdata", "PG_VERSION"), filepath.Join(root, "pgdata.drydock", "mine", "notes")}
+	for _, operation := range []string{"first", "second"} {
+		write(stays[1])
+		require.NoError(t, os.Symlink(outside, filepath.Join(root, "pgdata", "pg_wal")))
+		report, err := EmptyStandby(root, StandbyOptions{Operation: operation, Place: place})
+		require.NoError(t, err)
+		require.FileExists(t, filepath.Join(root, report.Kept[0].Path, "PG_VERSION"))
+		require.True(t, empty(filepath.Join(root, "pgdata")))
+	}
+	for _, path := range stays {
+		write(path)
+	}
+	discard := func(o DiscardOptions) (operations []string) {
+		o.Place = place
+		report, err := Discard(t.Context(), root, o)
+		require.NoError(t, err)
+		require.Equal(t, "pgdata.drydock/mine", report.Warnings[0].Path)
+		for _, c := range report.Copies {
+			operations = append(operations, c.Operation)
+		}
+		return operations
+	}
+
+	require.ElementsMatch(t, []string{"first", "second"}, discard(DiscardOptions{DryRun: true}))
+	require.Equal(t, []string{"second"}, discard(DiscardOptions{Operations: []string{"second"}}))
+	require.Equal(t, []string{"first"}, discard(DiscardOptions{}))
+	require.Empty(t, discard(DiscardOptions{}))
+	for _, path := range stays {
+		require.FileExists(t, path)
+	}
+}
+
+func TestPostgresDataDirectoryMustHaveRoomBesideIt(t *testing.T) {
+	for _, directory := range []string{"", ".", "..", "/data", "a/../.."} {
+		_, err := openVolume(t.TempDir(), Place{Directory: directory})
+		requireError(t, err, api.CauseRefused, "must be a subdirectory")
+	}
+}

@@ -1,0 +1,187 @@
+//go:build e2e
+
+// Package pgtest makes real databases and pgBackRest repositories for tests. It needs root, and Debian's
+// postgresql-15 and pgbackrest.
+package pgtest
+
+import (
+	"bytes"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+// Programs is where Debian keeps the server.
+const Programs = "/usr/lib/postgresql/15/bin"
+
+// Stanza is that of every repository, and Directory is PGDATA on every volume.
+const (
+	Stanza    = "db"
+	Directory = "pgdata"
+)
+
+// User returns the IDs of user postgres.
+func User(t testing.TB) (uid, gid int) {
+	t.Helper()
+	account, err := user.Lookup("postgres")
+	require.NoError(t, err)
+	uid, err = strconv.Atoi(account.Uid)
+	require.NoError(t, err)
+	gid, err = strconv.Atoi(account.Gid)
+	require.NoError(t, err)
+	return uid, gid
+}
+
+// Dir makes a directory of user postgres, which goes when the test ends.
+func Dir(t testing.TB) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("", "pgtest-")
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	uid, gid := User(t)
+	require.NoError(t, os.Chown(dir, uid, gid))
+	return dir
+}
+
+// Site is a volume and the repository that its database archives into. Its server listens only on a private socket.
+type Site struct {
+	T                  testing.TB
+	Volume, Repository string
+	// Env is added to that of its programs.
+	Env []string
+
+	private string
+	server  *exec.Cmd
+}
+
+// At returns the site of these directories.
+func At(t testing.TB, volume, repository string) *Site {
+	s := &Site{T: t, Volume: volume, Repository: repository, private: Dir(t)}
+	t.Cleanup(func() { s.end(syscall.SIGQUIT) })
+	return s
+}
+
+// Data is the data directory.
+func (s *Site) Data() string { return filepath.Join(s.Volume, Directory) }
+
+// Command prepares pgbackrest or one of the server's programs, as user postgres.
+func (s *Site) Command(name string, args ...string) *exec.Cmd {
+	if name != "pgbackrest" {
+		name = filepath.Join(Programs, name)
+	}
+	uid, gid := User(s.T)
+	command := exec.Command(name, args...)
+	command.Dir = s.private
+	command.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}, Pdeathsig: syscall.SIGQUIT}
+	command.Env = append([]string{
+		"PATH=/usr/bin:/bin", "TZ=UTC", "PGDATA=" + s.Data(), "PGHOST=" + s.private, "PGUSER=postgres",
+		"PGBACKREST_CONFIG=/dev/null", "PGBACKREST_STANZA=" + Stanza, "PGBACKREST_REPO1_PATH=" + s.Repository, "PGBACKREST_PG1_PATH=" + s.Data(),
+		"PGBACKREST_PG1_SOCKET_PATH=" + s.private, "PGBACKREST_LOCK_PATH=" + s.private, "PGBACKREST_LOG_LEVEL_FILE=off", "PGBACKREST_COMPRESS_TYPE=lz4",
+	}, s.Env...)
+	return command
+}
+
+// Run runs a Command, and returns its output.
+func (s *Site) Run(name string, args ...string) string {
+	s.T.Helper()
+	var stderr bytes.Buffer
+	command := s.Command(name, args...)
+	command.Stderr = &stderr
+	out, err := command.Output()
+	require.NoError(s.T, err, "%s\n%s%s", command, out, &stderr)
+	return strings.TrimSpace(string(out))
+}
+
+// SQL runs statements one by one, and returns what they print.
+func (s *Site) SQL(statements ...string) string {
+	s.T.Helper()
+	args := []string{"-XqAt", "--set=ON_ERROR_STOP=1"}
+	for _, statement := range statements {
+		args = append(args, "--command="+statement)
+	}
+	return s.Run("psql", args...)
+}
+
+// Start starts the server with settings such as "archive_mode=off", and waits until it answers.
+func (s *Site) Start(settings ...string) {
+	s.T.Helper()
+	args := []string{"-h", "", "-k", s.private}
+	for _, setting := range settings {
+		args = append(args, "-c", setting)
+	}
+	log, err := os.Create(filepath.Join(s.private, "log"))
+	require.NoError(s.T, err)
+	defer log.Close()
+	s.server = s.Command("postgres", args...)
+	s.server.Stderr = log
+	require.NoError(s.T, s.server.Start())
+	s.await(func() bool { return s.Command("pg_isready").Run() == nil })
+}
+
+func (s *Site) await(condition func() bool) {
+	s.T.Helper()
+	for deadline := time.Now().Add(4 * time.Minute); !condition(); time.Sleep(50 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			log, _ := os.ReadFile(filepath.Join(s.private, "log"))
+			s.T.Fatalf("gave up on the server:\n%s", log)
+		}
+	}
+}
+
+// Stop shuts the server down cleanly.
+func (s *Site) Stop() { s.end(syscall.SIGINT) }
+
+func (s *Site) end(signal syscall.Signal) {
+	if s.server != nil {
+		_ = s.server.Process.Signal(signal) // it may have ended
+		_ = s.server.Wait()
+		s.server = nil
+	}
+}
+
+// Archive ends the current segment, waits until the archive has it, and returns its name.
+func (s *Site) Archive() string {
+	s.T.Helper()
+	name := s.SQL("SELECT pg_walfile_name(pg_switch_wal())")
+	s.await(func() bool { return s.Segment(name) != "" })
+	return name
+}
+
+// Segment returns the path of a segment in the archive, or "".
+func (s *Site) Segment(name string) string {
+	found, _ := filepath.Glob(filepath.Join(s.Repository, "archive", Stanza, "*", name[:16], name+"-*.lz4")) // the pattern is sound
+	return strings.Join(found, "")
+}
+
+// Backup takes a backup of a type such as "full", and returns its label once the second in which it ended is over.
+func (s *Site) Backup(kind string) string {
+	s.T.Helper()
+	s.Run("pgbackrest", "backup", "--type="+kind, "--start-fast", "--repo1-bundle", "--repo1-retention-full=9")
+	s.SQL("SELECT pg_sleep_until(date_trunc('second', now()) + '1s')")
+	label, err := os.Readlink(filepath.Join(s.Repository, "backup", Stanza, "latest"))
+	require.NoError(s.T, err)
+	return label
+}
+
+// Init makes an empty database with checksums that archives into a new stanza, and starts it.
+func (s *Site) Init(initdb ...string) {
+	s.T.Helper()
+	s.Run("initdb", append(initdb, "--auth=trust", "--no-locale", "--encoding=UTF8", "--no-sync", "--data-checksums")...)
+	for name, text := range map[string]string{
+		"pg_hba.conf": "local all all trust\nlocal replication all trust\nhost all all all trust\nhost replication all all trust\n",
+		"postgresql.conf": "listen_addresses = '*'\nunix_socket_directories = '/tmp'\nshared_buffers = 16MB\nfsync = off\nautovacuum = off\n" +
+			"archive_mode = on\narchive_command = 'pgbackrest archive-push %p'\n",
+	} {
+		require.NoError(s.T, os.WriteFile(filepath.Join(s.Data(), name), []byte(text), 0o600))
+	}
+	s.Start()
+	s.Run("pgbackrest", "stanza-create")
+}

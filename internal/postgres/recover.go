@@ -1,0 +1,172 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/drydock-ops/drydock/api"
+)
+
+// control is the output of pg_controldata.
+type control map[string]string
+
+func (r *run) control(ctx context.Context, data string) (control, error) {
+	out, err := r.run(r.tool(ctx, "pg_controldata", "--pgdata="+data))
+	c := control{}
+	for line := range strings.Lines(out) {
+		name, value, _ := strings.Cut(line, ":")
+		c[name] = strings.TrimSpace(value)
+	}
+	return c, err
+}
+
+// settings are those of the server that recovers.
+func (r *run) settings(data string, c control) map[string]string {
+	settings := map[string]string{
+		"huge_pages": "off", "max_replication_slots": "256", "superuser_reserved_connections": "0", "max_wal_size": fmt.Sprint(maxWALBytes>>20, "MB"),
+		// The server records these as it promotes, and standbys must then match them.
+		"max_prepared_transactions": c["max_prepared_xacts setting"], "max_locks_per_transaction": c["max_locks_per_xact setting"],
+	}
+	for _, name := range []string{"wal_level", "wal_log_hints", "max_connections", "max_worker_processes", "max_wal_senders", "track_commit_timestamp"} {
+		settings[name] = c[name+" setting"]
+	}
+	for name, value := range r.Server.Parameters {
+		settings[strings.ToLower(name)] = value
+	}
+	maps.Copy(settings, map[string]string{
+		"listen_addresses": "", "port": "5432", "unix_socket_directories": r.temp, "fsync": "on",
+		"log_destination": "stderr", "logging_collector": "off", "log_line_prefix": "", "lc_messages": "C", "log_timezone": "UTC", "log_min_messages": "warning",
+		// A subscriber would take its publisher's changes away from the real one.
+		"max_logical_replication_workers": "0", "autovacuum": "off",
+		// Without hot standby, recovery does not mind a max_connections that the source raised later.
+		"hot_standby": "off", "restore_command": r.backrest.restoreCommand(data), "recovery_target_action": "promote",
+		"recovery_target_timeline": "current",
+		// With no command, the new timeline's files wait for the real server: nothing unproved is archived.
+		"archive_mode": "on", "archive_command": "",
+	})
+	if r.Clone || r.Drill {
+		settings["archive_mode"] = "off"
+	}
+	if tip := r.plan.line.tip(); tip != r.plan.backup.timeline {
+		settings["recovery_target_timeline"] = strconv.FormatUint(uint64(tip), 10)
+	}
+	switch point := r.plan.point; {
+	case point.Backup != "":
+		settings["recovery_target"] = "immediate"
+	case point.LSN != 0:
+		settings["recovery_target_lsn"], settings["recovery_target_inclusive"] = point.LSN.String(), "off"
+	case !point.Time.IsZero():
+		settings["recovery_target_time"] = point.Time.UTC().Format("2006-01-02 15:04:05.000000+00")
+	}
+	return settings
+}
+
+// recoverAndVerify turns restored files into a proved database that has been shut down cleanly.
+func (r *run) recoverAndVerify(ctx context.Context, data string) error {
+	began := time.Now()
+	r.progress(api.Progress{Phase: PhaseRecover})
+	c, err := r.control(ctx, data)
+	if err != nil {
+		return err
+	}
+	// What ALTER SYSTEM has set would overrule the settings.
+	autoPath := filepath.Join(data, "postgresql.auto.conf")
+	auto, err := os.ReadFile(autoPath)
+	if err := errors.Join(absent(err), r.write(autoPath, nil), r.write(filepath.Join(data, "recovery.signal"), nil)); err != nil {
+		return err
+	}
+	s, err := startServer(ctx, r.programs, data, r.settings(data, c))
+	if err != nil {
+		return err
+	}
+	defer s.kill()
+	if err := r.recover(ctx, s); err != nil {
+		return err
+	}
+	r.report.Took.Recover, began = since(began), time.Now()
+	if err := r.verify(ctx, s, c["Data page checksum version"] != "0"); err != nil {
+		return err
+	}
+	r.report.Took.Verify = since(began)
+
+	// pg_ctl would start the server with the options of this run again, and Patroni would adopt the source's settings.
+	err = absent(os.Remove(filepath.Join(data, "postmaster.opts")))
+	if r.Clone {
+		err = errors.Join(err, absent(os.Remove(filepath.Join(data, "patroni.dynamic.json"))))
+	}
+	return errors.Join(err, r.write(autoPath, []byte(finalSettings(string(auto), r.Clone))))
+}
+
+func (r *run) recover(ctx context.Context, s *server) error {
+	total := int64(r.plan.last - r.plan.first + 1)
+	err := s.awaitPromotion(ctx, func(segments int64) {
+		r.progress(api.Progress{Phase: PhaseRecover, Done: min(segments, total), Total: total})
+	})
+	if log := s.said(); log.fellShort && len(log.complaints) > 0 {
+		return api.Failed("recovery ended before its point, at the commit of %s: %s", stamp(log.lastCommit), brief(log.complaints[0]))
+	} else if log.fellShort && r.plan.point.LSN != 0 {
+		return api.Failed("LSN %s cannot be reached: the archive's last record is before it; leave out --to to recover all that is archived", r.plan.point.LSN)
+	} else if log.fellShort {
+		return r.outOfReach(log.lastCommit)
+	}
+	if err != nil {
+		return err
+	}
+	name, err := s.query(ctx, "template1", "", "SELECT pg_catalog.pg_walfile_name(pg_catalog.pg_current_wal_insert_lsn())")
+	if err != nil {
+		return err
+	}
+	timeline := timelineOf(name)
+	text, err := os.ReadFile(filepath.Join(s.data, "pg_wal", fmt.Sprintf("%08X.history", timeline)))
+	if err != nil {
+		return err
+	}
+	line, err := parseHistory(timeline, string(text))
+	if err != nil {
+		return err
+	}
+	log := s.said()
+	reached := &api.PostgresReached{LSN: line.fork().until, Time: r.plan.backup.finished.UTC(), NewTimeline: timeline}
+	if log.lastCommit.After(r.plan.backup.finished) {
+		reached.Time = log.lastCommit.UTC()
+	}
+	reached.Age = api.Duration(max(0, r.began.Sub(reached.Time)).Round(time.Second))
+	r.report.Reached = reached
+	if err := r.plan.judge(r.catalog.size, line.fork(), log.stopped); err != nil {
+		return api.Failed("%s", strings.Join(append([]string{err.Error()}, log.complaints...), "; "))
+	}
+	r.report.Passed = append(r.report.Passed, "out of recovery", "point reached")
+	return nil
+}
+
+// finalSettings is the backup's postgresql.auto.conf without the target of some earlier recovery, which
+// would stop every standby that is cloned from it.
+func finalSettings(auto string, clone bool) string {
+	var kept strings.Builder
+	for line := range strings.Lines(auto) {
+		if !strings.HasPrefix(strings.ToLower(strings.TrimSpace(line)), "recovery_target") {
+			kept.WriteString(strings.TrimSuffix(line, "\n") + "\n")
+		}
+	}
+	if clone {
+		kept.WriteString("archive_mode = 'off'\n")
+	}
+	return kept.String()
+}
+
+func absent(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+func since(t time.Time) api.Duration { return api.Duration(time.Since(t).Round(time.Millisecond)) }

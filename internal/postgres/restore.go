@@ -1,0 +1,121 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/drydock-ops/drydock/api"
+)
+
+// Restore checks, restores beside the data directory, recovers, verifies and swaps. No server may be
+// running on the volume. Unless it overwrites, the data directory is at every instant the old database
+// or the proved new one.
+func Restore(ctx context.Context, root string, o Options, progress func(api.Progress)) (api.PostgresRestoreReport, error) {
+	return with(ctx, root, o, progress, (*run).restore)
+}
+
+func (r *run) restore(ctx context.Context) (err error) {
+	if err := r.makeRoom(ctx); err != nil {
+		return err
+	}
+	s, err := r.volume.newSlot(r.Operation)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if r.report.Data != api.PostgresRestored || r.report.Kept == nil {
+			if err := s.remove(); err != nil {
+				r.warn(fmt.Sprintf(`the working copy is still there (%v); "drydock postgres discard" removes it`, err))
+			}
+		}
+	}()
+	if err := r.restoreFiles(ctx, s.content()); err != nil {
+		return err
+	}
+	if err := r.recoverAndVerify(ctx, s.content()); err != nil {
+		return err
+	}
+	if r.VerifyRepository {
+		r.progress(api.Progress{Phase: PhaseRepository})
+		if err := r.backrest.verify(ctx, ""); err != nil {
+			return err
+		}
+		r.report.Passed = append(r.report.Passed, "pgbackrest verify")
+	}
+	if err := ctx.Err(); err != nil || r.Drill {
+		return err
+	}
+	return r.swap(s)
+}
+
+func (r *run) restoreFiles(ctx context.Context, data string) error {
+	began, b := time.Now(), r.plan.backup
+	done := func(share float64) {
+		r.progress(api.Progress{Phase: PhaseRestore, Done: int64(share * 100), Total: 100, Bytes: int64(share * float64(b.bytes))})
+	}
+	done(0)
+	if err := r.backrest.restore(ctx, b.label, data, r.Server.Processes, done); err != nil {
+		return err
+	}
+	r.report.Took.Restore = since(began)
+	if r.same {
+		return nil
+	}
+	return r.checkTail(ctx, data)
+}
+
+func (r *run) swap(s *slot) error {
+	var until time.Time
+	if r.KeepOld > 0 {
+		until = time.Now().Add(r.KeepOld.Std()).UTC().Round(time.Second)
+	}
+	progress := api.Progress{Phase: PhaseSwap, Total: 4}
+	r.progress(progress)
+	swapped, err := s.swap(until, func() {
+		progress.Done++
+		r.progress(progress)
+	})
+	if !swapped {
+		return err
+	}
+	if r.report.Data = api.PostgresRestored; !r.report.Overwrites && !empty(s.content()) {
+		r.report.Kept = []api.PostgresCopy{s.describe()}
+	}
+	return err
+}
+
+// makeRoom removes what killed executors left and, if it must and may, the old data.
+func (r *run) makeRoom(ctx context.Context) error {
+	slots, _, err := r.volume.slots()
+	for _, s := range slots {
+		if s.leftover() {
+			err = errors.Join(err, s.remove())
+		}
+	}
+	if err != nil || !r.report.Overwrites {
+		return err
+	}
+	// The backup is about to be the only copy.
+	r.progress(api.Progress{Phase: PhaseRepository})
+	if err := r.backrest.verify(ctx, r.plan.backup.label); err != nil {
+		return err
+	}
+	s, err := r.volume.newSlot(r.Operation)
+	if err != nil {
+		return err
+	}
+	// In an empty directory, the image or Patroni would make an empty database and serve it.
+	notice := "Drydock removed the database that was here, to make room for restore " + r.Operation + ", which did not finish.\n"
+	if err := errors.Join(r.write(filepath.Join(s.content(), "OVERWRITTEN"), []byte(notice)), ctx.Err()); err != nil {
+		return errors.Join(err, s.remove())
+	}
+	r.progress(api.Progress{Phase: PhaseOverwrite})
+	swapped, err := s.swap(time.Time{}, func() {})
+	if swapped {
+		r.report.Data = api.PostgresRemoved
+	}
+	return errors.Join(err, s.remove())
+}

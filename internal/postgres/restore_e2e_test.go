@@ -1,0 +1,213 @@
+//go:build e2e
+
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/postgres/pgtest"
+)
+
+func TestPostgresRestoreIsPromotedAtItsPoint(t *testing.T) {
+	t.Parallel()
+	for name, rows := range map[string]string{"time": "1,2", "LSN": "1,2", "backup": "1", "latest": "1,2,3,4"} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			o := w.options(map[string]string{"time": w.Time, "LSN": w.LSN, "backup": w.Story.Backup}[name])
+			o.Server.Assertions = []Assertion{{Name: "promoted", SQL: "SELECT NOT pg_is_in_recovery()"}}
+			report := w.restore(o)
+			require.Equal(t, []string{"out of recovery", "point reached", "pg_amcheck", "assertion promoted", "clean shutdown", "checksums"}, report.Passed)
+			require.Equal(t, uint32(2), report.Reached.NewTimeline)
+			require.Empty(t, report.Warnings)
+			require.Equal(t, rows, w.rows(pgtest.Directory))
+			require.Equal(t, "1,2,3,4", w.rows(report.Kept[0].Path))
+		})
+	}
+}
+
+func TestPostgresRestoreNamesTheTimesThatCanBeReached(t *testing.T) {
+	w := newWorld(t)
+	_, err := w.check(w.options("2001-01-01T00:00:00Z"))
+	requireError(t, err, api.CauseBadInput, "the earliest time that can be reached is 20", w.Story.Backup)
+
+	late := w.options("2999-01-01T00:00:00Z")
+	_, err = w.check(late)
+	requireError(t, err, api.CauseFailed, "the latest time that can be reached is that of the last commit, 20")
+
+	// With no data directory to fetch WAL for, it is recovery that must find out.
+	require.NoError(t, os.RemoveAll(w.Data()))
+	_, again := Restore(t.Context(), w.Volume, late, quietly)
+	require.EqualError(t, again, err.Error())
+	require.NoDirExists(t, w.Data())
+}
+
+func TestPostgresRestoreFailsOnAMissingSegment(t *testing.T) {
+	w := newWorld(t)
+	// It goes after the plan was made, so that only the LSN that recovery reached can tell.
+	report, err := Restore(t.Context(), w.Volume, w.options(""), func(p api.Progress) {
+		if path := w.Segment(w.Segments[3]); p.Phase == PhaseRecover && path != "" {
+			require.NoError(t, os.Remove(path))
+		}
+	})
+	requireError(t, err, api.CauseFailed, "recovery ended early")
+	require.Equal(t, api.PostgresUnchanged, report.Data)
+
+	_, err = w.check(w.options(""))
+	requireError(t, err, api.CauseFailed, w.Segments[3]+" is missing")
+	require.Equal(t, "1,2,3,4", w.rows(pgtest.Directory))
+}
+
+func TestPostgresRestoreReadsWhatVerifyAndInfoSay(t *testing.T) {
+	w := newWorld(t)
+	drill := w.options(w.Story.Backup)
+	drill.Drill, drill.VerifyRepository = true, true
+	require.Contains(t, w.restore(drill).Passed, "pgbackrest verify")
+
+	w.Damage(w.Segment(w.Segments[3]))
+	w.Run("pgbackrest", "verify")
+	w.fails(drill, api.CauseFailed, "verify found damage")
+
+	require.NoError(t, os.RemoveAll(filepath.Join(w.Repository, "backup")))
+	w.Run("pgbackrest", "info")
+	w.fails(drill, api.CauseRefused, "no usable backup of stanza db")
+}
+
+func TestPostgresRestoreOfADamagedBackupChangesNothing(t *testing.T) {
+	w := newWorld(t)
+	w.DamageBackup(w.Story.Backup)
+	w.fails(w.options(""), "", "restoring backup "+w.Story.Backup, "ERROR")
+}
+
+func TestPostgresRestoreFailsOnAFalseAssertion(t *testing.T) {
+	w := newWorld(t)
+	o := w.options(w.Time)
+	o.Server.Assertions = []Assertion{{Name: "recent", SQL: "SELECT max(id) = 4 FROM orders"}}
+	w.fails(o, api.CauseFailed, "failed assertion recent: its query gave false")
+}
+
+// The backups are faithful, and what they copied was damaged.
+func TestPostgresRestoreFindsDamageThatWasBackedUp(t *testing.T) {
+	t.Parallel()
+	for check, damage := range map[string]func(world){
+		"pg_amcheck": func(w world) {
+			w.SQL("UPDATE pg_index SET indoption = '1' WHERE indexrelid = 'orders_pkey'::regclass")
+		},
+		"checksums": func(w world) {
+			// pg_amcheck does not read a hash index.
+			path := w.SQL("CREATE INDEX hashed ON orders USING hash (id)", "CHECKPOINT", "SELECT pg_relation_filepath('hashed')")
+			w.Damage(filepath.Join(w.Data(), path))
+		},
+	} {
+		t.Run(check, func(t *testing.T) {
+			w := newWorld(t)
+			w.Start()
+			damage(w)
+			label := w.Site.Backup("incr")
+			w.Stop()
+			w.fails(w.options(label), api.CauseFailed, "the restored database failed "+check)
+		})
+	}
+}
+
+func TestPostgresCloneDoesNotPoisonItsSource(t *testing.T) {
+	w := newWorld(t)
+	clone := world{pgtest.At(t, pgtest.Dir(t), w.Repository), w.Story}
+	o := w.options(w.Time)
+	o.Clone = true
+	require.Empty(t, clone.restore(o).Kept)
+	clone.Start()
+	require.Equal(t, "off", clone.SQL("SHOW archive_mode"))
+
+	// Now it does what a clone made by hand would.
+	clone.SQL("ALTER SYSTEM RESET archive_mode")
+	clone.Stop()
+	clone.Start()
+	clone.SQL("INSERT INTO orders VALUES (666)")
+	clone.Archive()
+	clone.Run("pgbackrest", "archive-push", filepath.Join(clone.Data(), "pg_wal", "00000002.history"))
+	clone.Stop()
+
+	report := w.restore(w.options(""))
+	require.Contains(t, fmt.Sprint(report.Warnings), "timeline 2 in the archive is not the database's")
+	require.Equal(t, uint32(3), report.Reached.NewTimeline)
+	require.Equal(t, "1,2,3,4", w.rows(pgtest.Directory))
+}
+
+func TestPostgresRestoreFollowsAnEarlierRestore(t *testing.T) {
+	w := newWorld(t)
+	w.restore(w.options(w.Time))
+	w.Start()
+	w.SQL("INSERT INTO orders VALUES (5)")
+	w.Archive()
+	w.Stop()
+
+	require.Equal(t, uint32(2), w.restore(w.options("")).Timeline)
+	require.Equal(t, "1,2,5", w.rows(pgtest.Directory))
+
+	first := w.options("")
+	first.Timeline = 1
+	w.restore(first)
+	require.Equal(t, "1,2,3,4", w.rows(pgtest.Directory))
+}
+
+func TestPostgresRestoreMindsNeitherSettingsNorModesNorLostAndFound(t *testing.T) {
+	w := newWorld(t)
+	w.Start("max_connections=300")
+	w.SQL("INSERT INTO orders VALUES (5)")
+	w.Archive()
+	w.Stop()
+	require.NoError(t, os.Mkdir(filepath.Join(w.Volume, "lost+found"), 0o700))
+	// This is what fsGroup does to a volume.
+	for _, dir := range []string{w.Volume, w.Data()} {
+		require.NoError(t, os.Chmod(dir, 0o775|os.ModeSetgid))
+	}
+	o := w.options("")
+	o.Server.Parameters = map[string]string{"max_connections": "20"}
+	w.restore(o)
+	require.Equal(t, "1,2,3,4,5", w.rows(pgtest.Directory))
+	require.DirExists(t, filepath.Join(w.Volume, "lost+found"))
+}
+
+func TestPostgresCheckWarnsOfCommitsThatAreNotArchived(t *testing.T) {
+	w := newWorld(t)
+	w.Start()
+	w.SQL("INSERT INTO orders VALUES (5)")
+	report, err := w.check(w.options(""))
+	require.NoError(t, err)
+	require.Contains(t, fmt.Sprint(report.Warnings), "not in the archive")
+
+	w.Archive()
+	report, err = w.check(w.options(""))
+	require.NoError(t, err)
+	require.Empty(t, report.Warnings)
+}
+
+func TestPostgresRestoreRefusesATablespace(t *testing.T) {
+	w := newWorld(t)
+	w.Start()
+	w.SQL("CREATE TABLESPACE elsewhere LOCATION '" + pgtest.Dir(t) + "'")
+	w.Site.Backup("incr")
+	w.Stop()
+	w.fails(w.options(""), api.CauseRefused, `the tablespace "elsewhere"`)
+}
+
+func TestPostgresRestoreThatIsStoppedRemovesItsCopy(t *testing.T) {
+	w := newWorld(t)
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	report, err := Restore(ctx, w.Volume, w.options(w.Time), func(p api.Progress) {
+		if p.Phase == PhaseVerify {
+			stop()
+		}
+	})
+	require.ErrorIs(t, err, context.Canceled)
+	require.Equal(t, api.PostgresUnchanged, report.Data)
+	require.Empty(t, w.copies())
+}

@@ -1,0 +1,142 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/drydock-ops/drydock/api"
+)
+
+// server is PostgreSQL on the restored copy. It listens only on a private socket.
+type server struct {
+	*programs
+	data    string
+	process *exec.Cmd
+	ended   chan struct{}
+	exit    error
+
+	mu  sync.Mutex
+	log serverLog
+}
+
+// serverLog is what the server has said of its recovery.
+type serverLog struct {
+	segments   int64
+	lastCommit time.Time
+	// stopped is set if recovery found its target, and fellShort if the WAL ended first.
+	stopped, fellShort bool
+	complaints         []string
+}
+
+func (l *serverLog) read(line string) {
+	_, commit, isCommit := strings.Cut(line, "last completed transaction was at log time ")
+	switch {
+	case isCommit:
+		l.lastCommit, _ = time.Parse(time.DateTime+"-07", commit) // zero is "unknown"
+	case strings.HasPrefix(line, "LOG:  restored log file") && !strings.Contains(line, ".history"):
+		l.segments++
+	case strings.HasPrefix(line, "LOG:  recovery stopping"):
+		l.stopped = true
+	case strings.Contains(line, "recovery ended before configured recovery target was reached"):
+		l.fellShort = true
+	case strings.Contains(line, "FATAL:") || strings.Contains(line, "PANIC:") || strings.Contains(line, "ERROR:") || strings.Contains(line, "terminated by signal"):
+		if len(l.complaints) < 4 {
+			l.complaints = append(l.complaints, line)
+		}
+	}
+}
+
+func (s *server) said() serverLog {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.log
+}
+
+// startServer ignores the backup's own configuration, which may name files, libraries and other servers.
+func startServer(ctx context.Context, p *programs, data string, settings map[string]string) (*server, error) {
+	var config strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		fmt.Fprintf(&config, "%s = '%s'\n", name, strings.NewReplacer(`'`, `''`, `\`, `\\`, "\n", `\n`).Replace(settings[name]))
+	}
+	for name, content := range map[string]string{"postgresql.conf": config.String(), "pg_hba.conf": "local all all trust\n", "pg_ident.conf": ""} {
+		if err := p.write(filepath.Join(p.temp, name), []byte(content)); err != nil {
+			return nil, err
+		}
+	}
+	s := &server{programs: p, data: data, ended: make(chan struct{}), process: p.tool(ctx, "postgres", "-D", p.temp, "-c", "data_directory="+data)}
+	s.process.Cancel = func() error { return s.process.Process.Signal(syscall.SIGQUIT) }
+	s.process.Stderr = &lines{each: func(line string) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.log.read(line)
+	}}
+	if err := s.process.Start(); err != nil {
+		return nil, err
+	}
+	go func() {
+		defer close(s.ended)
+		s.exit = s.process.Wait()
+	}()
+	return s, nil
+}
+
+// awaitPromotion returns once the server takes writes. That it has started says nothing of recovery.
+func (s *server) awaitPromotion(ctx context.Context, replayed func(segments int64)) error {
+	for {
+		replayed(s.said().segments)
+		if status, _ := os.ReadFile(filepath.Join(s.data, "postmaster.pid")); strings.Contains(string(status), "\nready") {
+			if recovering, err := s.query(ctx, "template1", "", "SELECT pg_catalog.pg_is_in_recovery()"); err != nil || recovering == "f" {
+				return err
+			}
+		}
+		select {
+		case <-s.ended:
+			return errors.Join(ctx.Err(), s.died("during recovery"))
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+}
+
+func (s *server) died(when string) error {
+	if errors.Is(s.exit, context.Canceled) {
+		return s.exit
+	}
+	return api.Failed("the restored server ended %s (%v): %s", when, s.exit, brief(strings.Join(s.said().complaints, "; ")))
+}
+
+// shutDown ends the server with a checkpoint, after which all of the copy is on disk.
+func (s *server) shutDown() error {
+	_ = s.process.Process.Signal(syscall.SIGINT) // if it has ended, its exit says how
+	if <-s.ended; s.exit != nil {
+		return s.died("as it shut down")
+	}
+	return nil
+}
+
+func (s *server) kill() {
+	_ = s.process.Process.Signal(syscall.SIGQUIT) // it may have ended
+	<-s.ended
+}
+
+// client prepares a program that connects to a database, whose name is then never read as a connection
+// string. The options overrule those of the role and the database.
+func (s *server) client(ctx context.Context, database, options, name string, args ...string) *exec.Cmd {
+	command := s.tool(ctx, name, args...)
+	command.Env = append(command.Env, "PGDATABASE="+database, "PGOPTIONS=-c statement_timeout=0 -c client_min_messages=error "+options)
+	return command
+}
+
+func (s *server) query(ctx context.Context, database, options, sql string) (string, error) {
+	out, err := s.run(s.client(ctx, database, options, "psql", "--no-psqlrc", "--quiet", "--no-align", "--tuples-only", "--set=ON_ERROR_STOP=1", "--command="+sql))
+	return strings.TrimSpace(out), err
+}

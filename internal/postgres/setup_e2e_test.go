@@ -1,0 +1,84 @@
+//go:build e2e
+
+package postgres
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/postgres/pgtest"
+)
+
+// world is a stopped database with the story's rows, and its repository.
+type world struct {
+	*pgtest.Site
+	*pgtest.Story
+}
+
+func newWorld(t *testing.T) world {
+	t.Parallel()
+	return worldOn(t, pgtest.Dir(t))
+}
+
+func worldOn(t *testing.T, volume string) world {
+	site := pgtest.At(t, volume, pgtest.Dir(t))
+	return world{site, site.Seed()}
+}
+
+func (w world) options(to string) Options {
+	return Options{
+		Operation: "test", Place: w.place(), To: to, Repository: Repository{Stanza: pgtest.Stanza, Path: w.Repository},
+	}
+}
+
+func (w world) place() Place { return Place{Claim: "data", Directory: pgtest.Directory} }
+
+func quietly(api.Progress) {}
+
+func (w world) restore(o Options) api.PostgresRestoreReport {
+	w.T.Helper()
+	report, err := Restore(w.T.Context(), w.Volume, o, quietly)
+	require.NoError(w.T, err)
+	return report
+}
+
+// fails restores, and checks that the old data is the same directory, with nothing beside it.
+func (w world) fails(o Options, cause api.Cause, texts ...string) {
+	w.T.Helper()
+	before, err := os.Stat(w.Data())
+	require.NoError(w.T, err)
+	report, err := Restore(w.T.Context(), w.Volume, o, quietly)
+	requireError(w.T, err, cause, texts...)
+	require.Equal(w.T, api.PostgresUnchanged, report.Data)
+	after, err := os.Stat(w.Data())
+	require.NoError(w.T, err)
+	require.True(w.T, os.SameFile(before, after))
+	require.FileExists(w.T, filepath.Join(w.Data(), "global", "pg_control"))
+	require.NoDirExists(w.T, w.Data()+".drydock")
+}
+
+func (w world) check(o Options) (api.PostgresRestoreReport, error) {
+	return Check(w.T.Context(), w.Volume, o, quietly)
+}
+
+// rows starts the database of a directory on the volume, and reads it.
+func (w world) rows(directory string) string {
+	w.T.Helper()
+	site := pgtest.At(w.T, w.Volume, w.Repository)
+	site.Env = []string{"PGDATA=" + filepath.Join(w.Volume, directory)}
+	site.Start("archive_mode=off")
+	defer site.Stop()
+	require.Equal(w.T, "f", site.SQL("SELECT pg_is_in_recovery()"))
+	return site.SQL(pgtest.Rows)
+}
+
+func (w world) copies() []api.PostgresCopy {
+	w.T.Helper()
+	report, err := Discard(w.T.Context(), w.Volume, DiscardOptions{Place: w.place(), DryRun: true})
+	require.NoError(w.T, err)
+	return report.Copies
+}

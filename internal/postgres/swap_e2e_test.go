@@ -1,0 +1,70 @@
+//go:build e2e
+
+package postgres
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/postgres/pgtest"
+)
+
+// doomed is an executor that is killed after so many steps of its swap.
+type doomed struct {
+	Volume  string
+	Options Options
+	Steps   int64
+}
+
+func TestMain(m *testing.M) {
+	var d doomed
+	if json.Unmarshal([]byte(os.Getenv("DOOMED")), &d) != nil {
+		os.Exit(m.Run())
+	}
+	fmt.Println(Restore(context.Background(), d.Volume, d.Options, func(p api.Progress) {
+		if p.Phase == PhaseSwap && p.Done == d.Steps {
+			_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
+			select {}
+		}
+	}))
+}
+
+func TestPostgresExecutorKilledInTheSwapLosesNeitherCopy(t *testing.T) {
+	t.Parallel()
+	const old, restored = "1,2,3,4", "1,2"
+	for steps := range int64(5) {
+		t.Run(fmt.Sprint("after step ", steps), func(t *testing.T) {
+			w := newWorld(t)
+			input, err := json.Marshal(doomed{w.Volume, w.options(w.Time), steps})
+			require.NoError(t, err)
+			self, err := os.Executable()
+			require.NoError(t, err)
+			executor := exec.Command(self)
+			executor.Env = append(os.Environ(), "DOOMED="+string(input), "TMPDIR="+pgtest.Dir(t))
+			out, err := executor.CombinedOutput()
+			require.EqualError(t, err, "signal: killed", "%s", out)
+
+			copies := w.copies()
+			require.Len(t, copies, 1)
+			got := []any{w.rows(pgtest.Directory), w.rows(copies[0].Path), copies[0].Leftover}
+			if steps < 3 {
+				require.Equal(t, []any{old, restored, true}, got)
+			} else {
+				require.Equal(t, []any{restored, old, false}, got)
+			}
+			if steps == 2 || steps == 3 {
+				// The next restore clears away a leftover, and never old data.
+				w.restore(w.options(w.Story.Backup))
+				require.Len(t, w.copies(), int(steps)-1)
+			}
+		})
+	}
+}

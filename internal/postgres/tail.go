@@ -1,0 +1,124 @@
+package postgres
+
+import (
+	"context"
+	"crypto/sha1"
+	"encoding/hex"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"time"
+
+	"github.com/drydock-ops/drydock/api"
+)
+
+// tailSegments is how far back from the archive's end a commit is looked for. Beyond that, recovery finds out.
+const tailSegments = 32
+
+// checkTail reads the end of the archive, where damage looks like the end of the log, and where the last
+// commit is. pgBackRest hands out WAL only for a data directory of the same database.
+func (r *run) checkTail(ctx context.Context, data string) error {
+	point := r.plan.point
+	if (!point.Latest() && point.Time.IsZero()) || r.plan.gap != "" {
+		return nil
+	}
+	// A record can run on into the next segment, so the one that was read before is kept.
+	var next string
+	for number := r.plan.last; number >= r.plan.first && r.plan.last-number < tailSegments; number-- {
+		s := r.plan.line.segment(r.catalog.size, number)
+		name := r.catalog.size.name(s)
+		err := r.fetch(ctx, data, s)
+		if point.Latest() {
+			return err
+		}
+		if err != nil {
+			return ctx.Err() // the point may lie before the damage
+		}
+		last := r.lastCommit(ctx, r.temp, name, next)
+		switch {
+		case last.After(point.Time):
+			return nil
+		case !last.IsZero() || number == r.plan.first:
+			return r.outOfReach(last)
+		case next != "":
+			_ = os.Remove(filepath.Join(r.temp, next)) // only to save room
+		}
+		next = name
+	}
+	return nil
+}
+
+// warnUnarchived looks in the data directory for commits that the end of the archive is without.
+func (r *run) warnUnarchived(ctx context.Context) {
+	var latest time.Time
+	dir := filepath.Join(r.volume.data, "pg_wal")
+	for number := r.plan.last + 1; number <= r.plan.last+tailSegments; number++ {
+		name := r.catalog.size.name(r.plan.line.segment(r.catalog.size, number))
+		if _, err := os.Stat(filepath.Join(dir, name)); err != nil {
+			break
+		}
+		if last := r.lastCommit(ctx, dir, name, ""); last.After(latest) {
+			latest = last
+		}
+	}
+	if !latest.IsZero() {
+		r.warn("the database has commits up to " + stamp(latest) + " that are not in the archive; a restore is without them, unless " + switchAdvice + " first")
+	}
+}
+
+const switchAdvice = `the primary archives them after "SELECT pg_switch_wal()"`
+
+// outOfReach explains a time that no commit follows. Only a later commit shows that nothing before it is missing.
+func (r *run) outOfReach(lastCommit time.Time) error {
+	if lastCommit.IsZero() {
+		return api.Failed("%s cannot be reached: no commit is archived after backup %s; the latest time that can be reached is its end, %s, with --to %[2]s",
+			stamp(r.plan.point.Time), r.plan.backup.label, stamp(r.plan.backup.finished))
+	}
+	advice := "leave out --to to recover all that is archived; if there are later commits, " + switchAdvice
+	if r.plan.gap != "" {
+		advice = "WAL segment " + r.plan.gap + " is missing"
+	}
+	return api.Failed("%s cannot be reached: the latest time that can be reached is that of the last commit, %s; %s",
+		stamp(r.plan.point.Time), stamp(lastCommit), advice)
+}
+
+func (r *run) fetch(ctx context.Context, data string, s segment) error {
+	name := r.catalog.size.name(s)
+	path := filepath.Join(r.temp, name)
+	if _, err := r.run(r.backrest.archiveGet(ctx, data, name, path)); err != nil {
+		return api.Failed("WAL segment %s cannot be read: %v", name, err)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	sum := sha1.New()
+	if _, err := io.Copy(sum, file); err != nil {
+		return err
+	}
+	if hex.EncodeToString(sum.Sum(nil)) != r.catalog.segments[s] {
+		return api.Failed("WAL segment %s is damaged: it does not match its checksum", name)
+	}
+	return nil
+}
+
+var endOfTransaction = regexp.MustCompile(`desc: (?:COMMIT|ABORT)(?:_PREPARED \d+:)? (\S+ \S+) UTC`)
+
+// lastCommit returns the latest time at which a transaction ended in a segment of dir, or zero.
+func (r *run) lastCommit(ctx context.Context, dir, name, next string) (last time.Time) {
+	command := r.tool(ctx, "pg_waldump", "--rmgr=Transaction", "--path="+dir, name)
+	if timelineOf(next) == timelineOf(name) {
+		command.Args = append(command.Args, next)
+	}
+	command.Stdout = &lines{each: func(line string) {
+		if match := endOfTransaction.FindStringSubmatch(line); match != nil {
+			if at, err := time.Parse(time.DateTime, match[1]); err == nil && at.After(last) {
+				last = at
+			}
+		}
+	}}
+	_, _ = r.run(command) // it always ends with an error, at the first record that it cannot read
+	return last
+}

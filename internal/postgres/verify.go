@@ -1,0 +1,85 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"encoding/hex"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/drydock-ops/drydock/api"
+)
+
+// verify checks the promoted database, and shuts it down.
+func (r *run) verify(ctx context.Context, s *server, checksums bool) error {
+	type check struct {
+		name string
+		run  func() error
+	}
+	checks := []check{{"pg_amcheck", func() error { return s.amcheck(ctx, r.Server.Processes) }}}
+	for _, a := range r.Server.Assertions {
+		checks = append(checks, check{"assertion " + a.Name, func() error { return s.assert(ctx, a) }})
+	}
+	checks = append(checks, check{"clean shutdown", s.shutDown})
+	if checksums {
+		checks = append(checks, check{"checksums", func() error {
+			_, err := r.run(r.tool(ctx, "pg_checksums", "--check", "--pgdata="+s.data))
+			return err
+		}})
+	} else {
+		r.warn("the database has no data checksums, so its pages were not checked")
+	}
+	for i, c := range checks {
+		r.progress(api.Progress{Phase: PhaseVerify, Done: int64(i), Total: int64(len(checks))})
+		if err := c.run(); err != nil {
+			return cmp.Or(ctx.Err(), api.Failed("the restored database failed %s: %v", c.name, err))
+		}
+		r.report.Passed = append(r.report.Passed, c.name)
+	}
+	return nil
+}
+
+func (s *server) assert(ctx context.Context, a Assertion) error {
+	answer, err := s.query(ctx, cmp.Or(a.Database, "postgres"), "-c default_transaction_read_only=on", a.SQL)
+	if err == nil && answer != "t" {
+		// The answer may be the database's own data, which must not reach a log.
+		return fmt.Errorf("its query gave %s, and must give one true", cmp.Or(map[string]string{"f": "false", "": "nothing"}[answer], "something else"))
+	}
+	return err
+}
+
+// amcheck checks every table and B-tree index. It needs an extension, which is taken out again where it was not there.
+func (s *server) amcheck(ctx context.Context, processes int) error {
+	names, err := s.query(ctx, "template1", "",
+		"SELECT pg_catalog.encode(pg_catalog.textsend(datname), 'hex') FROM pg_catalog.pg_database WHERE datallowconn AND datconnlimit <> -2")
+	if err != nil {
+		return err
+	}
+	for encoded := range strings.FieldsSeq(names) {
+		name, err := hex.DecodeString(encoded)
+		if err == nil {
+			err = s.amcheckOne(ctx, string(name), processes)
+		}
+		if err != nil {
+			return fmt.Errorf("in database %q: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func (s *server) amcheckOne(ctx context.Context, database string, processes int) error {
+	// As a replica, the session fires none of the database's event triggers.
+	const options = "-c default_transaction_read_only=off -c session_replication_role=replica -c search_path=pg_catalog"
+	had, err := s.query(ctx, database, options, "SELECT count(*) FROM pg_extension WHERE extname = 'amcheck'; CREATE EXTENSION IF NOT EXISTS amcheck SCHEMA pg_catalog")
+	if err != nil {
+		return err
+	}
+	if _, err := s.run(s.client(ctx, database, "", "pg_amcheck", "--jobs="+strconv.Itoa(max(processes, 1)))); err != nil {
+		return err
+	}
+	if had == "0" {
+		_, err = s.query(ctx, database, options, "DROP EXTENSION amcheck")
+	}
+	return err
+}

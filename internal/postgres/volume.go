@@ -1,0 +1,118 @@
+package postgres
+
+import (
+	"encoding/binary"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/drydock-ops/drydock/api"
+)
+
+// volume is a data directory and the shelf beside it, PGDATA.drydock, on which other copies lie.
+type volume struct {
+	Place
+	*owner
+	root, data, shelf string
+}
+
+func openVolume(root string, place Place) (*volume, error) {
+	if !filepath.IsLocal(place.Directory) || filepath.Clean(place.Directory) == "." {
+		return nil, api.Refused("the data directory must be a subdirectory of its volume, so that another can lie beside it, and is %q", place.Directory)
+	}
+	v := &volume{Place: place, root: root, data: filepath.Join(root, place.Directory)}
+	v.shelf = v.data + ".drydock"
+	if info, err := os.Lstat(v.data); err == nil && !info.IsDir() {
+		return nil, api.Refused("%s on claim %s is a link or a file; set the target's dataDirectory to the directory itself", place.Directory, place.Claim)
+	}
+	var err error
+	v.owner, err = ownerOf(v.data)
+	return v, err
+}
+
+// checkWritable finds what would stop a swap, as far as a read-only mount shows it.
+func (v *volume) checkWritable() error {
+	dir := filepath.Dir(v.data)
+	for dir != v.root && errors.Is(unix.Access(dir, unix.F_OK), fs.ErrNotExist) {
+		dir = filepath.Dir(dir)
+	}
+	if errors.Is(unix.Access(dir, unix.W_OK), unix.EACCES) {
+		return api.Refused("the database's user may not write beside %s on claim %s; set fsGroup in the StatefulSet's securityContext", v.Directory, v.Claim)
+	}
+	if cannotExchange(dir) {
+		return v.noExchange(errors.ErrUnsupported)
+	}
+	return nil
+}
+
+func (v *volume) noExchange(why error) error {
+	return api.Refused("the file system of claim %s cannot exchange two directories in one step (%v), so a crash could leave no database", v.Claim, why)
+}
+
+func (v *volume) free() (int64, error) {
+	var stat unix.Statfs_t
+	err := unix.Statfs(v.root, &stat)
+	return int64(stat.Bavail * uint64(stat.Bsize)), err
+}
+
+// identity reads which database the data directory holds, whether or not its server runs.
+func (v *volume) identity() (known Known, primary bool) {
+	control, err := os.ReadFile(filepath.Join(v.data, "global", "pg_control"))
+	if err != nil || len(control) < 8 {
+		return known, false
+	}
+	known.SystemID = strconv.FormatUint(binary.NativeEndian.Uint64(control), 10)
+	segments, _ := os.ReadDir(filepath.Join(v.data, "pg_wal")) // with none, the timeline is unknown
+	for _, file := range segments {
+		if s, ok := segmentSize(1 << 20).parse(file.Name()); ok {
+			known.Timeline = max(known.Timeline, s.timeline)
+		}
+	}
+	_, err = os.Stat(filepath.Join(v.data, "standby.signal"))
+	return known, errors.Is(err, fs.ErrNotExist) && known.Timeline != 0
+}
+
+// usage is the room that a directory takes. Files may come and go while it counts.
+func usage(dir string) (bytes int64) {
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, _ error) error { // the function returns no error
+		if entry != nil {
+			if info, err := entry.Info(); err == nil {
+				if stat, ok := info.Sys().(*syscall.Stat_t); ok {
+					bytes += stat.Blocks * 512
+				}
+			}
+		}
+		return nil
+	})
+	return bytes
+}
+
+// empty reports whether a directory is certainly missing, or has nothing in it.
+func empty(dir string) bool {
+	file, err := os.Open(dir)
+	if err != nil {
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	defer file.Close()
+	_, err = file.Readdirnames(1)
+	return errors.Is(err, io.EOF)
+}
+
+func syncDirs(dirs ...string) error {
+	for _, dir := range dirs {
+		file, err := os.Open(dir)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(file.Sync(), file.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
