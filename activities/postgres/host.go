@@ -1,0 +1,122 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/postgres"
+	"github.com/drydock-ops/drydock/kube"
+)
+
+const (
+	hostPort  = 8432
+	labelHost = "drydock.io/repository-host"
+)
+
+// Host is the temporary repository host of this name, as its own pod and the executor's see it.
+func Host(name string) *postgres.Host {
+	return &postgres.Host{Name: name, Port: hostPort, Credentials: tlsDir}
+}
+
+func (j *job) hostName() string { return j.op.Scope().Name() + "-repo" }
+
+// startHost makes a Secret, a Service and a Deployment. The anchor owns them, so they go with it however
+// the operation ends.
+func (j *job) startHost(ctx context.Context) (*postgres.Host, error) {
+	cluster, namespace, name := j.env.Cluster, j.Config.Namespace, j.hostName()
+	anchor, err := cluster.Anchor(ctx, j.op.Scope())
+	if anchor == nil {
+		return nil, cmp.Or(err, api.Refused("the operation's record, ConfigMap %s/%s, was deleted", namespace, j.op.Scope().Name()))
+	}
+	l, err := readLayout(ctx, cluster, j.Config)
+	if err != nil {
+		return nil, err
+	}
+	credentials, err := postgres.NewCredentials(name)
+	if err != nil {
+		return nil, err
+	}
+	meta, selector := j.op.Scope().Meta(name), map[string]string{labelHost: name}
+	meta.OwnerReferences = []metav1.OwnerReference{anchor.Owner()}
+	if err := create(ctx, cluster.CoreV1().Secrets(namespace), "Secret", &corev1.Secret{ObjectMeta: meta, Data: credentials, Immutable: new(true)}); err != nil {
+		return nil, err
+	}
+	service := corev1.ServiceSpec{Selector: selector, Ports: []corev1.ServicePort{{Name: "pgbackrest", Port: hostPort}}}
+	if err := create(ctx, cluster.CoreV1().Services(namespace), "Service", &corev1.Service{ObjectMeta: meta, Spec: service}); err != nil {
+		return nil, err
+	}
+	deployment := appsv1.DeploymentSpec{Selector: &metav1.LabelSelector{MatchLabels: selector}, Template: j.hostPod(l)}
+	host := Host(name)
+	host.Wait = j.op.Plan.Timeouts.Start
+	return host, create(ctx, cluster.AppsV1().Deployments(namespace), "Deployment", &appsv1.Deployment{ObjectMeta: meta, Spec: deployment})
+}
+
+func (j *job) hostPod(l layout) corev1.PodTemplateSpec {
+	r := j.Options.Repository
+	pod := corev1.PodTemplateSpec{ObjectMeta: j.op.Scope().Meta(""), Spec: j.pod(l, j.Job.HostNode, CommandHost, j.hostName(), r.Stanza, r.Path)}
+	pod.Labels[labelHost], pod.Labels["sidecar.istio.io/inject"], pod.Annotations["linkerd.io/inject"] = j.hostName(), "false", "disabled"
+	mount(&pod.Spec, "repository", claimVolume(j.Backups.Claim), repositoryDir, true)
+	mount(&pod.Spec, "tls", secretVolume(j.hostName()), tlsDir, true)
+	pod.Spec.AutomountServiceAccountToken, pod.Spec.TerminationGracePeriodSeconds = new(false), new(int64(5))
+	pod.Spec.SecurityContext = cmp.Or(pod.Spec.SecurityContext, &corev1.PodSecurityContext{})
+	pod.Spec.SecurityContext.FSGroupChangePolicy = new(corev1.FSGroupChangeOnRootMismatch)
+	return pod
+}
+
+// removeHost does not wait for the anchor to go: the database may need the repository's volume back.
+func (j *job) removeHost(ctx context.Context) error {
+	if !j.Backups.TemporaryHost {
+		return nil
+	}
+	cluster, namespace, name := j.env.Cluster, j.Config.Namespace, j.hostName()
+	anchor, err := cluster.Anchor(ctx, j.op.Scope())
+	if anchor == nil {
+		return err
+	}
+	owner := string(anchor.Owner().UID)
+	return errors.Join(
+		remove(ctx, cluster.AppsV1().Deployments(namespace), name, owner),
+		remove(ctx, cluster.CoreV1().Services(namespace), name, owner),
+		remove(ctx, cluster.CoreV1().Secrets(namespace), name, owner),
+	)
+}
+
+type objects[T metav1.Object] interface {
+	Get(context.Context, string, metav1.GetOptions) (T, error)
+	Create(context.Context, T, metav1.CreateOptions) (T, error)
+	Delete(context.Context, string, metav1.DeleteOptions) error
+}
+
+// create makes an object or finds it made, and never adopts another's.
+func create[T metav1.Object](ctx context.Context, client objects[T], kind string, want T) error {
+	got, err := client.Create(ctx, want, metav1.CreateOptions{})
+	if apierrors.IsAlreadyExists(err) {
+		got, err = client.Get(ctx, want.GetName(), metav1.GetOptions{})
+	}
+	if err != nil {
+		return fmt.Errorf("creating the repository host's %s: %w", kind, err)
+	}
+	if !kube.OwnedBy(got, string(want.GetOwnerReferences()[0].UID)) {
+		return api.Refused("%s %s/%s was there already, and is not this operation's; it is left alone", kind, got.GetNamespace(), got.GetName())
+	}
+	return nil
+}
+
+func remove[T metav1.Object](ctx context.Context, client objects[T], name, owner string) error {
+	object, err := client.Get(ctx, name, metav1.GetOptions{})
+	if err == nil && kube.OwnedBy(object, owner) {
+		err = client.Delete(ctx, name, kube.DeleteExactly(object))
+	}
+	if kube.Rejected(err) {
+		return nil // it still goes with the anchor, and must not keep the database down
+	}
+	return kube.IgnoreNotFound(err)
+}

@@ -1,0 +1,187 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/drydock-ops/drydock/activities"
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/executor"
+	"github.com/drydock-ops/drydock/internal/postgres"
+	"github.com/drydock-ops/drydock/kube"
+)
+
+// The hidden commands. The first four are executors, and take the volume as their argument.
+const (
+	ExecutorRestore = "postgres-restore"
+	ExecutorCheck   = "postgres-check"
+	ExecutorDiscard = "postgres-discard"
+	ExecutorStandby = "postgres-standby"
+	// CommandInstall copies drydock to the path that it is given, and CommandHost is a repository host.
+	CommandInstall = "postgres-install"
+	CommandHost    = "postgres-host"
+)
+
+var executors = map[task]string{
+	taskRestore: ExecutorRestore, taskDrill: ExecutorRestore, taskCheck: ExecutorCheck,
+	taskList: ExecutorDiscard, taskDiscard: ExecutorDiscard, taskStandby: ExecutorStandby,
+}
+
+// Where a pod has what.
+const (
+	program       = "/drydock/tmp/drydock"
+	tempDir       = "/drydock/tmp"
+	volumeDir     = "/drydock/volume"
+	repositoryDir = "/drydock/repository"
+	secretDir     = "/drydock/secret"
+	tlsDir        = "/drydock/tls"
+)
+
+// job is what every operation of the kind does alike: its pod and its input.
+type job struct {
+	spec
+	env activities.Env
+	op  *activities.Operation
+}
+
+// Executor runs in the database's image, as its user.
+func (j *job) Executor(ctx context.Context) (pod corev1.PodTemplateSpec, facts []kube.Fact, err error) {
+	l, err := readLayout(ctx, j.env.Cluster, j.Config)
+	if err != nil {
+		return pod, nil, err
+	}
+	if l.directory != j.Options.Directory || l.claim != j.Options.Claim {
+		return pod, nil, api.Refused("StatefulSet %s kept its data in %s on claim %s, and now in %s on %s", l.set.Name, j.Options.Directory, j.Options.Claim, l.directory, l.claim)
+	}
+	pod.Spec = j.pod(l, j.Job.Node, executors[j.Job.Task], volumeDir)
+	mount(&pod.Spec, "data", j.dataVolume(), volumeDir, j.Job.Claim != "" && j.op.Plan.ReadOnly)
+	if j.Job.Task.readsBackups() {
+		j.mountBackups(&pod.Spec)
+	}
+	return pod, []kube.Fact{kube.Identity("StatefulSet", l.set), {Name: "image", Value: pod.Spec.Containers[0].Image}}, nil
+}
+
+// pod runs a hidden command of drydock, which an init container brings into the database's image.
+func (j *job) pod(l layout, node, command string, args ...string) corev1.PodSpec {
+	source := l.set.Spec.Template.Spec.DeepCopy()
+	temp := []corev1.VolumeMount{{Name: "tmp", MountPath: tempDir}}
+	install := kube.ExecutorContainer(j.Image, CommandInstall, program)
+	main := kube.ExecutorContainer(cmp.Or(j.Config.Image, l.container.Image), command, args...)
+	install.Name, main.Command, main.Env = "install", []string{program}, []corev1.EnvVar{{Name: "TMPDIR", Value: tempDir}}
+	for _, c := range []*corev1.Container{&install, &main} {
+		c.VolumeMounts, c.Resources, c.SecurityContext = slices.Clone(temp), j.Config.Resources, l.container.SecurityContext
+	}
+	if j.Config.Image == "" {
+		main.ImagePullPolicy = l.container.ImagePullPolicy
+	}
+	pod := corev1.PodSpec{
+		InitContainers: []corev1.Container{install}, Containers: []corev1.Container{main},
+		Volumes:         []corev1.Volume{{Name: "tmp", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}},
+		SecurityContext: source.SecurityContext, HostUsers: source.HostUsers, Tolerations: source.Tolerations,
+		ImagePullSecrets: source.ImagePullSecrets, ServiceAccountName: source.ServiceAccountName,
+		// A stopped executor removes its working copy before it ends.
+		TerminationGracePeriodSeconds: new(int64(120)),
+	}
+	switch {
+	case node != "":
+		pod.Affinity = kube.OnNode(node)
+	case source.Affinity != nil && source.Affinity.NodeAffinity != nil:
+		pod.Affinity = &corev1.Affinity{NodeAffinity: source.Affinity.NodeAffinity}
+		fallthrough
+	default:
+		pod.NodeSelector = source.NodeSelector
+	}
+	return pod
+}
+
+// dataVolume is the claim, or a scratch volume. Either kind of that belongs to the pod, and goes with it.
+func (j *job) dataVolume() corev1.VolumeSource {
+	switch drill := j.Config.Drill; {
+	case j.Job.Claim != "":
+		return claimVolume(j.Job.Claim)
+	case j.Job.Task == taskDrill && drill.Size != nil:
+		meta := j.op.Scope().Meta("")
+		meta.Namespace = ""
+		return corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{
+			ObjectMeta: meta, Spec: corev1.PersistentVolumeClaimSpec{
+				AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}, StorageClassName: drill.StorageClass,
+				Resources: corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: *drill.Size}},
+			},
+		}}}
+	}
+	return corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}
+}
+
+func (j *job) mountBackups(pod *corev1.PodSpec) {
+	switch r, main := j.Backups, &pod.Containers[0]; {
+	case r.TemporaryHost:
+		mount(pod, "tls", secretVolume(j.hostName()), tlsDir, true)
+	case r.Claim != "" && r.Claim == j.Job.Claim:
+		// The kubelet cannot set up one claim as two volumes.
+		main.VolumeMounts = append(main.VolumeMounts, corev1.VolumeMount{Name: "data", MountPath: repositoryDir, ReadOnly: true})
+	case r.Claim != "":
+		mount(pod, "repository", claimVolume(r.Claim), repositoryDir, true)
+	}
+	if j.Backups.Secret != "" {
+		memory := corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory}}
+		mount(pod, "secret", secretVolume(j.Backups.Secret), secretDir, true)
+		mount(pod, "pgbackrest", memory, j.Options.Repository.ConfigDir, false)
+	}
+}
+
+func mount(pod *corev1.PodSpec, name string, source corev1.VolumeSource, at string, readOnly bool) {
+	pod.Volumes = append(pod.Volumes, corev1.Volume{Name: name, VolumeSource: source})
+	pod.Containers[0].VolumeMounts = append(pod.Containers[0].VolumeMounts, corev1.VolumeMount{Name: name, MountPath: at, ReadOnly: readOnly})
+}
+
+func claimVolume(name string) corev1.VolumeSource {
+	return corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: name}}
+}
+
+func secretVolume(name string) corev1.VolumeSource {
+	return corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: name}}
+}
+
+// Input also starts the temporary repository host: it is the one call that a read-only operation gets
+// once it has an anchor to own one.
+func (j *job) Input(ctx context.Context) (_ []byte, err error) {
+	place := postgres.Place{Claim: j.Job.Claim, Directory: j.Options.Directory}
+	switch j.Job.Task {
+	case taskList, taskDiscard:
+		return executor.Pack(postgres.DiscardOptions{Place: place, DryRun: j.Job.Task == taskList, Operations: j.Discard})
+	case taskStandby:
+		o := j.Job.Standby
+		o.Operation, o.Place = j.Job.Parent, place
+		return executor.Pack(o)
+	}
+	o := j.Options
+	if o.Operation = j.op.ID; j.Backups.TemporaryHost {
+		if o.Repository.Host, err = j.startHost(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return executor.Pack(o)
+}
+
+// beside is a Job that runs beside the database, and never writes in its data directory. There is no
+// admission to close.
+type beside struct{ *job }
+
+// Storage implements activities.Target.
+func (b beside) Storage(ctx context.Context) ([]kube.Fact, error) {
+	if b.Job.Claim == "" {
+		return nil, nil
+	}
+	_, facts, err := b.env.Cluster.ClaimFacts(ctx, b.Config.Namespace, b.Job.Claim)
+	return facts, err
+}
+
+func (beside) Admission(context.Context) (json.RawMessage, error) { return nil, nil }
+func (beside) Close(context.Context) error                        { return nil }
+func (beside) Certify(context.Context, bool) error                { return nil }
+func (beside) Reopen(context.Context) error                       { return nil }
+func (beside) Watches() []kube.Watch                              { return nil }

@@ -1,0 +1,164 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/kube"
+)
+
+// layout is where a StatefulSet keeps its database.
+type layout struct {
+	set       *appsv1.StatefulSet
+	container *corev1.Container
+	// directory is PGDATA, from the root of the volume.
+	directory string
+	// claim is the first member's, which gets the restored data. Template is nil if it is the only one.
+	claim    string
+	template *corev1.PersistentVolumeClaim
+}
+
+func readLayout(ctx context.Context, cluster *kube.Cluster, c Config) (layout, error) {
+	set, err := cluster.AppsV1().StatefulSets(c.Namespace).Get(ctx, c.StatefulSet, metav1.GetOptions{})
+	if err != nil {
+		return layout{}, kube.Found(err, "StatefulSet", c.Namespace+"/"+c.StatefulSet)
+	}
+	return findLayout(set, c)
+}
+
+func findLayout(set *appsv1.StatefulSet, c Config) (l layout, err error) {
+	l.set = set
+	pod, name := &set.Spec.Template.Spec, "StatefulSet "+set.Namespace+"/"+set.Name
+	if i := slices.IndexFunc(set.Spec.VolumeClaimTemplates, func(t corev1.PersistentVolumeClaim) bool { return t.Name == c.Volume }); i >= 0 {
+		l.template = &set.Spec.VolumeClaimTemplates[i]
+		l.claim = l.claimPrefix() + fmt.Sprint(cmp.Or(set.Spec.Ordinals, &appsv1.StatefulSetOrdinals{}).Start)
+	} else if i := slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == c.Volume && v.PersistentVolumeClaim != nil }); i >= 0 {
+		l.claim = pod.Volumes[i].PersistentVolumeClaim.ClaimName
+	} else {
+		return l, api.Refused("%s has no claim template or claim named %s; correct the target's volume", name, c.Volume)
+	}
+	if l.template == nil && max(*set.Spec.Replicas, c.Replicas) > 1 {
+		return l, api.Refused("the members of %s would share claim %s; give it a claim template", name, l.claim)
+	}
+	i := slices.IndexFunc(pod.Containers, func(container corev1.Container) bool {
+		return cmp.Or(c.Container, container.Name) == container.Name &&
+			slices.ContainsFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == c.Volume && !m.ReadOnly })
+	})
+	if i < 0 {
+		return l, api.Refused("no container %sof %s mounts volume %s read-write", strings.TrimLeft(c.Container+" ", " "), name, c.Volume)
+	}
+	l.container = &pod.Containers[i]
+	l.directory, err = dataDirectory(l.container, c)
+	return l, err
+}
+
+// dataDirectory translates PGDATA from the container's view to the volume's.
+func dataDirectory(container *corev1.Container, c Config) (string, error) {
+	var variable string
+	for _, v := range container.Env {
+		if v.Name == "PGDATA" {
+			variable = v.Value
+		}
+	}
+	data := path.Clean(cmp.Or(c.DataDirectory, variable))
+	if !path.IsAbs(data) || strings.Contains(data, "$(") {
+		return "", api.Refused("container %s has no plain PGDATA variable; set the target's dataDirectory", container.Name)
+	}
+	within := func(dir, parent string) bool { return strings.HasPrefix(dir+"/", strings.TrimSuffix(parent, "/")+"/") }
+	var mount corev1.VolumeMount
+	for _, m := range container.VolumeMounts {
+		switch m.MountPath = path.Clean(m.MountPath); {
+		case within(data, m.MountPath) && len(m.MountPath) > len(mount.MountPath):
+			mount = m
+		case within(m.MountPath, data) && m.MountPath != data && !m.ReadOnly:
+			return "", api.Refused("container %s mounts volume %s inside its data directory, where it would hide restored files", container.Name, m.Name)
+		}
+	}
+	if mount.Name != c.Volume || mount.SubPathExpr != "" {
+		return "", api.Refused("the data directory %s of container %s is not at a fixed path on volume %s", data, container.Name, c.Volume)
+	}
+	directory := strings.Trim(path.Join(mount.SubPath, strings.TrimPrefix(data, mount.MountPath)), "/")
+	if directory == "" || directory == "." {
+		return "", api.Refused("the data directory %s is the root of volume %s, so no copy can lie beside it; move it to a subdirectory, and mount that with subPath or point PGDATA at it",
+			data, c.Volume)
+	}
+	return directory, nil
+}
+
+func (l layout) claimPrefix() string { return l.template.Name + "-" + l.set.Name + "-" }
+
+// standbys returns the other members' claims that may hold data, also of members that are scaled away.
+func (l layout) standbys(claims []corev1.PersistentVolumeClaim) (names []string) {
+	if l.template == nil {
+		return nil
+	}
+	for _, claim := range claims {
+		ordinal, ours := strings.CutPrefix(claim.Name, l.claimPrefix())
+		n, err := strconv.ParseUint(ordinal, 10, 31)
+		if ours && err == nil && ordinal == fmt.Sprint(n) && claim.Name != l.claim && claim.Spec.VolumeName != "" && claim.DeletionTimestamp == nil {
+			names = append(names, claim.Name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// firstClaim is the claim that the StatefulSet's controller would make.
+func (l layout) firstClaim() *corev1.PersistentVolumeClaim {
+	claim := &corev1.PersistentVolumeClaim{
+		ObjectMeta: metav1.ObjectMeta{Name: l.claim, Labels: map[string]string{}, Annotations: l.template.Annotations}, Spec: l.template.Spec,
+	}
+	for _, labels := range []map[string]string{l.template.Labels, l.set.Spec.Selector.MatchLabels} {
+		for key, value := range labels {
+			claim.Labels[key] = value
+		}
+	}
+	return claim
+}
+
+func listClaims(ctx context.Context, cluster *kube.Cluster, namespace string) (claimList, error) {
+	claims, err := cluster.CoreV1().PersistentVolumeClaims(namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("listing the claims of namespace %s: %w", namespace, err)
+	}
+	return claims.Items, nil
+}
+
+type claimList []corev1.PersistentVolumeClaim
+
+func (claims claimList) named(name string) *corev1.PersistentVolumeClaim {
+	if i := slices.IndexFunc(claims, func(c corev1.PersistentVolumeClaim) bool { return c.Name == name }); i >= 0 {
+		return &claims[i]
+	}
+	return nil
+}
+
+func hasMode(claim *corev1.PersistentVolumeClaim, mode corev1.PersistentVolumeAccessMode) bool {
+	return slices.Contains(claim.Spec.AccessModes, mode)
+}
+
+// usersNode returns the node to which a running pod ties a claim, or "".
+func usersNode(pods []corev1.Pod, claim *corev1.PersistentVolumeClaim) string {
+	if claim == nil || hasMode(claim, corev1.ReadWriteMany) {
+		return ""
+	}
+	for i := range pods {
+		pod := &pods[i]
+		if pod.Spec.NodeName != "" && kube.Terminated(pod) == nil && slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
+			return v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ClaimName == claim.Name
+		}) {
+			return pod.Spec.NodeName
+		}
+	}
+	return ""
+}

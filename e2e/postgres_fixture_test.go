@@ -1,0 +1,234 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/e2e/bed"
+	"github.com/drydock-ops/drydock/internal/postgres/pgtest"
+	"github.com/drydock-ops/drydock/kube/stop"
+)
+
+// The rows of the story's database, and those that a restore to its time leaves.
+const (
+	postgresOld      = "1,2,3,4"
+	postgresRestored = "1,2"
+)
+
+// postgresWorld has the story's database on claim data-db-0, and its repository on claim backups.
+type postgresWorld struct {
+	*bed.Bed
+	*pgtest.Story
+	site *pgtest.Site
+}
+
+func newPostgresWorld(b *bed.Bed) *postgresWorld {
+	b.T.Cleanup(func() { jobDeletePolicies(b) })
+	site := pgtest.At(b.T, b.Volume("data-db-0"), b.Claim("backups"))
+	return &postgresWorld{Bed: b, Story: site.Seed(), site: site}
+}
+
+// postgresAlone is a world with one server that runs, and a worker with the target db.
+func postgresAlone(b *bed.Bed) *postgresWorld {
+	w := newPostgresWorld(b)
+	w.server("db", 1)
+	w.start(w.target("db"))
+	w.awaitRows("db-0", postgresOld)
+	return w
+}
+
+// postgresImage has Debian's PostgreSQL and pgBackRest, and these files.
+func postgresImage(b *bed.Bed, name string, files ...string) string {
+	uid, gid := pgtest.User(b.T)
+	passwd := b.WriteFile("passwd", fmt.Sprintf("root:x:0:0::/:/bin/sh\npostgres:x:%d:%d::/tmp:/bin/sh\n", uid, gid))
+	for _, library := range []string{"amcheck", "plpgsql", "libpqwalreceiver"} {
+		files = append(files, "/usr/lib/postgresql/15/lib/"+library+".so")
+	}
+	for _, program := range strings.Fields("postgres psql pg_ctl pg_isready pg_amcheck pg_basebackup pg_checksums pg_controldata pg_waldump initdb") {
+		files = append(files, pgtest.Programs+"/"+program)
+	}
+	return bed.Image(b.T, name, append(files, passwd+"=/etc/passwd", "/usr/bin/pgbackrest", "/usr/share/postgresql/15", "/usr/share/zoneinfo/UTC")...)
+}
+
+// statefulSet applies one that meets the restricted Pod Security Standard, and archives into the repository.
+func (w *postgresWorld) statefulSet(name string, replicas int, image, script string) {
+	uid, gid := pgtest.User(w.T)
+	w.Apply(fmt.Sprintf(`
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {name: %[1]s}
+spec:
+  replicas: %[2]d
+  selector: {matchLabels: {app: %[1]s}}
+  volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]
+  template:
+    metadata: {labels: {app: %[1]s, cluster-name: %[1]s}}
+    spec:
+      securityContext: {runAsUser: %[5]d, runAsGroup: %[6]d, runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
+      volumes: [{name: backups, persistentVolumeClaim: {claimName: backups}}]
+      containers:
+        - name: postgres
+          image: %[3]q
+          command: [sh, -c, %[4]q]
+          securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
+          volumeMounts: [{name: data, mountPath: /data}, {name: backups, mountPath: /backups}]
+          env:
+            - {name: PGDATA, value: /data/pgdata}
+            - {name: PGBACKREST_PG1_PATH, value: /data/pgdata}
+            - {name: PGBACKREST_STANZA, value: db}
+            - {name: PGBACKREST_REPO1_PATH, value: /backups}
+            - {name: PGBACKREST_COMPRESS_TYPE, value: lz4}
+            - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}`, name, replicas, image, script, uid, gid))
+}
+
+func (w *postgresWorld) server(name string, replicas int) {
+	w.statefulSet(name, replicas, postgresImage(w.Bed, "postgres"), "exec "+pgtest.Programs+"/postgres")
+}
+
+// target is one in YAML, whose settings are "key: value". Its assertion waits while the volume has a file "hold".
+func (w *postgresWorld) target(name string, settings ...string) string {
+	all := map[string]string{
+		"namespace": w.Namespace, "statefulSet": name, "volume": "data", "stanza": pgtest.Stanza, "repository": "{claim: backups}",
+		"assertions": `[{name: orders, sql: "SELECT gone('/drydock/volume/hold') AND count(*) > 0 FROM orders"}]`,
+	}
+	for _, setting := range settings {
+		key, value, _ := strings.Cut(setting, ": ")
+		all[key] = value
+	}
+	text := "  " + name + ":\n    postgres:\n"
+	for key, value := range all {
+		if value != "" {
+			text += "      " + key + ": " + value + "\n"
+		}
+	}
+	return text
+}
+
+// postgresNoBackups are the settings of a target that is only restored into.
+var postgresNoBackups = []string{"stanza: ", "repository: ", "assertions: "}
+
+func (w *postgresWorld) start(targets ...string) {
+	w.StartWorker("targets:\n"+strings.Join(targets, ""), "postgres")
+}
+
+func (w *postgresWorld) request() api.PostgresRestoreRequest {
+	return api.PostgresRestoreRequest{Target: "db", To: w.Time}
+}
+
+// hold makes executors on the first claim wait in their verification.
+func (w *postgresWorld) hold() (proceed func()) {
+	path := filepath.Join(w.site.Volume, "hold")
+	require.NoError(w.T, os.WriteFile(path, nil, 0o644))
+	return func() { _ = os.Remove(path) } // it may be called twice
+}
+
+func (w *postgresWorld) awaitPhase(id, phase string) {
+	w.T.Helper()
+	result := w.AwaitStatus(id, func(s api.Status) bool {
+		return (s.Progress != nil && s.Progress.Phase == phase) || s.Outcome != "" || s.Attention != nil
+	})
+	require.Equal(w.T, api.StepAwait, result.Step, result.String())
+}
+
+// killExecutor kills an operation's executor as the kernel does when memory runs out.
+func (w *postgresWorld) killExecutor(id string) {
+	for _, pid := range processWith(&trial{Bed: w.Bed}, "HOSTNAME="+w.Executor(id).Name+"\x00", "environ") {
+		_ = syscall.Kill(pid, syscall.SIGKILL) // the others go with the first
+	}
+}
+
+// sql asks a pod's server, over the network.
+func (w *postgresWorld) sql(pod string, statements ...string) (string, error) {
+	pods := w.Pods("statefulset.kubernetes.io/pod-name=" + pod)
+	if len(pods) == 0 || pods[0].Status.PodIP == "" || pods[0].DeletionTimestamp != nil {
+		return "", fmt.Errorf("pod %s does not run", pod)
+	}
+	args := []string{"-XqAt", "--set=ON_ERROR_STOP=1", "user=postgres connect_timeout=5 host=" + pods[0].Status.PodIP}
+	for _, statement := range statements {
+		args = append(args, "--command="+statement)
+	}
+	out, err := exec.Command(pgtest.Programs+"/psql", args...).CombinedOutput()
+	if err != nil {
+		return "", fmt.Errorf("pod %s: %w: %s", pod, err, out)
+	}
+	return strings.TrimSpace(string(out)), nil
+}
+
+// answer waits until a pod's server answers, and returns that.
+func (w *postgresWorld) answer(pod string, statements ...string) (out string) {
+	w.T.Helper()
+	w.Eventually(func() (err error) {
+		out, err = w.sql(pod, statements...)
+		return err
+	})
+	return out
+}
+
+// awaitRows checks the first answer that a pod's server gives.
+func (w *postgresWorld) awaitRows(pod, rows string) {
+	w.T.Helper()
+	require.Equal(w.T, rows, w.answer(pod, pgtest.Rows), pod)
+}
+
+func (w *postgresWorld) awaitAnswer(pod, query, want string) {
+	w.T.Helper()
+	w.Eventually(func() error {
+		got, err := w.sql(pod, query)
+		return cmp.Or(err, holds(got == want, fmt.Sprintf("%s gives %q in pod %s, and not %q", query, want, pod, got)))
+	})
+}
+
+// shelved lists the data directories beside the first claim's.
+func (w *postgresWorld) shelved() []string {
+	found, _ := filepath.Glob(w.site.Data() + ".drydock/*/data") // the pattern is sound
+	return found
+}
+
+// shelvedRows starts a copy of the one directory beside the first claim's, and reads it.
+func (w *postgresWorld) shelvedRows() string {
+	w.T.Helper()
+	require.Len(w.T, w.shelved(), 1)
+	site := pgtest.At(w.T, pgtest.Dir(w.T), "")
+	w.Start("cp", "--archive", w.shelved()[0], site.Data()).Wait().Expect(0)
+	site.Start("archive_mode=off")
+	defer site.Stop()
+	return site.SQL(pgtest.Rows)
+}
+
+func (w *postgresWorld) restore(status int, args ...string) api.Result[api.PostgresRestoreReport] {
+	w.T.Helper()
+	return bed.Result[api.PostgresRestoreReport](w.Drydock(append([]string{"postgres", "restore", "--yes", "-o", "json"}, args...)...).Expect(status))
+}
+
+func (w *postgresWorld) state(target string) api.PostgresState {
+	w.T.Helper()
+	return bed.JSON[api.PostgresState](w.Drydock("postgres", "status", target, "-o", "json").Expect(0))
+}
+
+func (w *postgresWorld) podUID(pod string) string {
+	return w.Kubectl("get", "pod", pod, "--output", "jsonpath={.metadata.uid}")
+}
+
+// requireClear checks that nothing of an operation is left, and that the repository is.
+func (w *postgresWorld) requireClear() {
+	w.T.Helper()
+	w.NothingLeft()
+	w.Eventually(func() error {
+		left := w.Kubectl("get", "deployments,services,secrets,persistentvolumeclaims", "--selector", "drydock.io/operation", "--output", "name")
+		return holds(left == "", "gone: "+left)
+	})
+	require.Empty(w.T, jobPolicies(w.Bed))
+	require.NotContains(w.T, w.Kubectl("get", "pods", "--output", "jsonpath={..finalizers}"), stop.FinalizerPrefix)
+	require.Empty(w.T, w.Kubectl("get", "persistentvolumeclaim", "backups", "--output", "jsonpath={.metadata.deletionTimestamp}"))
+	require.DirExists(w.T, filepath.Join(w.site.Repository, "backup", pgtest.Stanza, w.Backup))
+}

@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/starter"
+)
+
+func init() {
+	register(func(s *session) *cobra.Command {
+		return group("postgres", "Restore PostgreSQL from pgBackRest, and prove the result before anyone uses it",
+			postgresRestoreCommand(s), postgresDiscardCommand(s), postgresStatusCommand(s))
+	})
+}
+
+func postgresRestoreCommand(s *session) *cobra.Command {
+	var start startFlags
+	var request api.PostgresRestoreRequest
+	var keepOld api.Duration
+	command := &cobra.Command{
+		Use: "restore TARGET", Short: "Restore a target's backups in place, into another target, or as a drill", Args: arguments("TARGET"),
+		Long: "Check the backups while the database runs, stop it, restore beside the old data, and swap only once the result is proved.\n\n" +
+			"The old data stays on the volume until --keep-old has passed, or until \"drydock postgres discard\".",
+		Example: "  drydock postgres restore orders --to 2026-03-01T14:30:00Z\n" +
+			"  drydock postgres restore orders --into staging\n" +
+			"  drydock postgres restore orders --drill",
+		RunE: func(command *cobra.Command, args []string) error {
+			given := command.Flags().Changed
+			// An unset shell variable must not turn a clone into a restore in place, or a point into the latest.
+			if (given("into") && request.Into == "") || (given("to") && request.To == "") || (given("timeline") && request.Timeline == 0) {
+				return api.BadInput("--into, --to and --timeline each need a value; leave out those that you do not mean")
+			}
+			if request.Target = args[0]; given("keep-old") {
+				request.KeepOld = &keepOld
+			}
+			if !request.DryRun && !request.Drill && !start.yes {
+				if err := s.approvePostgresRestore(command.Context(), start, request); err != nil {
+					return err
+				}
+			}
+			return s.operate(command.Context(), start, request)
+		},
+	}
+	start.add(command)
+	flags := command.Flags()
+	flags.StringVar(&request.To, "to", "", "stop at this `POINT`: a time with its zone, an LSN or a backup's label (default: the end of the archive)")
+	flags.Uint32Var(&request.Timeline, "timeline", 0, "follow timeline `N` (default: the database's own)")
+	flags.StringVar(&request.Into, "into", "", "give the data to the target of this `NAME`, and leave TARGET alone")
+	flags.BoolVar(&request.Drill, "drill", false, "restore to a scratch volume, verify, report and discard")
+	flags.BoolVar(&request.DryRun, "dry-run", false, "only check that the backup, the point and the room are there")
+	flags.BoolVar(&request.Overwrite, "overwrite", false, "if there is no room for both, remove the old data first")
+	flags.Var(&keepOld, "keep-old", "discard the old data after this long; 0 is never (default: the target's, or never)")
+	return command
+}
+
+func (s *session) approvePostgresRestore(ctx context.Context, start startFlags, request api.PostgresRestoreRequest) error {
+	request.DryRun = true
+	plan, err := preview[api.PostgresRestoreReport](ctx, s, start, request)
+	if err != nil {
+		return err
+	}
+	question := "Stop " + request.TargetName() + " and replace its data?"
+	if plan.Report.Overwrites {
+		question = "Stop " + request.TargetName() + " and remove its data before the restore is proved?"
+	}
+	return s.confirm(ctx, false, question)
+}
+
+func postgresDiscardCommand(s *session) *cobra.Command {
+	var start startFlags
+	var request api.PostgresDiscardRequest
+	command := &cobra.Command{
+		Use: "discard TARGET", Short: "Remove the old data that restores have set aside, while the database runs", Args: arguments("TARGET"),
+		RunE: func(command *cobra.Command, args []string) error {
+			ctx := command.Context()
+			if request.Target = args[0]; request.DryRun || start.yes {
+				return s.operate(ctx, start, request)
+			}
+			dry := request
+			dry.DryRun = true
+			plan, err := preview[api.PostgresDiscardReport](ctx, s, start, dry)
+			if err != nil || len(plan.Report.Copies) == 0 {
+				if err == nil {
+					err = emit(s, plan, func(io.Writer) {})
+				}
+				return err
+			}
+			// Consent covers what was shown, and not what a later restore sets aside.
+			request.Operations = nil
+			for _, found := range plan.Report.Copies {
+				request.Operations = append(request.Operations, found.Operation)
+			}
+			request.Operations = slices.Compact(slices.Sorted(slices.Values(request.Operations)))
+			if err := s.confirm(ctx, false, "Remove "+size(plan.Report.Removed.Bytes)+" for good?"); err != nil {
+				return err
+			}
+			return s.operate(ctx, start, request)
+		},
+	}
+	start.add(command)
+	command.Flags().BoolVar(&request.DryRun, "dry-run", false, "only list what would go")
+	command.Flags().StringArrayVar(&request.Operations, "operation", nil, "remove only what the restore of this `ID` set aside; repeatable")
+	return command
+}
+
+func postgresStatusCommand(s *session) *cobra.Command {
+	return &cobra.Command{
+		Use: "status TARGET", Short: "Show how a target's latest restore stands", Args: arguments("TARGET"),
+		RunE: s.withClient(func(ctx context.Context, c *starter.Client, args []string) error {
+			state, err := starter.Call[api.PostgresState](ctx, c, api.WorkflowPostgresState, args[0])
+			if err != nil {
+				return err
+			}
+			return emit(s, state, func(w io.Writer) {
+				if state.State == "" {
+					fmt.Fprintf(w, "Target %s has never been restored.\n", state.Target)
+					return
+				}
+				table(w, []string{"TARGET", "STATE", "SINCE", "SOURCE", "OPERATION", "MESSAGE"},
+					[][]string{{state.Target, string(state.State), moment(state.Since), state.Source, state.Operation, state.Message}})
+			})
+		}),
+	}
+}

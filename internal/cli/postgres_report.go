@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/drydock-ops/drydock/api"
+)
+
+func init() {
+	registerReport(api.WorkflowPostgresRestore, showPostgresRestore)
+	registerReport(api.WorkflowPostgresDiscard, showPostgresDiscard)
+}
+
+func showPostgresRestore(w io.Writer, result api.Result[api.PostgresRestoreReport]) {
+	r := result.Report
+	line := func(name, format string, args ...any) {
+		fmt.Fprintf(w, "%-12s %s\n", name+":", fmt.Sprintf(format, args...))
+	}
+	if r.Backup != "" {
+		line("Backup", "%s of %s, to %s on timeline %d", r.Backup, r.Source, cmp.Or(r.To, "the end of the archive"), r.Timeline)
+	}
+	switch {
+	case r.Overwrites:
+		line("Room", "%s; there is none for both, so the old data goes first", size(r.NeededBytes))
+	case r.NeededBytes > 0:
+		line("Room", "%s", size(r.NeededBytes))
+	}
+	if reached := r.Reached; reached != nil {
+		line("Reached", "%s, the data of %s (%s old)", reached.LSN, moment(reached.Time), reached.Age)
+		line("Took", "%s to restore, %s to recover, %s to verify", r.Took.Restore, r.Took.Recover, r.Took.Verify)
+	}
+	if len(r.Passed) > 0 {
+		line("Passed", "%s", strings.Join(r.Passed, ", "))
+	}
+	showWarnings(w, r.Warnings)
+	switch {
+	case r.DryRun && result.Err() == nil:
+		fmt.Fprintln(w, "The restore can go ahead. Nothing was changed.")
+	case r.Drill && result.Err() == nil:
+		fmt.Fprintln(w, "The drill passed, and its copy was discarded.")
+	case r.Data == api.PostgresRestored:
+		fmt.Fprintf(w, "Target %s has the restored data.\n", result.Target)
+	case r.Data == api.PostgresRemoved:
+		fmt.Fprintf(w, "Target %s has no database: restore it again.\n", result.Target)
+	case r.Data == api.PostgresUnchanged && !r.Drill && r.Backup != "":
+		fmt.Fprintf(w, "The data of target %s is as it was.\n", result.Target)
+	}
+	if len(r.Kept) > 0 {
+		fmt.Fprintf(w, "\nThe old data is kept; \"drydock postgres discard %s\" removes it.\n", result.Target)
+		showPostgresCopies(w, r.Kept)
+	}
+}
+
+func showPostgresDiscard(w io.Writer, result api.Result[api.PostgresDiscardReport]) {
+	switch r := result.Report; {
+	case len(r.Copies) > 0 && r.DryRun:
+		showPostgresCopies(w, r.Copies)
+		fmt.Fprintf(w, "Would remove %s.\n", size(r.Removed.Bytes))
+	case len(r.Copies) > 0:
+		showPostgresCopies(w, r.Copies)
+		fmt.Fprintf(w, "Removed %s.\n", size(r.Removed.Bytes))
+	case result.Err() == nil:
+		fmt.Fprintln(w, "There is nothing to discard.")
+	}
+	showWarnings(w, result.Report.Warnings)
+}
+
+func showPostgresCopies(w io.Writer, copies []api.PostgresCopy) {
+	var rows [][]string
+	for _, c := range copies {
+		what := "old data"
+		if c.Leftover {
+			what = "leftover"
+		}
+		rows = append(rows, []string{c.Claim, c.Path, what, size(c.Bytes), c.Operation, moment(c.Until)})
+	}
+	table(w, []string{"CLAIM", "PATH", "HOLDS", "SIZE", "OPERATION", "UNTIL"}, rows)
+}
