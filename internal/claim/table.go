@@ -51,6 +51,18 @@ func (t *Table) AnnounceGate() error { return setLock(t.dir, unix.F_RDLCK, gateB
 // GateIsLive reports whether another Table on this machine holds the live-gate lock.
 func (t *Table) GateIsLive() (bool, error) { return lockedByOther(t.dir, gateByte) }
 
+// Claimed reports whether a thing is locked now. It writes nothing, so that a dry run can ask.
+func (t *Table) Claimed(name string) (bool, error) {
+	file, err := os.Open(filepath.Join(t.root, Dir, lockFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	defer file.Close()
+	return lockedByOther(file, byteOf(name))
+}
+
 // Prepare creates the lock file ahead of the first claim, while the volume still has room for it.
 func (t *Table) Prepare() error {
 	dir := filepath.Join(t.root, Dir)
@@ -69,6 +81,11 @@ func (t *Table) Prepare() error {
 		return err
 	}
 	return inherit(path)
+}
+
+// Prepared reports whether root has a lock file that this user can read.
+func Prepared(root string) bool {
+	return unix.Access(filepath.Join(root, Dir, lockFile), unix.R_OK) == nil
 }
 
 // openFile opens a new description of the lock file: locks of one description never conflict.
