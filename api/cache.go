@@ -1,0 +1,175 @@
+package api
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+)
+
+// The workflows of a cache target. CacheNode is the child that the other two start for each node.
+const (
+	WorkflowCacheScan  = "CacheScan"
+	WorkflowCacheClean = "CacheClean"
+	WorkflowCacheNode  = "CacheNode"
+)
+
+// Limits of one operation on a cache target.
+const (
+	// MaxCacheNodes keeps the parent workflow within Temporal's limits on a history.
+	MaxCacheNodes = 3000
+	// MaxCacheEntries, for each node, keeps a list within a pod's log and a ConfigMap.
+	MaxCacheEntries = 10_000
+)
+
+// CacheScanRequest measures a cache on every node that has a builder. Its report is a CacheReport, and
+// its long list holds a CacheEntry for each entry, largest first. Its ID names the saved scan.
+type CacheScanRequest struct {
+	Target string `json:"target"`
+	// Nodes, if set, are the only ones to visit.
+	Nodes []string `json:"nodes,omitempty"`
+}
+
+// Workflow implements Request.
+func (CacheScanRequest) Workflow() string { return WorkflowCacheScan }
+
+// TargetName implements Request.
+func (r CacheScanRequest) TargetName() string { return r.Target }
+
+// Validate implements Request.
+func (r CacheScanRequest) Validate() error {
+	if err := validateCacheNodes(r.Nodes...); err != nil {
+		return err
+	}
+	return ValidateTarget(r.Target)
+}
+
+// CacheRule chooses entries. With both parts, only unused entries go, and only until there is room.
+type CacheRule struct {
+	// UnusedFor chooses the entries that were last used longer ago than this.
+	UnusedFor *Duration `json:"unusedFor,omitempty"`
+	// Free chooses the least recently used entries until this much of the disk is free.
+	Free CacheSpace `json:"free,omitempty"`
+}
+
+// CacheCleanRequest removes entries. Its report is a CacheReport, and its long list holds a CacheEntry
+// for each entry that went, or would.
+type CacheCleanRequest struct {
+	Target string `json:"target"`
+	DryRun bool   `json:"dryRun,omitempty"`
+	// Nodes, if set, are the only ones to visit.
+	Nodes []string `json:"nodes,omitempty"`
+	// Scan is the ID of a scan to choose from. Without it, each node is scanned afresh.
+	Scan string `json:"scan,omitempty"`
+	// Entries are names in Scan. On each node either all of them go, or none.
+	Entries []string `json:"entries,omitempty"`
+	CacheRule
+	// Plan is the ID of a dry run, whose entries go if they have not changed since.
+	Plan string `json:"plan,omitempty"`
+}
+
+// Workflow implements Request.
+func (CacheCleanRequest) Workflow() string { return WorkflowCacheClean }
+
+// TargetName implements Request.
+func (r CacheCleanRequest) TargetName() string { return r.Target }
+
+// Validate implements Request.
+func (r CacheCleanRequest) Validate() error {
+	if len(r.Entries) > MaxCacheEntries {
+		return BadInput("the request names %d entries, and the limit is %d", len(r.Entries), MaxCacheEntries)
+	}
+	for _, name := range r.Entries {
+		if err := ValidateCacheEntry(name); err != nil {
+			return err
+		}
+	}
+	for _, id := range []string{r.Scan, r.Plan} {
+		if err := ValidateID(id); id != "" && err != nil {
+			return err
+		}
+	}
+	if _, err := r.Free.Of(0); err != nil {
+		return BadInput("free (--free): %v", err)
+	}
+	if err := r.validateChoice(); err != nil {
+		return err
+	}
+	return CacheScanRequest{Target: r.Target, Nodes: r.Nodes}.Validate()
+}
+
+func (r CacheCleanRequest) validateChoice() error {
+	named, ruled := len(r.Entries) > 0, r.CacheRule != CacheRule{}
+	switch {
+	case r.Plan != "" && (named || ruled || r.Scan != ""):
+		return BadInput("a plan (--plan) has chosen its entries already; give no scan, entries or rule with it")
+	case named && ruled:
+		return BadInput("either name entries (--entry), or choose them by unusedFor (--unused-for) and free (--free), not both")
+	case named && r.Scan == "":
+		return BadInput(`entries (--entry) need the ID of the scan (--scan) that lists them; "drydock cache scan" makes one`)
+	case !named && !ruled && r.Plan == "":
+		return BadInput("say what to remove: unusedFor (--unused-for 14d), free (--free 20%%), or entries of a scan (--scan ID --entry NAME)")
+	}
+	return nil
+}
+
+// CacheNodeRequest is one node's part of a running scan or clean, from which it takes all else. Its
+// report is a CacheNodeReport.
+type CacheNodeRequest struct {
+	Target string `json:"target"`
+	Parent string `json:"parent"`
+	Node   string `json:"node"`
+}
+
+// Workflow implements Request.
+func (CacheNodeRequest) Workflow() string { return WorkflowCacheNode }
+
+// TargetName implements Request.
+func (r CacheNodeRequest) TargetName() string { return r.Target }
+
+// Validate implements Request.
+func (r CacheNodeRequest) Validate() error {
+	if err := ValidateID(r.Parent); err != nil {
+		return BadInput("parent: %v", err)
+	}
+	return CacheScanRequest{Target: r.Target, Nodes: []string{r.Node}}.Validate()
+}
+
+// CacheNodeID is the ID of an operation's part on one node: PARENT/NODE, shortened if it must be.
+func CacheNodeID(parent, node string) string {
+	id := parent + "/" + node
+	if len(id) <= MaxIDLength {
+		return id
+	}
+	sum := sha256.Sum256([]byte(id))
+	suffix := "-" + hex.EncodeToString(sum[:12])
+	return strings.ToValidUTF8(id[:MaxIDLength-len(suffix)], "") + suffix
+}
+
+var cacheNodeName = regexp.MustCompile(`^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$`)
+
+func validateCacheNodes(names ...string) error {
+	if len(names) > MaxCacheNodes {
+		return BadInput("the request names %d nodes, and the limit is %d", len(names), MaxCacheNodes)
+	}
+	for _, name := range names {
+		if !cacheNodeName.MatchString(name) {
+			return BadInput("%.80q is not a node's name", name)
+		}
+	}
+	return nil
+}
+
+// ValidateCacheEntry checks that name can be an entry: a direct child of a cache's root.
+func ValidateCacheEntry(name string) error {
+	switch {
+	case name == "" || name == "." || name == ".." || len(name) > 255 || strings.ContainsAny(name, "/\x00"):
+		return BadInput("%.80q is not an entry: an entry is the name of a direct child of the cache's root", name)
+	case !utf8.ValidString(name):
+		return BadInput("%.80q is not an entry: its name is not UTF-8", name)
+	case strings.HasPrefix(name, ".drydock") || name == "lost+found":
+		return BadInput("%.80q is not an entry: that name is reserved", name)
+	}
+	return nil
+}

@@ -1,0 +1,240 @@
+package cache
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"golang.org/x/sys/unix"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/claim"
+)
+
+// Options say what a clean removes.
+type Options struct {
+	Place
+	DryRun bool `json:"dryRun,omitempty"`
+	// Planned are the entries to choose from, as a scan saw them. If it is nil, the cache is scanned.
+	Planned *[]api.CacheEntry `json:"planned,omitempty"`
+	// Rule may be empty only with Planned, and then takes them all.
+	Rule api.CacheRule `json:"rule,omitzero"`
+	// Named entries go all together, or the clean is refused.
+	Named bool `json:"named,omitempty"`
+}
+
+func (o Options) validate() error {
+	if o.Planned == nil {
+		if o.Named || o.Rule == (api.CacheRule{}) {
+			return api.BadInput("a clean needs entries or a rule")
+		}
+		return nil
+	}
+	for _, entry := range *o.Planned {
+		if err := api.ValidateCacheEntry(entry.Name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// cleaning is one clean.
+type cleaning struct {
+	Options
+	root      *root
+	crew      *crew
+	table     *claim.Table
+	collector *claim.Collector
+	progress  func(api.Progress)
+
+	mu      sync.Mutex
+	result  Result
+	doomed  []doomed
+	failure error
+}
+
+// Clean removes entries of the cache on a volume, and whatever an interrupted clean left.
+func Clean(ctx context.Context, volume string, options Options, progress func(api.Progress)) (Result, error) {
+	c := &cleaning{Options: options, crew: newCrew(ctx), progress: progress, result: newResult(options.DryRun)}
+	err := options.validate()
+	if err == nil {
+		c.root, err = openRoot(volume, options.Place)
+	}
+	if err != nil {
+		return c.result, err
+	}
+	defer c.root.close()
+	if c.table, err = claim.Open(c.root.path); err != nil {
+		return c.result, err
+	}
+	defer c.table.Close()
+	if !c.DryRun {
+		if c.collector, err = c.table.Collect(); errors.Is(err, claim.ErrCollecting) {
+			return c.result, api.Refused("another clean is running on this cache")
+		} else if err != nil {
+			return c.result, err
+		}
+		defer c.collector.Close()
+	}
+	err = c.run(time.Now())
+	return c.result, err
+}
+
+// run sets everything aside before it unlinks anything: unlinking a file that two entries share would
+// change the other's fingerprint.
+func (c *cleaning) run(start time.Time) error {
+	entries, err := c.entries()
+	if err != nil {
+		return err
+	}
+	c.result.found(c.root, entries)
+	for _, leftover := range c.root.measureAll(c.crew, c.root.leftovers) {
+		c.doomed = append(c.doomed, doomed{leftover.Name, api.CacheEntry{Files: leftover.Files, Bytes: leftover.Bytes}})
+	}
+	c.crew.during("comparing", 0, c.progress, func() {
+		if c.Named {
+			err = c.takeAll(entries)
+		} else {
+			err = c.takeByRule(candidates(entries, c.Rule, start))
+		}
+	})
+	if err != nil {
+		return err
+	}
+	// Were the renames lost in a power cut, half an entry would be back under its name.
+	if !c.DryRun && len(c.doomed) > 0 {
+		if err := unix.Fsync(c.root.fd); err != nil {
+			return fmt.Errorf("syncing the cache's root: %w", err)
+		}
+	}
+	c.purgeAll()
+	if err := cmp.Or(c.crew.ctx.Err(), c.failure); err != nil {
+		return err
+	}
+	return c.warnIfShort()
+}
+
+// warnIfShort asks the disk again: a file that is still open, or linked from elsewhere, frees nothing.
+func (c *cleaning) warnIfShort() error {
+	if c.Rule.Free == "" {
+		return nil
+	}
+	short, err := c.shortfall()
+	if c.DryRun {
+		short -= c.result.Removed.Bytes
+	}
+	if err == nil && short > 0 {
+		c.result.warn(".", "that leaves the disk %s short of %s free", humanize.IBytes(uint64(short)), c.Rule.Free)
+	}
+	return err
+}
+
+func (c *cleaning) shortfall() (int64, error) {
+	d, err := c.root.disk()
+	if err != nil {
+		return 0, err
+	}
+	return shortfall(c.Rule, d)
+}
+
+func (c *cleaning) entries() ([]api.CacheEntry, error) {
+	if c.Planned != nil {
+		return *c.Planned, nil
+	}
+	return c.root.scan(c.crew, c.progress)
+}
+
+func (c *cleaning) takeAll(entries []api.CacheEntry) error {
+	aside, err := c.setAside(entries)
+	if _, stays := errors.AsType[*stayError](err); stays {
+		return api.Refused("%v; nothing was removed", err)
+	}
+	c.took(aside)
+	c.failure = err
+	return nil
+}
+
+// takeByRule goes on to later candidates in place of those that stay.
+func (c *cleaning) takeByRule(rest []api.CacheEntry) error {
+	short, err := c.shortfall()
+	if err != nil {
+		return err
+	}
+	for c.crew.ctx.Err() == nil {
+		var chosen []api.CacheEntry
+		if chosen, rest = next(rest, short-c.doomedAmount().Bytes, api.MaxCacheEntries-len(c.result.Entries)); len(chosen) == 0 {
+			break
+		}
+		var group sync.WaitGroup
+		for _, entry := range chosen {
+			c.crew.fork(&group, func() { c.takeOne(entry) })
+		}
+		group.Wait()
+	}
+	if len(rest) > 0 && short > c.doomedAmount().Bytes && c.crew.ctx.Err() == nil {
+		c.result.warn(".", "one clean takes at most %d entries on a node; run it again", api.MaxCacheEntries)
+	}
+	return nil
+}
+
+func (c *cleaning) takeOne(entry api.CacheEntry) {
+	aside, err := c.setAside([]api.CacheEntry{entry})
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.took(aside)
+	if stay, ok := errors.AsType[*stayError](err); ok {
+		c.result.Reprieved++
+		c.result.warn(entry.Name, "it stays: %s", stay.why)
+	} else if err != nil && c.crew.ctx.Err() == nil {
+		c.result.Reprieved++
+		c.fail(entry.Name, err)
+	}
+}
+
+func (c *cleaning) took(aside []doomed) {
+	c.doomed = append(c.doomed, aside...)
+	for _, d := range aside {
+		c.result.Entries = append(c.result.Entries, d.entry)
+		c.result.Removed.Entries++
+	}
+}
+
+func (c *cleaning) fail(path string, err error) {
+	c.result.warn(path, "%v", err)
+	c.failure = cmp.Or(c.failure, err)
+}
+
+func (c *cleaning) doomedAmount() (amount api.CacheAmount) {
+	for _, d := range c.doomed {
+		amount.Add(d.entry.Amount())
+	}
+	return amount
+}
+
+// purgeAll counts a tree's bytes once all of it has gone.
+func (c *cleaning) purgeAll() {
+	failures := make([]error, len(c.doomed))
+	if !c.DryRun {
+		c.result.Leftovers = 0
+		c.crew.during("removing", c.doomedAmount().Files, c.progress, func() {
+			var group sync.WaitGroup
+			for i, d := range c.doomed {
+				c.crew.fork(&group, func() { failures[i] = c.root.purge(c.crew, d.name) })
+			}
+			group.Wait()
+		})
+	}
+	for i, d := range c.doomed {
+		if failures[i] == nil {
+			c.result.Removed.Add(api.CacheAmount{Files: d.entry.Files, Bytes: d.entry.Bytes})
+			continue
+		}
+		if c.result.Leftovers++; c.crew.ctx.Err() == nil {
+			c.fail(cmp.Or(d.entry.Name, d.name), fmt.Errorf("removing %w; the next clean tries again", failures[i]))
+		}
+	}
+}

@@ -1,0 +1,66 @@
+package cache
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// purge is the removal of one tree that has been set aside. It removes all that it can.
+type purge struct {
+	*crew
+	once  sync.Once
+	first error
+}
+
+func (r *root) purge(c *crew, name string) error {
+	p := &purge{crew: c}
+	p.visit(directory{fd: r.fd}, []child{{name: name}})
+	if p.first != nil && c.ctx.Err() != nil {
+		return c.ctx.Err()
+	}
+	return p.first
+}
+
+func (p *purge) visit(dir directory, children []child) {
+	for _, c := range children {
+		if err := p.remove(dir, c); err != nil && !errors.Is(err, unix.ENOENT) {
+			p.once.Do(func() { p.first = fmt.Errorf("%.200s: %w", dir.below(c.name), err) })
+		}
+	}
+	p.files.Add(int64(len(children)))
+}
+
+func (p *purge) remove(parent directory, c child) error {
+	if c.plain {
+		return unlink(parent, c.name, 0)
+	}
+	fd, err := openDir(parent.fd, c.name)
+	if errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) {
+		return unlink(parent, c.name, 0)
+	}
+	if err != nil {
+		return err
+	}
+	children, err := readDir(fd)
+	dir := directory{fd: fd, path: parent.below(c.name)}
+	p.each(children, func(part []child) { p.visit(dir, part) })
+	if err := errors.Join(err, unix.Close(fd)); err != nil {
+		return err
+	}
+	return unlink(parent, c.name, unix.AT_REMOVEDIR)
+}
+
+// unlink makes a read-only directory of the tree writable, which only root can do without.
+func unlink(dir directory, name string, flags int) error {
+	err := unix.Unlinkat(dir.fd, name, flags)
+	if errors.Is(err, unix.EACCES) && dir.path != "" && unix.Fchmod(dir.fd, 0o700) == nil {
+		err = unix.Unlinkat(dir.fd, name, flags)
+	}
+	if errors.Is(err, unix.EBUSY) {
+		return errMount
+	}
+	return err
+}

@@ -1,0 +1,85 @@
+package cache
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"math"
+	"slices"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/drydock-ops/drydock/api"
+)
+
+// checkKernel refuses where a mount cannot be told: device numbers do not show a bind mount.
+func checkKernel(dir int) error {
+	var stat unix.Statx_t
+	err := unix.Statx(dir, "", unix.AT_EMPTY_PATH, unix.STATX_TYPE, &stat)
+	if err == nil {
+		var fd int
+		if fd, err = openDir(dir, "."); err == nil {
+			err = unix.Close(fd)
+		}
+	}
+	if err != nil || stat.Attributes_mask&unix.STATX_ATTR_MOUNT_ROOT == 0 {
+		return api.Refused("mounts inside the cache cannot be recognised here; that takes statx and openat2 of Linux 5.8 or later: %v",
+			cmp.Or(err, errors.ErrUnsupported))
+	}
+	return nil
+}
+
+// openDir has the kernel refuse a link or a mount, so that no change after a check can lead outside.
+func openDir(dir int, name string) (int, error) {
+	how := unix.OpenHow{Flags: unix.O_RDONLY | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_XDEV | unix.RESOLVE_NO_SYMLINKS}
+	fd, err := unix.Openat2(dir, name, &how)
+	if errors.Is(err, unix.EXDEV) {
+		return -1, errMount
+	}
+	return fd, err
+}
+
+func statAt(dir int, name string) (info, error) {
+	var s unix.Statx_t
+	err := unix.Statx(dir, name, unix.AT_SYMLINK_NOFOLLOW|unix.AT_NO_AUTOMOUNT, unix.STATX_BASIC_STATS, &s)
+	return info{
+		inode: s.Ino, size: s.Size, bytes: int64(s.Blocks) * 512, mode: uint32(s.Mode), links: s.Nlink,
+		modified: nanoseconds(s.Mtime), changed: nanoseconds(s.Ctime),
+		dir: s.Mode&unix.S_IFMT == unix.S_IFDIR, mount: s.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0,
+	}, err
+}
+
+// nanoseconds saturates: a file can carry any date.
+func nanoseconds(t unix.StatxTimestamp) int64 {
+	return min(max(t.Sec, 0), math.MaxInt64/1_000_000_000-1)*1e9 + int64(t.Nsec)
+}
+
+var buffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
+
+// readDir returns a directory's children in the order of their inodes, which is their order on disk.
+func readDir(dir int) ([]child, error) {
+	buffer, _ := buffers.Get().(*[64 << 10]byte) // New made it
+	defer buffers.Put(buffer)
+	var children []child
+	for {
+		n, err := unix.Getdents(dir, buffer[:])
+		if errors.Is(err, unix.EINTR) {
+			continue
+		}
+		if err != nil || n == 0 {
+			slices.SortFunc(children, func(a, b child) int { return cmp.Compare(a.inode, b.inode) })
+			return children, err
+		}
+		// A record is the inode (8 bytes), an offset (8), its own length (2), the type (1) and the name.
+		for rest := buffer[:n]; len(rest) > 0; rest = rest[binary.NativeEndian.Uint16(rest[16:]):] {
+			name, _, _ := bytes.Cut(rest[19:], []byte{0})
+			if string(name) != "." && string(name) != ".." {
+				children = append(children, child{
+					name: string(name), inode: binary.NativeEndian.Uint64(rest), plain: rest[18] != unix.DT_DIR && rest[18] != unix.DT_UNKNOWN,
+				})
+			}
+		}
+	}
+}

@@ -1,0 +1,5 @@
+package cli
+
+import "syscall"
+
+func cacheClaimAttributes() *syscall.SysProcAttr { return nil }
