@@ -1,0 +1,149 @@
+package cache
+
+import (
+	"context"
+	"encoding/json"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/drydock-ops/drydock/activities"
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/cache"
+	"github.com/drydock-ops/drydock/internal/executor"
+	"github.com/drydock-ops/drydock/kube"
+	"github.com/drydock-ops/drydock/kube/builder"
+)
+
+// Input is what the executor reads.
+type Input struct {
+	Source api.CacheSource `json:"source"`
+	// Options has only its Place for a scan.
+	Options cache.Options `json:"options"`
+}
+
+// target is one node's cache as one operation sees it.
+type target struct {
+	nodeSpec
+	kind  *NodeKind
+	op    *activities.Operation
+	cache *builder.Cache
+}
+
+func nodeUID(ctx context.Context, cluster *kube.Cluster, name string) (string, error) {
+	node, err := cluster.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return "", kube.Found(err, "node", name)
+	}
+	return string(node.UID), nil
+}
+
+// Storage is the node and the directory. The builder is no part of it, and may go after the grant.
+func (t *target) Storage(ctx context.Context) ([]kube.Fact, error) {
+	uid, err := nodeUID(ctx, t.cache.Cluster, t.Source.Node)
+	if err == nil && uid != t.Source.NodeUID {
+		err = api.Refused("node %s was replaced: its UID was %s and is now %s; scan again", t.Source.Node, t.Source.NodeUID, uid)
+	}
+	return []kube.Fact{{Name: "node's UID", Value: uid}, {Name: "host path", Value: t.Source.HostPath}}, err
+}
+
+// Executor is built anew from the builder's spec each time.
+func (t *target) Executor(ctx context.Context) (template corev1.PodTemplateSpec, facts []kube.Fact, err error) {
+	if err := t.checkParent(ctx); err != nil {
+		return template, nil, err
+	}
+	name := t.Config.Namespace + "/" + t.Source.Pod
+	pod, err := t.cache.Cluster.CoreV1().Pods(t.Config.Namespace).Get(ctx, t.Source.Pod, metav1.GetOptions{})
+	switch {
+	case err != nil:
+		return template, nil, kube.Found(err, "builder", name)
+	case string(pod.UID) != t.Source.PodUID:
+		return template, nil, api.Refused("builder %s was replaced: its UID was %s and is now %s; scan again", name, t.Source.PodUID, pod.UID)
+	case pod.DeletionTimestamp != nil:
+		return template, nil, api.Refused("builder %s is being deleted; scan again", name)
+	case !t.cache.Includes(pod):
+		return template, nil, api.Refused("pod %s is no longer a builder %s; scan again", name, t.cache.Builders)
+	}
+	location, err := t.cache.Locate(pod)
+	if err != nil {
+		return template, nil, err
+	}
+	if location != t.Location {
+		return template, nil, api.Refused("the cache of builder %s was %s and is now %s; scan again", name, t.Location.Path(), location.Path())
+	}
+	// A pod granted on a silent node could never be proved to have ended.
+	if since, err := t.cache.Cluster.SilentSince(ctx, t.Source.Node); err != nil {
+		return template, nil, err
+	} else if !since.IsZero() {
+		return template, nil, api.Refused("node %s has stopped reporting", t.Source.Node)
+	}
+	return t.pod(pod, location), []kube.Fact{kube.Identity("builder", pod)}, nil
+}
+
+// checkParent keeps a part from being granted after its parent was canceled, and from being run twice
+// under another ID.
+func (t *target) checkParent(ctx context.Context) error {
+	if t.op.ID != api.CacheNodeID(t.Parent, t.Source.Node) {
+		return api.BadInput("only operation %s itself starts its parts", t.Parent)
+	}
+	parent, err := activities.Load(ctx, t.kind.Env.Ledger, t.Parent)
+	if err != nil {
+		return err
+	}
+	return stillActive(parent)
+}
+
+// Input implements activities.Target.
+func (t *target) Input(ctx context.Context) ([]byte, error) {
+	pinned, err := t.cache.Pinned(ctx)
+	if err != nil {
+		return nil, err
+	}
+	input := Input{Source: t.Source, Options: cache.Options{Place: cache.Place{SubPath: t.Location.SubPath, Pinned: pinned}}}
+	if !t.Scan {
+		if err := t.choice(ctx, &input.Options); err != nil {
+			return nil, err
+		}
+	}
+	return executor.Pack(input)
+}
+
+// choice fills in what the parent's request says to remove.
+func (t *target) choice(ctx context.Context, options *cache.Options) error {
+	parent, err := activities.Load(ctx, t.kind.Env.Ledger, t.Parent)
+	if err != nil {
+		return err
+	}
+	clean, err := api.Decode[api.CacheCleanRequest](parent.Request)
+	options.DryRun, options.Rule, options.Named = clean.DryRun, clean.CacheRule, len(clean.Entries) > 0
+	if err != nil || savedID(clean) == "" {
+		return err
+	}
+	saved, err := t.kind.savedPart(ctx, clean, t.Source.Node)
+	if err != nil {
+		return err
+	}
+	entries, err := saved.entries(ctx, t.kind.Env.Ledger, clean.Entries)
+	options.Planned = &entries
+	return err
+}
+
+// Certify waits for every writer that does not claim. Once the executor runs, pods are enough to watch.
+func (t *target) Certify(ctx context.Context, running bool) error {
+	if err := t.cache.Certify(ctx, t.op.JobUID); err != nil || running {
+		return err
+	}
+	return t.cache.CertifyCronJobs(ctx)
+}
+
+// Watches implements activities.Target.
+func (t *target) Watches() []kube.Watch { return []kube.Watch{t.cache.Watch()} }
+
+// Admission has nothing to record: claims admit builders entry by entry, and end with the executor.
+func (*target) Admission(context.Context) (json.RawMessage, error) { return json.RawMessage("{}"), nil }
+
+// Close has nothing to close.
+func (*target) Close(context.Context) error { return nil }
+
+// Reopen has nothing to put back.
+func (*target) Reopen(context.Context) error { return nil }

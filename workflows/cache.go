@@ -1,0 +1,98 @@
+package workflows
+
+import (
+	"encoding/json"
+	"time"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/drydock-ops/drydock/activities/cache"
+	"github.com/drydock-ops/drydock/api"
+)
+
+// cacheActivities only names activities. It is never called.
+var cacheActivities *cache.FanOut
+
+// CacheScan measures a cache on every node. It takes an api.CacheScanRequest.
+func CacheScan(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
+	return operate(ctx, cache.KindName, request, (*operation).visitCacheNodes)
+}
+
+// CacheClean removes entries of a cache on every node. It takes an api.CacheCleanRequest.
+func CacheClean(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
+	return operate(ctx, cache.KindName, request, (*operation).visitCacheNodes)
+}
+
+// CacheNode is the part of either on one node. It takes an api.CacheNodeRequest.
+func CacheNode(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
+	return operate(ctx, cache.NodeKindName, request, (*operation).runJob)
+}
+
+// visitCacheNodes runs a child for each node, a few at a time. The children's results are read from the
+// ledger afterwards, so that it makes no difference how each of their workflows ended.
+func (op *operation) visitCacheNodes(ctx workflow.Context) error {
+	var visits cache.Visits
+	if err := execute(ctx, "List the nodes", cacheActivities.CacheListNodes, op.status.ID).Get(ctx, &visits); err != nil {
+		return err
+	}
+	op.enter(ctx, api.StepAwait)
+	f := &cacheFanOut{op: op, Visits: visits, events: workflow.NewSelector(ctx), running: map[int]bool{}}
+	// Canceled children are waited for too, so the watch outlasts a cancellation.
+	watching, stop := workflow.NewDisconnectedContext(ctx)
+	for f.watch(watching); ; f.events.Select(ctx) {
+		for ctx.Err() == nil && f.started < len(f.Nodes) && len(f.running) < f.Parallel {
+			f.start(ctx)
+		}
+		op.see(ctx, api.Activity{Progress: &api.Progress{Phase: "nodes", Done: int64(f.started - len(f.running)), Total: int64(len(f.Nodes))}})
+		if len(f.running) == 0 {
+			break
+		}
+	}
+	if stop(); ctx.Err() != nil {
+		return ctx.Err() // restore gathers what was done
+	}
+	return op.do(ctx, "Gather the nodes' results", cacheActivities.CacheGather)
+}
+
+// cacheFanOut is the children of one operation. Nodes go by their position.
+type cacheFanOut struct {
+	cache.Visits
+	op      *operation
+	events  workflow.Selector
+	started int
+	running map[int]bool
+	stuck   cache.NodeSet
+}
+
+func (f *cacheFanOut) start(ctx workflow.Context) {
+	i, status := f.started, f.op.status
+	f.started, f.running[i] = i+1, true
+	ctx = workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
+		WorkflowID:    api.CacheNodeID(status.ID, f.Nodes[i]),
+		StaticSummary: "Node " + f.Nodes[i],
+		// A terminated child would run no restore.
+		ParentClosePolicy: enumspb.PARENT_CLOSE_POLICY_REQUEST_CANCEL, WaitForCancellation: true,
+	})
+	child := workflow.ExecuteChildWorkflow(ctx, api.WorkflowCacheNode, api.CacheNodeRequest{Target: status.Target, Parent: status.ID, Node: f.Nodes[i]})
+	f.events.AddFuture(child, func(workflow.Future) { delete(f.running, i) })
+}
+
+// watch gives the place of a child that waits for a person to the next node. That child runs on by itself.
+func (f *cacheFanOut) watch(ctx workflow.Context) {
+	options := patiently()
+	options.StartToCloseTimeout, options.WaitForCancellation = 30*24*time.Hour, false
+	input := cache.WatchInput{ID: f.op.status.ID, Known: f.stuck}
+	watch := execute(workflow.WithActivityOptions(ctx, options), "Watch for nodes that need attention", cacheActivities.CacheWatchNodes, input)
+	f.events.AddFuture(watch, func(watch workflow.Future) {
+		var stuck []int
+		if watch.Get(ctx, &stuck) != nil {
+			return
+		}
+		for _, i := range stuck {
+			f.stuck = f.stuck.With(i)
+			delete(f.running, i)
+		}
+		f.watch(ctx)
+	})
+}
