@@ -177,7 +177,7 @@ func TestMemberClaimIsDeletedOnlyAfterTheProofAndByUID(t *testing.T) {
 	require.True(t, namesake.ClaimKept())
 
 	// The replacement has the pod's name too, and is not taken for the member.
-	cluster.With(func(s *at.State) { s.Server(at.DBServer(0)).Status = "FAILED" })
+	cluster.With(func(s *at.State) { s.Stopped = func(*at.Server) bool { return true } })
 	require.True(t, bed.Result[api.MemberReport](retire.Wait().Expect(0)).Report.Released)
 	db.Ready()
 	require.True(t, namesake.ClaimKept())
