@@ -132,9 +132,13 @@ func TestMemberEtcdWaitsWhileAnotherIsDownAndARepeatIsDone(t *testing.T) {
 	_, err := b.Start(ctx, who)
 	require.NoError(t, err)
 
-	second := etcd.New(db.Access(1))
+	leader := 1 + memberEtcdLeader(t, db.Plain[1:])
+	last, second := 3-leader, etcd.New(db.Access(leader))
+	handovers := func() int { return strings.Count(db.Processes[last].Stderr(), "received MsgTimeoutNow") }
+	before := handovers()
 	who, _ = memberAwaitVerdict(t, second, api.MemberRemove)
 	memberEmpty(t, second, who)
-	_, reason = memberAwaitVerdict(t, etcd.New(db.Access(2)), api.MemberRefuse)
+	require.Greater(t, handovers(), before, "the leader hands over first")
+	_, reason = memberAwaitVerdict(t, etcd.New(db.Access(last)), api.MemberRefuse)
 	require.Equal(t, "it is the last voting member", reason)
 }

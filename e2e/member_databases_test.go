@@ -72,7 +72,7 @@ func TestMemberEtcdLosesNoKeyWithItsLeadersClaim(t *testing.T) {
 	at := db.Addresses()
 	writer := mb.Write(t, mb.EtcdKeys(t, at...))
 	db.WriteFile("founded", "")
-	leader := memberEtcdLeader(db)
+	leader := memberEtcdLeader(t, at)
 	leaving, other := db.Member(leader), at[(leader+1)%3]
 
 	leaving.DeleteClaim()
@@ -93,12 +93,11 @@ func TestMemberEtcdLosesNoKeyWithItsLeadersClaim(t *testing.T) {
 	writer.LostNothing(mb.EtcdKeys(t, db.Addresses()[leader]))
 }
 
-func memberEtcdLeader(db *mb.Set) (leader int) {
-	at := db.Addresses()
-	client := mb.EtcdClient(db.T, at...)
-	db.Eventually(func() error {
+func memberEtcdLeader(t *testing.T, at []string) (leader int) {
+	client := mb.EtcdClient(t, at...)
+	mb.Eventually(t, func() error {
 		for leader = range at {
-			if status, err := client.Status(db.Ctx, at[leader]); err == nil && status.Leader == status.Header.MemberId {
+			if status, err := client.Status(t.Context(), at[leader]); err == nil && status.Leader == status.Header.MemberId {
 				return nil
 			}
 		}

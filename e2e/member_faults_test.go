@@ -32,6 +32,19 @@ func TestMemberRemovingTheTargetRemovesItsFinalizers(t *testing.T) {
 	kept.AwaitGuarded(true)
 }
 
+func TestMemberClaimDeletedDuringAPlainRestartIsNoticed(t *testing.T) {
+	t.Parallel()
+	db := &mb.Set{Bed: bed.New(t), Name: "db", Replicas: 2}
+	memberArango(db, 1)
+	m, hold := db.Member(0), db.Hold(bed.Before("MemberRelease"))
+	m.DeletePod()
+	hold.Reached()
+	m.DeleteClaim()
+	hold.Release()
+	require.False(t, m.Result(1, api.OutcomeRefused).Released)
+	m.Retired(2)
+}
+
 func TestMemberDeletingTheNamespaceMovesNothingAndEnds(t *testing.T) {
 	t.Parallel()
 	db := &mb.Set{Bed: bed.New(t), Name: "db", Replicas: 2}
