@@ -140,10 +140,10 @@ func (w *postgresWorld) awaitPhase(id, phase string) {
 	require.Equal(w.T, api.StepAwait, result.Step, result.String())
 }
 
-// killExecutor kills an operation's executor as the kernel does when memory runs out.
-func (w *postgresWorld) killExecutor(id string) {
+// signalExecutor signals the processes of an operation's pod.
+func (w *postgresWorld) signalExecutor(id string, signal syscall.Signal) {
 	for _, pid := range processWith(&trial{Bed: w.Bed}, "HOSTNAME="+w.Executor(id).Name+"\x00", "environ") {
-		_ = syscall.Kill(pid, syscall.SIGKILL) // the others go with the first
+		_ = syscall.Kill(pid, signal) // it may have ended
 	}
 }
 
