@@ -77,7 +77,7 @@ func TestPostgresDrillAndCloneLeaveTheSourceAlone(t *testing.T) {
 	drill, err := api.As[api.PostgresRestoreReport](w.AwaitEnd(id))
 	require.NoError(t, err)
 	require.Equal(t, api.OutcomeSucceeded, drill.Outcome, drill.String())
-	require.Subset(t, drill.Report.Passed, []string{"pg_amcheck", "assertion orders", "pgbackrest verify"})
+	require.Subset(t, drill.Report.Passed, []string{"pg_amcheck", "assertion orders", "checksums"})
 	require.Positive(t, drill.Report.Took.Restore)
 	require.Positive(t, drill.Report.Reached.Age)
 	point, err := api.ParsePostgresPoint(w.Time)

@@ -3,6 +3,7 @@ package postgres
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os/exec"
 	"path/filepath"
@@ -96,11 +97,14 @@ func (b *backrest) restore(ctx context.Context, label, data string, processes in
 	return nil
 }
 
+// errUnverified says nothing of the backups. pgBackRest 2.45 crashes when it verifies through a TLS host.
+var errUnverified = errors.New("pgbackrest verify did not finish")
+
 // verify reads the whole stanza. With a label, damage to other backups is passed over.
 func (b *backrest) verify(ctx context.Context, label string) error {
 	out, err := b.run(b.call(ctx, "--output=text", "--verbose", "verify"))
 	if err != nil {
-		return err
+		return cmp.Or(ctx.Err(), fmt.Errorf("%w: %w", errUnverified, err))
 	}
 	if found := damage(out, label); len(found) > 0 {
 		return api.Failed("pgbackrest verify found damage in stanza %s: %s", b.stanza, brief(strings.Join(found, "; ")))

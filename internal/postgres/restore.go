@@ -40,10 +40,14 @@ func (r *run) restore(ctx context.Context) (err error) {
 	}
 	if r.VerifyRepository {
 		r.progress(api.Progress{Phase: PhaseRepository})
-		if err := r.backrest.verify(ctx, ""); err != nil {
+		switch err := r.backrest.verify(ctx, ""); {
+		case errors.Is(err, errUnverified):
+			r.warn("only the backup and the WAL that were restored have been checked; " + err.Error())
+		case err != nil:
 			return err
+		default:
+			r.report.Passed = append(r.report.Passed, "pgbackrest verify")
 		}
-		r.report.Passed = append(r.report.Passed, "pgbackrest verify")
 	}
 	if err := ctx.Err(); err != nil || r.Drill {
 		return err
@@ -101,7 +105,7 @@ func (r *run) makeRoom(ctx context.Context) error {
 	// The backup is about to be the only copy.
 	r.progress(api.Progress{Phase: PhaseRepository})
 	if err := r.backrest.verify(ctx, r.plan.backup.label); err != nil {
-		return err
+		return fmt.Errorf("the old data was not removed: %w", err)
 	}
 	s, err := r.volume.newSlot(r.Operation)
 	if err != nil {
