@@ -1,0 +1,52 @@
+package postgres
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/postgres"
+	"github.com/drydock-ops/drydock/kube/patroni"
+)
+
+func sound() Config {
+	return Config{Namespace: "shop", StatefulSet: "db", Volume: "data", Stanza: "db", Repository: Repository{Claim: "backups"}}
+}
+
+func TestPostgresTargetThatIsWrongInItselfIsBadInput(t *testing.T) {
+	require.NoError(t, sound().Validate())
+	for want, change := range map[string]func(*Config){
+		"namespace must":    func(c *Config) { c.Namespace = "" },
+		"absolute paths":    func(c *Config) { c.DataDirectory = "pgdata" },
+		"patroni.scope":     func(c *Config) { c.Patroni = &patroni.Config{} },
+		"drill.size":        func(c *Config) { c.Drill.StorageClass = new("fast") },
+		"is not a setting":  func(c *Config) { c.Parameters = map[string]string{"Recovery_Target_Time": "now"} },
+		"assertions: numbe": func(c *Config) { c.Assertions = []postgres.Assertion{{Name: "shell", SQL: ` \! true`}} },
+		"stanza must":       func(c *Config) { c.Stanza = "../db" },
+		"needs a claim":     func(c *Config) { c.Repository = Repository{} },
+		"need a claim":      func(c *Config) { c.Repository = Repository{Secret: "pgbackrest", TemporaryHost: true} },
+		"repository.path":   func(c *Config) { c.Repository.Path = "../other" },
+		"secretPath":        func(c *Config) { c.Repository.SecretPath = "/etc/pgbackrest" },
+	} {
+		c := sound()
+		change(&c)
+		require.ErrorContains(t, c.Validate(), want)
+		require.Equal(t, api.CauseBadInput, api.CauseOf(c.Validate()))
+	}
+}
+
+func TestPostgresCloneNeedsAnotherStatefulSetBesideItsSource(t *testing.T) {
+	k := Kind{Targets: map[string]Config{
+		"db": sound(), "alias": sound(), "far": {Namespace: "other", StatefulSet: "db"}, "bare": {Namespace: "shop", StatefulSet: "bare"},
+	}}
+	for want, r := range map[string]api.PostgresRestoreRequest{
+		"the same StatefulSet":        {Target: "db", Into: "alias"},
+		"cannot mount the repository": {Target: "db", Into: "far"},
+		"has no stanza":               {Target: "bare"},
+		`no postgres target "absent"`: {Target: "db", Into: "absent"},
+	} {
+		_, _, err := k.pair(r)
+		require.ErrorContains(t, err, want)
+	}
+}
