@@ -6,3 +6,5 @@ targets:
       namespace: drydock-demo
       deployment: registry
       hosts: ["DEMO_REGISTRY"]
+apps:
+  namespaces: [default]

@@ -1,0 +1,174 @@
+package app
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/drydock-ops/drydock/api"
+	rules "github.com/drydock-ops/drydock/internal/app"
+	"github.com/drydock-ops/drydock/internal/ledger"
+)
+
+// row is one object of an inventory. It has a UID if the object was there when it was recorded.
+type row struct {
+	api.AppRef
+	UID string `json:"uid,omitempty"`
+}
+
+// inventory has an app's rows, by group, kind, namespace and name.
+func inventory(l *ledger.Ledger, app string) ledger.Collection[row] {
+	return ledger.NewCollection[row](l, "app-inventory/"+app)
+}
+
+// inventoried has the names of the apps that were ever recorded.
+func inventoried(l *ledger.Ledger) ledger.Collection[bool] {
+	return ledger.NewCollection[bool](l, "app-names")
+}
+
+// rows returns an app's rows, resolved anew: a kind's scope is not known until its CRD is installed.
+func (r *run) rows(ctx context.Context, l *ledger.Ledger, app string) (rows []ledger.Record[row], err error) {
+	for record, err := range inventory(l, app).All(ctx) {
+		if err != nil {
+			return nil, err
+		}
+		record.Value.AppRef = r.cluster.Resolve(record.Value.AppRef, "")
+		rows = append(rows, record)
+	}
+	return rows, nil
+}
+
+// allRows returns the rows of every app.
+func (r *run) allRows(ctx context.Context, l *ledger.Ledger) (map[string][]ledger.Record[row], error) {
+	all := map[string][]ledger.Record[row]{}
+	for app, err := range inventoried(l).All(ctx) {
+		if err == nil {
+			all[app.Name], err = r.rows(ctx, l, app.Name)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+func recordedBy(all map[string][]ledger.Record[row]) map[rules.Key][]string {
+	apps := map[rules.Key][]string{}
+	for _, app := range slices.Sorted(maps.Keys(all)) {
+		for _, record := range all[app] {
+			key := rules.KeyOf(record.Value.AppRef)
+			apps[key] = append(apps[key], app)
+		}
+	}
+	return apps
+}
+
+// AppRecordRows adds the request's objects to the app's inventory.
+func (a *Activities) AppRecordRows(ctx context.Context, id string) error {
+	r, err := a.active(ctx, id)
+	if err == nil {
+		err = r.connect(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	refs, err := r.chosen(ctx)
+	if err != nil {
+		return err
+	}
+	worlds, err := r.cluster.Look(ctx, refs)
+	if err != nil {
+		return err
+	}
+	earlier, err := r.rows(ctx, a.Env.Ledger, r.op.Target)
+	if err != nil {
+		return err
+	}
+	known := map[rules.Key]ledger.Record[row]{}
+	for _, record := range earlier {
+		known[rules.KeyOf(record.Value.AppRef)] = record
+	}
+	entries, records := make([]rules.Entry, len(refs)), make([]ledger.Record[row], len(refs))
+	for i, ref := range refs {
+		key := rules.KeyOf(ref)
+		record, had := known[key]
+		if record.Value.AppRef = ref; !had {
+			record.Name = key.String()
+		}
+		state, reason := worlds[i].Standing(ref, "")
+		if o := worlds[i].Get(key); o != nil {
+			record.Value.UID = o.UID
+		} else if state != api.AppUnknown {
+			record.Value.UID = "" // whatever is applied next is meant
+		}
+		records[i], entries[i].AppItem = record, api.AppItem{AppRef: ref, UID: record.Value.UID, State: api.AppRecorded, Reason: reason}
+	}
+	if rules.Summarize(&r.report, entries); len(refs) == 0 {
+		r.warn(r.op.Target, "no object was found for this app")
+	}
+	return r.write(ctx, func(l *ledger.Ledger) error {
+		if err := inventoried(l).Put(ctx, ledger.Record[bool]{Name: r.op.Target, Value: true}); err != nil {
+			return err
+		}
+		if err := inventory(l, r.op.Target).Put(ctx, records...); err != nil {
+			return err
+		}
+		return r.replaceEntries(ctx, l, entries)
+	})
+}
+
+// AppReconcileRows sorts the app's rows into present, missing and unknown, and removes the missing.
+func (a *Activities) AppReconcileRows(ctx context.Context, id string) error {
+	r, err := a.active(ctx, id)
+	if err != nil || r.report.Source != "" {
+		return err // a repeat would no longer find the missing rows to report
+	}
+	if err := r.connect(ctx); err != nil {
+		return err
+	}
+	rows, err := r.rowsToReconcile(ctx)
+	if err != nil {
+		return err
+	}
+	refs := make([]api.AppRef, len(rows))
+	for i, record := range rows {
+		refs[i] = record.Value.AppRef
+	}
+	worlds, err := r.cluster.Look(ctx, refs)
+	if err != nil {
+		return err
+	}
+	var missing []string
+	entries := make([]rules.Entry, len(rows))
+	for i, record := range rows {
+		state, reason := worlds[i].Standing(refs[i], record.Value.UID)
+		switch state {
+		case api.AppSkipped, api.AppMissing:
+			state, missing = api.AppMissing, append(missing, record.Name)
+		case api.AppReplaced:
+			state, reason = api.AppPresent, "it was made again since it was recorded; record it again if it is still the app's"
+		}
+		entries[i].AppItem = api.AppItem{AppRef: refs[i], UID: record.Value.UID, State: state, Reason: reason}
+	}
+	rules.Summarize(&r.report, entries)
+	r.report.Source, r.report.Removed.Rows = "inventory", len(missing)
+	return r.write(ctx, func(l *ledger.Ledger) error {
+		if err := inventory(l, r.op.Target).Delete(ctx, missing...); err != nil {
+			return err
+		}
+		return r.replaceEntries(ctx, l, entries)
+	})
+}
+
+func (r *run) rowsToReconcile(ctx context.Context) ([]ledger.Record[row], error) {
+	rows, err := r.rows(ctx, r.env.Ledger, r.op.Target)
+	if err != nil || !r.request.Listed() {
+		return rows, err
+	}
+	refs, err := r.listed(ctx)
+	only := map[rules.Key]bool{}
+	for _, ref := range refs {
+		only[rules.KeyOf(ref)] = true
+	}
+	return slices.DeleteFunc(rows, func(record ledger.Record[row]) bool { return !only[rules.KeyOf(record.Value.AppRef)] }), err
+}

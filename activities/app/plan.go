@@ -1,0 +1,183 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/drydock-ops/drydock/api"
+	rules "github.com/drydock-ops/drydock/internal/app"
+	"github.com/drydock-ops/drydock/internal/ledger"
+)
+
+// AppPlan makes the operation's plan from the live cluster and stores it. For a deletion it then gives
+// the grant, if the plan is within what was consented to, and returns the number of waves.
+func (a *Activities) AppPlan(ctx context.Context, id string) (waves int, err error) {
+	// A retry or a reset run goes on with the plan that was granted.
+	if _, err := grants(a.Env.Ledger).Get(ctx, id); !errors.Is(err, ledger.ErrNotFound) {
+		return a.grantedWaves(ctx, id, err)
+	}
+	r, err := a.active(ctx, id)
+	if err != nil {
+		return 0, err
+	}
+	progress(ctx, "planning", 0, 0, "")
+	r.report.Warnings = nil // those of an earlier attempt
+	plan, w, refusal, err := r.plan(ctx)
+	if apierrors.IsForbidden(err) {
+		return 0, api.Refused("nothing was changed: the worker lacks a permission of deploy/chart/rbac/apps.yaml or apps-cluster.yaml: %v", err)
+	}
+	if err != nil {
+		return 0, err
+	}
+	plan.Report.DryRun, plan.Report.Source, plan.Report.Plan = r.report.DryRun, r.report.Source, cmp.Or(r.request.Plan, id)
+	plan.Report.Warnings = append(plan.Report.Warnings, r.report.Warnings...)
+	if r.report = plan.Report; !r.report.DryRun {
+		refusal = cmp.Or(refusal, r.report.CheckCascade(r.request.Cascade))
+	}
+	err = r.write(ctx, func(l *ledger.Ledger) error {
+		if _, err := grants(l).Get(ctx, id); !errors.Is(err, ledger.ErrNotFound) {
+			return cmp.Or(err, errors.New("another attempt has made the plan"))
+		}
+		if err := r.replaceEntries(ctx, l, plan.Entries); err != nil || refusal != nil || r.report.DryRun {
+			return err
+		}
+		return r.saveGrant(ctx, l, grant{Wide: w.Wide})
+	})
+	return len(r.report.Waves), cmp.Or(err, refusal)
+}
+
+func (a *Activities) grantedWaves(ctx context.Context, id string, err error) (int, error) {
+	if err != nil {
+		return 0, err
+	}
+	op, err := a.Env.Ledger.Get(ctx, id)
+	if err != nil {
+		return 0, err
+	}
+	var report api.AppReport
+	err = json.Unmarshal(op.Report, &report)
+	return len(report.Waves), err
+}
+
+// plan also returns why the plan may not be carried out, so that it can still be shown.
+func (r *run) plan(ctx context.Context) (plan rules.Plan, w *rules.World, refusal, err error) {
+	approved, err := r.approved(ctx)
+	if err == nil {
+		err = r.connect(ctx)
+	}
+	if err != nil {
+		return plan, nil, nil, err
+	}
+	in, err := r.input(ctx, approved)
+	if err != nil {
+		return plan, nil, nil, err
+	}
+	if plan, w, err = r.survey(ctx, in); err != nil {
+		return plan, nil, nil, err
+	}
+	denied, err := r.cluster.Denied(ctx, plan.Entries)
+	if plan.NeedsWide {
+		denied = append(denied, "the worker may not list every kind cluster-wide, so it cannot see what would go with a cluster-scoped object")
+	}
+	var news []string
+	if r.request.Plan != "" {
+		news = rules.Beyond(w, approved, plan.Entries)
+	}
+	switch {
+	case len(news) > 0:
+		refusal = api.Refused("nothing was changed: plan %s no longer covers all that would go: %s; preview again", r.request.Plan, rules.Some(news))
+	case len(plan.Obstacles) > 0:
+		refusal = api.Refused("nothing was changed: %s", rules.Some(plan.Obstacles))
+	case len(denied) > 0:
+		refusal = api.Refused("nothing was changed: %s; see deploy/chart/rbac/apps.yaml and apps-cluster.yaml", rules.Some(denied))
+	}
+	return plan, w, refusal, err
+}
+
+// approved returns the entries of the preview that the request names, if it names one.
+func (r *run) approved(ctx context.Context) ([]rules.Entry, error) {
+	id := r.request.Plan
+	if id == "" {
+		return nil, nil
+	}
+	preview, err := r.env.Ledger.Get(ctx, id)
+	switch {
+	case errors.Is(err, ledger.ErrNotFound), err == nil && preview.Workflow != api.WorkflowAppPreview:
+		return nil, api.BadInput(`there is no plan %q; "drydock app preview" makes one`, id)
+	case err != nil:
+		return nil, err
+	case preview.Target != r.op.Target:
+		return nil, api.BadInput("plan %s is for app %s, and not for %s", id, preview.Target, r.op.Target)
+	case preview.Outcome != api.OutcomeSucceeded:
+		return nil, api.Refused("nothing was changed: preview %s has not succeeded (%s)", id, preview.Result().Status)
+	}
+	var was api.AppSource
+	var report api.AppReport
+	if err := errors.Join(json.Unmarshal(preview.Request, &was), json.Unmarshal(preview.Report, &report)); err != nil {
+		return nil, err
+	}
+	now := r.request.AppSource
+	if (now.Listed() || now.Selector != "") &&
+		(!slices.Equal(now.Objects, was.Objects) || !slices.Equal(now.Chunks, was.Chunks) || now.Selector != was.Selector || now.Namespace != was.Namespace) {
+		return nil, api.BadInput("plan %s was made from other objects than these; give only the plan", id)
+	}
+	r.report.Source = report.Source
+	return loadEntries(ctx, r.env.Ledger, id)
+}
+
+func (r *run) input(ctx context.Context, approved []rules.Entry) (rules.Input, error) {
+	rows, err := r.allRows(ctx, r.env.Ledger)
+	in := rules.Input{App: r.op.Target, Namespaces: r.config.Namespaces, Recorded: recordedBy(rows)}
+	switch own := rows[r.op.Target]; {
+	case err != nil:
+	case r.request.Plan != "":
+		in.Wanted = rules.Again(r.cluster.Catalog, approved)
+	case len(own) > 0 && !r.request.Listed() && r.request.Selector == "":
+		r.report.Source, in.Wanted = "inventory", r.recorded(own)
+	default:
+		var refs []api.AppRef
+		refs, err = r.chosen(ctx)
+		for _, ref := range refs {
+			in.Wanted = append(in.Wanted, rules.Wanted{Ref: ref})
+		}
+	}
+	if err == nil && r.request.Plan == "" {
+		in.Leftovers, err = loadLeftovers(ctx, r.env.Ledger, r.op.Target)
+	}
+	return in, err
+}
+
+// survey reads the whole cluster only for a plan that has cluster-scoped objects.
+func (r *run) survey(ctx context.Context, in rules.Input) (plan rules.Plan, w *rules.World, err error) {
+	refs, wide := make([]api.AppRef, len(in.Wanted)), false
+	for i, want := range in.Wanted {
+		kind, served := r.cluster.Kinds[rules.KeyOf(want.Ref).GroupKind]
+		named := want.Earlier == nil || want.Earlier.Named
+		if named && kind.Namespaced && !slices.Contains(in.Namespaces, want.Ref.Namespace) {
+			return plan, nil, r.offLimits(want.Ref.Namespace)
+		}
+		refs[i], wide = want.Ref, wide || (served && !kind.Namespaced)
+	}
+	for _, e := range in.Leftovers {
+		if e.Namespace == "" || slices.Contains(in.Namespaces, e.Namespace) {
+			refs = append(refs, e.AppRef)
+		}
+	}
+	seesAll, err := r.cluster.SeesAll(ctx)
+	if err != nil {
+		return plan, nil, err
+	}
+	for wide = wide && seesAll; ; wide = true {
+		if w, err = r.cluster.Survey(ctx, refs, wide); err != nil {
+			return plan, nil, err
+		}
+		if plan = rules.Make(w, in); !plan.NeedsWide || !seesAll {
+			return plan, w, nil
+		}
+	}
+}

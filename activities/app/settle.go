@@ -1,0 +1,125 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/drydock-ops/drydock/activities"
+	"github.com/drydock-ops/drydock/api"
+	rules "github.com/drydock-ops/drydock/internal/app"
+	"github.com/drydock-ops/drydock/internal/ledger"
+)
+
+// settlePatience keeps a cluster that does not answer from holding up a cancellation.
+const settlePatience = time.Minute
+
+// Restore implements activities.Restorer. Nothing deleted can be put back, so it makes the account: it
+// looks once more, reports what is gone and what is left, and removes the rows of what is gone.
+func (k *Kind) Restore(ctx context.Context, op *activities.Operation) error {
+	g, err := grants(k.Ledger).Get(ctx, op.ID)
+	if errors.Is(err, ledger.ErrNotFound) || g.Settled {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	r, err := newRun(k.Env, op)
+	if err != nil {
+		return err
+	}
+	entries, err := loadEntries(ctx, k.Ledger, op.ID)
+	if err != nil {
+		return err
+	}
+	before := make([]api.AppState, len(entries))
+	for i, e := range entries {
+		before[i] = e.State
+	}
+	gone := r.account(ctx, entries, g)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	rules.Summarize(&r.report, entries)
+	return k.Ledger.Fenced(ctx, op.ID, func(l *ledger.Ledger) error {
+		if now, err := grants(l).Get(ctx, op.ID); err != nil || now.Settled {
+			return err
+		}
+		// A refusal changes nothing, not even an inventory.
+		if g.Begun > 0 || op.Ending == nil {
+			if err := errors.Join(r.dropRows(ctx, l, gone), saveLeftovers(ctx, l, op.Target, entries)); err != nil {
+				return err
+			}
+		}
+		if err := r.saveEntries(ctx, l, entries, func(i int) bool { return entries[i].State != before[i] || entries[i].State == api.AppStuck }); err != nil {
+			return err
+		}
+		g.Settled = true
+		return errors.Join(r.saveGrant(ctx, l, g), r.saveReport(ctx, l))
+	})
+}
+
+// account gives each entry its last state, and returns the keys that are confirmed to have no object.
+func (r *run) account(ctx context.Context, entries []rules.Entry, g grant) (gone map[rules.Key]bool) {
+	ctx, cancel := context.WithTimeout(ctx, settlePatience)
+	defer cancel()
+	var worlds []*rules.World
+	refs := make([]api.AppRef, len(entries))
+	err := r.connect(ctx)
+	if err == nil {
+		for i, e := range entries {
+			refs[i] = r.cluster.Resolve(e.AppRef, "")
+		}
+		worlds, err = r.cluster.Look(ctx, refs)
+	}
+	if err != nil {
+		r.cluster = nil
+		r.warn(r.op.Target, `the cluster did not answer for a last look, so the inventory is unchanged; run "drydock app reconcile": `+err.Error())
+	}
+	gone, planned := map[rules.Key]bool{}, rules.Planned(entries)
+	for i := range entries {
+		var o *rules.Object
+		blind := "the cluster did not answer"
+		if err == nil {
+			o, blind = worlds[i].Get(rules.KeyOf(refs[i])), worlds[i].Blind(rules.KeyOf(refs[i]).GroupKind)
+		}
+		e := &entries[i]
+		e.Conclude(o, blind, e.Wave <= g.Begun, planned)
+		if e.State == api.AppDeleted || (o == nil && blind == "") {
+			gone[rules.KeyOf(e.AppRef)], gone[rules.KeyOf(refs[i])] = true, true
+		}
+	}
+	return gone
+}
+
+// dropRows removes from every inventory the rows of what is gone, and of the kinds whose CRD is.
+func (r *run) dropRows(ctx context.Context, l *ledger.Ledger, gone map[rules.Key]bool) error {
+	if r.cluster == nil {
+		return nil
+	}
+	undefined := map[schema.GroupKind]bool{}
+	for _, crd := range r.report.CRDs {
+		if gone[rules.Key{GroupKind: rules.CRD, Name: crd.Name}] {
+			undefined[schema.ParseGroupKind(crd.Kind)] = true
+		}
+	}
+	all, err := r.allRows(ctx, l)
+	if err != nil {
+		return err
+	}
+	for app, rows := range all {
+		var names []string
+		for _, record := range rows {
+			if key := rules.KeyOf(record.Value.AppRef); gone[key] || undefined[key.GroupKind] {
+				names = append(names, record.Name)
+			}
+		}
+		if err := inventory(l, app).Delete(ctx, names...); err != nil {
+			return err
+		}
+		r.report.Removed.Rows += len(names)
+	}
+	return nil
+}

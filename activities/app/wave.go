@@ -1,0 +1,250 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/drydock-ops/drydock/activities"
+	"github.com/drydock-ops/drydock/api"
+	rules "github.com/drydock-ops/drydock/internal/app"
+	"github.com/drydock-ops/drydock/internal/ledger"
+	"github.com/drydock-ops/drydock/kube"
+)
+
+// WaveInput names one wave of an operation's plan.
+type WaveInput struct {
+	ID   string `json:"id"`
+	Wave int    `json:"wave"`
+}
+
+// wave is one attempt at one wave.
+type wave struct {
+	*run
+	number  int
+	grant   grant
+	entries []rules.Entry
+	// members are the wave's entries that are still to go.
+	members []*rules.Entry
+	timeout api.Duration
+}
+
+// AppDeleteWave checks the live cluster against the granted plan once more, deletes one wave, and
+// returns when all of it is confirmed gone.
+func (a *Activities) AppDeleteWave(ctx context.Context, in WaveInput) error {
+	g, err := grants(a.Env.Ledger).Get(ctx, in.ID)
+	if err != nil || g.Done >= in.Wave {
+		return err
+	}
+	r, err := a.active(ctx, in.ID)
+	if err != nil {
+		return err
+	}
+	w := &wave{run: r, number: in.Wave, grant: g, timeout: cmp.Or(r.request.Timeout, api.DefaultAppTimeout)}
+	if w.entries, err = loadEntries(ctx, a.Env.Ledger, in.ID); err != nil {
+		return err
+	}
+	for i, e := range w.entries {
+		if e.Wave == in.Wave && unsettled(e.State) {
+			w.entries[i].State = api.AppPlanned
+			w.members = append(w.members, &w.entries[i])
+		}
+	}
+	if err := w.guard(ctx); err != nil {
+		return err
+	}
+	if err := w.advance(ctx, func(g *grant) { g.Begun = max(g.Begun, w.number) }, false); err != nil {
+		return err
+	}
+	if err := w.delete(ctx); err != nil {
+		return err
+	}
+	failure := w.failure()
+	return cmp.Or(w.advance(ctx, func(g *grant) {
+		if failure == nil {
+			g.Done = max(g.Done, w.number)
+		}
+	}, true), failure)
+}
+
+func unsettled(state api.AppState) bool {
+	return slices.Contains([]api.AppState{api.AppPlanned, api.AppStuck, api.AppLeft, api.AppUnknown}, state)
+}
+
+// advance never moves the grant back, nor rewrites a wave that a later attempt has finished.
+func (w *wave) advance(ctx context.Context, change func(*grant), withEntries bool) error {
+	return w.write(ctx, func(l *ledger.Ledger) error {
+		g, err := grants(l).Get(ctx, w.op.ID)
+		if err != nil || g.Done >= w.number {
+			return err
+		}
+		if err := w.saveEntries(ctx, l, w.entries, func(i int) bool { return withEntries && w.entries[i].Wave == w.number }); err != nil {
+			return err
+		}
+		change(&g)
+		return w.saveGrant(ctx, l, g)
+	})
+}
+
+func (w *wave) guard(ctx context.Context) error {
+	progress(ctx, w.phase("checking"), 0, 0, "")
+	var refs []api.AppRef
+	for _, e := range w.entries {
+		if e.Wave >= w.number {
+			refs = append(refs, e.AppRef)
+		}
+	}
+	var world *rules.World
+	err := w.connect(ctx)
+	if err == nil {
+		world, err = w.cluster.Survey(ctx, refs, w.grant.Wide)
+	}
+	var objections []string
+	switch {
+	case kube.Rejected(err):
+		objections = []string{err.Error()}
+	case err != nil:
+		return err
+	default:
+		objections = rules.Guard(world, w.entries, w.number)
+	}
+	switch {
+	case len(objections) == 0:
+		return nil
+	case w.grant.Begun == 0:
+		return api.Refused("nothing was changed: %s; preview again", rules.Some(objections))
+	}
+	return api.Failed("stopped before wave %d: %s; preview again to see what is left", w.number, rules.Some(objections))
+}
+
+func (w *wave) phase(doing string) string {
+	return fmt.Sprintf("wave %d of %d, %s %s", w.number, len(w.report.Waves), doing, w.report.Waves[w.number-1].Title)
+}
+
+// delete takes owners before what they own, and stops at the first layer that does not go.
+func (w *wave) delete(ctx context.Context) error {
+	planned := rules.Planned(w.entries)
+	for rest := w.members; len(rest) > 0; {
+		before := len(w.members) - len(rest)
+		end := slices.IndexFunc(rest, func(e *rules.Entry) bool { return e.Depth != rest[0].Depth })
+		if end < 0 {
+			end = len(rest)
+		}
+		gone, err := w.deleteLayer(ctx, rest[:end], before, planned)
+		if rest = rest[end:]; err != nil {
+			return err
+		}
+		if !gone {
+			// An owner that goes in the foreground is held up by something further down.
+			return w.cluster.Await(ctx, rest, time.Time{}, planned, nil)
+		}
+	}
+	return nil
+}
+
+// deleteLayer asks again for what was turned down for as long as all else goes, because a webhook may
+// guard an object only while another refers to it. done counts the wave's objects that are gone already.
+func (w *wave) deleteLayer(ctx context.Context, layer []*rules.Entry, done int, planned func(string) bool) (gone bool, err error) {
+	allowed, deleting, timeout := w.allowed(ctx), w.phase("deleting"), activities.Remaining(ctx, w.timeout)
+	for len(layer) > 0 {
+		var sent atomic.Int64
+		err := w.cluster.Delete(ctx, layer, time.Now().Add(timeout), allowed, func() { progress(ctx, deleting, done+int(sent.Add(1)), len(w.members), "") })
+		if err != nil {
+			return false, err
+		}
+		var asked, denied []*rules.Entry
+		for _, e := range layer {
+			if e.State == api.AppLeft {
+				denied = append(denied, e)
+			} else {
+				asked = append(asked, e)
+			}
+		}
+		done += len(asked)
+		err = w.cluster.Await(ctx, asked, time.Now().Add(timeout), planned, func(left int, e *rules.Entry) {
+			progress(ctx, deleting, done-left, len(w.members), "waiting for "+holdUp(e))
+		})
+		if err != nil || len(asked) == 0 || slices.ContainsFunc(asked, func(e *rules.Entry) bool { return unsettled(e.State) }) {
+			return false, err
+		}
+		for _, e := range denied {
+			e.State, e.Reason = api.AppPlanned, ""
+		}
+		layer = denied
+	}
+	return true, nil
+}
+
+// allowed asks the ledger whether the operation is still active. Deletes that start within moments of
+// one another share an answer.
+func (w *wave) allowed(ctx context.Context) func() error {
+	const fresh = 10 * time.Millisecond
+	var mu sync.Mutex
+	var asked time.Time
+	var answer error
+	return func() error {
+		mu.Lock()
+		defer mu.Unlock()
+		if answer == nil && time.Since(asked) > fresh {
+			answer = w.checkActive(ctx, w.env.Ledger)
+			asked = time.Now()
+		}
+		return answer
+	}
+}
+
+func (w *wave) failure() error {
+	var held, rest []string
+	for _, e := range w.members {
+		switch {
+		case !unsettled(e.State):
+		case e.State == api.AppPlanned:
+			rest = append(rest, holdUp(e))
+		default:
+			held = append(held, holdUp(e))
+		}
+	}
+	if len(held)+len(rest) == 0 {
+		return nil
+	}
+	return api.Failed("wave %d did not go (timeout %s): %s; nothing was forced, and running again goes on from here",
+		w.number, w.timeout, rules.Some(append(held, rest...)))
+}
+
+// holdUp says why an object is still there.
+func holdUp(e *rules.Entry) string {
+	var why []string
+	switch {
+	case e.State == api.AppLeft, e.State == api.AppUnknown:
+		why = []string{e.Reason}
+	case e.State == api.AppStuck && len(e.Finalizers) > 0:
+		for _, f := range e.Finalizers {
+			why = append(why, "held by "+f.String())
+		}
+	case e.State == api.AppStuck:
+		why = []string{"which is terminating"}
+	case e.Passive && e.Kind == rules.PersistentVolume.Kind:
+		why = []string{"which its provisioner has not reclaimed"}
+	}
+	return strings.Join(append([]string{e.AppRef.String()}, why...), ", ")
+}
+
+// AppCheckComplete fails if some of the app's objects could not be seen, and so may still be there.
+func (a *Activities) AppCheckComplete(ctx context.Context, id string) error {
+	entries, err := loadEntries(ctx, a.Env.Ledger, id)
+	var unknown []string
+	for _, e := range entries {
+		if e.State == api.AppUnknown {
+			unknown = append(unknown, e.AppRef.String()+": "+e.Reason)
+		}
+	}
+	if err != nil || len(unknown) == 0 {
+		return err
+	}
+	return api.Failed("the rest is gone, but these are unknown: %s; run again once their API answers", rules.Some(unknown))
+}

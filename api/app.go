@@ -1,0 +1,221 @@
+package api
+
+import (
+	"regexp"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+// The workflows of applications. The four operations return an AppReport, and leave an AppItem for
+// each object as their long list.
+const (
+	WorkflowAppRecord    = "AppRecord"
+	WorkflowAppPreview   = "AppPreview"
+	WorkflowAppDelete    = "AppDelete"
+	WorkflowAppReconcile = "AppReconcile"
+	// WorkflowAppUpload takes a list of AppRef, and returns its name for AppSource.Chunks.
+	WorkflowAppUpload = "AppUpload"
+)
+
+// Limits on what is said about one application.
+const (
+	MaxAppObjects      = 100_000
+	MaxAppChunkObjects = 2000
+	MaxAppChunks       = 200
+	MaxAppTimeout      = Duration(24 * time.Hour)
+	DefaultAppTimeout  = Duration(5 * time.Minute)
+)
+
+// AppRef names a Kubernetes object. Only the group of APIVersion matters: the worker uses a served version.
+type AppRef struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace,omitempty"`
+	Name       string `json:"name"`
+}
+
+// Group is the API group, which is empty for the core one.
+func (r AppRef) Group() string {
+	if group, _, ok := strings.Cut(r.APIVersion, "/"); ok {
+		return group
+	}
+	return ""
+}
+
+// GroupKind is the kind with its group, such as Deployment.apps.
+func (r AppRef) GroupKind() string { return strings.TrimSuffix(r.Kind+"."+r.Group(), ".") }
+
+func (r AppRef) String() string {
+	return r.GroupKind() + " " + strings.TrimPrefix(r.Namespace+"/"+r.Name, "/")
+}
+
+var (
+	appVersion   = regexp.MustCompile(`^([a-z0-9][a-z0-9.-]{0,252}/)?[a-z][a-z0-9-]{0,62}$`)
+	appKind      = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]{0,62}$`)
+	appNamespace = regexp.MustCompile(`^([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)?$`)
+	appChunk     = regexp.MustCompile(`^[0-9a-f]{64}$`)
+)
+
+// Validate returns BadInput if no object could have this reference.
+func (r AppRef) Validate() error {
+	const longestName = 512
+	switch {
+	case r.Kind == "":
+		return BadInput("an object has no kind")
+	case !appKind.MatchString(r.Kind):
+		return BadInput("%.80q is not a kind", r.Kind)
+	case r.APIVersion == "":
+		return BadInput("a %s has no apiVersion", r.Kind)
+	case !appVersion.MatchString(r.APIVersion):
+		return BadInput("%.80q is not an apiVersion; write it like v1 or apps/v1", r.APIVersion)
+	case r.Name == "":
+		return BadInput("a %s has no name", r.Kind)
+	case len(r.Name) > longestName, r.Name == ".", r.Name == "..", strings.ContainsAny(r.Name, "/%"),
+		!utf8.ValidString(r.Name), strings.ContainsFunc(r.Name, unicode.IsControl):
+		return BadInput("%.80q is not the name of a %s", r.Name, r.Kind)
+	}
+	return validateAppNamespace(r.Namespace)
+}
+
+func validateAppNamespace(name string) error {
+	if !appNamespace.MatchString(name) {
+		return BadInput("%.80q is not a namespace's name", name)
+	}
+	return nil
+}
+
+// AppSource says which objects are meant. With no objects and no selector it means the app's inventory,
+// or the objects that carry the app's label if that is empty.
+type AppSource struct {
+	Objects []AppRef `json:"objects,omitempty"`
+	// Chunks name further objects, which AppUpload has stored.
+	Chunks []string `json:"chunks,omitempty"`
+	// Selector is a Kubernetes label selector.
+	Selector string `json:"selector,omitempty"`
+	// Namespace is that of the listed objects that name none. It limits a selector, the label and an inventory to itself.
+	Namespace string `json:"namespace,omitempty"`
+}
+
+// Listed reports whether the source names its objects one by one.
+func (s AppSource) Listed() bool { return len(s.Objects)+len(s.Chunks) > 0 }
+
+func (s AppSource) validate(app string) error {
+	const longestSelector = 4096
+	switch {
+	case s.Objects != nil && !s.Listed():
+		return BadInput("objects is empty; leave it out to mean the app's inventory")
+	case s.Listed() && s.Selector != "":
+		return BadInput("give either objects or a selector, not both")
+	case len(s.Chunks) > MaxAppChunks:
+		return BadInput("the request has %d chunks, and the limit is %d", len(s.Chunks), MaxAppChunks)
+	case len(s.Selector) > longestSelector:
+		return BadInput("the selector has %d bytes, and the limit is %d", len(s.Selector), longestSelector)
+	}
+	for _, chunk := range s.Chunks {
+		if !appChunk.MatchString(chunk) {
+			return BadInput("%.80q is not a name that %s returned", chunk, WorkflowAppUpload)
+		}
+	}
+	if err := ValidateAppRefs(s.Objects); err != nil {
+		return err
+	}
+	if err := validateAppNamespace(s.Namespace); err != nil {
+		return err
+	}
+	return ValidateTarget(app)
+}
+
+// ValidateAppRefs checks the objects of one request or chunk.
+func ValidateAppRefs(refs []AppRef) error {
+	if len(refs) > MaxAppChunkObjects {
+		return BadInput("%d objects are more than the %d of one request; send them in chunks with %s", len(refs), MaxAppChunkObjects, WorkflowAppUpload)
+	}
+	for _, ref := range refs {
+		if err := ref.Validate(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// AppRecordRequest adds objects to an app's inventory. With an empty source it adds those with the app's label.
+type AppRecordRequest struct {
+	Target string `json:"target"`
+	AppSource
+}
+
+// Workflow implements Request.
+func (AppRecordRequest) Workflow() string { return WorkflowAppRecord }
+
+// TargetName implements Request.
+func (r AppRecordRequest) TargetName() string { return r.Target }
+
+// Validate implements Request.
+func (r AppRecordRequest) Validate() error { return r.validate(r.Target) }
+
+// AppPreviewRequest makes a plan, whose ID is the operation's, and changes nothing.
+type AppPreviewRequest struct {
+	Target string `json:"target"`
+	AppSource
+}
+
+// Workflow implements Request.
+func (AppPreviewRequest) Workflow() string { return WorkflowAppPreview }
+
+// TargetName implements Request.
+func (r AppPreviewRequest) TargetName() string { return r.Target }
+
+// Validate implements Request.
+func (r AppPreviewRequest) Validate() error { return r.validate(r.Target) }
+
+// AppDeleteRequest deletes an app: by the plan of a preview, or else by one that it makes itself.
+type AppDeleteRequest struct {
+	Target string `json:"target"`
+	AppSource
+	Plan string `json:"plan,omitempty"`
+	// Cascade consents to the plan's objects that belong to other apps or to none.
+	Cascade bool `json:"cascade,omitempty"`
+	// Timeout is how long the objects of one wave may take to go. Zero is DefaultAppTimeout.
+	Timeout Duration `json:"timeout,omitempty"`
+}
+
+// Workflow implements Request.
+func (AppDeleteRequest) Workflow() string { return WorkflowAppDelete }
+
+// TargetName implements Request.
+func (r AppDeleteRequest) TargetName() string { return r.Target }
+
+// Validate implements Request.
+func (r AppDeleteRequest) Validate() error {
+	if r.Timeout > MaxAppTimeout {
+		return BadInput("the timeout is %s, and the limit is %s", r.Timeout, MaxAppTimeout)
+	}
+	if r.Plan != "" {
+		if err := ValidateID(r.Plan); err != nil {
+			return err
+		}
+	}
+	return r.validate(r.Target)
+}
+
+// AppReconcileRequest drops the inventory's rows whose objects are gone. Objects in its source limit it to those rows.
+type AppReconcileRequest struct {
+	Target string `json:"target"`
+	AppSource
+}
+
+// Workflow implements Request.
+func (AppReconcileRequest) Workflow() string { return WorkflowAppReconcile }
+
+// TargetName implements Request.
+func (r AppReconcileRequest) TargetName() string { return r.Target }
+
+// Validate implements Request.
+func (r AppReconcileRequest) Validate() error {
+	if r.Selector != "" {
+		return BadInput("an inventory has no labels to select by")
+	}
+	return r.validate(r.Target)
+}

@@ -1,0 +1,67 @@
+package app
+
+import (
+	"cmp"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/drydock-ops/drydock/api"
+)
+
+// Kind is a kind that the API server serves.
+type Kind struct {
+	Resource   schema.GroupVersionResource
+	Namespaced bool
+	// CRD is the name of its definition, if it has one.
+	CRD string
+	// Aggregated kinds are served by another server, through an APIService.
+	Aggregated bool
+}
+
+// Catalog is what the API server serves.
+type Catalog struct {
+	Kinds map[schema.GroupKind]Kind
+	// Down has why a group could not be discovered, and Unreadable why a kind's objects cannot be listed.
+	Down       map[string]string
+	Unreadable map[schema.GroupKind]string
+	// Opaque kinds are served, but not in a way that lets their objects be listed and deleted.
+	Opaque map[schema.GroupKind]bool
+}
+
+// moved are the kinds that left the group "extensions".
+var moved = map[string]string{
+	"Deployment": "apps/v1", "DaemonSet": "apps/v1", "ReplicaSet": "apps/v1",
+	"Ingress": "networking.k8s.io/v1", "NetworkPolicy": "networking.k8s.io/v1", "PodSecurityPolicy": "policy/v1beta1",
+}
+
+// Resolve gives a reference its served version, and a namespace only if its kind has them. A kind that is
+// not served gets the namespace given, as if it had them.
+func (c Catalog) Resolve(ref api.AppRef, namespace string) api.AppRef {
+	if version := moved[ref.Kind]; version != "" && ref.Group() == "extensions" {
+		ref.APIVersion = version
+	}
+	ref.Namespace = cmp.Or(ref.Namespace, namespace)
+	if kind, ok := c.Kinds[KeyOf(ref).GroupKind]; ok {
+		ref.Namespace = cmp.Or(ref.Namespace, "default")
+		if ref.APIVersion = kind.Resource.GroupVersion().String(); !kind.Namespaced {
+			ref.Namespace = ""
+		}
+	}
+	return ref
+}
+
+// Blind returns why nothing can be said of a kind's objects, or "".
+func (c Catalog) Blind(kind schema.GroupKind) string {
+	if _, served := c.Kinds[kind]; served {
+		return c.Unreadable[kind]
+	}
+	if c.Opaque[kind] {
+		return "objects of kind " + kind.String() + " cannot be listed and deleted"
+	}
+	return cmp.Or(c.Unreadable[kind], c.Down[kind.Group])
+}
+
+// Custom reports whether a kind is not Kubernetes' own.
+func (c Catalog) Custom(kind schema.GroupKind) bool {
+	return c.Kinds[kind].CRD != "" || c.Kinds[kind].Aggregated
+}

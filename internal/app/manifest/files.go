@@ -1,0 +1,103 @@
+// Package manifest reads the references out of Kubernetes manifests, and nothing else of them.
+package manifest
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/textfile"
+)
+
+const maxFileBytes = 256 << 20
+
+// Reader gathers references from files, directories and standard input.
+type Reader struct {
+	Stdin io.Reader
+	// Recursive makes it enter subdirectories, which kubectl does not do by default either.
+	Recursive bool
+
+	Refs []api.AppRef
+	// Passed are the subdirectories that it did not enter.
+	Passed []string
+}
+
+// Read reads each path, where "-" is standard input. Its errors are BadInput.
+func (r *Reader) Read(paths ...string) error {
+	for _, path := range paths {
+		before := len(r.Refs)
+		if err := r.path(path); err != nil {
+			return err
+		}
+		// An empty pipe is usually a command that failed.
+		if len(r.Refs) == before && path == "-" {
+			return api.BadInput("standard input has no Kubernetes object")
+		}
+	}
+	if len(r.Refs) == 0 {
+		return api.BadInput("there is no Kubernetes object in %s", strings.Join(paths, ", "))
+	}
+	return nil
+}
+
+func (r *Reader) path(path string) error {
+	if path == "-" {
+		return r.stream("standard input", r.Stdin)
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return api.BadInput("reading manifests: %v", err)
+	}
+	if info.IsDir() {
+		return r.directory(path)
+	}
+	return r.file(path)
+}
+
+func (r *Reader) directory(dir string) error {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return api.BadInput("reading manifests: %v", err)
+	}
+	for _, entry := range entries {
+		path, name := filepath.Join(dir, entry.Name()), strings.ToLower(entry.Name())
+		switch {
+		case strings.HasPrefix(name, "._"), entry.IsDir() && strings.HasPrefix(name, "."):
+			// macOS's resource forks, and the likes of .git.
+		case entry.IsDir() && r.Recursive:
+			err = r.directory(path)
+		case entry.IsDir():
+			r.Passed = append(r.Passed, path)
+		case slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(name)):
+			err = r.file(path)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Reader) file(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return api.BadInput("reading manifests: %v", err)
+	}
+	defer file.Close()
+	return r.stream(path, file)
+}
+
+func (r *Reader) stream(name string, in io.Reader) error {
+	text, err := textfile.Read(name, in, maxFileBytes)
+	if err != nil {
+		return err
+	}
+	refs, err := Parse(name, text)
+	if r.Refs = append(r.Refs, refs...); len(r.Refs) > api.MaxAppObjects {
+		return api.BadInput("%s: the manifests have more than the limit of %d objects", name, api.MaxAppObjects)
+	}
+	return err
+}

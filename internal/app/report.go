@@ -1,0 +1,134 @@
+package app
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/drydock-ops/drydock/api"
+)
+
+// NewReport is the report of an operation that has found nothing yet.
+func NewReport() api.AppReport {
+	return api.AppReport{Counts: map[api.AppState]int{}, Objects: []api.AppItem{}, Warnings: []api.Warning{}}
+}
+
+// Summarize puts the entries into a report: all of their counts, and those that most deserve a look.
+func Summarize(report *api.AppReport, entries []Entry) {
+	report.Counts, report.Objects = map[api.AppState]int{}, []api.AppItem{}
+	chosen := make([]int, len(entries))
+	for i, e := range entries {
+		report.Counts[e.State]++
+		chosen[i] = i
+	}
+	slices.SortStableFunc(chosen, func(a, b int) int { return cmp.Compare(dullness(&entries[a]), dullness(&entries[b])) })
+	chosen = chosen[:min(len(chosen), api.MaxAppListed)]
+	slices.Sort(chosen)
+	for _, i := range chosen {
+		report.Objects = append(report.Objects, entries[i].AppItem)
+	}
+	report.Omitted, report.Removed.Objects = len(entries)-len(chosen), report.Counts[api.AppDeleted]
+}
+
+func dullness(e *Entry) int {
+	switch {
+	case e.State == api.AppStuck:
+		return 0
+	case e.Outside, e.Destroys:
+		return 1
+	case e.State == api.AppUnknown, e.State == api.AppReplaced, e.State == api.AppKept:
+		return 2
+	case e.Namespace == "":
+		return 3
+	}
+	return 4
+}
+
+// describe fills in the plan's report.
+func (p *planner) describe() {
+	r := &p.plan.Report
+	r.Shares.Others, r.Warnings = map[string]int{}, []api.Warning{}
+	instances := map[string]*api.AppShares{}
+	for _, n := range p.queue {
+		if n.GroupKind == CRD {
+			instances[n.Name] = &api.AppShares{Others: map[string]int{}}
+		}
+	}
+	for _, e := range p.plan.Entries {
+		if e.State != api.AppPlanned {
+			continue
+		}
+		count(&r.Shares, e)
+		if shares := instances[p.Kinds[KeyOf(e.AppRef).GroupKind].CRD]; shares != nil {
+			count(shares, e)
+		}
+		r.NeedsCascade = r.NeedsCascade || e.Outside
+	}
+	for _, name := range slices.Sorted(maps.Keys(instances)) {
+		r.CRDs = append(r.CRDs, api.AppCRD{Name: name, Kind: p.defined[name].String(), AppShares: *instances[name]})
+	}
+	p.describeVolumes()
+	p.warn()
+	if more := max(len(r.CRDs), len(r.Volumes), len(r.Warnings)); more > api.MaxAppListed {
+		r.CRDs, r.Volumes, r.Warnings = first(r.CRDs), first(r.Volumes), first(r.Warnings)
+		r.Warnings = append(r.Warnings, api.Warning{Path: p.App, Message: fmt.Sprintf("only the first %d CRDs, volumes and warnings are listed", api.MaxAppListed)})
+	}
+	Summarize(r, p.plan.Entries)
+}
+
+func first[T any](list []T) []T { return list[:min(len(list), api.MaxAppListed)] }
+
+func count(shares *api.AppShares, e Entry) {
+	switch {
+	case !e.Outside:
+		shares.Own++
+	case e.App == "":
+		shares.None++
+	default:
+		shares.Others[e.App]++
+	}
+}
+
+func (p *planner) describeVolumes() {
+	for _, o := range p.byKind[PersistentVolume] {
+		if o.Volume == nil || (p.doomed[o] == nil && p.doomed[p.claimOf(o)] == nil) {
+			continue
+		}
+		p.plan.Report.Volumes = append(p.plan.Report.Volumes, api.AppVolume{
+			Volume: o.Name, Claim: strings.TrimPrefix(o.Volume.Claim.Namespace+"/"+o.Volume.Claim.Name, "/"),
+			Capacity: o.Volume.Capacity, ReclaimPolicy: o.Volume.Reclaim, Destroyed: p.destroyed(o),
+		})
+	}
+}
+
+func (p *planner) warn() {
+	warn := func(path, format string, args ...any) {
+		p.plan.Report.Warnings = append(p.plan.Report.Warnings, api.Warning{Path: path, Message: fmt.Sprintf(format, args...)})
+	}
+	if len(p.Wanted) == 0 {
+		warn(p.App, "no object was found for this app")
+	}
+	synced := map[string]int{}
+	for _, n := range p.queue {
+		if n.GitOps != "" && n.controller() == "" {
+			synced[n.GitOps]++
+		}
+	}
+	for _, by := range slices.Sorted(maps.Keys(synced)) {
+		warn(by, "it manages %d of these objects and would recreate them; suspend or remove it first", synced[by])
+	}
+	blind := maps.Clone(p.Down)
+	for kind, why := range p.Unreadable {
+		blind[kind.String()] = why
+	}
+	for _, what := range slices.Sorted(maps.Keys(blind)) {
+		warn(what, "its objects cannot be seen, nor whether they depend on the app's: %s", blind[what])
+	}
+	for _, e := range p.plan.Entries {
+		if o := p.Get(KeyOf(e.AppRef)); e.State == api.AppKept && o != nil && o.awaitsOperator() {
+			warn(e.AppRef.String(), "it stays with a finalizer, which nothing may be left to clear")
+		}
+	}
+}
