@@ -22,8 +22,13 @@
 {{- end }}
 {{- end }}
 {{- end }}
-{{- with .Values.apps.namespaces }}
-{{- $_ := set $grants "apps" . }}
+{{- /* The worker never deletes in its own namespace or the system's, so it gets no permission there. */}}
+{{- range .Values.apps.namespaces }}
+{{- if not (or (eq . $.Release.Namespace) (regexMatch "^(kube-|openshift(-|$))" .)) }}
+{{- $_ := set $grants "apps" (append (get $grants "apps" | default list) . | uniq) }}
+{{- end }}
+{{- end }}
+{{- if hasKey $grants "apps" }}
 {{- if $.Values.appsClusterWide }}{{ $_ := set $grants "apps-cluster" list }}{{ end }}
 {{- end }}
 {{- $subjects := list (dict "kind" "ServiceAccount" "name" .Release.Name "namespace" .Release.Namespace) | toJson }}
