@@ -9,6 +9,8 @@ import (
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/e2e/bed"
+	"github.com/drydock-ops/drydock/internal/app"
+	"github.com/drydock-ops/drydock/kube/teardown"
 )
 
 func TestAppDeletionSparesWhatIsNotItsOwn(t *testing.T) {
@@ -17,6 +19,7 @@ func TestAppDeletionSparesWhatIsNotItsOwn(t *testing.T) {
 		"an instance that is newer than the plan stops it": appNewInstanceStopsThePlan,
 		"marked objects keep their namespace":              appMarkedObjectsKeepTheirNamespace,
 		"others' dependents and neighbours need --cascade": appOthersDependentsNeedCascade,
+		"the last look sees what came after the survey":    appLastLookSeesNewcomers,
 		"some namespaces are off limits":                   appSomeNamespacesAreOffLimits,
 	}, "apps", "apps-cluster")
 }
@@ -52,6 +55,22 @@ func appNewInstanceStopsThePlan(w *appWorld) {
 	w.kubectl("delete", "widgets.$GROUP/new")
 	w.app(3, "delete", "--plan", plan.ID).says("--cascade")
 	w.app(0, "delete", "--plan", plan.ID, "--cascade").has(api.AppDeleted, "Widget/known", "CustomResourceDefinition/widgets.$GROUP")
+}
+
+// No hook lies between a wave's survey and its deletes, so this calls what lies between them.
+func appLastLookSeesNewcomers(w *appWorld) {
+	plan := w.app(0, "preview", "-f", w.install(appNamespace, appCRD(), appWidget("own")))
+	crd, namespace := app.Entry{AppItem: plan.item("CustomResourceDefinition/widgets.$GROUP")}, app.Entry{AppItem: plan.item("Namespace/$NS")}
+	client, err := teardown.Connect(w.Ctx, w.Kube, "app_id")
+	require.NoError(w.T, err)
+	surveyed, err := client.Survey(w.Ctx, []api.AppRef{crd.AppRef, namespace.AppRef}, true)
+	require.NoError(w.T, err)
+	w.install(appWidget("new"), appConfigMap("new"))
+	for holder, want := range map[*app.Entry][]string{&crd: {"Widget.$GROUP $NS/new"}, &namespace: {"ConfigMap $NS/new", "Widget.$GROUP $NS/new"}} {
+		names, err := client.Newcomers(w.Ctx, []*app.Entry{holder}, surveyed)
+		require.NoError(w.T, err)
+		require.Equal(w.T, w.expandAll(want), names)
+	}
 }
 
 func appMarkedObjectsKeepTheirNamespace(w *appWorld) {
@@ -98,14 +117,14 @@ func appSomeNamespacesAreOffLimits(w *appWorld) {
 
 func TestAppDeletionChecksAgainBeforeEachWave(t *testing.T) {
 	t.Parallel()
-	w := appAlone(bed.New(t))
+	w := appAlone(bed.New(t), "label: example.com/app")
 	file := w.install(appCRD(), appWidget("own"), appConfigMap("again"), appConfigMap("settings"))
 	w.app(0, "record", "-f", file)
 	hold := w.Hold(bed.After("AppDeleteWave"))
 	id := w.Begin(api.AppDeleteRequest{Target: w.Namespace, Cascade: true})
 	hold.Reached()
 	w.kubectl("delete", "configmap/again")
-	w.install(appConfigMap("again"), appWidget("late", "labels: {app_id: billing}"))
+	w.install(appConfigMap("again"), appWidget("late", "labels: {example.com/app: billing}"))
 	hold.Release()
 
 	result := w.ended(id, api.OutcomeFailed).says("stopped before wave 3", "Widget.$GROUP $NS/late (app billing) is not in the plan")

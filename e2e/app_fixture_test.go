@@ -55,19 +55,19 @@ func appCases(t *testing.T, cases map[string]func(*appWorld), rules ...string) {
 	}
 }
 
-// appAlone is an app with a worker of its own.
-func appAlone(b *bed.Bed) *appWorld {
-	appStartWorker(b, 1)
+// appAlone is an app with a worker of its own, which has these further settings.
+func appAlone(b *bed.Bed, settings ...string) *appWorld {
+	appStartWorker(b, 1, settings...)
 	return newAppWorld(b, 0, []string{"apps", "apps-cluster"})
 }
 
-func appStartWorker(b *bed.Bed, apps int) {
+func appStartWorker(b *bed.Bed, apps int, settings ...string) {
 	namespaces := []string{"kube-system", b.Namespace}
 	for i := range apps {
 		namespaces = append(namespaces, fmt.Sprintf("%s-%d", b.Namespace, i), fmt.Sprintf("%s-%d-b", b.Namespace, i))
 	}
 	b.Setenv("DRYDOCK_NAMESPACE", b.Namespace)
-	b.WriteFile("worker.yaml", "apps: {namespaces: ["+strings.Join(namespaces, ", ")+"]}")
+	b.WriteFile("worker.yaml", fmt.Sprintf("apps: {namespaces: [%s], %s}", strings.Join(namespaces, ", "), strings.Join(settings, ", ")))
 	b.AddWorker()
 }
 

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/kube"
 )
 
 const defaultLabel = "app_id"
@@ -42,8 +43,11 @@ func (c Config) deletable(own ...string) []string {
 	})
 }
 
-// podNamespace is the worker's own where no chart has said so, or "" outside a pod.
-func podNamespace() string {
-	name, _ := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace") // there is none outside a pod
+// podNamespace is the worker's own where no chart has said so, or "" if it does not run in the cluster.
+func podNamespace(cluster *kube.Cluster) string {
+	if cluster.Context != "in-cluster" {
+		return ""
+	}
+	name, _ := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace") // it comes with the token
 	return strings.TrimSpace(string(name))
 }

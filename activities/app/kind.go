@@ -35,7 +35,7 @@ func (*Kind) Decode(workflow string, data []byte) (api.Request, error) {
 
 // Plan implements activities.Kind. A preview owns nothing, so it can be made at any time.
 func (k *Kind) Plan(_ context.Context, request api.Request) (activities.Snapshot, error) {
-	frozen := Config{Namespaces: k.Config.deletable(k.Env.Namespace, podNamespace()), Label: cmp.Or(k.Config.Label, defaultLabel)}
+	frozen := Config{Namespaces: k.Config.deletable(k.Env.Namespace, podNamespace(k.Cluster)), Label: cmp.Or(k.Config.Label, defaultLabel)}
 	snapshot, report := activities.Snapshot{Locks: []string{"app " + request.TargetName()}}, rules.NewReport()
 	encoded, err := json.Marshal(request)
 	if err != nil {

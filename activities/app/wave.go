@@ -32,6 +32,8 @@ type wave struct {
 	// members are the wave's entries that are still to go.
 	members []*rules.Entry
 	timeout api.Duration
+	// world is what the guard saw.
+	world *rules.World
 }
 
 // AppDeleteWave checks the live cluster against the granted plan once more, deletes one wave, and
@@ -99,10 +101,9 @@ func (w *wave) guard(ctx context.Context) error {
 			refs = append(refs, e.AppRef)
 		}
 	}
-	var world *rules.World
 	err := w.connect(ctx)
 	if err == nil {
-		world, err = w.cluster.Survey(ctx, refs, w.grant.Wide)
+		w.world, err = w.cluster.Survey(ctx, refs, w.grant.Wide)
 	}
 	var objections []string
 	switch {
@@ -111,7 +112,7 @@ func (w *wave) guard(ctx context.Context) error {
 	case err != nil:
 		return err
 	default:
-		objections = rules.Guard(world, w.entries, w.number)
+		objections = rules.Guard(w.world, w.entries, w.number)
 	}
 	switch {
 	case len(objections) == 0:
@@ -152,8 +153,15 @@ func (w *wave) delete(ctx context.Context) error {
 func (w *wave) deleteLayer(ctx context.Context, layer []*rules.Entry, done int, planned func(string) bool) (gone bool, err error) {
 	allowed, deleting, timeout := w.allowed(ctx), w.phase("deleting"), activities.Remaining(ctx, w.timeout)
 	for len(layer) > 0 {
+		newcomers, err := w.cluster.Newcomers(ctx, layer, w.world)
+		if len(newcomers) > 0 {
+			return false, api.Failed("stopped in wave %d, because these have just appeared: %s; preview again to see what is left", w.number, rules.Some(newcomers))
+		}
+		if err != nil {
+			return false, err
+		}
 		var sent atomic.Int64
-		err := w.cluster.Delete(ctx, layer, time.Now().Add(timeout), allowed, func() { progress(ctx, deleting, done+int(sent.Add(1)), len(w.members), "") })
+		err = w.cluster.Delete(ctx, layer, time.Now().Add(timeout), allowed, func() { progress(ctx, deleting, done+int(sent.Add(1)), len(w.members), "") })
 		if err != nil {
 			return false, err
 		}

@@ -92,6 +92,9 @@ func NewWorld(catalog Catalog, objects []*Object) *World {
 // Get returns the object of a key, or nil.
 func (w *World) Get(key Key) *Object { return w.byKey[key] }
 
+// Lacks reports whether an object is newer than the World, and would need consent.
+func (w *World) Lacks(o *Object) bool { return w.byUID[o.UID] == nil && !w.furniture(o) }
+
 // OfKind returns the objects of these kinds.
 func (w *World) OfKind(kinds ...schema.GroupKind) (all []*Object) {
 	for _, kind := range kinds {

@@ -3,6 +3,7 @@ package teardown
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -57,6 +58,36 @@ func (c *Client) Survey(ctx context.Context, refs []api.AppRef, wide bool) (*app
 	w := app.NewWorld(catalog, objects)
 	w.Wide = wide
 	return w, c.detail(ctx, w, objects, namespaces)
+}
+
+// Newcomers returns what has come into a CRD or a Namespace since a Survey, which can take a while.
+// Kubernetes has no precondition on contents, so this is the last thing to do before deleting one.
+func (c *Client) Newcomers(ctx context.Context, entries []*app.Entry, surveyed *app.World) (names []string, err error) {
+	var shelves []shelf
+	for _, e := range entries {
+		holder := app.KeyOf(e.AppRef).GroupKind
+		if e.Passive || (holder != app.CRD && holder != app.Namespace) {
+			continue
+		}
+		for name, kind := range c.Kinds {
+			switch {
+			case holder == app.CRD && kind.CRD == e.Name:
+				shelves = append(shelves, shelf{kind: name})
+			case holder == app.Namespace && kind.Namespaced && !slices.Contains(app.Events, name):
+				shelves = append(shelves, shelf{name, e.Name})
+			}
+		}
+	}
+	unreadable := map[schema.GroupKind]string{}
+	objects, err := c.gather(ctx, shelves, metav1.ListOptions{}, unreadable, surveyed.Lacks)
+	for _, why := range unreadable {
+		err = cmp.Or(err, errors.New(why))
+	}
+	for _, o := range objects {
+		names = append(names, o.Key.String())
+	}
+	slices.Sort(names)
+	return names, err
 }
 
 func shelvesIn(kind schema.GroupKind, namespaces []string) (shelves []shelf) {

@@ -12,8 +12,8 @@ import (
 )
 
 // json reads what a YAML parser would not: several values in a row, and escaped surrogate pairs.
-func (p *parser) json(text []byte) error {
-	s := &jsonStream{Decoder: json.NewDecoder(bytes.NewReader(text)), text: text, line: 1}
+func (p *parser) json(text []byte, line int) error {
+	s := &jsonStream{Decoder: json.NewDecoder(bytes.NewReader(text)), text: text, line: line}
 	s.UseNumber()
 	for len(bytes.TrimSpace(text[s.InputOffset():])) > 0 {
 		node, err := s.value("", 0)

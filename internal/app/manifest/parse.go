@@ -7,6 +7,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 
@@ -15,42 +16,85 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// Parse returns the references in YAML documents or JSON values. An error has the name and a line.
+var (
+	// A marker at the start of a line divides documents, even inside a text block.
+	marker    = regexp.MustCompile(`(?m)^---(\s|$)`)
+	directive = regexp.MustCompile(`(?m)^%YAML .*`)
+	preamble  = regexp.MustCompile(`^(---)?(\s|#.*)*`)
+)
+
+// Parse returns the references in documents of YAML or JSON. An error has the name and a line.
 func Parse(name string, text []byte) ([]api.AppRef, error) {
-	p := &parser{name: name}
-	if start := bytes.TrimSpace(text); !bytes.HasPrefix(start, []byte("{")) && !bytes.HasPrefix(start, []byte("[")) {
-		err := p.yaml(text)
-		return p.refs, err
-	}
-	asJSON := p.json(text)
-	if asJSON == nil {
-		return p.refs, nil
-	}
-	// YAML's flow style begins as JSON does, and so do JSON documents with --- between them.
-	if p = (&parser{name: name}); p.yaml(text) != nil {
-		return nil, asJSON
+	p, start := &parser{name: name}, 0
+	for _, next := range append(marker.FindAllIndex(text, -1), []int{len(text)}) {
+		document := text[start:next[0]]
+		if bytes.Contains(document, []byte("%YAML")) {
+			document = directive.ReplaceAll(document, nil)
+		}
+		if err := p.document(document); err != nil {
+			return nil, err
+		}
+		start, p.above = next[0], p.above+bytes.Count(document, newline)
 	}
 	return p.refs, nil
 }
 
+var newline = []byte("\n")
+
 type parser struct {
 	name string
-	refs []api.AppRef
+	// above is the number of lines before the document.
+	above int
+	refs  []api.AppRef
+}
+
+func (p *parser) document(text []byte) error {
+	start, before := len(preamble.Find(text)), len(p.refs)
+	if start == len(text) || (text[start] != '{' && text[start] != '[') {
+		return p.yaml(text)
+	}
+	asJSON := p.json(text[start:], 1+bytes.Count(text[:start], newline))
+	if asJSON == nil {
+		return nil
+	}
+	// YAML's flow style begins as JSON does, but seldom with a quoted key.
+	p.refs = p.refs[:before]
+	asYAML := p.yaml(text)
+	if asYAML != nil && bytes.HasPrefix(bytes.TrimLeft(text[start:], "{[ \t\n"), []byte(`"`)) {
+		return asJSON
+	}
+	return asYAML
 }
 
 func (p *parser) yaml(text []byte) error {
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	for line := 1; ; {
+	nodes, err := decode(text)
+	if err == nil {
+		return p.objects(nodes, api.AppRef{})
+	}
+	// The library names the line where the enclosing block began, or the one before. The fault is in the
+	// first line that is enough to provoke it.
+	var ends []int
+	end := 0
+	for line := range bytes.Lines(text) {
+		end += len(line)
+		ends = append(ends, end)
+	}
+	line := 1 + sort.Search(len(ends)-1, func(i int) bool {
+		_, again := decode(text[:ends[i]])
+		return again != nil && again.Error() == err.Error()
+	})
+	return p.located(line, errors.New(yamlLine.ReplaceAllString(err.Error(), "$2")))
+}
+
+func decode(text []byte) (nodes []*yaml.Node, err error) {
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return nil
+			return nodes, nil
 		} else if err != nil {
-			return p.located(line, err)
+			return nil, err
 		}
-		line = document.Line
-		if err := p.objects(document.Content, api.AppRef{}); err != nil {
-			return err
-		}
+		nodes = append(nodes, document.Content...)
 	}
 }
 
@@ -144,5 +188,5 @@ func (p *parser) located(line int, err error) error {
 		}
 		message, _, _ = strings.Cut(match[2], " into struct {")
 	}
-	return api.BadInput("%s:%d: %s", p.name, line, message)
+	return api.BadInput("%s:%d: %s", p.name, p.above+line, message)
 }
