@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"path"
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/registry/graph"
@@ -48,6 +49,7 @@ func check(ctx context.Context, root string, o *observer, report *api.RegistryCh
 		if faults[i] == nil || ctx.Err() != nil {
 			continue
 		}
+		s.root.Settle(path.Dir(faults[i].path))
 		if f := v.tag(ctx, n.Repo.Dir, n.Name); f != nil && s.has(n.Dir()) {
 			broken = append(broken, api.BrokenTag{Repository: n.Repo.Name(), Tag: n.Name, Path: f.path, Problem: clip(f.problem)})
 		}

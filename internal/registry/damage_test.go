@@ -3,7 +3,9 @@ package registry
 import (
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -160,4 +162,34 @@ func TestLinksThatLeadToEachOtherStay(t *testing.T) {
 
 	require.Zero(t, report.Removed)
 	require.Contains(t, report.Warnings[0].Message, "loop")
+}
+
+func TestRegistryLinkThatIsBeingWrittenIsNotDamage(t *testing.T) {
+	image := st.Image("app")
+	for _, link := range []string{st.TagDir("app", "v1") + "/current/link", st.RevisionDir("app", image.Digest) + "/link"} {
+		s := st.New(t)
+		s.Push("app", "v1", image)
+		s.Age(old)
+		// The writer is slow, so that the reader comes first. If it does not, all is whole anyway.
+		halfWritten := func(read func()) {
+			s.Write(link, "")
+			var writer sync.WaitGroup
+			writer.Go(func() {
+				time.Sleep(100 * time.Millisecond)
+				s.Write(link, image.Digest)
+			})
+			defer writer.Wait()
+			read()
+		}
+
+		halfWritten(func() {
+			report, _, err := Collect(t.Context(), s.Root, withDefaults(Options{}), nil)
+			require.NoError(t, err)
+			require.Empty(t, report.Warnings)
+		})
+		halfWritten(func() {
+			_, err := Check(t.Context(), s.Root, false, nil)
+			require.NoError(t, err)
+		})
+	}
 }

@@ -173,6 +173,10 @@ func (r *repositoryScanner) fillLink(n *Node, d dir) error {
 	r.besideLink(n, d)
 	used, dirErr := d.mtime()
 	link, err := d.readLink(n.Digest())
+	if errors.Is(err, layout.ErrBadLink) {
+		r.root.Settle(d.path)
+		link, err = d.readLink(n.Digest())
+	}
 	n.Used = max(used, link.mtime)
 	if link.linked {
 		r.symlink(d.path + "/" + layout.Link)

@@ -58,7 +58,10 @@ func (t *tagScanner) read(d dir) (err error) {
 	if !t.onlyTags {
 		t.inside(d, "index", t.readHistory)
 	}
-	err = t.readCurrent(d)
+	if err = t.readCurrent(d); err != nil {
+		t.root.Settle(d.path + "/current")
+		err = t.readCurrent(d)
+	}
 	if vanished(err) && len(t.history) > 0 {
 		return errNoLink
 	} else if vanished(err) {
