@@ -5,6 +5,7 @@ package bed
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -75,17 +76,23 @@ func (w *Browser) call(method, path string, input, output any) error {
 	return json.Unmarshal(answer.Value, output)
 }
 
+// on acts on the first match that takes it: a page may hold hidden copies for narrow screens.
 func (w *Browser) on(xpath, action string, input map[string]string) {
 	w.b.T.Helper()
 	w.b.Eventually(func() error {
-		var element map[string]string
-		err := w.call(http.MethodPost, "/element", map[string]string{"using": "xpath", "value": xpath}, &element)
-		for _, id := range element {
-			if action != "" {
-				err = w.call(http.MethodPost, "/element/"+id+"/"+action, input, nil)
+		var elements []struct {
+			ID string `json:"element-6066-11e4-a52e-4f735466cecf"`
+		}
+		err := w.call(http.MethodPost, "/elements", map[string]string{"using": "xpath", "value": xpath}, &elements)
+		for _, element := range elements {
+			if action == "" {
+				return nil
+			}
+			if err = w.call(http.MethodPost, "/element/"+element.ID+"/"+action, input, nil); err == nil {
+				return nil
 			}
 		}
-		return err
+		return errors.Join(errors.New("nothing usable at "+xpath), err)
 	})
 }
 
