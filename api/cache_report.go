@@ -82,6 +82,8 @@ type CacheNodeCounts struct {
 	Failed         int `json:"failed"`
 	Canceled       int `json:"canceled"`
 	NeedsAttention int `json:"needsAttention"`
+	// FiguresUnknown counts those of them whose executor may have removed more than the report says.
+	FiguresUnknown int `json:"figuresUnknown"`
 }
 
 // CacheProblem is why one node did not succeed.

@@ -120,6 +120,8 @@ func TestCacheCleanWaitsForOtherWriters(t *testing.T) {
 	w.Drydock("cache", "clean", "hasty", "--unused-for", "14d", "--yes").Expect(3, "did not drain within 1s",
 		other+"/parent mounts "+w.volume+" read-write", "/child mounts "+w.path("written"), "/undeclared mounts "+w.root+" read-write without the annotation")
 
+	w.Drydock("doctor").Expect(1, "a clean of node node-1 would wait")
+
 	id := w.Begin(cacheClean)
 	w.AwaitStatus(id, func(s api.Status) bool { return strings.Contains(s.Waiting, "node node-1: pod "+w.Namespace) })
 	w.Drydock("cache", "clean", "hasty", "--unused-for", "14d", "--yes").Expect(3, "is held by operation "+id)
@@ -132,6 +134,7 @@ func TestCacheCleanWaitsForOtherWriters(t *testing.T) {
 	require.NoError(t, result.Err())
 	require.Contains(t, string(result.Report), "/reader has it mounted")
 	require.Equal(t, []string{"read", "written"}, w.left())
+	w.Drydock("doctor").Expect(0)
 	w.NothingLeft()
 }
 
@@ -142,6 +145,7 @@ func TestCacheCleanThatDiesHalfwayLeavesNoHalfEntry(t *testing.T) {
 	trap := w.trap("big/deep")
 	id := w.Begin(cacheClean)
 	executor := trap.catch(cacheRemoving)
+	w.AwaitStatus(id, func(s api.Status) bool { return s.Progress != nil && s.Progress.Phase == "removing" })
 
 	// The builder need not wait for the removal, and gets an empty entry.
 	require.Empty(t, w.Kubectl("exec", "builder", "--", "drydock", "claim", "/cache/big", "--", "ls", "-A", "/cache/big"))
@@ -222,6 +226,12 @@ func TestCacheRefusesMountsAndDaemons(t *testing.T) {
 	require.Equal(t, []string{"bound", "daemon"}, w.left())
 	require.FileExists(t, precious)
 	require.FileExists(t, w.path("bound", "1"))
+
+	w.Drydock("schedule", "create", "nightly", "--cron", "0 3 1 1 *", "--workflow", "CacheClean", "--target", "builds", "--request", `{"unusedFor": "14d"}`).Expect(0)
+	w.entry("stale", 30, "1")
+	w.Start("temporal", "schedule", "trigger", "--schedule-id", "drydock/nightly").Wait().Expect(0)
+	w.Eventually(func() error { return jobUnless(len(w.left()) == 2, "the schedule has not cleaned") })
+	w.NothingLeft()
 
 	require.NoError(t, os.Mkdir(w.path("io.containerd.metadata.v1.bolt"), 0o755))
 	w.Drydock("cache", "clean", "builds", "--yes", "--unused-for", "0s").Expect(3, "containerd keeps an index", "crictl rmi --prune")

@@ -52,9 +52,7 @@ func (w *cacheWorld) judge(raw api.RawResult) {
 		return
 	}
 	require.NotEqual(w.T, api.OutcomeRefused, result.Outcome)
-	if !strings.Contains(string(raw.Report), "left no receipt") {
-		require.EqualValues(w.T, 1, result.Report.Removed.Entries)
-	}
+	require.EqualValues(w.T, 1-result.Report.Nodes.FiguresUnknown, result.Report.Removed.Entries)
 }
 
 func cachePart(t *trial) string { return api.CacheNodeID(t.id, bed.Node) }
@@ -67,8 +65,8 @@ func cacheAwaitRevoke(t *trial) {
 
 // cacheControlRows end the parent's workflow or the node's, before the grant and after the work.
 func cacheControlRows() (rows []row) {
-	for _, moment := range []bed.Moment{bed.Before("Grant"), bed.After("Await")} {
-		done := moment.After
+	for _, moment := range []bed.Moment{bed.Before("Grant"), bed.Before("Restore")} {
+		done := moment.Activity == "Restore"
 		for _, control := range []struct {
 			name   string
 			strike func(*trial)

@@ -66,7 +66,7 @@ type WatchInput struct {
 }
 
 // CacheWatchNodes returns the positions of the nodes that newly need attention, once there are any.
-// Meanwhile its heartbeats say what a part is waiting for.
+// Meanwhile its heartbeats carry news of the parts.
 func (f *FanOut) CacheWatchNodes(ctx context.Context, in WatchInput) (stuck []int, err error) {
 	visits, err := f.CacheListNodes(ctx, in.ID)
 	if err != nil {
@@ -76,7 +76,7 @@ func (f *FanOut) CacheWatchNodes(ctx context.Context, in WatchInput) (stuck []in
 	for _, node := range visits.Nodes {
 		nodes[api.CacheNodeID(in.ID, node)] = node
 	}
-	err = activities.Until(ctx, 0, func(ctx context.Context) error {
+	err = kube.Until(ctx, 0, func(ctx context.Context) error {
 		unfinished, err := f.unfinished(ctx, nodes)
 		if err != nil {
 			return err
@@ -89,8 +89,13 @@ func (f *FanOut) CacheWatchNodes(ctx context.Context, in WatchInput) (stuck []in
 		if stuck != nil {
 			return nil
 		}
-		return kube.Waiting("%s", f.holdUp(ctx, unfinished, nodes))
+		news := f.news(ctx, unfinished, nodes)
+		activities.Report(ctx, func(a *api.Activity) { *a = news })
+		return kube.Waiting("no node needs attention")
 	})
+	if ctx.Err() != nil {
+		return nil, nil //nolint:nilerr // every operation ends its watch this way, which is no error to log
+	}
 	return stuck, err
 }
 
@@ -108,16 +113,22 @@ func (f *FanOut) unfinished(ctx context.Context, ids map[string]string) (parts [
 	}
 }
 
-// holdUp says what the oldest part is waiting for, if it has been a while, or returns "".
-func (f *FanOut) holdUp(ctx context.Context, parts []api.Status, nodes map[string]string) string {
-	for _, part := range slices.Backward(parts) {
-		if part.Attention == nil && time.Since(part.StartedAt) > 3*time.Second && f.Env.Temporal != nil {
-			live, err := starter.New(f.Env.Temporal, starter.Options{TaskQueue: f.Env.TaskQueue}).Status(ctx, part.ID)
-			if err != nil || live.Waiting == "" {
-				return ""
-			}
-			return "node " + nodes[part.ID] + ": " + live.Waiting
-		}
+// news is what the parent's status shows in place of its count of nodes: why the oldest part is held
+// up, or how far the only one is.
+func (f *FanOut) news(ctx context.Context, parts []api.Status, nodes map[string]string) api.Activity {
+	parts = slices.DeleteFunc(parts, func(part api.Status) bool { return part.Attention != nil })
+	if len(parts) == 0 || f.Env.Temporal == nil {
+		return api.Activity{}
 	}
-	return ""
+	oldest := parts[len(parts)-1]
+	live, err := starter.New(f.Env.Temporal, starter.Options{TaskQueue: f.Env.TaskQueue}).Status(ctx, oldest.ID)
+	switch {
+	case err != nil:
+	// Every executor waits a moment for its pod.
+	case live.Waiting != "" && (live.Step == api.StepDrain || time.Since(oldest.StartedAt) > 30*time.Second):
+		return api.Activity{Waiting: "node " + nodes[oldest.ID] + ": " + live.Waiting}
+	case len(nodes) == 1:
+		return api.Activity{Progress: live.Progress}
+	}
+	return api.Activity{}
 }

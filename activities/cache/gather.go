@@ -81,7 +81,8 @@ func count(report *api.CacheReport, node string, p part) {
 	report.Leftovers += p.report.Leftovers
 	report.WarningsOmitted += p.report.WarningsOmitted
 	warnings := p.report.Warnings
-	if p.op != nil && p.op.Status != nil && p.op.Status.FiguresUnknown {
+	if p.figuresUnknown() {
+		report.Nodes.FiguresUnknown++
 		warnings = append(warnings, api.Warning{Path: ".", Message: "the executor left no receipt, so what it did is not counted"})
 	}
 	for _, warning := range warnings {

@@ -117,6 +117,14 @@ func (p part) settled() bool {
 	return p.op == nil || p.op.Phase == ledger.Finished || p.op.Attention != nil
 }
 
+// figuresUnknown holds too while a part waits for a person with no receipt.
+func (p part) figuresUnknown() bool {
+	if p.op == nil || p.op.Status != nil {
+		return p.op != nil && p.op.Status.FiguresUnknown
+	}
+	return p.op.PodUID != "" && p.op.Termination.Receipt() == nil
+}
+
 // entries returns the part's list, or only the named entries of it.
 func (p part) entries(ctx context.Context, l *ledger.Ledger, names []string) ([]api.CacheEntry, error) {
 	entries := []api.CacheEntry{}
