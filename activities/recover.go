@@ -82,11 +82,11 @@ func (a *Activities) adopt(ctx context.Context, id string) (bool, error) {
 
 // runningWorkflow returns the type of the workflow that runs under an ID, or "".
 func (a *Activities) runningWorkflow(ctx context.Context, id string) (string, error) {
-	described, err := a.Temporal.DescribeWorkflowExecution(ctx, id, "")
+	described, err := a.Temporal.DescribeWorkflow(ctx, id, "")
 	if _, gone := errors.AsType[*serviceerror.NotFound](err); gone {
 		return "", nil
 	}
-	info := described.GetWorkflowExecutionInfo()
+	info := described.RawResponse.GetWorkflowExecutionInfo()
 	if err != nil || slices.Contains(closed, info.GetStatus()) {
 		return "", err
 	}

@@ -88,8 +88,8 @@ func (c *Client) launch(ctx context.Context, options client.StartWorkflowOptions
 	}
 	const eventsBeforePickUp = 2
 	for deadline, pause := time.Now().Add(workerPatience), 10*time.Millisecond; time.Now().Before(deadline); pause = min(2*pause, time.Second) {
-		described, err := c.temporal.DescribeWorkflowExecution(ctx, run.GetID(), run.GetRunID())
-		if err != nil || described.GetWorkflowExecutionInfo().GetHistoryLength() > eventsBeforePickUp {
+		described, err := c.temporal.DescribeWorkflow(ctx, run.GetID(), run.GetRunID())
+		if err != nil || described.RawResponse.GetWorkflowExecutionInfo().GetHistoryLength() > eventsBeforePickUp {
 			return run, nil //nolint:nilerr // it has started, and whoever follows it will see the error
 		}
 		sleep(ctx, pause)

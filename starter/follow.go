@@ -21,16 +21,16 @@ func (c *Client) Status(ctx context.Context, id string) (api.RawResult, error) {
 	if err := api.ValidateID(id); err != nil {
 		return api.RawResult{}, err
 	}
-	described, err := c.temporal.DescribeWorkflowExecution(ctx, id, "")
+	described, err := c.temporal.DescribeWorkflow(ctx, id, "")
 	switch {
 	case notFound(err):
 		return c.fromLedger(ctx, id)
 	case err != nil:
 		return api.RawResult{}, fmt.Errorf("reading operation %s: %w", id, err)
-	case described.GetWorkflowExecutionInfo().GetStatus() != enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING:
+	case described.RawResponse.GetWorkflowExecutionInfo().GetStatus() != enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING:
 		return c.result(ctx, id)
 	}
-	status, err := c.live(ctx, id, described)
+	status, err := c.live(ctx, id, described.RawResponse)
 	return api.RawResult{Status: status}, err
 }
 

@@ -67,11 +67,11 @@ func (c *Client) Start(ctx context.Context, id string, request api.Request) (str
 // mayRepeat checks that an ID that is taken is this request's, and reports whether its workflow was
 // withdrawn before it did anything.
 func (c *Client) mayRepeat(ctx context.Context, id, hash string) (bool, error) {
-	described, err := c.temporal.DescribeWorkflowExecution(ctx, id, "")
+	described, err := c.temporal.DescribeWorkflow(ctx, id, "")
 	if err != nil {
 		return false, fmt.Errorf("reading operation %s: %w", id, err)
 	}
-	info := described.GetWorkflowExecutionInfo()
+	info := described.RawResponse.GetWorkflowExecutionInfo()
 	if info.GetType().GetName() == api.WorkflowEndAbandoned {
 		return false, api.BadInput(`operation %s lost its workflow and was ended; see "drydock status", and choose a new ID`, id)
 	}

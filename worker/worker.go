@@ -112,7 +112,7 @@ func (c *Config) openLedger(ctx context.Context) (*ledger.Ledger, error) {
 func (w *running) work(ctx context.Context, group *errgroup.Group, options Options) error {
 	temporal, err := dial(ctx, options.Temporal)
 	if err != nil {
-		return nil //nolint:nilerr // dial gives up only when the worker is told to stop
+		return nil // dial gives up only when the worker is told to stop
 	}
 	defer temporal.Close()
 	w.shared.Temporal = temporal

@@ -26,7 +26,7 @@ func (op *operation) restore(ctx workflow.Context, why *api.Error) (verdict acti
 			return verdict, err
 		}
 		resolutions := workflow.GetSignalChannel(ctx, api.SignalResolve)
-		for resolutions.ReceiveAsync(nil) { //nolint:revive // a decision made before the question is no answer to it
+		for resolutions.ReceiveAsync(nil) { // a decision made before the question is no answer to it
 		}
 		op.enter(ctx, api.StepNeedsAttention)
 		op.notify(ctx)

@@ -153,11 +153,12 @@ func (c *calling) tell(ctx context.Context, after, failed bool) (stalled bool) {
 	if err != nil {
 		return false
 	}
+	body := response.Body
 	defer response.Body.Close()
 	released := make(chan struct{})
 	go func() {
 		defer close(released)
-		_, _ = io.Copy(io.Discard, response.Body) // however it ends
+		_, _ = io.Copy(io.Discard, body) // however it ends
 	}()
 	for stalled = response.Header.Get("Stall") == "true"; ; {
 		select {

@@ -15,7 +15,7 @@ import (
 func TestRetentionRules(t *testing.T) {
 	type rules = []api.Retention
 	all := []string{"a", "b-stable", "c", "d", "e"} // 6, 5, 4, 3 and 2 days old
-	hours := func(n time.Duration) api.Duration { return api.Duration(n * time.Hour) }
+	hours := func(n int) api.Duration { return api.Duration(time.Duration(n) * time.Hour) }
 	for name, test := range map[string]struct {
 		rules rules
 		want  []string

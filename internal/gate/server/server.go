@@ -46,13 +46,13 @@ func Run(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return err
 	}
-	defer listener.Close() //nolint:errcheck // the server closes it first
+	defer listener.Close()
 	metrics := prometheus.NewRegistry()
 	g, err := gate.New(gate.Config{Root: cfg.Root, Upstream: cfg.Upstream, Log: cfg.Log, Metrics: metrics, StartPaused: cfg.Follow != nil})
 	if err != nil {
 		return err
 	}
-	defer g.Close() //nolint:errcheck // it only gives up locks
+	defer g.Close()
 
 	serving, ctx := errgroup.WithContext(ctx)
 	if cfg.MetricsListen != "" {
