@@ -28,30 +28,53 @@ const (
 func BenchmarkCache(b *testing.B) {
 	for _, dirs := range []int{2000, 1} {
 		b.Run(fmt.Sprintf("%d directories", dirs), func(b *testing.B) {
-			var scan, du, named, ruled, rm []float64
+			var scan, du, named, ruled, rm cacheCosts
 			for range cacheRounds {
 				root := cacheBuild(b, dirs)
-				du = append(du, timeProcess(b, exec.CommandContext(b.Context(), "du", "-s", root)).seconds)
-				began := time.Now()
-				found, err := cache.Scan(b.Context(), root, cache.Place{}, func(api.Progress) {})
-				scan = append(scan, time.Since(began).Seconds())
-				require.NoError(b, err)
-				named = append(named, cacheTimeClean(b, root, cache.Options{Planned: &found.Entries, Named: true}))
+				du.measure(b, exec.CommandContext(b.Context(), "du", "-s", root).Run)
+				var found cache.Result
+				scan.measure(b, func() (err error) {
+					found, err = cache.Scan(b.Context(), root, cache.Place{}, func(api.Progress) {})
+					return err
+				})
+				named.measure(b, cacheRemoval(b, root, cache.Options{Planned: &found.Entries, Named: true}))
 
-				rm = append(rm, timeProcess(b, exec.CommandContext(b.Context(), "rm", "-rf", filepath.Join(cacheBuild(b, dirs), "entry"))).seconds)
+				rm.measure(b, exec.CommandContext(b.Context(), "rm", "-rf", filepath.Join(cacheBuild(b, dirs), "entry")).Run)
 
 				root = cacheBuild(b, dirs)
 				time.Sleep(claim.Slack) // until the entry is old enough for any rule
-				ruled = append(ruled, cacheTimeClean(b, root, cache.Options{Rule: api.CacheRule{UnusedFor: new(api.Duration)}}))
+				ruled.measure(b, cacheRemoval(b, root, cache.Options{Rule: api.CacheRule{UnusedFor: new(api.Duration)}}))
 			}
-			b.Logf("seconds: scan %.2f, du %.2f; removal %.2f, by rule %.2f, rm -rf %.2f", scan, du, named, ruled, rm)
+			b.Logf("seconds, elapsed and of CPU: scan %.2f, du %.2f; removal %.2f, by rule %.2f, rm -rf %.2f", scan, du, named, ruled, rm)
 			logLoadAverage(b)
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(medianOf(scan)/medianOf(du), "scan-of-du")
-			b.ReportMetric(medianOf(named)/medianOf(rm), "removal-of-rm")
-			b.ReportMetric(medianOf(ruled)/medianOf(rm), "by-rule-of-rm")
+			scan.report(b, du, "scan-of-du")
+			named.report(b, rm, "removal-of-rm")
+			ruled.report(b, rm, "by-rule-of-rm")
 		})
 	}
+}
+
+// cacheCosts are seconds. On a busy machine only those of the CPU compare threads fairly with one process.
+type cacheCosts struct{ elapsed, cpu []float64 }
+
+func (c *cacheCosts) measure(b *testing.B, work func() error) {
+	cpu := func() (seconds float64) {
+		for _, who := range []int{unix.RUSAGE_SELF, unix.RUSAGE_CHILDREN} {
+			var usage unix.Rusage
+			require.NoError(b, unix.Getrusage(who, &usage))
+			seconds += time.Duration(usage.Utime.Nano() + usage.Stime.Nano()).Seconds()
+		}
+		return seconds
+	}
+	began, before := time.Now(), cpu()
+	require.NoError(b, work())
+	c.elapsed, c.cpu = append(c.elapsed, time.Since(began).Seconds()), append(c.cpu, cpu()-before)
+}
+
+func (c *cacheCosts) report(b *testing.B, peer cacheCosts, unit string) {
+	b.ReportMetric(medianOf(c.elapsed)/medianOf(peer.elapsed), unit)
+	b.ReportMetric(medianOf(c.cpu)/medianOf(peer.cpu), unit+"-cpu")
 }
 
 func cacheBuild(b *testing.B, dirs int) (root string) {
@@ -67,11 +90,10 @@ func cacheBuild(b *testing.B, dirs int) (root string) {
 	return root
 }
 
-func cacheTimeClean(b *testing.B, root string, options cache.Options) float64 {
-	began := time.Now()
-	result, err := cache.Clean(b.Context(), root, options, func(api.Progress) {})
-	seconds := time.Since(began).Seconds()
-	require.NoError(b, err)
-	require.Greater(b, result.Removed.Files, int64(cacheFiles))
-	return seconds
+func cacheRemoval(b *testing.B, root string, options cache.Options) func() error {
+	return func() error {
+		result, err := cache.Clean(b.Context(), root, options, func(api.Progress) {})
+		require.Greater(b, result.Removed.Files, int64(cacheFiles), err)
+		return err
+	}
 }
