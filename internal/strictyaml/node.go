@@ -14,6 +14,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/textfile"
 )
 
 // Node is one value of a file.
@@ -40,7 +41,7 @@ func Parse(file string, text []byte) (Node, error) {
 			break
 		}
 		if err != nil {
-			return Node{}, api.BadInput("%s", strings.Replace(file+syntaxError.ReplaceAllString(err.Error(), ":$1: "), ":: ", ": ", 1))
+			return Node{}, api.BadInput("%s%s", strings.Replace(file+syntaxError.ReplaceAllString(err.Error(), ":$1: "), ":: ", ": ", 1), textfile.YAMLHint(text))
 		}
 		if value := document.Content[0]; value.Tag != "!!null" && root != nil {
 			return Node{}, api.BadInput("%s:%d: a second document begins here, and the file may have only one", file, value.Line)
