@@ -18,7 +18,7 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// AnnotationClaims, set to "true" on a builder, declares that it uses entries only under "drydock claim".
+// AnnotationClaims is "true" on a builder that declares that it uses entries only under "drydock claim".
 const AnnotationClaims = "drydock.io/claims"
 
 // Builders are the pods that share a cache on each node.
