@@ -113,6 +113,7 @@ func appManifestsInAnyForm(w *appWorld) {
 
 	broken := w.WriteFile("broken.yaml", a+"---\napiVersion: v1\nkind: ConfigMap\nmetadata:\n\tname: b\n")
 	w.app(2, "delete", "-f", clean, "-f", broken).says(broken + ":9:")
+	w.app(2, "delete", "-f", clean, "-f", w.file(appObject("v1", "configmap", "c"))).says("the kind is spelt ConfigMap")
 	w.there("configmap/a", "serviceaccount/b")
 }
 

@@ -77,6 +77,9 @@ func (r *run) listed(ctx context.Context) ([]api.AppRef, error) {
 	seen := map[rules.Key]bool{}
 	resolved := refs[:0]
 	for _, ref := range refs {
+		if err := r.cluster.CheckSpelling(ref); err != nil {
+			return nil, err
+		}
 		if ref = r.cluster.Resolve(ref, cmp.Or(r.request.Namespace, "default")); !seen[rules.KeyOf(ref)] {
 			resolved, seen[rules.KeyOf(ref)] = append(resolved, ref), true
 		}

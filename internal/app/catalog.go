@@ -2,6 +2,7 @@ package app
 
 import (
 	"cmp"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -48,6 +49,20 @@ func (c Catalog) Resolve(ref api.AppRef, namespace string) api.AppRef {
 		}
 	}
 	return ref
+}
+
+// CheckSpelling returns BadInput for a kind that is served in another case: it would pass for one that is gone.
+func (c Catalog) CheckSpelling(ref api.AppRef) error {
+	written := KeyOf(ref).GroupKind
+	if _, served := c.Kinds[written]; served {
+		return nil
+	}
+	for kind := range c.Kinds {
+		if kind.Group == written.Group && strings.EqualFold(kind.Kind, written.Kind) {
+			return api.BadInput("%s: the kind is spelt %s", ref, kind.Kind)
+		}
+	}
+	return nil
 }
 
 // Blind returns why nothing can be said of a kind's objects, or "".

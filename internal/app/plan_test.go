@@ -211,3 +211,9 @@ func TestAPlanListsAllThatItDestroys(t *testing.T) {
 		}
 	}
 }
+
+func TestAForgottenNamespaceIsHintedAt(t *testing.T) {
+	s := newScene()
+	s.input.Wanted = []Wanted{{Ref: s.Resolve(api.AppRef{APIVersion: "v1", Kind: "ConfigMap", Name: "settings"}, "")}}
+	require.Contains(t, fmt.Sprint(s.plan().Report.Warnings), "-n gives another")
+}

@@ -110,6 +110,9 @@ func (p *planner) warn() {
 	if len(p.Wanted) == 0 {
 		warn(p.App, "no object was found for this app")
 	}
+	if len(p.queue) == 0 && slices.ContainsFunc(p.plan.Entries, func(e Entry) bool { return e.State == api.AppSkipped && e.Namespace == "default" }) {
+		warn(p.App, "there is nothing to delete; objects that name no namespace were looked for in default, and -n gives another")
+	}
 	synced := map[string]int{}
 	for _, n := range p.queue {
 		if n.GitOps != "" && n.controller() == "" {
