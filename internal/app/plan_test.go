@@ -217,3 +217,13 @@ func TestAForgottenNamespaceIsHintedAt(t *testing.T) {
 	s.input.Wanted = []Wanted{{Ref: s.Resolve(api.AppRef{APIVersion: "v1", Kind: "ConfigMap", Name: "settings"}, "")}}
 	require.Contains(t, fmt.Sprint(s.plan().Report.Warnings), "-n gives another")
 }
+
+func TestWhatCannotBeSeenIsNeverMissing(t *testing.T) {
+	s := newScene()
+	s.named(Namespace, "shop")
+	s.named(ConfigMap, "settings")
+	s.input.Wanted = append(s.input.Wanted, Wanted{Ref: api.AppRef{APIVersion: "down.example.com/v1", Kind: "Gadget", Namespace: "shop", Name: "hidden"}, UID: "1"})
+	require.Equal(t, api.AppMissing, entry(t, s.plan(), "hidden").State)
+	s.Down["down.example.com"] = "it is down"
+	require.Equal(t, map[api.AppState]int{api.AppPlanned: 1, api.AppUnknown: 2}, s.plan().Report.Counts)
+}
