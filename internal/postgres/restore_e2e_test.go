@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -173,6 +174,18 @@ func TestPostgresRestoreMindsNeitherSettingsNorModesNorLostAndFound(t *testing.T
 	w.restore(o)
 	require.Equal(t, "1,2,3,4,5", w.rows(pgtest.Directory))
 	require.DirExists(t, filepath.Join(w.Volume, "lost+found"))
+}
+
+func TestPostgresRestoreTakesADatabasesNameAsText(t *testing.T) {
+	w := newWorld(t)
+	const name = `dbname=it's \ "é"`
+	w.Start()
+	w.SQL(`CREATE DATABASE "` + strings.ReplaceAll(name, `"`, `""`) + `" STRATEGY file_copy`)
+	w.Archive()
+	w.Stop()
+	o := w.options("")
+	o.Server.Assertions = []Assertion{{Name: "as it was", Database: name, SQL: "SELECT current_database() <> 'postgres' AND to_regproc('verify_heapam') IS NULL"}}
+	w.restore(o)
 }
 
 func TestPostgresCheckWarnsOfCommitsThatAreNotArchived(t *testing.T) {

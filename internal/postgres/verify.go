@@ -75,7 +75,9 @@ func (s *server) amcheckOne(ctx context.Context, database string, processes int)
 	if err != nil {
 		return err
 	}
-	if _, err := s.run(s.client(ctx, database, "", "pg_amcheck", "--jobs="+strconv.Itoa(max(processes, 1)))); err != nil {
+	// Unlike psql, it would read PGDATABASE as a connection string.
+	quoted := "dbname='" + strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(database) + "'"
+	if _, err := s.run(s.client(ctx, database, "", "pg_amcheck", "--jobs="+strconv.Itoa(max(processes, 1)), quoted)); err != nil {
 		return err
 	}
 	if had == "0" {
