@@ -12,6 +12,7 @@ import (
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/e2e/bed"
+	"github.com/drydock-ops/drydock/internal/postgres"
 	"github.com/drydock-ops/drydock/kube"
 )
 
@@ -30,6 +31,33 @@ func TestPostgresOldDataGoesAtItsTime(t *testing.T) {
 	require.NoError(t, w.Temporal.GetWorkflow(w.Ctx, "second.expire", "").Get(w.Ctx, nil))
 	require.Equal(t, postgresOld, w.shelvedRows(), "only the second restore's goes")
 	w.awaitRows("db-0", "1")
+	w.requireClear()
+}
+
+func TestPostgresRestoreStopsListedWritersAndRefusesOthers(t *testing.T) {
+	t.Parallel()
+	w := newPostgresWorld(bed.New(t))
+	w.server("db", 1)
+	w.Apply(`{apiVersion: batch/v1, kind: CronJob, metadata: {name: backup}, spec: {schedule: "0 0 1 1 *", jobTemplate: {spec: {template: {spec: {
+  restartPolicy: Never, volumes: [{name: data, persistentVolumeClaim: {claimName: data-db-0}}],
+  containers: [{name: main, image: never-run, volumeMounts: [{name: data, mountPath: /data}]}]}}}}}}`)
+	w.start(w.target("db", "workloads: [{kind: CronJob, name: backup}]"), w.target("forgetful", "statefulSet: db"))
+	w.awaitRows("db-0", postgresOld)
+	w.Drydock("postgres", "restore", "forgetful", "--dry-run").Expect(3, "backup would mount claim data-db-0")
+	suspended := func() string { return w.Kubectl("get", "cronjob/backup", "--output", "jsonpath={.spec.suspend}") }
+
+	proceed := w.hold()
+	id := w.Begin(w.request())
+	w.awaitPhase(id, postgres.PhaseVerify)
+	require.Equal(t, "true", suspended())
+	for _, command := range []string{"restore", "discard"} {
+		w.Drydock("postgres", command, "db", "--dry-run").Expect(3, "held by operation "+id)
+		w.Drydock("postgres", command, "db", "--yes").Expect(3, "held by operation "+id)
+	}
+	proceed()
+	require.NoError(t, w.AwaitEnd(id).Err())
+	require.Equal(t, "false", suspended())
+	w.awaitRows("db-0", postgresRestored)
 	w.requireClear()
 }
 
@@ -78,10 +106,11 @@ func TestPostgresPatroniWithEndpointsIsRestoredAfterAFailureAndASwitchover(t *te
 	w.Apply(`{apiVersion: v1, kind: Endpoints, metadata: {name: db-failover, labels: {app: db, cluster-name: db}, annotations: {leader: db-0, member: db-1}}}`)
 	w.awaitAnswer("db-1", "SELECT pg_is_in_recovery()", "f")
 	w.requireStreaming("db-1", "db-0", postgresOld)
+	w.Kubectl("exec", "db-1", "--", "pgbackrest", "backup", "--type=incr", "--start-fast", "--repo1-bundle", "--pg1-socket-path=/tmp", "--log-level-file=off")
 	segment := w.answer("db-1", "INSERT INTO orders VALUES (5)", "SELECT pg_walfile_name(pg_switch_wal())")
 	w.Eventually(func() error { return holds(w.site.Segment(segment) != "", "the new leader archives") })
 
-	w.restore(0, "db")
+	require.NotEqual(t, w.Backup, w.restore(0, "db").Report.Backup, "it starts from the backup of Patroni's data directory")
 	w.requireStreaming("db-0", "db-1", "1,2,3,4,5")
 	require.JSONEq(t, settings, w.annotation("endpoints/db-config", "config"))
 	w.Drydock("postgres", "discard", "db", "--yes").Expect(0, "data-db-0", "data-db-1")

@@ -5,6 +5,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,6 +16,7 @@ import (
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/postgres"
 	"github.com/drydock-ops/drydock/kube/patroni"
+	"github.com/drydock-ops/drydock/kube/stop"
 )
 
 // Config is a postgres target in the worker's configuration.
@@ -32,6 +34,8 @@ type Config struct {
 	// Replicas is what the target ends at when another's backups are restored into it.
 	Replicas int32           `json:"replicas,omitempty"`
 	Patroni  *patroni.Config `json:"patroni,omitempty"`
+	// Workloads are stopped along with the database, such as a CronJob that mounts its volume.
+	Workloads []stop.Workload `json:"workloads,omitempty"`
 
 	Stanza     string     `json:"stanza,omitempty"`
 	Repository Repository `json:"repository,omitzero"`
@@ -97,6 +101,9 @@ func (c Config) Validate() error {
 	case c.Drill.Size != nil && c.Drill.Size.Sign() <= 0, c.Drill.Size == nil && c.Drill.StorageClass != nil:
 		return api.BadInput("drill.size must be the size of the scratch volume, such as 100Gi")
 	}
+	if err := c.validateWorkloads(); err != nil {
+		return err
+	}
 	for name := range c.Parameters {
 		if !parameterName.MatchString(name) || strings.HasPrefix(strings.ToLower(name), "recovery_target") {
 			return api.BadInput("parameters: %q is not a setting that can be given", name)
@@ -115,6 +122,28 @@ func (c Config) Validate() error {
 		return api.BadInput("stanza must name pgBackRest's stanza, and is %q", c.Stanza)
 	}
 	return c.Repository.validate()
+}
+
+// stopped are the workloads that a restore stops, the database first.
+func (c Config) stopped() []stop.Workload {
+	return append([]stop.Workload{{Kind: stop.StatefulSet, Name: c.StatefulSet}}, c.Workloads...)
+}
+
+func (c Config) validateWorkloads() error {
+	// The admission policy names each one.
+	const most = 63
+	if len(c.Workloads) > most {
+		return api.BadInput("a target has at most %d workloads beside its database", most)
+	}
+	for i, workload := range c.Workloads {
+		if err := workload.Validate(); err != nil {
+			return api.BadInput("workloads[%d]: %v", i, err)
+		}
+		if slices.Contains(c.stopped()[:i+1], workload) {
+			return api.BadInput("workloads: %s is listed twice, or is the database itself", workload)
+		}
+	}
+	return nil
 }
 
 func (r Repository) validate() error {

@@ -23,6 +23,7 @@ func TestPostgresTargetThatIsWrongInItselfIsBadInput(t *testing.T) {
 		"drill.size":        func(c *Config) { c.Drill.StorageClass = new("fast") },
 		"is not a setting":  func(c *Config) { c.Parameters = map[string]string{"Recovery_Target_Time": "now"} },
 		"assertions: numbe": func(c *Config) { c.Assertions = []postgres.Assertion{{Name: "shell", SQL: ` \! true`}} },
+		"database itself":   func(c *Config) { c.Workloads = c.stopped() },
 		"stanza must":       func(c *Config) { c.Stanza = "../db" },
 		"needs a claim":     func(c *Config) { c.Repository = Repository{} },
 		"need a claim":      func(c *Config) { c.Repository = Repository{Secret: "pgbackrest", TemporaryHost: true} },

@@ -8,7 +8,6 @@ import (
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/postgres"
-	"github.com/drydock-ops/drydock/kube"
 	"github.com/drydock-ops/drydock/kube/stop"
 )
 
@@ -128,10 +127,10 @@ func (k *Kind) Diagnose(ctx context.Context, target string) error {
 		return err
 	}
 	set, _, err := site.stoppable(ctx)
-	if err != nil || site.claims.named(site.claim) == nil {
+	if err != nil {
 		return err
 	}
-	return stop.Stop{Cluster: k.Env.Cluster, Set: set, Scope: kube.Scope{ID: "doctor-" + target, Target: target, Namespace: config.Namespace}}.Check(ctx)
+	return site.rehearse(ctx, target, set)
 }
 
 // Bind implements activities.JobKind.

@@ -92,6 +92,11 @@ func (k *Kind) planRestore(ctx context.Context, r api.PostgresRestoreRequest) (s
 			return snapshot, err
 		}
 	}
+	if r.DryRun && !r.Drill {
+		if err := site.rehearse(ctx, r.TargetName(), s.Job.Set); err != nil {
+			return snapshot, err
+		}
+	}
 	if !snapshot.ReadOnly {
 		snapshot.Locks = append(s.Job.Set.Locks(), activities.TargetLock(r.TargetName()))
 	}
@@ -161,7 +166,7 @@ func (s site) stoppable(ctx context.Context) (set stop.Set, warnings []api.Warni
 	if missing {
 		claims = nil
 	}
-	if set, err = stop.Survey(ctx, s.cluster, c.Namespace, []stop.Workload{{Kind: stop.StatefulSet, Name: c.StatefulSet}}, claims); err != nil {
+	if set, err = stop.Survey(ctx, s.cluster, c.Namespace, c.stopped(), claims); err != nil {
 		return set, nil, err
 	}
 	if missing {
@@ -184,6 +189,12 @@ func (s site) stoppable(ctx context.Context) (set stop.Set, warnings []api.Warni
 			Message: `Patroni is paused, and a paused Patroni starts no server; unless a restore into this target ends the pause, run "patronictl resume" afterwards`})
 	}
 	return set, warnings, nil
+}
+
+// rehearse refuses what drain would: other writers of the members' volumes, or another operation on them.
+func (s site) rehearse(ctx context.Context, target string, set stop.Set) error {
+	set.Claims = slices.Concat(set.Claims, s.standbys(s.claims))
+	return stop.Stop{Cluster: s.cluster, Set: set, Scope: kube.Scope{ID: "rehearsal of " + target, Target: target, Namespace: set.Namespace}}.Check(ctx)
 }
 
 // place ties a Job to the node of the volumes that it shares with running pods.
@@ -219,6 +230,11 @@ func (k *Kind) planDiscard(ctx context.Context, r api.PostgresDiscardRequest) (s
 	if _, _, err := k.Env.Cluster.ClaimFacts(ctx, config.Namespace, site.claim); err != nil {
 		return snapshot, err
 	}
+	if r.DryRun {
+		if err := k.checkUnheld(ctx, r.Target); err != nil {
+			return snapshot, err
+		}
+	}
 	s := k.newSpec(site)
 	s.DryRun, s.Discard, s.Job.Task = r.DryRun, r.Operations, taskDiscard
 	snapshot = site.snapshot()
@@ -227,6 +243,17 @@ func (k *Kind) planDiscard(ctx context.Context, r api.PostgresDiscardRequest) (s
 		snapshot.Locks, snapshot.Queue = []string{activities.TargetLock(r.Target)}, len(r.Operations) > 0
 	}
 	return activities.With(snapshot, s, api.PostgresDiscardReport{DryRun: r.DryRun, Copies: []api.PostgresCopy{}, Warnings: []api.Warning{}})
+}
+
+// checkUnheld is for a dry run, which takes no lock, and whose pods a restore's policy would reject.
+func (k *Kind) checkUnheld(ctx context.Context, target string) error {
+	owners, err := k.Env.Ledger.Owners(ctx)
+	for _, owner := range owners {
+		if owner.Name == activities.TargetLock(target) {
+			return api.Refused("target %s is held by operation %s; wait until that has ended", target, owner.Operation)
+		}
+	}
+	return err
 }
 
 func patroniOf(cluster *kube.Cluster, c Config) patroni.Cluster {

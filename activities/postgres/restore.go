@@ -117,7 +117,7 @@ func (r *restore) Reopen(ctx context.Context) error {
 		return err
 	}
 	var recorded []stop.State
-	if err := json.Unmarshal(was.Workloads, &recorded); err != nil || len(recorded) != 1 {
+	if err := json.Unmarshal(was.Workloads, &recorded); err != nil || len(recorded) == 0 {
 		return api.NeedsAttention("the recorded replica count cannot be read")
 	}
 	to, resume := f.ending(r.Options.Clone, recorded[0], r.Config.Replicas, was.Pause)

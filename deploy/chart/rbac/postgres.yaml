@@ -1,7 +1,10 @@
 # What a postgres target needs beyond common.yaml.
 namespaced:
   - apiGroups: [apps]
-    resources: [statefulsets]
+    resources: [statefulsets, deployments]
+    verbs: [get, patch]
+  - apiGroups: [batch]
+    resources: [cronjobs]
     verbs: [get, patch]
   # The members' claims, and the first of a StatefulSet that has never run.
   - apiGroups: [""]
