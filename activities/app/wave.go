@@ -191,7 +191,7 @@ func (w *wave) deleteLayer(ctx context.Context, layer []*rules.Entry, done int, 
 // allowed asks the ledger whether the operation is still active. Deletes that start within moments of
 // one another share an answer.
 func (w *wave) allowed(ctx context.Context) func() error {
-	const fresh = 10 * time.Millisecond
+	const fresh = 50 * time.Millisecond
 	var mu sync.Mutex
 	var asked time.Time
 	var answer error
