@@ -123,7 +123,7 @@ func appOnlyTheRightRowGoes(w *appWorld) {
 	w.app(0, "record", "-f", w.install(appWidget("same"), appElsewhere(appWidget("same")), appObject("other.$GROUP/v1", "Widget", "same")))
 	rows := func(result appResult) (rows []string) {
 		for _, item := range result.Report.Objects {
-			rows = append(rows, string(item.State)+" "+item.AppRef.String())
+			rows = append(rows, string(item.State)+" "+item.String())
 		}
 		return rows
 	}

@@ -239,7 +239,7 @@ func holdUp(e *rules.Entry) string {
 	case e.Passive && e.Kind == rules.PersistentVolume.Kind:
 		why = []string{"which its provisioner has not reclaimed"}
 	}
-	return strings.Join(append([]string{e.AppRef.String()}, why...), ", ")
+	return strings.Join(append([]string{e.String()}, why...), ", ")
 }
 
 // AppCheckComplete fails if some of the app's objects could not be seen, and so may still be there.
@@ -248,7 +248,7 @@ func (a *Activities) AppCheckComplete(ctx context.Context, id string) error {
 	var unknown []string
 	for _, e := range entries {
 		if e.State == api.AppUnknown {
-			unknown = append(unknown, e.AppRef.String()+": "+e.Reason)
+			unknown = append(unknown, e.String()+": "+e.Reason)
 		}
 	}
 	if err != nil || len(unknown) == 0 {

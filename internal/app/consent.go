@@ -56,12 +56,12 @@ func Beyond(w *World, approved, fresh []Entry) (news []string) {
 		switch was := c[e.UID]; {
 		case e.Wave == 0:
 		case was == nil && !c.offspring(w, w.byUID[e.UID]):
-			news = append(news, e.AppRef.String()+" ("+whoseText(e.App)+") has appeared")
+			news = append(news, e.String()+" ("+whoseText(e.App)+") has appeared")
 		case was == nil:
 		case e.Outside && e.App != "" && e.App != was.App:
-			news = append(news, e.AppRef.String()+" now belongs to app "+e.App)
+			news = append(news, e.String()+" now belongs to app "+e.App)
 		case e.Destroys && !was.Destroys:
-			news = append(news, "the data of "+e.AppRef.String()+" would now be destroyed")
+			news = append(news, "the data of "+e.String()+" would now be destroyed")
 		}
 	}
 	return news
@@ -79,18 +79,18 @@ func Guard(w *World, entries []Entry, wave int) (objections []string) {
 		for _, inner := range w.contents(o) {
 			// Until its holder's turn, a newcomer matters only if it will need an operator that is about to go.
 			if e.Wave == wave || inner.awaitsOperator() {
-				g.covered(inner, "would go with "+o.Key.String())
+				g.covered(inner, "would go with "+o.String())
 			}
 		}
 		g.dependentsCovered(o)
 		for _, caller := range g.callers {
 			if slices.Contains(caller.Calls, o.Key) && g.consent[caller.UID] == nil {
-				g.objections = append(g.objections, caller.Key.String()+" is not in the plan, and calls "+o.Key.String())
+				g.objections = append(g.objections, caller.String()+" is not in the plan, and calls "+o.String())
 			}
 		}
 		if e.Wave == wave {
 			if why := w.hidden(o, func(string) bool { return false }); why != "" {
-				g.objections = append(g.objections, "the contents of "+o.Key.String()+" cannot all be seen: "+why)
+				g.objections = append(g.objections, "the contents of "+o.String()+" cannot all be seen: "+why)
 			}
 		}
 	}
@@ -108,11 +108,11 @@ type guard struct {
 func (g *guard) unchanged(o *Object, e Entry) {
 	switch volume := g.volumeOf(o); {
 	case o.Keep != "":
-		g.objections = append(g.objections, o.Key.String()+" is now marked "+o.Keep)
+		g.objections = append(g.objections, o.String()+" is now marked "+o.Keep)
 	case o.App != "" && o.App != e.App:
-		g.objections = append(g.objections, o.Key.String()+" now belongs to app "+o.App)
+		g.objections = append(g.objections, o.String()+" now belongs to app "+o.App)
 	case volume != nil && g.destroyed(volume) && !e.Destroys:
-		g.objections = append(g.objections, "the data of "+o.Key.String()+" would now be destroyed")
+		g.objections = append(g.objections, "the data of "+o.String()+" would now be destroyed")
 	}
 }
 
@@ -122,7 +122,7 @@ func (g *guard) dependentsCovered(o *Object) {
 			return owner.UID != o.UID && g.byUID[owner.UID] != nil && g.consent[owner.UID] == nil
 		})
 		if !survives {
-			g.covered(dependent, "is owned by "+o.Key.String())
+			g.covered(dependent, "is owned by "+o.String())
 		}
 	}
 }
@@ -139,5 +139,5 @@ func (g *guard) covered(o *Object, how string) {
 		g.dependentsCovered(o)
 		return
 	}
-	g.objections = append(g.objections, o.Key.String()+" ("+whoseText(o.App)+") is not in the plan, and "+how)
+	g.objections = append(g.objections, o.String()+" ("+whoseText(o.App)+") is not in the plan, and "+how)
 }

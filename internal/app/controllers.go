@@ -138,7 +138,7 @@ func (c *controllers) keepOperators(n *node) {
 	both := c.where(func(w *node) bool { return slices.Contains(named, w) && slices.Contains(able, w) })
 	kept := slices.Concat(both, named, able)
 	if len(named) > 0 || (len(able) > 0 && !signed) {
-		n.operator = kept[0].Key.String()
+		n.operator = kept[0].String()
 	}
 	switch {
 	case len(both) > 0:
@@ -161,7 +161,7 @@ func (c *controllers) keepDrivers(n *node, volume *Object) {
 	switch {
 	case len(likely) > 0:
 		if n.Volume != nil && n.operator == "" {
-			n.operator = likely[0].Key.String()
+			n.operator = likely[0].String()
 		}
 		// A storage driver has more parts than its provisioner.
 		keep(append(likely, c.where(func(w *node) bool { return w.Kind == "DaemonSet" })...), n, rankBackends, volume.Volume.Claim)

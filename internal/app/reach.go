@@ -45,7 +45,7 @@ func (p *planner) follow(n *node, callers []*Object) {
 	for _, o := range p.dependents[n.UID] {
 		// The garbage collector keeps an object for as long as one of its owners is there.
 		if !slices.ContainsFunc(o.Owners, func(owner Owner) bool { return p.byUID[owner.UID] != nil && p.doomed[p.byUID[owner.UID]] == nil }) {
-			p.doom(o, "owned by "+n.Key.String())
+			p.doom(o, "owned by "+n.String())
 		}
 	}
 	reason := "in namespace " + n.Name
@@ -60,12 +60,12 @@ func (p *planner) follow(n *node, callers []*Object) {
 	switch n.GroupKind {
 	case Claim:
 		if volume := p.volumeOf(n.Object); volume != nil && (reclaimedByProvisioner(volume) || (p.destroyed(volume) && p.whose(volume, 0) != p.App)) {
-			p.doom(volume, "bound to "+n.Key.String())
+			p.doom(volume, "bound to "+n.String())
 		}
 	case Service:
 		for _, caller := range callers {
 			if caller.GroupKind != CRD && slices.Contains(caller.Calls, n.Key) {
-				p.doom(caller, "calls "+n.Key.String())
+				p.doom(caller, "calls "+n.String())
 			}
 		}
 	}
@@ -106,11 +106,11 @@ func (p *planner) spareNeeded(held map[*Object]string) {
 			p.spare(n.Object, held[n.Object])
 		}
 		if claim := p.claimOf(n.Object); claim != nil && p.doomed[claim] == nil {
-			p.spare(n.Object, "it is bound to "+claim.Key.String()+", which stays")
+			p.spare(n.Object, "it is bound to "+claim.String()+", which stays")
 		}
 		if owner := p.byUID[n.controller()]; owner != nil && p.doomed[owner] == nil && !n.contained &&
 			(p.stays[owner] != "" || slices.Contains(Workloads, owner.GroupKind) && slices.Contains(Workloads, n.GroupKind)) {
-			p.spare(n.Object, "it is run by "+owner.Key.String()+", which stays")
+			p.spare(n.Object, "it is run by "+owner.String()+", which stays")
 		}
 	}
 	for _, caller := range p.callers() {
@@ -120,7 +120,7 @@ func (p *planner) spareNeeded(held map[*Object]string) {
 		for _, part := range p.backend(caller) {
 			for _, o := range append(p.needs(part), part) {
 				if p.doomed[o] != nil {
-					p.spare(o, "it serves "+caller.Key.String()+", which stays")
+					p.spare(o, "it serves "+caller.String()+", which stays")
 				}
 			}
 		}
@@ -136,14 +136,14 @@ func (p *planner) spare(o *Object, reason string) {
 
 // spareHolders spares whatever would take o with it.
 func (p *planner) spareHolders(o *Object) {
-	reason := "it holds " + o.Key.String() + ", which is kept"
+	reason := "it holds " + o.String() + ", which is kept"
 	p.spare(p.Get(Key{GroupKind: Namespace, Name: o.Namespace}), reason)
 	p.spare(p.Get(Key{GroupKind: CRD, Name: p.Kinds[o.GroupKind].CRD}), reason)
 	for _, owner := range o.Owners {
-		p.spare(p.byUID[owner.UID], "it owns "+o.Key.String()+", which is kept")
+		p.spare(p.byUID[owner.UID], "it owns "+o.String()+", which is kept")
 	}
 	if claim := p.claimOf(o); claim != nil && o.Volume.Reclaim != string(corev1.PersistentVolumeReclaimRetain) {
-		p.spare(claim, "deleting it would destroy "+o.Key.String()+", which is kept")
+		p.spare(claim, "deleting it would destroy "+o.String()+", which is kept")
 	}
 }
 

@@ -131,7 +131,7 @@ func (p *planner) warn() {
 	}
 	for _, e := range p.plan.Entries {
 		if o := p.Get(KeyOf(e.AppRef)); e.State == api.AppKept && o != nil && o.awaitsOperator() {
-			warn(e.AppRef.String(), "it stays with a finalizer, which nothing may be left to clear")
+			warn(e.String(), "it stays with a finalizer, which nothing may be left to clear")
 		}
 	}
 }

@@ -76,7 +76,7 @@ func showAppObjects(w io.Writer, r api.AppReport) {
 }
 
 func appItemText(item api.AppItem) string {
-	text := item.AppRef.String()
+	text := item.String()
 	switch {
 	case item.Outside && item.App != "":
 		text += " [app " + item.App + "]"

@@ -84,7 +84,7 @@ func (c *Client) Newcomers(ctx context.Context, entries []*app.Entry, surveyed *
 		err = cmp.Or(err, errors.New(why))
 	}
 	for _, o := range objects {
-		names = append(names, o.Key.String())
+		names = append(names, o.String())
 	}
 	slices.Sort(names)
 	return names, err
