@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -23,14 +22,14 @@ func (w *jobWorld) selfHeal(name string) {
 	ctx, cancel := context.WithCancel(w.Ctx)
 	w.T.Cleanup(cancel)
 	deployments := w.Kube.AppsV1().Deployments(w.Namespace)
-	stream, err := deployments.Watch(ctx, kube.Named(name))
-	require.NoError(w.T, err)
 	go func() {
-		for event := range stream.ResultChan() {
-			if d, ok := event.Object.(*appsv1.Deployment); ok && *d.Spec.Replicas != 1 {
+		// The API server may end a watch at any moment, so it only wakes the check.
+		_ = kube.Until(ctx, 0, func(ctx context.Context) error {
+			if d, err := deployments.Get(ctx, name, metav1.GetOptions{}); err == nil && *d.Spec.Replicas != 1 {
 				_, _ = deployments.Patch(ctx, name, types.MergePatchType, []byte(`{"spec":{"replicas":1}}`), metav1.PatchOptions{}) // the test sees the effect
 			}
-		}
+			return kube.Waiting("the test has not ended")
+		}, kube.Watching(deployments, kube.Named(name)))
 	}()
 }
 
