@@ -99,7 +99,9 @@ var postgresExecutorRows = []row{
 		t.proceed()
 		w.awaitPhase(t.id, postgres.PhaseSwap)
 		w.signalExecutor(t.id, syscall.SIGKILL)
-		require.Contains(t.T, t.AwaitEnd(t.id).Attention.Reason, "the old or the restored database")
+		stuck := t.AwaitEnd(t.id)
+		require.NotNil(t.T, stuck.Attention, stuck.String())
+		require.Contains(t.T, stuck.Attention.Reason, "the old or the restored database")
 		require.Empty(t.T, t.Pods("app=db"))
 		require.Equal(t.T, postgresRestored, w.shelvedRows())
 	}},

@@ -55,7 +55,7 @@ func partResult[Report any](ctx context.Context, l *ledger.Ledger, part Part) (r
 	var request PartRequest
 	if err != nil || json.Unmarshal(row.Request, &request) != nil || request != part.Request || row.Status == nil {
 		result.Cause, result.Message = api.CauseFailed, fmt.Sprintf("operation %s, a part of this one, did not finish, or its ID is another's", part.ID)
-		return result, nil
+		return result, nil //nolint:nilerr // the part's failure is its result
 	}
 	return api.As[Report](row.Result())
 }
