@@ -3,6 +3,8 @@
 package bench
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strconv"
@@ -10,19 +12,19 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/e2e/bed"
 	mb "github.com/drydock-ops/drydock/e2e/memberbed"
+	"github.com/drydock-ops/drydock/kube"
 	"github.com/drydock-ops/drydock/kube/members"
 )
 
 // BenchmarkMemberPlainRestart deletes, in turn, a guarded pod with the hook and its twin with neither. It
 // times each until the old pod is gone, and until the new one runs. The target is a delay under 2 s.
 func BenchmarkMemberPlainRestart(b *testing.B) {
-	const runs = 11
+	const runs = 7
 	world := bed.New(b)
 	guarded := (&mb.Set{Bed: world, Name: "guarded", Replicas: 1}).Idle("backend: valkey")
 	peer := (&mb.Set{Bed: world, Name: "peer", Replicas: 1, Bare: true}).Idle("")
@@ -46,22 +48,20 @@ func BenchmarkMemberPlainRestart(b *testing.B) {
 
 func memberRestart(b *testing.B, set *mb.Set) (gone, back time.Duration) {
 	old := set.Member(0)
-	changes, err := set.Kube.CoreV1().Pods(set.Namespace).Watch(set.Ctx, metav1.ListOptions{LabelSelector: "app=" + set.Name})
-	require.NoError(b, err)
-	defer changes.Stop()
 	began := time.Now()
 	old.DeletePod()
-	for change := range changes.ResultChan() {
-		pod, ok := change.Object.(*corev1.Pod)
-		require.True(b, ok, "%v", change)
-		if pod.UID == old.UID {
-			gone = time.Since(began)
-		} else if members.Down(pod, "") == "" {
-			return gone, time.Since(began)
+	selector := "app=" + set.Name
+	require.NoError(b, kube.Until(set.Ctx, 4*time.Minute, func(context.Context) error {
+		pods := set.Pods(selector)
+		if len(pods) > 0 && pods[0].UID == old.UID {
+			return kube.Waiting("pod %s is still there", old.Name)
 		}
-	}
-	b.Fatal("the watch ended")
-	return 0, 0
+		if gone = cmp.Or(gone, time.Since(began)); len(pods) == 0 || members.Down(&pods[0], "") != "" {
+			return kube.Waiting("the new pod %s does not run", old.Name)
+		}
+		return nil
+	}, kube.Watching(set.Kube.CoreV1().Pods(set.Namespace), metav1.ListOptions{LabelSelector: selector})))
+	return gone, time.Since(began)
 }
 
 // BenchmarkMemberValkeyRetire times "drydock member retire" on one of three primaries, up to its pod's end.

@@ -96,11 +96,11 @@ func (g *guard) due(ctx context.Context, pod *corev1.Pod, trigger api.MemberTrig
 
 // canceledByPerson is false for an operation that lost its workflow, and that recovery canceled.
 func (g *guard) canceledByPerson(ctx context.Context, id string) (bool, error) {
-	described, err := g.env.Temporal.DescribeWorkflowExecution(ctx, id, "")
+	described, err := g.env.Temporal.DescribeWorkflow(ctx, id, "")
 	if _, gone := errors.AsType[*serviceerror.NotFound](err); gone {
 		return false, nil
 	}
-	return described.GetWorkflowExecutionInfo().GetType().GetName() == api.WorkflowMemberRetire, err
+	return err == nil && described.RawResponse.GetWorkflowExecutionInfo().GetType().GetName() == api.WorkflowMemberRetire, err
 }
 
 // pause grows with each operation that has not helped, but less for a pod whose time is running out.

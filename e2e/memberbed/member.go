@@ -84,7 +84,7 @@ func (m Member) Operation(attempt int) string {
 	m.set.T.Helper()
 	id := members.OperationID(m.UID, attempt)
 	m.set.Eventually(func() error {
-		_, err := m.set.Temporal.DescribeWorkflowExecution(m.set.Ctx, id, "")
+		_, err := m.set.Temporal.DescribeWorkflow(m.set.Ctx, id, "")
 		return err
 	})
 	return id

@@ -92,11 +92,12 @@ func (o *Observed) readClaim(ctx context.Context, c *kube.Cluster, pod *corev1.P
 		return nil
 	}
 	volume, err := c.CoreV1().PersistentVolumes().Get(ctx, claim.Spec.VolumeName, metav1.GetOptions{})
-	if kube.IgnoreNotFound(err) != nil {
-		return kube.Found(err, "volume", claim.Spec.VolumeName)
-	}
+	// A volume that is gone will follow no pod.
 	o.VolumeBound = o.VolumeBound || err != nil || boundTo(volume, nodeNames...)
-	return nil
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return kube.Found(err, "volume", claim.Spec.VolumeName)
 }
 
 // workloadDeleted reports whether all the members are going, so that there is nowhere to move data to.

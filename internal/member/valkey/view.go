@@ -27,7 +27,7 @@ type view struct {
 type job struct{ operation, state, message string }
 
 func (j job) active() bool {
-	return j.state != "success" && j.state != "failed" && j.state != "cancelled" //nolint:misspell // Valkey's word
+	return j.state != "success" && j.state != "failed" && j.state != "cancelled"
 }
 
 func (v view) migrating(operation string) bool {
