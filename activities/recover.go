@@ -86,11 +86,10 @@ func (a *Activities) runningWorkflow(ctx context.Context, id string) (string, er
 	if _, gone := errors.AsType[*serviceerror.NotFound](err); gone {
 		return "", nil
 	}
-	info := described.RawResponse.GetWorkflowExecutionInfo()
-	if err != nil || slices.Contains(closed, info.GetStatus()) {
+	if err != nil || slices.Contains(closed, described.Status) {
 		return "", err
 	}
-	return info.GetType().GetName(), nil
+	return described.WorkflowType.Name, nil
 }
 
 // closed is spelt out so that a status of a later server, such as paused, counts as alive.

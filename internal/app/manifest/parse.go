@@ -14,6 +14,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/textfile"
 )
 
 var (
@@ -83,7 +84,7 @@ func (p *parser) yaml(text []byte) error {
 		_, again := decode(text[:ends[i]])
 		return again != nil && again.Error() == err.Error()
 	})
-	return p.located(line, errors.New(yamlLine.ReplaceAllString(err.Error(), "$2")))
+	return p.located(line, errors.New(yamlLine.ReplaceAllString(err.Error(), "$2")+textfile.YAMLHint(text)))
 }
 
 func decode(text []byte) (nodes []*yaml.Node, err error) {
