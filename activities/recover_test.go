@@ -19,7 +19,7 @@ func (f failingTemporal) DescribeWorkflow(context.Context, string, string) (*cli
 }
 
 func TestAWorkflowThatCannotBeAskedAboutIsNotAbandoned(t *testing.T) {
-	a := &Activities{Env: &Env{Temporal: failingTemporal{err: serviceerror.NewUnavailable("down")}}}
+	a := &Activities{Env: Env{Temporal: failingTemporal{err: serviceerror.NewUnavailable("down")}}}
 	_, err := a.runningWorkflow(t.Context(), "id")
 	require.ErrorContains(t, err, "down")
 
