@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -155,7 +156,8 @@ var executorFaults = []fault{
 	{name: "the pod is force-deleted", before: refused, after: failed, strike: deletes(func(t *trial) []string {
 		return []string{"delete", "pod", t.Executor(t.id).Name, "--force", "--grace-period=0"}
 	})},
-	{name: "the pod loses its finalizer and is force-deleted", before: refused, after: failed, attention: true, strike: func(t *trial) {
+	// If the Job's controller never saw the pod go, it makes another, and that one is verified and granted.
+	{name: "the pod loses its finalizer and is force-deleted", before: slices.Concat(refused, succeeded), after: failed, attention: true, strike: func(t *trial) {
 		pod := t.Executor(t.id)
 		t.API.Cut()
 		t.Kubectl("patch", "pod", pod.Name, "--type", "merge", "--patch", `{"metadata":{"finalizers":null}}`)
@@ -186,8 +188,13 @@ var executorFaults = []fault{
 		}
 	}},
 	{name: "the pod is marked Failed while it runs", after: slices.Concat(succeeded, failed), strike: func(t *trial) {
-		t.Kubectl("patch", "pod", t.Executor(t.id).Name, "--subresource", "status", "--type", "merge", "--patch", `{"status":{"phase":"Failed"}}`)
-		t.AwaitStatus(t.id, func(s api.Status) bool { return s.Executor != api.ExecutorRunning })
+		pod := t.Executor(t.id).Name
+		// The kubelet may correct the phase before the worker has seen it.
+		t.Eventually(func() error {
+			t.Start("kubectl", "patch", "pod", pod, "--namespace", t.Namespace, "--subresource", "status", "--type", "merge", "--patch", `{"status":{"phase":"Failed"}}`).Wait()
+			status, err := t.Client.Status(t.Ctx, t.id)
+			return errors.Join(err, holds(status.Executor != api.ExecutorRunning, "the executor no longer counts as running"))
+		})
 	}},
 	{name: "the storage is changed", after: succeeded, attention: true, strike: func(t *trial) {
 		t.Claim("other")
