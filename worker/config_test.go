@@ -63,7 +63,7 @@ func TestAMistakeGetsItsFileAndLine(t *testing.T) {
 	for _, c := range []struct{ from, to, message string }{
 		{"minAge", "min_age", `w.yaml:8: targets.demo.registry: unknown field "min_age"; did you mean "minAge"?`},
 		{"targets", "tragets", `w.yaml:2: unknown field "tragets"; did you mean "targets"?`},
-		{"    registry:", "    registy:", `w.yaml:5: targets.demo: unknown field "registy"; did you mean "registry"?`},
+		{"    registry:", "    registyr:", `w.yaml:5: targets.demo: unknown field "registyr"; did you mean "registry"?`},
 		{"2d", "48", "w.yaml:8: targets.demo.registry.minAge: 48 is not a duration"},
 		{`["1.10"]`, "v1", "w.yaml:10: targets.demo.registry.retention[0].keepTags: expected a list"},
 		{`keepTags: ["1.10"]`, "keepLast: many", "w.yaml:10: targets.demo.registry.retention[0].keepLast: expected a whole number"},

@@ -16,10 +16,6 @@ func init() {
 			memberRetireCommand(s), memberAttachCommand(s), memberDetachCommand(s), memberReleaseCommand(s), memberInstallCommand(), memberHoldCommand())
 	})
 	registerReport(api.WorkflowMemberRetire, showMember)
-	stepTitles[api.StepMemberJudge] = "reaching the verdict"
-	stepTitles[api.StepMemberMove] = "emptying the member"
-	stepTitles[api.StepMemberRelease] = "letting the member go"
-	stepTitles[api.StepMemberForget] = "waiting for it to stop"
 }
 
 func memberRetireCommand(s *session) *cobra.Command {

@@ -28,8 +28,17 @@ var stepTitles = map[api.Step]string{
 	api.StepVerify:         "comparing with the live source",
 	api.StepGrant:          "granting",
 	api.StepAwait:          "waiting for the work to end",
-	api.StepRestore:        "restoring admission",
+	api.StepRestore:        "putting back whatever was paused",
 	api.StepNeedsAttention: "waiting for a person",
+
+	api.StepMemberJudge:   "reaching the verdict",
+	api.StepMemberMove:    "emptying the member",
+	api.StepMemberRelease: "letting the member go",
+	api.StepMemberForget:  "waiting for it to stop",
+
+	api.PostgresStepCheck:    "checking the backups and the room",
+	api.PostgresStepStandbys: "emptying the standbys",
+	api.PostgresStepDiscard:  "removing the old data",
 }
 
 func (p *progress) show(status api.Status) {

@@ -20,7 +20,7 @@ func runMain(args ...string) (status int, stdout, stderr string) {
 
 func TestAWrongCommandLineIsBadInput(t *testing.T) {
 	for line, message := range map[string]string{
-		"registy":                       `did you mean "registry"?`,
+		"registyr":                      `did you mean "registry"?`,
 		"schedule lsit":                 `did you mean "list"?`,
 		"status":                        "ID is missing",
 		"status a b":                    `unexpected argument "b"`,
