@@ -20,7 +20,7 @@ import (
 
 const (
 	cacheFiles  = 200_000
-	cacheRounds = 3
+	cacheRounds = 1
 )
 
 // BenchmarkCache sets the executor's work beside du and rm -rf, on one entry of small files that are on

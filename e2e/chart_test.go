@@ -35,10 +35,14 @@ func (r release) upgrade(args ...string) {
 		"--namespace", r.Namespace, "--values", filepath.Join(r.Dir, "values.yaml"), "--wait"}, args...)...).Wait().Expect(0)
 }
 
-// drydock runs the CLI in a worker's pod.
-func (r release) drydock(replicas int, args ...string) bed.Output {
-	pod := r.ReadyPods("app.kubernetes.io/component=worker", replicas)[0]
-	return r.Start("kubectl", append([]string{"exec", "--namespace", r.Namespace, pod.Name, "--", "drydock"}, args...)...).Wait()
+// drydock runs the CLI in a worker's pod. The first connection to a Temporal that has just restarted can time out.
+func (r release) drydock(replicas int, args ...string) (output bed.Output) {
+	r.Eventually(func() error {
+		pod := r.ReadyPods("app.kubernetes.io/component=worker", replicas)[0]
+		output = r.Start("kubectl", append([]string{"exec", "--namespace", r.Namespace, pod.Name, "--", "drydock"}, args...)...).Wait()
+		return holds(!strings.Contains(output.Stdout+output.Stderr, "cannot reach Temporal"), "Temporal answers")
+	})
+	return output
 }
 
 func TestRegistryIsCollectedThroughTheChartsWholeLife(t *testing.T) {
