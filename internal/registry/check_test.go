@@ -39,6 +39,7 @@ func TestRegistryCheckFindsTagsThatDoNotPull(t *testing.T) {
 					s.Write(test.path, test.content)
 				}
 				require.Error(t, st.Pull(s, "app", "v1", image))
+				s.Age(old)
 				before := s.Snapshot("")
 
 				_, shallow := Check(t.Context(), s.Root, false, nil)
