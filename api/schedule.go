@@ -38,7 +38,16 @@ func (s Schedule) Validate() error {
 	if s.Workflow == "" {
 		return BadInput("schedule %s names no workflow", s.Name)
 	}
+	if s.restoresInPlace() {
+		return BadInput(`schedule %s would replace the live database, asking nobody; add "drill": true or "into" to its request`, s.Name)
+	}
 	return nil
+}
+
+func (s Schedule) restoresInPlace() bool {
+	var r PostgresRestoreRequest
+	_ = json.Unmarshal(s.Request, &r) // a malformed request asks for no drill
+	return s.Workflow == WorkflowPostgresRestore && !r.Drill && !r.DryRun && r.Into == ""
 }
 
 // CatchUpWindow is CatchUp, or its default.

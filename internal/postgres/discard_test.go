@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"testing/fstest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -49,6 +51,28 @@ func TestPostgresDiscardRemovesOnlyWhatRestoresSetAside(t *testing.T) {
 	for _, path := range stays {
 		require.FileExists(t, path)
 	}
+}
+
+// Released versions left this on users' volumes. Never change it.
+func TestOldDataOfFormat1IsKeptAndDiscarded(t *testing.T) {
+	root, slot := t.TempDir(), "pgdata.drydock/20260301-145001-K3M7QX"
+	require.NoError(t, os.CopyFS(root, fstest.MapFS{
+		"pgdata/PG_VERSION":       {Data: []byte("15\n")},
+		slot + "/data/PG_VERSION": {Data: []byte("15\n")},
+		slot + "/record.json":     {Data: []byte(`{"operation":"restore-42","whole":true,"until":"2026-03-08T14:50:01Z"}`)},
+	}))
+	if os.Geteuid() == 0 {
+		require.NoError(t, os.Chown(filepath.Join(root, "pgdata"), 1000, 1000))
+	}
+
+	report, err := Discard(t.Context(), root, DiscardOptions{Place: Place{Directory: "pgdata"}, Operations: []string{"restore-42"}})
+
+	require.NoError(t, err)
+	require.Len(t, report.Copies, 1)
+	require.False(t, report.Copies[0].Leftover)
+	require.Equal(t, time.Date(2026, 3, 8, 14, 50, 1, 0, time.UTC), report.Copies[0].Until)
+	require.NoDirExists(t, filepath.Join(root, slot))
+	require.FileExists(t, filepath.Join(root, "pgdata/PG_VERSION"))
 }
 
 func TestPostgresDataDirectoryMustHaveRoomBesideIt(t *testing.T) {
