@@ -79,7 +79,7 @@ func TestAMistakeGetsItsFileAndLine(t *testing.T) {
 		{"Zoë", "Zo\xeb", "w.yaml:4: this is not UTF-8"},
 		{"Zoë", "&a [*a]", "contains itself"},
 		{"owner: Zoë", schedule("request: {dryrn: true}"), `schedule n: reading the RegistryGC request: unknown field "dryrn"`},
-		{"owner: Zoë", strings.Replace(schedule(""), "RegistryGC", "PostgresRestore", 1), "schedule n would replace the live database"},
+		{"owner: Zoë", strings.Replace(schedule(""), "RegistryGC", "PostgresRestore", 1), "schedule demo.n would replace the live database"},
 		{"owner: Zoë", schedule("timeZone: CEST"), `"CEST" is not a time zone`},
 		{clean, "# nothing\n", "w.yaml is empty"},
 		{clean, strings.Repeat("#", maxConfigBytes+1), "larger than the limit of 4.0 MiB"},
