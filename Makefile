@@ -48,8 +48,8 @@ e2e: tools ## End-to-end tests that match RUN, verbosely
 faults: tools ## The whole fault matrix and the longer scenarios, or those that match RUN
 	VERBOSE=1 hack/e2e -tags e2e,faults -timeout 3h -run '$(RUN)' ./e2e
 
-safeguards: ## Take each safeguard away in turn, and see a test fail
-	hack/safeguards
+safeguards: ## Take away each safeguard that matches RUN in turn, and see a test fail
+	hack/safeguards '$(RUN)'
 
 soak: tools ## Ten minutes of pushes, collections and kills, or SOAK_DURATION
 	$(ENV) SOAK_DURATION=$${SOAK_DURATION:-10m} VERBOSE=1 hack/gotest -tags e2e -count 1 -timeout 0 ./soak

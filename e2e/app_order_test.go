@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/e2e/bed"
 )
 
 func TestAppDeletionKeepsItsOrder(t *testing.T) {
@@ -169,4 +170,22 @@ func appNamespaceGoesLast(w *appWorld) {
 	w.app(0, "delete", "-f", file).has(api.AppDeleted, "Namespace/$NS", "ConfigMap/more")
 	timeline.inOrder("configmaps/settings configmaps/more", "namespaces/$NS")
 	w.app(0, "delete", "-f", file).has(api.AppSkipped, "Namespace/$NS", "ConfigMap/settings")
+}
+
+// The granted plan does not have the new pod, so only its workload can stand for it.
+func TestAppDeletionWaitsForAPodThatIsNewerThanTheGrant(t *testing.T) {
+	t.Parallel()
+	w := appAlone(bed.New(t))
+	w.app(0, "record", "-f", w.install(appObject("v1", "ServiceAccount", "web"), appDeployment("web", w.idle("web", "serviceAccountName: web"))))
+	w.ReadyPods("app=web", 1)
+	hold := w.Hold(bed.Before("AppDeleteWave"))
+	id := w.Begin(api.AppDeleteRequest{Target: w.Namespace})
+	hold.Reached()
+	w.kubectl("delete", "pods", "--selector", "app=web")
+	w.ReadyPods("app=web", 1)
+	timeline := w.watch("pods.v1.", "serviceaccounts.v1.")
+	hold.Release()
+
+	w.ended(id, api.OutcomeSucceeded)
+	timeline.inOrder("pods/web", "serviceaccounts/web")
 }
