@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 
@@ -221,7 +220,7 @@ func (s *session) readRefs(files []string) (all []string, err error) {
 			return nil, api.BadInput("--keep-from %s: %v", name, err)
 		}
 		if len(refs) == 0 {
-			fmt.Fprintf(s.errOut, "warning: --keep-from %s lists no image\n", name)
+			return nil, api.BadInput("--keep-from %s lists no image, as after a failed export; if there is none to keep, leave it out", name)
 		}
 		all = append(all, refs...)
 	}

@@ -105,6 +105,16 @@ func TestRegistryCheckFailsOnABrokenTag(t *testing.T) {
 	assert.Contains(t, run.out, "app:old")
 }
 
+func TestRegistryGCRemovesNothingForAKeepListThatIsEmpty(t *testing.T) {
+	s, _ := storeOfTwoTags(t)
+	for _, list := range []string{"", "\ufeff \r\n", "# exported tonight\n"} {
+		run := runRegistry(list, "gc", "--root", s.Root, "--offline", "--yes", "--keep-last", "1", "--keep-from", "-")
+		assert.Equal(t, 2, run.status)
+		assert.Contains(t, run.errOut, "lists no image")
+	}
+	assert.DirExists(t, filepath.Join(s.Root, "docker/registry/v2/repositories/app/_manifests/tags/old"))
+}
+
 func TestRegistryCommandsNameBadInput(t *testing.T) {
 	s, _ := storeOfTwoTags(t)
 	list := filepath.Join(t.TempDir(), "list")
