@@ -45,9 +45,12 @@ func (s Schedule) Validate() error {
 }
 
 func (s Schedule) restoresInPlace() bool {
+	if s.Workflow != WorkflowPostgresRestore {
+		return false
+	}
 	var r PostgresRestoreRequest
 	_ = json.Unmarshal(s.Request, &r) // a malformed request asks for no drill
-	return s.Workflow == WorkflowPostgresRestore && !r.Drill && !r.DryRun && r.Into == ""
+	return !r.Drill && !r.DryRun && r.Into == ""
 }
 
 // CatchUpWindow is CatchUp, or its default.
