@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+bed "member: the quorum" internal/member/verdict.go 's/s.Healthy < quorum/false/' ./e2e MemberEtcdWaitsWhileAnotherIsDown
+bed "member: the claim's UID" activities/members/release.go 's/byUID\(r.ClaimUID\)/metav1.DeleteOptions{}/' ./e2e MemberClaimIsDeletedOnlyAfterTheProof
