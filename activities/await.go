@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -50,7 +51,7 @@ func (a *Activities) Await(ctx context.Context, in AwaitInput) (Awaited, error) 
 		}
 		pod, err := w.look(ctx)
 		switch {
-		case Final(err):
+		case stopsExecutor(err):
 			return err
 		case err != nil:
 			w.see(ctx, api.ExecutorUnknown, err.Error())
@@ -68,6 +69,10 @@ func (a *Activities) Await(ctx context.Context, in AwaitInput) (Awaited, error) 
 	}
 	return Awaited{Activity: w.latest(), Terminated: j.Termination != nil}, nil
 }
+
+// stopsExecutor reports whether err is something that the worker has seen. A request that the API server
+// turned down only means that the worker could not look, as when its RoleBinding is being replaced.
+func stopsExecutor(err error) bool { return api.CauseOf(err) != "" && !kube.Rejected(err) }
 
 // watch is what one slice knows of the executor.
 type watch struct {
@@ -96,8 +101,7 @@ func (w *watch) see(ctx context.Context, state api.ExecutorState, waiting string
 	w.change(ctx, func(a *api.Activity) { a.Executor, a.Waiting = state, waiting })
 }
 
-// look returns the granted pod. A final error is a reason to stop it, and any other says why its
-// state is unknown.
+// look returns the granted pod. An error is either a reason to stop it, or says why its state is unknown.
 func (w *watch) look(ctx context.Context) (*corev1.Pod, error) {
 	// The Job is read first: conditions older than the pod's status cannot seem to contradict it.
 	live, err := w.cluster.BatchV1().Jobs(w.Plan.Namespace).Get(ctx, w.Scope().Name(), metav1.GetOptions{})
@@ -127,12 +131,23 @@ func (w *watch) look(ctx context.Context) (*corev1.Pod, error) {
 		w.follow(ctx, pod)
 	case !kube.IsWaiting(err):
 		return nil, err
-	case time.Since(w.grantedAt) > w.Plan.Timeouts.Start.Std():
+	case time.Since(idleSince(pod, w.grantedAt)) > w.Plan.Timeouts.Start.Std():
 		return nil, api.Failed("the executor did not start within %s: %v", w.Plan.Timeouts.Start, err)
 	default:
 		w.see(ctx, api.ExecutorWaiting, err.Error())
 	}
 	return pod, nil
+}
+
+// idleSince returns when the pod's latest container ended, or else the time of the grant. The time that
+// init containers spend on their work does not count against the start of the next container.
+func idleSince(pod *corev1.Pod, since time.Time) time.Time {
+	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if ended := container.State.Terminated; ended != nil && ended.FinishedAt.After(since) {
+			since = ended.FinishedAt.Time
+		}
+	}
+	return since
 }
 
 func (w *watch) vanished(ctx context.Context) error {
@@ -144,17 +159,17 @@ func (w *watch) vanished(ctx context.Context) error {
 
 var errPodDeleted = api.Failed("the executor's pod was deleted")
 
-// mayGoOn checks the writers, the time limit and the node.
+// mayGoOn checks the time limit, the writers and the node.
 func (w *watch) mayGoOn(ctx context.Context, pod *corev1.Pod) error {
+	if limit := w.Plan.Timeouts.Run; limit > 0 && time.Since(w.grantedAt) > limit.Std() {
+		return api.Failed("the executor was stopped at its time limit of %s", limit)
+	}
 	if !w.Plan.ReadOnly {
-		if err := w.target.Certify(ctx, true); kube.IsWaiting(err) || Final(err) {
+		if err := w.target.Certify(ctx, true); kube.IsWaiting(err) || stopsExecutor(err) {
 			return api.Failed("the executor was stopped, because another writer could not be ruled out: %v", err)
 		} else if err != nil {
 			return err
 		}
-	}
-	if limit := w.Plan.Timeouts.Run; limit > 0 && time.Since(w.grantedAt) > limit.Std() {
-		return api.Failed("the executor was stopped at its time limit of %s", limit)
 	}
 	if pod.Spec.NodeName == "" {
 		return nil

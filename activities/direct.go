@@ -2,6 +2,7 @@ package activities
 
 import (
 	"context"
+	"errors"
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/ledger"
@@ -9,12 +10,27 @@ import (
 )
 
 // EndDirectly ends an operation by restore's rules, with its anchor in place of the ledger. The anchor
-// stays, to tell the workflow what happened. A resolution stands in for proof, as it does in a workflow.
+// stays, to tell the workflow what happened. A resolution stands in for proof that the executor ended,
+// and answers the objections that the workflow or an earlier call has shown.
 func EndDirectly(ctx context.Context, env Env, kinds map[string]Kind, scope kube.Scope, resolution *api.Resolution) error {
+	err := endDirectly(ctx, env, kinds, scope, resolution)
+	asked := objectionsIn(err)
+	if asked == "" {
+		return err
+	}
+	if _, err := env.Cluster.UpdateAnchor(ctx, scope, func(anchor *kube.Anchor) { anchor.Asked = asked }); err != nil {
+		return err
+	}
+	return err
+}
+
+// endDirectly does not record its objections as asked, because its caller may have nobody to show them to.
+func endDirectly(ctx context.Context, env Env, kinds map[string]Kind, scope kube.Scope, resolution *api.Resolution) error {
 	anchor, err := env.Cluster.UpdateAnchor(ctx, scope, func(anchor *kube.Anchor) {
 		anchor.Revoked = true
-		if anchor.Resolution == nil {
-			anchor.Resolution = resolution
+		if resolution != nil && !anchor.Reopened {
+			answer := api.Resolution{By: resolution.By, Reason: resolution.Reason, Objections: noProof + "," + anchor.Asked}
+			anchor.Resolution = new(together(anchor.Resolution, answer))
 		}
 	})
 	if anchor == nil || anchor.Reopened {
@@ -32,15 +48,16 @@ func EndDirectly(ctx context.Context, env Env, kinds map[string]Kind, scope kube
 	if err != nil {
 		return err
 	}
+	var unproved question
 	if j.PodUID != "" && j.Termination == nil {
-		if _, j.Termination, err = j.prove(ctx); err != nil {
+		if _, j.Termination, err = j.prove(ctx); err != nil && !errors.As(err, &unproved) {
 			return err
 		}
 		if _, err := env.Cluster.UpdateAnchor(ctx, scope, func(anchor *kube.Anchor) { anchor.Termination = j.Termination }); err != nil {
 			return err
 		}
 	}
-	if err := j.sameStorage(ctx); err != nil {
+	if err := j.mayReopen(ctx, unproved...); err != nil {
 		return err
 	}
 	if err := j.reopen(ctx); err != nil {

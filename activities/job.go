@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -24,6 +25,10 @@ type job struct {
 type source struct {
 	Storage  []kube.Fact `json:"storage"`
 	Executor []kube.Fact `json:"executor"`
+	// SELinuxLevel is the workload's, read before the drain stops its pods.
+	SELinuxLevel string `json:"seLinuxLevel,omitempty"`
+	// DrainedAt is when admission began to close. Earlier releases did not record it.
+	DrainedAt time.Time `json:"drainedAt,omitzero"`
 }
 
 func (a *Activities) job(ctx context.Context, id string) (*job, error) {
@@ -81,7 +86,7 @@ func (j *job) rebuild(ctx context.Context) (*batchv1.Job, error) {
 			return nil, api.Refused("the source of target %s changed during the operation: %s", j.Target, change)
 		}
 	}
-	return kube.NewJob(j.Scope(), pod), nil
+	return kube.NewJob(j.Scope(), kube.WithSELinuxLevel(pod, recorded.SELinuxLevel)), nil
 }
 
 // certify waits until no other pod can write.

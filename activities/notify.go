@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/rs/zerolog"
 
@@ -25,9 +26,24 @@ func eventID(id, occasion string) string {
 	return hex.EncodeToString(sum[:16]) + "-" + occasion
 }
 
+// attentionOccasion gives a question that follows a resolution an event of its own. Receivers would drop
+// it as a repeat if it had the ID of the first.
+func attentionOccasion(status api.Status) string {
+	if status.Attention == nil || status.Resolution == nil {
+		return "needs-attention"
+	}
+	return "needs-attention-" + fingerprint(status.Attention.Reason)
+}
+
 // Notify delivers an operation's pending events. Recovery repeats what this cannot deliver.
 func (a *Activities) Notify(ctx context.Context, id string) error {
-	for _, occasion := range []string{"needs-attention", "finished"} {
+	op, err := a.Ledger.Get(ctx, id)
+	if errors.Is(err, ledger.ErrNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	for _, occasion := range slices.Compact([]string{"needs-attention", attentionOccasion(op.Result().Status), "finished"}) {
 		name := eventID(id, occasion)
 		pending, err := a.Ledger.Outbox().Get(ctx, name)
 		if errors.Is(err, ledger.ErrNotFound) {

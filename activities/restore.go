@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
-	"go.temporal.io/sdk/temporal"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/drydock-ops/drydock/api"
@@ -24,19 +23,26 @@ func (a *Activities) Restore(ctx context.Context, in EndInput) (Verdict, error) 
 		return Verdict{Error: api.AsError(err)}, nil
 	}
 	if err == nil && in.Resolution != nil {
-		op, err = loaded(a.Ledger.Resolve(ctx, in.ID, *in.Resolution))
+		err = a.resolve(ctx, op, *in.Resolution)
 	}
 	if err != nil {
 		return Verdict{}, err
 	}
-	if op.Phase == ledger.Revoked || op.Phase == ledger.Restoring {
-		if err := a.restore(ctx, op); Final(err) && ctx.Err() == nil {
-			return Verdict{}, a.needsAttention(ctx, op, err)
-		} else if err != nil {
-			return Verdict{}, err
-		}
+	if op.Phase != ledger.Revoked && op.Phase != ledger.Restoring {
+		return judge(op), nil
 	}
-	return judge(op), nil
+	switch err := a.restore(ctx, op); {
+	case err == nil:
+		return judge(op), nil
+	case ctx.Err() != nil:
+		return Verdict{}, err
+	case Final(err):
+		return Verdict{}, a.needsAttention(ctx, op, err)
+	case op.restoreIsOverdue(ctx):
+		return Verdict{}, a.needsAttention(ctx, op, fmt.Errorf("restoring admission has kept failing for over %s: %w", op.Plan.Timeouts.untilGrant(), err))
+	default:
+		return Verdict{}, err
+	}
 }
 
 func (a *Activities) restore(ctx context.Context, op *Operation) error {
@@ -52,12 +58,7 @@ func (a *Activities) restore(ctx context.Context, op *Operation) error {
 		if err := a.secure(ctx, j); err != nil {
 			return err
 		}
-		reopen = func(ctx context.Context) error {
-			if err := j.sameStorage(ctx); err != nil {
-				return err
-			}
-			return j.reopenAndClear(ctx)
-		}
+		reopen = j.reopenAndClear
 	}
 	if _, err := a.Ledger.BeginRestore(ctx, op.ID); err != nil {
 		return err
@@ -69,27 +70,36 @@ func (a *Activities) restore(ctx context.Context, op *Operation) error {
 	return err
 }
 
-// secure returns once the executor provably cannot write, and the storage is the same.
+// secure returns nil once the executor provably cannot write and nothing objects to reopening, or once a
+// person has answered every objection.
 func (a *Activities) secure(ctx context.Context, j *job) error {
 	anchor, err := j.revokeAnchor(ctx)
 	if err != nil {
 		return err
 	}
-	if anchor != nil && anchor.Resolution != nil && j.Resolution == nil {
-		if err := j.update(loaded(a.Ledger.Resolve(ctx, j.ID, *anchor.Resolution))); err != nil {
-			return err
+	if anchor != nil && anchor.Resolution != nil {
+		// A direct recovery has recorded a decision, of which the ledger may know only a part.
+		if j.Resolution == nil || together(anchor.Resolution, *j.Resolution) != *j.Resolution {
+			if err := a.resolve(ctx, j.Operation, *anchor.Resolution); err != nil {
+				return err
+			}
 		}
 	}
+	var unproved question
 	if j.PodUID != "" && j.Termination == nil {
 		pod, proof, err := j.prove(ctx)
-		if err == nil && proof != nil {
+		if proof != nil {
 			err = a.storeTermination(ctx, j, pod, proof)
 		}
-		if err != nil {
+		if err != nil && !errors.As(err, &unproved) {
 			return err
 		}
 	}
-	return j.sameStorage(ctx)
+	if anchor != nil && anchor.Reopened {
+		// A direct recovery has put admission back, so an objection could not keep it closed.
+		return nil
+	}
+	return j.mayReopen(ctx, unproved...)
 }
 
 func (j *job) revokeAnchor(ctx context.Context) (*kube.Anchor, error) {
@@ -101,8 +111,7 @@ func (j *job) revokeAnchor(ctx context.Context) (*kube.Anchor, error) {
 	return anchor, err
 }
 
-// prove stops the granted pod and waits for proof that it ended. Only a person's resolution, or the
-// fact that the pod cannot write at all, lets it return without.
+// prove stops the granted pod and waits for proof that it ended. Where none comes, the error is a question.
 func (j *job) prove(ctx context.Context) (pod *corev1.Pod, proof *executor.Termination, err error) {
 	err = Until(ctx, 0, func(ctx context.Context) (err error) {
 		if pod, err = j.grantedPod(ctx); err != nil {
@@ -118,16 +127,16 @@ func (j *job) prove(ctx context.Context) (pod *corev1.Pod, proof *executor.Termi
 		if err := j.cluster.Stop(ctx, pod); err != nil {
 			return err
 		}
-		if pod.DeletionTimestamp == nil || (j.Resolution == nil && time.Since(pod.DeletionTimestamp.Time) < j.Plan.Timeouts.Proof.Std()) {
+		if pod.DeletionTimestamp == nil || (!answers(j.Resolution, noProof) && time.Since(pod.DeletionTimestamp.Time) < j.Plan.Timeouts.Proof.Std()) {
 			return kube.Waiting("pod %s/%s has not terminated", pod.Namespace, pod.Name)
 		}
-		return api.NeedsAttention("the kubelet of node %s has not reported that pod %s/%s terminated, so it may still write",
-			pod.Spec.NodeName, pod.Namespace, pod.Name)
+		return mayStillWrite("the kubelet of node %s has not reported that pod %s/%s terminated", pod.Spec.NodeName, pod.Namespace, pod.Name)
 	}, j.cluster.WatchPods(j.Scope()))
-	if api.CauseOf(err) == api.CauseNeedsAttention && (j.Resolution != nil || j.Plan.ReadOnly) {
-		return nil, nil, nil
-	}
 	return pod, proof, err
+}
+
+func mayStillWrite(format string, args ...any) error {
+	return question{{Name: noProof, Reason: fmt.Sprintf(format, args...) + ", so it may still write"}}
 }
 
 func (j *job) proofWithoutPod(ctx context.Context) (*executor.Termination, error) {
@@ -139,29 +148,8 @@ func (j *job) proofWithoutPod(ctx context.Context) (*executor.Termination, error
 		return anchor.Termination, nil
 	case anchor != nil && anchor.Revoked && anchor.PodUID == "":
 		return &executor.Termination{Reason: "its scheduling gate was never removed"}, nil
-	case anchor != nil && anchor.Resolution != nil:
-		return nil, nil
 	}
-	return nil, api.NeedsAttention("the executor's pod (UID %s) lost its finalizer and vanished with no report that it terminated, so it may still write", j.PodUID)
-}
-
-// sameStorage objects if an executor may have written to storage that is no longer the target's.
-func (j *job) sameStorage(ctx context.Context) error {
-	if j.Plan.ReadOnly || j.Resolution != nil || !j.mayHaveRun() {
-		return nil
-	}
-	recorded, err := j.recordedSource()
-	if err != nil {
-		return err
-	}
-	live, err := j.target.Storage(ctx)
-	if Final(err) {
-		return api.NeedsAttention("the storage cannot be identified any more: %v", err)
-	}
-	if change := kube.Changed(recorded.Storage, live); err == nil && change != "" {
-		return api.NeedsAttention("the storage changed after the grant: %s", change)
-	}
-	return err
+	return nil, mayStillWrite("the executor's pod (UID %s) lost its finalizer and vanished with no report that it terminated", j.PodUID)
 }
 
 func (op *Operation) mayHaveRun() bool {
@@ -193,19 +181,4 @@ func (j *job) reopen(ctx context.Context) error {
 		return nil
 	}
 	return err
-}
-
-func (a *Activities) needsAttention(ctx context.Context, op *Operation, why error) error {
-	attention := api.Attention{
-		Reason: why.Error(),
-		Remedy: fmt.Sprintf(`admission stays closed until that changes, or until you have made sure that reopening is safe and run: drydock resolve %s --reason "..."`,
-			api.ShellWord(op.ID)),
-	}
-	status := op.Result().Status
-	status.Step, status.Attention = api.StepNeedsAttention, &attention
-	if err := a.Ledger.SetAttention(ctx, op.ID, attention, event(status, "needs-attention")); err != nil {
-		return err
-	}
-	zerolog.Ctx(ctx).Warn().Str("reason", attention.Reason).Msg("operation needs attention")
-	return temporal.NewApplicationError(attention.Reason, string(api.CauseNeedsAttention), attention)
 }

@@ -3,6 +3,7 @@ package activities
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -14,7 +15,7 @@ import (
 )
 
 // beforeGrant runs one of the steps that lead to the grant. A run that was reset passes over them.
-func (a *Activities) beforeGrant(ctx context.Context, id string, step func(*job) error) error {
+func (a *Activities) beforeGrant(ctx context.Context, id string, step func(context.Context, *job) error) error {
 	j, err := a.job(ctx, id)
 	if err != nil || j.PodUID != "" {
 		return err
@@ -23,7 +24,7 @@ func (a *Activities) beforeGrant(ctx context.Context, id string, step func(*job)
 		return err
 	}
 	defer a.undoIfLate(ctx, id)
-	return step(j)
+	return j.byDeadline(ctx, func(ctx context.Context) error { return step(ctx, j) })
 }
 
 // undoIfLate tidies up after an attempt that outlived its operation. Epochs fence its updates, but
@@ -36,7 +37,7 @@ func (a *Activities) undoIfLate(ctx context.Context, id string) {
 	if err != nil || j.Source == nil || j.Phase == ledger.Active || j.Phase == ledger.Revoked {
 		return
 	}
-	if j.Phase == ledger.Restoring && j.sameStorage(ctx) != nil {
+	if j.Phase == ledger.Restoring && j.mayReopen(ctx) != nil {
 		return
 	}
 	if err := j.reopenAndClear(ctx); err != nil {
@@ -46,7 +47,7 @@ func (a *Activities) undoIfLate(ctx context.Context, id string) {
 
 // Drain records the source and the original admission, closes admission, and certifies the writers.
 func (a *Activities) Drain(ctx context.Context, id string) error {
-	return a.beforeGrant(ctx, id, func(j *job) error {
+	return a.beforeGrant(ctx, id, func(ctx context.Context, j *job) error {
 		if err := a.record(ctx, j); err != nil {
 			return err
 		}
@@ -68,10 +69,14 @@ func (a *Activities) record(ctx context.Context, j *job) error {
 	if j.Source != nil {
 		return nil
 	}
-	live, _, err := j.liveSource(ctx)
+	live, pod, err := j.liveSource(ctx)
 	if err != nil {
 		return err
 	}
+	if live.SELinuxLevel, err = j.cluster.WorkloadLevel(ctx, j.Plan.Namespace, &pod.Spec); err != nil {
+		return err
+	}
+	live.DrainedAt = time.Now().UTC()
 	encoded, err := json.Marshal(live)
 	if err != nil {
 		return err
@@ -90,7 +95,7 @@ func (a *Activities) record(ctx context.Context, j *job) error {
 
 // Submit creates the Job, suspended, and records its UID.
 func (a *Activities) Submit(ctx context.Context, id string) error {
-	return a.beforeGrant(ctx, id, func(j *job) error {
+	return a.beforeGrant(ctx, id, func(ctx context.Context, j *job) error {
 		if j.JobUID != "" {
 			return nil
 		}
@@ -119,7 +124,7 @@ func (a *Activities) Submit(ctx context.Context, id string) error {
 
 // Verify compares the Job with the live source, resumes it, and compares the pod that was admitted.
 func (a *Activities) Verify(ctx context.Context, id string) error {
-	return a.beforeGrant(ctx, id, func(j *job) error {
+	return a.beforeGrant(ctx, id, func(ctx context.Context, j *job) error {
 		check := func(ctx context.Context) error {
 			_, err := j.verify(ctx)
 			return err
@@ -172,12 +177,35 @@ func (a *Activities) Grant(ctx context.Context, id string) error {
 	if err != nil || j.Termination != nil {
 		return err
 	}
-	if j.PodUID != "" {
-		// Only a pod that is still gated is left for a retry to deal with.
-		if pod, err := j.grantedPod(ctx); pod == nil || !kube.Gated(pod) {
-			return err
-		}
+	// Only a pod that is still gated is left for a retry to deal with.
+	if started, err := j.mayHaveStarted(ctx); started {
+		return err
 	}
+	failure := j.byDeadline(ctx, func(ctx context.Context) error { return a.grant(ctx, j) })
+	if !Final(failure) {
+		return failure
+	}
+	// A request whose answer was lost may have removed the scheduling gate all the same.
+	if started, err := j.mayHaveStarted(ctx); started && j.CheckActive() == nil {
+		return err
+	}
+	return failure
+}
+
+// mayHaveStarted reports whether the granted pod may be past its scheduling gate. Its error is never
+// final, since that would stop an executor only because the worker could not look at it.
+func (j *job) mayHaveStarted(ctx context.Context) (bool, error) {
+	if j.PodUID == "" {
+		return false, nil
+	}
+	pod, err := j.grantedPod(ctx)
+	if err != nil {
+		return true, errors.New(err.Error())
+	}
+	return pod == nil || !kube.Gated(pod), nil
+}
+
+func (a *Activities) grant(ctx context.Context, j *job) error {
 	if err := j.CheckActive(); err != nil {
 		return err
 	}
@@ -196,7 +224,7 @@ func (a *Activities) Grant(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	if err := j.update(loaded(a.Ledger.Grant(ctx, id, string(pod.UID)))); err != nil {
+	if err := j.update(loaded(a.Ledger.Grant(ctx, j.ID, string(pod.UID)))); err != nil {
 		return err
 	}
 	if err := j.CheckActive(); err != nil {

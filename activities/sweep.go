@@ -51,7 +51,7 @@ func (a *Activities) endOrphan(ctx context.Context, anchor *kube.Anchor) (bool, 
 	if workflow, err := a.runningWorkflow(ctx, anchor.ID); workflow != "" || err != nil {
 		return false, err
 	}
-	if err := EndDirectly(ctx, a.Env, a.Kinds, anchor.Scope(), nil); err != nil {
+	if err := endDirectly(ctx, a.Env, a.Kinds, anchor.Scope(), nil); err != nil {
 		return false, err
 	}
 	return true, a.Cluster.DeleteAnchor(ctx, anchor.Scope())

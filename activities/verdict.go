@@ -17,7 +17,10 @@ type Verdict struct {
 
 // judge weighs why the operation was ended against what its executor did.
 func judge(op *Operation) Verdict {
-	v := Verdict{Error: op.Ending, Resolution: op.Resolution}
+	v := Verdict{Error: op.Ending}
+	if op.Resolution != nil {
+		v.Resolution = &api.Resolution{By: op.Resolution.By, Reason: op.Resolution.Reason}
+	}
 	if op.PodUID == "" {
 		return v
 	}

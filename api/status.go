@@ -71,12 +71,17 @@ type StepTime struct {
 type Attention struct {
 	Reason string `json:"reason"`
 	Remedy string `json:"remedy"`
+	// Objections names each objection in Reason, with commas between the names.
+	Objections string `json:"objections,omitempty"`
 }
 
 // Resolution is the payload of the resolve signal.
 type Resolution struct {
 	By     string `json:"by"`
 	Reason string `json:"reason"`
+	// Objections are those that this resolution answers, copied from the Attention that the person saw. If
+	// it is empty, they are those that the operation shows when the signal arrives.
+	Objections string `json:"objections,omitempty"`
 }
 
 // Warning names something that an operation left alone, and why.

@@ -9,6 +9,14 @@ groups:
           summary: An operation on {{ $labels.target }} waits for a person, with admission closed.
           description: Run "drydock list --running", and then "drydock status ID" for the remedy.
 
+      # Raise the threshold for a target whose work takes longer than this.
+      - alert: DrydockAdmissionStaysClosed
+        expr: max by (target) (drydock_admission_closed_for_seconds) > 30 * 60
+        labels: {severity: warning}
+        annotations:
+          summary: An operation has kept admission to {{ $labels.target }} closed for over 30 minutes.
+          description: Run "drydock list --running", and then "drydock status ID" to see what it waits for.
+
       # For a daily schedule. The metric is 0 until the first success, so "for" gives a new one a day.
       - alert: DrydockScheduleHasNoRecentSuccess
         expr: time() - max by (target, schedule) (drydock_schedule_last_success_timestamp_seconds) > 26 * 3600

@@ -7,7 +7,17 @@ tests:
       - {series: 'drydock_schedule_last_success_timestamp_seconds{target="demo",schedule="demo.stale"}', values: 0+0x3200}
       - {series: 'drydock_schedule_last_success_timestamp_seconds{target="demo",schedule="demo.fresh"}', values: 0+60x3200}
       - {series: 'drydock_operations_total{operation="RegistryGC",target="demo",outcome="failed"}', values: _x100 1+0x200}
+      - {series: 'drydock_admission_closed_for_seconds{target="demo"}', values: 0+60x60 0+0x60}
     alert_rule_test:
+      - {alertname: DrydockAdmissionStaysClosed, eval_time: 20m}
+      - alertname: DrydockAdmissionStaysClosed
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: warning, target: demo}
+            exp_annotations:
+              summary: An operation has kept admission to demo closed for over 30 minutes.
+              description: Run "drydock list --running", and then "drydock status ID" to see what it waits for.
+      - {alertname: DrydockAdmissionStaysClosed, eval_time: 80m}
       - alertname: DrydockScheduleHasNoRecentSuccess
         eval_time: 52h
         exp_alerts:

@@ -37,6 +37,8 @@ type Anchor struct {
 	Termination *executor.Termination `json:"termination,omitempty"`
 	Resolution  *api.Resolution       `json:"resolution,omitempty"`
 	Reopened    bool                  `json:"reopened,omitempty"`
+	// Asked names the objections that a person was last shown, as in an api.Attention.
+	Asked string `json:"asked,omitempty"`
 
 	config *corev1.ConfigMap
 }

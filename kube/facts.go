@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -24,20 +25,20 @@ func Identity(kind string, object metav1.Object) Fact {
 	return Fact{Name: kind, Value: fmt.Sprintf("%s (UID %s)", object.GetName(), object.GetUID())}
 }
 
-// Changed describes the first difference between recorded and live facts, or returns "".
+// Changed describes the differences between recorded and live facts, or returns "".
 func Changed(recorded, live []Fact) string {
+	var changes []string
 	for i, was := range recorded {
 		if i >= len(live) || live[i].Name != was.Name {
-			return fmt.Sprintf("the %s was %s and is gone", was.Name, was.Value)
-		}
-		if live[i].Value != was.Value {
-			return fmt.Sprintf("the %s was %s and is now %s", was.Name, was.Value, live[i].Value)
+			changes = append(changes, fmt.Sprintf("the %s was %s and is gone", was.Name, was.Value))
+		} else if live[i].Value != was.Value {
+			changes = append(changes, fmt.Sprintf("the %s was %s and is now %s", was.Name, was.Value, live[i].Value))
 		}
 	}
-	if len(live) > len(recorded) {
-		return fmt.Sprintf("the %s %s is new", live[len(recorded)].Name, live[len(recorded)].Value)
+	for _, added := range live[min(len(recorded), len(live)):] {
+		changes = append(changes, fmt.Sprintf("the %s %s is new", added.Name, added.Value))
 	}
-	return ""
+	return strings.Join(changes, ", ")
 }
 
 // Found turns NotFound into a refusal that names the object, and says what other errors were about.

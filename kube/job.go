@@ -69,6 +69,7 @@ func NewJob(scope Scope, pod corev1.PodTemplateSpec) *batchv1.Job {
 		spec.SecurityContext = &corev1.PodSecurityContext{}
 	}
 	spec.SecurityContext.FSGroupChangePolicy = new(corev1.FSGroupChangeOnRootMismatch)
+	markReadOnlyClaims(spec)
 	spec.Volumes = append(spec.Volumes, corev1.Volume{Name: inputVolume, VolumeSource: corev1.VolumeSource{
 		ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: scope.inputName()}},
 	}})

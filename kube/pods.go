@@ -120,20 +120,27 @@ func DeleteExactly(object metav1.Object) metav1.DeleteOptions {
 	}
 }
 
-// WhyNotStarted returns nil once a container of the pod has started. Until then it returns a
-// WaitingError with Kubernetes' own reason, or a failure if waiting cannot help.
+// WhyNotStarted returns nil while a container of the pod runs, and in the moment between two containers.
+// Otherwise it returns a WaitingError with Kubernetes' own reason, or a failure if waiting cannot help.
 func WhyNotStarted(pod *corev1.Pod) error {
 	containers := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
 	if slices.ContainsFunc(containers, func(c corev1.ContainerStatus) bool { return c.State.Running != nil }) {
 		return nil
 	}
+	hasRun := slices.ContainsFunc(containers, func(c corev1.ContainerStatus) bool { return c.State.Terminated != nil })
 	for _, container := range containers {
-		if waiting := container.State.Waiting; waiting != nil {
-			if waiting.Reason == "InvalidImageName" || waiting.Reason == "ErrImageNeverPull" {
-				return api.Failed("the executor cannot start: %s: %s", waiting.Reason, waiting.Message)
-			}
+		switch waiting := container.State.Waiting; {
+		case waiting == nil:
+		case waiting.Reason == "InvalidImageName" || waiting.Reason == "ErrImageNeverPull":
+			return api.Failed("the executor cannot start: %s: %s", waiting.Reason, waiting.Message)
+		case hasRun && (waiting.Reason == "PodInitializing" || waiting.Reason == "ContainerCreating"):
+			// The kubelet reports late, so this container may be at work already.
+		default:
 			return Waiting("%s", because(waiting.Reason, waiting.Message))
 		}
+	}
+	if hasRun {
+		return nil
 	}
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {

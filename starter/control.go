@@ -25,7 +25,8 @@ func (c *Client) Cancel(ctx context.Context, id string) error {
 	return err
 }
 
-// Resolve ends needs-attention: the caller vouches that reopening admission is safe.
+// Resolve answers the objections that an operation shows: the caller vouches that reopening admission is
+// safe despite them. If another objection has come up since, the operation needs attention again.
 func (c *Client) Resolve(ctx context.Context, id string, resolution api.Resolution) error {
 	if resolution.Reason == "" {
 		return api.BadInput("a resolution needs a reason: say how you made sure that reopening is safe")
@@ -37,6 +38,10 @@ func (c *Client) Resolve(ctx context.Context, id string, resolution api.Resoluti
 	if result.Attention == nil {
 		return api.Refused("operation %s does not need attention (%s)", id, result.Status)
 	}
+	if resolution.Objections != "" && resolution.Objections != result.Attention.Objections {
+		return api.Refused("operation %s now asks another question than %q: %v", id, resolution.Objections, result.Err())
+	}
+	resolution.Objections = result.Attention.Objections
 	if resolution.By == "" {
 		resolution.By = c.options.Requester
 	}

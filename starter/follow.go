@@ -65,6 +65,11 @@ func (c *Client) live(ctx context.Context, id string, described *workflowservice
 		if failure := pending.GetLastFailure(); failure != nil && retrying && status.Waiting == "" && status.Attention == nil {
 			status.Waiting = "trying again after: " + failure.GetMessage()
 		}
+		// A question stands until it is answered, so what the operation has found since is shown beside it.
+		failure := pending.GetLastFailure()
+		if status.Attention != nil && failure.GetApplicationFailureInfo().GetType() == string(api.CauseNeedsAttention) && failure.GetMessage() != status.Attention.Reason {
+			status.Waiting = failure.GetMessage()
+		}
 	}
 	return status, nil
 }

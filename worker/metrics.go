@@ -21,9 +21,9 @@ type metrics struct {
 	freed         *prometheus.CounterVec
 	steps, closed *prometheus.HistogramVec
 
-	ledger                 *ledger.Ledger
-	targets                map[string]target
-	attention, lastSuccess *prometheus.Desc
+	ledger                            *ledger.Ledger
+	targets                           map[string]target
+	attention, closedFor, lastSuccess *prometheus.Desc
 }
 
 func newMetrics(l *ledger.Ledger, targets map[string]target) *metrics {
@@ -42,6 +42,8 @@ func newMetrics(l *ledger.Ledger, targets map[string]target) *metrics {
 		Name: "drydock_admission_closed_seconds", Help: "Time from the start of drain to the end of restore.", Buckets: seconds,
 	}, []string{"target"})
 	m.attention = prometheus.NewDesc("drydock_operations_needing_attention", "Operations that wait for a person.", []string{"target"}, nil)
+	m.closedFor = prometheus.NewDesc("drydock_admission_closed_for_seconds",
+		"How long ago the operation that holds the target began its drain, or 0 while admission is open.", []string{"target"}, nil)
 	m.lastSuccess = prometheus.NewDesc("drydock_schedule_last_success_timestamp_seconds",
 		"When the latest successful run of a configured schedule started, or 0.", []string{"target", "schedule"}, nil)
 	m.registry.MustRegister(m, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -81,6 +83,7 @@ func (m *metrics) finished(op *activities.Operation) {
 // Describe implements prometheus.Collector.
 func (m *metrics) Describe(out chan<- *prometheus.Desc) {
 	out <- m.attention
+	out <- m.closedFor
 	out <- m.lastSuccess
 }
 
@@ -107,5 +110,22 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	}
 	for target, count := range counts {
 		out <- prometheus.MustNewConstMetric(m.attention, prometheus.GaugeValue, count, target)
+	}
+	m.collectClosed(ctx, out)
+}
+
+func (m *metrics) collectClosed(ctx context.Context, out chan<- prometheus.Metric) {
+	closed, err := activities.ClosedSince(ctx, m.ledger)
+	if err != nil {
+		out <- prometheus.NewInvalidMetric(m.closedFor, err)
+		return
+	}
+	for target, since := range closed {
+		out <- prometheus.MustNewConstMetric(m.closedFor, prometheus.GaugeValue, time.Since(since).Seconds(), target)
+	}
+	for target := range m.targets {
+		if _, ok := closed[target]; !ok {
+			out <- prometheus.MustNewConstMetric(m.closedFor, prometheus.GaugeValue, 0, target)
+		}
 	}
 }

@@ -36,6 +36,8 @@ type cluster struct {
 	version int
 	// down is how many more requests fail.
 	down int
+	// reject, if set, gives the API server's error for a request, or nil.
+	reject func(clienttesting.Action) error
 	// An executor ends by itself once it has been looked at this often, unless it is stuck.
 	looks int
 	stuck bool
@@ -54,6 +56,11 @@ func newCluster() *cluster {
 		if c.down > 0 {
 			c.down--
 			return true, nil, errors.New("connection refused")
+		}
+		if c.reject != nil {
+			if err := c.reject(action); err != nil {
+				return true, nil, err
+			}
 		}
 		object, err := c.serve(action)
 		return true, object, err

@@ -120,6 +120,8 @@ type run struct {
 	after  bool
 	strike func(*run) error
 	once   sync.Once
+	// asked, if set, is called with each question before the test's person resolves it.
+	asked func(api.Attention)
 }
 
 func (r *run) execute() api.RawResult {
@@ -136,6 +138,9 @@ func (r *run) execute() api.RawResult {
 	attend = func() {
 		if status := r.status(); status.Attention != nil {
 			r.change(func() { assert.True(r.t, r.closed, "admission is open while a person is asked") })
+			if r.asked != nil {
+				r.asked(*status.Attention)
+			}
 			r.env.SignalWorkflow(api.SignalResolve, api.Resolution{By: "tester", Reason: "checked"})
 		}
 		r.env.RegisterDelayedCallback(attend, time.Minute)

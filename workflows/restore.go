@@ -50,6 +50,8 @@ func (op *operation) awaitPerson(ctx workflow.Context, resolutions workflow.Rece
 			var payload json.RawMessage
 			c.ReceiveAsync(&payload)
 			resolution = readResolution(payload)
+			// The question in the status has not changed since it was asked, whatever has been found since.
+			resolution.Objections = cmp.Or(resolution.Objections, op.status.Attention.Objections)
 		}).
 		Select(ctx)
 	return resolution
@@ -62,5 +64,9 @@ func readResolution(payload json.RawMessage) *api.Resolution {
 	if json.Unmarshal(payload, &r) != nil {
 		_ = json.Unmarshal(payload, &r.Reason) // neither shape: the defaults below apply
 	}
-	return &api.Resolution{By: fmt.Sprintf("%.200s", cmp.Or(r.By, "unknown")), Reason: fmt.Sprintf("%.2000s", cmp.Or(r.Reason, "none given"))}
+	return &api.Resolution{
+		By:         fmt.Sprintf("%.200s", cmp.Or(r.By, "unknown")),
+		Reason:     fmt.Sprintf("%.2000s", cmp.Or(r.Reason, "none given")),
+		Objections: fmt.Sprintf("%.200s", r.Objections),
+	}
 }

@@ -30,6 +30,10 @@ type world struct {
 	intruder  bool
 	admission metav1.ObjectMeta
 	closed    bool
+	timeouts  activities.Timeouts
+	readOnly  bool
+	// careful makes the target object to reopening unless its executor succeeded, as a user's own Job does.
+	careful bool
 	// pause, if set, is called as an activity enters a method of the target.
 	pause atomic.Pointer[func(method string)]
 }
@@ -38,7 +42,8 @@ func newWorld(t *testing.T) *world {
 	l, err := ledger.OpenSQLite(t.Context(), filepath.Join(t.TempDir(), "ledger.db"))
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, l.Close()) })
-	w := &world{cluster: newCluster(), t: t, claimUID: "first"}
+	short := api.Duration(time.Nanosecond)
+	w := &world{cluster: newCluster(), t: t, claimUID: "first", timeouts: activities.Timeouts{Drain: short, Proof: short}}
 	w.shared = &activities.Activities{
 		Env: activities.Env{Cluster: w.connection(), Ledger: l}, Kinds: map[string]activities.Kind{"registry": w}, SearchAttributes: new(atomic.Bool),
 	}
@@ -47,7 +52,7 @@ func newWorld(t *testing.T) *world {
 		if assert.NoError(t, err) {
 			assert.Equal(t, string(pod.UID), op.PodUID, "an executor started without a grant")
 		}
-		assert.True(t, w.closed, "an executor started with admission open")
+		assert.True(t, w.closed || w.readOnly, "an executor started with admission open")
 	}
 	return w
 }
@@ -56,9 +61,8 @@ func (*world) Decode(_ string, data []byte) (api.Request, error) {
 	return api.Decode[api.RegistryGCRequest](data)
 }
 
-func (*world) Plan(context.Context, api.Request) (activities.Snapshot, error) {
-	short := api.Duration(time.Nanosecond)
-	return activities.Snapshot{Namespace: namespace, Locks: []string{"target demo"}, Timeouts: activities.Timeouts{Drain: short, Proof: short}}, nil
+func (w *world) Plan(context.Context, api.Request) (activities.Snapshot, error) {
+	return activities.Snapshot{Namespace: namespace, Locks: []string{"target demo"}, Timeouts: w.timeouts, ReadOnly: w.readOnly}, nil
 }
 
 func (*world) Diagnose(context.Context, string) error { return nil }
@@ -83,8 +87,22 @@ func (t target) Storage(context.Context) (facts []kube.Fact, _ error) {
 	return facts, nil
 }
 
-func (target) Executor(context.Context) (corev1.PodTemplateSpec, []kube.Fact, error) {
-	return corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{kube.ExecutorContainer("image", "test")}}}, nil, nil
+func (t target) Executor(context.Context) (corev1.PodTemplateSpec, []kube.Fact, error) {
+	return corev1.PodTemplateSpec{Spec: mountingTheClaim(t.op.Plan.ReadOnly)}, nil, nil
+}
+
+func mountingTheClaim(readOnly bool) corev1.PodSpec {
+	container := kube.ExecutorContainer("image", "test")
+	container.VolumeMounts = []corev1.VolumeMount{{Name: "data", MountPath: "/data", ReadOnly: readOnly}}
+	source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}
+	return corev1.PodSpec{Containers: []corev1.Container{container}, Volumes: []corev1.Volume{{Name: "data", VolumeSource: source}}}
+}
+
+func (t target) Objections(context.Context) ([]activities.Objection, error) {
+	if !t.w.careful || (t.op.Termination != nil && t.op.Termination.ExitCode == 0) {
+		return nil, nil
+	}
+	return []activities.Objection{{Name: "half-done", Reason: "the work may be half done"}}, nil
 }
 
 func (t target) Input(context.Context) ([]byte, error) {

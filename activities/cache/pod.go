@@ -1,6 +1,9 @@
 package cache
 
 import (
+	"path"
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/drydock-ops/drydock/kube"
@@ -51,6 +54,13 @@ func (t *target) pod(source *corev1.Pod, location builder.Location) (template co
 		Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
 		// The service account may bring pull secrets. Its token is not mounted.
 		ImagePullSecrets: source.Spec.ImagePullSecrets, ServiceAccountName: source.Spec.ServiceAccountName,
+	}
+	// The builder's level may be set on the container that mounts the cache instead of on its pod.
+	for _, builder := range source.Spec.Containers {
+		mountsCache := slices.ContainsFunc(builder.VolumeMounts, func(m corev1.VolumeMount) bool { return path.Clean(m.MountPath) == path.Clean(t.Config.Mount) })
+		if mountsCache && builder.SecurityContext != nil && builder.SecurityContext.SELinuxOptions != nil {
+			security.SELinuxOptions = builder.SecurityContext.SELinuxOptions
+		}
 	}
 	return template
 }

@@ -31,14 +31,19 @@ func (t *target) Executor(ctx context.Context) (corev1.PodTemplateSpec, []kube.F
 // Input is empty: the Job has its parameters from the environment.
 func (*target) Input(context.Context) ([]byte, error) { return executor.Pack(struct{}{}) }
 
-// Reopen leaves the workloads down if the Job may have left its work half done.
-func (t *target) Reopen(ctx context.Context) error {
-	if why := halfDone(t.op); why != "" && !t.spec.FailureIsSafe && t.op.Resolution == nil {
-		return api.NeedsAttention("%s; its work may be half done, so the workloads stay stopped; a pod with the label %s=%s may mount the claims to look",
-			why, kube.LabelOperation, t.Scope.Name())
+// Objections keeps the workloads down if the Job may have left its work half done.
+func (t *target) Objections(context.Context) ([]activities.Objection, error) {
+	why := halfDone(t.op)
+	if why == "" || t.spec.FailureIsSafe {
+		return nil, nil
 	}
-	return t.PutBack(ctx, t.op.Admission)
+	return []activities.Objection{{Name: "half-done", Reason: fmt.Sprintf(
+		"%s; its work may be half done, so the workloads stay stopped; a pod with the label %s=%s may mount the claims to look",
+		why, kube.LabelOperation, t.Scope.Name())}}, nil
 }
+
+// Reopen starts the workloads again.
+func (t *target) Reopen(ctx context.Context) error { return t.PutBack(ctx, t.op.Admission) }
 
 // halfDone says why the data cannot be trusted, or returns "" if the Job succeeded or never ran.
 func halfDone(op *activities.Operation) string {

@@ -5,6 +5,8 @@ import (
 	"context"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/kube"
@@ -36,7 +38,8 @@ func (s *Steps) MemberMove(ctx context.Context, in MoveInput) (Moved, error) {
 	m := &mover{retirement: r}
 	for began := time.Now(); ; kube.Sleep(ctx, min(100*time.Millisecond+time.Since(began)/10, 5*time.Second)) {
 		m.seen.Waiting = ""
-		if err := m.advance(ctx); activities.Final(err) || ctx.Err() != nil {
+		// A permission that is missing for a moment is no reason to abandon a move that is under way.
+		if err := m.advance(ctx); (activities.Final(err) && !apierrors.IsForbidden(err)) || ctx.Err() != nil {
 			return Moved{}, cmp.Or(ctx.Err(), err)
 		} else if err != nil {
 			m.seen.Waiting = err.Error()

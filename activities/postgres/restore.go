@@ -113,9 +113,6 @@ func (r *restore) Reopen(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := f.objection(r.Options.Claim); err != nil && r.op.Resolution == nil {
-		return err
-	}
 	var recorded []stop.State
 	if err := json.Unmarshal(was.Workloads, &recorded); err != nil || len(recorded) == 0 {
 		return api.NeedsAttention("the recorded replica count cannot be read")

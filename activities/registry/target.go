@@ -83,6 +83,11 @@ func (t *target) Executor(ctx context.Context) (pod corev1.PodTemplateSpec, fact
 		// The service account may bring pull secrets. Its token is not mounted.
 		ImagePullSecrets: source.ImagePullSecrets, ServiceAccountName: source.ServiceAccountName,
 	}
+	level, err := t.deployment.SELinuxLevel(ctx, t.Store.Claim)
+	if err != nil {
+		return pod, nil, err
+	}
+	pod = kube.WithSELinuxLevel(pod, level)
 	facts = []kube.Fact{kube.Identity("Deployment", live)}
 	if t.Node == "" {
 		if source.Affinity != nil && source.Affinity.NodeAffinity != nil {

@@ -54,6 +54,7 @@ func resolveCommand(s *session) *cobra.Command {
 	}
 	command.Flags().StringVar(&resolution.Reason, "reason", "", "how you made sure that it is safe; this is recorded")
 	command.Flags().StringVar(&resolution.By, "by", "", "who decided (default: your user and host)")
+	command.Flags().StringVar(&resolution.Objections, "objections", "", "refuse unless the operation still shows exactly these `NAMES`, which its remedy lists")
 	_ = command.MarkFlagRequired("reason")
 	return command
 }

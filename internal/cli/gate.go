@@ -59,7 +59,7 @@ func gateCommand(s *session) *cobra.Command {
 // followAdmission makes a gate one of a pod.
 func (s *session) followAdmission(config *server.Config, name string) error {
 	follower := sidecar.Follower{
-		Name: name, Log: config.Log,
+		Name: name, Log: config.Log, SELinuxLevel: sidecar.OwnSELinuxLevel(),
 		Namespace: os.Getenv(sidecar.EnvNamespace), PodUID: os.Getenv(sidecar.EnvPodUID), Node: os.Getenv(sidecar.EnvNode),
 	}
 	if follower.Namespace == "" || follower.PodUID == "" || follower.Node == "" {

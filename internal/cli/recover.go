@@ -43,7 +43,7 @@ func recoverCommand(s *session) *cobra.Command {
 	}
 	command.Flags().StringVar(&target, "direct", "", "end this `TARGET`'s operations without Temporal or the ledger")
 	command.Flags().StringVarP(&namespace, "namespace", "n", "", "the target's namespace (default: look in all)")
-	command.Flags().StringVar(&reason, "assume-stopped", "", "reopen without proof, for this `REASON`, which is recorded")
+	command.Flags().StringVar(&reason, "assume-stopped", "", "reopen without proof, and despite the objections that were last shown, for this `REASON`")
 	return command
 }
 

@@ -107,6 +107,9 @@ func showStatus(w io.Writer, result api.RawResult) {
 	line("Target", result.Target)
 	line("Requester", result.Requester)
 	line("State", result.String())
+	if result.Attention != nil {
+		line("Found since", result.Waiting)
+	}
 	line("Started", moment(result.StartedAt))
 	line("Finished", moment(result.FinishedAt))
 	if r := result.Resolution; r != nil {

@@ -23,6 +23,14 @@ func (l *Ledger) NeedingAttention(ctx context.Context) (ops []Operation, err err
 	return ops, err
 }
 
+// Drained returns the operations that have begun their drain and have not restored admission yet, with
+// only their ID, target, start, snapshot and source.
+func (l *Ledger) Drained(ctx context.Context) (ops []Operation, err error) {
+	err = l.db.WithContext(ctx).Select("id", "target", "started_at", "snapshot", "source").
+		Find(&ops, "phase IN ? AND source IS NOT NULL", []Phase{Active, Revoked, Restoring}).Error
+	return ops, err
+}
+
 // LastSuccess returns when the latest successful operation of this requester started, in Unix
 // milliseconds, or 0.
 func (l *Ledger) LastSuccess(ctx context.Context, target, requester string) (started int64, err error) {

@@ -2,6 +2,7 @@ package distribution
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"path"
 
@@ -48,7 +49,7 @@ func (r *Reader) data(ctx context.Context, o object) (map[string]string, error) 
 	data, err := r.fetch(ctx, o)
 	switch {
 	case apierrors.IsForbidden(err):
-		return nil, api.Refused("%s %s/%s configures it, and cannot be read; allow \"get\" on it", o.kind, r.namespace, o.name)
+		return nil, fmt.Errorf("%w: %w", api.Refused("%s %s/%s configures it, and cannot be read; allow \"get\" on it", o.kind, r.namespace, o.name), err)
 	case err != nil && (!o.optional || !apierrors.IsNotFound(err)):
 		return nil, kube.Found(err, o.kind, r.namespace+"/"+o.name)
 	}

@@ -3,7 +3,6 @@ package sidecar
 import (
 	"context"
 	"fmt"
-	"maps"
 	"strconv"
 	"strings"
 
@@ -147,10 +146,13 @@ func (d Deployment) prepareLease(ctx context.Context, epoch int64) error {
 	} else if err != nil {
 		return err
 	}
-	maps.DeleteFunc(lease.Annotations, func(key, value string) bool {
+	for key, value := range lease.Annotations {
 		acknowledged, _ := strconv.ParseInt(value, 10, 64)
-		return strings.HasPrefix(key, acknowledgementPrefix) && acknowledged < epoch
-	})
+		if pod, ok := strings.CutPrefix(key, acknowledgementPrefix); ok && acknowledged < epoch {
+			delete(lease.Annotations, key)
+			delete(lease.Annotations, levelPrefix+pod)
+		}
+	}
 	_, err = leases.Update(ctx, lease, metav1.UpdateOptions{})
 	return err
 }

@@ -35,6 +35,8 @@ type Follower struct {
 	// Namespace and Name are those of the ConfigMap and the Lease.
 	Namespace, Name string
 	PodUID, Node    string
+	// SELinuxLevel, if set, is reported with each acknowledgement.
+	SELinuxLevel string
 	// Gate must start paused: an executor may be running already.
 	Gate Pauser
 	Log  zerolog.Logger
@@ -124,7 +126,11 @@ func (f *Follower) obey(ctx context.Context, a Admission) {
 func (f *Follower) acknowledge(ctx context.Context, epoch int64) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:"%d"}}}`, acknowledgementPrefix+f.PodUID, epoch)
+	annotations := fmt.Sprintf(`%q:"%d"`, acknowledgementPrefix+f.PodUID, epoch)
+	if f.SELinuxLevel != "" {
+		annotations += fmt.Sprintf(`,%q:%q`, levelPrefix+f.PodUID, f.SELinuxLevel)
+	}
+	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%s}}}`, annotations)
 	_, err := f.Client.CoordinationV1().Leases(f.Namespace).Patch(ctx, f.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	return err
 }
