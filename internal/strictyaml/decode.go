@@ -13,7 +13,7 @@ import (
 
 // Decode reads the value into a type, and calls the Validate method of the result if it has one.
 func Decode[T any](n Node, into *T) error {
-	encoded, err := n.encode(reflect.TypeFor[T]())
+	encoded, err := n.JSON(reflect.TypeFor[T]())
 	if err != nil {
 		return err
 	}
@@ -28,8 +28,8 @@ func Decode[T any](n Node, into *T) error {
 	return nil
 }
 
-// encode checks the value against a type, and turns it into JSON.
-func (n Node) encode(t reflect.Type) (json.RawMessage, error) {
+// JSON checks the value against a type, and turns it into JSON. A blank value becomes null.
+func (n Node) JSON(t reflect.Type) (json.RawMessage, error) {
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
@@ -66,7 +66,7 @@ func (n Node) encodeFields(typeOf func(string) reflect.Type, known ...string) (j
 		if typeOf(field.Name) == nil {
 			return nil, field.Value.Errorf("this takes no fields")
 		}
-		if object[field.Name], err = field.Value.encode(typeOf(field.Name)); err != nil {
+		if object[field.Name], err = field.Value.JSON(typeOf(field.Name)); err != nil {
 			return nil, err
 		}
 	}
@@ -79,7 +79,7 @@ func (n Node) encodeList(element reflect.Type) (_ json.RawMessage, err error) {
 	}
 	list := make([]json.RawMessage, len(n.resolved().Content))
 	for i, item := range n.resolved().Content {
-		if list[i], err = (Node{n.file, fmt.Sprintf("%s[%d]", n.path, i), item.Line, item}).encode(element); err != nil {
+		if list[i], err = (Node{n.file, fmt.Sprintf("%s[%d]", n.path, i), item.Line, item}).JSON(element); err != nil {
 			return nil, err
 		}
 	}
@@ -133,7 +133,7 @@ func DecodePart[T any](n Node, into *T, others []string) (rest []Field, err erro
 	for _, field := range fields {
 		if types[field.Name] == nil {
 			rest = append(rest, field)
-		} else if object[field.Name], err = field.Value.encode(types[field.Name]); err != nil {
+		} else if object[field.Name], err = field.Value.JSON(types[field.Name]); err != nil {
 			return nil, err
 		}
 	}

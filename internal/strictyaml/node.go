@@ -52,11 +52,8 @@ func Parse(file string, text []byte) (Node, error) {
 	if root == nil {
 		return Node{}, api.BadInput("%s is empty", file)
 	}
-	// The library's own decoder refuses duplicate keys, and aliases that contain themselves or multiply.
-	var probe any
-	if err := root.Decode(&probe); err != nil {
-		message := strings.TrimPrefix(strings.Join(strings.Fields(err.Error()), " "), "yaml: unmarshal errors: ")
-		return Node{}, api.BadInput("%s", strings.Replace(file+syntaxError.ReplaceAllString("yaml: "+strings.TrimPrefix(message, "yaml: "), ":$1: "), ":: ", ": ", 1))
+	if _, err := (sizes{file, map[*yaml.Node]int{}}).of(root); err != nil {
+		return Node{}, err
 	}
 	return Node{file: file, line: root.Line, yaml: root}, nil
 }
@@ -74,6 +71,9 @@ func jsonAsYAML(text []byte) []byte {
 		return match
 	})
 }
+
+// Path leads from the top of the file to the value, as in targets.demo.registry.
+func (n Node) Path() string { return n.path }
 
 // Errorf makes a BadInput error that says where the value is.
 func (n Node) Errorf(format string, args ...any) error {

@@ -17,6 +17,23 @@ import (
 // Read returns UTF-8 with LF line ends and no byte-order mark, from UTF-8 or UTF-16 with any line ends.
 // Errors are BadInput, and begin with name.
 func Read(name string, r io.Reader, maxBytes int64) ([]byte, error) {
+	text, err := ReadUnchecked(name, r, maxBytes)
+	if err != nil {
+		return nil, err
+	}
+	number := 0
+	for line := range bytes.Lines(text) {
+		number++
+		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+			return nil, api.BadInput("%s:%d: this is not UTF-8 or UTF-16 text; save the file as UTF-8", name, number)
+		}
+	}
+	return text, nil
+}
+
+// ReadUnchecked is Read, except that it passes on bytes that are not text. It is for a format that
+// checks all that it uses, and whose comments may then be in any encoding.
+func ReadUnchecked(name string, r io.Reader, maxBytes int64) ([]byte, error) {
 	raw, err := io.ReadAll(io.LimitReader(r, maxBytes+1))
 	if err != nil {
 		return nil, api.BadInput("%s: %v", name, err)
@@ -31,13 +48,7 @@ func Read(name string, r io.Reader, maxBytes int64) ([]byte, error) {
 	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
 	text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
 	// Files that were joined with cat have a mark at the start of each part.
-	text = bytes.ReplaceAll(text, []byte("\n\ufeff"), []byte("\n"))
-	for number, line := range bytes.Split(text, []byte("\n")) {
-		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
-			return nil, api.BadInput("%s:%d: this is not UTF-8 or UTF-16 text; save the file as UTF-8", name, number+1)
-		}
-	}
-	return text, nil
+	return bytes.ReplaceAll(text, []byte("\n\ufeff"), []byte("\n")), nil
 }
 
 // unmarked guesses the encoding of text that has no byte-order mark from its first character.
