@@ -1,0 +1,81 @@
+// Package misread finds settings that are valid, but remove more than their author may have meant: a
+// duration in minutes that looks like one in months, and a value that a template left blank.
+package misread
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/drydock-ops/drydock/api"
+)
+
+// blanks says what each setting means when it is blank. Those whose blank keeps more are not listed.
+var blanks = map[string]string{
+	"dryRun": "this is a real run",
+	"plan":   "no plan limits what goes",
+
+	"repos":        "the rule covers every repository",
+	"keepLast":     "the rule keeps no tag for being among the most recently used",
+	"olderThan":    "the rule keeps no tag for having been used lately",
+	"keepTags":     "the rule keeps no tag by its name",
+	"keepRefs":     "no image is kept for being listed",
+	"keepUntagged": "manifests that have no tag go",
+	"contexts":     "only the worker's own cluster is asked which images are in use",
+	"minAge":       "the default applies",
+	"undoWindow":   "the default applies, which is the target's undo window or none",
+
+	"nodes":     "every node is visited",
+	"unusedFor": "entries go however lately they were used",
+	"free":      "every unused entry goes, however much room there is",
+}
+
+// suspectMinutes is, for each duration, the largest count of minutes that may have been meant as months.
+// Half an hour is an ordinary minimum age, but hardly a time for which to keep tags.
+var suspectMinutes = map[string]int{"olderThan": math.MaxInt, "unusedFor": math.MaxInt, "minAge": 12, "undoWindow": 12}
+
+var (
+	blank   = regexp.MustCompile(`^(?:null|""|\[\s*\])$`)
+	minutes = regexp.MustCompile(`^"([1-9]\d{0,3})m"$`)
+)
+
+// Find takes a request, or a target's settings, as they were written: decoding loses the difference between
+// a blank value and none. Each warning's path is prefix and the setting's name. It leaves errors to the decoder.
+func Find(prefix string, written json.RawMessage) (warnings []api.Warning) {
+	var settings map[string]json.RawMessage
+	_ = json.Unmarshal(written, &settings)
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		if message := review(name, settings[name]); message != "" {
+			warnings = append(warnings, api.Warning{Path: prefix + name, Message: message})
+		}
+	}
+	var rules []json.RawMessage
+	_ = json.Unmarshal(settings["retention"], &rules)
+	for i, rule := range rules {
+		warnings = append(warnings, Find(fmt.Sprintf("%sretention[%d].", prefix, i), rule)...)
+	}
+	return warnings
+}
+
+func review(name string, value json.RawMessage) string {
+	if meaning := blanks[name]; meaning != "" && blank.Match(value) {
+		return "it is blank, so " + meaning + "; fill it in, or leave it out if that is meant"
+	}
+	match := minutes.FindSubmatch(value)
+	if match == nil {
+		return ""
+	}
+	count, _ := strconv.Atoi(string(match[1])) // the pattern admits only small numbers
+	if count > suspectMinutes[name] {
+		return ""
+	}
+	plural := "s"
+	if count == 1 {
+		plural = ""
+	}
+	return fmt.Sprintf("%[1]dm is read as %[1]d minute%[2]s; for %[1]d month%[2]s, write %[3]dd", count, plural, 30*count)
+}
