@@ -23,6 +23,9 @@ type RegistryGCRequest struct {
 	// MinAge overrides the target's.
 	MinAge       *Duration `json:"minAge,omitempty"`
 	KeepUntagged bool      `json:"keepUntagged,omitempty"`
+	// AllowMostlyUntagged collects a store although no tag accounts for most of it. A registry that keeps
+	// its tags in a database looks like that, and would lose its images.
+	AllowMostlyUntagged bool `json:"allowMostlyUntagged,omitempty"`
 	// Exclusive pauses pushes even where an online collection is possible.
 	Exclusive bool `json:"exclusive,omitempty"`
 	// Retention is added to the target's rules. Any rule that keeps a tag wins.

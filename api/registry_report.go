@@ -36,9 +36,14 @@ type RegistryGCReport struct {
 	// Consulted names the kube contexts that were asked which images are in use.
 	Consulted        []string `json:"consulted,omitempty"`
 	ConsultedOmitted int64    `json:"consultedOmitted,omitempty"`
+	// PullsKnownSince is when gates began to record pulls in this store. It is zero if nothing says.
+	PullsKnownSince time.Time `json:"pullsKnownSince,omitzero"`
 
 	Warnings        []Warning `json:"warnings"`
 	WarningsOmitted int64     `json:"warningsOmitted,omitempty"`
+	// LeadingWarnings is how many of the first Warnings are about the plan as a whole: what retention
+	// could not know, and how a doubtful setting was read. Show them before anything else.
+	LeadingWarnings int `json:"leadingWarnings,omitempty"`
 }
 
 // UndoSpace accounts for the bytes that undo windows hold.

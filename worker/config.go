@@ -2,6 +2,7 @@ package worker
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/misread"
 	"github.com/drydock-ops/drydock/internal/strictyaml"
 	"github.com/drydock-ops/drydock/internal/textfile"
 )
@@ -23,6 +25,7 @@ type Config struct {
 	targets map[string]target
 	// settings are by kind and then by target. A section's target is "".
 	settings map[string]map[string]settings
+	warnings []api.Warning
 	dir      string
 }
 
@@ -125,19 +128,32 @@ func (c *Config) readTargets(node strictyaml.Node) error {
 		if err := t.readSchedules(field.Name); err != nil {
 			return field.Value.Errorf("%v", err)
 		}
+		for i, s := range t.Schedules {
+			c.warnings = append(c.warnings, misread.Find(fmt.Sprintf("%s.schedules[%d].request.", field.Value.Path(), i), s.Request)...)
+		}
 		c.targets[field.Name] = t
 	}
 	return nil
 }
 
 func (c *Config) readSettings(field strictyaml.Field, target string) error {
-	s, err := kinds[field.Name].decode(field.Value)
+	k := kinds[field.Name]
+	written, err := field.Value.JSON(k.settings)
+	if err != nil {
+		return err
+	}
+	warnings := misread.Find(field.Value.Path()+".", written)
+	c.warnings = append(c.warnings, warnings...)
+	s, err := k.decode(field.Value, warnings)
 	if c.settings[field.Name] == nil {
 		c.settings[field.Name] = map[string]settings{}
 	}
 	c.settings[field.Name][target] = s
 	return err
 }
+
+// Warnings say how settings were read that are valid, but may remove more than was meant.
+func (c *Config) Warnings() []api.Warning { return c.warnings }
 
 // Targets returns the configured targets, by name.
 func (c *Config) Targets() []api.Target {

@@ -2,11 +2,13 @@ package worker
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
@@ -78,6 +80,10 @@ func TestAMistakeGetsItsFileAndLine(t *testing.T) {
 		{"targets:", "---\ntargets:", "w.yaml:3: a second document begins here"},
 		{"Zoë", "Zo\xeb", "w.yaml:4: this is not UTF-8"},
 		{"Zoë", "&a [*a]", "contains itself"},
+		{"owner: Zoë", "<<: &a {<<: *a}", "w.yaml:4: the anchor &a contains itself"},
+		{"Zoë", doubling(60), "w.yaml:4: with its aliases written out, the file is larger than the limit of 16 MiB"},
+		{`"1.10"`, "&long " + strings.Repeat("v", 1<<20) + strings.Repeat(", *long", 20), "w.yaml:10: with its aliases written out"},
+		{"Zoë", "{" + strings.Repeat("a, ", 10_001) + "}", "this mapping has 10001 keys, and the limit is 10000"},
 		{"owner: Zoë", schedule("request: {dryrn: true}"), `schedule n: reading the RegistryGC request: unknown field "dryrn"`},
 		{"owner: Zoë", strings.Replace(schedule(""), "RegistryGC", "PostgresRestore", 1), "schedule demo.n would replace the live database"},
 		{"owner: Zoë", schedule("timeZone: CEST"), `"CEST" is not a time zone`},
@@ -90,6 +96,60 @@ func TestAMistakeGetsItsFileAndLine(t *testing.T) {
 			require.Equal(t, api.CauseBadInput, api.CauseOf(err))
 		})
 	}
+}
+
+// doubling is a list in which each entry holds the one before it twice.
+func doubling(entries int) string {
+	list := "[&a0 x"
+	for i := range entries {
+		list += fmt.Sprintf(", &a%d [*a%d, *a%[2]d]", i+1, i)
+	}
+	return list + "]"
+}
+
+func TestASettingThatMayBeMeantOtherwiseKeepsItsMeaningWithAWarning(t *testing.T) {
+	const rule, target = `keepTags: ["1.10"]`, "targets.demo.registry."
+	for _, c := range []struct{ from, to, path, message string }{
+		{rule, "olderThan: 6m", target + "retention[0].olderThan", "6m is read as 6 minutes; for 6 months, write 180d"},
+		{rule, "{keepLast: 3, repos: }", target + "retention[0].repos", "the rule covers every repository"},
+		{rule, "{keepLast: 3, repos: []}", target + "retention[0].repos", "the rule covers every repository"},
+		{rule, "{keepLast: 3, keepTags: }", target + "retention[0].keepTags", "keeps no tag by its name"},
+		{rule, "{keepLast: , olderThan: 30d}", target + "retention[0].keepLast", "it is blank"},
+		{"2d", "1m", target + "minAge", "1m is read as 1 minute; for 1 month, write 30d"},
+		{"minAge: 2d", "contexts:", target + "contexts", "only the worker's own cluster"},
+		{
+			"owner: Zoë", `schedules: [{name: n, cron: "@daily", workflow: RegistryGC, request: {retention: [{keepLast: 1, repos: }]}}]`,
+			"targets.demo.schedules[0].request.retention[0].repos", "the rule covers every repository",
+		},
+		{
+			"targets:", "targets:\n  builds: {cache: {namespace: ci, selector: a=b, mount: /c}, " +
+				`schedules: [{name: n, cron: "@daily", workflow: CacheClean, request: {unusedFor: 18m}}]}`,
+			"targets.builds.schedules[0].request.unusedFor", "18 minutes",
+		},
+	} {
+		t.Run(c.path, func(t *testing.T) {
+			config, err := load(t, strings.Replace(clean, c.from, c.to, 1))
+			require.NoError(t, err)
+			require.Len(t, config.Warnings(), 1)
+			require.Equal(t, c.path, config.Warnings()[0].Path)
+			require.Contains(t, config.Warnings()[0].Message, c.message)
+		})
+	}
+	for _, ordinary := range []string{"minAge: 30m", "minAge: 360s", "minAge: 0s", "hosts:", "undoWindow: 1h6m"} {
+		config, err := load(t, strings.Replace(clean, "minAge: 2d", ordinary, 1))
+		require.NoError(t, err)
+		require.Empty(t, config.Warnings(), ordinary)
+	}
+}
+
+func TestAWorkerLogsTheWarningsOfItsConfiguration(t *testing.T) {
+	config, err := load(t, "kubeconfig: missing\n"+strings.Replace(clean, "2d", "6m", 1))
+	require.NoError(t, err)
+	var log strings.Builder
+
+	require.ErrorContains(t, Run(t.Context(), config, Options{Log: zerolog.New(&log)}), "missing")
+
+	require.Contains(t, log.String(), `"setting":"targets.demo.registry.minAge","message":"6m is read as 6 minutes`)
 }
 
 func TestTheSchemaFileIsCurrent(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"reflect"
 
 	"github.com/drydock-ops/drydock/activities"
+	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/strictyaml"
 )
 
@@ -29,12 +30,15 @@ type kind struct {
 	section  bool
 	settings reflect.Type
 	// decode reads one target's settings, or the section, and wire takes them back by target.
-	decode func(strictyaml.Node) (settings, error)
+	decode func(strictyaml.Node, []api.Warning) (settings, error)
 	wire   func(activities.Env, map[string]settings) parts
 }
 
 // settings are of the type that their kind registered.
 type settings interface{ Validate() error }
+
+// warned settings repeat the warnings about them in the plans of their operations.
+type warned interface{ SetWarnings([]api.Warning) }
 
 var kinds = map[string]kind{}
 
@@ -43,9 +47,12 @@ var kinds = map[string]kind{}
 func registerKind[Settings settings](name string, wire func(activities.Env, map[string]Settings) parts) {
 	kinds[name] = kind{
 		settings: reflect.TypeFor[Settings](),
-		decode: func(node strictyaml.Node) (settings, error) {
+		decode: func(node strictyaml.Node, warnings []api.Warning) (settings, error) {
 			var s Settings
 			err := strictyaml.Decode(node, &s)
+			if w, ok := any(&s).(warned); ok {
+				w.SetWarnings(warnings)
+			}
 			return s, err
 		},
 		wire: func(env activities.Env, targets map[string]settings) parts {

@@ -42,6 +42,9 @@ type running struct {
 
 // Run serves operations until ctx ends. Those in flight go on with the next worker.
 func Run(ctx context.Context, config *Config, options Options) error {
+	for _, warning := range config.warnings {
+		options.Log.Warn().Str("setting", warning.Path).Msg(warning.Message)
+	}
 	w := &running{config: config, namespace: cmp.Or(options.Temporal.Namespace, client.DefaultNamespace)}
 	if err := w.open(ctx); err != nil {
 		return err

@@ -27,6 +27,10 @@ type Config struct {
 	KeepUntagged bool            `json:"keepUntagged,omitempty"`
 	UndoWindow   api.Duration    `json:"undoWindow,omitempty"`
 	Retention    []api.Retention `json:"retention,omitempty"`
+	// AllowMostlyUntagged is that of api.RegistryGCRequest, for every collection.
+	AllowMostlyUntagged bool `json:"allowMostlyUntagged,omitempty"`
+	// Warnings say how settings were read that may have been meant otherwise. Plans repeat them.
+	Warnings []api.Warning `json:"-"`
 
 	// Resources are the executor's.
 	Resources corev1.ResourceRequirements `json:"resources,omitzero"`
@@ -59,6 +63,9 @@ func (c Config) Validate() error {
 	}
 	return nil
 }
+
+// SetWarnings lets the worker fill in Warnings, which it finds in the file as it was written.
+func (c *Config) SetWarnings(warnings []api.Warning) { c.Warnings = warnings }
 
 // Rules is the activity that tells a client of the targets' retention rules.
 type Rules struct{ Targets map[string]Config }

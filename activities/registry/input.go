@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/executor"
 	"github.com/drydock-ops/drydock/internal/ledger"
+	"github.com/drydock-ops/drydock/internal/misread"
 	"github.com/drydock-ops/drydock/internal/registry"
 	"github.com/drydock-ops/drydock/kube/sidecar"
 )
@@ -32,6 +32,7 @@ func (t *target) Input(ctx context.Context) ([]byte, error) {
 	case api.RegistryGCRequest:
 		options := Options(t.Config, r)
 		options.Remote = paused
+		options.Warnings = slices.Concat(t.Warnings, misread.Find("", t.op.Request))
 		if options.Approved, err = t.kind.approved(ctx, r.Plan); err != nil {
 			return nil, err
 		}
@@ -56,15 +57,16 @@ func Options(c Config, r api.RegistryGCRequest) registry.Options {
 		UndoWindow: cmp.Or(r.UndoWindow, &c.UndoWindow).Std(),
 		Retention:  slices.Concat(c.Retention, r.Retention),
 		KeepRefs:   r.KeepRefs, Explain: r.Explain,
+		AllowMostlyUntagged: r.AllowMostlyUntagged || c.AllowMostlyUntagged,
 	}
 }
 
 // checkCollection finds what is wrong with a request before a Job is spent on it.
 func (k *Kind) checkCollection(ctx context.Context, r api.RegistryGCRequest) error {
-	if _, err := registry.ReadRefs(strings.NewReader(strings.Join(r.KeepRefs, "\n"))); err != nil {
-		return fmt.Errorf("keepRefs: %w", err)
+	if _, err := registry.ReadRefs("keepRefs", strings.NewReader(strings.Join(r.KeepRefs, "\n"))); err != nil {
+		return err
 	}
-	if _, err := registry.ReadRefs(strings.NewReader(r.Explain)); err != nil {
+	if _, err := registry.ReadRefs("explain", strings.NewReader(r.Explain)); err != nil {
 		return api.BadInput("explain (--explain): %.200q is not an image reference such as team/app:v1", r.Explain)
 	}
 	if r.Plan == "" {

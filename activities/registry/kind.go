@@ -29,6 +29,8 @@ type spec struct {
 	Mode   sidecar.Mode       `json:"mode,omitempty"`
 	// Node is empty if no pod has the claim mounted, and the scheduler may choose.
 	Node string `json:"node,omitempty"`
+	// Warnings are the configuration's, which its own JSON leaves out.
+	Warnings []api.Warning `json:"warnings,omitempty"`
 }
 
 // Decode implements activities.Kind.
@@ -121,7 +123,7 @@ func (k *Kind) survey(ctx context.Context, config Config) (s spec, subject corev
 	if err != nil {
 		return s, subject, err
 	}
-	if s = (spec{Config: config, Image: k.Env.Image, Store: registry.Store}); s.Image == "" {
+	if s = (spec{Config: config, Image: k.Env.Image, Store: registry.Store, Warnings: config.Warnings}); s.Image == "" {
 		return s, subject, api.Refused("the worker has no image for its executors; set image in its configuration")
 	}
 	claim, _, err := k.Env.Cluster.ClaimFacts(ctx, config.Namespace, s.Store.Claim)

@@ -46,6 +46,8 @@ func TestARequestOverridesDurationsAndAddsToWhatIsKept(t *testing.T) {
 	options = Options(config, api.RegistryGCRequest{MinAge: &none, UndoWindow: &none, Retention: []api.Retention{{KeepLast: 1}}})
 	assert.Zero(t, options.MinAge+options.UndoWindow)
 	assert.True(t, options.KeepUntagged)
+	assert.False(t, options.AllowMostlyUntagged)
+	assert.True(t, Options(Config{AllowMostlyUntagged: true}, api.RegistryGCRequest{}).AllowMostlyUntagged)
 	assert.Equal(t, []api.Retention{{KeepLast: 5}, {KeepLast: 1}}, options.Retention)
 }
 

@@ -2,11 +2,13 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/misread"
 )
 
 func init() {
@@ -78,7 +80,12 @@ func cacheCleanCommand(s *session) *cobra.Command {
 	return command
 }
 
-func (c *cacheRun) clean(ctx context.Context, request api.CacheCleanRequest) (err error) {
+func (c *cacheRun) clean(ctx context.Context, request api.CacheCleanRequest) error {
+	written, err := json.Marshal(request)
+	if err != nil {
+		return err
+	}
+	showWarnings(c.errOut, misread.Find("", written))
 	if !request.DryRun && !c.flags.yes {
 		if request, err = c.approve(ctx, request); err != nil {
 			return err

@@ -11,6 +11,7 @@ import (
 
 	registrykind "github.com/drydock-ops/drydock/activities/registry"
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/misread"
 	"github.com/drydock-ops/drydock/internal/registry"
 	"github.com/drydock-ops/drydock/starter"
 )
@@ -59,6 +60,8 @@ func registryGCCommand(s *session) *cobra.Command {
 	flags.BoolVar(&c.request.DryRun, "dry-run", false, "only report what would go")
 	flags.Var(&minAge, "min-age", "spare what was pushed or pulled within this time (default: the target's, or 24h)")
 	flags.BoolVar(&c.request.KeepUntagged, "keep-untagged", false, "keep manifests that have no tag")
+	flags.BoolVar(&c.request.AllowMostlyUntagged, "allow-mostly-untagged", false,
+		"collect although no tag accounts for most of the store; never for a registry with a database")
 	flags.BoolVar(&c.request.Exclusive, "exclusive", false, "pause pushes while collecting")
 	flags.IntVar(&rule.KeepLast, "keep-last", 0, "expire all but each repository's `N` most recently used tags")
 	flags.Var(&rule.OlderThan, "older-than", "expire tags that were not pushed or pulled within this time")
@@ -109,7 +112,7 @@ func (c *collection) dryRunOnTarget(ctx context.Context, client *starter.Client)
 	if err != nil {
 		return err
 	}
-	c.listExpired(tags)
+	defer c.listExpired(tags)
 	return c.conclude(raw)
 }
 
@@ -158,8 +161,14 @@ func (c *collection) onRoot(ctx context.Context) error {
 	if c.request.Exclusive {
 		return api.BadInput("--exclusive needs a TARGET; on one machine a collection is always online, or --offline with the registry stopped")
 	}
+	written, err := json.Marshal(c.request)
+	if err != nil {
+		return err
+	}
 	options := registrykind.Options(registrykind.Config{}, c.request)
-	options.Offline = c.flags.offline
+	options.Offline, options.Warnings = c.flags.offline, misread.Find("", written)
+	var expired []api.ExpiredTag
+	defer func() { c.listExpired(expired) }()
 	return concludeHere(ctx, c.session, c.flags, api.WorkflowRegistryGC, func(progress func(api.Progress)) (_ api.RegistryGCReport, err error) {
 		if len(options.Retention) > 0 && !options.DryRun {
 			if options.Approved, err = c.approveOnRoot(ctx, options); err != nil {
@@ -168,7 +177,7 @@ func (c *collection) onRoot(ctx context.Context) error {
 		}
 		report, tags, err := registry.Collect(ctx, c.flags.root, options, progress)
 		if options.DryRun {
-			c.listExpired(tags)
+			expired = tags
 		}
 		return report, err
 	})
@@ -193,6 +202,7 @@ func (c *collection) approveOnRoot(ctx context.Context, options registry.Options
 }
 
 // listExpired gives a dry run's whole list, which is part of its answer unless that is JSON.
+// It comes after the report, which begins with the warnings that the list must be read with.
 func (c *collection) listExpired(tags []api.ExpiredTag) {
 	w := c.out
 	if c.format == "json" {
@@ -217,7 +227,7 @@ func (s *session) readRefs(files []string) (all []string, err error) {
 	for _, name := range files {
 		refs, err := s.readRefsFrom(name)
 		if err != nil {
-			return nil, api.BadInput("--keep-from %s: %v", name, err)
+			return nil, err
 		}
 		if len(refs) == 0 {
 			return nil, api.BadInput("--keep-from %s lists no image, as after a failed export; if there is none to keep, leave it out", name)
@@ -232,10 +242,10 @@ func (s *session) readRefsFrom(name string) ([]string, error) {
 	if name != "-" {
 		file, err := os.Open(name)
 		if err != nil {
-			return nil, err
+			return nil, api.BadInput("--keep-from %s: %v", name, err)
 		}
 		defer file.Close()
 		in = file
 	}
-	return registry.ReadRefs(in)
+	return registry.ReadRefs("--keep-from "+name, in)
 }

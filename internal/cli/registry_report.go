@@ -20,7 +20,8 @@ func init() {
 
 func showCollection(w io.Writer, result api.Result[api.RegistryGCReport]) {
 	r := result.Report
-	defer showStoreWarnings(w, r.Warnings, r.WarningsOmitted)
+	showWarnings(w, r.Warnings[:r.LeadingWarnings])
+	defer showStoreWarnings(w, r.Warnings[r.LeadingWarnings:], r.WarningsOmitted)
 	if result.Err() != nil && r.Removed == (api.Removed{}) {
 		return
 	}

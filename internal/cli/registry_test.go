@@ -96,6 +96,40 @@ func TestRegistryGCKeepsListedImagesAndSaysWhy(t *testing.T) {
 	assert.Equal(t, api.KeptListed, report.Explanation.Reason)
 }
 
+func TestRegistryGCTakesNoYesForAStoreWithoutTags(t *testing.T) {
+	s := storetest.New(t)
+	for _, name := range []string{"one", "two", "three"} {
+		s.Push("library/"+name, "", storetest.Image(name))
+	}
+	s.Age(48 * time.Hour)
+
+	run := runRegistry("", "gc", "--root", s.Root, "--offline", "--yes")
+	assert.Equal(t, 3, run.status)
+	assert.Contains(t, run.errOut, "--allow-mostly-untagged")
+
+	run = runRegistry("", "gc", "--root", s.Root, "--offline", "--allow-mostly-untagged")
+	assert.Contains(t, run.out, "Removed 3 manifests", run.errOut)
+}
+
+func TestRegistryGCPlanBeginsWithItsWarnings(t *testing.T) {
+	s, _ := storeOfTwoTags(t)
+	args := []string{"gc", "--root", s.Root, "--offline", "--older-than", "6m"}
+	const plan = `^warning: retention: .*since when pulls are known.*\nwarning: retention\[0\].olderThan: 6m is read as 6 minutes.*\nWould remove 1 tag(?s:.*)app:old`
+
+	assert.Regexp(t, plan, runRegistry("", append(args, "--dry-run")...).out)
+	assert.Regexp(t, "(?m)"+plan, runRegistry("", args...).errOut)
+}
+
+func TestConfigCheckShowsWarnings(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "worker.yaml")
+	require.NoError(t, os.WriteFile(file, []byte("{image: i, targets: {demo: {registry: {namespace: n, deployment: d, minAge: 6m}}}}"), 0o600))
+	for _, format := range []string{"text", "json"} {
+		status, out, _ := runMain("config", "check", file, "-o", format)
+		assert.Zero(t, status)
+		assert.Contains(t, out, "6m is read as 6 minutes")
+	}
+}
+
 func TestRegistryCheckFailsOnABrokenTag(t *testing.T) {
 	s, old := storeOfTwoTags(t)
 	require.Zero(t, runRegistry("", "check", "--root", s.Root).status)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/worker"
 )
 
@@ -70,7 +71,12 @@ func configCheckCommand(s *session) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return emit(s, targetList{config.Targets()}, func(w io.Writer) {
+			checked := struct {
+				targetList
+				Warnings []api.Warning `json:"warnings,omitempty"`
+			}{targetList{config.Targets()}, config.Warnings()}
+			return emit(s, checked, func(w io.Writer) {
+				showWarnings(w, checked.Warnings)
 				fmt.Fprintln(w, "The configuration is valid.")
 				for _, target := range config.Targets() {
 					fmt.Fprintf(w, "  %s (%s)\n", target.Name, target.Kind)

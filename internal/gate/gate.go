@@ -19,6 +19,7 @@ import (
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/claim"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
+	"github.com/drydock-ops/drydock/internal/registry/pulls"
 )
 
 const (
@@ -72,6 +73,7 @@ func New(cfg Config) (*Gate, error) {
 	if err := table.Prepare(); err != nil {
 		cfg.Log.Warn().Err(err).Msg("writes will be refused until the lock file can be created")
 	}
+	pulls.Record(root, func(err error) { cfg.Log.Warn().Err(err).Msg("retention will not know since when pulls are recorded") })
 	return &Gate{
 		root: root, table: table, upstream: cfg.Upstream, transport: newTransport(),
 		admission: admission{paused: cfg.StartPaused}, patience: writePatience, metrics: m,

@@ -30,6 +30,7 @@ type collection struct {
 
 	graph    *graph.Graph
 	aside    aside
+	evidence evidence
 	emptied  int64
 	failures int
 }
@@ -47,6 +48,9 @@ func (c *collection) collect(ctx context.Context, root string) (err error) {
 	if err := c.opts.validate(); err != nil {
 		return err
 	}
+	if err := refuseDatabase(root); err != nil {
+		return err
+	}
 	if c.store, err = openStore(root); err != nil {
 		return err
 	}
@@ -61,6 +65,11 @@ func (c *collection) collect(ctx context.Context, root string) (err error) {
 	}
 	c.readJournals()
 	c.mark()
+	if err := c.refuseUntraced(); err != nil {
+		c.graph = nil // the report must not describe a plan that was refused
+		return err
+	}
+	c.qualifyPlan()
 	return c.sweep(ctx)
 }
 

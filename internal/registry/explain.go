@@ -70,7 +70,7 @@ func whyGoes(n *graph.Node) (because []string) {
 	} else {
 		because = append(because, fmt.Sprintf("No tag or manifest that stays names %s, and it is not known to be in use.", describe(n)))
 	}
-	because = append(because, fmt.Sprintf("It was last pushed or pulled at %s, before the minimum age.", time.Unix(0, n.Used).UTC().Format(time.RFC3339)))
+	because = append(because, fmt.Sprintf("Its last known push or pull was at %s, before the minimum age.", time.Unix(0, n.Used).UTC().Format(time.RFC3339)))
 	if n.Kind == graph.Tag && len(n.Needs()) > 0 && n.Needs()[0].Cause != nil {
 		because = append(append(because, "Only the tag goes."), whyStays(n.Needs()[0])...)
 	}

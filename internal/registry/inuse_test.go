@@ -42,7 +42,7 @@ func TestRegistryUnreadableClusterKeepsEveryManifestAndTag(t *testing.T) {
 		report := collectOld(s, opts)
 
 		require.Equal(t, api.Removed{Blobs: 1, Bytes: st.Size(loose)}, report.Removed)
-		require.Contains(t, report.Warnings[0].Message, "connection refused")
+		require.Contains(t, report.Warnings[report.LeadingWarnings].Message, "connection refused")
 		s.Pulls("app", "", untagged)
 	})
 }

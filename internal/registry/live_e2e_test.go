@@ -69,7 +69,7 @@ func TestRegistryRetagDuringACollection(t *testing.T) {
 		headed := s.Push("app", "", st.Image("containerd skips the PUT"))
 		s.Age(old)
 
-		collectAround(s, Options{}, func() {
+		collectAround(s, Options{AllowMostlyUntagged: true}, func() {
 			require.NoError(t, client.PutManifest("app", "v1", retagged))
 			require.NoError(t, client.PutManifest("app", "v2", st.Index(listed)))
 			_, err := client.Expect(http.StatusOK, http.MethodHead, "/v2/app/manifests/"+headed.Digest, nil, "Accept", st.ImageType)
@@ -125,6 +125,18 @@ func TestRegistryAbandonedUploadGoesBesideAStalledOne(t *testing.T) {
 		_, err = client.Expect(http.StatusCreated, http.MethodPut, (<-answered).Header.Get("Location")+"&digest="+blob.Digest, nil)
 		require.NoError(t, err)
 	})
+}
+
+// Only Distribution 3 deletes a tag without its manifest.
+func TestRegistryImagesOfDeletedTagsNeedNoConsent(t *testing.T) {
+	s, client := st.Gated(t, st.Registry3, "")
+	images := pushMany(s, 1, "latest")
+	_, err := client.Expect(http.StatusAccepted, http.MethodDelete, "/v2/library/app0/manifests/latest", nil)
+	require.NoError(t, err)
+
+	collectOld(s, Options{})
+
+	s.Freed(images...)
 }
 
 func TestRegistryDeletedImageIsCollected(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 func (c *collection) mark() {
 	rules := compileRules(c.opts.Retention)
 	for _, repo := range c.graph.Repositories {
-		keepTags(repo, rules, c.start)
+		c.keepTags(repo, rules)
 	}
 	c.keepInUse()
 	c.keepListed()

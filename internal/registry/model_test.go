@@ -53,6 +53,7 @@ func newModel(t *testing.T, seed uint64, steps int) *model {
 	if n := m.random.IntN(3); n > 0 {
 		m.opts = keepLast(n)
 	}
+	m.opts.AllowMostlyUntagged = true // many of its repositories never get a tag
 	m.opts.KeepUntagged = m.random.IntN(12) == 0
 	m.Age(100 * day)
 	use := liveGate(m.Store).Begin()

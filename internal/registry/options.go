@@ -16,6 +16,8 @@ type Options struct {
 	// MinAge spares whatever was pushed or pulled within this time.
 	MinAge       time.Duration `json:"minAge"`
 	KeepUntagged bool          `json:"keepUntagged,omitempty"`
+	// AllowMostlyUntagged collects a store of which no tag accounts for most.
+	AllowMostlyUntagged bool `json:"allowMostlyUntagged,omitempty"`
 	// Offline declares that the registry is stopped.
 	Offline bool `json:"offline,omitempty"`
 	// Remote says that the caller has proved the gates on other nodes paused, so no live gate is expected here.
@@ -32,6 +34,8 @@ type Options struct {
 	Explain string `json:"explain,omitempty"`
 	// UndoWindow is how long Undo can put back what this collection removes.
 	UndoWindow time.Duration `json:"undoWindow,omitempty"`
+	// Warnings say how settings were read that may have been meant otherwise. The report repeats them.
+	Warnings []api.Warning `json:"warnings,omitempty"`
 }
 
 // InUse is what clusters run, or may run.

@@ -52,7 +52,7 @@ func TestExactlyWhatTheModelKeepsStays(t *testing.T) {
 		report, _, err := Collect(t.Context(), m.Root, withDefaults(m.opts), nil)
 
 		require.NoError(t, err)
-		require.Empty(t, report.Warnings)
+		require.Empty(t, report.Warnings[report.LeadingWarnings:])
 		require.Equal(t, m.staying(), m.present())
 	})
 }

@@ -9,7 +9,7 @@ import (
 	st "github.com/drydock-ops/drydock/internal/registry/storetest"
 )
 
-var followerSuffixes = []string{".sig", ".att", ".sbom", ""}
+var followerSuffixes = []string{".sig", ".att", ".sbom", "", ".src", ".image-locations.imgpkg", "-metadata"}
 
 // sign pushes one manifest under each kind of tag that follows subject.
 func sign(s *st.Store, repo string, subject st.Content) map[string]st.Content {
@@ -62,6 +62,35 @@ func TestRegistrySignatureTagsFollowTheirSubject(t *testing.T) {
 		}
 		require.NoDirExists(t, s.Path(st.RevisionDir("app", images["v1"].Digest)))
 	})
+}
+
+func TestRegistryOnlyAttachmentsTakeNoPlace(t *testing.T) {
+	subject := st.Image("app:v1")
+	for name, test := range map[string]struct {
+		tag     string
+		content st.Content
+		follows bool
+	}{
+		"a source image":          {subject.FollowerTag(".src"), st.Image("source"), true},
+		"a signature with prefix": {"prod-" + subject.FollowerTag(".sig"), st.Image("signature"), true},
+		"a pin of imgpkg":         {subject.FollowerTag(".imgpkg"), subject, false},
+		"a pin of oc-mirror":      {subject.FollowerTag(""), subject, false},
+		"named after its base":    {"tools-on-" + subject.FollowerTag(""), st.Image("tools"), false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			eachBackend(t, func(t *testing.T, s *st.Store) {
+				s.Push("app", test.tag, test.content)
+				s.Age(old)
+				pushDaily(s, "app", "v1", "v2", "v3")
+				s.AgeTree(st.TagDir("app", test.tag), day)
+
+				collect(s, keepLast(2))
+
+				want := map[bool][]string{true: {"v2", "v3"}, false: {test.tag, "v3"}}[test.follows]
+				require.ElementsMatch(t, want, tagsOf(s, "app"))
+			})
+		})
+	}
 }
 
 func TestRegistrySignaturesStoredApartAreOrdinaryTags(t *testing.T) {

@@ -1,6 +1,8 @@
 package registry
 
 import (
+	"crypto/rand"
+	"io"
 	"strings"
 	"testing"
 
@@ -32,7 +34,7 @@ func TestReadRefsTakesWhatEditorsAndShellsWrite(t *testing.T) {
 		"UTF-16 LE, unmarked": utf16(unicode.LittleEndian, unicode.IgnoreBOM),
 		"UTF-16 BE, unmarked": utf16(unicode.BigEndian, unicode.IgnoreBOM),
 	} {
-		refs, err := ReadRefs(strings.NewReader(text))
+		refs, err := ReadRefs("list", strings.NewReader(text))
 		require.NoError(t, err, name)
 		require.Equal(t, []string{"app:v1", pinned}, refs, name)
 	}
@@ -40,17 +42,27 @@ func TestReadRefsTakesWhatEditorsAndShellsWrite(t *testing.T) {
 
 func TestReadRefsNamesTheBadLine(t *testing.T) {
 	for _, bad := range []string{"app:", "app@sha256:abc", "sha256:abc", "App:v1", "a:1,b:2", `"app:v1"`, "- app", "../x", "app:v1\x00", "\xff"} {
-		_, err := ReadRefs(strings.NewReader("# one\r\napp:v2\r\n" + bad))
+		_, err := ReadRefs("list", strings.NewReader("# one\r\napp:v2\r\n"+bad))
 		require.Equal(t, api.CauseBadInput, api.CauseOf(err), bad)
 		require.ErrorContains(t, err, "line 3", bad)
 	}
+}
+
+func TestReadRefsStopsAtItsLimit(t *testing.T) {
+	archive := &io.LimitedReader{R: rand.Reader, N: 2 * maxRefsBytes}
+
+	_, err := ReadRefs("images.tar", archive)
+
+	require.Equal(t, api.CauseBadInput, api.CauseOf(err))
+	require.EqualError(t, err, "images.tar is larger than the limit of 32 MiB")
+	require.Positive(t, archive.N, "it read to the end")
 }
 
 func FuzzReadRefs(f *testing.F) {
 	f.Add("app:v1 # x\r\n[::1]:5000/a/b@sha256:" + strings.Repeat("0", 64))
 	f.Add("\xff\xfea\x00")
 	f.Fuzz(func(t *testing.T, text string) {
-		refs, err := ReadRefs(strings.NewReader(text))
+		refs, err := ReadRefs("list", strings.NewReader(text))
 		if err != nil {
 			require.Equal(t, api.CauseBadInput, api.CauseOf(err))
 		}

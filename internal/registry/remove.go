@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/claim"
 	"github.com/drydock-ops/drydock/internal/registry/graph"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
@@ -92,17 +93,40 @@ func (c *collection) removeTag(n *graph.Node) error {
 }
 
 // pathsOfTag has the history first, so that a removal that stops halfway never looks like a tag that lost its link.
-func pathsOfTag(n *graph.Node) []string {
-	paths, index := slices.Clone(n.Parts), n.Dir()+"/index"
-	for _, revision := range n.History {
-		entry := n.Repo.Dir.History(n.Name, revision.Digest())
-		paths = append(paths, entry+"/"+layout.Link, entry)
+func pathsOfTag(n *graph.Node) (paths []string) {
+	addLink := func(dir string) {
+		for _, part := range n.Parts {
+			if path.Dir(part) == dir {
+				paths = append(paths, part)
+			}
+		}
+		paths = append(paths, dir+"/"+layout.Link, dir)
 	}
+	for _, revision := range n.History {
+		addLink(n.Repo.Dir.History(n.Name, revision.Digest()))
+	}
+	index := n.Dir() + "/index"
 	for _, algorithm := range layout.Algorithms {
 		paths = append(paths, index+"/"+algorithm)
 	}
-	current := n.Repo.Dir.Current(n.Name)
-	return append(paths, index, current+"/"+layout.Link, current, n.Dir())
+	paths = append(paths, index)
+	addLink(n.Repo.Dir.Current(n.Name))
+	return append(paths, n.Dir())
+}
+
+// removeTemporaries removes what crashed writes left beside the links and data that stay.
+func (c *collection) removeTemporaries() {
+	for n := range c.graph.Nodes() {
+		if n.Extra == nil || n.Gone || n.Kind == graph.Upload || n.State != graph.Present || n.Cause.Reason == api.KeptDoubt {
+			continue
+		}
+		for _, part := range n.Parts {
+			// The lock keeps out a write that is only slow. If this fails, the next run tries again.
+			_ = c.collector.Exclusively(n.Dir(), func() error {
+				return c.collector.Remove(part, c.cutoff(), func() error { return c.unlinkAll(part) })
+			})
+		}
+	}
 }
 
 func (c *collection) emptyTrash() {

@@ -20,6 +20,8 @@ func (c *collection) summarize() api.RegistryGCReport {
 	if c.graph == nil {
 		return report
 	}
+	report.Warnings, report.LeadingWarnings = slices.Insert(report.Warnings, 0, c.evidence.caveats...), len(c.evidence.caveats)
+	report.PullsKnownSince = c.evidence.pulls.Since
 	report.Removed = c.removed()
 	report.Undo = c.undoSpace()
 	if report.Undo != nil {

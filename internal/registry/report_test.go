@@ -59,7 +59,7 @@ func TestReportsStaySmall(t *testing.T) {
 func TestProgressEndsAtItsTotal(t *testing.T) {
 	s := st.New(t)
 	for i := range 30 {
-		s.Push("app", "", st.Image(fmt.Sprint(i)))
+		s.Push("app", "latest", st.Image(fmt.Sprint(i)))
 	}
 	s.Age(old)
 	last := map[string]api.Progress{} // unguarded: the race detector checks that calls take turns

@@ -1,13 +1,10 @@
 package registry
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
-	"sort"
 	"strings"
-	"time"
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/registry/graph"
@@ -47,7 +44,7 @@ func (r rule) covers(repository string) bool {
 func (r rule) expires() bool { return r.KeepLast > 0 || r.OlderThan > 0 }
 
 // keepTags keeps every tag of a repository that retention does not let go.
-func keepTags(repo *graph.Repository, rules []rule, now time.Time) {
+func (c *collection) keepTags(repo *graph.Repository, rules []rule) {
 	tags := slices.DeleteFunc(slices.Clone(repo.Tags), func(n *graph.Node) bool { return n.State != graph.Present })
 	for _, name := range repo.Names {
 		if !slices.ContainsFunc(rules, func(r rule) bool { return r.expires() && r.covers(name) }) {
@@ -57,24 +54,29 @@ func keepTags(repo *graph.Repository, rules []rule, now time.Time) {
 	}
 	// Signatures take no place: they stay or go with their subjects.
 	ranked := slices.DeleteFunc(slices.Clone(tags), func(n *graph.Node) bool { return n.Subject != nil })
-	slices.SortFunc(ranked, func(a, b *graph.Node) int { return cmp.Or(cmp.Compare(b.Used, a.Used), byPush(b, a)) })
+	places, window := 0, api.Duration(0)
 	for _, r := range rules {
 		if slices.ContainsFunc(repo.Names, r.covers) {
-			r.keep(tags, ranked, now)
+			places, window = max(places, r.KeepLast), max(window, r.OlderThan)
+			r.keepMatching(tags)
 		}
 	}
-	if len(ranked) > 0 {
-		slices.MaxFunc(ranked, byPush).Keep(retained("it is the repository's newest push"))
+	if window > 0 {
+		since := c.start.Add(-window.Std()).UnixNano()
+		cause := retained("it was pushed or pulled within %s", window)
+		for _, tag := range ranked {
+			if tag.Used >= since {
+				tag.Keep(cause)
+			}
+		}
 	}
+	ranking := newRanking(c.root, repo, ranked)
+	ranking.keepMostUsed(places)
+	ranking.keepNewestPush()
+	c.evidence.add(ranking, places, window)
 }
 
-func (r rule) keep(tags, ranked []*graph.Node, now time.Time) {
-	keepEach(ranked[:min(r.KeepLast, len(ranked))], retained("it is among the %d most recently used tags", r.KeepLast))
-	if r.OlderThan > 0 {
-		since := now.Add(-r.OlderThan.Std()).UnixNano()
-		fresh := sort.Search(len(ranked), func(i int) bool { return ranked[i].Used < since })
-		keepEach(ranked[:fresh], retained("it was pushed or pulled within %s", r.OlderThan))
-	}
+func (r rule) keepMatching(tags []*graph.Node) {
 	for _, pattern := range r.tags {
 		cause := retained("it matches %s", pattern)
 		for _, tag := range tags {
@@ -83,11 +85,6 @@ func (r rule) keep(tags, ranked []*graph.Node, now time.Time) {
 			}
 		}
 	}
-}
-
-// byPush breaks a tie so that v10 is later than v9.
-func byPush(a, b *graph.Node) int {
-	return cmp.Or(cmp.Compare(a.Pushed, b.Pushed), len(a.Name)-len(b.Name), cmp.Compare(a.Name, b.Name))
 }
 
 func retained(format string, args ...any) *graph.Cause {

@@ -87,6 +87,7 @@ func TestRegistryRanksByPullButKeepsTheNewestPush(t *testing.T) {
 func TestRetentionSparesRecentTags(t *testing.T) {
 	s := st.New(t)
 	s.Push("app", "v1", st.Image("one"))
+	s.AgeTree(st.TagDir("app", "v1"), 10*time.Minute)
 	s.Push("app", "v2", st.Image("two"))
 
 	require.EqualValues(t, 1, keptFor(collect(s, keepLast(1)), api.KeptRecent).Tags)

@@ -32,6 +32,8 @@ func (c *collection) sweep(ctx context.Context) error {
 	if !c.opts.DryRun {
 		c.emptyTrash()
 		defer c.emptyTrash()
+		c.noteCondemned()
+		defer c.noteCondemned()
 		c.Begin("removing", len(garbage))
 	}
 	waves := graph.Waves(garbage)
@@ -41,6 +43,7 @@ func (c *collection) sweep(ctx context.Context) error {
 	}
 	if ctx.Err() == nil && !c.opts.DryRun {
 		c.removeTombstones(garbage)
+		c.removeTemporaries()
 	}
 	c.removeRepositories(ctx)
 	c.endAside(ctx, garbage)

@@ -7,6 +7,8 @@ import (
 	"os"
 	"slices"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/registry/journal"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
@@ -135,6 +137,10 @@ func (u *undoing) restoreRepository(ctx context.Context, saved journal.Repositor
 		default:
 			u.restored.Tags++
 		}
+	}
+	if !u.dryRun {
+		// A manifest that is much newer than the directory of tags would look as if it never had one.
+		_ = unix.Utimes(u.root.Path(repo.Tags()), nil) // there may be no such directory
 	}
 	return nil
 }

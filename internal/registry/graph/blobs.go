@@ -95,10 +95,10 @@ func (s *scanner) readShard(shards dir, algorithm, name string) []*Node {
 
 func (s *scanner) readBlob(d dir, digest layout.Digest) *Node {
 	n := &Node{Kind: Blob, Name: string(digest)}
-	s.onlyExpect(d, layout.Data)
+	written := n.readTemporaries(d, layout.Data, s.foreign)
 	used, dirErr := d.mtime()
 	data, err := d.stat(layout.Data)
-	n.Used = max(used, data.Mtim.Nano())
+	n.Used = max(used, data.Mtim.Nano(), written)
 	switch {
 	case d.linked || data.Mode&unix.S_IFMT == unix.S_IFLNK:
 		s.pin(d.path + "/" + layout.Data)
@@ -113,18 +113,6 @@ func (s *scanner) readBlob(d dir, digest layout.Digest) *Node {
 		n.Size = data.Size
 	}
 	return n
-}
-
-// onlyExpect warns of all else in d, and reports whether there was nothing.
-func (s *scanner) onlyExpect(d dir, names ...string) bool {
-	clean := true
-	for _, name := range d.entries {
-		if !slices.Contains(names, name) {
-			clean = false
-			s.foreign(d.path + "/" + name)
-		}
-	}
-	return clean
 }
 
 func (s *scanner) pinBlob(target string) {

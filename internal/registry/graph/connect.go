@@ -13,8 +13,9 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/parallel"
 )
 
-// followerTag is how cosign, and the OCI fallback for referrers, name a tag after its subject.
-var followerTag = regexp.MustCompile(`^(sha256)-([0-9a-f]{64})(?:\.(?:sig|att|sbom))?$`)
+// followerTag is how tools name a tag after its subject: sha256-HEX with any suffix. Only cosign also puts
+// a prefix in front. Any other tag with a digest in it may be an image's own, named after its base.
+var followerTag = regexp.MustCompile(`^sha256-([0-9a-f]{64})|sha256-([0-9a-f]{64})\.(?:sig|att|sbom)$`)
 
 // connect draws the repository's edges, reading its manifests.
 func (r *repositoryScanner) connect(ctx context.Context) {
@@ -80,12 +81,22 @@ func (r *repositoryScanner) connectTag(tag *Node, want func(layout.Digest) *Node
 		revision := r.revision(d)
 		tag.History, revision.History = append(tag.History, revision), append(revision.History, tag)
 	}
-	if !strings.HasPrefix(tag.Name, layout.Canonical+"-") {
-		return
+	// A tag that points at the manifest that it is named after is a pin, and is there to keep it.
+	if subject := namedAfter(tag.Name); subject != "" && subject != tag.Link {
+		r.follow(tag, subject)
 	}
-	if match := followerTag.FindStringSubmatch(tag.Name); match != nil && layout.Digest(match[1]+":"+match[2]) != tag.Link {
-		r.follow(tag, layout.Digest(match[1]+":"+match[2]))
+}
+
+// namedAfter returns "" for a tag that is not named after a manifest.
+func namedAfter(tag string) layout.Digest {
+	if !strings.Contains(tag, layout.Canonical+"-") { // spares most tags the pattern
+		return ""
 	}
+	match := followerTag.FindStringSubmatch(tag)
+	if match == nil {
+		return ""
+	}
+	return layout.Digest(layout.Canonical + ":" + match[1] + match[2])
 }
 
 // follow does nothing if the subject never was here. A hollow directory shows that it was.

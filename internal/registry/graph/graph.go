@@ -41,6 +41,8 @@ type Repository struct {
 	Cluttered bool
 	// Linked is set if a symbolic link points at Dir, which must then outlive the repository.
 	Linked bool
+	// LastTagged is when a tag was last pushed or deleted, in Unix nanoseconds, or 0 if there never was one.
+	LastTagged int64
 
 	everything *Node
 	// frozen says why nothing in the repository may go.

@@ -45,6 +45,8 @@ type Node struct {
 	State State
 	// Gone is set once a sweep has dealt with the node.
 	Gone bool
+	// Origin is set by Graph.Trace.
+	Origin Origin
 	// Name is a tag, an upload's ID or a digest.
 	Name string
 	// Repo is, for a blob, the repository that it is accounted to, or nil.
@@ -59,7 +61,7 @@ type Node struct {
 	Cause *Cause
 	By    *Node
 
-	// Extra is nil for a blob, and for a layer that is linked under its data's own digest.
+	// Extra is nil for most blobs, and for most layers that are linked under their data's own digest.
 	*Extra
 }
 
@@ -70,12 +72,14 @@ type Extra struct {
 	Link layout.Digest
 	// Pushed is the link file's mtime.
 	Pushed int64
+	// Placed is the mtime of the directory that holds a tag's link, which no pull changes.
+	Placed int64
 	// Subject is the manifest that this referrer, or signature tag, follows. Followers is the reverse.
 	Subject   *Node
 	Followers []*Node
 	// History has the manifests that a tag records having named, and for a manifest, those tags.
 	History []*Node
-	// Parts are an upload's contents, each before its parent, or the temporary files beside a link.
+	// Parts are an upload's contents, each before its parent, or the temporary files beside a link or data.
 	Parts []string
 }
 

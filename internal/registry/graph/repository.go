@@ -35,7 +35,7 @@ func (r *repositoryScanner) read(ctx context.Context) {
 	defer top.close()
 	r.within(top, manifestsDir, func(manifests dir) {
 		r.expect(manifests, "tags", "revisions")
-		r.within(manifests, "tags", func(tags dir) { repo.Tags = readEach(ctx, tags, r.readTag) })
+		r.within(manifests, "tags", func(tags dir) { r.readTags(ctx, tags) })
 		if !r.onlyTags {
 			r.within(manifests, "revisions", func(d dir) { repo.Revisions = r.readLinks(ctx, d, Revision) })
 		}
@@ -43,6 +43,15 @@ func (r *repositoryScanner) read(ctx context.Context) {
 	if !r.onlyTags {
 		r.within(top, layersDir, func(d dir) { repo.Layers = r.readLinks(ctx, d, Layer) })
 		r.within(top, uploadsDir, func(d dir) { repo.Uploads = readEach(ctx, d, r.readUpload) })
+	}
+}
+
+func (r *repositoryScanner) readTags(ctx context.Context, tags dir) {
+	repo := r.repo
+	repo.Tags = readEach(ctx, tags, r.readTag)
+	repo.LastTagged, _ = tags.mtime() // without it the store only looks less ordinary
+	for _, tag := range repo.Tags {
+		repo.LastTagged = max(repo.LastTagged, tag.Pushed)
 	}
 }
 
@@ -95,23 +104,6 @@ func (r *repositoryScanner) clutter(path string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.repo.Cluttered = true
-}
-
-// besideLink reads what else a link's directory holds, and reports whether all is the registry's.
-// Distribution 3 writes a link under a temporary name, which a crash leaves behind.
-func (r *repositoryScanner) besideLink(n *Node, d dir) bool {
-	clean := true
-	for _, name := range d.entries {
-		switch {
-		case name == layout.Link:
-		case layout.IsTemporary(name, layout.Link):
-			n.extra().Parts = append(n.extra().Parts, d.path+"/"+name)
-		default:
-			clean = false
-			r.clutter(d.path + "/" + name)
-		}
-	}
-	return clean
 }
 
 func readEach(ctx context.Context, d dir, read func(parent dir, name string) *Node) []*Node {
@@ -170,14 +162,17 @@ func (r *repositoryScanner) readLink(parent dir, kind Kind, algorithm, sum strin
 }
 
 func (r *repositoryScanner) fillLink(n *Node, d dir) error {
-	r.besideLink(n, d)
+	written := n.readTemporaries(d, layout.Link, r.clutter)
 	used, dirErr := d.mtime()
 	link, err := d.readLink(n.Digest())
 	if errors.Is(err, layout.ErrBadLink) {
 		r.root.Settle(d.path)
 		link, err = d.readLink(n.Digest())
 	}
-	n.Used = max(used, link.mtime)
+	n.Used = max(used, link.mtime, written)
+	if n.Kind == Revision {
+		n.Pushed = link.mtime
+	}
 	if link.linked {
 		r.symlink(d.path + "/" + layout.Link)
 	}

@@ -17,6 +17,9 @@ type tagScanner struct {
 	tag     *Node
 	history []layout.Digest
 	clean   bool
+	// crashes counts the links that were begun and never put in place, and crashed is the time of the last.
+	crashes int
+	crashed int64
 }
 
 func (r *repositoryScanner) readTag(tags dir, name string) *Node {
@@ -58,26 +61,30 @@ func (t *tagScanner) read(d dir) (err error) {
 	if !t.onlyTags {
 		t.inside(d, "index", t.readHistory)
 	}
-	if err = t.readCurrent(d); err != nil {
+	if err = t.readCurrent(d, t.readLinkDir); err != nil {
 		t.root.Settle(d.path + "/current")
-		err = t.readCurrent(d)
+		err = t.readCurrent(d, func(dir) {})
 	}
-	if vanished(err) && len(t.history) > 0 {
+	if !vanished(err) {
+		return err
+	}
+	// A push writes the history before the link. If a crash accounts for each entry, the tag never existed.
+	if len(t.history) > t.crashes {
 		return errNoLink
-	} else if vanished(err) {
-		t.tag.State = Hollow
-		return nil
 	}
-	return err
+	t.tag.State, t.tag.Used = Hollow, max(t.tag.Used, t.crashed)
+	return nil
 }
 
-func (t *tagScanner) readCurrent(d dir) error {
+// readCurrent calls list with the link's directory, and then reads the link.
+func (t *tagScanner) readCurrent(d dir, list func(dir)) error {
 	current, err := t.open(d, "current")
 	if err != nil {
 		return err
 	}
 	defer current.close()
-	t.readLinkDir(current)
+	list(current)
+	t.tag.Placed, _ = current.mtime() // it only helps to recognize a copy
 	link, err := current.readLink("")
 	if link.linked {
 		t.symlink(current.path + "/" + layout.Link)
@@ -117,7 +124,14 @@ func (t *tagScanner) inside(parent dir, name string, read func(dir)) {
 	read(d)
 }
 
-func (t *tagScanner) readLinkDir(d dir) { t.clean = t.besideLink(t.tag, d) && t.clean }
+func (t *tagScanner) readLinkDir(d dir) {
+	before := len(t.tag.Parts)
+	written := t.tag.readTemporaries(d, layout.Link, t.stranger)
+	if !d.has(layout.Link) {
+		t.crashes += len(t.tag.Parts) - before
+		t.crashed = max(t.crashed, written)
+	}
+}
 
 func (t *tagScanner) stranger(path string) {
 	t.clean = false

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 )
 
 // The media types.
@@ -38,8 +39,15 @@ func Raw(mediaType string, body []byte) Content {
 func Layer(text string) Content { return Raw(layerType, []byte(text)) }
 
 // Image has a configuration and a layer of its own, both made from name, above any shared layers.
-func Image(name string, shared ...Content) Content {
-	config := Raw(configType, fmt.Appendf(nil, `{"architecture":"amd64","os":"linux","author":%q,"rootfs":{"type":"layers"}}`, name))
+func Image(name string, shared ...Content) Content { return image(name, "", shared) }
+
+// Built is an Image whose configuration says when it was built.
+func Built(name string, created time.Time) Content {
+	return image(name, fmt.Sprintf(`"created":%q,`, created.Format(time.RFC3339)), nil)
+}
+
+func image(name, fields string, shared []Content) Content {
+	config := Raw(configType, fmt.Appendf(nil, `{%s"architecture":"amd64","os":"linux","author":%q,"rootfs":{"type":"layers"}}`, fields, name))
 	layers := append(slices.Clone(shared), Layer("layer of "+name))
 	c := document(ImageType, map[string]any{"config": config.Descriptor(), "layers": descriptors(layers)})
 	c.Blobs = append([]Content{config}, layers...)

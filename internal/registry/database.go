@@ -1,0 +1,87 @@
+package registry
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/registry/graph"
+)
+
+// gitLabLock is there while GitLab's registry keeps its metadata in a database. Its only sibling,
+// filesystem-in-use, says the opposite. Where both are there, GitLab itself refuses to start.
+const gitLabLock = "docker/registry/lockfiles/database-in-use"
+
+// refuseDatabase comes before all other refusals, whose remedies would lead towards a collection.
+func refuseDatabase(root string) error {
+	switch _, err := os.Lstat(filepath.Join(root, gitLabLock)); {
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
+		return nil
+	case err != nil:
+		return api.Refused("cannot tell whether the store is that of GitLab's registry with its metadata database: %v", err)
+	}
+	return api.Refused("%s is the store of GitLab's registry with its metadata database (it has %s). Only that database knows "+
+		"which blobs are in use, so leave them to GitLab's own online garbage collection", root, gitLabLock)
+}
+
+// share is an amount of blobs.
+type share struct{ blobs, bytes int64 }
+
+func (s *share) add(n *graph.Node) {
+	s.blobs++
+	s.bytes += n.Size
+}
+
+func (s share) mostOf(whole share) bool { return 2*s.blobs > whole.blobs || 2*s.bytes > whole.bytes }
+
+// trifling reports whether s is at most a test image or two, from which nothing can be told about a registry.
+func (s share) trifling() bool { return s.blobs <= 8 && s.bytes < 1<<20 }
+
+// refuseUntraced refuses a store that has the shape of one whose tags or manifests are in a database:
+// no tag accounts for most of it, and some of that would go.
+func (c *collection) refuseUntraced() error {
+	c.trace()
+	var whole, untraced share
+	for _, n := range c.graph.Blobs {
+		if n.State == graph.Present {
+			whole.add(n)
+			if n.Origin != graph.Ordinary {
+				untraced.add(n)
+			}
+		}
+	}
+	if c.opts.AllowMostlyUntagged || !untraced.mostOf(whole) || untraced.trifling() || !c.removesUntraced() {
+		return nil
+	}
+	return api.Refused("%d of the store's %d blobs (%s of %s) belong to images that never had a tag here, or to no repository. "+
+		"That is how a registry looks that keeps its tags in a database, as Harbor, OpenShift and GitLab do: "+
+		"a collection would delete its images, so use its own collector. If clients pull by digest, add --keep-untagged. "+
+		"If this is a plain Distribution registry and all of that is garbage, add --allow-mostly-untagged "+
+		"(allowMostlyUntagged in a target or request)", untraced.blobs, whole.blobs, size(untraced.bytes), size(whole.bytes))
+}
+
+// trace vouches for what this or an earlier collection has a reason of its own for.
+func (c *collection) trace() {
+	condemned := c.readCondemned()
+	c.graph.Trace(func(n *graph.Node) bool {
+		switch {
+		case n.Cause != nil && (n.Cause.Reason == api.KeptDoubt || n.Cause.Reason == api.KeptUndo):
+			return true
+		case n.Kind == graph.Blob:
+			return c.aside.purge[n] || condemned[shortDigest(n)]
+		}
+		return c.opts.KeepUntagged && isManifest(n)
+	})
+}
+
+func (c *collection) removesUntraced() bool {
+	for n := range c.graph.Nodes() {
+		if n.Garbage() && n.State == graph.Present && n.Kind != graph.Upload && n.Origin != graph.Ordinary {
+			return true
+		}
+	}
+	return false
+}

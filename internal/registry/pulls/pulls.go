@@ -1,0 +1,73 @@
+// Package pulls keeps the record of the time during which gates have seen a store's pulls. Outside it, a
+// tag's mtime says only when the tag was pushed.
+package pulls
+
+import (
+	"encoding/json"
+	"os"
+	"time"
+
+	"github.com/drydock-ops/drydock/internal/claim"
+	"github.com/drydock-ops/drydock/internal/registry/layout"
+)
+
+// File holds the Period, as JSON.
+const File = claim.Dir + "/pulls.json"
+
+const (
+	renewal = time.Hour
+	// maxGap is how long a store may be without a gate before its pulls count as unknown. A shorter gap is
+	// taken for a restart, during which the registry served nobody.
+	maxGap = 6 * time.Hour
+	// maxSkew is how far the volume's clock may be ahead of the gate's.
+	maxSkew = time.Minute
+	maxSize = 4 << 10
+)
+
+// Period is the time during which gates have run. It is zero if there is no record.
+type Period struct {
+	Since time.Time `json:"since"`
+	// Until is when a gate last renewed the record.
+	Until time.Time `json:"until"`
+}
+
+// Lapsed reports whether, at the time now, no gate has run for so long that pulls may have gone unseen.
+func (p Period) Lapsed(now time.Time) bool { return now.Sub(p.Until) > maxGap }
+
+// Read takes a record that cannot be read for none.
+func Read(root layout.Root) Period {
+	var p Period
+	content, _ := root.ReadFile(File, maxSize) // no content is no JSON
+	info, err := os.Stat(root.Path(File))
+	if err != nil || json.Unmarshal(content, &p) != nil {
+		return Period{}
+	}
+	// A record that is younger than it says was copied without its mtime, and so were the tags.
+	if copied := info.ModTime().UTC().Truncate(time.Second); copied.Sub(p.Until) > maxSkew {
+		return Period{Since: copied, Until: copied}
+	}
+	return p
+}
+
+// Record notes that a gate runs on root, now and for as long as the process lives. It calls failed each
+// time that it cannot, as on a full volume.
+func Record(root layout.Root, failed func(error)) {
+	if err := renew(root, time.Now()); err != nil {
+		failed(err)
+	}
+	time.AfterFunc(renewal, func() { Record(root, failed) })
+}
+
+func renew(root layout.Root, now time.Time) error {
+	p := Read(root)
+	now = now.UTC().Truncate(time.Second)
+	if p.Lapsed(now) {
+		p.Since = now
+	}
+	p.Until = now
+	content, err := json.Marshal(p)
+	if err != nil {
+		return err
+	}
+	return claim.WriteFile(root.Path(File), append(content, '\n'))
+}
