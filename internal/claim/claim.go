@@ -19,15 +19,22 @@ var errLockout = errors.New("a collection is freeing this volume, which had no r
 type Claim struct {
 	table *Table
 
-	mu       sync.Mutex
-	file     *os.File
+	mu   sync.Mutex
+	file *os.File
+	// held has the offsets that stay locked until Release.
+	held map[int64]bool
+	// touched are the names whose use has begun, and reserved those whose use awaits Confirm.
 	touched  map[string]struct{}
+	reserved []string
+	bulk     bool
 	waited   time.Duration
 	released bool
 }
 
 // Begin starts a use, which holds nothing yet and must be released.
-func (t *Table) Begin() *Claim { return &Claim{table: t, touched: map[string]struct{}{}} }
+func (t *Table) Begin() *Claim {
+	return &Claim{table: t, held: map[int64]bool{}, touched: map[string]struct{}{}}
+}
 
 // Add claims things, whether they exist or not. It waits only while a collector is removing one of them.
 func (c *Claim) Add(ctx context.Context, names ...string) error {
@@ -37,8 +44,7 @@ func (c *Claim) Add(ctx context.Context, names ...string) error {
 		if _, ok := c.touched[name]; ok {
 			continue
 		}
-		// Touch even without the lock: a reader goes on regardless, and is safer for it.
-		if err := errors.Join(c.lock(ctx, name), touch(c.table.path(name))); err != nil {
+		if err := c.add(ctx, name); err != nil {
 			return fmt.Errorf("claiming %s: %w", name, err)
 		}
 		c.touched[name] = struct{}{}
@@ -46,14 +52,40 @@ func (c *Claim) Add(ctx context.Context, names ...string) error {
 	return nil
 }
 
+func (c *Claim) add(ctx context.Context, name string) error {
+	if len(c.touched) >= maxLocks {
+		return c.addBriefly(ctx, name)
+	}
+	// Touch even without the lock: a reader goes on regardless, and is safer for it.
+	return errors.Join(c.hold(ctx, name), touch(c.table.path(name)))
+}
+
 // Hold keeps a thing from being removed until Release, without counting as a use of it.
 func (c *Claim) Hold(ctx context.Context, name string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err := c.lock(ctx, name); err != nil {
+	if err := c.hold(ctx, name); err != nil {
 		return fmt.Errorf("claiming %s: %w", name, err)
 	}
 	return nil
+}
+
+// Reserve is Hold for a use that may yet be turned down. It counts as a use only after Confirm, and then
+// even if the thing could not be held.
+func (c *Claim) Reserve(ctx context.Context, name string) error {
+	c.mu.Lock()
+	c.reserved = append(c.reserved, name)
+	c.mu.Unlock()
+	return c.Hold(ctx, name)
+}
+
+// Confirm makes Release record a use of the things that were reserved.
+func (c *Claim) Confirm() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, name := range c.reserved {
+		c.touched[name] = struct{}{}
+	}
 }
 
 // Waited is how long collectors have held this claim up.
@@ -74,17 +106,23 @@ func (c *Claim) Release() error {
 	if c.file != nil {
 		err = errors.Join(err, c.file.Close())
 	}
-	c.file, c.touched, c.released = nil, nil, true
+	c.file, c.touched, c.reserved, c.released = nil, nil, nil, true
 	return err
 }
 
-func (c *Claim) lock(ctx context.Context, name string) error {
+func (c *Claim) hold(ctx context.Context, name string) error {
+	offset := byteOf(name)
+	c.held[offset] = true
+	return c.lock(ctx, offset)
+}
+
+func (c *Claim) lock(ctx context.Context, offset int64) error {
 	if err := c.open(); err != nil {
 		return err
 	}
 	for {
 		// Polling, because a blocking lock cannot be canceled.
-		if err := setLock(c.file, unix.F_RDLCK, byteOf(name)); !errors.Is(err, errLocked) {
+		if err := setLock(c.file, unix.F_RDLCK, offset); !errors.Is(err, errLocked) {
 			return err
 		}
 		began := time.Now()

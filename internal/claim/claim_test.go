@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"strconv"
 	"testing"
 	"time"
 
@@ -104,4 +105,18 @@ func TestGateIsLiveWhileItHoldsItsLock(t *testing.T) {
 func TestLockBytesNeverChange(t *testing.T) {
 	// 256, and the first 62 bits of the name's SHA-256.
 	require.EqualValues(t, 256+0xba7816bf8f01cfea>>2, byteOf("abc"))
+}
+
+func TestClaimOnManyNamesEndsWithItsRequest(t *testing.T) {
+	table, _ := collecting(t)
+	use := table.Begin()
+	defer func() { require.NoError(t, use.Release()) }()
+	ctx, cancel := context.WithCancel(t.Context())
+	for i := range 2 * maxLocks {
+		require.NoError(t, use.Add(ctx, strconv.Itoa(i)))
+	}
+
+	cancel()
+
+	require.ErrorIs(t, use.Add(ctx, "one more"), context.Canceled)
 }

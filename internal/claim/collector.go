@@ -1,6 +1,7 @@
 package claim
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -96,6 +97,10 @@ func (c *Collector) Remove(name string, cutoff time.Time, remove func() error) e
 			return err
 		case !info.ModTime().Before(cutoff):
 			return ErrRecent
+		case c.file != nil:
+			if claimed, err := bulkClaimPredates(c.file, cutoff); err != nil || claimed {
+				return cmp.Or(err, ErrClaimed)
+			}
 		}
 		return remove()
 	})

@@ -30,7 +30,11 @@ func setLock(file *os.File, kind int16, offset int64) error {
 }
 
 func lockedByOther(file *os.File, offset int64) (bool, error) {
-	lock := unix.Flock_t{Type: unix.F_WRLCK, Whence: io.SeekStart, Start: offset, Len: 1}
+	return anyLockedByOther(file, offset, 1)
+}
+
+func anyLockedByOther(file *os.File, offset, length int64) (bool, error) {
+	lock := unix.Flock_t{Type: unix.F_WRLCK, Whence: io.SeekStart, Start: offset, Len: length}
 	if err := fcntl(file, getLockCommand, &lock); err != nil {
 		return false, err
 	}

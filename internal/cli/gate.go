@@ -33,7 +33,7 @@ func gateCommand(s *session) *cobra.Command {
 			if config.Upstream, err = url.Parse(upstream); err != nil {
 				return api.BadInput("--upstream must be the registry's URL, such as http://127.0.0.1:5080")
 			}
-			config.Log = s.logger()
+			config.Log, config.MemoryLimit = s.logger(), server.LimitMemory()
 			if admission != "" {
 				if err := s.followAdmission(&config, admission); err != nil {
 					return err

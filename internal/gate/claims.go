@@ -1,29 +1,34 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"net/http"
+	"os"
 	"path"
+	"strings"
 
 	"github.com/drydock-ops/drydock/internal/claim"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 	"github.com/drydock-ops/drydock/internal/registry/manifest"
 )
 
-// claims gathers what one request relies on. After the first failure it does nothing more.
+// claims gathers what one request relies on, and remembers the first failure.
 type claims struct {
 	root  layout.Root
 	claim *claim.Claim
-	err   error
+	// writes is set if the request changes the store.
+	writes bool
+	err    error
 }
 
 // take claims what r relies on; put is its body if it is a manifest.
 func (c *claims) take(ctx context.Context, r request, put *putManifest) error {
-	if r.route == routeOther || r.route == routeBlob && r.method == http.MethodGet {
+	if r.route == routeOther || r.method == http.MethodOptions || r.route == routeBlob && r.method == http.MethodGet {
 		return nil
 	}
 	repo := c.root.Resolve(r.repository)
-	if r.writes() {
+	if c.writes {
 		c.repository(ctx, r.repository, repo)
 	}
 	switch {
@@ -44,9 +49,20 @@ func (c *claims) take(ctx context.Context, r request, put *putManifest) error {
 	return c.err
 }
 
+// add claims things. A write marks them used at once, because the registry may finish it after the gate
+// has died. A read marks them only if the registry accepts it, which is before its client learns anything.
 func (c *claims) add(ctx context.Context, names ...string) {
-	if c.err == nil {
+	if !c.writes {
+		c.reserve(ctx, names...)
+	} else if c.err == nil {
 		c.err = c.claim.Add(ctx, names...)
+	}
+}
+
+// reserve goes on after a failure, because a read does too, and its use must still be recorded.
+func (c *claims) reserve(ctx context.Context, names ...string) {
+	for _, name := range names {
+		c.err = cmp.Or(c.err, c.claim.Reserve(ctx, name))
 	}
 }
 
@@ -54,13 +70,26 @@ func (c *claims) repository(ctx context.Context, name string, repo layout.Reposi
 	c.add(ctx, string(repo))
 	// A parent may be an empty repository, about to be removed from under the new directory.
 	for name = path.Dir(name); name != "." && c.err == nil; name = path.Dir(name) {
-		c.err = c.claim.Hold(ctx, string(c.root.Resolve(name)))
+		if strings.Count(name, "/") < maxAbsentParents || c.exists(name) {
+			c.err = c.claim.Hold(ctx, string(c.root.Resolve(name)))
+		}
 	}
+}
+
+// maxAbsentParents keeps an invented name with hundreds of slashes from taking hundreds of locks.
+const maxAbsentParents = 16
+
+func (c *claims) exists(repository string) bool {
+	_, err := os.Stat(c.root.Path(string(layout.Named(repository))))
+	return err == nil
 }
 
 // link claims a link and its data. It reads the link only once it holds it, since only the link
 // says under which digest the data is stored.
 func (c *claims) link(ctx context.Context, dir func(layout.Digest) string, d layout.Digest) {
+	if c.err != nil && c.writes {
+		return
+	}
 	c.add(ctx, dir(d), layout.Blob(d))
 	if target, err := c.root.ReadLink(dir(d)); err == nil && target != d {
 		c.add(ctx, dir(target), layout.Blob(target))
@@ -68,8 +97,9 @@ func (c *claims) link(ctx context.Context, dir func(layout.Digest) string, d lay
 }
 
 // tag claims a tag and its manifest, which a write is about to leave behind while others still pull it.
+// Retention ranks tags by their mtimes, so not even a write marks one before the registry has accepted it.
 func (c *claims) tag(ctx context.Context, repo layout.Repository, tag string) {
-	c.add(ctx, repo.Tag(tag))
+	c.reserve(ctx, repo.Tag(tag))
 	if current, err := c.root.ReadLink(repo.Current(tag)); err == nil {
 		c.link(ctx, repo.Revision, current)
 	}

@@ -21,8 +21,12 @@ func claimCanonical(ctx context.Context, c claims, req request, r *http.Request)
 	sum := sha256.New()
 	received, err := os.Open(c.root.Path(repo.Upload(req.upload) + "/" + layout.Data))
 	if err == nil {
+		// Closing the file ends the work, which can take minutes, as soon as the client has gone.
+		stop := context.AfterFunc(r.Context(), func() { _ = received.Close() })
 		_, err = io.Copy(sum, received)
-		err = errors.Join(err, received.Close())
+		if stop() {
+			err = errors.Join(err, received.Close())
+		}
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err

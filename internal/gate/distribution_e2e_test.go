@@ -38,6 +38,13 @@ func requireAuthentication(t *testing.T, version, config, challenge, good, bad s
 	client.Header = http.Header{"Authorization": {good}}
 	s.Backend = client
 	s.Pulls("app", "v1", s.Push("app", "v1", image))
+
+	s.Age(48 * time.Hour)
+	_, err = st.Client{URL: client.URL}.Expect(http.StatusUnauthorized, http.MethodHead, "/v2/app/manifests/v1", nil)
+	require.NoError(t, err)
+	require.False(t, usedToday(t, s, st.TagDir("app", "v1")), "a request without credentials counted as a pull")
+	s.Pulls("app", "v1", image)
+	require.True(t, usedToday(t, s, st.TagDir("app", "v1")))
 }
 
 func TestRegistryHtpasswdPassesThrough(t *testing.T) {

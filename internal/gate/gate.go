@@ -47,11 +47,14 @@ type Gate struct {
 	upstream  *url.URL
 	transport *http.Transport
 	buffers   bufferPool
-	admission admission
-	patience  time.Duration
-	log       zerolog.Logger
-	pullLog   zerolog.Logger
-	metrics   metrics
+	manifests manifestBuffers
+	// largeManifests has an entry for each large manifest that is being parsed or holds claims.
+	largeManifests chan struct{}
+	admission      admission
+	patience       time.Duration
+	log            zerolog.Logger
+	pullLog        zerolog.Logger
+	metrics        metrics
 }
 
 // New takes the live-gate lock. A volume on which nothing can be claimed is no error: pulls still work.
@@ -76,7 +79,8 @@ func New(cfg Config) (*Gate, error) {
 	pulls.Record(root, func(err error) { cfg.Log.Warn().Err(err).Msg("retention will not know since when pulls are recorded") })
 	return &Gate{
 		root: root, table: table, upstream: cfg.Upstream, transport: newTransport(),
-		admission: admission{paused: cfg.StartPaused}, patience: writePatience, metrics: m,
+		largeManifests: make(chan struct{}, maxLargeManifests),
+		admission:      admission{paused: cfg.StartPaused}, patience: writePatience, metrics: m,
 		log: cfg.Log, pullLog: cfg.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute}),
 	}, nil
 }
@@ -106,20 +110,17 @@ func (g *Gate) Close() error {
 // ServeHTTP admits a request, claims what it relies on, and forwards it.
 func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	req := parseRequest(r.Method, r.URL)
-	var put *putManifest
 	if req.putsManifest() {
-		var err error
-		if put, err = readManifest(g.root, r); errors.Is(err, errManifestTooLarge) {
-			g.refuse(w, r, refusalSize, err)
-			return
-		} else if err != nil {
-			g.refuse(w, r, refusalManifest, err)
-			return
-		}
+		g.serveManifestPut(w, r, req)
+		return
 	}
-
 	ctx, cancel := context.WithTimeout(r.Context(), g.patience)
 	defer cancel()
+	g.serve(ctx, w, r, req, nil, func() {})
+}
+
+// serve waits for admission and claims until ctx ends. It calls released once it has given both up again.
+func (g *Gate) serve(ctx context.Context, w http.ResponseWriter, r *http.Request, req request, put *putManifest, released func()) {
 	if req.pausable() && !g.admit(ctx) {
 		g.refuse(w, r, refusalPaused, errPaused)
 		return
@@ -127,21 +128,34 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	use := g.table.Begin()
 	finish := sync.OnceFunc(func() {
 		if err := use.Release(); err != nil {
-			g.log.Warn().Err(err).Str("path", r.URL.Path).Msg("could not record the end of a use")
+			g.pullLog.Warn().Err(err).Str("path", r.URL.Path).Msg("could not record the end of a use")
 		}
 		if req.pausable() {
 			g.admission.leave()
 		}
+		released()
 	})
 	defer finish()
 
 	if err := g.claim(ctx, use, req, put, r); err != nil && req.writes() {
+		finish()
 		g.refuse(w, r, refusalClaim, err)
 		return
 	} else if err != nil {
 		g.pullLog.Warn().Err(err).Str("path", r.URL.Path).Msg("serving a pull without a claim")
 	}
-	g.forward(w, r, req, finish)
+	g.forward(w, r, req, func(status int) {
+		if accepted(status) {
+			use.Confirm()
+		}
+		finish()
+	})
+}
+
+// accepted reports whether the registry served a request. It answers 307 for a blob that it stores behind
+// another URL, but 301 for any untidy path, before it has looked at the client's credentials.
+func accepted(status int) bool {
+	return status/100 == 2 || status == http.StatusNotModified || status == http.StatusTemporaryRedirect
 }
 
 func (g *Gate) admit(ctx context.Context) bool {
@@ -156,7 +170,7 @@ func (g *Gate) claim(ctx context.Context, use *claim.Claim, req request, put *pu
 		ctx, cancel = context.WithTimeout(ctx, pullPatience)
 		defer cancel()
 	}
-	c := claims{root: g.root, claim: use}
+	c := claims{root: g.root, claim: use, writes: req.writes()}
 	err := c.take(ctx, req, put)
 	if err == nil && req.commitsUpload() && req.digest.Algorithm() != layout.Canonical {
 		err = claimCanonical(ctx, c, req, r)

@@ -2,10 +2,13 @@ package gate
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"sync"
+	"time"
 
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 	"github.com/drydock-ops/drydock/internal/registry/manifest"
@@ -19,46 +22,94 @@ type putManifest struct {
 	digest layout.Digest
 }
 
-// readManifest parses the body of r and puts it back. What cannot be parsed cannot be claimed, and is an error.
-func readManifest(root layout.Root, r *http.Request) (*putManifest, error) {
+// serveManifestPut reads and parses a manifest before it serves the request, because what cannot be parsed
+// cannot be claimed.
+func (g *Gate) serveManifestPut(w http.ResponseWriter, r *http.Request, req request) {
 	if r.ContentLength > manifest.MaxSize {
-		return nil, errManifestTooLarge
+		g.refuse(w, r, refusalSize, errManifestTooLarge)
+		return
 	}
-	content, err := io.ReadAll(io.LimitReader(r.Body, manifest.MaxSize+1))
+	buffer := &manifestBuffer{pool: &g.manifests, interrupt: func() {
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now()) // It fails only if the client has gone.
+	}}
+	defer buffer.release()
+	content, err := buffer.read(r.Body)
 	if err != nil {
-		return nil, fmt.Errorf("reading the manifest: %w", err)
-	}
-	if len(content) > manifest.MaxSize {
-		return nil, errManifestTooLarge
+		g.refuseManifest(w, r, err)
+		return
 	}
 	r.Body, r.ContentLength, r.TransferEncoding = io.NopCloser(bytes.NewReader(content)), int64(len(content)), nil
 	r.Header.Del("Expect") // already answered, by reading
 
+	ctx, cancel := context.WithTimeout(r.Context(), g.patience)
+	defer cancel()
+	done := func() {}
+	if len(content) > smallManifest {
+		if done, err = g.takeLargeTurn(ctx); err != nil {
+			g.refuseManifest(w, r, err)
+			return
+		}
+	}
+	defer done()
+	put, err := g.parseManifest(ctx, content)
+	if err != nil {
+		g.refuseManifest(w, r, err)
+		return
+	}
+	g.serve(ctx, w, r, req, put, done)
+}
+
+// takeLargeTurn waits until fewer than maxLargeManifests are in hand. Calling done again is harmless.
+func (g *Gate) takeLargeTurn(ctx context.Context) (done func(), err error) {
+	select {
+	case g.largeManifests <- struct{}{}:
+		return sync.OnceFunc(func() { <-g.largeManifests }), nil
+	case <-ctx.Done():
+		return nil, errCrowded
+	}
+}
+
+func (g *Gate) refuseManifest(w http.ResponseWriter, r *http.Request, err error) {
+	switch {
+	case errors.Is(err, errManifestTooLarge):
+		g.refuse(w, r, refusalSize, err)
+	case errors.Is(err, errCrowded):
+		g.refuse(w, r, refusalCrowded, err)
+	default:
+		g.refuse(w, r, refusalManifest, fmt.Errorf("reading the manifest: %w", err))
+	}
+}
+
+func (g *Gate) parseManifest(ctx context.Context, content []byte) (*putManifest, error) {
 	payload := manifest.Payload(content)
 	m, err := manifest.Parse(payload)
 	if err != nil && !errors.Is(err, manifest.ErrUnknownKind) { // kinds are for the registry to judge
 		return nil, err
 	}
-	if nestsTooDeep(root, m) {
+	if nestsTooDeep(ctx, g.root, m) {
 		return nil, manifest.ErrTooDeep
 	}
 	return &putManifest{Manifest: m, digest: layout.DigestOf(payload)}, nil
 }
 
-// nestsTooDeep follows an index through the store, one level at a time.
-func nestsTooDeep(root layout.Root, m manifest.Manifest) bool {
-	level := m.Children
+// nestsTooDeep follows an index through the store, one level at a time. A short index can name gigabytes,
+// so it reads only small children, and no more in all than one manifest may hold. If that lets a deep
+// index in, the collector keeps it.
+func nestsTooDeep(ctx context.Context, root layout.Root, m manifest.Manifest) bool {
+	level, bytesLeft, readsLeft := m.Children, int64(manifest.MaxSize), manifest.MaxReferences
 	for depth := 1; len(level) > 0; depth++ {
 		if depth > manifest.MaxDepth {
 			return true
 		}
 		var next []manifest.Reference
-		seen := map[layout.Digest]bool{}
 		for _, child := range level {
-			if !seen[child.Digest] {
-				seen[child.Digest] = true
-				stored, _ := manifest.Read(root, child.Digest) // a missing child is for the registry to judge
-				next = append(next, stored.Children...)
+			if readsLeft--; readsLeft < len(next) || ctx.Err() != nil {
+				return false
+			}
+			// A child that is missing or no manifest is for the registry to judge.
+			if content, err := root.ReadFile(layout.Blob(child.Digest)+"/"+layout.Data, min(bytesLeft, smallManifest)); err == nil {
+				stored, _ := manifest.Parse(content)
+				next, bytesLeft = append(next, stored.Children...), bytesLeft-int64(len(content))
 			}
 		}
 		level = next

@@ -23,7 +23,7 @@ func newMetrics(registerer prometheus.Registerer) (metrics, error) {
 			Help: "Requests that the gate answered with an error of its own.",
 		}, []string{"reason"}),
 	}
-	for _, r := range []refusal{refusalPaused, refusalClaim, refusalManifest, refusalSize, refusalUpstream} {
+	for _, r := range []refusal{refusalPaused, refusalClaim, refusalManifest, refusalSize, refusalCrowded, refusalUpstream} {
 		m.refusals.WithLabelValues(r.reason)
 	}
 	if registerer == nil {

@@ -9,10 +9,17 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
-const copyBufferSize = 256 << 10
+// A large buffer makes a transfer faster. It is held for as long as the client takes, so only a few
+// transfers get one.
+const (
+	copyBufferSize  = 256 << 10
+	maxCopyBuffers  = 64
+	smallBufferSize = 16 << 10
+)
 
 func newTransport() *http.Transport {
 	return &http.Transport{
@@ -25,7 +32,7 @@ func newTransport() *http.Transport {
 }
 
 // forward relays one request, and calls answered when the registry's headers arrive.
-func (g *Gate) forward(w http.ResponseWriter, r *http.Request, req request, answered func()) {
+func (g *Gate) forward(w http.ResponseWriter, r *http.Request, req request, answered func(status int)) {
 	proxy := httputil.ReverseProxy{
 		Transport:  g.transport,
 		BufferPool: &g.buffers,
@@ -41,8 +48,8 @@ func (g *Gate) forward(w http.ResponseWriter, r *http.Request, req request, answ
 				p.Out = p.Out.WithContext(context.WithoutCancel(p.Out.Context()))
 			}
 		},
-		ModifyResponse: func(*http.Response) error {
-			answered()
+		ModifyResponse: func(response *http.Response) error {
+			answered(response.StatusCode)
 			return nil
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
@@ -84,13 +91,25 @@ func isForm(contentType string) bool {
 	return strings.Contains(contentType, "x-www-form-urlencoded") || strings.Contains(contentType, "multipart/")
 }
 
-type bufferPool struct{ pool sync.Pool }
+type bufferPool struct {
+	pool sync.Pool
+	lent atomic.Int64
+}
 
 func (b *bufferPool) Get() []byte {
+	if b.lent.Add(1) > maxCopyBuffers {
+		b.lent.Add(-1)
+		return make([]byte, smallBufferSize)
+	}
 	if buffer, ok := b.pool.Get().(*[copyBufferSize]byte); ok {
 		return buffer[:]
 	}
 	return make([]byte, copyBufferSize)
 }
 
-func (b *bufferPool) Put(buffer []byte) { b.pool.Put((*[copyBufferSize]byte)(buffer)) }
+func (b *bufferPool) Put(buffer []byte) {
+	if len(buffer) == copyBufferSize {
+		b.lent.Add(-1)
+		b.pool.Put((*[copyBufferSize]byte)(buffer))
+	}
+}

@@ -17,6 +17,7 @@ var (
 	refusalClaim    = refusal{"cannot-claim", http.StatusServiceUnavailable, "UNAVAILABLE"}
 	refusalManifest = refusal{"manifest-invalid", http.StatusBadRequest, "MANIFEST_INVALID"}
 	refusalSize     = refusal{"manifest-too-large", http.StatusRequestEntityTooLarge, "MANIFEST_INVALID"}
+	refusalCrowded  = refusal{"crowded", http.StatusServiceUnavailable, "UNAVAILABLE"}
 	refusalUpstream = refusal{"upstream", http.StatusBadGateway, "UNAVAILABLE"}
 )
 

@@ -58,14 +58,22 @@ func parseRequest(method string, u *url.URL) request {
 		r.route, r.upload = routeUpload, last
 		r.digest, _ = layout.ParseDigest(query.Get("digest"))
 		r.mount, _ = layout.ParseDigest(query.Get("mount"))
-		if from := query.Get("from"); layout.IsRepository(from) {
+		if from := query.Get("from"); isRepository(from) {
 			r.from = from
 		}
 	}
-	if r.route == routeOther || !layout.IsRepository(r.repository) {
+	if r.route == routeOther || !isRepository(r.repository) {
 		return other
 	}
 	return r
+}
+
+// maxRepositoryLength is the longest name that the registry can store: 255 bytes, after a first component
+// that Distribution 3 takes for a host name. Resolving a longer one would only waste time.
+const maxRepositoryLength = 512
+
+func isRepository(name string) bool {
+	return len(name) <= maxRepositoryLength && layout.IsRepository(name)
 }
 
 func cutLast(path string) (rest, last string) {

@@ -16,7 +16,8 @@ import (
 var digest = layout.DigestOf(nil)
 
 var requests = map[string]request{
-	"/v2/":                                      {},
+	"/v2/": {},
+	"/v2/" + strings.Repeat("a/", 300) + "manifests/v1": {},
 	"/v2/_catalog":                              {},
 	"/v2/app/tags/list":                         {},
 	"/v2/app/blobs/sha256:short":                {},

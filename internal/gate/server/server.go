@@ -30,6 +30,8 @@ type Config struct {
 	// MetricsListen, if set, serves /metrics and /readyz.
 	MetricsListen string
 	TLS           TLS
+	// MemoryLimit, if set, makes the gate close connections rather than use that many bytes.
+	MemoryLimit int64
 	// Follow, if set, decides when the gate admits writes. Until it says so, the gate admits none.
 	Follow func(context.Context, *gate.Gate)
 	Log    zerolog.Logger
@@ -70,6 +72,12 @@ func Run(ctx context.Context, cfg Config) error {
 	}
 	proxy := newServer(g, cfg.Log)
 	proxy.TLSConfig = secure
+	if cfg.MemoryLimit > 0 {
+		// The rest of the limit is for garbage, and for what arrives between two measurements.
+		shedder := &shedder{crowded: usesMoreThan(cfg.MemoryLimit / 10 * 7), log: cfg.Log, conns: map[net.Conn]struct{}{}}
+		proxy.ConnState = shedder.track
+		go shedder.run(ctx)
+	}
 	cfg.Log.Info().Stringer("listen", listener.Addr()).Str("upstream", cfg.Upstream.Redacted()).Str("root", cfg.Root).
 		Bool("tls", secure != nil).Msg("the gate is listening")
 	serving.Go(func() error { return serve(ctx, proxy, listener) })
@@ -92,6 +100,8 @@ func newServer(handler http.Handler, logger zerolog.Logger) *http.Server {
 	return &http.Server{
 		Handler: handler, Protocols: &protocols, ErrorLog: log.New(logger, "", 0),
 		ReadHeaderTimeout: time.Minute, IdleTimeout: 10 * time.Minute,
+		// By default a client can make the server hold a megabyte for each of these.
+		MaxHeaderBytes: 64 << 10, HTTP2: &http.HTTP2Config{MaxReadFrameSize: 16 << 10},
 	}
 }
 

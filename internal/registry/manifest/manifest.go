@@ -16,7 +16,7 @@ import (
 const (
 	MaxSize       = 4 << 20
 	MaxDepth      = 32     // of indexes within indexes, and of JSON values within each other
-	MaxReferences = 10_000 // the kernel keeps locks in a list, so claiming is quadratic
+	MaxReferences = 10_000 // each takes the gate some system calls, before the client is authenticated
 )
 
 // Why a manifest cannot be relied on.

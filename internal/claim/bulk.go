@@ -1,0 +1,49 @@
+package claim
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// The kernel keeps a file's locks in one list, so holding a lock for each of many names takes quadratic
+// time and slows every other claim. A claim on more than maxLocks names therefore locks each further name
+// only while it sets its mtime. That stops every collector whose cutoff is older than the claim. For the
+// other collectors, the claim holds one more lock, whose offset is the second in which it began.
+const (
+	maxLocks = 64
+	// bulkBytes lies above every offset that byteOf returns.
+	bulkBytes = 1<<62 + 1<<61
+)
+
+// addBriefly claims one of many names.
+func (c *Claim) addBriefly(ctx context.Context, name string) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if !c.bulk {
+		if err := c.lock(ctx, bulkBytes+time.Now().Unix()); err != nil {
+			return err
+		}
+		c.bulk = true
+	}
+	offset := byteOf(name)
+	if err := c.lock(ctx, offset); err != nil {
+		return err
+	}
+	err := touch(c.table.path(name))
+	if c.held[offset] {
+		return err
+	}
+	return errors.Join(err, setLock(c.file, unix.F_UNLCK, offset))
+}
+
+// bulkClaimPredates reports whether a claim on many names is held that began so early that the mtimes
+// which it set may be older than the cutoff. Any old thing could then be one of those names.
+func bulkClaimPredates(file *os.File, cutoff time.Time) (bool, error) {
+	latest := max(cutoff.Add(Slack).Unix(), 0)
+	return anyLockedByOther(file, bulkBytes, latest+1)
+}
