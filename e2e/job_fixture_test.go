@@ -79,7 +79,9 @@ spec: {schedule: %q, concurrencyPolicy: Forbid, jobTemplate: {spec: {template: {
 }
 
 // start starts a worker with the targets "careful" and "safe", which differ in failureIsSafe.
-func (w *jobWorld) start(workloads string) {
+func (w *jobWorld) start(workloads string) { w.startWith(workloads, "{}", w.pod(jobScript)) }
+
+func (w *jobWorld) startWith(workloads, timeouts, pod string) {
 	config := "targets:"
 	for name, safe := range map[string]bool{"careful": false, "safe": true} {
 		config += fmt.Sprintf(`
@@ -90,7 +92,8 @@ func (w *jobWorld) start(workloads string) {
       claims: [data]
       failureIsSafe: %t
       parameters: {STATUS: {pattern: '[0-9]', default: '0'}, NOTE: {pattern: '(?s).*', default: ''}}
-      template: {spec: %s}`, name, w.Namespace, workloads, safe, w.pod(jobScript))
+      timeouts: %s
+      template: {spec: %s}`, name, w.Namespace, workloads, safe, timeouts, pod)
 	}
 	w.StartWorker(config, "job")
 }

@@ -2,7 +2,7 @@ package claim
 
 import (
 	"context"
-	"errors"
+	"io"
 	"os"
 	"time"
 
@@ -10,9 +10,10 @@ import (
 )
 
 // The kernel keeps a file's locks in one list, so holding a lock for each of many names takes quadratic
-// time and slows every other claim. A claim on more than maxLocks names therefore locks each further name
-// only while it sets its mtime. That stops every collector whose cutoff is older than the claim. For the
-// other collectors, the claim holds one more lock, whose offset is the second in which it began.
+// time and slows every other claim. A claim on more than maxLocks names therefore only sets the mtime of
+// each further name, and waits for a removal of it that is under way. That stops every collector whose
+// cutoff is older than the claim. For the other collectors, the claim holds one more lock, whose offset is
+// the second in which it began.
 const (
 	maxLocks = 64
 	// bulkBytes lies above every offset that byteOf returns.
@@ -30,15 +31,20 @@ func (c *Claim) addBriefly(ctx context.Context, name string) error {
 		}
 		c.bulk = true
 	}
-	offset := byteOf(name)
-	if err := c.lock(ctx, offset); err != nil {
+	if err := unix.Utimes(c.table.path(name), nil); err != nil {
+		return unlessAbsent(c.table.path(name), err)
+	}
+	// A collector that locks the name after this check sees the new mtime.
+	if removing, err := collectorHolds(c.file, byteOf(name)); err != nil || !removing {
 		return err
 	}
-	err := touch(c.table.path(name))
-	if c.held[offset] {
-		return err
-	}
-	return errors.Join(err, setLock(c.file, unix.F_UNLCK, offset))
+	return c.lock(ctx, byteOf(name))
+}
+
+func collectorHolds(file *os.File, offset int64) (bool, error) {
+	lock := unix.Flock_t{Type: unix.F_RDLCK, Whence: io.SeekStart, Start: offset, Len: 1}
+	err := fcntl(file, getLockCommand, &lock)
+	return lock.Type != unix.F_UNLCK, err
 }
 
 // bulkClaimPredates reports whether a claim on many names is held that began so early that the mtimes

@@ -21,8 +21,6 @@ type Claim struct {
 
 	mu   sync.Mutex
 	file *os.File
-	// held has the offsets that stay locked until Release.
-	held map[int64]bool
 	// touched are the names whose use has begun, and reserved those whose use awaits Confirm.
 	touched  map[string]struct{}
 	reserved []string
@@ -33,7 +31,7 @@ type Claim struct {
 
 // Begin starts a use, which holds nothing yet and must be released.
 func (t *Table) Begin() *Claim {
-	return &Claim{table: t, held: map[int64]bool{}, touched: map[string]struct{}{}}
+	return &Claim{table: t, touched: map[string]struct{}{}}
 }
 
 // Add claims things, whether they exist or not. It waits only while a collector is removing one of them.
@@ -57,14 +55,14 @@ func (c *Claim) add(ctx context.Context, name string) error {
 		return c.addBriefly(ctx, name)
 	}
 	// Touch even without the lock: a reader goes on regardless, and is safer for it.
-	return errors.Join(c.hold(ctx, name), touch(c.table.path(name)))
+	return errors.Join(c.lock(ctx, byteOf(name)), touch(c.table.path(name)))
 }
 
 // Hold keeps a thing from being removed until Release, without counting as a use of it.
 func (c *Claim) Hold(ctx context.Context, name string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err := c.hold(ctx, name); err != nil {
+	if err := c.lock(ctx, byteOf(name)); err != nil {
 		return fmt.Errorf("claiming %s: %w", name, err)
 	}
 	return nil
@@ -88,6 +86,13 @@ func (c *Claim) Confirm() {
 	}
 }
 
+// Retract makes Release record nothing, for a use that was turned down.
+func (c *Claim) Retract() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	clear(c.touched)
+}
+
 // Waited is how long collectors have held this claim up.
 func (c *Claim) Waited() time.Duration {
 	c.mu.Lock()
@@ -108,12 +113,6 @@ func (c *Claim) Release() error {
 	}
 	c.file, c.touched, c.reserved, c.released = nil, nil, nil, true
 	return err
-}
-
-func (c *Claim) hold(ctx context.Context, name string) error {
-	offset := byteOf(name)
-	c.held[offset] = true
-	return c.lock(ctx, offset)
 }
 
 func (c *Claim) lock(ctx context.Context, offset int64) error {
@@ -159,8 +158,10 @@ func (c *Claim) open() error {
 }
 
 // touch passes no time, which needs only write permission rather than ownership.
-func touch(path string) error {
-	err := unix.Utimes(path, nil)
+func touch(path string) error { return unlessAbsent(path, unix.Utimes(path, nil)) }
+
+// unlessAbsent returns the error of a touch, or nil if there was nothing to touch.
+func unlessAbsent(path string, err error) error {
 	if err == nil || errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ENAMETOOLONG) {
 		return nil
 	}

@@ -120,3 +120,19 @@ func TestClaimOnManyNamesEndsWithItsRequest(t *testing.T) {
 
 	require.ErrorIs(t, use.Add(ctx, "one more"), context.Canceled)
 }
+
+func TestClaimOnManyNamesWaitsForARemoval(t *testing.T) {
+	table, collector := collecting(t)
+	require.NoError(t, os.Mkdir(table.path("going"), 0o700))
+	use := table.Begin()
+	defer func() { require.NoError(t, use.Release()) }()
+	for i := range 2 * maxLocks {
+		require.NoError(t, use.Add(t.Context(), strconv.Itoa(i)))
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+	defer cancel()
+
+	err := collector.Exclusively("going", func() error { return use.Add(ctx, "going") })
+
+	require.ErrorIs(t, err, context.DeadlineExceeded)
+}

@@ -138,6 +138,7 @@ func (g *Gate) serve(ctx context.Context, w http.ResponseWriter, r *http.Request
 	defer finish()
 
 	if err := g.claim(ctx, use, req, put, r); err != nil && req.writes() {
+		use.Retract()
 		finish()
 		g.refuse(w, r, refusalClaim, err)
 		return
@@ -147,6 +148,8 @@ func (g *Gate) serve(ctx context.Context, w http.ResponseWriter, r *http.Request
 	g.forward(w, r, req, func(status int) {
 		if accepted(status) {
 			use.Confirm()
+		} else if status < http.StatusInternalServerError {
+			use.Retract() // A server error may come halfway through a write, so that still counts.
 		}
 		finish()
 	})

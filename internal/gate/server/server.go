@@ -70,17 +70,15 @@ func Run(ctx context.Context, cfg Config) error {
 		defer stop()
 		go cfg.Follow(following, g)
 	}
-	proxy := newServer(g, cfg.Log)
+	proxy, accepting := newServer(g, cfg.Log), listener
 	proxy.TLSConfig = secure
 	if cfg.MemoryLimit > 0 {
-		// The rest of the limit is for garbage, and for what arrives between two measurements.
-		shedder := &shedder{crowded: usesMoreThan(cfg.MemoryLimit / 10 * 7), log: cfg.Log, conns: map[net.Conn]struct{}{}}
-		proxy.ConnState = shedder.track
-		go shedder.run(ctx)
+		shedder := newShedder(listener, cfg.MemoryLimit, cfg.Log)
+		proxy.Handler, accepting = shedder.counting(g), shedder
 	}
 	cfg.Log.Info().Stringer("listen", listener.Addr()).Str("upstream", cfg.Upstream.Redacted()).Str("root", cfg.Root).
 		Bool("tls", secure != nil).Msg("the gate is listening")
-	serving.Go(func() error { return serve(ctx, proxy, listener) })
+	serving.Go(func() error { return serve(ctx, proxy, accepting) })
 	return serving.Wait()
 }
 

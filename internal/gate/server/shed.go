@@ -2,8 +2,7 @@ package server
 
 import (
 	"cmp"
-	"context"
-	"crypto/tls"
+	"maps"
 	"math"
 	"net"
 	"net/http"
@@ -12,6 +11,7 @@ import (
 	"runtime/metrics"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -19,7 +19,7 @@ import (
 
 // defaultMemoryLimit applies where GOMEMLIMIT is not set. It leaves room for the program's own pages in
 // the 256 MiB that "drydock registry attach" gives the gate.
-const defaultMemoryLimit = 160 << 20
+const defaultMemoryLimit = 150 << 20
 
 // LimitMemory gives the process a soft memory limit unless it has one, and returns the limit.
 func LimitMemory() int64 {
@@ -29,81 +29,142 @@ func LimitMemory() int64 {
 	return debug.SetMemoryLimit(-1)
 }
 
-// shedder closes connections when they hold so much memory that the gate would soon be killed, which would
-// end every pull. What a connection costs depends on its protocol and on where its client stalls, so the
-// shedder measures the memory instead of counting connections.
+const (
+	// measureEvery is how many bytes may arrive between two measurements.
+	measureEvery = 1 << 20
+	// overhead is what a new connection or request counts as, for its goroutines and buffers.
+	overhead = 64 << 10
+)
+
+// shedder is a listener that closes connections when they hold so much memory that the gate would soon be
+// killed, which would end every pull. What a connection costs depends on its protocol and on where its
+// client stalls, so the shedder measures the memory instead of counting connections. Nothing more is read
+// while it makes room, because a burst would otherwise outrun it.
 type shedder struct {
-	// crowded reports whether too much memory is in use.
-	crowded func() bool
-	log     zerolog.Logger
+	net.Listener
+	limit uint64
+	log   zerolog.Logger
+
+	arrived atomic.Int64
+	// relieved is set while room is being made, and closed once it has been.
+	relieved atomic.Pointer[chan struct{}]
 
 	mu    sync.Mutex
-	conns map[net.Conn]struct{}
+	conns map[*conn]struct{}
 }
 
-// usesMoreThan returns a test of the memory that garbage collection cannot free.
-func usesMoreThan(bytes int64) func() bool {
-	return func() bool {
-		samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
-		metrics.Read(samples)
-		return samples[0].Value.Uint64()+samples[1].Value.Uint64() > uint64(bytes)
+func newShedder(listener net.Listener, limit int64, log zerolog.Logger) *shedder {
+	return &shedder{Listener: listener, limit: uint64(limit), log: log, conns: map[*conn]struct{}{}}
+}
+
+// conn embeds the concrete type so that the kernel can still move a large pull by itself.
+type conn struct {
+	*net.TCPConn
+	shedder  *shedder
+	closed   chan struct{}
+	received atomic.Int64
+}
+
+func (s *shedder) Accept() (net.Conn, error) {
+	s.admit(overhead, nil)
+	accepted, err := s.Listener.Accept()
+	tcp, ok := accepted.(*net.TCPConn)
+	if !ok {
+		return accepted, err
 	}
-}
-
-// track is a server's ConnState.
-func (s *shedder) track(conn net.Conn, state http.ConnState) {
+	c := &conn{TCPConn: tcp, shedder: s, closed: make(chan struct{})}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch state {
-	case http.StateNew:
-		s.conns[conn] = struct{}{}
-	case http.StateClosed, http.StateHijacked:
-		delete(s.conns, conn)
-	}
+	s.conns[c] = struct{}{}
+	return c, nil
 }
 
-func (s *shedder) run(ctx context.Context) {
-	ticker := time.NewTicker(50 * time.Millisecond)
-	defer ticker.Stop()
-	for {
+func (c *conn) Read(p []byte) (int, error) {
+	n, err := c.TCPConn.Read(p)
+	c.received.Add(int64(n))
+	c.shedder.admit(n, c.closed)
+	return n, err
+}
+
+func (c *conn) Close() error {
+	c.shedder.mu.Lock()
+	if _, open := c.shedder.conns[c]; open {
+		delete(c.shedder.conns, c)
+		close(c.closed)
+	}
+	c.shedder.mu.Unlock()
+	return c.TCPConn.Close()
+}
+
+// counting counts each request, since a few bytes of HTTP/2 are enough to start one.
+func (s *shedder) counting(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.admit(overhead, r.Context().Done())
+		next.ServeHTTP(w, r)
+	})
+}
+
+// admit counts what has arrived, and waits while room is being made, or until its caller is abandoned.
+func (s *shedder) admit(bytes int, abandoned <-chan struct{}) {
+	if s.arrived.Add(int64(bytes)) >= measureEvery {
+		s.arrived.Store(0)
+		if memoryInUse() > s.limit/10*8 {
+			s.beginRelief()
+		}
+	}
+	if relieved := s.relieved.Load(); relieved != nil {
 		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
-		if !s.crowded() {
-			continue
-		}
-		// The figure is from the last garbage collection, and may count connections that have gone since.
-		runtime.GC()
-		if s.crowded() {
-			s.shed()
+		case <-*relieved:
+		case <-abandoned:
 		}
 	}
 }
 
-// shed closes the quarter of the connections that has been silent for longest. Those are idle or stalled,
-// while a transfer that is under way comes last.
-func (s *shedder) shed() {
-	type candidate struct {
-		conn    net.Conn
-		silence time.Duration
+// beginRelief frees garbage, and then closes connections until there is room for a while.
+func (s *shedder) beginRelief() {
+	relieved := make(chan struct{})
+	if !s.relieved.CompareAndSwap(nil, &relieved) {
+		return
 	}
-	var all []candidate
-	s.mu.Lock()
-	for conn := range s.conns {
-		// Closing a TLS connection would first write to a client that may not read.
-		if secure, ok := conn.(*tls.Conn); ok {
-			conn = secure.NetConn()
+	go func() {
+		for runtime.GC(); memoryInUse() > s.limit/10*6 && s.shed(); runtime.GC() {
+			// The goroutines of the closed connections must end before their memory is garbage.
+			time.Sleep(20 * time.Millisecond)
 		}
-		all = append(all, candidate{conn, silence(conn)})
-	}
+		s.relieved.Store(nil)
+		close(relieved)
+	}()
+}
+
+// memoryInUse includes the garbage that has not been collected yet.
+func memoryInUse() uint64 {
+	samples := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
+	metrics.Read(samples)
+	return samples[0].Value.Uint64() + samples[1].Value.Uint64()
+}
+
+// waste estimates what a connection holds and does not use. Only what a client sent can be buffered, so a
+// pull, which sends little, ranks far below an upload that has been silent for as long.
+func (c *conn) waste() float64 {
+	const least, most = 4 << 10, 1 << 20
+	return float64(min(least+c.received.Load(), most)) * (silence(c.TCPConn).Seconds() + 0.01)
+}
+
+// shed closes the quarter of the connections that waste the most, and reports whether there were any.
+func (s *shedder) shed() bool {
+	s.mu.Lock()
+	all := slices.Collect(maps.Keys(s.conns))
 	s.mu.Unlock()
-	slices.SortFunc(all, func(a, b candidate) int { return cmp.Compare(b.silence, a.silence) })
+	waste := make(map[*conn]float64, len(all))
+	for _, c := range all {
+		waste[c] = c.waste()
+	}
+	slices.SortFunc(all, func(a, b *conn) int { return cmp.Compare(waste[b], waste[a]) })
 	closing := all[:(len(all)+3)/4]
 	for _, c := range closing {
-		_ = c.conn.Close() // It may have closed by itself meanwhile.
+		_ = c.Close() // It may have closed by itself meanwhile.
 	}
 	s.log.Warn().Int("closed", len(closing)).Int("connections", len(all)).
-		Msg("memory is short, so the connections that had been silent for longest were closed; if this is ordinary load, give the gate more memory")
+		Msg("memory is short, so idle and stalled connections were closed; if this is ordinary load, give the gate more memory")
+	return len(closing) > 0
 }

@@ -2,11 +2,13 @@ package server
 
 import (
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"testing"
 	"time"
 
+	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/require"
 )
 
@@ -17,8 +19,11 @@ func TestConnectionsAreClosedWhenMemoryIsShort(t *testing.T) {
 	defer conn.Close()
 	require.NoError(t, conn.SetReadDeadline(time.Now().Add(30*time.Second)))
 
-	_, err = conn.Read(make([]byte, 1))
+	for range measureEvery / overhead {
+		listening(cfg.Listen)
+	}
 
+	_, err = conn.Read(make([]byte, 1))
 	require.ErrorIs(t, err, io.EOF)
 }
 
@@ -26,16 +31,15 @@ func TestTheSilentConnectionIsClosedBeforeTheBusyOne(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	defer listener.Close()
-	s := &shedder{conns: map[net.Conn]struct{}{}}
-	connect := func() net.Conn {
+	s := newShedder(listener, math.MaxInt64, zerolog.Nop())
+	connect := func() *net.TCPConn {
 		client, err := net.Dial("tcp", listener.Addr().String())
 		require.NoError(t, err)
 		t.Cleanup(func() { _ = client.Close() })
-		accepted, err := listener.Accept()
+		accepted, err := s.Accept()
 		require.NoError(t, err)
 		t.Cleanup(func() { _ = accepted.Close() })
-		s.track(accepted, http.StateNew)
-		return accepted
+		return accepted.(*conn).TCPConn
 	}
 	busy, silent := connect(), connect()
 	require.Eventually(t, func() bool {

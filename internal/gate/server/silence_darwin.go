@@ -6,4 +6,4 @@ import (
 )
 
 // silence is the same for every connection, because macOS does not say when one last carried data.
-func silence(net.Conn) time.Duration { return 0 }
+func silence(*net.TCPConn) time.Duration { return 0 }

@@ -3,7 +3,6 @@ package server
 import (
 	"math"
 	"net"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -11,14 +10,10 @@ import (
 
 // silence returns how long ago a connection last carried data in either direction. Asking the kernel
 // costs a transfer nothing, and also sees the bytes that the kernel moves by itself.
-func silence(conn net.Conn) time.Duration {
+func silence(conn *net.TCPConn) time.Duration {
 	// A connection that cannot be asked has closed, and closing it again harms nobody.
 	silent := time.Duration(math.MaxInt64)
-	socket, ok := conn.(syscall.Conn)
-	if !ok {
-		return silent
-	}
-	raw, err := socket.SyscallConn()
+	raw, err := conn.SyscallConn()
 	if err != nil {
 		return silent
 	}
