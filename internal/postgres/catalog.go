@@ -37,7 +37,7 @@ type backupInfo struct {
 	Timestamp struct{ Start, Stop int64 }
 	Info      struct{ Size int64 }
 	// These are given only of a backup that is asked for by its label.
-	Tablespace, Link []struct{ Name string }
+	Tablespace, Link []struct{ Name, Destination string }
 }
 
 // info reads the stanza's status, since the command exits 0 even if there is no repository.

@@ -1,8 +1,12 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/drydock-ops/drydock/api"
@@ -19,15 +23,15 @@ type run struct {
 
 	catalog catalog
 	plan    plan
-	// same is set if the data directory holds the database of the backups.
-	same   bool
-	report api.PostgresRestoreReport
+	// hadDatabase is set if the data directory holds a database, and same if it is that of the backups.
+	hadDatabase, same bool
+	report            api.PostgresRestoreReport
 }
 
 // Check plans a restore on the volume at root, and objects to whatever it can see would stop it. It
 // writes nothing there, and the database may be running.
 func Check(ctx context.Context, root string, o Options, progress func(api.Progress)) (api.PostgresRestoreReport, error) {
-	return with(ctx, root, o, progress, func(*run, context.Context) error { return nil })
+	return with(ctx, root, o, progress, (*run).rehearse)
 }
 
 // with checks, and then goes on.
@@ -57,6 +61,9 @@ func (r *run) check(ctx context.Context) (err error) {
 	if err := r.volume.checkWritable(); err != nil {
 		return err
 	}
+	if err := r.checkPatroni(); err != nil {
+		return err
+	}
 	if r.backrest, err = newBackrest(ctx, r.programs, r.Repository); err != nil {
 		return err
 	}
@@ -84,11 +91,32 @@ func (r *run) check(ctx context.Context) (err error) {
 		if err := r.checkTail(ctx, r.volume.data); err != nil {
 			return err
 		}
-		if r.plan.point.Latest() && !r.Clone {
-			r.warnUnarchived(ctx)
-		}
+	}
+	unseen := r.Capacity > 0 && !r.Drill
+	if (r.same || unseen) && r.plan.point.Latest() && !r.Clone {
+		r.warnUnarchived(ctx)
 	}
 	return r.checkRoom()
+}
+
+// rehearse finds out whether pgBackRest accepts the restore, and the server its settings, before anything
+// is stopped or removed for them.
+func (r *run) rehearse(ctx context.Context) error {
+	trial := filepath.Join(r.temp, "trial")
+	if err := r.mkdir(trial); err != nil {
+		return err
+	}
+	defer os.RemoveAll(trial)
+	if err := r.backrest.accepts(ctx, r.plan.backup.label, trial); err != nil {
+		return err
+	}
+	if err := r.configure(r.Server.Parameters); err != nil {
+		return err
+	}
+	if _, err := r.run(r.tool(ctx, "postgres", "-C", "port", "-D", r.temp)); err != nil {
+		return cmp.Or(ctx.Err(), api.Refused("PostgreSQL %s does not accept the target's parameters: %v", r.catalog.version, err))
+	}
+	return nil
 }
 
 func (r *run) choose(ctx context.Context) error {
@@ -104,6 +132,7 @@ func (r *run) choose(ctx context.Context) error {
 		e.seen = r.Known.Timeline
 	}
 	live, primary := r.volume.identity()
+	r.hadDatabase = live.SystemID != ""
 	// A clone's data has the source's identity, and a timeline of its own.
 	if r.same = live.SystemID == r.catalog.systemID; r.same && !r.Clone && live.Timeline >= e.seen {
 		e.seen, e.certain = live.Timeline, primary
@@ -122,15 +151,28 @@ func (r *run) checkLayout(ctx context.Context) error {
 	if len(b.Tablespace) > 0 {
 		return api.Refused("backup %s has the tablespace %q; only a database that lies wholly in its data directory can be restored", b.Label, b.Tablespace[0].Name)
 	}
+	_, err = os.Lstat(filepath.Join(r.volume.data, "pg_wal"))
+	lost := errors.Is(err, fs.ErrNotExist)
 	for _, link := range b.Link {
-		r.warn(link.Name + " was a link, and is restored inside the data directory")
+		switch {
+		case link.Name != "pg_wal":
+			r.warn(link.Name + " was a link, and is restored inside the data directory")
+		case lost && !r.Drill:
+			// Only the backup still knows where the WAL belongs.
+			r.volume.followWAL(link.Destination)
+		}
+	}
+	if wal := r.volume.wal; wal.target != "" && wal.dir == "" {
+		r.warn("pg_wal was a link to " + wal.target + ", which is not on a claim that the executor can write, so it is restored inside the data directory")
 	}
 	return nil
 }
 
 func (r *run) checkRoom() error {
 	needed := r.plan.needs(r.catalog.size)
-	r.report.NeededBytes = needed
+	// WAL that lies behind a link joins the old data.
+	both := needed + r.volume.wal.bytes()
+	r.report.NeededBytes = both
 	free, err := r.volume.free()
 	if err != nil {
 		return err
@@ -147,7 +189,7 @@ func (r *run) checkRoom() error {
 			free += usage(s.dir)
 		}
 	}
-	if free >= needed {
+	if free >= both {
 		return nil
 	}
 	switch old := usage(r.volume.data); {
@@ -156,7 +198,7 @@ func (r *run) checkRoom() error {
 	case free+old < needed:
 		return api.Refused("claim %s would have %s free even without the old data, and the restored copy needs %s; enlarge it", r.Claim, bytesText(free+old), bytesText(needed))
 	case !r.Overwrite:
-		return NoRoom(r.Claim, needed, free)
+		return NoRoom(r.Claim, both, free)
 	}
 	r.report.Overwrites = true
 	return nil

@@ -77,10 +77,11 @@ func EmptyStandby(root string, o StandbyOptions) (report api.PostgresRestoreRepo
 	}
 	if free, err := v.free(); err == nil && free < o.NeededBytes && o.Overwrite {
 		report.Overwrites = true
-		return report, s.remove()
+		return report, errors.Join(s.remove(), v.wal.clear())
 	}
+	err = s.takeWAL()
 	report.Kept = []api.PostgresCopy{s.describe()}
-	return report, nil
+	return report, err
 }
 
 // NoRoom is the refusal of a volume that cannot hold both copies.

@@ -27,6 +27,8 @@ type Options struct {
 	Drill     bool         `json:"drill,omitempty"`
 	Overwrite bool         `json:"overwrite,omitempty"`
 	KeepOld   api.Duration `json:"keepOld,omitempty"`
+	// NoPatroniState is set if Kubernetes shows no Patroni for the data directory that is replaced.
+	NoPatroniState bool `json:"noPatroniState,omitempty"`
 	// VerifyRepository reads every backup and WAL segment of the stanza.
 	VerifyRepository bool `json:"verifyRepository,omitempty"`
 
@@ -38,7 +40,20 @@ type Place struct {
 	// Claim only names the volume in reports.
 	Claim string `json:"claim,omitempty"`
 	// Directory is PGDATA, from the root of the volume.
-	Directory string `json:"directory"`
+	Directory string    `json:"directory"`
+	Container Container `json:"container,omitzero"`
+}
+
+// Container is how the database's own container sees its volumes. Links in the data directory are in its terms.
+type Container struct {
+	DataDirectory string  `json:"dataDirectory,omitempty"`
+	Mounts        []Mount `json:"mounts,omitempty"`
+}
+
+// Mount is a directory that the database's container has at Path. The executor has it at Dir, if that is set.
+type Mount struct {
+	Path string `json:"path"`
+	Dir  string `json:"dir,omitempty"`
 }
 
 // Known is a database's identity and timeline.

@@ -59,12 +59,7 @@ func (o *owner) mkdir(path string) error {
 // write replaces a file atomically and durably.
 func (o *owner) write(path string, content []byte) error {
 	next := path + ".new"
-	file, err := os.OpenFile(next, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(content)
-	if err := errors.Join(err, o.give(next), file.Sync(), file.Close()); err != nil {
+	if err := o.copyFile(bytes.NewReader(content), next); err != nil {
 		return err
 	}
 	if err := os.Rename(next, path); err != nil {

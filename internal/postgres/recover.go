@@ -29,24 +29,27 @@ func (r *run) control(ctx context.Context, data string) (control, error) {
 }
 
 // settings are those of the server that recovers.
-func (r *run) settings(data string, c control) map[string]string {
+func (r *run) settings(data string, c control, l limits) map[string]string {
 	settings := map[string]string{
-		"huge_pages": "off", "max_replication_slots": "256", "superuser_reserved_connections": "0", "max_wal_size": fmt.Sprint(maxWALBytes>>20, "MB"),
-		// The server records these as it promotes, and standbys must then match them.
-		"max_prepared_transactions": c["max_prepared_xacts setting"], "max_locks_per_transaction": c["max_locks_per_xact setting"],
+		"huge_pages": "off", "superuser_reserved_connections": "0", "max_wal_size": fmt.Sprint(maxWALBytes>>20, "MB"),
+		// Spare segments would have to be copied to a WAL volume, which may be small.
+		"wal_recycle": "off",
 	}
-	for _, name := range []string{"wal_level", "wal_log_hints", "max_connections", "max_worker_processes", "max_wal_senders", "track_commit_timestamp"} {
+	for _, name := range []string{"wal_level", "wal_log_hints", "track_commit_timestamp"} {
 		settings[name] = c[name+" setting"]
 	}
 	for name, value := range r.Server.Parameters {
 		settings[strings.ToLower(name)] = value
+	}
+	for name, value := range l {
+		settings[name] = strconv.Itoa(value)
 	}
 	maps.Copy(settings, map[string]string{
 		"listen_addresses": "", "port": "5432", "unix_socket_directories": r.temp, "fsync": "on",
 		"log_destination": "stderr", "logging_collector": "off", "log_line_prefix": "", "lc_messages": "C", "log_timezone": "UTC", "log_min_messages": "warning",
 		// A subscriber would take its publisher's changes away from the real one.
 		"max_logical_replication_workers": "0", "autovacuum": "off",
-		// Without hot standby, recovery does not mind a max_connections that the source raised later.
+		// Without hot standby, recovery minds a limit that the source raised later only if it runs out of it.
 		"hot_standby": "off", "restore_command": r.backrest.restoreCommand(data), "recovery_target_action": "promote",
 		"recovery_target_timeline": "current",
 		// With no command, the new timeline's files wait for the real server: nothing unproved is archived.
@@ -77,18 +80,20 @@ func (r *run) recoverAndVerify(ctx context.Context, data string) error {
 	if err != nil {
 		return err
 	}
-	// What ALTER SYSTEM has set would overrule the settings.
 	autoPath := filepath.Join(data, "postgresql.auto.conf")
 	auto, err := os.ReadFile(autoPath)
-	if err := errors.Join(absent(err), r.write(autoPath, nil), r.write(filepath.Join(data, "recovery.signal"), nil)); err != nil {
+	if err != nil {
 		return err
 	}
-	s, err := startServer(ctx, r.programs, data, r.settings(data, c))
+	first := r.firstLimits(c)
+	used := maps.Clone(first)
+	s, err := r.promote(ctx, data, c, used)
 	if err != nil {
 		return err
 	}
 	defer s.kill()
-	if err := r.recover(ctx, s); err != nil {
+	needed, err := r.stillNeeded(ctx, s, first, used)
+	if err != nil {
 		return err
 	}
 	r.report.Took.Recover, began = since(began), time.Now()
@@ -97,12 +102,59 @@ func (r *run) recoverAndVerify(ctx context.Context, data string) error {
 	}
 	r.report.Took.Verify = since(began)
 
-	// pg_ctl would start the server with the options of this run again, and Patroni would adopt the source's settings.
+	// pg_ctl would start the server with the options of this run again.
 	err = absent(os.Remove(filepath.Join(data, "postmaster.opts")))
-	if r.Clone {
-		err = errors.Join(err, absent(os.Remove(filepath.Join(data, "patroni.dynamic.json"))))
+	// A clone's Patroni would adopt the source's settings, and without Patroni the file would mislead the next restore.
+	if r.Clone || r.NoPatroniState {
+		err = errors.Join(err, absent(os.Remove(filepath.Join(data, patroniFile))))
 	}
-	return errors.Join(err, r.write(autoPath, []byte(finalSettings(string(auto), r.Clone))))
+	final := finalSettings(withoutRecoverySettings(string(auto)), r.Clone)
+	if err := errors.Join(err, r.write(autoPath, []byte(final))); err != nil {
+		return err
+	}
+	if kept := r.keptLimits(ctx, data, needed, used); kept != "" {
+		return r.write(autoPath, []byte(final+kept))
+	}
+	return nil
+}
+
+// promote returns a server that has recovered to the point. Whenever one runs out of a limit, it raises
+// that in l and starts another.
+func (r *run) promote(ctx context.Context, data string, backup control, l limits) (*server, error) {
+	for {
+		// What ALTER SYSTEM has set would overrule the settings.
+		if err := r.write(filepath.Join(data, "postgresql.auto.conf"), nil); err != nil {
+			return nil, err
+		}
+		s, err := startServer(ctx, r.programs, data, r.settings(data, backup, l))
+		if err != nil {
+			return nil, err
+		}
+		failure := r.recover(ctx, s)
+		if failure == nil {
+			return s, nil
+		}
+		s.kill()
+		reached, err := r.control(ctx, data)
+		if err != nil || !l.raise(s.said().exhausted, reached) {
+			return nil, failure
+		}
+		if err := r.rewind(ctx, data); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// rewind makes a copy whose server has failed fit for another. One that was still replaying goes on from
+// where it was. One that had begun its new timeline would not stop at the point again, and is restored afresh.
+func (r *run) rewind(ctx context.Context, data string) error {
+	if _, err := os.Stat(filepath.Join(data, "recovery.signal")); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := errors.Join(os.RemoveAll(data), r.mkdir(data)); err != nil {
+		return err
+	}
+	return r.restoreFiles(ctx, data)
 }
 
 func (r *run) recover(ctx context.Context, s *server) error {

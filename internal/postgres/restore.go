@@ -65,6 +65,9 @@ func (r *run) restoreFiles(ctx context.Context, data string) error {
 		return err
 	}
 	r.report.Took.Restore = since(began)
+	if err := r.checkPatroniOfBackup(data); err != nil {
+		return err
+	}
 	if r.same {
 		return nil
 	}
@@ -85,7 +88,14 @@ func (r *run) swap(s *slot) error {
 	if !swapped {
 		return err
 	}
-	if r.report.Data = api.PostgresRestored; !r.report.Overwrites && !empty(s.content()) {
+	r.report.Data = api.PostgresRestored
+	if err == nil {
+		err = s.takeWAL()
+	}
+	if err == nil {
+		err = s.linkWAL()
+	}
+	if !r.report.Overwrites && !empty(s.content()) {
 		r.report.Kept = []api.PostgresCopy{s.describe()}
 	}
 	return err
@@ -103,6 +113,9 @@ func (r *run) makeRoom(ctx context.Context) error {
 		return err
 	}
 	// The backup is about to be the only copy.
+	if err := r.rehearse(ctx); err != nil {
+		return fmt.Errorf("the old data was not removed: %w", err)
+	}
 	r.progress(api.Progress{Phase: PhaseRepository})
 	if err := r.backrest.verify(ctx, r.plan.backup.label); err != nil {
 		return fmt.Errorf("the old data was not removed: %w", err)
@@ -120,6 +133,7 @@ func (r *run) makeRoom(ctx context.Context) error {
 	swapped, err := s.swap(time.Time{}, func() {})
 	if swapped {
 		r.report.Data = api.PostgresRemoved
+		err = errors.Join(err, r.volume.wal.clear())
 	}
 	return errors.Join(err, s.remove())
 }

@@ -86,6 +86,18 @@ func TestPostgresRestoreOfADamagedBackupChangesNothing(t *testing.T) {
 	w.fails(w.options(""), "", "restoring backup "+w.Story.Backup, "ERROR")
 }
 
+func TestPostgresCheckFindsParametersThatTheServerRejects(t *testing.T) {
+	w := newWorld(t)
+	o := w.options("")
+	o.Server.Parameters = map[string]string{"work_mem": "8MB", "pg_stat_statements.max": "1000"}
+	_, err := w.check(o)
+	require.NoError(t, err)
+
+	o.Server.Parameters["work_mem"] = "lots"
+	_, err = w.check(o)
+	requireError(t, err, api.CauseRefused, "work_mem")
+}
+
 func TestPostgresRestoreFailsOnAFalseAssertion(t *testing.T) {
 	w := newWorld(t)
 	o := w.options(w.Time)
@@ -223,4 +235,29 @@ func TestPostgresRestoreThatIsStoppedRemovesItsCopy(t *testing.T) {
 	require.ErrorIs(t, err, context.Canceled)
 	require.Equal(t, api.PostgresUnchanged, report.Data)
 	require.Empty(t, w.copies())
+}
+
+func TestPostgresPatroniThatKubernetesDoesNotKnowIsRefused(t *testing.T) {
+	w := newWorld(t)
+	file := filepath.Join(w.Data(), patroniFile)
+	require.NoError(t, os.WriteFile(file, []byte(`{"ttl": 30}`), 0o644))
+	w.Start()
+	o := w.options(w.Site.Backup("incr"))
+	w.Stop()
+	_, err := w.check(o)
+	require.NoError(t, err)
+
+	o.NoPatroniState = true
+	_, err = w.check(o)
+	requireError(t, err, api.CauseRefused, "pgdata/patroni.dynamic.json on claim data", "etcd")
+
+	// The backup of a database that has since left Patroni does not bring the file back.
+	require.NoError(t, os.Remove(file))
+	w.restore(o)
+	require.NoFileExists(t, file)
+
+	require.NoError(t, os.RemoveAll(w.Data()))
+	_, err = Restore(t.Context(), w.Volume, o, quietly)
+	requireError(t, err, api.CauseRefused, "patroni.dynamic.json in backup")
+	require.NoDirExists(t, w.Data())
 }

@@ -29,6 +29,15 @@ func TestPostgresRestoreWithoutRoomRefusesUnlessItMayOverwrite(t *testing.T) {
 	w.fails(o, api.CauseFailed, "verify found damage")
 	mend()
 
+	// Nor does it go for a restore that pgBackRest or the server would reject.
+	rejected := o
+	rejected.Server.Parameters = map[string]string{"shared_bufers": "1GB"}
+	w.fails(rejected, api.CauseRefused, "shared_bufers")
+	rejected = o
+	rejected.Repository.ConfigDir = pgtest.Dir(t)
+	require.NoError(t, os.WriteFile(filepath.Join(rejected.Repository.ConfigDir, "pgbackrest.conf"), []byte("[global:restore]\narchive-mode=never\n"), 0o644))
+	w.fails(rejected, api.CauseFailed, "does not accept a restore", "archive-mode")
+
 	o.Server.Assertions = []Assertion{{Name: "never", SQL: "SELECT false"}}
 	report, err := Restore(t.Context(), volume, o, quietly)
 	require.Error(t, err)

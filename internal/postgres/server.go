@@ -36,9 +36,14 @@ type serverLog struct {
 	// stopped is set if recovery found its target, and fellShort if the WAL ended first.
 	stopped, fellShort bool
 	complaints         []string
+	// exhausted is the setting that the server last advised to increase.
+	exhausted string
 }
 
 func (l *serverLog) read(line string) {
+	if match := limitHint.FindStringSubmatch(line); match != nil {
+		l.exhausted = match[1]
+	}
 	_, commit, isCommit := strings.Cut(line, "last completed transaction was at log time ")
 	switch {
 	case isCommit:
@@ -62,16 +67,24 @@ func (s *server) said() serverLog {
 	return s.log
 }
 
-// startServer ignores the backup's own configuration, which may name files, libraries and other servers.
-func startServer(ctx context.Context, p *programs, data string, settings map[string]string) (*server, error) {
+// configure writes a server's configuration files into the private directory.
+func (p *programs) configure(settings map[string]string) error {
 	var config strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		fmt.Fprintf(&config, "%s = '%s'\n", name, strings.NewReplacer(`'`, `''`, `\`, `\\`, "\n", `\n`).Replace(settings[name]))
 	}
 	for name, content := range map[string]string{"postgresql.conf": config.String(), "pg_hba.conf": "local all all trust\n", "pg_ident.conf": ""} {
 		if err := p.write(filepath.Join(p.temp, name), []byte(content)); err != nil {
-			return nil, err
+			return err
 		}
+	}
+	return nil
+}
+
+// startServer ignores the backup's own configuration, which may name files, libraries and other servers.
+func startServer(ctx context.Context, p *programs, data string, settings map[string]string) (*server, error) {
+	if err := p.configure(settings); err != nil {
+		return nil, err
 	}
 	s := &server{programs: p, data: data, ended: make(chan struct{}), process: p.tool(ctx, "postgres", "-D", p.temp, "-c", "data_directory="+data)}
 	s.process.Cancel = func() error { return s.process.Process.Signal(syscall.SIGQUIT) }

@@ -29,9 +29,19 @@ func worldOn(t *testing.T, volume string) world {
 	return world{site, site.Seed()}
 }
 
+// worldOf is a running database of a major version, with row 1 and no backup yet.
+func worldOf(t *testing.T, version int, initdb ...string) world {
+	site := pgtest.At(t, pgtest.Dir(t), pgtest.Dir(t))
+	site.Programs = pgtest.ProgramsOf(version)
+	site.Init(append(initdb, "--wal-segsize=1")...)
+	site.SQL("CREATE TABLE orders (id int PRIMARY KEY)", "INSERT INTO orders VALUES (1)")
+	return world{Site: site}
+}
+
 func (w world) options(to string) Options {
 	return Options{
 		Operation: "test", Place: w.place(), To: to, Repository: Repository{Stanza: pgtest.Stanza, Path: w.Repository},
+		Server: Server{Programs: w.Programs},
 	}
 }
 
@@ -69,6 +79,7 @@ func (w world) check(o Options) (api.PostgresRestoreReport, error) {
 func (w world) rows(directory string) string {
 	w.T.Helper()
 	site := pgtest.At(w.T, w.Volume, w.Repository)
+	site.Programs = w.Programs
 	site.Env = []string{"PGDATA=" + filepath.Join(w.Volume, directory)}
 	site.Start("archive_mode=off")
 	defer site.Stop()

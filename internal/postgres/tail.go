@@ -52,7 +52,11 @@ func (r *run) checkTail(ctx context.Context, data string) error {
 // warnUnarchived looks in the data directory for commits that the end of the archive is without.
 func (r *run) warnUnarchived(ctx context.Context) {
 	var latest time.Time
-	dir := filepath.Join(r.volume.data, "pg_wal")
+	dir := r.volume.walDir()
+	if _, err := os.Stat(dir); err != nil {
+		r.warn("the database's WAL cannot be read from here, so it may have commits that are not in the archive; a restore is without them, unless " + switchAdvice + " first")
+		return
+	}
 	for number := r.plan.last + 1; number <= r.plan.last+tailSegments; number++ {
 		name := r.catalog.size.name(r.plan.line.segment(r.catalog.size, number))
 		if _, err := os.Stat(filepath.Join(dir, name)); err != nil {

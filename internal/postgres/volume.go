@@ -20,6 +20,7 @@ type volume struct {
 	Place
 	*owner
 	root, data, shelf string
+	wal               walLink
 }
 
 func openVolume(root string, place Place) (*volume, error) {
@@ -31,6 +32,9 @@ func openVolume(root string, place Place) (*volume, error) {
 	if info, err := os.Lstat(v.data); err == nil && !info.IsDir() {
 		return nil, api.Refused("%s on claim %s is a link or a file; set the target's dataDirectory to the directory itself", place.Directory, place.Claim)
 	}
+	if target, err := os.Readlink(filepath.Join(v.data, "pg_wal")); err == nil {
+		v.followWAL(target)
+	}
 	var err error
 	v.owner, err = ownerOf(v.data)
 	return v, err
@@ -38,10 +42,7 @@ func openVolume(root string, place Place) (*volume, error) {
 
 // checkWritable finds what would stop a swap, as far as a read-only mount shows it.
 func (v *volume) checkWritable() error {
-	dir := filepath.Dir(v.data)
-	for dir != v.root && errors.Is(unix.Access(dir, unix.F_OK), fs.ErrNotExist) {
-		dir = filepath.Dir(dir)
-	}
+	dir := nearestExisting(filepath.Dir(v.data))
 	if errors.Is(unix.Access(dir, unix.W_OK), unix.EACCES) {
 		return api.Refused("the database's user may not write beside %s on claim %s; set fsGroup in the StatefulSet's securityContext", v.Directory, v.Claim)
 	}
@@ -49,6 +50,14 @@ func (v *volume) checkWritable() error {
 		return v.noExchange(errors.ErrUnsupported)
 	}
 	return nil
+}
+
+// nearestExisting is dir, or the directory in which making it would begin.
+func nearestExisting(dir string) string {
+	for errors.Is(unix.Access(dir, unix.F_OK), fs.ErrNotExist) {
+		dir = filepath.Dir(dir)
+	}
+	return dir
 }
 
 func (v *volume) noExchange(why error) error {
@@ -68,7 +77,7 @@ func (v *volume) identity() (known Known, primary bool) {
 		return known, false
 	}
 	known.SystemID = strconv.FormatUint(binary.NativeEndian.Uint64(control), 10)
-	segments, _ := os.ReadDir(filepath.Join(v.data, "pg_wal")) // with none, the timeline is unknown
+	segments, _ := os.ReadDir(v.walDir()) // with none, the timeline is unknown
 	for _, file := range segments {
 		if s, ok := segmentSize(1 << 20).parse(file.Name()); ok {
 			known.Timeline = max(known.Timeline, s.timeline)

@@ -28,6 +28,23 @@ const (
 	Directory = "pgdata"
 )
 
+// UseNewerBackrest makes a test and its subtests run pgBackRest 2.55 or later. The test itself cannot be parallel.
+func UseNewerBackrest(t *testing.T) {
+	t.Helper()
+	dir := filepath.Join(os.Getenv("NEWER_BACKREST"), "usr", "bin")
+	require.NotEmpty(t, os.Getenv("NEWER_BACKREST"), "source hack/env first")
+	require.FileExists(t, filepath.Join(dir, "pgbackrest"), "hack/tools installs it")
+	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
+}
+
+// ProgramsOf is the directory of a major version's server. Those after 15 need UseNewerBackrest.
+func ProgramsOf(version int) string {
+	if version == 15 {
+		return Programs
+	}
+	return filepath.Join(os.Getenv("OTHER_POSTGRES"), strconv.Itoa(version), "bin")
+}
+
 // User returns the IDs of user postgres.
 func User(t testing.TB) (uid, gid int) {
 	t.Helper()
@@ -55,6 +72,8 @@ func Dir(t testing.TB) string {
 type Site struct {
 	T                  testing.TB
 	Volume, Repository string
+	// Programs is the directory of its server.
+	Programs string
 	// Env is added to that of its programs.
 	Env []string
 
@@ -64,8 +83,8 @@ type Site struct {
 
 // At returns the site of these directories.
 func At(t testing.TB, volume, repository string) *Site {
-	s := &Site{T: t, Volume: volume, Repository: repository, private: Dir(t)}
-	t.Cleanup(func() { s.end(syscall.SIGQUIT) })
+	s := &Site{T: t, Volume: volume, Repository: repository, Programs: Programs, private: Dir(t)}
+	t.Cleanup(s.Crash)
 	return s
 }
 
@@ -75,14 +94,14 @@ func (s *Site) Data() string { return filepath.Join(s.Volume, Directory) }
 // Command prepares pgbackrest or one of the server's programs, as user postgres.
 func (s *Site) Command(name string, args ...string) *exec.Cmd {
 	if name != "pgbackrest" {
-		name = filepath.Join(Programs, name)
+		name = filepath.Join(s.Programs, name)
 	}
 	uid, gid := User(s.T)
 	command := exec.Command(name, args...)
 	command.Dir = s.private
 	command.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}, Pdeathsig: syscall.SIGQUIT}
 	command.Env = append([]string{
-		"PATH=/usr/bin:/bin", "TZ=UTC", "PGDATA=" + s.Data(), "PGHOST=" + s.private, "PGUSER=postgres",
+		"PATH=" + os.Getenv("PATH"), "TZ=UTC", "PGDATA=" + s.Data(), "PGHOST=" + s.private, "PGUSER=postgres",
 		"PGBACKREST_CONFIG=/dev/null", "PGBACKREST_STANZA=" + Stanza, "PGBACKREST_REPO1_PATH=" + s.Repository, "PGBACKREST_PG1_PATH=" + s.Data(),
 		"PGBACKREST_PG1_SOCKET_PATH=" + s.private, "PGBACKREST_LOCK_PATH=" + s.private, "PGBACKREST_LOG_LEVEL_FILE=off", "PGBACKREST_COMPRESS_TYPE=lz4",
 	}, s.Env...)
@@ -138,6 +157,9 @@ func (s *Site) await(condition func() bool) {
 
 // Stop shuts the server down cleanly.
 func (s *Site) Stop() { s.end(syscall.SIGINT) }
+
+// Crash ends the server without a checkpoint.
+func (s *Site) Crash() { s.end(syscall.SIGQUIT) }
 
 func (s *Site) end(signal syscall.Signal) {
 	if s.server != nil {

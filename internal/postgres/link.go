@@ -1,0 +1,196 @@
+package postgres
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// walLink is a pg_wal that is a link to a directory outside the data directory, usually on a volume of its own.
+//
+// A restore works on a copy with its WAL inside, so that one rename can swap it in. Afterwards the old WAL
+// joins the old data, and the restored WAL takes its place behind the link. Start scripts, and standbys
+// that are cloned with --waldir, rely on that place and on what is in it. Both databases are whole after
+// each step.
+type walLink struct {
+	// target is the text of the link, or "" if there is none.
+	target string
+	// dir is where the executor has the target, or "" if it cannot reach it.
+	dir string
+}
+
+// locate translates a path of the database's container to the executor's, or returns "".
+func (c Container) locate(target string) string {
+	if !path.IsAbs(target) {
+		target = path.Join(c.DataDirectory, target)
+	}
+	target = path.Clean(target)
+	var nearest Mount
+	for _, m := range c.Mounts {
+		if Within(target, m.Path) && len(m.Path) > len(nearest.Path) {
+			nearest = m
+		}
+	}
+	if nearest.Dir == "" {
+		return ""
+	}
+	return filepath.Join(nearest.Dir, strings.TrimPrefix(target, nearest.Path))
+}
+
+// Within reports whether a clean path is parent, or lies below it.
+func Within(dir, parent string) bool {
+	return strings.HasPrefix(dir+"/", strings.TrimSuffix(parent, "/")+"/")
+}
+
+// followWAL takes note of where pg_wal links to.
+func (v *volume) followWAL(target string) {
+	dir := v.Container.locate(target)
+	if Within(dir, v.data) {
+		return // it is swapped along with the rest
+	}
+	v.wal = walLink{target: target}
+	if dir == "" || errors.Is(unix.Access(nearestExisting(dir), unix.W_OK), unix.EACCES) {
+		return
+	}
+	if info, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) || (err == nil && info.IsDir()) {
+		v.wal.dir = dir
+	}
+}
+
+// walDir is where the WAL of the data directory can be read.
+func (v *volume) walDir() string {
+	if v.wal.dir != "" {
+		return v.wal.dir
+	}
+	return filepath.Join(v.data, "pg_wal")
+}
+
+var walName = regexp.MustCompile(`^([0-9A-F]{24}(\..+)?|[0-9A-F]{8}\.history|archive_status|summaries|xlogtemp\.\d+|RECOVERY(XLOG|HISTORY))$`)
+
+// walEntries lists what PostgreSQL has written in a directory. The root of a volume may hold more, such as lost+found.
+func walEntries(dir string) ([]fs.DirEntry, error) {
+	entries, err := os.ReadDir(dir)
+	return slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return !walName.MatchString(e.Name()) }), absent(err)
+}
+
+// bytes is the room that the WAL behind the link takes.
+func (w walLink) bytes() (bytes int64) {
+	entries, _ := walEntries(w.dir) // what cannot be listed cannot be counted
+	for _, entry := range entries {
+		bytes += usage(filepath.Join(w.dir, entry.Name()))
+	}
+	return bytes
+}
+
+// clear removes the WAL behind the link.
+func (w walLink) clear() error {
+	entries, err := walEntries(w.dir)
+	if err != nil || len(entries) == 0 {
+		return err
+	}
+	for _, entry := range entries {
+		if err := os.RemoveAll(filepath.Join(w.dir, entry.Name())); err != nil {
+			return err
+		}
+	}
+	return syncDirs(w.dir)
+}
+
+// takeWAL moves the WAL behind the link into the old data that the slot holds.
+func (s *slot) takeWAL() error {
+	if s.wal.dir == "" {
+		return nil
+	}
+	own, next := filepath.Join(s.content(), "pg_wal"), filepath.Join(s.dir, "pg_wal")
+	if entries, err := walEntries(s.wal.dir); err != nil || (len(entries) == 0 && empty(s.content())) {
+		return err
+	}
+	if err := errors.Join(s.mkdir(next), s.copyEntries(s.wal.dir, next)); err != nil {
+		return errors.Join(fmt.Errorf("copying the old WAL from %s to claim %s: %w", s.wal.target, s.Claim, err), os.RemoveAll(next))
+	}
+	err := exchange(next, own)
+	if errors.Is(err, fs.ErrNotExist) {
+		// The data directory was lost, and its WAL was not.
+		err = os.Rename(next, own)
+	}
+	if err := errors.Join(err, syncDirs(s.content(), s.dir)); err != nil {
+		return err
+	}
+	return errors.Join(absent(os.Remove(next)), s.wal.clear())
+}
+
+// linkWAL moves the WAL of the data directory behind the link, which takeWAL has left without any.
+func (s *slot) linkWAL() error {
+	if s.wal.dir == "" {
+		return nil
+	}
+	own, next := filepath.Join(s.data, "pg_wal"), filepath.Join(s.dir, "pg_wal")
+	if err := errors.Join(s.makeDirs(s.wal.dir), s.copyEntries(own, s.wal.dir)); err != nil {
+		return errors.Join(fmt.Errorf("copying the restored WAL to %s: %w", s.wal.target, err), s.wal.clear())
+	}
+	if err := errors.Join(os.Symlink(s.wal.target, next), s.give(next)); err != nil {
+		return err
+	}
+	if err := errors.Join(exchange(next, own), syncDirs(s.data)); err != nil {
+		return err
+	}
+	return os.RemoveAll(next)
+}
+
+// copyEntries copies the WAL of one directory into another, durably.
+func (o *owner) copyEntries(from, to string) error {
+	entries, err := walEntries(from)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if err := o.copyTree(filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name())); err != nil {
+			return err
+		}
+	}
+	return syncDirs(to)
+}
+
+func (o *owner) copyTree(from, to string) error {
+	source, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	info, err := source.Stat()
+	if err != nil {
+		return err
+	}
+	if !info.IsDir() {
+		return o.copyFile(source, to)
+	}
+	names, err := source.Readdirnames(0)
+	if err := errors.Join(err, o.mkdir(to)); err != nil {
+		return err
+	}
+	for _, name := range names {
+		if err := o.copyTree(filepath.Join(from, name), filepath.Join(to, name)); err != nil {
+			return err
+		}
+	}
+	return syncDirs(to)
+}
+
+// copyFile writes a file of the database's user, and returns once its content is on disk.
+func (o *owner) copyFile(content io.Reader, path string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, content)
+	return errors.Join(err, o.give(path), file.Sync(), file.Close())
+}
