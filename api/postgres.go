@@ -22,7 +22,9 @@ const (
 // The steps that a restore adds to the six.
 const (
 	PostgresStepCheck    Step = "check"
+	PostgresStepStop     Step = "stop"
 	PostgresStepStandbys Step = "standbys"
+	PostgresStepMembers  Step = "members"
 	PostgresStepDiscard  Step = "discard"
 )
 

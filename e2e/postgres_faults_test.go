@@ -3,16 +3,20 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/e2e/bed"
 	"github.com/drydock-ops/drydock/internal/postgres"
+	"github.com/drydock-ops/drydock/internal/postgres/pgtest"
 	"github.com/drydock-ops/drydock/kube"
 )
 
@@ -167,5 +171,57 @@ func TestPostgresStandbyWithTheOldDataIsNeverStarted(t *testing.T) {
 	w.Volume("data-db-1")
 	require.Equal(t, api.OutcomeSucceeded, w.AwaitStatus(id, func(s api.Status) bool { return s.Outcome != "" }).Outcome)
 	w.requireStreaming("db-0", "db-1", postgresRestored)
+	w.requireClear()
+}
+
+func TestPostgresCancelInTheSwapStillRelinksTheWALSetsTheTimerAndWaits(t *testing.T) {
+	t.Parallel()
+	w := newPostgresWorld(bed.New(t))
+	link := filepath.Join(w.site.Data(), "pg_wal")
+	require.NoError(t, os.Rename(link, filepath.Join(w.Claim("wal"), "pg_wal")))
+	require.NoError(t, os.Symlink("/wal/pg_wal", link))
+	// Like an operator's start script, this one insists on the link.
+	w.statefulSet("db", 0, postgresImage(w.Bed, "postgres"), "rm -r $PGDATA/pg_wal; ln -s /wal/pg_wal $PGDATA/pg_wal; exec "+pgtest.Programs+"/postgres")
+	w.Kubectl("patch", "statefulset/db", "--patch", `{"spec": {"replicas": 1, "template": {"spec": {
+		"volumes": [{"name": "wal", "persistentVolumeClaim": {"claimName": "wal"}}],
+		"containers": [{"name": "postgres", "volumeMounts": [{"name": "wal", "mountPath": "/wal"}]}]}}}}`)
+	w.start(w.target("db", "keepOld: 30d"))
+	w.answer("db-0", "INSERT INTO orders VALUES (5)")
+	w.Drydock("postgres", "restore", "db", "--dry-run").Expect(0, "has commits up to")
+
+	proceed := w.hold()
+	id := w.Begin(w.request())
+	w.awaitPhase(id, postgres.PhaseVerify)
+	// The swap's first write waits for as long as this process holds a lease on its file.
+	marker, err := os.Create(filepath.Join(w.shelved()[0], "drydock-restore.new"))
+	require.NoError(t, errors.Join(err, marker.Chmod(0o666)))
+	_, err = unix.FcntlInt(marker.Fd(), unix.F_SETLEASE, unix.F_WRLCK)
+	require.NoError(t, err)
+	proceed()
+	w.awaitPhase(id, postgres.PhaseSwap)
+	require.NoError(t, w.Client.Cancel(w.Ctx, id))
+	w.Eventually(func() error { return holds(w.Executor(id).DeletionTimestamp != nil, "the executor is told to stop") })
+	require.NoError(t, marker.Close())
+
+	require.NoError(t, w.AwaitEnd(id).Err())
+	rows, err := w.sql("db-0", pgtest.Rows)
+	require.NoError(t, err, "the restore succeeded before the database served")
+	require.Equal(t, postgresRestored, rows)
+	require.Equal(t, "1,2,3,4,5", w.shelvedRows())
+	w.Start("temporal", "workflow", "signal", "--workflow-id", id+".expire", "--name", "cancel").Wait().Expect(0)
+	w.requireClear()
+}
+
+func TestPostgresRestoreFailsIfTheServerDoesNotStartOnIt(t *testing.T) {
+	t.Parallel()
+	w := newPostgresWorld(bed.New(t))
+	// Kubernetes takes a container without a probe for ready, whatever runs in it.
+	w.statefulSet("db", 1, postgresImage(w.Bed, "postgres"), "trap exit TERM; sleep 3600 & wait")
+	w.start(w.target("db", "readyTimeout: 20s"))
+
+	result := w.restore(1, "db")
+	require.Equal(t, api.PostgresRestored, result.Report.Data)
+	require.Contains(t, result.Message, "was not seen to serve it within 20s")
+	require.Equal(t, api.PostgresFailed, w.state("db").State)
 	w.requireClear()
 }

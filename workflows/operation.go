@@ -55,6 +55,9 @@ func (op *operation) run(ctx workflow.Context, open func(workflow.Context) workf
 	if err != nil {
 		return api.RawResult{}, err
 	}
+	if op.status.Operation == api.WorkflowPostgresRestore {
+		verdict.Error = op.concludePostgres(always, verdict.Error)
+	}
 	return op.finish(always, verdict)
 }
 

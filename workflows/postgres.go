@@ -1,12 +1,15 @@
 package workflows
 
 import (
+	"cmp"
 	"encoding/json"
 	"strings"
+	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/activities/postgres"
 	"github.com/drydock-ops/drydock/api"
 )
@@ -28,27 +31,91 @@ func (op *operation) restorePostgres(ctx workflow.Context) error {
 	if err := execute(ctx, "Judge the checks", postgresActivities.PostgresChecked, checks).Get(ctx, &proceed); err != nil || !proceed {
 		return err
 	}
-	if err := op.runJob(ctx); err != nil {
-		return err
-	}
+	ending := op.runJob(ctx)
 
 	// Past the swap the only way out is forward, also for a workflow that is canceled or terminated.
 	ctx, _ = workflow.NewDisconnectedContext(ctx)
+	if ending != nil && (!concludesPostgres(ctx) || !op.stopPostgresExecutor(ctx, ending)) {
+		return ending
+	}
 	standbys, err := op.runPostgresParts(ctx, api.PostgresStepStandbys, enumspb.PARENT_CLOSE_POLICY_ABANDON)
 	if err != nil {
 		return err
 	}
 	var expiry *api.PostgresExpiry
-	if err := execute(ctx, "Complete the report", postgresActivities.PostgresRestored, standbys).Get(ctx, &expiry); err != nil || expiry == nil {
-		return err
+	err = execute(ctx, "Complete the report", postgresActivities.PostgresRestored, standbys).Get(ctx, &expiry)
+	if expiry != nil && !concludesPostgres(ctx) {
+		op.expirePostgres(ctx, *expiry)
 	}
+	return cmp.Or(ending, err)
+}
+
+// concludesPostgres is false for a restore that an earlier release began. That set the old data's timer
+// before the members were started, and did not wait for them.
+func concludesPostgres(ctx workflow.Context) bool {
+	return workflow.GetVersion(ctx, "postgres-conclude", workflow.DefaultVersion, 1) == 1
+}
+
+// stopPostgresExecutor reports whether the executor of a restore that is ending early has ended, and the
+// ledger has its result. It may have swapped the data before the request to stop reached it.
+func (op *operation) stopPostgresExecutor(ctx workflow.Context, why error) bool {
+	if op.status.Step != api.StepGrant && op.status.Step != api.StepAwait {
+		return false
+	}
+	op.enter(ctx, api.PostgresStepStop)
+	var ended bool
+	input := activities.EndInput{ID: op.status.ID, Why: cause(why)}
+	if err := execute(ctx, "Stop the executor", postgresActivities.PostgresStopExecutor, input).Get(ctx, &ended); err != nil || !ended {
+		return false
+	}
+	var seen activities.Awaited
+	read := activities.AwaitInput{ID: op.status.ID, GrantedAt: workflow.Now(ctx), Slice: time.Minute}
+	err := execute(ctx, "Read the executor's result", shared.Await, read).Get(ctx, &seen)
+	return err == nil && seen.Terminated
+}
+
+// concludePostgres follows the restore step of a PostgresRestore, however that ended and whichever workflow
+// ended it. If the data was swapped, it sets the old data's timer and waits for the members.
+func (op *operation) concludePostgres(ctx workflow.Context, verdict *api.Error) *api.Error {
+	if !concludesPostgres(ctx) {
+		return verdict
+	}
+	var swapped *postgres.Swapped
+	err := execute(ctx, "Find out whether the data was swapped", postgresActivities.PostgresSwapped, op.status.ID).Get(ctx, &swapped)
+	if err != nil || swapped == nil {
+		return cmp.Or(verdict, cause(err))
+	}
+	if swapped.Expiry != nil {
+		op.expirePostgres(ctx, *swapped.Expiry)
+	}
+	if verdict != nil {
+		return verdict
+	}
+	return cause(op.awaitPostgresMembers(ctx, swapped.ReadyTimeout))
+}
+
+func (op *operation) expirePostgres(ctx workflow.Context, expiry api.PostgresExpiry) {
 	timer := workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
 		WorkflowID: postgres.ChildID(op.status.ID, "expire"), ParentClosePolicy: enumspb.PARENT_CLOSE_POLICY_ABANDON,
+		// A timer that a person has canceled must not be set again by a workflow that takes the operation over.
+		WorkflowIDReusePolicy: enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
 	})
-	if err := workflow.ExecuteChildWorkflow(timer, PostgresExpire, *expiry).GetChildWorkflowExecution().Get(ctx, nil); err != nil {
+	if err := workflow.ExecuteChildWorkflow(timer, PostgresExpire, expiry).GetChildWorkflowExecution().Get(ctx, nil); err != nil {
 		workflow.GetLogger(ctx).Warn("no new timer was set for the old data", "error", err)
 	}
-	return nil
+}
+
+func (op *operation) awaitPostgresMembers(ctx workflow.Context, timeout api.Duration) error {
+	op.status.Activity = api.Activity{Waiting: "the members have " + timeout.String() + " to serve the restored data"}
+	op.enter(ctx, api.PostgresStepMembers)
+	// The activity keeps its own time, and its heartbeat shows that it is alive.
+	waiting := workflow.WithStartToCloseTimeout(ctx, timeout.Std()+time.Hour)
+	looks := postgres.Ended{ID: op.status.ID}
+	if err := execute(waiting, "Wait for the members", postgresActivities.PostgresAwaitMembers, op.status.ID).Get(ctx, &looks.Parts); err != nil {
+		return err
+	}
+	awaitChildren(ctx, startPostgresParts(ctx, looks.Parts, enumspb.PARENT_CLOSE_POLICY_ABANDON))
+	return execute(ctx, "Judge whether they serve the restored data", postgresActivities.PostgresServed, looks).Get(ctx, nil)
 }
 
 // PostgresDiscard removes the data that restores have set aside. It takes an api.PostgresDiscardRequest.
@@ -76,20 +143,30 @@ func (op *operation) runPostgresParts(ctx workflow.Context, step api.Step, ifTer
 	if err != nil || len(ended.Parts) == 0 {
 		return ended, err
 	}
-	var children []workflow.ChildWorkflowFuture
+	children := startPostgresParts(ctx, ended.Parts, ifTerminated)
 	var ids []string
 	for _, part := range ended.Parts {
-		options := workflow.ChildWorkflowOptions{WorkflowID: part.ID, ParentClosePolicy: ifTerminated, WaitForCancellation: true}
-		children = append(children, workflow.ExecuteChildWorkflow(workflow.WithChildOptions(ctx, options), PostgresPart, part.Request))
 		ids = append(ids, part.ID)
 	}
 	op.status.Activity = api.Activity{Waiting: "operation " + strings.Join(ids, ", ")}
 	op.enter(ctx, step)
+	awaitChildren(ctx, children)
+	op.see(ctx, api.Activity{})
+	return ended, ctx.Err()
+}
+
+func startPostgresParts(ctx workflow.Context, parts []postgres.Part, ifTerminated enumspb.ParentClosePolicy) (children []workflow.ChildWorkflowFuture) {
+	for _, part := range parts {
+		options := workflow.ChildWorkflowOptions{WorkflowID: part.ID, ParentClosePolicy: ifTerminated, WaitForCancellation: true}
+		children = append(children, workflow.ExecuteChildWorkflow(workflow.WithChildOptions(ctx, options), PostgresPart, part.Request))
+	}
+	return children
+}
+
+func awaitChildren(ctx workflow.Context, children []workflow.ChildWorkflowFuture) {
 	for _, child := range children {
 		_ = child.Get(ctx, nil) // the next activity judges it
 	}
-	op.see(ctx, api.Activity{})
-	return ended, ctx.Err()
 }
 
 // PostgresExpire discards the old data of one restore at its time, unless the cancel signal comes first.

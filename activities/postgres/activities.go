@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -119,7 +118,7 @@ func (a *Activities) PostgresRestored(ctx context.Context, in Ended) (*api.Postg
 	if err != nil || summary(op).Data != api.PostgresRestored {
 		return nil, err
 	}
-	kept, warnings := summary(op).Kept, s.Warnings
+	kept := summary(op).Kept
 	var failure error
 	for _, part := range in.Parts {
 		result, err := partResult[api.PostgresRestoreReport](ctx, l, part)
@@ -132,16 +131,14 @@ func (a *Activities) PostgresRestored(ctx context.Context, in Ended) (*api.Postg
 	}
 	err = amend(ctx, l, op, func(report *api.PostgresRestoreReport) {
 		report.Kept = kept
-		for _, warning := range warnings {
-			if !s.Options.Clone && !slices.Contains(report.Warnings, warning) {
-				report.Warnings = append(report.Warnings, warning)
-			}
+		if !s.Options.Clone {
+			addWarnings(report, s.Warnings...)
 		}
 	})
-	if err != nil || failure != nil || len(kept) == 0 || kept[0].Until.IsZero() {
+	if err != nil || failure != nil {
 		return nil, cmp.Or(err, failure)
 	}
-	return &api.PostgresExpiry{Target: op.Target, Operation: op.ID, At: kept[0].Until}, nil
+	return expiryOf(op, kept), nil
 }
 
 // keptUntil is the one time at which all the old data of a restore goes.
@@ -188,11 +185,12 @@ func (a *Activities) ReadPostgresState(ctx context.Context, target string) (api.
 	if err != nil || state.State != api.PostgresBootstrapping {
 		return state, err
 	}
-	// An operation that was ended directly in the cluster could not write its end.
+	// An operation that was ended directly in the cluster could not write its end, and one whose members
+	// did not come has none but its result.
 	op, err := l.Get(ctx, state.Operation)
 	if err == nil && op.Status != nil {
 		state.State, state.Message, state.Since = api.PostgresFailed, op.Status.Message, op.Status.FinishedAt
-		if summary(&activities.Operation{Operation: op}).Data == api.PostgresRestored {
+		if op.Status.Cause == "" {
 			state.State, state.Message = api.PostgresBootstrapped, ""
 		}
 	}

@@ -34,6 +34,10 @@ type Config struct {
 	// Replicas is what the target ends at when another's backups are restored into it.
 	Replicas int32           `json:"replicas,omitempty"`
 	Patroni  *patroni.Config `json:"patroni,omitempty"`
+	// OperatorPaused says that the controller that owns the StatefulSet leaves it alone during a restore.
+	OperatorPaused bool `json:"operatorPaused,omitempty"`
+	// ReadyTimeout is how long the members may take to serve the restored data before the restore fails.
+	ReadyTimeout api.Duration `json:"readyTimeout,omitempty"`
 	// Workloads are stopped along with the database, such as a CronJob that mounts its volume.
 	Workloads []stop.Workload `json:"workloads,omitempty"`
 

@@ -63,7 +63,11 @@ func (j *job) hostPod(l layout) corev1.PodTemplateSpec {
 	r := j.Options.Repository
 	pod := corev1.PodTemplateSpec{ObjectMeta: j.op.Scope().Meta(""), Spec: j.pod(l, j.Job.HostNode, CommandHost, j.hostName(), r.Stanza, r.Path)}
 	pod.Labels[labelHost], pod.Labels["sidecar.istio.io/inject"], pod.Annotations["linkerd.io/inject"] = j.hostName(), "false", "disabled"
-	mount(&pod.Spec, "repository", claimVolume(j.Backups.Claim), repositoryDir, true)
+	// Unless the source itself is read-only, the kubelet relabels the volume and changes its group.
+	repository := claimVolume(j.Backups.Claim)
+	repository.PersistentVolumeClaim.ReadOnly = true
+	mount(&pod.Spec, "repository", repository, repositoryDir, true)
+	j.takeBackupsLevel(&pod.Spec)
 	mount(&pod.Spec, "tls", secretVolume(j.hostName()), tlsDir, true)
 	pod.Spec.AutomountServiceAccountToken, pod.Spec.TerminationGracePeriodSeconds = new(false), new(int64(5))
 	pod.Spec.SecurityContext = cmp.Or(pod.Spec.SecurityContext, &corev1.PodSecurityContext{})

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
+	"path"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,12 +17,13 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// The hidden commands. The first four are executors, and take the volume as their argument.
+// The hidden commands. The first five are executors, and take the volume as their argument.
 const (
 	ExecutorRestore = "postgres-restore"
 	ExecutorCheck   = "postgres-check"
 	ExecutorDiscard = "postgres-discard"
 	ExecutorStandby = "postgres-standby"
+	ExecutorServing = "postgres-serving"
 	// CommandInstall copies drydock to the path that it is given, and CommandHost is a repository host.
 	CommandInstall = "postgres-install"
 	CommandHost    = "postgres-host"
@@ -28,7 +31,7 @@ const (
 
 var executors = map[task]string{
 	taskRestore: ExecutorRestore, taskDrill: ExecutorRestore, taskCheck: ExecutorCheck,
-	taskList: ExecutorDiscard, taskDiscard: ExecutorDiscard, taskStandby: ExecutorStandby,
+	taskList: ExecutorDiscard, taskDiscard: ExecutorDiscard, taskStandby: ExecutorStandby, taskServing: ExecutorServing,
 }
 
 // Where a pod has what.
@@ -59,8 +62,14 @@ func (j *job) Executor(ctx context.Context) (pod corev1.PodTemplateSpec, facts [
 	}
 	pod.Spec = j.pod(l, j.Job.Node, executors[j.Job.Task], volumeDir)
 	mount(&pod.Spec, "data", j.dataVolume(), volumeDir, j.Job.Claim != "" && j.op.Plan.ReadOnly)
+	for i, claim := range j.Job.OtherClaims {
+		mount(&pod.Spec, fmt.Sprint("claim-", i), claimVolume(claim), path.Join(otherClaimsDir, claim), j.op.Plan.ReadOnly)
+	}
 	if j.Job.Task.readsBackups() {
 		j.mountBackups(&pod.Spec)
+	}
+	if j.Job.Claim == "" {
+		j.takeBackupsLevel(&pod.Spec)
 	}
 	return pod, []kube.Fact{kube.Identity("StatefulSet", l.set), {Name: "image", Value: pod.Spec.Containers[0].Image}}, nil
 }
@@ -133,6 +142,21 @@ func (j *job) mountBackups(pod *corev1.PodSpec) {
 	}
 }
 
+// takeBackupsLevel is for a pod whose only claim is the repository's. With the database's SELinux level, it
+// could not read a repository that another workload writes.
+func (j *job) takeBackupsLevel(pod *corev1.PodSpec) {
+	if j.BackupsLevel == "" {
+		return
+	}
+	*pod = kube.WithSELinuxLevel(corev1.PodTemplateSpec{Spec: *pod}, j.BackupsLevel).Spec
+	pod.SecurityContext.SELinuxOptions.Level = j.BackupsLevel
+	for _, container := range kube.Containers(pod) {
+		if own := container.SecurityContext; own != nil && own.SELinuxOptions != nil {
+			own.SELinuxOptions.Level = j.BackupsLevel
+		}
+	}
+}
+
 func mount(pod *corev1.PodSpec, name string, source corev1.VolumeSource, at string, readOnly bool) {
 	pod.Volumes = append(pod.Volumes, corev1.Volume{Name: name, VolumeSource: source})
 	pod.Containers[0].VolumeMounts = append(pod.Containers[0].VolumeMounts, corev1.VolumeMount{Name: name, MountPath: at, ReadOnly: readOnly})
@@ -149,7 +173,7 @@ func secretVolume(name string) corev1.VolumeSource {
 // Input also starts the temporary repository host: it is the one call that a read-only operation gets
 // once it has an anchor to own one.
 func (j *job) Input(ctx context.Context) (_ []byte, err error) {
-	place := postgres.Place{Claim: j.Job.Claim, Directory: j.Options.Directory}
+	place := postgres.Place{Claim: j.Job.Claim, Directory: j.Options.Directory, Container: j.Job.Container}
 	switch j.Job.Task {
 	case taskList, taskDiscard:
 		return executor.Pack(postgres.DiscardOptions{Place: place, DryRun: j.Job.Task == taskList, Operations: j.Discard})
@@ -157,8 +181,13 @@ func (j *job) Input(ctx context.Context) (_ []byte, err error) {
 		o := j.Job.Standby
 		o.Operation, o.Place = j.Job.Parent, place
 		return executor.Pack(o)
+	case taskServing:
+		o := j.Job.Serving
+		o.Place = place
+		return executor.Pack(o)
 	}
 	o := j.Options
+	o.Container = j.Job.Container
 	if o.Operation = j.op.ID; j.Backups.TemporaryHost {
 		if o.Repository.Host, err = j.startHost(ctx); err != nil {
 			return nil, err

@@ -33,6 +33,8 @@ const (
 	taskDiscard task = "discard"
 	// taskStandby sets a standby's data aside.
 	taskStandby task = "standby"
+	// taskServing waits for a member's server to be ready on its data directory.
+	taskServing task = "serving"
 )
 
 // spec is the kind's part of a snapshot. A part's is its parent's, with another Job.
@@ -47,6 +49,8 @@ type spec struct {
 	// Standbys are the other members' claims, and Reachable those that can be mounted while they run.
 	Standbys  []string `json:"standbys,omitempty"`
 	Reachable []string `json:"reachable,omitempty"`
+	// BackupsLevel is the SELinux level of the workload that writes the repository's claim, if it has one.
+	BackupsLevel string `json:"backupsLevel,omitempty"`
 	// Discard are the restores whose copies a discard is limited to.
 	Discard  []string      `json:"discard,omitempty"`
 	Warnings []api.Warning `json:"warnings,omitempty"`
@@ -59,6 +63,9 @@ type jobSpec struct {
 	Task task `json:"task"`
 	// Claim is the data volume to mount. With none, a scratch volume takes its place.
 	Claim string `json:"claim,omitempty"`
+	// OtherClaims are mounted as well, and Container is where the database sees them all.
+	OtherClaims []string           `json:"otherClaims,omitempty"`
+	Container   postgres.Container `json:"container,omitzero"`
 	// Node and HostNode are set where a volume in use ties the executor, or the repository host, to one.
 	Node     string `json:"node,omitempty"`
 	HostNode string `json:"hostNode,omitempty"`
@@ -67,6 +74,7 @@ type jobSpec struct {
 	// Parent is the operation that it is a part of.
 	Parent  string                  `json:"parent,omitempty"`
 	Standby postgres.StandbyOptions `json:"standby,omitzero"`
+	Serving postgres.ServingOptions `json:"serving,omitzero"`
 }
 
 func specOf(op *activities.Operation) (s spec, err error) {

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/postgres"
 	"github.com/drydock-ops/drydock/kube"
 )
 
@@ -41,7 +42,7 @@ func findLayout(set *appsv1.StatefulSet, c Config) (l layout, err error) {
 	pod, name := &set.Spec.Template.Spec, "StatefulSet "+set.Namespace+"/"+set.Name
 	if i := slices.IndexFunc(set.Spec.VolumeClaimTemplates, func(t corev1.PersistentVolumeClaim) bool { return t.Name == c.Volume }); i >= 0 {
 		l.template = &set.Spec.VolumeClaimTemplates[i]
-		l.claim = l.claimPrefix() + fmt.Sprint(cmp.Or(set.Spec.Ordinals, &appsv1.StatefulSetOrdinals{}).Start)
+		l.claim = l.claimPrefix() + l.firstOrdinal()
 	} else if i := slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == c.Volume && v.PersistentVolumeClaim != nil }); i >= 0 {
 		l.claim = pod.Volumes[i].PersistentVolumeClaim.ClaimName
 	} else {
@@ -62,25 +63,33 @@ func findLayout(set *appsv1.StatefulSet, c Config) (l layout, err error) {
 	return l, err
 }
 
-// dataDirectory translates PGDATA from the container's view to the volume's.
-func dataDirectory(container *corev1.Container, c Config) (string, error) {
+func (l layout) firstOrdinal() string {
+	return fmt.Sprint(cmp.Or(l.set.Spec.Ordinals, &appsv1.StatefulSetOrdinals{}).Start)
+}
+
+// containerDataDirectory is PGDATA as the container sees it.
+func containerDataDirectory(container *corev1.Container, c Config) string {
 	var variable string
 	for _, v := range container.Env {
 		if v.Name == "PGDATA" {
 			variable = v.Value
 		}
 	}
-	data := path.Clean(cmp.Or(c.DataDirectory, variable))
+	return path.Clean(cmp.Or(c.DataDirectory, variable))
+}
+
+// dataDirectory translates PGDATA from the container's view to the volume's.
+func dataDirectory(container *corev1.Container, c Config) (string, error) {
+	data := containerDataDirectory(container, c)
 	if !path.IsAbs(data) || strings.Contains(data, "$(") {
 		return "", api.Refused("container %s has no plain PGDATA variable; set the target's dataDirectory", container.Name)
 	}
-	within := func(dir, parent string) bool { return strings.HasPrefix(dir+"/", strings.TrimSuffix(parent, "/")+"/") }
 	var mount corev1.VolumeMount
 	for _, m := range container.VolumeMounts {
 		switch m.MountPath = path.Clean(m.MountPath); {
-		case within(data, m.MountPath) && len(m.MountPath) > len(mount.MountPath):
+		case postgres.Within(data, m.MountPath) && len(m.MountPath) > len(mount.MountPath):
 			mount = m
-		case within(m.MountPath, data) && m.MountPath != data && !m.ReadOnly:
+		case postgres.Within(m.MountPath, data) && m.MountPath != data && !m.ReadOnly:
 			return "", api.Refused("container %s mounts volume %s inside its data directory, where it would hide restored files", container.Name, m.Name)
 		}
 	}
@@ -154,9 +163,7 @@ func usersNode(pods []corev1.Pod, claim *corev1.PersistentVolumeClaim) string {
 	}
 	for i := range pods {
 		pod := &pods[i]
-		if pod.Spec.NodeName != "" && kube.Terminated(pod) == nil && slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
-			return v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ClaimName == claim.Name
-		}) {
+		if pod.Spec.NodeName != "" && kube.Terminated(pod) == nil && mounts(pod, claim.Name) {
 			return pod.Spec.NodeName
 		}
 	}

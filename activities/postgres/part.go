@@ -53,12 +53,7 @@ func ChildID(parent, role string) string {
 
 // partsOf returns the children that an operation needs at its present stage.
 func partsOf(op *activities.Operation, s spec) (parts []Part) {
-	add := func(t task, claims ...string) {
-		for _, claim := range claims {
-			id := ChildID(op.ID, fmt.Sprintf("%s-%d", t, len(parts)))
-			parts = append(parts, Part{ID: id, Request: PartRequest{Target: op.Target, Parent: op.ID, Task: t, Claim: claim}})
-		}
-	}
+	add := func(t task, claims ...string) { parts = appendParts(parts, op, t, claims...) }
 	switch all := append([]string{s.Options.Claim}, s.Standbys...); {
 	case s.Job.Task == taskDiscard && s.DryRun:
 		add(taskList, all...)
@@ -73,6 +68,27 @@ func partsOf(op *activities.Operation, s spec) (parts []Part) {
 		add(taskStandby, s.Standbys...)
 	}
 	return parts
+}
+
+func appendParts(parts []Part, op *activities.Operation, t task, claims ...string) []Part {
+	for _, claim := range claims {
+		id := ChildID(op.ID, fmt.Sprintf("%s-%d", t, len(parts)))
+		parts = append(parts, Part{ID: id, Request: PartRequest{Target: op.Target, Parent: op.ID, Task: t, Claim: claim}})
+	}
+	return parts
+}
+
+// wants reports whether an operation needs this part in its present phase.
+func wants(parent *activities.Operation, s spec, r PartRequest) bool {
+	var parts []Part
+	switch phase := parent.Phase; {
+	case phase == ledger.Restored && summary(parent).Data == api.PostgresRestored:
+		parts = servingParts(parent, s)
+	// A cancellation that comes after the swap must still leave the standbys able to follow.
+	case phase == ledger.Active, r.Task == taskStandby && (phase == ledger.Revoked || phase == ledger.Restoring):
+		parts = partsOf(parent, s)
+	}
+	return slices.ContainsFunc(parts, func(p Part) bool { return p.Request == r })
 }
 
 // summary is what the executor's receipt says, which needs no ledger. It is zero if there is none.
@@ -92,16 +108,14 @@ func (k *Kind) planPart(ctx context.Context, r PartRequest) (snapshot activities
 	} else if err != nil {
 		return snapshot, err
 	}
-	// A cancellation that comes after the swap must still leave the standbys able to follow.
-	holds := parent.Phase == ledger.Active || (r.Task == taskStandby && (parent.Phase == ledger.Revoked || parent.Phase == ledger.Restoring))
-	if !holds || parent.Kind != Name || parent.Snapshot == nil || parent.Workflow == api.WorkflowPostgresPart {
+	if parent.Kind != Name || parent.Snapshot == nil || parent.Workflow == api.WorkflowPostgresPart {
 		return snapshot, unwanted
 	}
 	s, err := specOf(parent)
 	if err != nil {
 		return snapshot, err
 	}
-	if !slices.ContainsFunc(partsOf(parent, s), func(p Part) bool { return p.Request == r }) {
+	if !wants(parent, s, r) {
 		return snapshot, unwanted
 	}
 	site, err := k.survey(ctx, s.Config)
@@ -109,19 +123,22 @@ func (k *Kind) planPart(ctx context.Context, r PartRequest) (snapshot activities
 		return snapshot, err
 	}
 	snapshot = site.snapshot()
-	snapshot.Quiet, snapshot.ReadOnly = true, r.Task == taskCheck || r.Task == taskList
+	snapshot.Quiet, snapshot.ReadOnly = true, r.Task == taskCheck || r.Task == taskList || r.Task == taskServing
 	if !snapshot.ReadOnly {
 		snapshot.Locks = []string{kube.ClaimLock(s.Config.Namespace, r.Claim)}
 	}
 	s.Job = jobSpec{Task: r.Task, Claim: r.Claim, Parent: r.Parent}
-	if r.Task == taskStandby {
-		restored := summary(parent)
+	switch restored := summary(parent); r.Task {
+	case taskServing:
+		s.Job.Serving.SystemID = restored.SystemID
+		s.Job.Serving.Wait, err = k.servingWait(ctx, parent, s)
+	case taskStandby:
 		s.Job.Standby = postgres.StandbyOptions{NeededBytes: restored.NeededBytes, Overwrite: s.Options.Overwrite}
 		if s.Options.KeepOld > 0 {
 			s.Job.Standby.Until = keptUntil(restored, s)
 		}
 		s.Job.Set, err = stop.Survey(ctx, k.Env.Cluster, s.Config.Namespace, nil, []string{r.Claim})
-	} else {
+	default:
 		err = site.mountBeside(&s)
 	}
 	if err != nil {

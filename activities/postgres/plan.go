@@ -34,18 +34,16 @@ func (k *Kind) survey(ctx context.Context, config Config) (s site, err error) {
 	if k.Env.Image == "" {
 		return s, api.Refused("the worker has no image for its executors; set image in its configuration")
 	}
-	if s.layout, err = readLayout(ctx, s.cluster, config); err != nil {
-		return s, err
-	}
-	if s.claims, err = listClaims(ctx, s.cluster, config.Namespace); err != nil {
-		return s, err
-	}
 	pods, err := s.cluster.CoreV1().Pods(config.Namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return s, fmt.Errorf("listing the pods of namespace %s: %w", config.Namespace, err)
 	}
 	s.pods = pods.Items
-	return s, nil
+	if s.layout, err = readLayout(ctx, s.cluster, config); err != nil {
+		return s, cmp.Or(withoutStatefulSet(s.pods, config), err)
+	}
+	s.claims, err = listClaims(ctx, s.cluster, config.Namespace)
+	return s, err
 }
 
 func (s site) snapshot() activities.Snapshot {
@@ -80,17 +78,17 @@ func (k *Kind) planRestore(ctx context.Context, r api.PostgresRestoreRequest) (s
 	s := k.newSpec(site)
 	s.Backups, s.DryRun, s.Options = source.Repository, r.DryRun, options(r, source, config, s.Options.Place)
 	s.Options.Known = postgres.Known{SystemID: state.SystemID, Timeline: state.Timeline}
+	repository := corev1.PodSpec{Volumes: []corev1.Volume{{VolumeSource: claimVolume(s.Backups.Claim)}}}
+	if s.BackupsLevel, err = k.Env.Cluster.WorkloadLevel(ctx, config.Namespace, &repository); err != nil {
+		return snapshot, err
+	}
 
 	snapshot = site.snapshot()
 	snapshot.ReadOnly = r.DryRun || r.Drill
 	if r.Drill {
 		s.Job, s.Standbys = site.place(jobSpec{Task: taskDrill}, s.Backups), nil
-	} else {
-		s.Job = site.place(jobSpec{Task: taskRestore, Claim: site.claim}, s.Backups)
-		s.Reachable = slices.DeleteFunc(slices.Clone(s.Standbys), func(name string) bool { return !site.mountable(site.claims.named(name)) })
-		if s.Job.Set, s.Warnings, err = site.stoppable(ctx); err != nil {
-			return snapshot, err
-		}
+	} else if err := site.planReplacement(ctx, &s); err != nil {
+		return snapshot, err
 	}
 	if r.DryRun && !r.Drill {
 		if err := site.rehearse(ctx, r.TargetName(), s.Job.Set); err != nil {
@@ -103,6 +101,23 @@ func (k *Kind) planRestore(ctx context.Context, r api.PostgresRestoreRequest) (s
 	return activities.With(snapshot, s, api.PostgresRestoreReport{
 		DryRun: r.DryRun, Drill: r.Drill, Source: r.Target, To: r.To, Data: api.PostgresUnchanged, Warnings: []api.Warning{},
 	})
+}
+
+// planReplacement completes the spec of a restore that replaces the site's data, unless something else would
+// keep or bring back the old data.
+func (s site) planReplacement(ctx context.Context, restore *spec) error {
+	warnings, err := checkOperator(s.set, s.config, restore.Options.Clone)
+	if err != nil {
+		return err
+	}
+	restore.Job = s.place(jobSpec{Task: taskRestore, Claim: s.claim}, restore.Backups)
+	restore.Reachable = slices.DeleteFunc(slices.Clone(restore.Standbys), func(name string) bool { return !s.mountable(s.claims.named(name)) })
+	if restore.Job.Set, restore.Warnings, err = s.stoppable(ctx); err != nil {
+		return err
+	}
+	inKubernetes, err := s.checkPatroni(ctx)
+	restore.Options.NoPatroniState, restore.Warnings = !inKubernetes, append(restore.Warnings, warnings...)
+	return err
 }
 
 // pair returns the target that has the backups, and the one that gets them.
@@ -172,11 +187,9 @@ func (s site) stoppable(ctx context.Context) (set stop.Set, warnings []api.Warni
 	if missing {
 		set.Claims, set.Unbound = []string{s.claim}, []string{s.claim}
 	}
-	var state patroni.State
-	if c.Patroni != nil {
-		if state, err = patroniOf(s.cluster, c).Read(ctx); err != nil {
-			return set, nil, err
-		}
+	state, err := s.patroniState(ctx)
+	if err != nil {
+		return set, nil, err
 	}
 	for i := range s.pods {
 		if member, _ := patroni.Member(&s.pods[i]); member && !state.Exists && kube.OwnedBy(&s.pods[i], string(s.set.UID)) {
@@ -186,7 +199,7 @@ func (s site) stoppable(ctx context.Context) (set stop.Set, warnings []api.Warni
 	}
 	if string(state.Pause) == "true" {
 		warnings = append(warnings, api.Warning{Path: c.Patroni.Scope,
-			Message: `Patroni is paused, and a paused Patroni starts no server; unless a restore into this target ends the pause, run "patronictl resume" afterwards`})
+			Message: `Patroni is paused, and a paused Patroni starts no server; unless a restore into this target ends the pause, run "patronictl resume" while the restore waits for its members`})
 	}
 	return set, warnings, nil
 }
@@ -195,25 +208,6 @@ func (s site) stoppable(ctx context.Context) (set stop.Set, warnings []api.Warni
 func (s site) rehearse(ctx context.Context, target string, set stop.Set) error {
 	set.Claims = slices.Concat(set.Claims, s.standbys(s.claims))
 	return stop.Stop{Cluster: s.cluster, Set: set, Scope: kube.Scope{ID: "rehearsal of " + target, Target: target, Namespace: set.Namespace}}.Check(ctx)
-}
-
-// place ties a Job to the node of the volumes that it shares with running pods.
-func (s site) place(j jobSpec, backups Repository) jobSpec {
-	if j.Task != taskRestore && j.Task != taskStandby {
-		j.Node = usersNode(s.pods, s.claims.named(j.Claim))
-	}
-	switch node := usersNode(s.pods, s.claims.named(backups.Claim)); {
-	case !j.Task.readsBackups():
-	case backups.TemporaryHost:
-		j.HostNode = node
-	default:
-		j.Node = cmp.Or(j.Node, node)
-	}
-	return j
-}
-
-func (s site) mountable(claim *corev1.PersistentVolumeClaim) bool {
-	return claim.Spec.VolumeName != "" && claim.UID != "" && (!hasMode(claim, corev1.ReadWriteOncePod) || usersNode(s.pods, claim) == "")
 }
 
 func (t task) readsBackups() bool { return t == taskRestore || t == taskDrill || t == taskCheck }
@@ -254,8 +248,4 @@ func (k *Kind) checkUnheld(ctx context.Context, target string) error {
 		}
 	}
 	return err
-}
-
-func patroniOf(cluster *kube.Cluster, c Config) patroni.Cluster {
-	return patroni.Cluster{Kube: cluster, Namespace: c.Namespace, Config: *c.Patroni}
 }

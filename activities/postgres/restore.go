@@ -49,7 +49,7 @@ func (r *restore) Admission(ctx context.Context) (_ json.RawMessage, err error) 
 
 // Close pauses failover, and then stops the members.
 func (r *restore) Close(ctx context.Context) error {
-	if err := r.recordState(ctx, api.PostgresBootstrapping, ""); err != nil {
+	if err := recordState(ctx, r.env.Ledger, r.op, r.spec, api.PostgresBootstrapping, ""); err != nil {
 		return err
 	}
 	if r.Config.Patroni != nil {

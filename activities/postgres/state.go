@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/drydock-ops/drydock/activities"
@@ -17,21 +18,23 @@ func states(l *ledger.Ledger) ledger.Collection[api.PostgresState] {
 	return ledger.NewCollection[api.PostgresState](l, "postgres/state")
 }
 
-func (r *restore) recordState(ctx context.Context, phase api.PostgresPhase, message string) error {
-	return r.env.Ledger.Fenced(ctx, r.op.ID, func(l *ledger.Ledger) error {
-		state, err := states(l).Get(ctx, r.op.Target)
+func recordState(ctx context.Context, l *ledger.Ledger, op *activities.Operation, s spec, phase api.PostgresPhase, message string) error {
+	return l.Fenced(ctx, op.ID, func(l *ledger.Ledger) error {
+		state, err := states(l).Get(ctx, op.Target)
 		if err != nil && !errors.Is(err, ledger.ErrNotFound) {
 			return err
 		}
-		if phase == api.PostgresBootstrapping && state.Operation == r.op.ID {
+		report := summary(op)
+		restored := report.Data == api.PostgresRestored && report.Reached != nil
+		if phase == api.PostgresBootstrapping && !restored && state.Operation == op.ID {
 			return nil // a late attempt must not undo the end
 		}
-		state.Target, state.Operation, state.Source = r.op.Target, r.op.ID, r.Options.Source
+		state.Target, state.Operation, state.Source = op.Target, op.ID, s.Options.Source
 		state.State, state.Message, state.Since = phase, message, time.Now().UTC()
-		if report := summary(r.op); report.Data == api.PostgresRestored && report.Reached != nil {
+		if restored {
 			state.SystemID, state.Timeline = report.SystemID, report.Reached.NewTimeline
 		}
-		return states(l).Put(ctx, ledger.Record[api.PostgresState]{Name: r.op.Target, Value: state})
+		return states(l).Put(ctx, ledger.Record[api.PostgresState]{Name: op.Target, Value: state})
 	})
 }
 
@@ -40,7 +43,8 @@ func (r *restore) recordEnd(ctx context.Context, f finding) error {
 	if r.env.Ledger == nil {
 		return nil
 	}
-	phase, message := api.PostgresBootstrapped, ""
+	// Restored data counts as bootstrapped only once the members serve it.
+	phase, message := api.PostgresBootstrapping, ""
 	if f.data != api.PostgresRestored {
 		why := r.op.Ending
 		if r.op.Termination != nil {
@@ -48,7 +52,7 @@ func (r *restore) recordEnd(ctx context.Context, f finding) error {
 		}
 		phase, message = api.PostgresFailed, cmp.Or(why, &api.Error{Message: "the operation was ended directly in the cluster"}).Message
 	}
-	err := r.recordState(ctx, phase, message)
+	err := recordState(ctx, r.env.Ledger, r.op, r.spec, phase, message)
 	if err == nil && r.op.Report != nil {
 		err = amend(ctx, r.env.Ledger, r.op, func(report *api.PostgresRestoreReport) { report.Data = f.data })
 	}
@@ -66,6 +70,14 @@ func amend(ctx context.Context, l *ledger.Ledger, op *activities.Operation, chan
 	}
 	change(&report)
 	return setReport(ctx, l, op.ID, report)
+}
+
+func addWarnings(report *api.PostgresRestoreReport, warnings ...api.Warning) {
+	for _, warning := range warnings {
+		if !slices.Contains(report.Warnings, warning) {
+			report.Warnings = append(report.Warnings, warning)
+		}
+	}
 }
 
 func setReport[Report any](ctx context.Context, l *ledger.Ledger, id string, report Report) error {

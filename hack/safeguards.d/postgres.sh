@@ -3,3 +3,16 @@ bed "postgres: Patroni's pause" activities/postgres/restore.go 's/err := r.pause
 bed "postgres: the standbys' old data" activities/postgres/finding.go 's/f.data == api.PostgresRestored && stale != ""/false/' ./e2e PostgresStandbyWithTheOldData
 bed "postgres: a clone's archiving" internal/postgres/recover.go 's/if clone \{/if false {/; s/r.Clone \|\| r.Drill/false/' ./e2e PostgresDrillAndClone
 bed "postgres: the repository host's owner" activities/postgres/host.go 's/kube.OwnedBy\(object, owner\)/true/' ./e2e PostgresRepositoryHost
+unit "postgres: a cancel that meets the swap" workflows/postgres.go 's/return err == nil && seen.Terminated/return err != nil/' ./workflows PostgresCancelThatComesTooLate
+unit "postgres: the timer after a failure" workflows/postgres.go 's/if swapped.Expiry != nil \{/if swapped.Expiry != nil \&\& verdict == nil {/' ./workflows PostgresFailureAfterTheSwap
+unit "postgres: the wait for the members" activities/postgres/members.go 's/err = site.checkUp\(ctx, summary\(op\)\)/err = nil/' ./workflows PostgresRestoreFailsIfAMember
+unit "postgres: the look at the members' servers" activities/postgres/members.go 's/if result.Err\(\) != nil \{/if false {/' ./workflows PostgresFailureAfterTheSwap
+unit "postgres: an operator" activities/postgres/operator.go 's/if !managed \|\| c.OperatorPaused \{/if managed || !managed {/' ./activities/postgres UnderAnOperator
+unit "postgres: members outside the StatefulSet" activities/postgres/patroni.go 's/err := s.checkOtherMembers\(ctx, state\)/err := ctx.Err()/' ./activities/postgres MembersOutside
+unit "postgres: Patroni's store, by its variables" activities/postgres/patroni.go 's/name := s.otherStore\(\); name != ""/name := s.otherStore(); false/' ./activities/postgres ItsStateElsewhere
+unit "postgres: the repository host's read-only claim" activities/postgres/host.go '/ReadOnly = true/d' ./activities/postgres SELinux
+unit "postgres: the repository's SELinux level" activities/postgres/job.go 's/if j.BackupsLevel == "" \{/if true {/' ./activities/postgres SELinux
+bed "postgres: Patroni's store, by its file" internal/postgres/patroni.go 's/return err == nil$/return err == nil \&\& false/' ./internal/postgres PatroniThatKubernetesDoesNotKnow
+bed "postgres: the rehearsal before an overwrite" internal/postgres/restore.go 's/err := r.rehearse\(ctx\)/err := ctx.Err()/' ./internal/postgres WithoutRoom
+bed "postgres: the WAL behind a link" internal/postgres/link.go 's/v.wal.dir = dir/_ = dir/' ./internal/postgres LinkedWALIsRestored
+bed "postgres: the old data's WAL" internal/postgres/link.go 's/s.copyEntries\(s.wal.dir, next\)/nil/' ./internal/postgres LinkedWALOfAStandby

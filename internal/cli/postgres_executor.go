@@ -22,6 +22,7 @@ func init() {
 			return postgres.EmptyStandby(root, o)
 		}))
 	registerExecutor(postgreskind.ExecutorDiscard, postgresDiscardWork)
+	registerExecutor(postgreskind.ExecutorServing, postgresServingWork)
 	executors = append(executors, postgresInstallCommand, postgresHostCommand)
 }
 
@@ -40,6 +41,12 @@ func postgresDiscardWork(root string) executor.Work[postgres.DiscardOptions] {
 	return func(ctx context.Context, options postgres.DiscardOptions, _ func(api.Progress)) (executor.Output, error) {
 		report, err := postgres.Discard(ctx, root, options)
 		return executor.Output{Report: report, Summary: api.PostgresDiscardReport{DryRun: report.DryRun, Removed: report.Removed}}, err
+	}
+}
+
+func postgresServingWork(root string) executor.Work[postgres.ServingOptions] {
+	return func(ctx context.Context, options postgres.ServingOptions, _ func(api.Progress)) (executor.Output, error) {
+		return executor.Output{}, postgres.AwaitServing(ctx, root, options)
 	}
 }
 

@@ -37,7 +37,9 @@ var stepTitles = map[api.Step]string{
 	api.StepMemberForget:  "waiting for it to stop",
 
 	api.PostgresStepCheck:    "checking the backups and the room",
+	api.PostgresStepStop:     "stopping the executor",
 	api.PostgresStepStandbys: "emptying the standbys",
+	api.PostgresStepMembers:  "waiting for the members to serve the restored data",
 	api.PostgresStepDiscard:  "removing the old data",
 }
 

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -96,6 +97,19 @@ func TestPostgresCheckFindsParametersThatTheServerRejects(t *testing.T) {
 	o.Server.Parameters["work_mem"] = "lots"
 	_, err = w.check(o)
 	requireError(t, err, api.CauseRefused, "work_mem")
+}
+
+func TestPostgresServesOnlyWithAReadyServerOnTheRestoredDirectory(t *testing.T) {
+	w := newWorld(t)
+	o := ServingOptions{Place: w.place(), SystemID: w.restore(w.options(w.Time)).SystemID}
+	requireError(t, AwaitServing(t.Context(), w.Volume, o), api.CauseFailed, "pgdata on claim data has no server running on it")
+
+	w.Start("archive_mode=off")
+	o.Wait = api.Duration(time.Minute)
+	require.NoError(t, AwaitServing(t.Context(), w.Volume, o))
+
+	o.Wait, o.SystemID = 0, "42"
+	requireError(t, AwaitServing(t.Context(), w.Volume, o), api.CauseFailed, "another database than the restored one")
 }
 
 func TestPostgresRestoreFailsOnAFalseAssertion(t *testing.T) {

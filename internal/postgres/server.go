@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -107,7 +106,7 @@ func startServer(ctx context.Context, p *programs, data string, settings map[str
 func (s *server) awaitPromotion(ctx context.Context, replayed func(segments int64)) error {
 	for {
 		replayed(s.said().segments)
-		if status, _ := os.ReadFile(filepath.Join(s.data, "postmaster.pid")); strings.Contains(string(status), "\nready") {
+		if serverStatus(s.data) == "ready" {
 			if recovering, err := s.query(ctx, "template1", "", "SELECT pg_catalog.pg_is_in_recovery()"); err != nil || recovering == "f" {
 				return err
 			}

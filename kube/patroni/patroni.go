@@ -104,31 +104,28 @@ type State struct {
 	Pause Pause
 	// Exists is set if it has the object, and Configured if that has a dynamic configuration.
 	Exists, Configured bool
+	Scope              string
+	// Initialize is the identifier of the database, and Labels are the object's.
+	Initialize string
+	Labels     map[string]string
 }
 
-// Read returns the State. A cluster that has never run has the zero one.
+// Read returns the State. A cluster that has never run has only its Scope.
 func (c Cluster) Read(ctx context.Context) (State, error) {
 	object, err := c.get(ctx, c.configName())
 	if err != nil {
-		return State{}, kube.IgnoreNotFound(fmt.Errorf("reading Patroni's %s/%s: %w", c.Namespace, c.configName(), err))
+		return State{Scope: c.Scope}, kube.IgnoreNotFound(fmt.Errorf("reading Patroni's %s/%s: %w", c.Namespace, c.configName(), err))
 	}
 	all, err := settings(object)
-	return State{Pause: all["pause"], Exists: true, Configured: len(all) > 0}, err
+	return State{
+		Pause: all["pause"], Exists: true, Configured: len(all) > 0,
+		Scope: c.Scope, Initialize: object.Annotations["initialize"], Labels: object.Labels,
+	}, err
 }
 
 // Pause turns failover off.
 func (c Cluster) Pause(ctx context.Context, epoch int64) error {
 	return c.write(ctx, c.configName(), epoch, func(object *metav1.ObjectMeta) (changes, error) { return withPause(object, Pause("true")) })
-}
-
-// Member reports whether a running pod is one of Patroni's, and whether it has seen the pause.
-func Member(pod *corev1.Pod) (member, paused bool) {
-	var status struct {
-		APIURL string `json:"api_url"`
-		Pause  bool   `json:"pause"`
-	}
-	_ = json.Unmarshal([]byte(pod.Annotations["status"]), &status) // another shape is no member's
-	return status.APIURL != "" && pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil, status.Pause
 }
 
 // Resume is what a stopped cluster starts again with.

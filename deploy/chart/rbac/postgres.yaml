@@ -3,6 +3,10 @@ namespaced:
   - apiGroups: [apps]
     resources: [statefulsets, deployments]
     verbs: [get, patch]
+  # Members of the same Patroni cluster in another StatefulSet.
+  - apiGroups: [apps]
+    resources: [statefulsets]
+    verbs: [list]
   - apiGroups: [batch]
     resources: [cronjobs]
     verbs: [get, patch]

@@ -1,0 +1,155 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/postgres"
+	"github.com/drydock-ops/drydock/kube"
+	"github.com/drydock-ops/drydock/kube/patroni"
+)
+
+func patroniOf(cluster *kube.Cluster, c Config) patroni.Cluster {
+	return patroni.Cluster{Kube: cluster, Namespace: c.Namespace, Config: *c.Patroni}
+}
+
+// patroniState is zero for a target without Patroni.
+func (s site) patroniState(ctx context.Context) (patroni.State, error) {
+	if s.config.Patroni == nil {
+		return patroni.State{}, nil
+	}
+	return patroniOf(s.cluster, s.config).Read(ctx)
+}
+
+// The variables by which Patroni, and the image Spilo, are told where to keep their state.
+var (
+	otherStoreVariable      = regexp.MustCompile(`^PATRONI_(ETCD3?|CONSUL|ZOOKEEPER|EXHIBITOR|RAFT)_(HOSTS?|URL|PROXY|SRV|SELF_ADDR)$`)
+	spiloOtherStoreVariable = regexp.MustCompile(`^(ETCD3?|CONSUL|ZOOKEEPER|EXHIBITOR)_(HOSTS?|URL|DISCOVERY_DOMAIN)$`)
+	kubernetesVariable      = regexp.MustCompile(`^(PATRONI_KUBERNETES_.*|DCS_ENABLE_KUBERNETES_API)$`)
+)
+
+// variable returns the name of a variable of the database's container that matches and has a value, or "".
+func (l layout) variable(pattern *regexp.Regexp) string {
+	for _, v := range l.container.Env {
+		if pattern.MatchString(v.Name) && (v.Value != "" || v.ValueFrom != nil) {
+			return v.Name
+		}
+	}
+	return ""
+}
+
+// otherStore returns the variable that sends Patroni to a store other than Kubernetes, or "".
+func (l layout) otherStore() string {
+	spilo := slices.ContainsFunc(l.container.Env, func(v corev1.EnvVar) bool { return v.Name == "SCOPE" })
+	if name := l.variable(spiloOtherStoreVariable); spilo && name != "" && l.variable(kubernetesVariable) == "" {
+		return name
+	}
+	return l.variable(otherStoreVariable)
+}
+
+// startsPatroni reports whether the database's container plainly runs Patroni.
+func (l layout) startsPatroni() bool {
+	words := strings.Fields(strings.Join(slices.Concat(l.container.Command, l.container.Args), " "))
+	for i, word := range words {
+		if path.Base(word) == "patroni" && (i == 0 || words[i-1] == "exec" || words[i-1] == "-c" || words[i-1] == "--") {
+			return true
+		}
+	}
+	return l.variable(kubernetesVariable) != ""
+}
+
+// checkPatroni refuses a Patroni that a restore could not wholly stop and reset. It reports whether
+// Kubernetes is known to hold the state; if not, the executor looks for Patroni in the data directory.
+func (s site) checkPatroni(ctx context.Context) (inKubernetes bool, err error) {
+	container := fmt.Sprintf("container %s of StatefulSet %s/%s", s.container.Name, s.set.Namespace, s.set.Name)
+	if name := s.otherStore(); name != "" {
+		return false, postgres.PatroniElsewhere(container+" sets "+name+" for Patroni", "")
+	}
+	if s.config.Patroni == nil {
+		if s.startsPatroni() {
+			return false, postgres.PatroniElsewhere(container+" runs Patroni", "")
+		}
+		return false, nil
+	}
+	state, err := s.patroniState(ctx)
+	if err != nil {
+		return false, err
+	}
+	if err := s.checkOtherMembers(ctx, state); err != nil {
+		return false, err
+	}
+	var silent bool
+	for _, pod := range s.members(s.pods) {
+		if member, _ := patroni.Member(&pod); member {
+			return true, nil
+		}
+		silent = silent || s.runningFor(&pod) > patroniSilence
+	}
+	// State that no running member keeps up is left from before a move to another store.
+	return s.variable(kubernetesVariable) != "" || (state.Configured && !silent), nil
+}
+
+// patroniSilence is far longer than a Patroni that uses Kubernetes takes to annotate its pod.
+const patroniSilence = 2 * time.Minute
+
+func (l layout) runningFor(pod *corev1.Pod) time.Duration {
+	for _, status := range pod.Status.ContainerStatuses {
+		if running := status.State.Running; running != nil && status.Name == l.container.Name {
+			return time.Since(running.StartedAt.Time)
+		}
+	}
+	return 0
+}
+
+// members are those of the pods that belong to the StatefulSet.
+func (l layout) members(pods []corev1.Pod) []corev1.Pod {
+	return slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool { return !kube.OwnedBy(&pod, string(l.set.UID)) })
+}
+
+// checkOtherMembers refuses a scope that reaches beyond the StatefulSet, even with a member that is stopped now.
+func (s site) checkOtherMembers(ctx context.Context, state patroni.State) error {
+	scope := s.config.Patroni.Scope
+	refuse := func(kind, name string) error {
+		return api.Refused("%s %s/%s is a member of Patroni's scope %s outside StatefulSet %s; it would keep the old data, and could lead with it. "+
+			"Delete it and its claims first, or restore into another target with --into", kind, s.config.Namespace, name, scope, s.set.Name)
+	}
+	own := s.set.Spec.Template.Labels
+	for i := range s.pods {
+		pod := &s.pods[i]
+		_, isMember := patroni.StatusOf(pod)
+		if isMember && !kube.OwnedBy(pod, string(s.set.UID)) && state.SameScope(own, pod.Labels) {
+			return refuse("pod", pod.Name)
+		}
+	}
+	sets, err := s.cluster.AppsV1().StatefulSets(s.config.Namespace).List(ctx, metav1.ListOptions{})
+	if apierrors.IsForbidden(err) {
+		return nil // the role of an earlier release cannot list them, and its restores must keep working
+	}
+	if err != nil {
+		return fmt.Errorf("listing the StatefulSets of namespace %s: %w", s.config.Namespace, err)
+	}
+	for i := range sets.Items {
+		if other := &sets.Items[i]; other.UID != s.set.UID && state.SameScope(own, other.Spec.Template.Labels) && s.isLike(other) {
+			return refuse("StatefulSet", other.Name)
+		}
+	}
+	return nil
+}
+
+// isLike tells another StatefulSet of the database from one that only shares its labels, such as a pooler.
+func (l layout) isLike(other *appsv1.StatefulSet) bool {
+	return slices.ContainsFunc(other.Spec.Template.Spec.Containers, func(c corev1.Container) bool {
+		return c.Name == l.container.Name && len(c.VolumeMounts) > 0
+	})
+}

@@ -1,0 +1,105 @@
+package postgres
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/drydock-ops/drydock/internal/postgres"
+	"github.com/drydock-ops/drydock/kube"
+)
+
+// otherClaimsDir is where an executor has a member's claims beside that of the data, each under its name.
+const otherClaimsDir = "/drydock/claims"
+
+// reach gives a Job the other claims that its member's database writes to, since pg_wal may be a link to any
+// of them, and tells it where the database sees each.
+func (s site) reach(j jobSpec, backups Repository) jobSpec {
+	if j.Claim == "" || j.Task == taskList || j.Task == taskDiscard || j.Task == taskServing {
+		return j
+	}
+	j.Container = postgres.Container{DataDirectory: containerDataDirectory(s.container, s.config)}
+	for _, m := range s.container.VolumeMounts {
+		mount := postgres.Mount{Path: path.Clean(m.MountPath)}
+		switch claim := s.memberClaim(m.Name, j.Claim); {
+		case m.ReadOnly || m.SubPathExpr != "":
+		case claim == j.Claim:
+			mount.Dir = path.Join(volumeDir, m.SubPath)
+		case claim != backups.Claim && s.mayMount(j.Task, claim):
+			mount.Dir = path.Join(otherClaimsDir, claim, m.SubPath)
+			j.OtherClaims = append(j.OtherClaims, claim)
+		}
+		j.Container.Mounts = append(j.Container.Mounts, mount)
+	}
+	j.OtherClaims = slices.Compact(slices.Sorted(slices.Values(j.OtherClaims)))
+	return j
+}
+
+// memberClaim returns the claim that a volume is for one member alone, or "". The member is known by the claim of its data.
+func (s site) memberClaim(volume, dataClaim string) string {
+	switch {
+	case volume == s.config.Volume:
+		return dataClaim
+	case slices.ContainsFunc(s.set.Spec.VolumeClaimTemplates, func(t corev1.PersistentVolumeClaim) bool { return t.Name == volume }):
+		return volume + "-" + s.set.Name + "-" + s.ordinal(dataClaim)
+	case len(s.standbys(s.claims)) > 0 || max(*s.set.Spec.Replicas, s.config.Replicas) > 1:
+		return ""
+	}
+	for _, v := range s.set.Spec.Template.Spec.Volumes {
+		if source := v.PersistentVolumeClaim; v.Name == volume && source != nil && !source.ReadOnly {
+			return source.ClaimName
+		}
+	}
+	return ""
+}
+
+// ordinal is that of the member whose data is on a claim.
+func (l layout) ordinal(dataClaim string) string {
+	if l.template == nil {
+		return l.firstOrdinal()
+	}
+	return strings.TrimPrefix(dataClaim, l.claimPrefix())
+}
+
+// mayMount reports whether a claim can be added to a Job without keeping its pod from starting.
+func (s site) mayMount(t task, name string) bool {
+	claim := s.claims.named(name)
+	if claim == nil || claim.Spec.VolumeName == "" || claim.DeletionTimestamp != nil || (t == taskCheck && !s.mountable(claim)) {
+		return false
+	}
+	// A claim that another workload uses is not the member's own.
+	return !slices.ContainsFunc(s.pods, func(pod corev1.Pod) bool {
+		return !kube.OwnedBy(&pod, string(s.set.UID)) && pod.Labels[kube.LabelOperation] == "" && kube.Terminated(&pod) == nil && mounts(&pod, name)
+	})
+}
+
+// place settles a Job's volumes, and ties it to the node of those that it shares with running pods.
+func (s site) place(j jobSpec, backups Repository) jobSpec {
+	j = s.reach(j, backups)
+	if j.Task != taskRestore && j.Task != taskStandby {
+		for _, claim := range append([]string{j.Claim}, j.OtherClaims...) {
+			j.Node = cmp.Or(j.Node, usersNode(s.pods, s.claims.named(claim)))
+		}
+	}
+	switch node := usersNode(s.pods, s.claims.named(backups.Claim)); {
+	case !j.Task.readsBackups():
+	case backups.TemporaryHost:
+		j.HostNode = node
+	default:
+		j.Node = cmp.Or(j.Node, node)
+	}
+	return j
+}
+
+func (s site) mountable(claim *corev1.PersistentVolumeClaim) bool {
+	return claim.Spec.VolumeName != "" && claim.UID != "" && (!hasMode(claim, corev1.ReadWriteOncePod) || usersNode(s.pods, claim) == "")
+}
+
+func mounts(pod *corev1.Pod, claim string) bool {
+	return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
+		return v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ClaimName == claim
+	})
+}
