@@ -157,7 +157,7 @@ func (r *run) checkLayout(ctx context.Context) error {
 		switch {
 		case link.Name != "pg_wal":
 			r.warn(link.Name + " was a link, and is restored inside the data directory")
-		case lost && !r.Drill:
+		case lost && !r.Drill && r.Capacity == 0:
 			// Only the backup still knows where the WAL belongs.
 			r.volume.followWAL(link.Destination)
 		}

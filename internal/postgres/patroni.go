@@ -18,7 +18,7 @@ func hasPatroniFile(data string) bool {
 // PatroniElsewhere is the refusal of a Patroni that cannot be paused, or made to forget the old database.
 // It would not let the restored one lead.
 func PatroniElsewhere(evidence, otherwise string) error {
-	return api.Refused("%s, but Kubernetes has no state of that Patroni. One that keeps its state in etcd, Consul or ZooKeeper cannot be restored here; "+
+	return api.Refused("%s, but the target leads to no state of it in Kubernetes. A Patroni that keeps its state in etcd, Consul or ZooKeeper cannot be restored here; "+
 		"use its own bootstrap from pgBackRest. If it does use Kubernetes, set the target's patroni.scope and start it once%s", evidence, otherwise)
 }
 
