@@ -10,14 +10,14 @@ import (
 type Retention struct {
 	// Repos are regular expressions for the repositories that the rule covers; none means all.
 	// Each must match the whole name, unless it begins with ^ or ends with $.
-	Repos []string `json:"repos,omitempty"`
+	Repos []string `json:"repos,omitzero"`
 	// KeepLast keeps this many of each repository's most recently used tags.
 	KeepLast int `json:"keepLast,omitempty"`
 	// OlderThan keeps tags that were pushed or pulled within this time.
 	OlderThan Duration `json:"olderThan,omitempty"`
 	// KeepTags are regular expressions for tags that always stay; a match anywhere in the tag counts.
 	// A rule with nothing else only protects: it makes no other tag expire.
-	KeepTags []string `json:"keepTags,omitempty"`
+	KeepTags []string `json:"keepTags,omitzero"`
 }
 
 // Validate returns BadInput for a rule that is malformed or says nothing about what to keep.

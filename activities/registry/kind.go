@@ -37,13 +37,35 @@ type spec struct {
 func (*Kind) Decode(workflow string, data []byte) (api.Request, error) {
 	switch workflow {
 	case api.WorkflowRegistryGC:
-		return api.Decode[api.RegistryGCRequest](data)
+		return decodeCollection(data)
 	case api.WorkflowRegistryCheck:
 		return api.Decode[api.RegistryCheckRequest](data)
 	case api.WorkflowRegistryUndo:
 		return api.Decode[api.RegistryUndoRequest](data)
 	}
 	return nil, api.BadInput("%s is not a workflow of a registry target", workflow)
+}
+
+// decodeCollection reads a rule's null list as an empty one. The ledger keeps a request as it was decoded,
+// and would otherwise lose the blank that the plan has to warn of.
+func decodeCollection(data []byte) (api.RegistryGCRequest, error) {
+	request, err := api.Decode[api.RegistryGCRequest](data)
+	if err != nil {
+		return request, err
+	}
+	var written struct {
+		Retention []struct{ Repos, KeepTags json.RawMessage }
+	}
+	_ = json.Unmarshal(data, &written) // without it, only the warning is lost
+	for i, rule := range written.Retention {
+		if string(rule.Repos) == "null" {
+			request.Retention[i].Repos = []string{}
+		}
+		if string(rule.KeepTags) == "null" {
+			request.Retention[i].KeepTags = []string{}
+		}
+	}
+	return request, nil
 }
 
 // Namespace implements activities.Kind.
