@@ -12,7 +12,7 @@ import (
 
 // relevant matches the variables that say where and how a registry stores and listens. Others are
 // never resolved, so that their Secrets are not read.
-var relevant = regexp.MustCompile(`^REGISTRY_(CONFIGURATION_PATH|STORAGE(_.*)?|PROXY(_REMOTEURL)?|HTTP(_(ADDR|NET|HOST|DEBUG(_ADDR)?|TLS(_.*)?))?)$`)
+var relevant = regexp.MustCompile(`^REGISTRY_(CONFIGURATION_PATH|STORAGE(_.*)?|DATABASE(_ENABLED)?|PROXY(_REMOTEURL)?|HTTP(_(ADDR|NET|HOST|PREFIX|DEBUG(_ADDR)?|TLS(_.*)?))?)$`)
 
 var reference = regexp.MustCompile(`\$\$|\$\([^)]+\)`)
 

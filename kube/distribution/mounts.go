@@ -19,6 +19,11 @@ func MountOf(c *corev1.Container, file string) (mount corev1.VolumeMount, found 
 	return mount, found
 }
 
+func mounted(c *corev1.Container, file string) bool {
+	_, ok := MountOf(c, file)
+	return ok
+}
+
 // Locate says where on a claim a container's rootdirectory is.
 func Locate(spec *corev1.PodSpec, c *corev1.Container, root string) (corev1.VolumeMount, Store, error) {
 	mount, _ := MountOf(c, root)

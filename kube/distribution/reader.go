@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -105,31 +106,55 @@ func projections(v corev1.VolumeSource) (all []projection) {
 	return all
 }
 
-// file returns the text of a mounted file.
-func (r *Reader) file(ctx context.Context, spec *corev1.PodSpec, mount corev1.VolumeMount, file string) (string, error) {
-	name := inVolume(mount, file)[1:]
-	var text string
-	var found bool
-	for _, p := range projections(volume(spec, mount.Name)) {
-		key := name
-		if len(p.items) > 0 {
-			key = ""
+// files returns the text of each file that a projection puts into its volume, by its path from the top.
+func (r *Reader) files(ctx context.Context, p projection) (map[string]string, error) {
+	data, err := r.data(ctx, p.object)
+	files := map[string]string{}
+	for key, text := range data {
+		if len(p.items) == 0 {
+			files[path.Join("/", key)] = text
 		}
 		for _, item := range p.items {
-			if path.Clean(item.Path) == name {
-				key = item.Key
+			if item.Key == key {
+				files[path.Join("/", item.Path)] = text
 			}
 		}
-		data, err := r.data(ctx, p.object)
+	}
+	return files, err
+}
+
+// file returns the text of a mounted file.
+func (r *Reader) file(ctx context.Context, spec *corev1.PodSpec, mount corev1.VolumeMount, file string) (string, error) {
+	all := map[string]string{}
+	for _, p := range projections(volume(spec, mount.Name)) {
+		files, err := r.files(ctx, p)
 		if err != nil {
 			return "", err
 		}
-		if value, ok := data[key]; ok {
-			text, found = value, true
-		}
+		maps.Copy(all, files)
 	}
+	text, found := all[inVolume(mount, file)]
 	if !found || mount.SubPathExpr != "" {
 		return "", api.Refused("its configuration %s is on volume %s, where it cannot be read; mount it from a ConfigMap or a Secret", file, mount.Name)
 	}
 	return text, nil
+}
+
+// mountedFiles returns the text of the files that a container has from ConfigMaps and Secrets, by their paths.
+// It serves searches, and so leaves out the objects that cannot be read.
+func (r *Reader) mountedFiles(ctx context.Context, spec *corev1.PodSpec, c *corev1.Container) map[string]string {
+	all := map[string]string{}
+	for _, mount := range c.VolumeMounts {
+		top := path.Join("/", mount.SubPath)
+		for _, p := range projections(volume(spec, mount.Name)) {
+			files, _ := r.files(ctx, p)
+			for name, text := range files {
+				file := path.Join(mount.MountPath, strings.TrimPrefix(name, top))
+				if innermost, _ := MountOf(c, file); within(name, top) && innermost.MountPath == mount.MountPath {
+					all[file] = text
+				}
+			}
+		}
+	}
+	return all
 }

@@ -37,6 +37,14 @@ type Registry struct {
 	TLS TLS
 	// Assumed is set if the configuration file is part of the image, and was taken to be the official one.
 	Assumed bool
+	// File is the configuration file, if its path is known.
+	File string
+	// Guessed is set if an image other than the official ones decides which file is read, or what is in it.
+	Guessed bool
+	// Prefix is what comes before /v2/ in the registry's paths.
+	Prefix string
+
+	settings settings
 }
 
 // Store is a directory on a claim, whichever way a container mounts it.
@@ -56,8 +64,18 @@ type TLS struct {
 }
 
 // Read finds the registry in a pod's spec; container may be empty if there is no doubt. A refusal
-// begins with what, the name of the object that has the spec.
+// begins with what, the name of the object that has the spec. A product that keeps its images in a
+// database, such as Harbor, is refused as that, whatever else is wrong with it.
 func (r *Reader) Read(ctx context.Context, what string, spec *corev1.PodSpec, container string) (*Registry, error) {
+	registry, err := r.ReadAnyProduct(ctx, what, spec, container)
+	if refusal := r.checkProduct(ctx, spec, container, registry); refusal != nil {
+		return nil, fmt.Errorf("%s: %w", what, refusal)
+	}
+	return registry, err
+}
+
+// ReadAnyProduct is Read for work that deletes nothing, and so also suits a product with a database.
+func (r *Reader) ReadAnyProduct(ctx context.Context, what string, spec *corev1.PodSpec, container string) (*Registry, error) {
 	registry, err := r.read(ctx, spec, container)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", what, err)
@@ -70,7 +88,15 @@ func (r *Reader) read(ctx context.Context, spec *corev1.PodSpec, name string) (*
 	if err != nil {
 		return nil, err
 	}
-	s, assumed, err := r.settings(ctx, spec, container)
+	env, err := r.environment(ctx, container)
+	if err != nil {
+		return nil, err
+	}
+	file, err := r.configFile(ctx, spec, container, env)
+	if err != nil {
+		return nil, err
+	}
+	s, err := r.settings(ctx, spec, container, env, file.path)
 	if err != nil {
 		return nil, err
 	}
@@ -78,9 +104,9 @@ func (r *Reader) read(ctx context.Context, spec *corev1.PodSpec, name string) (*
 		return nil, err
 	}
 	registry := &Registry{
-		Container: container, Assumed: assumed,
+		Container: container, File: file.path, Assumed: !mounted(container, file.path), Guessed: file.guessed, settings: s,
 		Root: s.text("storage.filesystem.rootdirectory"), Addr: s.text("http.addr"),
-		DebugAddr: s.text("http.debug.addr"), URL: s.text("http.host"),
+		DebugAddr: s.text("http.debug.addr"), URL: s.text("http.host"), Prefix: s.text("http.prefix"),
 		TLS: TLS{
 			Certificate: s.text("http.tls.certificate"), Key: s.text("http.tls.key"),
 			ClientCAs: s.list("http.tls.clientcas"), ClientAuth: s.text("http.tls.clientauth"),

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,32 +17,31 @@ import (
 
 var errUnset = errors.New("the variable is not set")
 
-// officialFiles are where the official images of 2.8 and 3.x look for their configuration.
-var officialFiles = []string{"/etc/docker/registry/config.yml", "/etc/distribution/config.yml"}
-
 // settings is a registry's configuration file, overridden by its environment.
 type settings map[string]any
 
-// settings also reports whether the file is in the image, and so could not be read.
-func (r *Reader) settings(ctx context.Context, spec *corev1.PodSpec, c *corev1.Container) (s settings, unseen bool, err error) {
-	env, err := r.environment(ctx, c)
-	if err != nil {
-		return nil, false, err
-	}
-	file, err := configFile(c, env)
-	if err != nil {
-		return nil, false, err
-	}
-	s = settings{}
-	mount, mounted := MountOf(c, file)
-	if mounted {
+// parseSettings leaves out the parser's message, which may quote a secret.
+func parseSettings(text string) (s settings, ok bool) {
+	err := yaml.Unmarshal([]byte(text), &s)
+	return s, err == nil && s != nil
+}
+
+// isRegistrys tells a registry's configuration from the other YAML that a pod mounts. The environment may
+// supply every section, but not the version.
+func (s settings) isRegistrys() bool {
+	return s.text("version") == "0.1" || s.get("storage") != nil && s.get("http.addr") != nil
+}
+
+// settings reads a container's configuration. A file that is not mounted is taken to be empty.
+func (r *Reader) settings(ctx context.Context, spec *corev1.PodSpec, c *corev1.Container, env environment, file string) (settings, error) {
+	s := settings{}
+	if mount, ok := MountOf(c, file); ok {
 		text, err := r.file(ctx, spec, mount, file)
 		if err != nil {
-			return nil, false, err
+			return nil, err
 		}
-		// The parser's message is left out: it may quote a secret.
-		if yaml.Unmarshal([]byte(text), &s) != nil || s == nil {
-			return nil, false, api.Refused("its configuration %s is not a YAML mapping", file)
+		if s, ok = parseSettings(text); !ok {
+			return nil, api.Refused("its configuration %s is not a YAML mapping", file)
 		}
 	}
 	// In this order the registry applies them, so that the more specific wins.
@@ -55,61 +53,11 @@ func (r *Reader) settings(ctx context.Context, spec *corev1.PodSpec, c *corev1.C
 		if errors.Is(err, errUnset) {
 			continue
 		} else if err != nil {
-			return nil, false, err
+			return nil, err
 		}
 		s.override(name, text)
 	}
-	return s, !mounted, nil
-}
-
-// configFile finds the file that the registry reads.
-func configFile(c *corev1.Container, env environment) (string, error) {
-	words := slices.Concat(c.Command, c.Args)
-	if slices.ContainsFunc(words, func(word string) bool { return strings.ContainsAny(word, " \n") }) {
-		return "", api.Refused("a script starts it, and may change its configuration; run \"registry serve FILE\" directly")
-	}
-	for _, word := range slices.Backward(words) {
-		if ext := path.Ext(word); ext == ".yml" || ext == ".yaml" {
-			return absolute(c, env.expand(word))
-		}
-	}
-	serve := slices.Index(words, "serve")
-	if serve >= 0 && serve+1 < len(words) {
-		return absolute(c, env.expand(words[len(words)-1]))
-	}
-	// The official images name their file in their default arguments, which win over the variable.
-	if named := env["REGISTRY_CONFIGURATION_PATH"]; named != nil && len(words) > 0 {
-		return absolute(c, named)
-	}
-	return officialFile(c)
-}
-
-func officialFile(c *corev1.Container) (string, error) {
-	name, _, _ := strings.Cut(path.Base(c.Image), "@")
-	_, tag, _ := strings.Cut(name, ":")
-	major, _, _ := strings.Cut(strings.TrimPrefix(tag, "v"), ".")
-	if major == "2" || major == "3" {
-		return officialFiles[major[0]-'2'], nil
-	}
-	mounted := slices.DeleteFunc(slices.Clone(officialFiles), func(file string) bool {
-		_, ok := MountOf(c, file)
-		return !ok
-	})
-	if len(mounted) > 1 {
-		return "", api.Refused("it may read %s or %s; name one in its args", mounted[0], mounted[1])
-	}
-	return append(mounted, officialFiles[0])[0], nil
-}
-
-func absolute(c *corev1.Container, name variable) (string, error) {
-	file, err := name()
-	if !path.IsAbs(file) {
-		file = path.Join("/", c.WorkingDir, file)
-	}
-	if errors.Is(err, errUnset) {
-		return "", api.Refused("the variable that names its configuration file is not set")
-	}
-	return file, err
+	return s, nil
 }
 
 // override applies one variable, which replaces everything below its key.
