@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/drydock-ops/drydock/e2e/bed"
@@ -50,6 +51,31 @@ func TestRegistryAttachIsRepeatableAndDetachUndoesIt(t *testing.T) {
 	require.NotContains(t, b.Kubectl("get", "roles,rolebindings,configmaps,leases", "--output", "name"), "drydock-registry")
 	b.Drydock("registry", "detach", reg.String()).Expect(0, "has no gate")
 	requireServing(b, reg)
+}
+
+func TestRegistryAttachFitsTheNamespaceOrIsRefused(t *testing.T) {
+	t.Parallel()
+	b := bed.New(t)
+	reg := b.Registry(bed.RegistryOptions{Ungated: true, Edit: func(_ *bed.Registry, d *appsv1.Deployment) {
+		d.Spec.Template.Spec.Containers[0].Resources = corev1.ResourceRequirements{
+			Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m"), corev1.ResourceMemory: resource.MustParse("64Mi")},
+			Limits:   corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1")},
+		}
+	}})
+	generation := liveRegistry(b, reg).Generation
+	b.Apply("apiVersion: v1\nkind: LimitRange\nmetadata: {name: least}\nspec: {limits: [{type: Container, min: {memory: 64Mi}}]}")
+	b.Kubectl("create", "quota", "cpu", "--hard", "limits.cpu=1500m,pods=1")
+	b.Kubectl("wait", "quota/cpu", "--for=jsonpath={.status.used.pods}=1", "--timeout=4m")
+
+	b.Drydock("registry", "attach", reg.String()).Expect(3, "minimum memory usage per Container is 64Mi", "--requests")
+	b.Drydock("registry", "attach", reg.String(), "--requests", "memory=64Mi").Expect(3, "quota cpu allows 1500m of limits.cpu, and 2 would be needed")
+	require.Equal(t, generation, liveRegistry(b, reg).Generation)
+	require.NotContains(t, b.Kubectl("get", "roles", "--output", "name"), "drydock-registry")
+
+	// The new pod fits only once the old one has gone, which it does first.
+	b.Drydock("registry", "attach", reg.String(), "--requests", "memory=64Mi", "--limits", "cpu=500m").Expect(0, "is attached")
+	b.Drydock("registry", "attach", reg.String()).Expect(0, "already attached")
+	reg.Await()
 }
 
 // writerPod is the spec of a pod that mounts the registry's claim and has no gate.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/drydock-ops/drydock/api"
@@ -18,13 +19,12 @@ import (
 
 // memberHookFlags are those of attach and detach.
 type memberHookFlags struct {
-	print   bool
-	timeout api.Duration
+	rolloutFlags
+	print bool
 }
 
 func (f *memberHookFlags) add(command *cobra.Command) {
-	f.timeout = api.Duration(10 * time.Minute)
-	command.Flags().Var(&f.timeout, "timeout", "how long to wait for the rollout; 0s does not wait")
+	f.rolloutFlags.add(command)
 	command.Flags().BoolVar(&f.print, "print", false, "change nothing, and print the patches and RBAC")
 }
 
@@ -39,12 +39,13 @@ type memberAttachment struct {
 
 func memberAttachCommand(s *session) *cobra.Command {
 	var flags memberHookFlags
-	var hook members.Hook
+	hook := members.Hook{Resources: &corev1.ResourceRequirements{}}
 	grace := api.Duration(time.Hour)
 	command := &cobra.Command{
 		Use: "attach NAMESPACE/STATEFULSET", Short: "Give a database's pods the hook that keeps a deleted member serving", Args: arguments("NAMESPACE/STATEFULSET"),
 		Long: "Set the preStop hook, its RBAC, the grace period and publishNotReadyAddresses. This restarts the members once,\n" +
-			"one at a time. Running it again changes nothing, unless the image or the grace period is another.",
+			"one at a time. Running it again changes nothing, unless the image or the grace period is another.\n" +
+			"If a member does not come back, the old pods are put back.",
 		RunE: func(command *cobra.Command, args []string) error {
 			hook.Image, hook.GracePeriod = cmp.Or(hook.Image, os.Getenv("DRYDOCK_IMAGE")), grace.Std()
 			switch {
@@ -71,6 +72,7 @@ func memberAttachCommand(s *session) *cobra.Command {
 	flags.add(command)
 	command.Flags().StringVar(&hook.Image, "image", "", "the image of drydock (default $DRYDOCK_IMAGE)")
 	command.Flags().StringVar(&hook.Container, "container", "", "the database's container, if the pod has several")
+	addResourceFlags(command, hook.Resources, "the init container that installs the hook")
 	command.Flags().Var(&grace, "grace-period", "the longest that a deleted member keeps serving; allow for its whole move")
 	return command
 }
@@ -125,10 +127,13 @@ func (s *session) changeMembers(ctx context.Context, change *members.Change, fla
 		answer.Printed = string(text)
 		return answer, err
 	}
-	if answer.Restarted, err = change.Apply(ctx); err != nil || flags.timeout == 0 {
+	change.SkipTrial = flags.skipTrial
+	if answer.Restarted, err = change.Apply(ctx); err != nil {
 		return answer, err
 	}
-	return answer, change.AwaitRollout(ctx, flags.timeout.Std(), func(reason string) { fmt.Fprintf(s.errOut, "waiting: %s\n", reason) })
+	showWarnings(s.errOut, change.Warnings[len(answer.Warnings):])
+	answer.Warnings = change.Warnings
+	return answer, s.confirmRollout(ctx, change, flags.rolloutFlags)
 }
 
 func (s *session) showMemberAttachment(answer memberAttachment, changed, unchanged string) error {

@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -18,13 +17,12 @@ import (
 
 // restartFlags are those of attach and detach.
 type restartFlags struct {
-	print   string
-	timeout api.Duration
+	rolloutFlags
+	print string
 }
 
 func (f *restartFlags) add(command *cobra.Command, printUsage string) {
-	f.timeout = api.Duration(10 * time.Minute)
-	command.Flags().Var(&f.timeout, "timeout", "how long to wait for the rollout; 0s does not wait")
+	f.rolloutFlags.add(command)
 	command.Flags().StringVar(&f.print, "print", "", printUsage)
 	command.Flags().Lookup("print").NoOptDefVal = "patch"
 }
@@ -40,12 +38,13 @@ type attachment struct {
 
 func attachCommand(s *session) *cobra.Command {
 	var flags restartFlags
-	var image, container string
-	var hosts []string
+	var gate sidecar.Gate
+	var container string
 	command := &cobra.Command{
 		Use: "attach NAMESPACE/DEPLOYMENT", Short: "Put the gate into a registry's pods", Args: arguments("NAMESPACE/DEPLOYMENT"),
 		Long: "Put the gate into a registry's pods, which restarts them once. The gate takes the registry's port and TLS\n" +
-			"certificate. Running it again changes nothing, unless the image or the registry's settings have changed.",
+			"certificate. Running it again changes nothing, unless the image or the registry's settings have changed.\n" +
+			"If the registry does not answer afterwards as it did before, its old pods are put back.",
 		RunE: func(command *cobra.Command, args []string) error {
 			if flags.print != "" && flags.print != "patch" && flags.print != "values" {
 				return api.BadInput("--print is patch or values, not %q", flags.print)
@@ -54,11 +53,11 @@ func attachCommand(s *session) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if image = cmp.Or(image, os.Getenv("DRYDOCK_IMAGE")); image == "" {
+			if gate.Image = cmp.Or(gate.Image, os.Getenv("DRYDOCK_IMAGE")); gate.Image == "" {
 				return api.BadInput("name the image of drydock for the gate, with --image or DRYDOCK_IMAGE")
 			}
 			d.Container = container
-			plan, err := d.PlanAttach(command.Context(), image, hosts)
+			plan, err := d.PlanGate(command.Context(), gate)
 			if err != nil {
 				return err
 			}
@@ -66,9 +65,10 @@ func attachCommand(s *session) *cobra.Command {
 		},
 	}
 	flags.add(command, "change nothing, and print the patch and RBAC; with --print=values, values for the twuni/docker-registry chart")
-	command.Flags().StringVar(&image, "image", "", "the gate's image, from another registry than this one (default $DRYDOCK_IMAGE)")
+	command.Flags().StringVar(&gate.Image, "image", "", "the gate's image, from another registry than this one (default $DRYDOCK_IMAGE)")
 	command.Flags().StringVar(&container, "container", "", "the registry's container, if the pod has several that could be")
-	command.Flags().StringArrayVar(&hosts, "host", nil, "a name of this registry that its Services and Ingresses do not show; repeatable")
+	addResourceFlags(command, &gate.Resources, "the gate")
+	command.Flags().StringArrayVar(&gate.Hosts, "host", nil, "a name of this registry that its Services and Ingresses do not show; repeatable")
 	return command
 }
 
@@ -81,10 +81,13 @@ func (s *session) attach(ctx context.Context, plan *sidecar.Attachment, flags re
 	case "values":
 		return s.printYAML(answer, plan.Values)
 	}
+	plan.SkipTrial = flags.skipTrial
 	if answer.Restarted, err = plan.Apply(ctx, s.announceRestart(plan.Deployment, "add")); err != nil {
 		return err
 	}
-	if err := s.awaitRollout(ctx, plan.Deployment, flags); err != nil {
+	showWarnings(s.errOut, plan.Warnings[len(answer.Warnings):])
+	answer.Warnings = plan.Warnings
+	if err := s.confirmRollout(ctx, plan, flags.rolloutFlags); err != nil {
 		return err
 	}
 	return emit(s, answer, func(w io.Writer) {
@@ -125,10 +128,13 @@ func (s *session) detach(ctx context.Context, plan *sidecar.Detachment, flags re
 	if flags.print != "" {
 		return s.printYAML(answer, plan.Patch)
 	}
+	plan.SkipTrial = flags.skipTrial
 	if answer.Restarted, err = plan.Apply(ctx, s.announceRestart(plan.Deployment, "remove")); err != nil {
 		return err
 	}
-	if err := s.awaitRollout(ctx, plan.Deployment, flags); err != nil {
+	answer.Warnings = plan.Warnings()
+	showWarnings(s.errOut, answer.Warnings)
+	if err := s.confirmRollout(ctx, plan, flags.rolloutFlags); err != nil {
 		return err
 	}
 	if flags.timeout == 0 {
@@ -156,13 +162,6 @@ func (s *session) registryDeployment(arg string) (d sidecar.Deployment, err erro
 
 func (s *session) announceRestart(d sidecar.Deployment, verb string) func() {
 	return func() { fmt.Fprintf(s.errOut, "Restarting the registry %s once, to %s the gate.\n", d, verb) }
-}
-
-func (s *session) awaitRollout(ctx context.Context, d sidecar.Deployment, flags restartFlags) error {
-	if flags.timeout == 0 {
-		return nil
-	}
-	return d.AwaitRollout(ctx, flags.timeout.Std(), func(reason string) { fmt.Fprintf(s.errOut, "waiting: %s\n", reason) })
 }
 
 func (s *session) printYAML(answer attachment, render func() ([]byte, error)) error {

@@ -3,7 +3,6 @@ package members
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/kube"
+	"github.com/drydock-ops/drydock/kube/internal/rollout"
 )
 
 // Workload is a database's StatefulSet.
@@ -46,6 +46,9 @@ type Hook struct {
 	Image, Container string
 	// GracePeriod is how long a deleted member may be held.
 	GracePeriod time.Duration
+	// Resources, if not nil, are set for the init container on top of the member's own, and of those that an
+	// earlier attach set. An amount of zero means none.
+	Resources *corev1.ResourceRequirements
 }
 
 // PlanAttach works out how to set the hook. It changes nothing.
@@ -58,6 +61,7 @@ func (w Workload) PlanAttach(ctx context.Context, hook Hook) (*Change, error) {
 	if err != nil {
 		return nil, err
 	}
+	was.Resources = was.Resources.With(hook.Resources)
 	change := w.change(set)
 	change.role, change.binding = permissions(set)
 	if change.patch, err = attachPatch(set, c, was, hook.Image, hook.GracePeriod); err != nil {
@@ -70,7 +74,7 @@ func (w Workload) PlanAttach(ctx context.Context, hook Hook) (*Change, error) {
 	case service == nil:
 		change.warn("it has no Service of its own; any that the members find each other by needs publishNotReadyAddresses")
 	case !service.Spec.PublishNotReadyAddresses || service.Annotations[annotationPublished] == set.Name:
-		change.servicePatch = servicePatch(set, true)
+		change.servicePatch, change.published = servicePatch(set, true), service.Spec.PublishNotReadyAddresses
 	}
 	if len(set.Spec.Template.Spec.Containers) > 1 {
 		change.warn("only container " + c.Name + " is kept running; the others stop as soon as a pod is deleted")
@@ -96,7 +100,7 @@ func (w Workload) member(set *appsv1.StatefulSet, name string) (c corev1.Contain
 	if c = spec.Containers[i]; attached && hooked(c) {
 		return c, was, nil
 	}
-	was = replaced{Container: c.Name, GracePeriod: spec.TerminationGracePeriodSeconds}
+	was = replaced{Container: c.Name, GracePeriod: spec.TerminationGracePeriodSeconds, Resources: was.Resources}
 	if own := preStop(c); own != nil && (own.Exec == nil || hooked(c)) {
 		return c, was, api.Refused("container %s of StatefulSet %s has a preStop hook that cannot follow Drydock's; make it a command, or remove it", c.Name, w)
 	} else if own != nil {
@@ -117,7 +121,7 @@ func (w Workload) PlanDetach(ctx context.Context) (*Change, error) {
 	}
 	service, err := w.service(ctx, set)
 	if service != nil && err == nil && service.Annotations[annotationPublished] == set.Name {
-		change.servicePatch = servicePatch(set, false)
+		change.servicePatch, change.published = servicePatch(set, false), service.Spec.PublishNotReadyAddresses
 	}
 	return change, err
 }
@@ -125,40 +129,12 @@ func (w Workload) PlanDetach(ctx context.Context) (*Change, error) {
 // Hooked reports whether a pod has the hook.
 func Hooked(pod *corev1.Pod) bool { return slices.ContainsFunc(pod.Spec.Containers, hooked) }
 
-// AwaitRollout waits until the pods that the set replaces by itself are replaced and ready. It calls
-// waiting whenever the reason for the wait changes.
-func (w Workload) AwaitRollout(ctx context.Context, timeout time.Duration, waiting func(reason string)) error {
-	var last string
-	err := kube.Until(ctx, timeout, func(ctx context.Context) error {
-		set, err := w.get(ctx)
-		if err != nil {
-			return err
-		}
-		status, want := set.Status, *set.Spec.Replicas
-		if status.ObservedGeneration >= set.Generation && status.UpdatedReplicas >= want-kept(set) && status.ReadyReplicas >= want {
-			return nil
-		}
-		reason := fmt.Sprintf("of %d pods, %d are new and %d are ready", want, status.UpdatedReplicas, status.ReadyReplicas)
-		if reason != last {
-			last = reason
-			waiting(reason)
-		}
-		return kube.Waiting("%s", reason)
-	}, kube.Watching(w.Cluster.AppsV1().StatefulSets(w.Namespace), kube.Named(w.Name)))
-	if kube.IsWaiting(err) {
-		return api.Failed(`StatefulSet %s has not rolled out after %s: %v; see "kubectl describe -n %s statefulset/%s"`,
-			w, api.Duration(timeout), err, w.Namespace, w.Name)
-	}
-	return err
+func (w Workload) workload() rollout.Workload {
+	return rollout.Workload{Cluster: w.Cluster, Kind: rollout.StatefulSet, Namespace: w.Namespace, Name: w.Name}
 }
 
-// kept counts the pods that a change of the template does not replace.
-func kept(set *appsv1.StatefulSet) int32 {
-	switch strategy := set.Spec.UpdateStrategy; {
-	case strategy.Type == appsv1.OnDeleteStatefulSetStrategyType:
-		return *set.Spec.Replicas
-	case strategy.RollingUpdate != nil && strategy.RollingUpdate.Partition != nil:
-		return *strategy.RollingUpdate.Partition
-	}
-	return 0
+// AwaitRollout waits until the pods that the set replaces by itself are replaced and ready. It calls
+// waiting whenever the reason for the wait changes. Unlike a Change's Confirm, it takes nothing back.
+func (w Workload) AwaitRollout(ctx context.Context, timeout time.Duration, waiting func(reason string)) error {
+	return w.workload().Await(ctx, timeout, waiting)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -16,22 +17,30 @@ import (
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/kube"
+	"github.com/drydock-ops/drydock/kube/internal/rollout"
 )
 
 // Change is a plan to attach or to detach the hook.
 type Change struct {
 	Workload
+	// Apply may add to the Warnings.
 	Warnings []api.Warning
+	// SkipTrial keeps Apply from trying the new pod against the API server first.
+	SkipTrial bool
 
 	set                 *appsv1.StatefulSet
 	role                *rbacv1.Role
 	binding             *rbacv1.RoleBinding
 	patch, servicePatch tree
+	// published is the Service's publishNotReadyAddresses before its patch.
+	published bool
+	// restart is nil until the pod template has been changed.
+	restart *rollout.Change
 }
 
 func (w Workload) change(set *appsv1.StatefulSet) *Change {
 	c := &Change{Workload: w, set: set, Warnings: []api.Warning{}}
-	if n := kept(set); n > 0 {
+	if n := rollout.Kept(set); n > 0 {
 		c.warn(fmt.Sprintf("its update strategy leaves %d pods as they are until you delete them", n))
 	}
 	return c
@@ -72,16 +81,12 @@ func (c *Change) Print() ([]byte, error) {
 	return text, nil
 }
 
-// Apply makes the change, and reports whether that restarts the members.
+// Apply makes the change, and reports whether that restarts the members. If so, it tries the new pod first.
+// Call Confirm next.
 func (c *Change) Apply(ctx context.Context) (restarted bool, err error) {
-	if c.patch != nil {
-		if restarted, err = c.patchSet(ctx, metav1.DryRunAll); err != nil {
-			return false, err
-		}
-	}
-	if restarted && c.losesData() {
-		return false, api.Refused("StatefulSet %s has no claims, so restarting its pods could lose their data; "+
-			"set its updateStrategy to OnDelete first, and then retire them one by one", c)
+	restart, err := c.prepare(ctx)
+	if err != nil {
+		return false, err
 	}
 	if c.role != nil {
 		if err := put(ctx, c.Cluster.RbacV1().Roles(c.Namespace), c.role); err != nil {
@@ -92,24 +97,91 @@ func (c *Change) Apply(ctx context.Context) (restarted bool, err error) {
 		}
 	}
 	if c.servicePatch != nil {
-		if _, err := patch(ctx, c.Cluster.CoreV1().Services(c.Namespace), c.set.Spec.ServiceName, c.servicePatch); err != nil {
+		if err := c.patchService(ctx, c.servicePatch); err != nil {
 			return false, err
 		}
 	}
-	if restarted {
-		_, err = c.patchSet(ctx)
+	if restart == nil {
+		return false, nil
 	}
-	return restarted, err
+	err = rollout.Write(ctx, func(ctx context.Context) error {
+		_, err := c.patchSet(ctx)
+		return err
+	})
+	if err != nil {
+		return false, err
+	}
+	c.restart = restart
+	return true, nil
+}
+
+// prepare refuses a restart that would do harm. It returns nil if the template stays as it is.
+func (c *Change) prepare(ctx context.Context) (*rollout.Change, error) {
+	if c.patch == nil {
+		return nil, nil
+	}
+	admitted, err := c.patchSet(ctx, metav1.DryRunAll)
+	if err != nil || admitted.Generation == c.set.Generation {
+		return nil, err
+	}
+	if c.losesData() {
+		return nil, api.Refused("StatefulSet %s has no claims, so restarting its pods could lose their data; "+
+			"set its updateStrategy to OnDelete first, and then retire them one by one", c)
+	}
+	restart, err := c.workload().Begin(ctx, &admitted.Spec.Template)
+	if err != nil {
+		return nil, err
+	}
+	restart.Check, restart.Undo = rollout.Steady(), c.undo
+	if c.SkipTrial {
+		return restart, nil
+	}
+	remedy := "change that rule first"
+	if c.role != nil {
+		remedy = "if the resources of the hook's init container are the cause, set them with --requests and --limits"
+	}
+	trial, err := restart.Try(ctx, remedy)
+	for _, warning := range trial.Warnings {
+		c.warn(warning)
+	}
+	return restart, err
+}
+
+// Confirm waits until the members are ready again. If they do not get there, or if ctx ends, it puts the old
+// template back, waits until that serves, and returns an error. It calls waiting whenever the reason for a wait changes.
+func (c *Change) Confirm(ctx context.Context, timeout time.Duration, waiting func(reason string)) error {
+	if c.restart == nil {
+		return c.AwaitRollout(ctx, timeout, waiting)
+	}
+	return c.restart.Confirm(ctx, timeout, waiting)
+}
+
+// undo takes back what Apply changed beside the template.
+func (c *Change) undo(ctx context.Context) error {
+	if c.servicePatch != nil {
+		if err := c.patchService(ctx, servicePatch(c.set, c.published)); err != nil {
+			return err
+		}
+	}
+	if _, attached := readReplaced(c.set); attached {
+		return nil
+	}
+	_, err := c.Tidy(ctx)
+	return err
+}
+
+func (c *Change) patchService(ctx context.Context, content tree) error {
+	_, err := patch(ctx, c.Cluster.CoreV1().Services(c.Namespace), c.set.Spec.ServiceName, content)
+	return err
 }
 
 func (c *Change) losesData() bool {
 	inTemplate := DataVolumes(&corev1.Pod{Spec: c.set.Spec.Template.Spec}, "")
-	return len(c.set.Spec.VolumeClaimTemplates)+len(inTemplate) == 0 && kept(c.set) < *c.set.Spec.Replicas
+	return len(c.set.Spec.VolumeClaimTemplates)+len(inTemplate) == 0 && rollout.Kept(c.set) < *c.set.Spec.Replicas
 }
 
-func (c *Change) patchSet(ctx context.Context, dryRun ...string) (changed bool, err error) {
-	set, err := patch(ctx, c.Cluster.AppsV1().StatefulSets(c.Namespace), c.Name, c.patch, dryRun...)
-	return err == nil && set.Generation != c.set.Generation, err
+func (c *Change) patchSet(ctx context.Context, dryRun ...string) (*appsv1.StatefulSet, error) {
+	return patch(ctx, c.Cluster.AppsV1().StatefulSets(c.Namespace), c.Name, c.patch, dryRun...)
 }
 
 // Tidy deletes the hook's permissions, and reports whether it did: it leaves them while a pod has the hook.

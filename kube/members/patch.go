@@ -9,9 +9,12 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/kube"
+	"github.com/drydock-ops/drydock/kube/internal/rollout"
 )
 
 const (
@@ -27,6 +30,9 @@ const (
 
 var hookCommand = []string{programDir + "/drydock", "member", "hold"}
 
+// leastMemory leaves the init container room to start Drydock's program.
+var leastMemory = resource.MustParse("32Mi")
+
 // tree is part of a patch, in which a null means something.
 type tree = map[string]any
 
@@ -35,6 +41,8 @@ type replaced struct {
 	Container   string   `json:"container"`
 	GracePeriod *int64   `json:"gracePeriod"`
 	PreStop     []string `json:"preStop,omitempty"`
+	// Resources is what the user chose for the init container, which a later attach keeps.
+	Resources *rollout.Chosen `json:"resources,omitempty"`
 }
 
 func readReplaced(set *appsv1.StatefulSet) (was replaced, attached bool) {
@@ -55,6 +63,18 @@ func hooked(c corev1.Container) bool {
 }
 
 func attachPatch(set *appsv1.StatefulSet, c corev1.Container, was replaced, image string, grace time.Duration) (tree, error) {
+	// With the member's own settings the init container passes the same policies, and changes neither quota nor QoS class.
+	resources, err := was.Resources.Over(c.Resources)
+	if err != nil {
+		return nil, err
+	}
+	if limit, ok := was.Resources.Limit(corev1.ResourceMemory); ok && limit.Cmp(leastMemory) < 0 {
+		return nil, api.BadInput("the hook cannot be installed within a memory limit of %s; give --limits memory=%s or more", &limit, &leastMemory)
+	}
+	install := corev1.Container{
+		Name: hookName, Image: image, Command: []string{kube.Program, "member", "install"},
+		SecurityContext: c.SecurityContext, Resources: resources, VolumeMounts: []corev1.VolumeMount{{Name: hookName, MountPath: programDir}},
+	}
 	note, err := json.Marshal(was)
 	command := hookCommand
 	if was.PreStop != nil {
@@ -62,11 +82,7 @@ func attachPatch(set *appsv1.StatefulSet, c corev1.Container, was replaced, imag
 	}
 	return setPatch(set, string(note), tree{
 		"terminationGracePeriodSeconds": int64(grace.Seconds()),
-		// With the member's own settings it passes the same policies, and changes neither quota nor QoS class.
-		"initContainers": []corev1.Container{{
-			Name: hookName, Image: image, Command: []string{kube.Program, "member", "install"},
-			SecurityContext: c.SecurityContext, Resources: c.Resources, VolumeMounts: []corev1.VolumeMount{{Name: hookName, MountPath: programDir}},
-		}},
+		"initContainers":                []rollout.ContainerPatch{rollout.PatchInitContainer(&set.Spec.Template.Spec, install)},
 		"containers": []tree{{
 			"name": c.Name, "lifecycle": tree{"preStop": tree{"exec": tree{"command": command}}},
 			"volumeMounts": []corev1.VolumeMount{

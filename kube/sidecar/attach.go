@@ -1,9 +1,12 @@
 package sidecar
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -13,24 +16,43 @@ import (
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/kube"
 	"github.com/drydock-ops/drydock/kube/distribution"
+	"github.com/drydock-ops/drydock/kube/internal/rollout"
 )
 
 // Attachment is the plan to put a gate into a Deployment.
 type Attachment struct {
 	Deployment
 	// Warnings say what may make the restart slow, or what a collection would still refuse.
+	// Apply may add to them.
 	Warnings []api.Warning
+	// SkipTrial keeps Apply from trying the new pod against the API server first.
+	SkipTrial bool
 
 	live     *appsv1.Deployment
 	bare     *corev1.PodTemplateSpec
 	registry *distribution.Registry
 	change   change
+	restart  restart
+}
+
+// Gate is how to attach.
+type Gate struct {
+	Image string
+	// Hosts are further names of the registry.
+	Hosts []string
+	// Resources are set on top of the defaults, and of those that an earlier attach set. An amount of zero means none.
+	Resources corev1.ResourceRequirements
 }
 
 // PlanAttach works out how to attach a gate of this image, and changes nothing. A gate that is there
 // already is planned afresh, so attaching again also upgrades or mends it. Hosts are further names of
 // the registry.
-func (d Deployment) PlanAttach(ctx context.Context, image string, hosts []string) (_ *Attachment, err error) {
+func (d Deployment) PlanAttach(ctx context.Context, image string, hosts []string) (*Attachment, error) {
+	return d.PlanGate(ctx, Gate{Image: image, Hosts: hosts})
+}
+
+// PlanGate is PlanAttach with all of the gate's options.
+func (d Deployment) PlanGate(ctx context.Context, options Gate) (_ *Attachment, err error) {
 	a := &Attachment{Deployment: d}
 	if a.live, err = d.Get(ctx); err != nil {
 		return nil, err
@@ -38,9 +60,8 @@ func (d Deployment) PlanAttach(ctx context.Context, image string, hosts []string
 	if a.bare, err = withoutGate(&a.live.Spec.Template); err != nil {
 		return nil, fmt.Errorf("in Deployment %s, %w", d, err)
 	}
-	if was, _ := readReplaced(a.live.Spec.Template.Annotations); a.Container == "" {
-		a.Container = was.Container
-	}
+	was, _ := readReplaced(a.live.Spec.Template.Annotations)
+	a.Container = cmp.Or(a.Container, was.Container)
 	if a.registry, err = a.Registry(ctx, a.bare); err != nil {
 		return nil, err
 	}
@@ -55,25 +76,37 @@ func (d Deployment) PlanAttach(ctx context.Context, image string, hosts []string
 	if err != nil {
 		return nil, err
 	}
-	if err := a.checkImage(ctx, image, hosts, pods); err != nil {
+	if err := a.checkImage(ctx, options.Image, options.Hosts, pods); err != nil {
 		return nil, err
 	}
-	gate, err := newGate(&a.bare.Spec, a.registry, image, d.ObjectName())
-	if err != nil {
+	if err := a.planChange(options.Image, was.Resources.With(&options.Resources), pods); err != nil {
 		return nil, err
 	}
-	if gate.SecurityContext, err = RunAs(&a.live.Spec.Template.Spec, a.registry.Container, pods); err != nil {
-		return nil, err
-	}
-	if a.change, err = newChange(a.registry, gate); err != nil {
-		return nil, err
+	a.restart = restart{deployment: d, baseline: d.observe(ctx, pods, distribution.Port(a.registry.Addr), a.registry.Prefix)}
+	if err := a.restart.baseline.contradiction(a.registry); err != nil {
+		return nil, fmt.Errorf("in Deployment %s, %w", d, err)
 	}
 	a.warn(ctx, claim)
 	return a, nil
 }
 
-// Apply grants the gate its rights and changes the Deployment. If that restarts the registry, it calls
-// announce first and returns true.
+func (a *Attachment) planChange(image string, chosen *rollout.Chosen, pods []corev1.Pod) error {
+	gate, err := newGate(&a.bare.Spec, a.registry, image, a.ObjectName())
+	if err != nil {
+		return err
+	}
+	if gate.Resources, err = gateResources(a.registry.Container.Resources, chosen); err != nil {
+		return err
+	}
+	if gate.SecurityContext, err = RunAs(&a.live.Spec.Template.Spec, a.registry.Container, pods); err != nil {
+		return err
+	}
+	a.change, err = newChange(a.registry, gate, chosen)
+	return err
+}
+
+// Apply grants the gate its rights and changes the Deployment. If that restarts the registry, it first tries
+// the new pod and calls announce, and returns true. Call Confirm next.
 func (a *Attachment) Apply(ctx context.Context, announce func()) (bool, error) {
 	want := a.change.applied(a.bare)
 	admitted, err := a.update(ctx, a.live, want, metav1.DryRunAll)
@@ -83,15 +116,34 @@ func (a *Attachment) Apply(ctx context.Context, announce func()) (bool, error) {
 	if gateOf(&admitted.Spec.Template.Spec) == nil {
 		return false, api.Refused("this cluster has no native sidecars; the gate needs Kubernetes 1.29 or later")
 	}
+	if equality.Semantic.DeepEqual(admitted.Spec.Template, a.live.Spec.Template) {
+		return false, a.grant(ctx)
+	}
+	if err := a.restart.baseline.unverifiable(a.registry); err != nil {
+		return false, fmt.Errorf("in Deployment %s, %w", a, err)
+	}
+	change, trial, err := a.restart.prepare(ctx, admitted, a.SkipTrial, "if the gate's resources are the cause, set them with --requests and --limits, "+
+		"as in --requests memory=64Mi --limits cpu=100m")
+	if err != nil {
+		return false, err
+	}
+	a.Warnings = append(a.Warnings, a.asWarnings(slices.Concat(a.restart.warnings, memoryWarning(trial.Pod)))...)
+	if gateOf(&a.live.Spec.Template.Spec) == nil {
+		change.Undo = a.revoke
+	}
 	if err := a.grant(ctx); err != nil {
 		return false, err
 	}
-	if equality.Semantic.DeepEqual(admitted.Spec.Template, a.live.Spec.Template) {
-		return false, nil
-	}
 	announce()
-	_, err = a.update(ctx, a.live, want)
+	err = a.restart.write(ctx, change, a.live, want)
 	return err == nil, err
+}
+
+// Confirm waits until the registry answers through the gate as it did before Apply. If it does not, or if ctx
+// ends, Confirm puts the old template back, waits until that serves, and returns an error. It calls waiting
+// whenever the reason for a wait changes.
+func (a *Attachment) Confirm(ctx context.Context, timeout time.Duration, waiting func(reason string)) error {
+	return a.restart.confirm(ctx, timeout, waiting)
 }
 
 var errEdited = errors.New("someone else changed it meanwhile; try again")

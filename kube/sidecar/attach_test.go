@@ -136,3 +136,18 @@ func TestRunsAsTheRegistrysUser(t *testing.T) {
 	_, err := RunAs(spec, &spec.Containers[0], nil)
 	assert.ErrorContains(t, err, "set securityContext.runAsUser")
 }
+
+func TestHarborIsRefusedButCanBeDetached(t *testing.T) {
+	live := gated(t)
+	live.Spec.Template.Spec.Containers[0].Image = "goharbor/registry-photon:v2.13.0"
+	d := cluster(live)
+	_, err := d.PlanAttach(t.Context(), gateImage, nil)
+	require.ErrorContains(t, err, "it is Harbor")
+	require.ErrorContains(t, d.CheckGated(t.Context(), &live.Spec.Template, store), "it is Harbor")
+
+	detachment, err := d.PlanDetach(t.Context())
+	require.NoError(t, err)
+	assert.Nil(t, gateOf(&detachment.bare.Spec))
+	d.AnyProduct = true
+	assert.NoError(t, d.CheckGated(t.Context(), &live.Spec.Template, store))
+}

@@ -105,8 +105,7 @@ func (d Deployment) checkGated(ctx context.Context, reader *distribution.Reader,
 		return api.Refused("%s mounts claim %s read-write, and its gate follows %q instead of %s; only one Deployment may write to a registry's claim",
 			what, store.Claim, follows, d.ObjectName())
 	}
-	was, _ := readReplaced(pod.Annotations) // only a hint here
-	registry, err := reader.Read(ctx, what, &pod.Spec, cmp.Or(d.Container, was.Container))
+	registry, err := d.read(ctx, reader, what, pod)
 	if err != nil {
 		return err
 	}

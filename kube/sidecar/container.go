@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/drydock-ops/drydock/api"
@@ -72,7 +71,6 @@ func newGate(spec *corev1.PodSpec, registry *distribution.Registry, image, admis
 			ProbeHandler:  corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: "/readyz", Port: intstr.FromInt32(metrics)}},
 			PeriodSeconds: 1, FailureThreshold: 10,
 		},
-		Resources:                gateResources(registry.Container.Resources),
 		SecurityContext:          registry.Container.SecurityContext.DeepCopy(),
 		VolumeMounts:             []corev1.VolumeMount{registry.Mount, {Name: tokenVolume, MountPath: tokenDir, ReadOnly: true}},
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
@@ -107,21 +105,6 @@ func takeTLS(gate *corev1.Container, registry *distribution.Registry) error {
 		}
 	}
 	return nil
-}
-
-// gateResources sets limits only where the registry has them, as a quota may demand.
-func gateResources(registry corev1.ResourceRequirements) corev1.ResourceRequirements {
-	resources := corev1.ResourceRequirements{
-		Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m"), corev1.ResourceMemory: resource.MustParse("32Mi")},
-		Limits:   corev1.ResourceList{},
-	}
-	if cpu, ok := registry.Limits[corev1.ResourceCPU]; ok {
-		resources.Limits[corev1.ResourceCPU] = cpu
-	}
-	if _, ok := registry.Limits[corev1.ResourceMemory]; ok {
-		resources.Limits[corev1.ResourceMemory] = resource.MustParse("256Mi")
-	}
-	return resources
 }
 
 func freePort(spec *corev1.PodSpec, registry *distribution.Registry, port int32) int32 {

@@ -28,6 +28,9 @@ type Deployment struct {
 	Namespace, Name string
 	// Container is the registry's. It may be empty if there is no doubt.
 	Container string
+	// AnyProduct lets Registry and Certify accept Harbor and the other products that keep their images in a
+	// database. It is for work that deletes nothing, such as putting back what a collection set aside.
+	AnyProduct bool
 }
 
 func (d Deployment) String() string { return d.Namespace + "/" + d.Name }
@@ -54,8 +57,16 @@ func (d Deployment) Get(ctx context.Context) (*appsv1.Deployment, error) {
 
 // Registry reads the registry in a template of the Deployment.
 func (d Deployment) Registry(ctx context.Context, template *corev1.PodTemplateSpec) (*distribution.Registry, error) {
-	was, _ := readReplaced(template.Annotations) // only a hint here
-	return d.reader().Read(ctx, "Deployment "+d.String(), &template.Spec, cmp.Or(d.Container, was.Container))
+	return d.read(ctx, d.reader(), "Deployment "+d.String(), template)
+}
+
+func (d Deployment) read(ctx context.Context, reader *distribution.Reader, what string, pod *corev1.PodTemplateSpec) (*distribution.Registry, error) {
+	was, _ := readReplaced(pod.Annotations) // only a hint here
+	container := cmp.Or(d.Container, was.Container)
+	if d.AnyProduct {
+		return reader.ReadAnyProduct(ctx, what, &pod.Spec, container)
+	}
+	return reader.Read(ctx, what, &pod.Spec, container)
 }
 
 func (d Deployment) reader() *distribution.Reader {

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/kube/internal/rollout"
 )
 
 // tree is part of a patch, in which a null or an empty string means something.
@@ -27,7 +28,7 @@ func (a *Attachment) Patch() ([]byte, error) {
 		env = append(env, envPatch(v))
 	}
 	patch := a.patch(a.change.replaced, tree{
-		"initContainers": append(initContainers, a.change.gate),
+		"initContainers": append(initContainers, rollout.PatchInitContainer(&a.live.Spec.Template.Spec, a.change.gate)),
 		"containers":     []tree{{"name": a.change.container, "env": env}},
 		"volumes":        []corev1.Volume{newTokenVolume()},
 	})

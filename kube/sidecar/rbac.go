@@ -3,6 +3,7 @@ package sidecar
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -37,6 +38,13 @@ func (a *Attachment) grant(ctx context.Context) error {
 		return err
 	}
 	return put(ctx, a.Cluster.RbacV1().RoleBindings(a.Namespace), "RoleBinding", a.binding())
+}
+
+func (d Deployment) revoke(ctx context.Context) error {
+	return errors.Join(
+		remove(ctx, d.Cluster.RbacV1().RoleBindings(d.Namespace), d.ObjectName()),
+		remove(ctx, d.Cluster.RbacV1().Roles(d.Namespace), d.ObjectName()),
+	)
 }
 
 type objects[T metav1.Object] interface {

@@ -2,82 +2,73 @@ package sidecar
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/kube"
+	"github.com/drydock-ops/drydock/kube/internal/rollout"
 )
 
+func (d Deployment) workload() rollout.Workload {
+	return rollout.Workload{Cluster: d.Cluster, Kind: rollout.Deployment, Namespace: d.Namespace, Name: d.Name}
+}
+
 // AwaitRollout waits until every pod of the Deployment is of its present template and available. It
-// calls waiting whenever the reason for the wait changes.
+// calls waiting whenever the reason for the wait changes. Unlike a plan's Confirm, it takes nothing back.
 func (d Deployment) AwaitRollout(ctx context.Context, timeout time.Duration, waiting func(reason string)) error {
-	var last string
-	err := kube.Until(ctx, timeout, func(ctx context.Context) error {
-		live, err := d.Get(ctx)
-		if err != nil {
-			return err
-		}
-		pods, err := d.pods(ctx, live)
-		if err != nil {
-			return err
-		}
-		if err = rolledOut(live, pods); err != nil && err.Error() != last {
-			last = err.Error()
-			waiting(last)
-		}
+	return d.workload().Await(ctx, timeout, waiting)
+}
+
+// restart is what attaching and detaching share: one guarded change of the pod template.
+type restart struct {
+	deployment Deployment
+	baseline   *baseline
+	warnings   []string
+	// change is nil until the template has been changed.
+	change *rollout.Change
+}
+
+// prepare notes the present state, and tries the admitted template's pod unless told not to.
+func (r *restart) prepare(ctx context.Context, admitted *appsv1.Deployment, skipTrial bool, remedy string) (*rollout.Change, rollout.Trial, error) {
+	var trial rollout.Trial
+	change, err := r.deployment.workload().Begin(ctx, &admitted.Spec.Template)
+	if err != nil {
+		return nil, trial, err
+	}
+	change.Check = r.baseline.check
+	if !skipTrial {
+		trial, err = change.Try(ctx, remedy)
+	}
+	r.warnings = trial.Warnings
+	if warning := r.baseline.warning(); warning != "" {
+		r.warnings = append(r.warnings, warning)
+	}
+	return change, trial, err
+}
+
+func (r *restart) write(ctx context.Context, change *rollout.Change, read *appsv1.Deployment, template *corev1.PodTemplateSpec) error {
+	err := rollout.Write(ctx, func(ctx context.Context) error {
+		_, err := r.deployment.update(ctx, read, template)
 		return err
-	},
-		kube.Watching(d.Cluster.AppsV1().Deployments(d.Namespace), kube.Named(d.Name)),
-		kube.Watching(d.Cluster.CoreV1().Pods(d.Namespace), everything),
-	)
-	if kube.IsWaiting(err) {
-		return api.Failed("Deployment %s has not rolled out after %s: %v; \"kubectl rollout undo -n %s deployment/%s\" takes the change back",
-			d, api.Duration(timeout), err, d.Namespace, d.Name)
+	})
+	if err == nil {
+		r.change = change
 	}
 	return err
 }
 
-func rolledOut(live *appsv1.Deployment, pods []corev1.Pod) error {
-	status, want := live.Status, *live.Spec.Replicas
-	if status.ObservedGeneration >= live.Generation && status.UpdatedReplicas == want && status.Replicas == want && status.AvailableReplicas == want {
-		for _, pod := range pods {
-			if pod.DeletionTimestamp != nil && kube.Terminated(&pod) == nil {
-				return kube.Waiting("pod %s is stopping", pod.Name)
-			}
-		}
-		return nil
+func (r *restart) confirm(ctx context.Context, timeout time.Duration, waiting func(string)) error {
+	if r.change == nil {
+		return r.deployment.AwaitRollout(ctx, timeout, waiting)
 	}
-	for _, condition := range status.Conditions {
-		if condition.Type == appsv1.DeploymentReplicaFailure && condition.Status == corev1.ConditionTrue {
-			return kube.Waiting("%s", condition.Message)
-		}
-	}
-	for _, pod := range pods {
-		if err := stuck(&pod); err != nil {
-			return err
-		}
-	}
-	return kube.Waiting("the new pods are not available yet")
+	return r.change.Confirm(ctx, timeout, waiting)
 }
 
-// stuck gives Kubernetes' reason why a pod does not start, if it has one.
-func stuck(pod *corev1.Pod) error {
-	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		if w := c.State.Waiting; w != nil && w.Message != "" {
-			if last := c.LastTerminationState.Terminated; last != nil && last.Message != "" {
-				return kube.Waiting("container %s of pod %s ended: %.300s", c.Name, pod.Name, last.Message)
-			}
-			return kube.Waiting("container %s of pod %s: %s: %s", c.Name, pod.Name, w.Reason, w.Message)
-		}
+func (d Deployment) asWarnings(messages []string) (warnings []api.Warning) {
+	for _, message := range messages {
+		warnings = append(warnings, api.Warning{Path: d.String(), Message: message})
 	}
-	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
-			return kube.Waiting("pod %s: %s", pod.Name, c.Message)
-		}
-	}
-	return nil
+	return warnings
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/kube/distribution"
+	"github.com/drydock-ops/drydock/kube/internal/rollout"
 )
 
 // The registry's variables that the gate overrides.
@@ -28,6 +29,8 @@ type replaced struct {
 	Container string `json:"container"`
 	// Env has each variable that was overridden, or nil if the spec did not have it.
 	Env map[string]*corev1.EnvVar `json:"env"`
+	// Resources is what the user chose for the gate, which a later attach keeps.
+	Resources *rollout.Chosen `json:"resources,omitempty"`
 }
 
 func readReplaced(annotations map[string]string) (was replaced, ok bool) {
@@ -43,7 +46,7 @@ type change struct {
 	replaced  string
 }
 
-func newChange(registry *distribution.Registry, gate corev1.Container) (change, error) {
+func newChange(registry *distribution.Registry, gate corev1.Container, chosen *rollout.Chosen) (change, error) {
 	env := []corev1.EnvVar{
 		{Name: envAddr, Value: strings.TrimPrefix(flag(&gate, "upstream"), "http://")},
 		{Name: envCache, Value: cacheOff},
@@ -51,7 +54,7 @@ func newChange(registry *distribution.Registry, gate corev1.Container) (change, 
 	if registry.TLS.Certificate != "" {
 		env = append(env, corev1.EnvVar{Name: envCertificate})
 	}
-	was := replaced{Container: registry.Container.Name, Env: map[string]*corev1.EnvVar{}}
+	was := replaced{Container: registry.Container.Name, Env: map[string]*corev1.EnvVar{}, Resources: chosen}
 	for _, v := range env {
 		was.Env[v.Name] = nil
 	}

@@ -7,8 +7,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-
-	"github.com/drydock-ops/drydock/api"
 )
 
 func (a *Attachment) warn(ctx context.Context, claim *corev1.PersistentVolumeClaim) {
@@ -16,6 +14,8 @@ func (a *Attachment) warn(ctx context.Context, claim *corev1.PersistentVolumeCla
 	if a.registry.Assumed {
 		messages = append(messages, fmt.Sprintf("the configuration file is inside the image, and is taken to add nothing to the pod's spec: "+
 			"the store is %s, and the address %s", a.registry.Root, a.registry.Addr))
+	} else if a.registry.Guessed {
+		messages = append(messages, fmt.Sprintf("its command line names no configuration file, so the image is taken to read the mounted %s", a.registry.File))
 	}
 	if len(a.registry.TLS.CipherSuites) > 0 {
 		messages = append(messages, "the gate offers Go's default cipher suites, not those of http.tls.ciphersuites")
@@ -27,9 +27,7 @@ func (a *Attachment) warn(ctx context.Context, claim *corev1.PersistentVolumeCla
 	for _, cron := range crons {
 		messages = append(messages, fmt.Sprintf("a collection will refuse until CronJob %s is suspended or deleted: it mounts claim %s read-write", cron.Name, claim.Name))
 	}
-	for _, message := range messages {
-		a.Warnings = append(a.Warnings, api.Warning{Path: a.String(), Message: message})
-	}
+	a.Warnings = append(a.Warnings, a.asWarnings(messages)...)
 }
 
 // warnings says what can make a Deployment's restart slow or stuck.

@@ -1,0 +1,110 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/kube"
+)
+
+// lookTimeout keeps a connection that died in silence from holding a wait for ever.
+const lookTimeout = time.Minute
+
+// Await waits until the pods that the workload replaces by itself are replaced and ready. The time-out
+// starts again with each pod that gets there. It calls waiting whenever the reason for the wait changes.
+func (w Workload) Await(ctx context.Context, timeout time.Duration, waiting func(reason string)) error {
+	err := w.until(ctx, timeout, waiting, func(_ context.Context, s *state) error { return waitFor(s.pending(s.want)) })
+	if kube.IsWaiting(err) {
+		return api.Failed("%s has not rolled out after %s: %v; see %s", w, api.Duration(timeout), err, w.kubectl("describe"))
+	}
+	return err
+}
+
+func waitFor(reason string) error {
+	if reason == "" {
+		return nil
+	}
+	return kube.Waiting("%s", reason)
+}
+
+// until looks at the workload until judge returns anything but kube.Waiting. If the rollout makes no progress
+// for the time-out, and that is not zero, it returns the last reason to wait.
+func (w Workload) until(ctx context.Context, timeout time.Duration, waiting func(string), judge func(context.Context, *state) error) error {
+	var last error
+	var furthest int32
+	progressed := time.Now()
+	err := kube.Until(ctx, 0, func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+		defer cancel()
+		s, err := w.look(ctx)
+		if err == nil {
+			// Old pods that are still ready must not count as progress.
+			if done := s.ready - (s.total - s.updated); s.observed && done > furthest {
+				furthest, progressed = done, time.Now()
+			}
+			err = judge(ctx, s)
+		} else if passing(err) && !errors.Is(err, context.Canceled) {
+			err = kube.Waiting("%v", err)
+		}
+		if !kube.IsWaiting(err) {
+			last = nil
+			return err
+		}
+		if last == nil || last.Error() != err.Error() {
+			waiting(err.Error())
+		}
+		if last = err; timeout > 0 && time.Since(progressed) > timeout {
+			return nil
+		}
+		return err
+	}, w.watches()...)
+	if err != nil {
+		return err
+	}
+	return last
+}
+
+// passing reports whether an error may be a short absence of the API server.
+func passing(err error) bool { return api.CauseOf(err) == "" && !kube.Rejected(err) }
+
+// unblock deletes the pods of a StatefulSet that are outdated, not ready, and given up. The controller waits
+// for such a pod to become ready before it replaces it, so no change of the template gets past it.
+func (w Workload) unblock(ctx context.Context, s *state, givenUp func(*corev1.Pod) bool) error {
+	if s.set == nil || !s.observed {
+		return nil
+	}
+	for _, pod := range s.pods {
+		outdated := pod.Labels[appsv1.StatefulSetRevisionLabel] != s.set.Status.UpdateRevision
+		if !outdated || !replaces(s.set, &pod) || Ready(&pod) || pod.DeletionTimestamp != nil || !givenUp(&pod) {
+			continue
+		}
+		err := w.Cluster.CoreV1().Pods(w.Namespace).Delete(ctx, pod.Name, *metav1.NewPreconditionDeleteOptions(string(pod.UID)))
+		if kube.IgnoreNotFound(err) != nil {
+			command := fmt.Sprintf("kubectl delete -n %s pod/%s", w.Namespace, pod.Name)
+			return kube.Waiting("pod %s holds up the rollout, and deleting it failed (%v); have someone run %q", pod.Name, err, command)
+		}
+	}
+	return nil
+}
+
+// replaces reports whether a StatefulSet's update strategy covers a pod.
+func replaces(set *appsv1.StatefulSet, pod *corev1.Pod) bool {
+	ordinal, err := strconv.Atoi(strings.TrimPrefix(pod.Name, set.Name+"-"))
+	return err == nil && ordinal >= int(firstOrdinal(set)+Kept(set))
+}
+
+func firstOrdinal(set *appsv1.StatefulSet) int32 {
+	if set.Spec.Ordinals == nil {
+		return 0
+	}
+	return set.Spec.Ordinals.Start
+}

@@ -1,0 +1,96 @@
+package rollout
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/drydock-ops/drydock/kube"
+)
+
+// crashLoop is the number of restarts from which a container counts as crashing, also while it runs.
+const crashLoop = 3
+
+// pending says why the rollout is not over, or returns "" once the old pods are gone and enough are ready.
+func (s *state) pending(enough int32) string {
+	if !s.observed {
+		return "its controller has not seen the change yet"
+	}
+	if s.total-s.updated <= s.kept && min(s.ready, s.readyPods()) >= enough {
+		return s.stopping()
+	}
+	if reason := s.trouble(s.pods); reason != "" {
+		return reason
+	}
+	counts := fmt.Sprintf("of %d pods, %d are new and %d are ready", s.want, s.updated, s.ready)
+	if reason := s.stopping(); reason != "" {
+		return counts + "; " + reason
+	}
+	return counts
+}
+
+// readyPods counts for itself, because the controller's count lags behind a pod that has just crashed.
+func (s *state) readyPods() (count int32) {
+	for _, pod := range s.pods {
+		if Ready(&pod) {
+			count++
+		}
+	}
+	return count
+}
+
+func (s *state) stopping() string {
+	for _, pod := range s.pods {
+		switch {
+		case pod.DeletionTimestamp == nil:
+		case len(pod.Finalizers) > 0 && s.set != nil:
+			// A StatefulSet cannot replace a pod before the name is free.
+			return fmt.Sprintf("pod %s is stopping, and waits for the finalizer %s", pod.Name, strings.Join(pod.Finalizers, " and "))
+		case kube.Terminated(&pod) == nil:
+			return fmt.Sprintf("pod %s is stopping", pod.Name)
+		}
+	}
+	return ""
+}
+
+// trouble gives Kubernetes' reason why a pod is not created, or why one of these does not start, or "".
+func (s *state) trouble(pods []corev1.Pod) string {
+	if s.failure != "" {
+		return s.failure
+	}
+	for _, pod := range pods {
+		if reason := stuck(&pod); reason != "" {
+			return reason
+		}
+	}
+	if s.set != nil && s.total < s.want && !slices.ContainsFunc(s.pods, func(pod corev1.Pod) bool { return !Ready(&pod) }) {
+		// A StatefulSet has no condition for this, but it has nothing left to wait for.
+		return fmt.Sprintf(`a pod is missing; "kubectl describe -n %s statefulset/%s" says why it is not created`, s.meta.Namespace, s.meta.Name)
+	}
+	return ""
+}
+
+func stuck(pod *corev1.Pod) string {
+	if pod.DeletionTimestamp != nil || Ready(pod) {
+		return ""
+	}
+	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		waiting, last := c.State.Waiting, c.LastTerminationState.Terminated
+		backingOff := waiting != nil && waiting.Message != ""
+		switch {
+		case last != nil && !c.Ready && (backingOff || c.RestartCount >= crashLoop):
+			reason := fmt.Sprintf("container %s of pod %s keeps ending (%s, exit status %d)", c.Name, pod.Name, last.Reason, last.ExitCode)
+			return strings.TrimSuffix(fmt.Sprintf("%s: %.300s", reason, strings.TrimSpace(last.Message)), ": ")
+		case backingOff:
+			return fmt.Sprintf("container %s of pod %s: %s: %s", c.Name, pod.Name, waiting.Reason, waiting.Message)
+		}
+	}
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
+			return fmt.Sprintf("pod %s is not scheduled: %s", pod.Name, c.Message)
+		}
+	}
+	return ""
+}

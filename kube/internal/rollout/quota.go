@@ -1,0 +1,76 @@
+package rollout
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	resourcehelper "k8s.io/component-helpers/resource"
+)
+
+// exceededQuota matches the API server's answer, which is the only place where it shows a rejected pod's
+// share after defaults and webhooks. Quotas are checked last, so every other check has passed by then.
+var exceededQuota = regexp.MustCompile(`exceeded quota: (\S+), requested: (\S+), used: (\S+), limited: (\S+)$`)
+
+// afterRelease judges a rejection again. The trial asked for one more pod, but most rollouts stop an old pod
+// first, which frees its share of a quota. It returns nil if the new pods fit then.
+func (s *state) afterRelease(rejection error) error {
+	match := exceededQuota.FindStringSubmatch(rejection.Error())
+	if match == nil {
+		return rejection
+	}
+	requested, used, limited := parseAmounts(match[2]), parseAmounts(match[3]), parseAmounts(match[4])
+	for _, name := range slices.Sorted(maps.Keys(requested)) {
+		needed, limit := used[name], limited[name]
+		for _, pod := range s.pods {
+			if pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
+				needed.Sub(share(&pod, name))
+			}
+		}
+		for range s.want {
+			needed.Add(requested[name])
+		}
+		if needed.Cmp(limit) > 0 {
+			return fmt.Errorf("quota %s allows %s of %s, and %s would be needed", match[1], &limit, name, &needed)
+		}
+	}
+	if s.surges && len(s.pods) > 0 {
+		return &surgeError{quota: match[1], requested: match[2]}
+	}
+	return nil
+}
+
+// surgeError says that the pods fit a quota, but the extra one of a rolling update does not.
+type surgeError struct{ quota, requested string }
+
+func (e *surgeError) Error() string {
+	return fmt.Sprintf("quota %s has no room for the extra pod of its rolling update (%s)", e.quota, e.requested)
+}
+
+// parseAmounts reads a list such as "limits.cpu=2,pods=1".
+func parseAmounts(text string) corev1.ResourceList {
+	amounts := corev1.ResourceList{}
+	for item := range strings.SplitSeq(text, ",") {
+		name, value, _ := strings.Cut(item, "=")
+		if amount, err := resource.ParseQuantity(value); err == nil {
+			amounts[corev1.ResourceName(name)] = amount
+		}
+	}
+	return amounts
+}
+
+// share is what a pod uses of a resource that a quota names.
+func share(pod *corev1.Pod, name corev1.ResourceName) resource.Quantity {
+	if name == corev1.ResourcePods || name == "count/pods" {
+		return resource.MustParse("1")
+	}
+	if limited, ok := strings.CutPrefix(string(name), "limits."); ok {
+		return resourcehelper.PodLimits(pod, resourcehelper.PodResourcesOptions{})[corev1.ResourceName(limited)]
+	}
+	requested := strings.TrimPrefix(string(name), corev1.DefaultResourceRequestsPrefix)
+	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})[corev1.ResourceName(requested)]
+}

@@ -1,0 +1,51 @@
+package sidecar
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/kube/internal/rollout"
+)
+
+// gateMemory is the limit within which the gate keeps its buffers, whatever clients send.
+var gateMemory = resource.MustParse("256Mi")
+
+// gateResources sets limits only where the registry has them, as a quota may demand, or where the user chose one.
+func gateResources(registry corev1.ResourceRequirements, chosen *rollout.Chosen) (corev1.ResourceRequirements, error) {
+	defaults := corev1.ResourceRequirements{
+		Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m"), corev1.ResourceMemory: resource.MustParse("32Mi")},
+		Limits:   corev1.ResourceList{},
+	}
+	if cpu, ok := registry.Limits[corev1.ResourceCPU]; ok {
+		defaults.Limits[corev1.ResourceCPU] = cpu
+	}
+	if _, ok := registry.Limits[corev1.ResourceMemory]; ok {
+		defaults.Limits[corev1.ResourceMemory] = gateMemory
+	}
+	resources, err := chosen.Over(defaults)
+	if limit, low := lowMemory(resources); low {
+		return resources, api.BadInput("under load the gate could be killed at a memory limit of %s; give --limits memory=%s or more", &limit, &gateMemory)
+	}
+	return resources, err
+}
+
+func lowMemory(resources corev1.ResourceRequirements) (limit resource.Quantity, low bool) {
+	limit, limited := resources.Limits[corev1.ResourceMemory]
+	return limit, limited && limit.Cmp(gateMemory) < 0
+}
+
+// memoryWarning looks at the admitted pod, in which a LimitRange or a webhook may have given the gate a limit.
+func memoryWarning(admitted *corev1.Pod) []string {
+	if admitted == nil || gateOf(&admitted.Spec) == nil {
+		return nil
+	}
+	limit, low := lowMemory(gateOf(&admitted.Spec).Resources)
+	if !low {
+		return nil
+	}
+	return []string{fmt.Sprintf("the namespace gives the gate a memory limit of %s, at which it could be killed under load; add --limits memory=%s",
+		&limit, &gateMemory)}
+}
