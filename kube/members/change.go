@@ -132,6 +132,11 @@ func (c *Change) prepare(ctx context.Context) (*rollout.Change, error) {
 	if err != nil {
 		return nil, err
 	}
+	// With the hook already there, this change may be what mends the member.
+	if _, attached := readReplaced(c.set); !attached && restart.Ailing() != "" {
+		return nil, api.Refused("StatefulSet %s has a member that is down (%s), so restarting another could cost the quorum; mend that member first",
+			c, restart.Ailing())
+	}
 	restart.Check, restart.Undo = rollout.Steady(), c.undo
 	if c.SkipTrial {
 		return restart, nil

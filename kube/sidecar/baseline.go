@@ -46,8 +46,12 @@ func (b *baseline) usable() bool {
 
 // warning says why the registry's answers cannot be compared, or returns "".
 func (b *baseline) warning() string {
-	if b.err == nil {
+	switch {
+	case b.pod == nil || b.usable():
 		return ""
+	case b.err == nil:
+		return fmt.Sprintf("only the new pods' readiness is checked, because pod %s already answers /v2/ with %s through its gate",
+			b.pod.Name, statusText(b.answer.status))
 	}
 	return fmt.Sprintf("only the new pods' readiness is checked, and not their answers, because port %d of pod %s could not be asked: %v",
 		b.port, b.pod.Name, b.err)

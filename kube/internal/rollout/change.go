@@ -50,6 +50,14 @@ func (w Workload) Begin(ctx context.Context, template *corev1.PodTemplateSpec) (
 	return &Change{Workload: w, before: before, after: template, checked: map[types.UID]bool{}}, nil
 }
 
+// Ailing says why a pod could not start before the change while others served, or returns "".
+func (c *Change) Ailing() string {
+	if c.before.ready == 0 || c.before.kept >= c.before.want {
+		return ""
+	}
+	return firstStuck(c.before.pods)
+}
+
 // Write runs the request that changes the template, unless ctx has ended. Nothing interrupts the request,
 // because it would then be unknown whether there is a change to take back.
 func Write(ctx context.Context, request func(context.Context) error) error {
@@ -90,7 +98,7 @@ func (c *Change) Confirm(ctx context.Context, timeout time.Duration, waiting fun
 			now += fmt.Sprintf(", but tidying up failed (%v)", err)
 		}
 	}
-	return api.Errorf(outcome, "%s %s. The change was taken back because: %v", c, now, cause)
+	return api.Errorf(outcome, "%s %s; the change was taken back because: %v", c, now, cause)
 }
 
 // await gives up before the time-out if a new pod answers differently, or if trouble lasts for a tenth of it.

@@ -125,3 +125,29 @@ func TestAShortAbsenceOfTheAPIServerTakesNothingBack(t *testing.T) {
 		w.requireServing("new")
 	})
 }
+
+func TestTheCountsSufficeForAUserWhoMayNotListPods(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, serving, serving)
+		w.client.PrependReactor("list", "pods", func(clienttesting.Action) (bool, runtime.Object, error) {
+			return true, nil, apierrors.NewForbidden(podsResource.GroupResource(), "", errors.New("no"))
+		})
+		change := w.begin()
+		trial, err := change.Try(t.Context(), "")
+		require.NoError(t, err)
+		assert.Len(t, trial.Warnings, 1)
+		require.NoError(t, w.confirm(t.Context(), change))
+		w.requireServing("new")
+	})
+}
+
+func TestAPodWithoutAProbeMustKeepRunning(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		check, pod := Steady(), parse[corev1.Pod](t, "status: {containerStatuses: [{restartCount: 0}]}")
+		require.Error(t, check(t.Context(), pod))
+		time.Sleep(steadyTime)
+		require.NoError(t, check(t.Context(), pod))
+		pod.Status.ContainerStatuses[0].RestartCount++
+		require.Error(t, check(t.Context(), pod))
+	})
+}

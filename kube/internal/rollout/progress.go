@@ -33,6 +33,9 @@ func (s *state) pending(enough int32) string {
 
 // readyPods counts for itself, because the controller's count lags behind a pod that has just crashed.
 func (s *state) readyPods() (count int32) {
+	if s.blind {
+		return s.ready
+	}
 	for _, pod := range s.pods {
 		if Ready(&pod) {
 			count++
@@ -60,14 +63,21 @@ func (s *state) trouble(pods []corev1.Pod) string {
 	if s.failure != "" {
 		return s.failure
 	}
+	if reason := firstStuck(pods); reason != "" {
+		return reason
+	}
+	if s.set != nil && !s.blind && s.total < s.want && !slices.ContainsFunc(s.pods, func(pod corev1.Pod) bool { return !Ready(&pod) }) {
+		// A StatefulSet has no condition for this, but it has nothing left to wait for.
+		return fmt.Sprintf(`a pod is missing; "kubectl describe -n %s statefulset/%s" says why it is not created`, s.meta.Namespace, s.meta.Name)
+	}
+	return ""
+}
+
+func firstStuck(pods []corev1.Pod) string {
 	for _, pod := range pods {
 		if reason := stuck(&pod); reason != "" {
 			return reason
 		}
-	}
-	if s.set != nil && s.total < s.want && !slices.ContainsFunc(s.pods, func(pod corev1.Pod) bool { return !Ready(&pod) }) {
-		// A StatefulSet has no condition for this, but it has nothing left to wait for.
-		return fmt.Sprintf(`a pod is missing; "kubectl describe -n %s statefulset/%s" says why it is not created`, s.meta.Namespace, s.meta.Name)
 	}
 	return ""
 }

@@ -25,6 +25,11 @@ type Trial struct {
 // Try refuses the change if the API server would not let the new pods be created. It asks with a dry run,
 // which passes LimitRanges, quotas, Pod Security, policies and webhooks. Remedy says how to change the new pod.
 func (c *Change) Try(ctx context.Context, remedy string) (trial Trial, err error) {
+	if c.before.blind {
+		trial.Warnings = append(trial.Warnings, fmt.Sprintf("the new pod is not tried first, and one that is stuck cannot be replaced, "+
+			"because you may not list the pods of namespace %s", c.Namespace))
+		return trial, nil
+	}
 	if !c.may(ctx, "create") {
 		trial.Warnings = append(trial.Warnings, fmt.Sprintf("the new pod was not tried first, because you may not create pods in namespace %s", c.Namespace))
 		return trial, nil

@@ -10,6 +10,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -45,6 +46,8 @@ type state struct {
 	selector *metav1.LabelSelector
 	template *corev1.PodTemplateSpec
 	pods     []corev1.Pod
+	// blind is set if the user may not list pods, so that only the controller's counts are known.
+	blind bool
 	// observed is false while the counts are those of an earlier spec.
 	observed bool
 	// kept counts the pods that the update strategy does not replace.
@@ -69,7 +72,10 @@ func (w Workload) look(ctx context.Context) (*state, error) {
 		return nil, kube.Found(err, string(w.Kind), w.Namespace+"/"+w.Name)
 	}
 	pods, err := w.Cluster.CoreV1().Pods(w.Namespace).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(s.selector)})
-	if err != nil {
+	if apierrors.IsForbidden(err) {
+		s.blind = true
+		return s, nil
+	} else if err != nil {
 		return nil, fmt.Errorf("listing the pods of %s: %w", w, err)
 	}
 	s.pods = slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return !w.Owns(&pod) })
