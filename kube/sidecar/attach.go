@@ -98,6 +98,7 @@ func (a *Attachment) planChange(image string, chosen *rollout.Chosen, pods []cor
 	if gate.Resources, err = gateResources(a.registry.Container.Resources, chosen); err != nil {
 		return err
 	}
+	gate.Env = append(gate.Env, memoryEnv(gate.Resources)...)
 	if gate.SecurityContext, err = RunAs(&a.live.Spec.Template.Spec, a.registry.Container, pods); err != nil {
 		return err
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/drydock-ops/drydock/kube/internal/rollout"
 )
 
-// gateMemory is the limit within which the gate keeps its buffers, whatever clients send.
+// gateMemory is the least limit within which the gate can keep itself, whatever clients send.
 var gateMemory = resource.MustParse("256Mi")
 
 // gateResources sets limits only where the registry has them, as a quota may demand, or where the user chose one.
@@ -30,6 +30,16 @@ func gateResources(registry corev1.ResourceRequirements, chosen *rollout.Chosen)
 		return resources, api.BadInput("under load the gate could be killed at a memory limit of %s; give --limits memory=%s or more", &limit, &gateMemory)
 	}
 	return resources, err
+}
+
+// memoryEnv tells a gate how much of its limit it may use. The share is that of its default, 150 of 256 MiB,
+// which leaves room for the program's own pages and the kernel's buffers.
+func memoryEnv(resources corev1.ResourceRequirements) []corev1.EnvVar {
+	limit, limited := resources.Limits[corev1.ResourceMemory]
+	if !limited {
+		return nil
+	}
+	return []corev1.EnvVar{{Name: "GOMEMLIMIT", Value: fmt.Sprintf("%dMiB", (limit.Value()>>20)*150/256)}}
 }
 
 func lowMemory(resources corev1.ResourceRequirements) (limit resource.Quantity, low bool) {

@@ -36,6 +36,7 @@ func TestTheGatesResourcesArePrintedAndOutlastALaterAttach(t *testing.T) {
 		require.NoError(t, err)
 		assert.YAMLEq(t, step.want, string(got), step.chosen)
 	}
+	assert.Equal(t, "300MiB", literal(gateOf(&live.Spec.Template.Spec), "GOMEMLIMIT"), "the gate may use more of a higher limit")
 }
 
 func TestRejectsResourcesThatCannotWork(t *testing.T) {
