@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -145,8 +146,9 @@ func (a *Activities) resolve(ctx context.Context, op *Operation, resolution api.
 	return nil
 }
 
-// needsAttention records the question and queues its event. The first question stands until it is
-// answered, since a person may be acting on it.
+// needsAttention records the question and queues its event. A question stands until it is answered, even
+// across a reset of the workflow, since a person may be acting on it. So the error's details are that
+// question, and its message is what has been found now.
 func (a *Activities) needsAttention(ctx context.Context, op *Operation, why error) error {
 	command := fmt.Sprintf(`drydock resolve %s --reason "..."`, api.ShellWord(op.ID))
 	attention := api.Attention{Reason: why.Error(), Objections: objectionsIn(why)}
@@ -160,7 +162,7 @@ func (a *Activities) needsAttention(ctx context.Context, op *Operation, why erro
 		}
 	}
 	zerolog.Ctx(ctx).Warn().Str("reason", attention.Reason).Msg("operation needs attention")
-	return temporal.NewApplicationError(attention.Reason, string(api.CauseNeedsAttention), attention)
+	return temporal.NewApplicationError(attention.Reason, string(api.CauseNeedsAttention), *cmp.Or(op.Attention, &attention))
 }
 
 func (a *Activities) ask(ctx context.Context, op *Operation, attention api.Attention) error {

@@ -1,9 +1,11 @@
 package workflows_test
 
 import (
+	"errors"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/temporal"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -78,6 +80,22 @@ func TestEachQuestionHasAnEventOfItsOwn(t *testing.T) {
 	for record := range w.shared.Ledger.Outbox().All(t.Context()) {
 		require.Fail(t, "an event was not delivered", record.Name)
 	}
+}
+
+func TestQuestionStandsWhenRestoreIsStartedAfresh(t *testing.T) {
+	w := newWorld(t)
+	w.careful = true
+	w.advance("op", 4)
+	w.change(w.crash)
+	require.ErrorContains(t, w.restore(t.Context(), "op"), "half done")
+	w.change(func() { w.claimUID = "second" })
+
+	stuck, _ := errors.AsType[*temporal.ApplicationError](w.restore(t.Context(), "op"))
+
+	var asked api.Attention
+	require.NoError(t, stuck.Details(&asked))
+	require.Equal(t, "half-done", asked.Objections)
+	require.Contains(t, stuck.Message(), "the storage changed")
 }
 
 func TestQuestionOfAnEarlierReleaseIsAnswered(t *testing.T) {
