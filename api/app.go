@@ -34,6 +34,8 @@ type AppRef struct {
 	Kind       string `json:"kind"`
 	Namespace  string `json:"namespace,omitempty"`
 	Name       string `json:"name"`
+	// Keep says that the object's manifest marks it to be kept, whether or not the live object has that mark.
+	Keep bool `json:"keep,omitempty"`
 }
 
 // Group is the API group, which is empty for the core one.

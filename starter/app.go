@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strconv"
 
 	"github.com/drydock-ops/drydock/api"
 )
@@ -19,7 +20,8 @@ func (c *Client) AppObjects(ctx context.Context, namespace string, refs []api.Ap
 	const inline = 200
 	source := api.AppSource{Namespace: namespace}
 	refs = slices.Compact(slices.SortedFunc(slices.Values(refs), func(a, b api.AppRef) int {
-		return cmp.Or(cmp.Compare(a.APIVersion, b.APIVersion), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(a.APIVersion, b.APIVersion), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name),
+			cmp.Compare(strconv.FormatBool(a.Keep), strconv.FormatBool(b.Keep)))
 	}))
 	switch {
 	case len(refs) == 0:
@@ -47,7 +49,7 @@ func (c *Client) AppObjects(ctx context.Context, namespace string, refs []api.Ap
 
 // appChunk returns as many of the first references as fit in one request.
 func appChunk(refs []api.AppRef) []api.AppRef {
-	const punctuation = 60
+	const punctuation = 72
 	bytes := 0
 	for i, r := range refs {
 		bytes += len(r.APIVersion) + len(r.Kind) + len(r.Namespace) + len(r.Name) + punctuation

@@ -126,13 +126,13 @@ func (r *run) approved(ctx context.Context) ([]rules.Entry, error) {
 		(!slices.Equal(now.Objects, was.Objects) || !slices.Equal(now.Chunks, was.Chunks) || now.Selector != was.Selector || now.Namespace != was.Namespace) {
 		return nil, api.BadInput("plan %s was made from other objects than these; give only the plan", id)
 	}
-	r.report.Source = report.Source
+	r.report.Source, r.request.Namespace = report.Source, was.Namespace
 	return loadEntries(ctx, r.env.Ledger, id)
 }
 
 func (r *run) input(ctx context.Context, approved []rules.Entry) (rules.Input, error) {
 	rows, err := r.allRows(ctx, r.env.Ledger)
-	in := rules.Input{App: r.op.Target, Namespaces: r.config.Namespaces, Recorded: recordedBy(rows)}
+	in := rules.Input{App: r.op.Target, Namespace: r.request.Namespace, Namespaces: r.config.Namespaces, Recorded: recordedBy(rows)}
 	switch own := rows[r.op.Target]; {
 	case err != nil:
 	case r.request.Plan != "":
@@ -146,6 +146,7 @@ func (r *run) input(ctx context.Context, approved []rules.Entry) (rules.Input, e
 			in.Wanted = append(in.Wanted, rules.Wanted{Ref: ref})
 		}
 	}
+	in.Selected = r.report.Source == "selector" || r.report.Source == "label"
 	if err == nil && r.request.Plan == "" {
 		in.Leftovers, err = loadLeftovers(ctx, r.env.Ledger, r.op.Target)
 	}
@@ -167,6 +168,10 @@ func (r *run) survey(ctx context.Context, in rules.Input) (plan rules.Plan, w *r
 		if e.Namespace == "" || slices.Contains(in.Namespaces, e.Namespace) {
 			refs = append(refs, e.AppRef)
 		}
+	}
+	if slices.Contains(in.Namespaces, in.Namespace) {
+		// The records of the app's Helm release are there, even if none of its objects is.
+		refs = append(refs, api.AppRef{APIVersion: "v1", Kind: rules.Secret.Kind, Namespace: in.Namespace})
 	}
 	seesAll, err := r.cluster.SeesAll(ctx)
 	if err != nil {

@@ -74,15 +74,20 @@ func (r *run) listed(ctx context.Context) ([]api.AppRef, error) {
 			return nil, api.BadInput("the request names more than the limit of %d objects", api.MaxAppObjects)
 		}
 	}
-	seen := map[rules.Key]bool{}
+	places := map[rules.Key]int{}
 	resolved := refs[:0]
 	for _, ref := range refs {
 		if err := r.cluster.CheckSpelling(ref); err != nil {
 			return nil, err
 		}
-		if ref = r.cluster.Resolve(ref, cmp.Or(r.request.Namespace, "default")); !seen[rules.KeyOf(ref)] {
-			resolved, seen[rules.KeyOf(ref)] = append(resolved, ref), true
+		ref = r.cluster.Resolve(ref, cmp.Or(r.request.Namespace, "default"))
+		key := rules.KeyOf(ref)
+		if i, seen := places[key]; seen {
+			resolved[i].Keep = resolved[i].Keep || ref.Keep
+			continue
 		}
+		places[key] = len(resolved)
+		resolved = append(resolved, ref)
 	}
 	return resolved, nil
 }

@@ -2,6 +2,8 @@ package app
 
 import (
 	"slices"
+
+	"github.com/drydock-ops/drydock/api"
 )
 
 // Again is what an approved plan wants, each name pinned to the object that had it then.
@@ -36,10 +38,21 @@ func (c consent) offspring(w *World, o *Object) bool {
 	const deepest = 32
 	for at, depth := o, 0; at != nil && depth < deepest; at, depth = w.byUID[at.controller()], depth+1 {
 		if maker := c[at.controller()]; maker != nil {
-			return o.App == "" || o.App == maker.App
+			return (o.App == "" || o.App == maker.App) && maker.adopter(o) == ""
 		}
 	}
 	return false
+}
+
+// adopter names a deployer that o has, and that the entry did not have when it was planned. It returns "" if
+// there is none.
+func (e *Entry) adopter(o *Object) string {
+	for _, d := range o.Deployers {
+		if e.Deployers != nil && !slices.Contains(e.Deployers, d) {
+			return d.String()
+		}
+	}
+	return ""
 }
 
 func whoseText(app string) string {
@@ -58,6 +71,8 @@ func Beyond(w *World, approved, fresh []Entry) (news []string) {
 		case was == nil && !c.offspring(w, w.byUID[e.UID]):
 			news = append(news, e.String()+" ("+whoseText(e.App)+") has appeared")
 		case was == nil:
+		case was.adopter(w.byUID[e.UID]) != "":
+			news = append(news, e.String()+" now belongs to "+was.adopter(w.byUID[e.UID]))
 		case e.Outside && e.App != "" && e.App != was.App:
 			news = append(news, e.String()+" now belongs to app "+e.App)
 		case e.Destroys && !was.Destroys:
@@ -69,7 +84,12 @@ func Beyond(w *World, approved, fresh []Entry) (news []string) {
 
 // Guard returns why a wave may not be deleted in the World as it is now.
 func Guard(w *World, entries []Entry, wave int) (objections []string) {
-	g := &guard{World: w, consent: consentOf(entries), callers: w.callers(), seen: map[*Object]bool{}}
+	g := &guard{World: w, consent: consentOf(entries), callers: w.callers(), seen: map[*Object]bool{}, kept: map[string]bool{}}
+	for _, e := range entries {
+		if e.State == api.AppKept {
+			g.kept[e.UID] = true
+		}
+	}
 	for _, e := range entries {
 		o := w.byUID[e.UID]
 		if e.Wave < wave || o == nil {
@@ -99,9 +119,11 @@ func Guard(w *World, entries []Entry, wave int) (objections []string) {
 
 type guard struct {
 	*World
-	consent    consent
-	callers    []*Object
-	seen       map[*Object]bool
+	consent consent
+	callers []*Object
+	seen    map[*Object]bool
+	// kept has the UIDs that the plan keeps, also for reasons that the live objects do not show.
+	kept       map[string]bool
 	objections []string
 }
 
@@ -109,10 +131,15 @@ func (g *guard) unchanged(o *Object, e Entry) {
 	switch volume := g.volumeOf(o); {
 	case o.Keep != "":
 		g.objections = append(g.objections, o.String()+" is now marked "+o.Keep)
-	case o.App != "" && o.App != e.App:
+	case e.adopter(o) != "":
+		g.objections = append(g.objections, o.String()+" now belongs to "+e.adopter(o))
+	case o.App != "" && o.App != e.App && o.App != e.Label:
 		g.objections = append(g.objections, o.String()+" now belongs to app "+o.App)
-	case volume != nil && g.destroyed(volume) && !e.Destroys:
+	case volume == nil, !g.destroyed(volume):
+	case !e.Destroys:
 		g.objections = append(g.objections, "the data of "+o.String()+" would now be destroyed")
+	case volume.Keep != "":
+		g.objections = append(g.objections, "deleting "+o.String()+" would destroy "+volume.String()+", which is now marked "+volume.Keep)
 	}
 }
 
@@ -135,7 +162,7 @@ func (g *guard) covered(o *Object, how string) {
 	// What has lost its owners is the garbage collector's already.
 	orphaned := o.controller() != "" && o.Namespace != "" && g.byUID[o.controller()] == nil && slices.Contains(Workloads, o.GroupKind)
 	garbage := len(o.Owners) > 0 && !slices.ContainsFunc(o.Owners, func(owner Owner) bool { return g.consent[owner.UID] == nil || g.byUID[owner.UID] != nil })
-	if g.consent.offspring(g.World, o) || garbage || (orphaned && o.Terminating) {
+	if (g.consent.offspring(g.World, o) && !g.kept[o.UID]) || garbage || (orphaned && o.Terminating) {
 		g.dependentsCovered(o)
 		return
 	}

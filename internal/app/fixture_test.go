@@ -7,7 +7,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/drydock-ops/drydock/api"
 )
@@ -15,7 +17,6 @@ import (
 var (
 	widget     = schema.GroupKind{Group: "example.com", Kind: "Widget"}
 	deployment = Workloads[0]
-	replicaSet = Workloads[3]
 )
 
 const widgets = "widgets.example.com"
@@ -27,8 +28,8 @@ func testCatalog() Catalog {
 			c.Kinds[kind] = Kind{Resource: schema.GroupVersionResource{Group: kind.Group, Version: "v1", Resource: strings.ToLower(kind.Kind) + "s"}, Namespaced: namespaced}
 		}
 	}
-	add(true, slices.Concat(Workloads, []schema.GroupKind{widget, ConfigMap, Secret, Service, ServiceAccount, Claim, Role, RoleBinding, endpointSlice})...)
-	add(false, Namespace, CRD, APIService, PersistentVolume, ValidatingWebhooks, ClusterRole, storageClass)
+	add(true, slices.Concat(Workloads, []schema.GroupKind{widget, ConfigMap, Secret, Service, ServiceAccount, Claim, Role, RoleBinding, Endpoints, endpointSlice, lease, controllerRevision})...)
+	add(false, Namespace, CRD, APIService, PersistentVolume, ValidatingWebhooks, ClusterRole, ClusterRoleBinding, storageClass)
 	c.Kinds[widget] = Kind{Resource: c.Kinds[widget].Resource, Namespaced: true, CRD: widgets}
 	return c
 }
@@ -90,6 +91,13 @@ func (s *scene) storage(name, driver, reclaim string) (claim, volume *Object) {
 	return claim, volume
 }
 
+// record adds the Secret in which Helm stores a release.
+func (s *scene) record(namespace, release string) {
+	meta := metav1.ObjectMeta{Namespace: namespace, Name: "sh.helm.release.v1." + release + ".v1", Labels: map[string]string{"owner": "helm", "name": release}}
+	meta.UID = types.UID(namespace + "/" + meta.Name)
+	s.objects = append(s.objects, Describe(Secret, &meta, "app_id"))
+}
+
 func (s *scene) remove(names ...string) {
 	s.objects = slices.DeleteFunc(s.objects, func(o *Object) bool { return slices.Contains(names, o.Name) })
 }
@@ -123,6 +131,31 @@ func mounting(claim string) func(*Object) {
 }
 
 func marked(o *Object) { o.Keep = "helm.sh/resource-policy: keep" }
+
+// with describes an object anew from its labels and annotations, which are written KEY=VALUE. An annotation begins
+// with @. "manager=NAME" is a field manager, and "controller=KIND/NAME" an owner reference.
+func with(marks ...string) func(*Object) {
+	return func(o *Object) {
+		meta := metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name, UID: types.UID(o.UID), Labels: map[string]string{}, Annotations: map[string]string{}}
+		for _, mark := range marks {
+			key, value, _ := strings.Cut(mark, "=")
+			switch annotation, isAnnotation := strings.CutPrefix(key, "@"); {
+			case isAnnotation:
+				meta.Annotations[annotation] = strings.ReplaceAll(value, "$SELF", o.Group+"/"+o.Kind+":shop/"+o.Name)
+			case key == "manager":
+				meta.ManagedFields = append(meta.ManagedFields, metav1.ManagedFieldsEntry{Manager: value})
+			case key == "controller":
+				kind, name, _ := strings.Cut(value, "/")
+				meta.OwnerReferences = []metav1.OwnerReference{{Kind: kind, UID: types.UID(name), Controller: new(true)}}
+			default:
+				meta.Labels[key] = value
+			}
+		}
+		details := o.Details
+		*o = *Describe(o.GroupKind, &meta, "app_id")
+		o.Details = details
+	}
+}
 
 func entry(t *testing.T, plan Plan, name string) Entry {
 	t.Helper()

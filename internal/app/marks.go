@@ -10,23 +10,49 @@ import (
 )
 
 // keepMarks are the annotations by which other tools are told not to delete an object.
-var keepMarks = []struct{ annotation, value string }{
-	{"helm.sh/resource-policy", "keep"},
-	{"kapp.k14s.io/delete-strategy", "orphan"},
-	{"argocd.argoproj.io/sync-options", "Delete=false"},
-	{"argocd.argoproj.io/sync-options", "Prune=false"},
-	{"kustomize.toolkit.fluxcd.io/prune", "disabled"},
+var keepMarks = []struct {
+	// A mark with no value counts whatever value it has.
+	key, value string
+	// alsoLabel is set if the tool reads a label of that key too.
+	alsoLabel bool
+}{
+	{key: "helm.sh/resource-policy", value: "keep"},
+	{key: "kapp.k14s.io/delete-strategy", value: "orphan"},
+	// With these, a manifest says that kapp is only to wait for the object or to ignore it, since someone else makes it.
+	{key: "kapp.k14s.io/exists"},
+	{key: "kapp.k14s.io/noop"},
+	{key: "argocd.argoproj.io/sync-options", value: "Delete=false"},
+	{key: "argocd.argoproj.io/sync-options", value: "Prune=false"},
+	{key: "kustomize.toolkit.fluxcd.io/prune", value: "disabled", alsoLabel: true},
+	{key: "kustomize.toolkit.fluxcd.io/reconcile", value: "disabled", alsoLabel: true},
+	{key: "kustomize.toolkit.fluxcd.io/ssa", value: "Ignore", alsoLabel: true},
+	{key: "cli-utils.sigs.k8s.io/on-remove", value: "keep"},
+	{key: "client.lifecycle.config.k8s.io/deletion", value: "detach"},
 }
 
-func keepMark(annotations map[string]string) string {
+// KeepMark returns the label or annotation that asks to keep an object, or "". The tools differ in whether
+// they allow another case, white space or a list of options, so all three are allowed for each.
+func KeepMark(labels, annotations map[string]string) string {
 	for _, mark := range keepMarks {
-		for value := range strings.SplitSeq(annotations[mark.annotation], ",") {
-			if strings.EqualFold(strings.TrimSpace(value), mark.value) {
-				return mark.annotation + ": " + mark.value
-			}
+		options, annotated := annotations[mark.key]
+		switch {
+		case mark.value == "" && annotated:
+			return mark.key
+		case mark.value == "":
+		case hasOption(options, mark.value), mark.alsoLabel && hasOption(labels[mark.key], mark.value):
+			return mark.key + ": " + mark.value
 		}
 	}
 	return ""
+}
+
+func hasOption(options, wanted string) bool {
+	for option := range strings.SplitSeq(options, ",") {
+		if strings.EqualFold(strings.TrimSpace(option), wanted) {
+			return true
+		}
+	}
+	return false
 }
 
 func gitOps(meta *metav1.ObjectMeta) string {
@@ -42,10 +68,10 @@ func gitOps(meta *metav1.ObjectMeta) string {
 		}
 	}
 	for _, entry := range meta.ManagedFields {
-		switch entry.Manager {
-		case "argocd-controller", "argocd-application-controller":
+		switch {
+		case writtenByArgoCD(entry):
 			return "Argo CD"
-		case "kustomize-controller", "helm-controller":
+		case entry.Manager == "kustomize-controller", entry.Manager == "helm-controller":
 			return "Flux"
 		}
 	}

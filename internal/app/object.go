@@ -37,13 +37,17 @@ var (
 	storageClass       = schema.GroupKind{Group: "storage.k8s.io", Kind: "StorageClass"}
 	csiDriver          = schema.GroupKind{Group: "storage.k8s.io", Kind: "CSIDriver"}
 	lease              = schema.GroupKind{Group: "coordination.k8s.io", Kind: "Lease"}
+	statefulSet        = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
+	job                = schema.GroupKind{Group: "batch", Kind: "Job"}
+	replicaSet         = schema.GroupKind{Group: "apps", Kind: "ReplicaSet"}
+	controllerRevision = schema.GroupKind{Group: "apps", Kind: "ControllerRevision"}
 
 	// Events are one kind in two groups.
 	Events = []schema.GroupKind{{Kind: "Event"}, {Group: "events.k8s.io", Kind: "Event"}}
 	// Workloads are the kinds that run pods.
 	Workloads = []schema.GroupKind{
-		{Group: "apps", Kind: "Deployment"}, {Group: "apps", Kind: "StatefulSet"}, {Group: "apps", Kind: "DaemonSet"},
-		{Group: "apps", Kind: "ReplicaSet"}, {Group: "batch", Kind: "CronJob"}, {Group: "batch", Kind: "Job"},
+		{Group: "apps", Kind: "Deployment"}, statefulSet, {Group: "apps", Kind: "DaemonSet"},
+		replicaSet, {Group: "batch", Kind: "CronJob"}, job,
 		{Kind: "ReplicationController"}, Pod,
 	}
 )
@@ -91,10 +95,14 @@ type Object struct {
 	Terminating bool
 	// Makers are the names of the programs that say they manage it, or that wrote its body.
 	Makers []string
-	// Keep is the annotation that asks to keep it, and GitOps the controller that would put it back.
+	// Keep is the mark that asks to keep it, and GitOps the controller that would put it back.
 	Keep, GitOps string
-	// Release is the Helm release that it is part of, or that it is the record of.
-	Release string
+	// Deployers are the installations that have marked it as theirs.
+	Deployers []Deployer
+	// Record is set if it is where a tool records an installation.
+	Record *Record
+	// Hook is set on a hook of Helm or Argo CD.
+	Hook bool
 	// Serves is the name of the Service whose addresses it holds.
 	Serves string
 	// System is set on what Kubernetes makes for itself.
@@ -115,17 +123,18 @@ type Finalizer struct{ Name, Manager string }
 func Describe(kind schema.GroupKind, meta *metav1.ObjectMeta, label string) *Object {
 	o := &Object{
 		Key: Key{kind, meta.Namespace, meta.Name}, UID: string(meta.UID), App: meta.Labels[label],
-		Terminating: meta.DeletionTimestamp != nil, Keep: keepMark(meta.Annotations), GitOps: gitOps(meta),
-		Release: meta.Annotations["meta.helm.sh/release-name"], Makers: makers(meta), Details: noDetails,
-		System: meta.Labels["kubernetes.io/bootstrapping"] != "" || meta.Labels["kube-aggregator.kubernetes.io/automanaged"] != "",
+		Terminating: meta.DeletionTimestamp != nil, GitOps: gitOps(meta), Makers: makers(meta), Details: noDetails,
+		Record: recordOf(kind, meta), System: isSystem(kind, meta),
+		Hook: meta.Annotations["helm.sh/hook"] != "" || meta.Annotations["argocd.argoproj.io/hook"] != "",
+	}
+	if !copiesMarks(kind, meta) {
+		o.Keep, o.Deployers = KeepMark(meta.Labels, meta.Annotations), deployersOf(kind, meta)
 	}
 	switch kind {
 	case Endpoints:
 		o.Serves = o.Name
 	case endpointSlice:
 		o.Serves = meta.Labels["kubernetes.io/service-name"]
-	case Service:
-		o.System = o.Namespace == metav1.NamespaceDefault && o.Name == "kubernetes"
 	}
 	for _, owner := range meta.OwnerReferences {
 		o.Owners = append(o.Owners, Owner{UID: string(owner.UID), Controller: owner.Controller != nil && *owner.Controller})
@@ -133,12 +142,6 @@ func Describe(kind schema.GroupKind, meta *metav1.ObjectMeta, label string) *Obj
 	if account := meta.Annotations["kubernetes.io/service-account.uid"]; kind == Secret && account != "" {
 		// The token controller removes a token with its account, as if that owned it.
 		o.Owners = append(o.Owners, Owner{UID: account, Controller: true})
-	}
-	if kind == Secret && meta.Labels["owner"] == "helm" {
-		o.Release = meta.Labels["name"]
-	}
-	if o.controller() != "" && slices.Contains(Workloads, kind) {
-		o.Keep = "" // a copy from the owner or its template
 	}
 	for _, name := range meta.Finalizers {
 		finalizer := Finalizer{Name: name}
@@ -150,6 +153,19 @@ func Describe(kind schema.GroupKind, meta *metav1.ObjectMeta, label string) *Obj
 		o.Finalizers = append(o.Finalizers, finalizer)
 	}
 	return o
+}
+
+// copiesMarks reports whether an object's labels and annotations are only copies, which its controller took
+// from itself or from its template.
+func copiesMarks(kind schema.GroupKind, meta *metav1.ObjectMeta) bool {
+	controller := metav1.GetControllerOfNoCopy(meta)
+	switch {
+	case controller == nil:
+		return false
+	case kind == job:
+		return controller.Kind == "CronJob"
+	}
+	return slices.Contains([]schema.GroupKind{Pod, replicaSet, controllerRevision, endpointSlice}, kind)
 }
 
 func (o *Object) controller() string {

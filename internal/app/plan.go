@@ -23,6 +23,10 @@ type Wanted struct {
 type Input struct {
 	App    string
 	Wanted []Wanted
+	// Namespace is the one that the request gives, if it gives one.
+	Namespace string
+	// Selected is set if the wanted objects were found by their labels, and not in a list that may be out of date.
+	Selected bool
 	// Leftovers are entries that the last deletion left, and that no source names.
 	Leftovers []Entry
 	// Recorded has the apps in whose inventories an object is.
@@ -44,6 +48,11 @@ type Entry struct {
 	Destroys bool `json:"destroys,omitempty"`
 	// Operator is the app's workload that probably clears the object's finalizers.
 	Operator string `json:"operator,omitempty"`
+	// Label is the value that its app label had. App differs from it if another deployer has adopted the object.
+	Label string `json:"label,omitempty"`
+	// Deployers are those that the object had when it was planned. They are nil, and not just empty, in a
+	// plan that was stored by a version that did not read them.
+	Deployers []Deployer `json:"deployers,omitzero"`
 }
 
 // Plan is what would happen.
@@ -74,8 +83,9 @@ type node struct {
 type planner struct {
 	*World
 	Input
-	named    map[*Object]bool
-	releases map[string]bool
+	named map[*Object]bool
+	// own has the deployers that installed this app.
+	own map[Deployer]bool
 	// replaced objects have only the name of one that is wanted.
 	replaced map[*Object]bool
 	// stays has why an object must not be destroyed.
@@ -88,8 +98,9 @@ type planner struct {
 
 // Make plans the deletion of the wanted objects.
 func Make(w *World, in Input) Plan {
-	p := &planner{World: w, Input: in, named: map[*Object]bool{}, replaced: map[*Object]bool{}, releases: map[string]bool{in.App: true}}
+	p := &planner{World: w, Input: in, named: map[*Object]bool{}, replaced: map[*Object]bool{}}
 	roots, others := p.find()
+	p.own = p.ownDeployers()
 	held := p.close(roots)
 	p.order()
 
@@ -119,7 +130,6 @@ func (p *planner) find() (roots []*Object, rest []Entry) {
 		case state == api.AppPresent && (named || o.Terminating || want.Earlier.Kind == PersistentVolume.Kind):
 			// What was to follow an owner or a claim is still waited for, once that is gone.
 			roots, p.named[o] = append(roots, o), named
-			p.releases[o.Release] = p.releases[o.Release] || named
 		case state != api.AppPresent && (named || o == nil):
 			rest = append(rest, Entry{AppItem: api.AppItem{AppRef: want.Ref, UID: want.UID, State: state, Reason: reason}, Named: named})
 			p.replaced[o] = state == api.AppReplaced
@@ -202,6 +212,10 @@ func (p *planner) waves() (entries []Entry) {
 		e := Entry{
 			AppItem: api.AppItem{AppRef: p.ref(n.Object), UID: n.UID, State: api.AppPlanned, Wave: len(*waves), App: owner, Reason: n.reason},
 			Named:   n.named, Passive: n.passive || n.Terminating, Depth: n.depth, Operator: n.operator,
+			Label: n.App, Deployers: append([]Deployer{}, n.Deployers...),
+		}
+		if d, foreign := p.foreignDeployer(n.Object); foreign {
+			e.Reason = strings.TrimPrefix(e.Reason+"; it belongs to "+p.title(d), "; ")
 		}
 		// An object of no app that is already on its way out loses nothing.
 		e.Outside = owner != p.App && (owner != "" || !n.Terminating)
@@ -229,14 +243,17 @@ func (p *planner) whose(o *Object, depth int) string {
 	const deepest = 32 // owner references can form a cycle
 	recorded := p.Recorded[o.Key]
 	other := slices.IndexFunc(recorded, func(app string) bool { return app != p.App })
+	deployer, foreign := p.foreignDeployer(o)
 	switch {
-	case o.App != "":
+	case o.App != "" && (o.App != p.App || !foreign):
 		return o.App
-	case other >= 0:
+	case other >= 0 && o.App == "":
 		return recorded[other]
+	case foreign:
+		return p.appOf(deployer)
 	case p.named[o], len(recorded) > 0 && !p.replaced[o], p.furniture(o):
 		return p.App
-	case o.GroupKind == Secret && strings.HasPrefix(o.Name, "sh.helm.release.") && o.Release != "" && p.releases[o.Release]:
+	case o.Record != nil && o.Record.Tool == helm && p.own[o.Record.Deployer]:
 		return p.App
 	}
 	maker := p.byUID[o.controller()]
@@ -260,7 +277,8 @@ func (p *planner) judge() {
 		switch home := n.Home(); {
 		case home != "" && !slices.Contains(p.Namespaces, home):
 			object("%s would go, and the worker may not delete in namespace %s", n.Key, home)
-		case n.System, n.Group == "" && n.Kind == "Node":
+		case n.System && len(n.Calls) == 0:
+			// An APIService that calls a Service is an extension's, whatever label it has copied.
 			object("%s is part of Kubernetes itself", n.Key)
 		}
 		p.plan.NeedsWide = p.plan.NeedsWide || (n.Namespace == "" && !n.passive && !p.Wide)

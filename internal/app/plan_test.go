@@ -21,8 +21,8 @@ func TestWhoseAnObjectIs(t *testing.T) {
 	s.named(ConfigMap, "named-but-theirs", ofApp("billing"))
 	s.other(ConfigMap, "labelled", ofApp("shop"))
 	s.other(ConfigMap, "hanger-on", ownedBy("web"))
-	s.other(Secret, "sh.helm.release.v1.shop.v1").Release = "shop"
-	s.other(Secret, "sh.helm.release.v1.billing.v1").Release = "billing"
+	s.record("shop", "shop")
+	s.record("shop", "billing")
 	shared, again := s.named(ConfigMap, "shared"), s.named(ConfigMap, "again")
 	s.input.Wanted[len(s.input.Wanted)-1].UID = "an earlier one"
 	s.input.Recorded = map[Key][]string{shared.Key: {"billing", "shop"}, again.Key: {"shop"}}

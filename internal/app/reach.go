@@ -86,7 +86,10 @@ func (p *planner) spareMarked() {
 		p.spare(o, "Kubernetes does not let it be deleted")
 	}
 	for _, want := range p.Wanted {
-		if o := p.Get(KeyOf(want.Ref)); o != nil && want.Earlier != nil && want.Earlier.State == api.AppKept {
+		switch o := p.Get(KeyOf(want.Ref)); {
+		case want.Ref.Keep:
+			p.spare(o, "its manifest marks it to be kept")
+		case want.Earlier != nil && want.Earlier.State == api.AppKept:
 			p.spare(o, want.Earlier.Reason)
 		}
 	}

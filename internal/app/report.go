@@ -70,7 +70,7 @@ func (p *planner) describe() {
 		r.CRDs = append(r.CRDs, api.AppCRD{Name: name, Kind: p.defined[name].String(), AppShares: *instances[name]})
 	}
 	p.describeVolumes()
-	p.warn()
+	p.addWarnings()
 	if more := max(len(r.CRDs), len(r.Volumes), len(r.Warnings)); more > api.MaxAppListed {
 		r.CRDs, r.Volumes, r.Warnings = first(r.CRDs), first(r.Volumes), first(r.Warnings)
 		r.Warnings = append(r.Warnings, api.Warning{Path: p.App, Message: fmt.Sprintf("only the first %d CRDs, volumes and warnings are listed", api.MaxAppListed)})
@@ -103,15 +103,16 @@ func (p *planner) describeVolumes() {
 	}
 }
 
-func (p *planner) warn() {
-	warn := func(path, format string, args ...any) {
-		p.plan.Report.Warnings = append(p.plan.Report.Warnings, api.Warning{Path: path, Message: fmt.Sprintf(format, args...)})
-	}
+func (p *planner) warn(path, format string, args ...any) {
+	p.plan.Report.Warnings = append(p.plan.Report.Warnings, api.Warning{Path: path, Message: fmt.Sprintf(format, args...)})
+}
+
+func (p *planner) addWarnings() {
 	if len(p.Wanted) == 0 {
-		warn(p.App, "no object was found for this app")
+		p.warn(p.App, "no object was found for this app")
 	}
 	if len(p.queue) == 0 && slices.ContainsFunc(p.plan.Entries, func(e Entry) bool { return e.State == api.AppSkipped && e.Namespace == "default" }) {
-		warn(p.App, "there is nothing to delete; objects that name no namespace were looked for in default, and -n gives another")
+		p.warn(p.App, "there is nothing to delete; objects that name no namespace were looked for in default, and -n gives another")
 	}
 	synced := map[string]int{}
 	for _, n := range p.queue {
@@ -120,18 +121,66 @@ func (p *planner) warn() {
 		}
 	}
 	for _, by := range slices.Sorted(maps.Keys(synced)) {
-		warn(by, "it manages %d of these objects and would recreate them; suspend or remove it first", synced[by])
+		p.warn(by, "it manages %d of these objects and would recreate them; suspend it first, because removing it can delete the objects that are kept too", synced[by])
 	}
+	p.warnOfAdoptions()
+	p.warnOfUninstall()
 	blind := maps.Clone(p.Down)
 	for kind, why := range p.Unreadable {
 		blind[kind.String()] = why
 	}
 	for _, what := range slices.Sorted(maps.Keys(blind)) {
-		warn(what, "its objects cannot be seen, nor whether they depend on the app's: %s", blind[what])
+		p.warn(what, "its objects cannot be seen, nor whether they depend on the app's: %s", blind[what])
 	}
 	for _, e := range p.plan.Entries {
 		if o := p.Get(KeyOf(e.AppRef)); e.State == api.AppKept && o != nil && o.awaitsOperator() {
-			warn(e.String(), "it stays with a finalizer, which nothing may be left to clear")
+			p.warn(e.String(), "it stays with a finalizer, which nothing may be left to clear")
 		}
+	}
+}
+
+// warnOfAdoptions gives the two ways on that do not delete the named objects of another deployer.
+func (p *planner) warnOfAdoptions() {
+	var deployers []Deployer
+	adopted := map[Deployer][]*node{}
+	for _, n := range p.queue {
+		d, foreign := p.foreignDeployer(n.Object)
+		if !foreign || !n.named {
+			continue
+		}
+		if adopted[d] == nil {
+			deployers = append(deployers, d)
+		}
+		adopted[d] = append(adopted[d], n)
+	}
+	for _, d := range deployers {
+		example := adopted[d][0]
+		annotate := "kubectl annotate " + strings.ToLower(example.GroupKind.String()) + " " + api.ShellWord(example.Name)
+		if example.Namespace != "" {
+			annotate += " -n " + example.Namespace
+		}
+		instead := "name the app " + api.ShellWord(p.nameOf(d))
+		if p.nameOf(d) == p.App {
+			instead = "pass -n " + d.Namespace
+		}
+		p.warn(p.title(d), "it owns %d of these objects; if it is the app that you mean, %s; to delete only the rest, mark each of its objects like this: %s helm.sh/resource-policy=keep",
+			len(adopted[d]), instead, annotate)
+	}
+}
+
+// warnOfUninstall is for the user who would finish with "helm uninstall". Helm keeps only what its stored manifest
+// marks, so it would delete most of what a plan keeps.
+func (p *planner) warnOfUninstall() {
+	if !slices.ContainsFunc(p.plan.Entries, func(e Entry) bool { return e.Named && e.State == api.AppKept }) {
+		return
+	}
+	warned := map[Deployer]bool{}
+	for _, o := range p.OfKind(Secret, ConfigMap) {
+		if o.Record == nil || o.Record.Tool != helm || !p.own[o.Record.Deployer] || warned[o.Record.Deployer] || p.doomed[o] != nil {
+			continue
+		}
+		warned[o.Record.Deployer] = true
+		p.warn(o.Record.String(), `"helm uninstall" can delete the objects that are kept; once the rest is gone, remove only the release's records: kubectl delete %s -n %s -l owner=helm,name=%s`,
+			p.Kinds[o.GroupKind].Resource.Resource, o.Namespace, o.Record.Name)
 	}
 }

@@ -61,6 +61,9 @@ type World struct {
 	inside     map[string][]*Object
 	dependents map[string][]*Object
 	defined    map[string]schema.GroupKind
+	// deployed has the deployers that have an object, and titles the names of those that have a record.
+	deployed map[Deployer]bool
+	titles   map[Deployer]string
 }
 
 // NewWorld indexes objects.
@@ -68,6 +71,7 @@ func NewWorld(catalog Catalog, objects []*Object) *World {
 	w := &World{
 		Catalog: catalog, byKey: map[Key]*Object{}, byUID: map[string]*Object{}, byKind: map[schema.GroupKind][]*Object{},
 		inside: map[string][]*Object{}, dependents: map[string][]*Object{}, defined: map[string]schema.GroupKind{},
+		deployed: map[Deployer]bool{}, titles: map[Deployer]string{},
 	}
 	slices.SortFunc(objects, func(a, b *Object) int { return a.compare(b.Key) })
 	for _, o := range objects {
@@ -79,6 +83,12 @@ func NewWorld(catalog Catalog, objects []*Object) *World {
 		w.byKind[o.GroupKind], w.inside[o.Namespace] = append(w.byKind[o.GroupKind], o), append(w.inside[o.Namespace], o)
 		for _, owner := range o.Owners {
 			w.dependents[owner.UID] = append(w.dependents[owner.UID], o)
+		}
+		for _, d := range o.Deployers {
+			w.deployed[d] = true
+		}
+		if o.Record != nil {
+			w.titles[o.Record.Deployer] = o.Record.Title
 		}
 	}
 	for name, kind := range catalog.Kinds {
@@ -146,10 +156,12 @@ func (w *World) furniture(o *Object) bool {
 	}
 	switch o.GroupKind {
 	case ServiceAccount:
-		return o.Name == "default"
+		return o.Name == "default" && len(o.Deployers) == 0
 	case ConfigMap:
-		return slices.Contains([]string{"kube-root-ca.crt", "openshift-service-ca.crt", "istio-ca-root-cert"}, o.Name)
-	case Endpoints, lease, Events[0], Events[1]:
+		return slices.Contains([]string{"kube-root-ca.crt", "openshift-service-ca.crt", "istio-ca-root-cert"}, o.Name) && len(o.Deployers) == 0
+	case Endpoints, lease:
+		return len(o.Deployers) == 0
+	case Events[0], Events[1]:
 		return true
 	case Secret:
 		account := w.byUID[o.controller()]

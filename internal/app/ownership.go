@@ -1,0 +1,211 @@
+package app
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// A manifest does not say which deployer it came from, and the live objects say only who applied them last.
+// This file works out which deployers installed the app. An object that any other has marked is not the app's.
+
+// ownership is the evidence for that.
+type ownership struct {
+	*planner
+	namedObjects []*Object
+	// homes are the namespaces of the named objects, and the request's.
+	homes map[string]bool
+	// claimed has each deployer's objects that the source names or that have the app's label.
+	claimed map[Deployer][]*Object
+	// partial deployers have further objects in those namespaces.
+	partial map[Deployer]bool
+	// recorded deployers have a record in those namespaces.
+	recorded map[Deployer]bool
+	// namesakes are the deployers that have the app's name.
+	namesakes []Deployer
+}
+
+// ownDeployers returns the deployers that installed the app.
+func (p *planner) ownDeployers() map[Deployer]bool {
+	s := p.gatherOwnership()
+	own := map[Deployer]bool{}
+	for _, d := range s.namesakes {
+		own[d] = true
+	}
+	for d := range s.claimed {
+		own[d] = own[d] || s.installedApp(d)
+	}
+	return own
+}
+
+func (p *planner) gatherOwnership() *ownership {
+	s := &ownership{
+		planner: p, homes: map[string]bool{p.Namespace: true},
+		claimed: map[Deployer][]*Object{}, partial: map[Deployer]bool{}, recorded: map[Deployer]bool{},
+	}
+	for _, want := range p.Wanted {
+		if want.Earlier == nil || want.Earlier.Named {
+			s.homes[KeyOf(want.Ref).Home()] = true
+		}
+	}
+	delete(s.homes, "")
+	for _, o := range p.byUID {
+		if p.named[o] {
+			s.namedObjects = append(s.namedObjects, o)
+		}
+		near := s.homes[o.Namespace]
+		if near && o.Record != nil {
+			s.recorded[o.Record.Deployer] = true
+		}
+		for _, d := range o.Deployers {
+			switch {
+			case p.named[o], o.App == p.App && (near || o.Namespace == ""):
+				s.claimed[d] = append(s.claimed[d], o)
+			case near && !s.isByProduct(o):
+				s.partial[d] = true
+			}
+		}
+	}
+	s.namesakes = s.findNamesakes()
+	return s
+}
+
+// isByProduct reports whether a deployer's manifests may well leave out an object that has its mark.
+func (s *ownership) isByProduct(o *Object) bool {
+	if o.Hook || o.Keep != "" || o.Terminating || len(o.Owners) > 0 {
+		return true
+	}
+	// A StatefulSet's claims get the labels of its template.
+	return o.GroupKind == Claim && slices.ContainsFunc(s.byKind[statefulSet], func(set *Object) bool { return s.named[set] && set.mounts(o.Key) })
+}
+
+// findNamesakes tells apart deployers of one tool that share the app's name. It prefers the one in the request's
+// namespace, then those in the namespaces of the app's objects, and takes one from elsewhere only if it is alone.
+func (s *ownership) findNamesakes() (namesakes []Deployer) {
+	byTool := map[Tool][]Deployer{}
+	for _, d := range slices.Concat(slices.Collect(maps.Keys(s.claimed)), slices.Collect(maps.Keys(s.recorded)), slices.Collect(maps.Keys(s.partial))) {
+		if s.nameOf(d) == s.App && !slices.Contains(byTool[d.Tool], d) {
+			byTool[d.Tool] = append(byTool[d.Tool], d)
+		}
+	}
+	for _, all := range byTool {
+		requested := slices.DeleteFunc(slices.Clone(all), func(d Deployer) bool { return s.Namespace == "" || d.Namespace != s.Namespace })
+		near := slices.DeleteFunc(slices.Clone(all), func(d Deployer) bool { return d.Namespace != "" && !s.homes[d.Namespace] })
+		switch {
+		case len(requested) > 0:
+			namesakes = append(namesakes, requested...)
+		case len(near) > 0:
+			namesakes = append(namesakes, near...)
+		case len(all) == 1:
+			namesakes = append(namesakes, all...)
+		}
+	}
+	return namesakes
+}
+
+// installedApp judges a deployer that has some of the app's objects, and is not its namesake.
+func (s *ownership) installedApp(d Deployer) bool {
+	whole := !s.partial[d]
+	rivals := slices.DeleteFunc(slices.Clone(s.namesakes), func(namesake Deployer) bool { return !s.mayHaveTakenFrom(d, namesake) })
+	if len(rivals) > 0 {
+		// Labels can gather several releases into one app.
+		gathered := s.Selected && whole && s.nameOf(d) != s.App
+		return gathered || !slices.ContainsFunc(rivals, func(rival Deployer) bool { return !s.sameInstallation(d, rival) })
+	}
+	// One Kustomization often applies many apps, and a HelmRelease is judged by the Helm release that it makes.
+	complete := whole || d.Tool == kustomization || d.Tool == fluxRelease
+	labelled := s.Selected || !slices.ContainsFunc(s.claimed[d], func(o *Object) bool { return o.App != s.App })
+	if !marksAll(d, s.namedObjects) {
+		return (labelled && complete) || (whole && marksAll(d, s.withoutStrays(d.Tool)))
+	}
+	return (labelled || complete) && (s.Selected || !s.anotherHasLostAll(d))
+}
+
+// withoutStrays returns the named objects, less those that are only a part of another installation by the tool.
+func (s *ownership) withoutStrays(tool Tool) []*Object {
+	return slices.DeleteFunc(slices.Clone(s.namedObjects), func(o *Object) bool {
+		return slices.ContainsFunc(o.Deployers, func(d Deployer) bool { return d.Tool == tool && s.partial[d] })
+	})
+}
+
+// mayHaveTakenFrom reports whether the objects that d has could once have been the namesake's.
+func (s *ownership) mayHaveTakenFrom(d, namesake Deployer) bool {
+	objects := s.claimed[namesake]
+	return d.Tool == namesake.Tool || len(objects) == 0 || slices.ContainsFunc(objects, func(o *Object) bool { return slices.Contains(o.Deployers, d) })
+}
+
+// sameInstallation reports whether d is another tool's name for the namesake, as when Flux installs a Helm
+// release, or Argo CD has taken one over.
+func (s *ownership) sameInstallation(d, namesake Deployer) bool {
+	byFlux := d.Tool == fluxRelease || (d.Tool == helm && namesake.Tool == fluxRelease)
+	return (byFlux || !s.partial[d]) && marksAll(d, s.claimed[namesake])
+}
+
+// anotherHasLostAll reports whether a neighbour of d has a record and no object. The manifests could then be
+// that neighbour's, with every object adopted by d.
+func (s *ownership) anotherHasLostAll(d Deployer) bool {
+	for neighbour := range s.recorded {
+		if neighbour.Tool == d.Tool && !s.deployed[neighbour] {
+			return true
+		}
+	}
+	return false
+}
+
+// marksAll reports whether d has marked some of the objects, and all that its tool would have marked.
+func marksAll(d Deployer, objects []*Object) (marked bool) {
+	for _, o := range objects {
+		i := slices.IndexFunc(o.Deployers, func(other Deployer) bool { return other.Tool == d.Tool })
+		switch {
+		case i >= 0 && o.Deployers[i] == d:
+			marked = true
+		case i >= 0, !o.oftenUnmarked():
+			return false
+		}
+	}
+	return marked
+}
+
+// oftenUnmarked reports whether an object can be part of an installation without the deployer's mark.
+func (o *Object) oftenUnmarked() bool {
+	switch o.GroupKind {
+	case CRD, Namespace, Endpoints:
+		return true
+	case Claim, PersistentVolume:
+		return len(o.Deployers) == 0
+	}
+	return o.Hook || (len(o.Deployers) == 0 && (o.Keep != "" || o.Controlled() || o.Record != nil))
+}
+
+// foreignDeployer returns a deployer of the object that did not install the app, if it has one.
+func (p *planner) foreignDeployer(o *Object) (Deployer, bool) {
+	if o.Terminating || p.furniture(o) {
+		return Deployer{}, false
+	}
+	controller := p.byUID[o.controller()]
+	for _, d := range o.Deployers {
+		// An operator that is built on Helm makes a release for each custom resource, and names it after that.
+		operated := controller != nil && p.Custom(controller.GroupKind) && strings.HasPrefix(d.Name, controller.Name)
+		if !p.own[d] && !operated {
+			return d, true
+		}
+	}
+	return Deployer{}, false
+}
+
+// nameOf returns the name by which a deployer's users know it.
+func (w *World) nameOf(d Deployer) string { return cmp.Or(w.titles[d], d.Name) }
+
+func (w *World) title(d Deployer) string {
+	d.Name = w.nameOf(d)
+	return d.String()
+}
+
+// appOf names the app that a foreign deployer stands for, which must not read as this app's name.
+func (p *planner) appOf(d Deployer) string {
+	if p.nameOf(d) == p.App {
+		return d.path()
+	}
+	return p.nameOf(d)
+}
