@@ -100,7 +100,8 @@ func appDeleteCommand(s *session) *cobra.Command {
 		Use: "delete APP", Short: "Delete an app, wave by wave",
 		Long: "Delete an app, wave by wave. It shows the plan and asks first, unless --yes is given.\n\n" + appSources,
 		Example: "  drydock app delete shop -f deploy/ -n shop\n" +
-			"  helm get manifest shop -n shop | drydock app delete shop -n shop -f - --yes\n" +
+			"  helm get manifest shop -n shop | drydock app delete shop -n shop -f - --yes &&\n" +
+			"    kubectl delete secrets -n shop -l owner=helm,name=shop\n" +
 			"  drydock app delete shop --plan ID --cascade",
 	}, (*appCommand).delete)
 	command.Flags().StringVar(&c.request.Plan, "plan", "", "delete exactly the plan of this preview `ID`")
@@ -121,6 +122,9 @@ func (c *appCommand) readSource(ctx context.Context) error {
 	err := reader.Read(c.files...)
 	for _, dir := range reader.Passed {
 		fmt.Fprintf(c.errOut, "warning: %s was not read; pass -R to include subdirectories\n", dir)
+	}
+	for _, warning := range reader.Warnings {
+		fmt.Fprintln(c.errOut, "warning:", warning)
 	}
 	if err != nil {
 		return err

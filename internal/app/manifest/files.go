@@ -12,8 +12,6 @@ import (
 	"github.com/drydock-ops/drydock/internal/textfile"
 )
 
-const maxFileBytes = 256 << 20
-
 // Reader gathers references from files, directories and standard input.
 type Reader struct {
 	Stdin io.Reader
@@ -23,6 +21,8 @@ type Reader struct {
 	Refs []api.AppRef
 	// Passed are the subdirectories that it did not enter.
 	Passed []string
+	// Warnings say where a manifest was read in a way that its author may not expect.
+	Warnings []string
 }
 
 // Read reads each path, where "-" is standard input. Its errors are BadInput.
@@ -95,9 +95,6 @@ func (r *Reader) stream(name string, in io.Reader) error {
 	if err != nil {
 		return err
 	}
-	refs, err := Parse(name, text)
-	if r.Refs = append(r.Refs, refs...); len(r.Refs) > api.MaxAppObjects {
-		return api.BadInput("%s: the manifests have more than the limit of %d objects", name, api.MaxAppObjects)
-	}
-	return err
+	p := parser{Reader: r, name: name}
+	return p.parse(text)
 }

@@ -5,10 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
-
-	"github.com/drydock-ops/drydock/api"
 )
 
 // json reads what a YAML parser would not: several values in a row, and escaped surrogate pairs.
@@ -16,6 +15,7 @@ func (p *parser) json(text []byte, line int) error {
 	s := &jsonStream{Decoder: json.NewDecoder(bytes.NewReader(text)), text: text, line: line}
 	s.UseNumber()
 	for len(bytes.TrimSpace(text[s.InputOffset():])) > 0 {
+		s.held = 0
 		node, err := s.value("", 0)
 		if errors.Is(err, io.EOF) {
 			err = io.ErrUnexpectedEOF
@@ -23,7 +23,7 @@ func (p *parser) json(text []byte, line int) error {
 		if err != nil {
 			return p.located(s.at(), err)
 		}
-		if err := p.objects([]*yaml.Node{node}, api.AppRef{}); err != nil {
+		if err := p.objects(node, list{}); err != nil {
 			return err
 		}
 	}
@@ -35,6 +35,8 @@ type jsonStream struct {
 	text    []byte
 	line    int
 	counted int64
+	// held is the number of nodes in memory.
+	held int
 }
 
 // at is the line that the decoder has reached.
@@ -51,7 +53,11 @@ func (s *jsonStream) value(key string, depth int) (*yaml.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Line: s.at()}
+	s.held++
+	if s.held > maxValues {
+		return nil, errTooManyValues
+	}
+	node, held := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Line: s.at()}, s.held
 	switch token := token.(type) {
 	case nil:
 		node.Tag = "!!null"
@@ -69,8 +75,8 @@ func (s *jsonStream) value(key string, depth int) (*yaml.Node, error) {
 		if err := s.children(node, depth+1); err != nil {
 			return nil, err
 		}
-		if key != "" && key != "metadata" && key != "items" {
-			node.Content = nil
+		if !slices.Contains([]string{"", "items", "metadata", "labels", "annotations"}, key) {
+			node.Content, s.held = nil, held
 		}
 	}
 	return node, nil

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -8,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/drydock-ops/drydock/api"
 )
@@ -55,6 +58,10 @@ func TestEveryFormGivesTheSameReferences(t *testing.T) {
 		"a bare number":            strings.ReplaceAll(clean, `"`, ""),
 		"harmless repeats":         first + "  labels: {a: b}\n  labels: {c: d}\n  name: a\n---\n" + second,
 		"anchors":                  "x: &name {name: a}\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  <<: *name\n---\n" + second,
+		"a comment on the marker":  first + "---# next\n" + second,
+		"an aliased item":          "x: &a {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}\nkind: List\nitems: [*a]\n---\n" + second,
+		"a generated name":         clean + "---\n{apiVersion: batch/v1, kind: Job, metadata: {generateName: hook-}}",
+		"a template in a body":     first + "data: {a: {{ .Value }}, ~: .nan}\n---\n" + second,
 		"a manifest as data":       first + "data:\n  inner: |\n    ---\n    kind: Secret\n---\n" + second,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -67,16 +74,13 @@ func TestEveryFormGivesTheSameReferences(t *testing.T) {
 
 func TestAMalformedFileGetsItsLine(t *testing.T) {
 	for text, message := range map[string]string{
-		first + "---\nkind: [\n":                                            ":6: did not find expected",
-		first + "---\n" + second + "\tlabels: {}\n":                         ":11: found a tab character",
-		first + "---\n" + second + "spec:\n  a: 1\n b: 2\n  c: 3\n":         ":13: did not find expected key",
-		first + "data:\n  a: \"open\n  b: c\n":                              ":6: found unexpected end of stream",
-		first + "data: {a: b\nmore: c\n":                                    ":5: did not find expected ',' or '}'",
-		first + "---\n" + strings.Replace(secondJSON, `"123",`, `"123"`, 1): ":8: invalid character",
-		first + second:               `:5: mapping key "apiVersion" already defined`,
-		first + first:                `mapping key "metadata" already defined`,
-		first + "  name: b\n":        `:5: mapping key "name" already defined`,
-		first + "---\nreplicas: 3\n": ":6: an object has no kind",
+		first + "---\nkind: [\n":                                             ":6: did not find expected",
+		first + "---\n" + second + "\tlabels: {}\n":                          ":11: found a tab character",
+		first + "---\n" + second + "spec:\n  a: 1\n b: 2\n  c: 3\n":          ":13: did not find expected key",
+		first + "data:\n  a: \"open\n  b: c\n":                               ":6: found unexpected end of stream",
+		first + "data: {a: b\nmore: c\n":                                     ":5: did not find expected ',' or '}'",
+		first + "---\n" + strings.Replace(secondJSON, `"123",`, `"123"`, 1):  ":8: invalid character",
+		first + "---\nreplicas: 3\n":                                         ":6: an object has no kind",
 		first + "---\nError: release not found, try again\n":                 ":6: an object has no kind",
 		first + "---\njust words\n":                                          ":6: this is not a Kubernetes object",
 		"apiVersion: v1\nkind: Pod\n":                                        ":1: a Pod has no name",
@@ -108,4 +112,96 @@ func TestADirectoryIsEnteredOnlyOnRequest(t *testing.T) {
 	deep := Reader{Recursive: true}
 	require.NoError(t, deep.Read(dir))
 	require.Equal(t, both, deep.Refs)
+}
+
+func TestRepeatedKeysAreReadAsKubectlReadsThem(t *testing.T) {
+	for name, text := range map[string]string{
+		"name":                 first + "  name: b\n",
+		"namespace":            second + "  namespace: other\n",
+		"an empty namespace":   second + "  namespace:\n",
+		"metadata":             second + "metadata:\n  name: b\n",
+		"the same object":      first + first,
+		"a missing marker":     second + first,
+		"a merge after a key":  "x: &x {name: b}\n" + first + "  <<: *x\n",
+		"a key after a merge":  "x: &x {name: b, namespace: c}\napiVersion: v1\nkind: Pod\nmetadata: {<<: *x, name: a}\n",
+		"a list of merges":     "apiVersion: v1\nkind: Pod\nmetadata: {<<: [{name: a}, {name: b, namespace: c}]}\n",
+		"two merges":           "apiVersion: v1\nkind: Pod\nmetadata: {<<: {name: a}, <<: {name: b}}\n",
+		"in aliased metadata":  "x: &x {name: a, name: b}\napiVersion: v1\nkind: Pod\nmetadata: *x\n",
+		"a key in other case":  first + "  Name: b\n",
+		"in JSON":              `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a", "namespace": "c"}, "metadata": {"name": "x", "name": "b"}}`,
+		"a mark that is lost":  first + "  annotations: {helm.sh/resource-policy: keep}\n  annotations: {a: b}\n",
+		"a mark that is added": first + "  annotations: {a: b}\n  annotations: {helm.sh/resource-policy: keep}\n",
+	} {
+		t.Run(name, func(t *testing.T) {
+			var o unstructured.Unstructured
+			require.NoError(t, yaml.NewYAMLOrJSONDecoder(strings.NewReader(text), len(text)).Decode(&o))
+			refs, err := read(text)
+			require.NoError(t, err)
+			require.Equal(t, []api.AppRef{{
+				APIVersion: o.GetAPIVersion(), Kind: o.GetKind(), Namespace: o.GetNamespace(), Name: o.GetName(),
+				Keep: o.GetAnnotations()["helm.sh/resource-policy"] == "keep",
+			}}, refs)
+		})
+	}
+}
+
+func TestAnObjectThatIsNotReadGetsAWarning(t *testing.T) {
+	r := Reader{Stdin: strings.NewReader(first + second + "---\n{apiVersion: batch/v1, kind: Job, metadata: {generateName: hook-}}")}
+	require.NoError(t, r.Read("-"))
+	require.Len(t, r.Warnings, 2)
+	require.Contains(t, r.Warnings[0], "standard input:6: kind is repeated")
+	require.Contains(t, r.Warnings[1], "standard input:11: this object is left out")
+}
+
+func TestNamesKeepTheirSpelling(t *testing.T) {
+	for _, name := range []string{"1.10", "010", "1e3", "no", "true", "2024-01-02"} {
+		refs, err := read(strings.Replace(first, "name: a", "name: "+name, 1))
+		require.NoError(t, err)
+		require.Equal(t, name, refs[0].Name)
+	}
+}
+
+func TestAMarkToKeepIsRead(t *testing.T) {
+	for _, text := range []string{
+		first + "  annotations: {replicas: 3, helm.sh/resource-policy: ' KEEP '}\n",
+		first + "  annotations:\n    kapp.k14s.io/exists:\n",
+		"x: &x {kustomize.toolkit.fluxcd.io/prune: disabled}\n" + first + "  labels: {<<: *x}\n",
+		`{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a", "annotations": {"helm.sh/resource-policy": "keep"}}}`,
+		"{kind: List, metadata: {annotations: {helm.sh/resource-policy: keep}}, items: [" + firstJSON[:strings.Index(firstJSON, `, "data"`)] + "}]}",
+	} {
+		refs, err := read(text)
+		require.NoError(t, err)
+		require.True(t, refs[0].Keep, text)
+	}
+}
+
+func TestWhatWouldExhaustTheReaderIsBadInput(t *testing.T) {
+	// bomb defines anchors l0 to lN, each of which stands for ten of the one before.
+	bomb := func(levels int, form string) string {
+		text := "l0: &l0 {}\n"
+		for level := 1; level <= levels; level++ {
+			text += fmt.Sprintf("l%d: &l%[1]d %s\n", level, fmt.Sprintf(form, strings.Repeat(fmt.Sprintf("*l%d,", level-1), 10)))
+		}
+		return text
+	}
+	for name, c := range map[string]struct{ text, message string }{
+		"a list that merges itself": {"&a {kind: List, items: [{<<: *a}]}", ":1: the alias *a is inside its own anchor"},
+		"a list that holds itself":  {first + "---\n&a [*a]", ":6: the alias *a is inside its own anchor"},
+		"a cycle in a body":         {first + "data: &a {b: *a}\n", ":1: the alias *a is inside its own anchor"},
+		"a bomb of items":           {bomb(30, "[%s]") + "kind: List\nitems: *l30\n", ":1: the aliases stand for too many values"},
+		"a bomb of merges":          {bomb(30, "{<<: [%s]}") + first + "  <<: *l30\n", ":1: the aliases stand for too many values"},
+		"many small bombs":          {strings.Repeat(bomb(5, "[%s]")+first+"---\n", 100), "the aliases stand for too many values"},
+		"deep YAML":                 {first + "data: " + strings.Repeat("[", 100_000), "exceeded max depth"},
+		"deep blocks":               {strings.Repeat("- ", 100_000), "exceeded max depth"},
+		"deep JSON":                 {strings.Repeat(`{"items":`, 100_000), "nested too deeply"},
+		"a huge document":           {first + "data: [" + strings.Repeat("0,", maxValues) + "]", ":1: this document has more than the limit"},
+		"too many documents":        {strings.Repeat("---\n", maxDocuments+1), "more than the limit of 1000000 documents"},
+		"too many objects":          {"x: &a {metadata: {name: a}}\napiVersion: v1\nkind: PodList\nitems: [" + strings.Repeat("*a,", api.MaxAppObjects+1) + "]", "limit of 100000 objects"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, err := read(c.text)
+			require.ErrorContains(t, err, c.message)
+			require.Equal(t, api.CauseBadInput, api.CauseOf(err))
+		})
+	}
 }
