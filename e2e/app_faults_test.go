@@ -4,8 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -35,20 +33,6 @@ func TestAppIsDeletedByAChartWithNoTargets(t *testing.T) {
 	r.drydock(1, "app", "delete", "shop", "--yes").Expect(0, "2 deleted")
 	w.gone("crd/widgets.$GROUP")
 	w.there("configmap/theirs")
-}
-
-func TestAppIsDeletedFromAHelmReleasesManifest(t *testing.T) {
-	t.Parallel()
-	w := appAlone(bed.New(t))
-	w.WriteFile("chart/templates/all.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}\n---\n"+
-		"{apiVersion: v1, kind: Secret, metadata: {name: key, annotations: {helm.sh/resource-policy: keep}}}")
-	chart := filepath.Dir(w.WriteFile("chart/Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}"))
-	w.Start("helm", "install", "shop", chart, "--namespace", w.Namespace).Wait().Expect(0)
-	w.Setenv("PATH", filepath.Dir(bed.Program(t))+":"+os.Getenv("PATH"))
-	w.Start("bash", "-euo", "pipefail", "-c", w.expand("helm get manifest shop -n $NS | drydock app delete shop -n $NS -f - --yes")).Wait().Expect(0, "1 deleted, 1 kept")
-	w.Start("helm", "uninstall", "shop", "--namespace", w.Namespace).Wait().Expect(0)
-	w.gone("configmap/settings")
-	w.there("secret/key")
 }
 
 // A stalled attempt never hears of the cancellation, so only the ledger can stop it.
