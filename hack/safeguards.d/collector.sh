@@ -2,6 +2,7 @@
 collector=internal/registry
 unit "collector: GitLab's lock file" $collector/collect.go 's/err := refuseDatabase\(root\); err != nil/err := refuseDatabase(root); false/' ./$collector GitLabsDatabase
 unit "collector: a store that no tag accounts for" $collector/database.go 's/if c.opts.AllowMostlyUntagged \|\|/if true ||/' ./$collector NoTagAccountsFor
+unit "collector: a repository with no tag left" $collector/graph/origin.go 's/len\(n.Repo.Tags\) > 0/n.Repo.LastTagged != 0/' ./$collector NoTagAccountsFor
 unit "collector: what an interrupted run left" $collector/sweep.go '/c.noteCondemned\(\)/d' ./$collector InterruptedRunLeft
 unit "collector: attachments of any suffix" $collector/graph/connect.go 's/\{64\}\)\|sha256/{64})$|sha256/' ./$collector OnlyAttachments
 unit "collector: a pin is an ordinary tag" $collector/graph/connect.go 's/ && subject != tag.Link//' ./$collector OnlyAttachments

@@ -56,7 +56,7 @@ func (c *collection) refuseUntraced() error {
 	if c.opts.AllowMostlyUntagged || !untraced.mostOf(whole) || untraced.trifling() || !c.removesUntraced() {
 		return nil
 	}
-	return api.Refused("%d of the store's %d blobs (%s of %s) belong to images that never had a tag here, or to no repository. "+
+	return api.Refused("%d of the store's %d blobs (%s of %s) belong to repositories with no tag, to images that never had a tag, or to no repository. "+
 		"That is how a registry looks that keeps its tags in a database, as Harbor, OpenShift and GitLab do: "+
 		"a collection would delete its images, so use its own collector. If clients pull by digest, add --keep-untagged. "+
 		"If this is a plain Distribution registry and all of that is garbage, add --allow-mostly-untagged "+

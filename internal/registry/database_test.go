@@ -66,6 +66,11 @@ func TestGitLabWithoutItsDatabaseIsCollected(t *testing.T) {
 func TestRegistryStoreThatNoTagAccountsForNeedsConsent(t *testing.T) {
 	for name, build := range map[string]func(s *st.Store){
 		"no tag in any repository": func(s *st.Store) { pushMany(s, 5, "") },
+		"every tag deleted": func(s *st.Store) {
+			pushMany(s, 2, "latest")
+			s.Remove(st.TagDir("library/app0", "latest"))
+			s.Remove(st.TagDir("library/app1", "latest"))
+		},
 		"a few tags elsewhere": func(s *st.Store) {
 			pushMany(s, 1, "")
 			s.Push("other", "v1", st.Image("tagged", st.Layer(strings.Repeat("most of the bytes", 10_000))))
@@ -115,7 +120,15 @@ func TestRegistryOrdinaryGarbageNeedsNoConsent(t *testing.T) {
 			return Options{}
 		},
 		"tags that were deleted": func(s *st.Store) Options {
-			pushMany(s, 2, "latest")
+			pushMany(s, 1, "latest")
+			s.Push("library/app0", "v1", st.Image("kept"))
+			s.Remove(st.TagDir("library/app0", "latest"))
+			return Options{}
+		},
+		"every image deleted, as by digest": func(s *st.Store) Options {
+			for i, image := range pushMany(s, 2, "latest") {
+				s.Remove(st.RevisionDir(fmt.Sprint("library/app", i%2), image.Digest) + "/link")
+			}
 			s.Remove(st.TagDir("library/app0", "latest"))
 			s.Remove(st.TagDir("library/app1", "latest"))
 			return Options{}

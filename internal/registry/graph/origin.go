@@ -12,7 +12,7 @@ type Origin uint8
 const (
 	// Unlinked is a blob to which no repository leads.
 	Unlinked Origin = iota
-	// Untagged belongs only to images that never had a tag here.
+	// Untagged belongs only to images that never had a tag here, or whose repository has no tag left.
 	Untagged
 	// Ordinary is what a tag names or once named, or what a client abandoned or deleted.
 	Ordinary
@@ -24,7 +24,7 @@ const taggingDelay = int64(24 * time.Hour)
 // Trace sets the Origin of every node. A node for which vouched is true is ordinary, with all that it needs.
 func (g *Graph) Trace(vouched func(*Node) bool) {
 	for n := range g.Nodes() {
-		if vouched(n) || n.Kind == Tag || n.Kind == Revision && n.mayHaveHadTag() {
+		if vouched(n) || n.Kind == Tag || n.Kind == Revision && n.accountedFor() {
 			n.trace(Ordinary)
 		}
 		if n.State == Hollow && (n.Kind == Revision || n.Kind == Layer) { // as a DELETE leaves it
@@ -49,10 +49,13 @@ func (g *Graph) Trace(vouched func(*Node) bool) {
 	}
 }
 
-// mayHaveHadTag cannot go by histories alone: deleting a tag deletes its history too. That changes the
-// directory of tags, though, so a manifest that was pushed long after the last change never had one.
-func (n *Node) mayHaveHadTag() bool {
-	return n.State != Present || len(n.History) > 0 || n.Repo.LastTagged != 0 && n.Pushed < n.Repo.LastTagged+taggingDelay
+// accountedFor reports whether a manifest was deleted, or may have had one of its repository's tags.
+//
+// Histories alone cannot tell, because deleting a tag deletes its history too. That changes the directory of
+// tags, though, so a manifest that was pushed long after the last change never had one. An empty directory of
+// tags proves nothing: it also stays behind when a registry moves its tags to a database.
+func (n *Node) accountedFor() bool {
+	return n.State != Present || len(n.History) > 0 || len(n.Repo.Tags) > 0 && n.Pushed < n.Repo.LastTagged+taggingDelay
 }
 
 // trace ignores what is not in the store, and never makes a node less ordinary than it is.
