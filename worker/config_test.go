@@ -126,6 +126,10 @@ func TestASettingThatMayBeMeantOtherwiseKeepsItsMeaningWithAWarning(t *testing.T
 				`schedules: [{name: n, cron: "@daily", workflow: CacheClean, request: {unusedFor: 18m}}]}`,
 			"targets.builds.schedules[0].request.unusedFor", "18 minutes",
 		},
+		{
+			"targets:", "targets:\n  orders: {postgres: {namespace: shop, statefulSet: db, volume: data, keepOld: 3m}}",
+			"targets.orders.postgres.keepOld", "for 3 months, write 90d",
+		},
 	} {
 		t.Run(c.path, func(t *testing.T) {
 			config, err := load(t, strings.Replace(clean, c.from, c.to, 1))

@@ -14,6 +14,7 @@ import (
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/ledger"
+	"github.com/drydock-ops/drydock/internal/misread"
 	"github.com/drydock-ops/drydock/internal/postgres"
 	"github.com/drydock-ops/drydock/kube"
 	"github.com/drydock-ops/drydock/kube/patroni"
@@ -90,6 +91,9 @@ func (k *Kind) planRestore(ctx context.Context, r api.PostgresRestoreRequest) (s
 	} else if err := site.planReplacement(ctx, &s); err != nil {
 		return snapshot, err
 	}
+	// The time for which the old data stays may come from the target.
+	r.KeepOld = &s.Options.KeepOld
+	s.Warnings = append(misread.InRequest(r), s.Warnings...)
 	if r.DryRun && !r.Drill {
 		if err := site.rehearse(ctx, r.TargetName(), s.Job.Set); err != nil {
 			return snapshot, err

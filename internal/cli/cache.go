@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -80,12 +79,8 @@ func cacheCleanCommand(s *session) *cobra.Command {
 	return command
 }
 
-func (c *cacheRun) clean(ctx context.Context, request api.CacheCleanRequest) error {
-	written, err := json.Marshal(request)
-	if err != nil {
-		return err
-	}
-	showWarnings(c.errOut, misread.Find("", written))
+func (c *cacheRun) clean(ctx context.Context, request api.CacheCleanRequest) (err error) {
+	showWarnings(c.errOut, misread.InRequest(request))
 	if !request.DryRun && !c.flags.yes {
 		if request, err = c.approve(ctx, request); err != nil {
 			return err

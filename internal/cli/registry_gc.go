@@ -161,12 +161,8 @@ func (c *collection) onRoot(ctx context.Context) error {
 	if c.request.Exclusive {
 		return api.BadInput("--exclusive needs a TARGET; on one machine a collection is always online, or --offline with the registry stopped")
 	}
-	written, err := json.Marshal(c.request)
-	if err != nil {
-		return err
-	}
 	options := registrykind.Options(registrykind.Config{}, c.request)
-	options.Offline, options.Warnings = c.flags.offline, misread.Find("", written)
+	options.Offline, options.Warnings = c.flags.offline, misread.InRequest(c.request)
 	var expired []api.ExpiredTag
 	defer func() { c.listExpired(expired) }()
 	return concludeHere(ctx, c.session, c.flags, api.WorkflowRegistryGC, func(progress func(api.Progress)) (_ api.RegistryGCReport, err error) {

@@ -32,11 +32,15 @@ var blanks = map[string]string{
 	"nodes":     "every node is visited",
 	"unusedFor": "entries go however lately they were used",
 	"free":      "every unused entry goes, however much room there is",
+
+	"to":         "the restore goes to the end of the archive",
+	"assertions": "no query of yours checks the restored data",
+	"operations": "the old data of every restore goes",
 }
 
 // suspectMinutes is, for each duration, the largest count of minutes that may have been meant as months.
 // Half an hour is an ordinary minimum age, but hardly a time for which to keep tags.
-var suspectMinutes = map[string]int{"olderThan": math.MaxInt, "unusedFor": math.MaxInt, "minAge": 12, "undoWindow": 12}
+var suspectMinutes = map[string]int{"olderThan": math.MaxInt, "unusedFor": math.MaxInt, "minAge": 12, "undoWindow": 12, "keepOld": 12}
 
 var (
 	blank   = regexp.MustCompile(`^(?:null|""|\[\s*\])$`)
@@ -59,6 +63,12 @@ func Find(prefix string, written json.RawMessage) (warnings []api.Warning) {
 		warnings = append(warnings, Find(fmt.Sprintf("%sretention[%d].", prefix, i), rule)...)
 	}
 	return warnings
+}
+
+// InRequest is Find for a request that has been decoded or built from flags, in which only durations can be doubtful.
+func InRequest(request api.Request) []api.Warning {
+	written, _ := json.Marshal(request) // A request that cannot be encoded fails when it is sent.
+	return Find("", written)
 }
 
 func review(name string, value json.RawMessage) string {
