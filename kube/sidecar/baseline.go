@@ -83,14 +83,14 @@ const nameTheFile = "mount its configuration from a ConfigMap or a Secret, and n
 // names is beyond doubt: if it has changed since the pod started, the comparison after the restart tells.
 func (b *baseline) contradiction(registry *distribution.Registry) error {
 	_, unreachable := errors.AsType[*forwardError](b.err)
-	if b.pod == nil || b.gated() || unreachable || !registry.Guessed && !registry.Assumed {
+	// An official image's settings stay plausible if it merely does not answer.
+	doubtful := registry.Guessed || registry.Assumed && b.err == nil
+	if b.pod == nil || b.gated() || unreachable || !doubtful {
 		return nil
 	}
 	switch secure := b.answer.certificate != nil; {
-	case b.err != nil && registry.Guessed:
-		return api.Refused("pod %s does not answer on port %d (%v), so its settings are not those that can be read; %s", b.pod.Name, b.port, b.err, nameTheFile)
 	case b.err != nil:
-		return nil
+		return api.Refused("pod %s does not answer on port %d (%v), so its settings are not those that can be read; %s", b.pod.Name, b.port, b.err, nameTheFile)
 	case secure && registry.TLS.Certificate == "":
 		return api.Refused("pod %s answers with HTTPS, but the settings that can be read have no TLS, so the gate would drop it; %s", b.pod.Name, nameTheFile)
 	case !secure && registry.TLS.Certificate != "":
