@@ -13,6 +13,7 @@ unit "postgres: Patroni's store, by its variables" activities/postgres/patroni.g
 unit "postgres: the repository host's read-only claim" activities/postgres/host.go '/ReadOnly = true/d' ./activities/postgres SELinux
 unit "postgres: the repository's SELinux level" activities/postgres/job.go 's/if j.BackupsLevel == "" \{/if true {/' ./activities/postgres SELinux
 bed "postgres: Patroni's store, by its file" internal/postgres/patroni.go 's/return err == nil$/return err == nil \&\& false/' ./internal/postgres PatroniThatKubernetesDoesNotKnow
+bed "postgres: Patroni's store, by its command line" internal/postgres/patroni.go 's/case startedByPatroni.*/case false:/' ./internal/postgres NoDynamicConfiguration
 bed "postgres: the rehearsal before an overwrite" internal/postgres/restore.go 's/err := r.rehearse\(ctx\)/err := ctx.Err()/' ./internal/postgres WithoutRoom
 bed "postgres: the WAL behind a link" internal/postgres/link.go 's/v.wal.dir = dir/_ = dir/' ./internal/postgres LinkedWALIsRestored
 bed "postgres: the old data's WAL" internal/postgres/link.go 's/s.copyEntries\(s.wal.dir, next\)/nil/' ./internal/postgres LinkedWALOfAStandby

@@ -3,6 +3,7 @@ package postgres
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 
 	"github.com/drydock-ops/drydock/api"
 )
@@ -15,6 +16,15 @@ func hasPatroniFile(data string) bool {
 	return err == nil
 }
 
+// patroniOptions matches the command line with which Patroni starts every server.
+var patroniOptions = regexp.MustCompile(`"--config-file=.*"--cluster_name=.*"--wal_log_hints=`)
+
+// startedByPatroni finds a Patroni that has no dynamic configuration, and so keeps no copy of one.
+func startedByPatroni(data string) bool {
+	options, _ := os.ReadFile(filepath.Join(data, "postmaster.opts")) // A database that has never run has no such file.
+	return patroniOptions.Match(options)
+}
+
 // PatroniElsewhere is the refusal of a Patroni that cannot be paused, or made to forget the old database.
 // It would not let the restored one lead.
 func PatroniElsewhere(evidence, otherwise string) error {
@@ -24,11 +34,19 @@ func PatroniElsewhere(evidence, otherwise string) error {
 
 // checkPatroni objects to a data directory that is run by a Patroni of which Kubernetes knows nothing.
 func (r *run) checkPatroni() error {
-	if !r.NoPatroniState || !hasPatroniFile(r.volume.data) {
+	var file string
+	switch {
+	case !r.NoPatroniState:
+		return nil
+	case hasPatroniFile(r.volume.data):
+		file = patroniFile
+	case startedByPatroni(r.volume.data):
+		file = "postmaster.opts"
+	default:
 		return nil
 	}
-	file := filepath.Join(r.Directory, patroniFile)
-	return PatroniElsewhere(file+" on claim "+r.Claim+" shows that Patroni runs this database", ". If Patroni is no longer used, delete that file")
+	return PatroniElsewhere(filepath.Join(r.Directory, file)+" on claim "+r.Claim+" shows that Patroni runs this database",
+		". If Patroni is no longer used, delete that file")
 }
 
 // checkPatroniOfBackup does the same by the restored files, where the volume has no database to go by.

@@ -254,7 +254,7 @@ func TestPostgresRestoreThatIsStoppedRemovesItsCopy(t *testing.T) {
 func TestPostgresPatroniThatKubernetesDoesNotKnowIsRefused(t *testing.T) {
 	w := newWorld(t)
 	file := filepath.Join(w.Data(), patroniFile)
-	require.NoError(t, os.WriteFile(file, []byte(`{"ttl": 30}`), 0o644))
+	w.HandToPatroni("{ttl: 40}")
 	w.Start()
 	o := w.options(w.Site.Backup("incr"))
 	w.Stop()
@@ -274,4 +274,21 @@ func TestPostgresPatroniThatKubernetesDoesNotKnowIsRefused(t *testing.T) {
 	_, err = Restore(t.Context(), w.Volume, o, quietly)
 	requireError(t, err, api.CauseRefused, "patroni.dynamic.json in backup")
 	require.NoDirExists(t, w.Data())
+}
+
+func TestPostgresPatroniWithNoDynamicConfigurationIsRefused(t *testing.T) {
+	w := newWorld(t)
+	w.HandToPatroni("{}")
+	require.NoFileExists(t, filepath.Join(w.Data(), patroniFile))
+	o := w.options("")
+	o.NoPatroniState = true
+
+	_, err := w.check(o)
+	requireError(t, err, api.CauseRefused, "pgdata/postmaster.opts on claim data", "etcd")
+
+	// A start without Patroni ends the refusal.
+	w.Start()
+	w.Stop()
+	_, err = w.check(o)
+	require.NoError(t, err)
 }

@@ -91,9 +91,9 @@ func At(t testing.TB, volume, repository string) *Site {
 // Data is the data directory.
 func (s *Site) Data() string { return filepath.Join(s.Volume, Directory) }
 
-// Command prepares pgbackrest or one of the server's programs, as user postgres.
+// Command prepares pgbackrest, patroni or one of the server's programs, as user postgres.
 func (s *Site) Command(name string, args ...string) *exec.Cmd {
-	if name != "pgbackrest" {
+	if name != "pgbackrest" && name != "patroni" {
 		name = filepath.Join(s.Programs, name)
 	}
 	uid, gid := User(s.T)
