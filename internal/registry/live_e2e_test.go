@@ -131,6 +131,7 @@ func TestRegistryAbandonedUploadGoesBesideAStalledOne(t *testing.T) {
 func TestRegistryImagesOfDeletedTagsNeedNoConsent(t *testing.T) {
 	s, client := st.Gated(t, st.Registry3, "")
 	images := pushMany(s, 1, "latest")
+	s.Push("library/app0", "v1", st.Image("kept"))
 	_, err := client.Expect(http.StatusAccepted, http.MethodDelete, "/v2/library/app0/manifests/latest", nil)
 	require.NoError(t, err)
 
