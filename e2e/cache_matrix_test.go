@@ -184,7 +184,8 @@ var cacheRows = []row{
 		})
 		trap.remove()
 		recovery.Wait().Expect(0, cachePart(t))
-		require.Empty(t.T, t.Pods(kube.LabelOperation))
+		// The kubelet removes the ended pod a moment after it has been released.
+		t.Eventually(func() error { return jobUnless(len(t.Pods(kube.LabelOperation)) == 0, "the executor's pod is still there") })
 		t.AddWorker()
 	}),
 }
