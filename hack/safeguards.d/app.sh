@@ -16,3 +16,4 @@ unit "app: a repeated key in a manifest" internal/app/manifest/fields.go 's/f\[k
 unit "app: an alias cycle" internal/app/manifest/limits.go 's/if !ended \{/if false \&\& !ended {/' ./internal/app/manifest WhatWouldExhaustTheReader/a_cycle_in_a_body
 unit "app: an alias bomb" internal/app/manifest/limits.go 's/if e.aliased > /if false \&\& e.aliased > /' ./internal/app/manifest WhatWouldExhaustTheReader/many_small_bombs
 unit "app: a kept object that gains an owner" internal/app/consent.go 's/ && !g.kept\[o.UID\]//' ./internal/app AKeptObjectThatGainsAnOwner
+unit "app: a copy of the label of Kubernetes' roles" internal/app/system.go 's/return byAPIServer && /return meta.Labels["kubernetes.io\/bootstrapping"] != "" || byAPIServer \&\& /' ./internal/app OnlyKubernetesOwnObjects

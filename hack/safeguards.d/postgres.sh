@@ -17,3 +17,5 @@ bed "postgres: Patroni's store, by its command line" internal/postgres/patroni.g
 bed "postgres: the rehearsal before an overwrite" internal/postgres/restore.go 's/err := r.rehearse\(ctx\)/err := ctx.Err()/' ./internal/postgres WithoutRoom
 bed "postgres: the WAL behind a link" internal/postgres/link.go 's/v.wal.dir = dir/_ = dir/' ./internal/postgres LinkedWALIsRestored
 bed "postgres: the old data's WAL" internal/postgres/link.go 's/s.copyEntries\(s.wal.dir, next\)/nil/' ./internal/postgres LinkedWALOfAStandby
+bed "postgres: a foreign timeline in the archive" internal/postgres/backrest.go 's/"--type=default", "--target-timeline=current"/"--type=none"/' ./internal/postgres NewerBackrest
+bed "postgres: a limit that was raised" internal/postgres/recover.go 's/!l.raise\(s.said\(\).exhausted, reached\)/reached != nil/' ./internal/postgres RecoversPastSettings/18
