@@ -185,7 +185,9 @@ var cacheRows = []row{
 		trap.remove()
 		recovery.Wait().Expect(0, cachePart(t))
 		// The kubelet removes the ended pod a moment after it has been released.
-		t.Eventually(func() error { return jobUnless(len(t.Pods(kube.LabelOperation)) == 0, "the executor's pod is still there") })
+		t.Eventually(func() error {
+			return jobUnless(len(t.Pods(kube.LabelOperation)) == 0, "the executor's pod is still there")
+		})
 		t.AddWorker()
 	}),
 }

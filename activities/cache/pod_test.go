@@ -13,7 +13,9 @@ import (
 func TestCacheExecutorHasTheBuildersSELinuxLevel(t *testing.T) {
 	source := newWorld(t).builder
 	executor := &target{nodeSpec: nodeSpec{Config: config}, op: &activities.Operation{}}
-	level := func() string { return executor.pod(source, builder.Location{}).Spec.SecurityContext.SELinuxOptions.Level }
+	level := func() string {
+		return executor.pod(source, builder.Location{}).Spec.SecurityContext.SELinuxOptions.Level
+	}
 
 	source.Spec.SecurityContext = &corev1.PodSecurityContext{SELinuxOptions: &corev1.SELinuxOptions{Level: "s0:c1,c2"}}
 	require.Equal(t, "s0:c1,c2", level())

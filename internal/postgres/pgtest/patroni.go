@@ -16,8 +16,8 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/storetest"
 )
 
-// patronis numbers the servers' loopback addresses. Each keeps the default port, after which its socket is named.
-var patronis atomic.Int32
+// lastAddress gives each server a loopback address of its own. Each keeps the default port, after which its socket is named.
+var lastAddress atomic.Int32
 
 // HandToPatroni lets a real Patroni, with its state in a real etcd, lead the stopped database once. It leaves
 // the data directory as that Patroni does when it stops. Dynamic is Patroni's dynamic configuration, in YAML.
@@ -40,7 +40,7 @@ postgresql:
   {data_dir: %q, bin_dir: %q, listen: "127.0.1.%d:5432", connect_address: "db-0:5432", pgpass: %q,
    parameters: {unix_socket_directories: %q}, authentication: {superuser: {username: postgres}, replication: {username: postgres}}}
 bootstrap: {dcs: %s}
-`, clients, storetest.FreeAddress(s.T), s.Data(), s.Programs, patronis.Add(1), filepath.Join(s.private, "pgpass"), s.private, dynamic), 0o644))
+`, clients, storetest.FreeAddress(s.T), s.Data(), s.Programs, lastAddress.Add(1), filepath.Join(s.private, "pgpass"), s.private, dynamic), 0o644))
 	output, err := os.Create(log)
 	require.NoError(s.T, err)
 	defer output.Close()
