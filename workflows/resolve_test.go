@@ -59,13 +59,21 @@ func TestResolveDoesNotAnswerWhatCameUpAfterTheQuestion(t *testing.T) {
 	}, reasons)
 }
 
-func TestEachQuestionHasAnEventOfItsOwn(t *testing.T) {
+// swappedAfterTheQuestion returns a world whose operation has asked about half-done work, and whose claim
+// was replaced afterwards.
+func swappedAfterTheQuestion(t *testing.T) *world {
+	t.Helper()
 	w := newWorld(t)
 	w.careful = true
 	w.advance("op", 4)
 	w.change(w.crash)
 	require.ErrorContains(t, w.restore(t.Context(), "op"), "half done")
 	w.change(func() { w.claimUID = "second" })
+	return w
+}
+
+func TestEachQuestionHasAnEventOfItsOwn(t *testing.T) {
+	w := swappedAfterTheQuestion(t)
 
 	_, err := w.shared.Restore(t.Context(), activities.EndInput{ID: "op", Resolution: &api.Resolution{Objections: "half-done"}})
 
@@ -83,12 +91,7 @@ func TestEachQuestionHasAnEventOfItsOwn(t *testing.T) {
 }
 
 func TestQuestionStandsWhenRestoreIsStartedAfresh(t *testing.T) {
-	w := newWorld(t)
-	w.careful = true
-	w.advance("op", 4)
-	w.change(w.crash)
-	require.ErrorContains(t, w.restore(t.Context(), "op"), "half done")
-	w.change(func() { w.claimUID = "second" })
+	w := swappedAfterTheQuestion(t)
 
 	stuck, _ := errors.AsType[*temporal.ApplicationError](w.restore(t.Context(), "op"))
 
