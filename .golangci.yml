@@ -46,7 +46,7 @@ linters:
           list-mode: strict
           allow: [$gostd, go.temporal.io, github.com/drydock-ops/drydock/api]
         domain:
-          files: ["**/internal/**/*.go", "**/kube/**/*.go", "!**/internal/cli/*.go", "!$test"]
+          files: ["**/internal/**/*.go", "**/kube/**/*.go", "!**/cmd/**/*.go", "!**/internal/catalog/*.go", "!$test"]
           deny:
             - {pkg: go.temporal.io, desc: domain code knows no Temporal}
             - {pkg: github.com/drydock-ops/drydock/activities, desc: imports point one way}

@@ -5,7 +5,7 @@ import (
 	"os"
 	_ "time/tzdata" // the image has no zone files
 
-	"github.com/drydock-ops/drydock/internal/cli"
+	"github.com/drydock-ops/drydock/cmd/drydock/internal/cli"
 )
 
 func main() { os.Exit(cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr)) }

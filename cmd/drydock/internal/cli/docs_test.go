@@ -16,7 +16,7 @@ import (
 // eachInDocs calls check with the groups of each match in the manual.
 func eachInDocs(t *testing.T, pattern string, check func(page string, groups []string)) {
 	var pages []string
-	for _, glob := range []string{"../../*.md", "../../docs/*.md", "../../examples/*/*.md"} {
+	for _, glob := range []string{"../../../../*.md", "../../../../docs/*.md", "../../../../examples/*/*.md"} {
 		more, err := filepath.Glob(glob)
 		require.NoError(t, err)
 		pages = append(pages, more...)
@@ -57,7 +57,7 @@ func TestCommandsInTheDocsParse(t *testing.T) {
 
 func TestConfigurationsInTheDocsAreValid(t *testing.T) {
 	t.Setenv("DRYDOCK_IMAGE", "drydock:1")
-	files := []string{"../../examples/worker.yaml", "../../hack/demo.d/worker.yaml"}
+	files := []string{"../../../../examples/worker.yaml", "../../../../hack/demo.d/worker.yaml"}
 	eachInDocs(t, "(?s)```yaml\n((?:image|targets|apps):.*?)```", func(page string, block []string) {
 		files = append(files, filepath.Join(t.TempDir(), filepath.Base(page)))
 		require.NoError(t, os.WriteFile(files[len(files)-1], []byte(block[1]), 0o600))
