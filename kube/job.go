@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/executor"
+	"github.com/drydock-ops/drydock/internal/kubemessage"
 )
 
 const (
@@ -166,7 +166,7 @@ func (c *Cluster) WhyNoPod(ctx context.Context, job *batchv1.Job) error {
 		return Waiting("Job %s/%s has not created its pod", job.Namespace, job.Name)
 	}
 	message := events.Items[len(events.Items)-1].Message
-	if strings.Contains(message, "violates PodSecurity") {
+	if kubemessage.ViolatesPodSecurity(message) {
 		return api.Failed("the executor cannot start: %s", message)
 	}
 	return Waiting("%s", message)

@@ -3,12 +3,12 @@ package kube
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/drydock-ops/drydock/internal/executor"
+	"github.com/drydock-ops/drydock/internal/kubemessage"
 )
 
 // Terminated returns proof that no container of the pod runs or ever will, or nil. Proof is the
@@ -36,7 +36,7 @@ func Terminated(pod *corev1.Pod) *executor.Termination {
 		return termination(pod, status.ContainerStatuses[max(0, slices.IndexFunc(status.ContainerStatuses, failed))])
 	case over && failedInit >= 0 && !restarts(pod):
 		return termination(pod, status.InitContainerStatuses[failedInit])
-	case over && len(all) == 0 && strings.HasPrefix(status.Message, "Pod was rejected"):
+	case over && len(all) == 0 && kubemessage.RejectedByKubelet(status.Message):
 		return &executor.Termination{Reason: status.Message}
 	case over && kubeletStopped(pod):
 		return &executor.Termination{Ran: true, ExitCode: -1, Reason: "its pod was stopped before all containers had started"}

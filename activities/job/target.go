@@ -3,7 +3,6 @@ package job
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,6 +10,7 @@ import (
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/executor"
+	"github.com/drydock-ops/drydock/internal/kubemessage"
 	"github.com/drydock-ops/drydock/kube"
 	"github.com/drydock-ops/drydock/kube/stop"
 )
@@ -88,11 +88,11 @@ func (t *target) rehearse(ctx context.Context) error {
 }
 
 func notAdmitted(err error) error {
-	switch {
-	case !kube.Rejected(err):
+	if !kube.Rejected(err) {
 		return fmt.Errorf("creating the Job as a dry run: %w", err)
-	case strings.Contains(err.Error(), "exceeded quota"):
-		return nil // stopping the workloads may make room
+	}
+	if _, full := kubemessage.ExceededQuota(err); full {
+		return nil // Stopping the workloads may make room.
 	}
 	return api.Refused("the cluster would not admit the Job: %v", err)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/kubemessage"
 	"github.com/drydock-ops/drydock/kube"
 )
 
@@ -38,7 +38,7 @@ func ticks(ctx context.Context) (watch.Interface, error) {
 // cluster objects to a plain pod, it tries the workloads' own.
 func (s Stop) probe(ctx context.Context) (rejected bool, err error) {
 	rejected, err = s.try(ctx, plainPod())
-	for i := 0; (kube.Rejected(err) || byWebhook(err)) && i < len(s.Set.Members); i++ {
+	for i := 0; (kube.Rejected(err) || kubemessage.FromWebhook(err)) && i < len(s.Set.Members); i++ {
 		if l, unread := read(ctx, s.Cluster, s.Set.Namespace, s.Set.Members[i].Workload); unread == nil {
 			rejected, err = s.try(ctx, l.pod)
 		}
@@ -60,18 +60,12 @@ func (s Stop) try(ctx context.Context, template corev1.PodTemplateSpec) (rejecte
 	switch {
 	case err == nil:
 		return false, nil
-	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "'"+PolicyName(s.Scope)+"'"):
+	case kubemessage.DeniedByPolicy(err, PolicyName(s.Scope)):
 		return true, nil
-	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), " quota: "):
+	case kubemessage.DeniedByQuota(err):
 		return false, nil // quotas are judged after policies
 	}
 	return false, fmt.Errorf("creating a pod in namespace %s as a dry run: %w", s.Set.Namespace, err)
-}
-
-// byWebhook recognises a webhook's objection or outage. A validating one is asked after the policies,
-// so it stops masking ours once that is in force.
-func byWebhook(err error) bool {
-	return err != nil && (strings.Contains(err.Error(), "admission webhook ") || strings.Contains(err.Error(), "failed calling webhook "))
 }
 
 func withVolume(volumes []corev1.Volume, v corev1.Volume) []corev1.Volume {
@@ -103,7 +97,7 @@ func (s Stop) checkPolicy(ctx context.Context) error {
 
 func (s Stop) inForce(ctx context.Context) error {
 	switch rejected, err := s.probe(ctx); {
-	case byWebhook(err):
+	case kubemessage.FromWebhook(err):
 		return kube.Waiting("ValidatingAdmissionPolicy %s cannot be proved in force (%v)", PolicyName(s.Scope), err)
 	case kube.Rejected(err):
 		return api.Refused("there is no way to prove that new pods are kept off the claims: %v", err)
@@ -117,7 +111,7 @@ func (s Stop) outOfForce(ctx context.Context) error {
 	switch rejected, err := s.probe(ctx); {
 	case rejected:
 		return kube.Waiting("ValidatingAdmissionPolicy %s was deleted, and is still in force", PolicyName(s.Scope))
-	case kube.Rejected(err) || byWebhook(err) || apierrors.IsNotFound(err):
+	case kube.Rejected(err) || kubemessage.FromWebhook(err) || apierrors.IsNotFound(err):
 		return nil // what rejects the probe now is not ours to remove
 	default:
 		return err

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/app"
+	"github.com/drydock-ops/drydock/internal/kubemessage"
 	"github.com/drydock-ops/drydock/kube"
 )
 
@@ -63,7 +63,7 @@ func (c *Client) delete(ctx context.Context, e *app.Entry) error {
 		options.PropagationPolicy = new(metav1.DeletePropagationForeground)
 	}
 	err := c.at(shelf{kind, e.Namespace}).Delete(ctx, e.Name, *options)
-	if apierrors.IsConflict(err) && strings.Contains(err.Error(), "UID") {
+	if kubemessage.OtherUID(err) {
 		return nil // another object has the name, as Await will see
 	}
 	return kube.IgnoreNotFound(err)

@@ -3,27 +3,26 @@ package rollout
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	resourcehelper "k8s.io/component-helpers/resource"
-)
 
-// exceededQuota matches the API server's answer, which is the only place where it shows a rejected pod's
-// share after defaults and webhooks. Quotas are checked last, so every other check has passed by then.
-var exceededQuota = regexp.MustCompile(`exceeded quota: (\S+), requested: (\S+), used: (\S+), limited: (\S+)$`)
+	"github.com/drydock-ops/drydock/internal/kubemessage"
+)
 
 // afterRelease judges a rejection again. The trial asked for one more pod, but most rollouts stop an old pod
 // first, which frees its share of a quota. It returns nil if the new pods fit then.
 func (s *state) afterRelease(rejection error) error {
-	match := exceededQuota.FindStringSubmatch(rejection.Error())
-	if match == nil {
+	// The rejection is the only place where the API server shows the pod's share after defaults and webhooks.
+	// Quotas are checked last, so every other check has passed by then.
+	quota, ok := kubemessage.ExceededQuota(rejection)
+	if !ok {
 		return rejection
 	}
-	requested, used, limited := parseAmounts(match[2]), parseAmounts(match[3]), parseAmounts(match[4])
+	requested, used, limited := parseAmounts(quota.Requested), parseAmounts(quota.Used), parseAmounts(quota.Limited)
 	for _, name := range slices.Sorted(maps.Keys(requested)) {
 		needed, limit := used[name], limited[name]
 		for _, pod := range s.pods {
@@ -35,11 +34,11 @@ func (s *state) afterRelease(rejection error) error {
 			needed.Add(requested[name])
 		}
 		if needed.Cmp(limit) > 0 {
-			return fmt.Errorf("quota %s allows %s of %s, and %s would be needed", match[1], &limit, name, &needed)
+			return fmt.Errorf("quota %s allows %s of %s, and %s would be needed", quota.Name, &limit, name, &needed)
 		}
 	}
 	if s.surges && len(s.pods) > 0 {
-		return &surgeError{quota: match[1], requested: match[2]}
+		return &surgeError{quota: quota.Name, requested: quota.Requested}
 	}
 	return nil
 }
