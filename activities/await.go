@@ -157,7 +157,7 @@ func (w *watch) vanished(ctx context.Context) error {
 	return errPodDeleted
 }
 
-var errPodDeleted = api.Failed("the executor's pod was deleted")
+var errPodDeleted = &api.Error{Cause: api.CauseFailed, Code: "PodDeleted", Message: "the executor's pod was deleted"}
 
 // mayGoOn checks the time limit, the writers and the node.
 func (w *watch) mayGoOn(ctx context.Context, pod *corev1.Pod) error {

@@ -61,6 +61,9 @@ func classify(ctx context.Context, err error) error {
 		return ctx.Err()
 	case Final(err):
 		final := api.AsError(err)
+		if final.Code != "" {
+			return temporal.NewApplicationError(final.Message, string(final.Cause), final.Code)
+		}
 		return temporal.NewApplicationError(final.Message, string(final.Cause))
 	}
 	return err

@@ -48,7 +48,7 @@ func weigh(ending, own *api.Error, ran bool) *api.Error {
 		return own
 	case !ran:
 		return ending
-	case own == nil && (ending.Cause == api.CauseCanceled || ending.Message == errPodDeleted.Error()):
+	case own == nil && (ending.Cause == api.CauseCanceled || ending.Code == errPodDeleted.Code):
 		// The work was done before the request to stop reached it.
 		return nil
 	case ending.Cause == api.CauseCanceled:

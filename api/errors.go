@@ -25,6 +25,8 @@ func (c Cause) Known() bool { return c == CauseFailed || c.ExitStatus() > 1 }
 type Error struct {
 	Cause   Cause  `json:"cause"`
 	Message string `json:"message"`
+	// Code names the few errors on which a later decision depends, so that none depends on a Message.
+	Code string `json:"code,omitempty"`
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -94,7 +96,11 @@ func AsError(err error) *Error {
 	if err == nil {
 		return nil
 	}
-	return &Error{Cause: cmp.Or(CauseOf(err), CauseFailed), Message: err.Error()}
+	whole := &Error{Cause: cmp.Or(CauseOf(err), CauseFailed), Message: err.Error()}
+	if e, ok := errors.AsType[*Error](err); ok {
+		whole.Code = e.Code
+	}
+	return whole
 }
 
 // Err is the inverse of AsError: it keeps a nil *Error from becoming a non-nil error.

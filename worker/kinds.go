@@ -6,16 +6,48 @@ import (
 	"reflect"
 
 	"github.com/drydock-ops/drydock/activities"
+	"github.com/drydock-ops/drydock/activities/app"
+	"github.com/drydock-ops/drydock/activities/cache"
+	"github.com/drydock-ops/drydock/activities/job"
+	"github.com/drydock-ops/drydock/activities/members"
+	"github.com/drydock-ops/drydock/activities/postgres"
+	"github.com/drydock-ops/drydock/activities/registry"
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/strictyaml"
 )
 
+// kinds are the kinds of target, by their key in the configuration. The permissions that each needs are in
+// deploy/chart/rbac/KEY.yaml.
+var kinds = map[string]kind{
+	"registry": targetKind(func(env activities.Env, targets map[string]registry.Config) parts {
+		return parts{Kinds: named{"registry": &registry.Kind{Env: env, Targets: targets}}, Activities: &registry.Rules{Targets: targets}}
+	}),
+	cache.KindName: targetKind(func(env activities.Env, targets map[string]cache.Config) parts {
+		both := named{cache.KindName: &cache.Kind{Env: env, Targets: targets}, cache.NodeKindName: &cache.NodeKind{Env: env}}
+		return parts{Kinds: both, Activities: &cache.FanOut{Env: env}}
+	}),
+	"apps": sectionKind(func(env activities.Env, config app.Config) parts {
+		return parts{Kinds: named{"apps": &app.Kind{Env: env, Config: config}}, Activities: &app.Activities{Env: env}}
+	}),
+	"members": targetKind(func(env activities.Env, targets map[string]members.Config) parts {
+		kind := &members.Kind{Env: env, Targets: targets}
+		return parts{Kinds: named{"members": kind}, Activities: &members.Steps{Env: env}, Run: kind.Guard, Uninstall: kind.Uninstall}
+	}),
+	postgres.Name: targetKind(func(env activities.Env, targets map[string]postgres.Config) parts {
+		kind := &postgres.Kind{Env: env, Targets: targets}
+		return parts{Kinds: named{postgres.Name: kind}, Activities: &postgres.Activities{Kind: kind}}
+	}),
+	"job": targetKind(func(env activities.Env, targets map[string]job.Config) parts {
+		return parts{Kinds: named{"job": &job.Kind{Env: env, Targets: targets}}, Activities: &job.Reports{Ledger: env.Ledger}}
+	}),
+}
+
+// named holds kinds by the name under which their workflows open an operation.
+type named = map[string]activities.Kind
+
 // parts are what one kind of target adds to a worker. Making them must not use the environment yet.
 type parts struct {
-	// Kinds are by the name that the kind's workflows give to operate.
-	Kinds map[string]activities.Kind
-	// Workflows are registered under their functions' names.
-	Workflows []any
+	Kinds named
 	// Activities, if set, is a pointer to a struct whose exported methods are all activities.
 	Activities any
 	// Run, if set, runs beside the worker until ctx ends.
@@ -24,7 +56,7 @@ type parts struct {
 	Uninstall func(ctx context.Context) error
 }
 
-// kind is the registration of a kind of target, which a file of this package makes in its init.
+// kind tells the worker how to read the settings of one kind of target, and what to build from them.
 type kind struct {
 	// section is set if the kind's settings stand at the top of the configuration, and not in targets.
 	section  bool
@@ -40,12 +72,9 @@ type settings interface{ Validate() error }
 // warned settings repeat the warnings about them in the plans of their operations.
 type warned interface{ SetWarnings([]api.Warning) }
 
-var kinds = map[string]kind{}
-
-// registerKind makes name a key of a target in the configuration, and of the kind in parts.Kinds that
-// diagnoses it. Its rules are in deploy/chart/rbac/NAME.yaml.
-func registerKind[Settings settings](name string, wire func(activities.Env, map[string]Settings) parts) {
-	kinds[name] = kind{
+// targetKind is a kind whose settings stand in each of its targets.
+func targetKind[Settings settings](wire func(activities.Env, map[string]Settings) parts) kind {
+	return kind{
 		settings: reflect.TypeFor[Settings](),
 		decode: func(node strictyaml.Node, warnings []api.Warning) (settings, error) {
 			var s Settings
@@ -65,13 +94,12 @@ func registerKind[Settings settings](name string, wire func(activities.Env, map[
 	}
 }
 
-// registerSection is for a kind whose targets are not configured one by one. It is wired with the zero
-// value if the configuration has no such section.
-func registerSection[Settings settings](name string, wire func(activities.Env, Settings) parts) {
-	registerKind(name, func(env activities.Env, sections map[string]Settings) parts { return wire(env, sections[""]) })
-	k := kinds[name]
+// sectionKind is a kind whose targets are not configured one by one. It is wired with the zero value if the
+// configuration has no such section.
+func sectionKind[Settings settings](wire func(activities.Env, Settings) parts) kind {
+	k := targetKind(func(env activities.Env, sections map[string]Settings) parts { return wire(env, sections[""]) })
 	k.section = true
-	kinds[name] = k
+	return k
 }
 
 func (c *Config) wire(env activities.Env) (all []parts, byName map[string]activities.Kind) {

@@ -169,13 +169,7 @@ func (w *running) register(worker sdk.Worker) (background []func(context.Context
 
 // RegisterWorkflows registers every workflow with a worker, or with a replayer of histories.
 func RegisterWorkflows(registry interface{ RegisterWorkflow(workflow any) }) {
-	all, _ := new(Config).wire(activities.Env{})
-	for _, p := range append(all, parts{Workflows: []any{
-		workflows.Recover, workflows.EndAbandoned, workflows.ListOperations, workflows.GetOperation, workflows.ListItems,
-		workflows.ListTargets, workflows.Diagnose, workflows.CheckSchedule,
-	}}) {
-		for _, workflow := range p.Workflows {
-			registry.RegisterWorkflow(workflow)
-		}
+	for _, workflow := range workflows.All() {
+		registry.RegisterWorkflow(workflow)
 	}
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
+var appWorkflows = []any{AppRecord, AppReconcile, AppPreview, AppDelete, AppUpload}
+
 const kindApp = "apps"
 
 // apps only names activities. It is never called.

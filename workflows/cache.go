@@ -11,6 +11,8 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
+var cacheWorkflows = []any{CacheScan, CacheClean, CacheNode}
+
 // cacheActivities only names activities. It is never called.
 var cacheActivities *cache.FanOut
 

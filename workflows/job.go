@@ -9,6 +9,8 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
+var jobWorkflows = []any{JobRun}
+
 // JobRun runs a target's own Job while its workloads are stopped. It takes an api.JobRunRequest.
 func JobRun(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
 	return operate(ctx, "job", request, func(op *operation, ctx workflow.Context) error {

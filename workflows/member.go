@@ -9,6 +9,8 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
+var memberWorkflows = []any{MemberRetire}
+
 // memberSteps only names activities. It is never called.
 var memberSteps *members.Steps
 

@@ -4,6 +4,7 @@ package workflows
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"go.temporal.io/sdk/temporal"
@@ -12,6 +13,12 @@ import (
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
 )
+
+// All returns every workflow function, to be registered under its own name.
+func All() []any {
+	general := []any{Recover, EndAbandoned, ListOperations, GetOperation, ListItems, ListTargets, Diagnose, CheckSchedule}
+	return slices.Concat(general, registryWorkflows, cacheWorkflows, appWorkflows, memberWorkflows, postgresWorkflows, jobWorkflows)
+}
 
 // shared only names activities. It is never called.
 var shared *activities.Activities
@@ -42,7 +49,9 @@ func execute(ctx workflow.Context, summary string, activity any, input ...any) w
 // cause reads an api.Error back from the error of an activity or of a child workflow.
 func cause(err error) *api.Error {
 	if failure, ok := errors.AsType[*temporal.ApplicationError](err); ok && api.Cause(failure.Type()).Known() {
-		return &api.Error{Cause: api.Cause(failure.Type()), Message: failure.Message()}
+		known := &api.Error{Cause: api.Cause(failure.Type()), Message: failure.Message()}
+		_ = failure.Details(&known.Code) // Most errors have no details, or details that are not a code.
+		return known
 	}
 	if temporal.IsCanceledError(err) {
 		return errCanceled

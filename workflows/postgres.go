@@ -14,6 +14,8 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
+var postgresWorkflows = []any{PostgresRestore, PostgresDiscard, PostgresPart, PostgresExpire, PostgresState}
+
 // postgresActivities only names activities. It is never called.
 var postgresActivities *postgres.Activities
 

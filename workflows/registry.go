@@ -5,8 +5,11 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/drydock-ops/drydock/activities/registry"
 	"github.com/drydock-ops/drydock/api"
 )
+
+var registryWorkflows = []any{RegistryGC, RegistryCheck, RegistryUndo, RegistryRules}
 
 const kindRegistry = "registry"
 
@@ -23,4 +26,10 @@ func RegistryCheck(ctx workflow.Context, request json.RawMessage) (api.RawResult
 // RegistryUndo puts back what collections set aside. It takes an api.RegistryUndoRequest.
 func RegistryUndo(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
 	return operate(ctx, kindRegistry, request, (*operation).runJob)
+}
+
+// RegistryRules returns a target's retention rules, by which a client knows that a collection can remove tags.
+func RegistryRules(ctx workflow.Context, target string) ([]api.Retention, error) {
+	var rules *registry.Rules // only names the activity
+	return once[[]api.Retention](ctx, "Read the configuration", rules.ReadRegistryRules, target)
 }

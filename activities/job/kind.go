@@ -2,13 +2,12 @@ package job
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/kube"
 	"github.com/drydock-ops/drydock/kube/stop"
 )
@@ -27,12 +26,20 @@ type spec struct {
 	FailureIsSafe bool                   `json:"failureIsSafe,omitempty"`
 }
 
+const kindName = "job"
+
+var operations = catalog.NewKind(kindName,
+	catalog.Describe("Stop the target's workloads, run its Job once, and start them again", (*Kind).planRun),
+)
+
 // Decode implements activities.Kind.
 func (*Kind) Decode(workflow string, data []byte) (api.Request, error) {
-	if workflow != api.WorkflowJobRun {
-		return nil, api.BadInput("%s is not a workflow of a job target", workflow)
-	}
-	return api.Decode[api.JobRunRequest](data)
+	return operations.Decode(workflow, data)
+}
+
+// Plan implements activities.Kind.
+func (k *Kind) Plan(ctx context.Context, request api.Request) (activities.Snapshot, error) {
+	return operations.Plan(ctx, k, request)
 }
 
 // Namespace implements activities.Kind.
@@ -40,9 +47,9 @@ func (k *Kind) Namespace(target string) string { return k.Targets[target].Namesp
 
 // Diagnose implements activities.Kind.
 func (k *Kind) Diagnose(ctx context.Context, name string) error {
-	config, ok := k.Targets[name]
-	if !ok {
-		return activities.UnknownTarget("job", name, k.Targets)
+	config, err := catalog.Target(kindName, name, k.Targets)
+	if err != nil {
+		return err
 	}
 	t, err := k.survey(ctx, name, config, nil)
 	if err != nil {
@@ -51,33 +58,33 @@ func (k *Kind) Diagnose(ctx context.Context, name string) error {
 	return t.rehearse(ctx)
 }
 
-// Plan implements activities.Kind. It makes all of a dry run's checks.
-func (k *Kind) Plan(ctx context.Context, request api.Request) (snapshot activities.Snapshot, err error) {
-	r, _ := request.(api.JobRunRequest) // Decode made it
-	config, ok := k.Targets[r.Target]
-	if !ok {
-		return snapshot, activities.UnknownTarget("job", r.Target, k.Targets)
+// planRun makes all of a dry run's checks, so a dry run needs no further activity.
+func (k *Kind) planRun(ctx context.Context, r api.JobRunRequest) (plan catalog.Plan[spec, api.JobRunReport], err error) {
+	config, err := catalog.Target(kindName, r.Target, k.Targets)
+	if err != nil {
+		return plan, err
 	}
 	parameters, err := values(config.Parameters, r.Parameters)
 	if err != nil {
-		return snapshot, err
+		return plan, err
 	}
 	t, err := k.survey(ctx, r.Target, config, parameters)
 	if err != nil {
-		return snapshot, err
+		return plan, err
 	}
 	if err := t.rehearse(ctx); err != nil {
-		return snapshot, err
+		return plan, err
 	}
 	states, err := t.States(ctx)
 	if err != nil {
-		return snapshot, err
+		return plan, err
 	}
-	snapshot = activities.Snapshot{Namespace: config.Namespace, Subject: t.Set.Subject(), ReadOnly: r.DryRun, Foreign: true, Timeouts: config.Timeouts}
+	plan.Snapshot = activities.Snapshot{Namespace: config.Namespace, Subject: t.Set.Subject(), ReadOnly: r.DryRun, Foreign: true, Timeouts: config.Timeouts}
 	if !r.DryRun {
-		snapshot.Locks = append(t.Set.Locks(), activities.TargetLock(r.Target))
+		plan.Locks = append(t.Set.Locks(), activities.TargetLock(r.Target))
 	}
-	return activities.With(snapshot, t.spec, t.spec.report(r.DryRun, states))
+	plan.Spec, plan.Report = t.spec, t.spec.report(r.DryRun, states)
+	return plan, nil
 }
 
 // survey returns the target as it is now, with no operation: it can be read and rehearsed.
@@ -91,16 +98,9 @@ func (k *Kind) survey(ctx context.Context, name string, config Config, parameter
 
 // Bind implements activities.JobKind.
 func (k *Kind) Bind(op *activities.Operation) (activities.Target, error) {
-	s, err := specOf(op)
+	s, err := catalog.SpecOf[spec](op)
 	return &target{
 		Stop: stop.Stop{Cluster: k.Env.Cluster, Set: s.Set, Scope: op.Scope(), Epoch: op.Epoch, RestoreEpoch: op.RestoreEpoch(), JobUID: op.JobUID},
 		spec: s, op: op,
 	}, err
-}
-
-func specOf(op *activities.Operation) (s spec, err error) {
-	if err := json.Unmarshal(op.Plan.Spec, &s); err != nil {
-		return s, fmt.Errorf("reading the snapshot of operation %s: %w", op.ID, err)
-	}
-	return s, nil
 }

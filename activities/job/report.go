@@ -2,13 +2,11 @@ package job
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/ledger"
 	"github.com/drydock-ops/drydock/kube"
 	"github.com/drydock-ops/drydock/kube/stop"
@@ -41,23 +39,15 @@ type Reports struct{ Ledger *ledger.Ledger }
 
 // JobReport stores the counts that drain recorded, and the Job's termination message.
 func (r *Reports) JobReport(ctx context.Context, id string) error {
-	op, err := activities.Load(ctx, r.Ledger, id)
+	op, s, err := catalog.Load[spec](ctx, r.Ledger, id)
 	if err != nil || op.Termination == nil {
 		return err
 	}
-	s, err := specOf(op)
+	states, err := catalog.AdmissionOf[[]stop.State](op)
 	if err != nil {
 		return err
-	}
-	var states []stop.State
-	if err := json.Unmarshal(op.Admission, &states); err != nil {
-		return fmt.Errorf("reading the admission of operation %s: %w", id, err)
 	}
 	report := s.report(false, states)
 	report.Output = strings.TrimSpace(op.Termination.Message)
-	encoded, err := json.Marshal(report)
-	if err != nil {
-		return err
-	}
-	return r.Ledger.SetReport(ctx, id, encoded)
+	return catalog.SetReport(ctx, r.Ledger, id, report)
 }

@@ -8,45 +8,34 @@ import (
 	"strings"
 
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/executor"
+	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/ledger"
 	"github.com/drydock-ops/drydock/internal/misread"
 	"github.com/drydock-ops/drydock/internal/registry"
 	"github.com/drydock-ops/drydock/kube/sidecar"
 )
 
-// CheckInput is what ExecutorCheck reads. The other two read the collector's own options.
-type CheckInput struct {
-	Deep bool `json:"deep,omitempty"`
+// planCollection finds what is wrong with a request before a Job is spent on it.
+func (k *Kind) planCollection(ctx context.Context, r api.RegistryGCRequest) (plan catalog.Plan[spec, api.RegistryGCReport], err error) {
+	if err := k.checkCollection(ctx, r); err != nil {
+		return plan, err
+	}
+	plan, err = planJob(ctx, k, r.Target, r.DryRun, api.RegistryGCReport{DryRun: r.DryRun, Warnings: []api.Warning{}})
+	if r.Exclusive {
+		plan.Spec.Mode = sidecar.Exclusive
+	}
+	return plan, err
 }
 
-// Input implements activities.Target.
-func (t *target) Input(ctx context.Context) ([]byte, error) {
-	request, err := t.kind.Decode(t.op.Workflow, t.op.Request)
-	if err != nil {
-		return nil, err
+func (t *target) collectionInput(ctx context.Context, r api.RegistryGCRequest) (options registry.Options, err error) {
+	options = Options(t.Config, r)
+	options.Remote = t.pushesPaused()
+	options.Warnings = slices.Concat(t.Warnings, misread.Find("", t.op.Request))
+	if options.Approved, err = t.kind.approved(ctx, r.Plan); err != nil {
+		return options, err
 	}
-	// Online, the executor must see a gate's lock: that proves that the two share their locks.
-	paused := t.Mode == sidecar.Exclusive
-	switch r := request.(type) {
-	case api.RegistryGCRequest:
-		options := Options(t.Config, r)
-		options.Remote = paused
-		options.Warnings = slices.Concat(t.Warnings, misread.Find("", t.op.Request))
-		if options.Approved, err = t.kind.approved(ctx, r.Plan); err != nil {
-			return nil, err
-		}
-		options.InUse, options.Consulted = t.kind.inUse(ctx, t.Config)
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		return executor.Pack(options)
-	case api.RegistryUndoRequest:
-		return executor.Pack(registry.UndoOptions{DryRun: r.DryRun, Remote: paused})
-	case api.RegistryCheckRequest:
-		return executor.Pack(CheckInput{Deep: r.Deep})
-	}
-	return nil, api.Failed("no executor runs %s", t.op.Workflow)
+	options.InUse, options.Consulted = t.kind.inUse(ctx, t.Config)
+	return options, ctx.Err()
 }
 
 // Options joins a request with its target's configuration.
@@ -61,7 +50,6 @@ func Options(c Config, r api.RegistryGCRequest) registry.Options {
 	}
 }
 
-// checkCollection finds what is wrong with a request before a Job is spent on it.
 func (k *Kind) checkCollection(ctx context.Context, r api.RegistryGCRequest) error {
 	if _, err := registry.ReadRefs("keepRefs", strings.NewReader(strings.Join(r.KeepRefs, "\n"))); err != nil {
 		return err

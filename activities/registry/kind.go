@@ -3,13 +3,13 @@ package registry
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/catalog"
+	"github.com/drydock-ops/drydock/internal/misread"
 	"github.com/drydock-ops/drydock/kube"
 	"github.com/drydock-ops/drydock/kube/distribution"
 	"github.com/drydock-ops/drydock/kube/sidecar"
@@ -33,39 +33,20 @@ type spec struct {
 	Warnings []api.Warning `json:"warnings,omitempty"`
 }
 
+const kindName = "registry"
+
 // Decode implements activities.Kind.
 func (*Kind) Decode(workflow string, data []byte) (api.Request, error) {
-	switch workflow {
-	case api.WorkflowRegistryGC:
-		return decodeCollection(data)
-	case api.WorkflowRegistryCheck:
-		return api.Decode[api.RegistryCheckRequest](data)
-	case api.WorkflowRegistryUndo:
-		return api.Decode[api.RegistryUndoRequest](data)
+	request, err := operations.Decode(workflow, data)
+	if collection, ok := request.(api.RegistryGCRequest); ok && err == nil {
+		misread.KeepBlankLists(data, collection.Retention)
 	}
-	return nil, api.BadInput("%s is not a workflow of a registry target", workflow)
+	return request, err
 }
 
-// decodeCollection reads a rule's null list as an empty one. The ledger keeps a request as it was decoded,
-// and would otherwise lose the blank that the plan has to warn of.
-func decodeCollection(data []byte) (api.RegistryGCRequest, error) {
-	request, err := api.Decode[api.RegistryGCRequest](data)
-	if err != nil {
-		return request, err
-	}
-	var written struct {
-		Retention []struct{ Repos, KeepTags json.RawMessage }
-	}
-	_ = json.Unmarshal(data, &written) // without it, only the warning is lost
-	for i, rule := range written.Retention {
-		if string(rule.Repos) == "null" {
-			request.Retention[i].Repos = []string{}
-		}
-		if string(rule.KeepTags) == "null" {
-			request.Retention[i].KeepTags = []string{}
-		}
-	}
-	return request, nil
+// Plan implements activities.Kind.
+func (k *Kind) Plan(ctx context.Context, request api.Request) (activities.Snapshot, error) {
+	return operations.Plan(ctx, k, request)
 }
 
 // Namespace implements activities.Kind.
@@ -73,9 +54,9 @@ func (k *Kind) Namespace(target string) string { return k.Targets[target].Namesp
 
 // Diagnose implements activities.Kind.
 func (k *Kind) Diagnose(ctx context.Context, target string) error {
-	config, ok := k.Targets[target]
-	if !ok {
-		return activities.UnknownTarget("registry", target, k.Targets)
+	config, err := catalog.Target(kindName, target, k.Targets)
+	if err != nil {
+		return err
 	}
 	d := k.deployment(config)
 	admission, err := d.Admission(ctx)
@@ -98,39 +79,19 @@ func (k *Kind) Diagnose(ctx context.Context, target string) error {
 	return nil
 }
 
-// Plan implements activities.Kind.
-func (k *Kind) Plan(ctx context.Context, request api.Request) (activities.Snapshot, error) {
-	name := request.TargetName()
-	config, ok := k.Targets[name]
-	if !ok {
-		return activities.Snapshot{}, activities.UnknownTarget("registry", name, k.Targets)
-	}
-	snapshot := activities.Snapshot{Namespace: config.Namespace, Timeouts: config.Timeouts}
-	var report any
-	var exclusive bool
-	switch r := request.(type) {
-	case api.RegistryGCRequest:
-		snapshot.ReadOnly, exclusive, report = r.DryRun, r.Exclusive, api.RegistryGCReport{DryRun: r.DryRun, Warnings: []api.Warning{}}
-		if err := k.checkCollection(ctx, r); err != nil {
-			return snapshot, err
-		}
-	case api.RegistryCheckRequest:
-		snapshot.ReadOnly, report = true, api.RegistryCheckReport{Deep: r.Deep, Warnings: []api.Warning{}}
-	case api.RegistryUndoRequest:
-		snapshot.ReadOnly, report = r.DryRun, api.RegistryUndoReport{DryRun: r.DryRun, Warnings: []api.Warning{}}
-	}
-
-	s, subject, err := k.survey(ctx, config)
+// planJob is the part of a plan that all operations on a registry share. One that writes takes the target and
+// its volume. The report is the result's until the executor has delivered its own.
+func planJob[Report any](ctx context.Context, k *Kind, target string, readOnly bool, report Report) (plan catalog.Plan[spec, Report], err error) {
+	config, err := catalog.Target(kindName, target, k.Targets)
 	if err != nil {
-		return snapshot, err
+		return plan, err
 	}
-	if snapshot.Subject = subject; !snapshot.ReadOnly {
-		snapshot.Locks = []string{activities.TargetLock(name), kube.ClaimLock(config.Namespace, s.Store.Claim)}
+	plan.Snapshot, plan.Report = activities.Snapshot{Namespace: config.Namespace, Timeouts: config.Timeouts, ReadOnly: readOnly}, report
+	plan.Spec, plan.Subject, err = k.survey(ctx, config)
+	if !readOnly {
+		plan.Locks = []string{activities.TargetLock(target), kube.ClaimLock(config.Namespace, plan.Spec.Store.Claim)}
 	}
-	if exclusive {
-		s.Mode = sidecar.Exclusive
-	}
-	return activities.With(snapshot, s, report)
+	return plan, err
 }
 
 // survey finds the store, and the node and the mode in which it can be collected now.
@@ -178,12 +139,8 @@ func place(writers []corev1.Pod) (mode sidecar.Mode, node string) {
 
 // Bind implements activities.JobKind.
 func (k *Kind) Bind(op *activities.Operation) (activities.Target, error) {
-	t := &target{kind: k, op: op}
-	if err := json.Unmarshal(op.Plan.Spec, &t.spec); err != nil {
-		return nil, fmt.Errorf("reading the snapshot of operation %s: %w", op.ID, err)
-	}
-	t.deployment = k.deployment(t.Config)
-	return t, nil
+	s, err := catalog.SpecOf[spec](op)
+	return &target{spec: s, kind: k, op: op, deployment: k.deployment(s.Config)}, err
 }
 
 func (k *Kind) deployment(c Config) sidecar.Deployment {

@@ -15,17 +15,6 @@ import (
 	"github.com/drydock-ops/drydock/kube/sidecar"
 )
 
-// The hidden commands that do the work, each with the rootdirectory as its argument.
-const (
-	ExecutorGC    = "registry-gc"
-	ExecutorCheck = "registry-check"
-	ExecutorUndo  = "registry-undo"
-)
-
-var executors = map[string]string{
-	api.WorkflowRegistryGC: ExecutorGC, api.WorkflowRegistryCheck: ExecutorCheck, api.WorkflowRegistryUndo: ExecutorUndo,
-}
-
 // target is a registry as one operation sees it.
 type target struct {
 	spec
@@ -65,7 +54,7 @@ func (t *target) Executor(ctx context.Context) (pod corev1.PodTemplateSpec, fact
 	if registry.Store != t.Store {
 		return pod, nil, api.Refused("Deployment %s kept its images in %s, and now in %s", t.deployment, t.Store, registry.Store)
 	}
-	container := kube.ExecutorContainer(t.Image, executors[t.op.Workflow], registry.Root)
+	container := kube.ExecutorContainer(t.Image, executors[t.op.Workflow].command, registry.Root)
 	container.Resources = t.Config.Resources
 	container.VolumeMounts = []corev1.VolumeMount{{
 		Name: "store", MountPath: registry.Mount.MountPath, SubPath: registry.Mount.SubPath, ReadOnly: t.op.Plan.ReadOnly,
@@ -98,6 +87,11 @@ func (t *target) Executor(ctx context.Context) (pod corev1.PodTemplateSpec, fact
 	pod.Spec.Affinity, pod.Spec.NodeSelector = kube.OnNode(t.Node), nil
 	node, err := t.deployment.Cluster.NodeFact(ctx, t.Node)
 	return pod, append(facts, node), err
+}
+
+// Input implements activities.Target.
+func (t *target) Input(ctx context.Context) ([]byte, error) {
+	return executors[t.op.Workflow].input(t, ctx)
 }
 
 // Admission is always open: an operation never begins under another's. Looking at the writers here

@@ -89,3 +89,20 @@ func review(name string, value json.RawMessage) string {
 	}
 	return fmt.Sprintf("%[1]dm is read as %[1]d minute%[2]s; for %[1]d month%[2]s, write %[3]dd", count, plural, 30*count)
 }
+
+// KeepBlankLists makes a list that a request's retention rule wrote as null an empty list in the decoded rules.
+// The ledger stores a request as it was decoded, and would otherwise lose the blank that Find has to warn of.
+func KeepBlankLists(request []byte, rules []api.Retention) {
+	var written struct {
+		Retention []struct{ Repos, KeepTags json.RawMessage }
+	}
+	_ = json.Unmarshal(request, &written) // If this fails, only the warning is lost.
+	for i, rule := range written.Retention {
+		if string(rule.Repos) == "null" {
+			rules[i].Repos = []string{}
+		}
+		if string(rule.KeepTags) == "null" {
+			rules[i].KeepTags = []string{}
+		}
+	}
+}

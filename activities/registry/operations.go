@@ -1,0 +1,75 @@
+package registry
+
+import (
+	"context"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/catalog"
+	"github.com/drydock-ops/drydock/internal/executor"
+	"github.com/drydock-ops/drydock/internal/registry"
+	"github.com/drydock-ops/drydock/kube/sidecar"
+)
+
+// These name the hidden "drydock executor" commands that do the work. Each takes the registry's rootdirectory.
+const (
+	ExecutorGC    = "registry-gc"
+	ExecutorCheck = "registry-check"
+	ExecutorUndo  = "registry-undo"
+)
+
+var operations = catalog.NewKind(kindName,
+	catalog.Describe("Remove what no tag needs, and tags that retention expires", (*Kind).planCollection),
+	catalog.Describe("Find tags that would not pull", (*Kind).planCheck),
+	catalog.Describe("Put back what collections with an undo window set aside", (*Kind).planUndo),
+)
+
+// executors says, for each operation, which command its Job runs and how that command's input is made.
+var executors = map[string]program{
+	api.WorkflowRegistryGC:    runs(ExecutorGC, (*target).collectionInput),
+	api.WorkflowRegistryCheck: runs(ExecutorCheck, (*target).checkInput),
+	api.WorkflowRegistryUndo:  runs(ExecutorUndo, (*target).undoInput),
+}
+
+type program struct {
+	command string
+	input   func(*target, context.Context) ([]byte, error)
+}
+
+func runs[Request api.Request, Input any](command string, input func(*target, context.Context, Request) (Input, error)) program {
+	return program{command: command, input: func(t *target, ctx context.Context) ([]byte, error) {
+		request, err := catalog.RequestOf[Request](t.op)
+		if err != nil {
+			return nil, err
+		}
+		typed, err := input(t, ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		return executor.Pack(typed)
+	}}
+}
+
+// pushesPaused tells the executor that it need not find a gate's lock on the volume. An online executor must
+// find one, because that proves that it shares its file locks with the gate.
+func (t *target) pushesPaused() bool { return t.Mode == sidecar.Exclusive }
+
+// CheckInput is what ExecutorCheck reads. The other executors read the collector's own options.
+type CheckInput struct {
+	Deep bool `json:"deep,omitempty"`
+}
+
+func (k *Kind) planCheck(ctx context.Context, r api.RegistryCheckRequest) (catalog.Plan[spec, api.RegistryCheckReport], error) {
+	return planJob(ctx, k, r.Target, true, api.RegistryCheckReport{Deep: r.Deep, Warnings: []api.Warning{}})
+}
+
+func (*target) checkInput(_ context.Context, r api.RegistryCheckRequest) (CheckInput, error) {
+	return CheckInput{Deep: r.Deep}, nil
+}
+
+func (k *Kind) planUndo(ctx context.Context, r api.RegistryUndoRequest) (catalog.Plan[spec, api.RegistryUndoReport], error) {
+	return planJob(ctx, k, r.Target, r.DryRun, api.RegistryUndoReport{DryRun: r.DryRun, Warnings: []api.Warning{}})
+}
+
+func (t *target) undoInput(_ context.Context, r api.RegistryUndoRequest) (registry.UndoOptions, error) {
+	return registry.UndoOptions{DryRun: r.DryRun, Remote: t.pushesPaused()}, nil
+}

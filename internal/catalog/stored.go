@@ -1,0 +1,56 @@
+package catalog
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/drydock-ops/drydock/activities"
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/ledger"
+)
+
+// Load reads an operation from the ledger, with the Spec that its plan function returned.
+func Load[Spec any](ctx context.Context, l *ledger.Ledger, id string) (op *activities.Operation, spec Spec, err error) {
+	if op, err = activities.Load(ctx, l, id); err == nil {
+		spec, err = SpecOf[Spec](op)
+	}
+	return op, spec, err
+}
+
+// SpecOf returns the Spec that the operation's plan function returned.
+func SpecOf[Spec any](op *activities.Operation) (Spec, error) {
+	return read[Spec](op, "snapshot", op.Plan.Spec)
+}
+
+// RequestOf returns the operation's request. It is not validated again, because a newer worker with stricter
+// rules must still be able to finish what an older one accepted.
+func RequestOf[Request api.Request](op *activities.Operation) (Request, error) {
+	return read[Request](op, "request", op.Request)
+}
+
+// ReportOf returns the operation's report as it stands in the ledger.
+func ReportOf[Report any](op *activities.Operation) (Report, error) {
+	return read[Report](op, "report", op.Report)
+}
+
+// AdmissionOf returns the admission that the drain step recorded before it closed it.
+func AdmissionOf[Admission any](op *activities.Operation) (Admission, error) {
+	return read[Admission](op, "admission", op.Admission)
+}
+
+// SetReport replaces the report of an unfinished operation.
+func SetReport[Report any](ctx context.Context, l *ledger.Ledger, id string, report Report) error {
+	encoded, err := json.Marshal(report)
+	if err != nil {
+		return fmt.Errorf("encoding the report of operation %s: %w", id, err)
+	}
+	return l.SetReport(ctx, id, encoded)
+}
+
+func read[Value any](op *activities.Operation, what string, stored json.RawMessage) (value Value, err error) {
+	if err := json.Unmarshal(stored, &value); err != nil {
+		return value, fmt.Errorf("reading the %s of operation %s: %w", what, op.ID, err)
+	}
+	return value, nil
+}
