@@ -16,22 +16,23 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// AwaitInput is one slice of the wait for an executor.
+// AwaitInput is the input of one call of Await. The workflow waits for an executor in a series of such calls, each at
+// most Slice long, so that its status query stays up to date.
 type AwaitInput struct {
 	ID        string        `json:"id"`
 	GrantedAt time.Time     `json:"grantedAt"`
 	Slice     time.Duration `json:"slice"`
-	// Known is the workflow's view. A change of state ends the slice early.
+	// Known is the state that the workflow last saw. Await returns early if the executor's state differs from it.
 	Known api.Activity `json:"known"`
 }
 
-// Awaited is what a slice saw last.
+// Awaited is the executor's state at the end of one call of Await.
 type Awaited struct {
 	api.Activity
 	Terminated bool `json:"terminated,omitempty"`
 }
 
-// Await watches the executor and the writers. An error from it makes restore stop the executor.
+// Await watches the executor and the other writers. If it fails, the restore step stops the executor.
 func (a *Activities) Await(ctx context.Context, in AwaitInput) (Awaited, error) {
 	j, err := a.job(ctx, in.ID)
 	if err != nil {
@@ -58,7 +59,7 @@ func (a *Activities) Await(ctx context.Context, in AwaitInput) (Awaited, error) 
 		case kube.Terminated(pod) != nil:
 			return a.storeTermination(ctx, j, pod, kube.Terminated(pod))
 		}
-		// The pause keeps a flapping state from filling the history.
+		// The short delay keeps a state that flips back and forth from filling the workflow's history.
 		if w.latest().Executor != in.Known.Executor && time.Since(began) > in.Slice/40 {
 			return nil
 		}
@@ -70,11 +71,11 @@ func (a *Activities) Await(ctx context.Context, in AwaitInput) (Awaited, error) 
 	return Awaited{Activity: w.latest(), Terminated: j.Termination != nil}, nil
 }
 
-// stopsExecutor reports whether err is something that the worker has seen. A request that the API server
-// turned down only means that the worker could not look, as when its RoleBinding is being replaced.
+// stopsExecutor reports whether err is a problem that the worker has observed. A request that the API server rejected
+// is not one: it only means that the worker could not look, as when its RoleBinding is being replaced.
 func stopsExecutor(err error) bool { return api.CauseOf(err) != "" && !kube.Rejected(err) }
 
-// watch is what one slice knows of the executor.
+// watch is what one call of Await knows about the executor.
 type watch struct {
 	*job
 	grantedAt time.Time
@@ -101,9 +102,11 @@ func (w *watch) see(ctx context.Context, state api.ExecutorState, waiting string
 	w.change(ctx, func(a *api.Activity) { a.Executor, a.Waiting = state, waiting })
 }
 
-// look returns the granted pod. An error is either a reason to stop it, or says why its state is unknown.
+// look reads the granted pod and checks that it may go on running. An error is either a reason to stop the pod (see
+// stopsExecutor), or says why its state is unknown.
 func (w *watch) look(ctx context.Context) (*corev1.Pod, error) {
-	// The Job is read first: conditions older than the pod's status cannot seem to contradict it.
+	// The Job is read before the pod. In the other order, a pod that ends between the two reads would seem to be
+	// running under a Job that has completed.
 	live, err := w.cluster.BatchV1().Jobs(w.Plan.Namespace).Get(ctx, w.Scope().Name(), metav1.GetOptions{})
 	if kube.IgnoreNotFound(err) != nil {
 		return nil, err
@@ -123,7 +126,7 @@ func (w *watch) look(ctx context.Context) (*corev1.Pod, error) {
 		return nil, err
 	}
 	if kube.ClaimsEnded(live) || pod.Status.Phase == corev1.PodFailed {
-		return nil, errors.New("the Job is said to have ended, but the kubelet has not reported its pod terminated")
+		return nil, errors.New("the Job's status says that it has ended, but the kubelet has not reported its pod terminated")
 	}
 	switch err := kube.WhyNotStarted(pod); {
 	case err == nil:
@@ -159,7 +162,8 @@ func (w *watch) vanished(ctx context.Context) error {
 
 var errPodDeleted = &api.Error{Cause: api.CauseFailed, Code: "PodDeleted", Message: "the executor's pod was deleted"}
 
-// mayGoOn checks the time limit, the writers and the node.
+// mayGoOn returns an error if the executor is past its time limit, another writer has appeared, or its node has stopped
+// reporting.
 func (w *watch) mayGoOn(ctx context.Context, pod *corev1.Pod) error {
 	if limit := w.Plan.Timeouts.Run; limit > 0 && time.Since(w.grantedAt) > limit.Std() {
 		return api.Failed("the executor was stopped at its time limit of %s", limit)
@@ -184,7 +188,7 @@ func (w *watch) mayGoOn(ctx context.Context, pod *corev1.Pod) error {
 	return errors.New("node " + pod.Spec.NodeName + " has stopped reporting")
 }
 
-// follow reads progress from the log for as long as the stream lasts. The next look opens it again.
+// follow reads progress from the pod's log in the background. If the stream ends, the next call opens it again.
 func (w *watch) follow(ctx context.Context, pod *corev1.Pod) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -196,7 +200,8 @@ func (w *watch) follow(ctx context.Context, pod *corev1.Pod) {
 		options := &corev1.PodLogOptions{Container: pod.Spec.Containers[0].Name, Follow: true, TailLines: new(int64(1))}
 		if log, err := w.cluster.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).Stream(ctx); err == nil {
 			defer log.Close()
-			_ = executor.Follow(log, func(p api.Progress) { // progress is a courtesy
+			// Progress is only for display, so a broken stream is not an error.
+			_ = executor.Follow(log, func(p api.Progress) {
 				w.change(ctx, func(a *api.Activity) { a.Progress = &p })
 			})
 		}
@@ -204,7 +209,8 @@ func (w *watch) follow(ctx context.Context, pod *corev1.Pod) {
 	}()
 }
 
-// storeTermination keeps the proof, with the report from the log if the receipt vouches for it.
+// storeTermination stores the proof that the executor ended. The report is read from the pod's log, and is accepted
+// only if it matches the hash in the receipt. Otherwise the receipt's short summary is stored.
 func (a *Activities) storeTermination(ctx context.Context, j *job, pod *corev1.Pod, proof *executor.Termination) error {
 	var report json.RawMessage
 	var items []json.RawMessage

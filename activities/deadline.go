@@ -12,15 +12,16 @@ import (
 )
 
 const (
-	// leastAttempt is the time that an attempt gets however late it begins, so that a worker's absence
-	// alone does not fail an operation.
+	// leastAttempt is the time that an attempt gets even if it begins after the deadline, so that an operation does not
+	// fail only because no worker was running.
 	leastAttempt = 2 * time.Minute
-	// leastRestoreAttempts keeps one passing error after such an absence from calling for a person.
+	// leastRestoreAttempts is how often restoring must fail before a person is asked. Without it, a single transient
+	// error after a worker's long absence would be enough.
 	leastRestoreAttempts = 8
 )
 
-// untilGrant is how long the steps from drain to grant may take together: the writers are certified in
-// drain and again in grant, and the executor's pod is created in between.
+// untilGrant is how long the steps from drain to grant may take together. The drain time-out counts twice, because the
+// writers are waited for in the drain step and again in the grant step.
 func (t Timeouts) untilGrant() api.Duration { return 2*t.Drain + t.Start }
 
 // drainedAt returns when the operation began to close admission, or the present if it has not yet.
@@ -35,8 +36,8 @@ func (op *Operation) drainedAt() time.Time {
 	return recorded.DrainedAt
 }
 
-// byDeadline runs one attempt at a step before the grant. Past the deadline, an error that would be
-// retried ends the operation instead, so that admission comes back.
+// byDeadline runs one attempt at a step before the grant. Once the deadline has passed, an error that would normally be
+// retried ends the operation instead, so that admission is reopened.
 func (j *job) byDeadline(ctx context.Context, step func(context.Context) error) error {
 	deadline := j.drainedAt().Add(j.Plan.Timeouts.untilGrant().Std())
 	attempt, cancel := context.WithTimeout(ctx, max(time.Until(deadline), leastAttempt))

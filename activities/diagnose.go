@@ -12,7 +12,7 @@ import (
 	"github.com/drydock-ops/drydock/deploy"
 )
 
-// ReadTargets returns the configured targets, with who holds each and its last result.
+// ReadTargets returns the configured targets, each with the operations that hold it and its last result.
 func (a *Activities) ReadTargets(ctx context.Context) ([]api.Target, error) {
 	targets := append([]api.Target{}, a.Targets...)
 	owners, err := a.Ledger.Owners(ctx)
@@ -33,21 +33,23 @@ func (a *Activities) ReadTargets(ctx context.Context) ([]api.Target, error) {
 	return targets, nil
 }
 
-// CheckScheduled returns why a schedule's request would be bad input each time that it ran.
+// CheckScheduled validates a schedule's request when the schedule is created, so that it does not fail on every run.
 func (a *Activities) CheckScheduled(_ context.Context, s api.Schedule) error {
 	var named struct {
 		Target string `json:"target"`
 	}
-	_ = json.Unmarshal(s.Request, &named) // a malformed request names no target
+	// A malformed request names no target, which is reported below.
+	_ = json.Unmarshal(s.Request, &named)
 	i := slices.IndexFunc(a.Targets, func(t api.Target) bool { return t.Name == named.Target })
 	if i < 0 {
-		return api.BadInput(`the worker has no target %q; "drydock targets" shows those that it has`, named.Target)
+		return api.BadInput(`the worker has no target %q; run "drydock targets" to list its targets`, named.Target)
 	}
 	_, err := a.Kinds[a.Targets[i].Kind].Decode(s.Workflow, s.Request)
 	return err
 }
 
-// DiagnoseWorker checks the ledger, the cluster, and each target with the permissions for it.
+// DiagnoseWorker runs the checks of "drydock doctor": the ledger, the cluster, and for each target the worker's
+// permissions and the target itself.
 func (a *Activities) DiagnoseWorker(ctx context.Context) ([]api.Finding, error) {
 	var findings []api.Finding
 	check := func(name, remedy string, do func(context.Context) error) bool {
@@ -69,9 +71,9 @@ func (a *Activities) DiagnoseWorker(ctx context.Context) ([]api.Finding, error) 
 		return findings, nil
 	}
 	for _, target := range a.Targets {
-		remedy := fmt.Sprintf("upgrade the chart with this target in its values, or grant the rules of deploy/chart/rbac/common.yaml and %s.yaml", target.Kind)
+		remedy := fmt.Sprintf("add this target to the chart's values and run helm upgrade; without the chart, grant the worker the rules in deploy/chart/rbac/common.yaml and %s.yaml", target.Kind)
 		if check("permissions for "+target.Name, remedy, func(ctx context.Context) error { return a.permitted(ctx, target) }) {
-			check("target "+target.Name, "mend that, or correct the target in the worker's configuration; until then its operations are refused",
+			check("target "+target.Name, "fix that problem, or correct the target in the worker's configuration; until then its operations are refused",
 				func(ctx context.Context) error { return a.Kinds[target.Kind].Diagnose(ctx, target.Name) })
 		}
 	}
@@ -87,7 +89,7 @@ func (a *Activities) noneNeedsAttention(ctx context.Context) error {
 	for i, op := range waiting {
 		ids[i] = op.ID
 	}
-	return fmt.Errorf("these need attention: %s", strings.Join(ids, ", "))
+	return fmt.Errorf("these operations need attention: %s", strings.Join(ids, ", "))
 }
 
 func (a *Activities) permitted(ctx context.Context, target api.Target) error {

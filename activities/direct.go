@@ -9,9 +9,10 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// EndDirectly ends an operation by restore's rules, with its anchor in place of the ledger. The anchor
-// stays, to tell the workflow what happened. A resolution stands in for proof that the executor ended,
-// and answers the objections that the workflow or an earlier call has shown.
+// EndDirectly ends an operation without Temporal or the ledger, as "drydock recover --direct" does. It follows the
+// rules of the restore step, and reads the operation from its anchor ConfigMap. The anchor is left in place to tell the
+// workflow what happened. A resolution replaces the proof that the executor ended, and overrules the objections that
+// the workflow or an earlier call has shown.
 func EndDirectly(ctx context.Context, env Env, kinds map[string]Kind, scope kube.Scope, resolution *api.Resolution) error {
 	err := endDirectly(ctx, env, kinds, scope, resolution)
 	asked := objectionsIn(err)
@@ -24,7 +25,8 @@ func EndDirectly(ctx context.Context, env Env, kinds map[string]Kind, scope kube
 	return err
 }
 
-// endDirectly does not record its objections as asked, because its caller may have nobody to show them to.
+// endDirectly is EndDirectly without recording the objections as shown. Automatic recovery calls it, and has nobody to
+// show them to.
 func endDirectly(ctx context.Context, env Env, kinds map[string]Kind, scope kube.Scope, resolution *api.Resolution) error {
 	anchor, err := env.Cluster.UpdateAnchor(ctx, scope, func(anchor *kube.Anchor) {
 		anchor.Revoked = true

@@ -50,14 +50,15 @@ func (i *inbound) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteAc
 	return nil, classify(ctx, err)
 }
 
-// classify types the errors that a retry will not mend. The workflow's retry policy lists those types.
+// classify gives a Temporal error type to the errors that a retry will not fix. The workflows' retry policy lists those
+// types as non-retryable.
 func classify(ctx context.Context, err error) error {
 	if _, typed := errors.AsType[*temporal.ApplicationError](err); typed {
 		return err
 	}
 	switch {
 	case ctx.Err() != nil:
-		// An error that an ending context provoked says nothing about the target.
+		// An error that was caused by the activity's cancellation says nothing about the target.
 		return ctx.Err()
 	case Final(err):
 		final := api.AsError(err)
@@ -69,7 +70,7 @@ func classify(ctx context.Context, err error) error {
 	return err
 }
 
-// Final reports whether trying again will not mend err.
+// Final reports whether err is permanent, so that trying again will not help.
 func Final(err error) bool { return api.CauseOf(err) != "" || kube.Rejected(err) }
 
 type heartbeatKey struct{}
@@ -79,7 +80,8 @@ type heartbeat struct {
 	latest api.Activity
 }
 
-// run beats even when there is nothing to say: cancellation arrives only in the answers.
+// run sends heartbeats even when there is no progress to report, because an activity learns of its cancellation only
+// from the answer to a heartbeat.
 func (h *heartbeat) run(ctx context.Context) {
 	for kube.Sleep(ctx, 500*time.Millisecond); ctx.Err() == nil; kube.Sleep(ctx, 500*time.Millisecond) {
 		h.mu.Lock()
@@ -89,7 +91,8 @@ func (h *heartbeat) run(ctx context.Context) {
 	}
 }
 
-// Report changes what the running activity's heartbeats tell those who follow the operation.
+// Report changes the progress that the running activity's heartbeats carry. The CLI shows it to whoever follows the
+// operation.
 func Report(ctx context.Context, change func(*api.Activity)) {
 	if h, ok := ctx.Value(heartbeatKey{}).(*heartbeat); ok {
 		h.mu.Lock()
@@ -98,7 +101,7 @@ func Report(ctx context.Context, change func(*api.Activity)) {
 	}
 }
 
-// Until is kube.Until, and reports what it waits for.
+// Until waits as kube.Until does, and also puts the reason for the wait into the activity's heartbeats.
 func Until(ctx context.Context, timeout time.Duration, check func(context.Context) error, watches ...kube.Watch) error {
 	return kube.Until(ctx, timeout, func(ctx context.Context) error {
 		err := check(ctx)
@@ -111,8 +114,8 @@ func Until(ctx context.Context, timeout time.Duration, check func(context.Contex
 	}, watches...)
 }
 
-// Remaining is what earlier attempts of this activity have left of a time-out. It is never so little
-// that a worker's absence alone decides the matter.
+// Remaining returns how much of a time-out the earlier attempts of this activity have left. A retry gets at least 30
+// seconds, so that an operation does not time out only because no worker was running.
 func Remaining(ctx context.Context, timeout api.Duration) time.Duration {
 	if !activity.IsActivity(ctx) || activity.GetInfo(ctx).Attempt == 1 {
 		return timeout.Std()

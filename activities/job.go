@@ -21,11 +21,12 @@ type job struct {
 	target  Target
 }
 
-// source is what drain records and the later steps compare.
+// source identifies the storage and the workload. The drain step records it, and later steps check that it has not
+// changed.
 type source struct {
 	Storage  []kube.Fact `json:"storage"`
 	Executor []kube.Fact `json:"executor"`
-	// SELinuxLevel is the workload's, read before the drain stops its pods.
+	// SELinuxLevel is that of the workload's pods. It is read before the drain step stops them.
 	SELinuxLevel string `json:"seLinuxLevel,omitempty"`
 	// DrainedAt is when admission began to close. Earlier releases did not record it.
 	DrainedAt time.Time `json:"drainedAt,omitzero"`
@@ -48,7 +49,7 @@ func (a *Activities) bind(op *Operation) (*job, error) {
 	return &job{Operation: op, cluster: a.Cluster, target: target}, err
 }
 
-// update takes the row that a write to the ledger returned.
+// update adopts the row that a write to the ledger returned, and passes that write's error on.
 func (j *job) update(op *Operation, err error) error {
 	if err == nil {
 		j.Operation.Operation = op.Operation
@@ -71,7 +72,7 @@ func (j *job) recordedSource() (recorded source, err error) {
 	return recorded, nil
 }
 
-// rebuild makes the Job from the live source, if that is still the one that drain recorded.
+// rebuild builds the Job from the live workload. It refuses if the source differs from what the drain step recorded.
 func (j *job) rebuild(ctx context.Context) (*batchv1.Job, error) {
 	recorded, err := j.recordedSource()
 	if err != nil {
@@ -106,13 +107,14 @@ func (j *job) writerWatches() []kube.Watch {
 	return append(j.target.Watches(), kube.Watching(j.cluster.CoreV1().Pods(j.Plan.Namespace), metav1.ListOptions{}))
 }
 
-// grantedPod returns the pod that holds the grant, or nil.
+// grantedPod returns the one pod that was allowed to run, or nil if it does not exist.
 func (j *job) grantedPod(ctx context.Context) (*corev1.Pod, error) {
 	pods, err := j.cluster.Pods(ctx, j.Scope())
 	return kube.ByUID(pods, j.PodUID), err
 }
 
-// usable returns why an anchor that was just read allows no further step, or nil.
+// usable takes the result of reading the anchor, the ConfigMap that records the operation in the cluster. It returns
+// why the operation may take no further step, or nil.
 func (j *job) usable(anchor *kube.Anchor, err error) error {
 	switch {
 	case err != nil:

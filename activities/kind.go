@@ -1,5 +1,8 @@
-// Package activities holds the side effects of operations. They join Kubernetes, the ledger and the
-// domain packages. Each kind of target has a package of its own below this one.
+// Package activities holds the side effects of operations: everything that reads or changes Kubernetes or the ledger
+// (Drydock's database). Each kind of target has a package of its own below this one.
+//
+// This package is part of Drydock's implementation and is not meant for other programs; its exported names are kept
+// only for compatibility.
 package activities
 
 import (
@@ -14,7 +17,7 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// Env is what a worker gives every kind. A direct recovery has only the Cluster.
+// Env is what a worker gives every kind of target. In "drydock recover --direct", only Cluster is set.
 type Env struct {
 	Cluster  *kube.Cluster
 	Ledger   *ledger.Ledger
@@ -24,59 +27,63 @@ type Env struct {
 	TaskQueue  string
 	// Namespace is the worker's own, if it runs in a pod.
 	Namespace string
-	// Image has this version of drydock at kube.Program.
+	// Image is the container image for executors. It has this version of drydock at the path kube.Program.
 	Image string
 }
 
-// Kind is one kind of target, with the targets that the configuration gives it.
+// Kind is one kind of target, such as registries, together with the configured targets of that kind.
 type Kind interface {
 	// Decode reads the request of one of the kind's workflows, usually with api.Decode.
 	Decode(workflow string, data []byte) (api.Request, error)
-	// Plan checks a request against today's configuration and freezes what the operation needs of it.
-	// It changes nothing.
+	// Plan checks a request against the current configuration, and copies what the operation needs of that
+	// configuration into a Snapshot. It changes nothing.
 	Plan(ctx context.Context, request api.Request) (Snapshot, error)
 	// Diagnose returns why an operation on the target would be refused now. It changes nothing.
 	Diagnose(ctx context.Context, target string) error
-	// Namespace is where the objects of a configured target's operations live, or "".
+	// Namespace returns the namespace in which operations on a target create their objects, or "" if they create none.
 	Namespace(target string) string
 }
 
-// JobKind is a kind whose operations run a Job by the six steps.
+// JobKind is a kind whose operations run a Job through the six steps: drain, submit, verify, grant, await and restore.
 type JobKind interface {
 	Kind
-	// Bind may use the operation and the cluster, but not the configuration: that may have changed.
+	// Bind returns the Target of one operation. It may use the operation and the cluster, but not the worker's
+	// configuration, which may have changed since the operation began.
 	Bind(op *Operation) (Target, error)
 }
 
-// Restorer is a kind without a Job that has something to put back however an operation ends, even
-// after its workflow was terminated. Restore is repeated until it succeeds, and an api.Error from it
-// makes the operation need attention.
+// Restorer is a kind that runs no Job, but has something to put back however an operation ends, even after its workflow
+// was terminated. Restore is repeated until it succeeds. If it returns an api.Error, the operation waits for a person.
 type Restorer interface {
 	Restore(ctx context.Context, op *Operation) error
 }
 
-// Target is what the six steps need from the target of one operation. An api.Error from a method ends
-// the operation; any other error is retried. Of a read-only operation only the first three are called.
+// Target is what the six steps need from the target of one operation. An api.Error from a method ends the operation;
+// any other error is retried. A read-only operation calls only the first three methods.
 type Target interface {
-	// Storage identifies the data. A change after the grant needs attention.
+	// Storage identifies the data, for example by the UIDs of a PVC and its volume. If these change after the executor
+	// was allowed to start, a person must decide whether writers may return.
 	Storage(ctx context.Context) ([]kube.Fact, error)
-	// Executor builds the pod from the live source, and names what else must hold until the grant.
+	// Executor builds the Job's pod from the live workload. It also returns the facts, such as the workload's UID, that
+	// must stay the same until the pod is allowed to start.
 	Executor(ctx context.Context) (corev1.PodTemplateSpec, []kube.Fact, error)
 	// Input is what the executor reads, made with executor.Pack.
 	Input(ctx context.Context) ([]byte, error)
 
-	// Admission reads admission before it is closed. It is stored, and comes back as the operation's.
+	// Admission reads the state that Close is about to change, such as replica counts. The result is stored, and Reopen
+	// finds it in Operation.Admission.
 	Admission(ctx context.Context) (json.RawMessage, error)
-	// Close closes admission, with every write fenced by the operation's Epoch.
+	// Close stops writers from writing to the target. Each of its writes to Kubernetes must be fenced by the
+	// operation's Epoch, so that an attempt that outlives the operation changes nothing.
 	Close(ctx context.Context) error
-	// Certify returns nil if no other pod can write, and kube.Waiting while that may still come to
-	// hold. Once the executor is running, either kind of objection stops it.
+	// Certify returns nil if no other pod can write. It returns kube.Waiting if one can, but waiting may help. While
+	// the executor is running, both kube.Waiting and an api.Error stop it.
 	Certify(ctx context.Context, running bool) error
-	// Reopen puts back the stored admission, fenced by RestoreEpoch, whether or not Close ran. It leaves
-	// alone an object that is gone, or that has been written at RestoreEpoch or later. It must not need
-	// the ledger or the request.
+	// Reopen puts back the stored admission, whether or not Close ran, with its writes fenced by RestoreEpoch. It skips
+	// an object that is gone, or that has been written at RestoreEpoch or later. It must not need the ledger or the
+	// request, because "drydock recover --direct" has neither.
 	Reopen(ctx context.Context) error
-	// Watches wake Certify, besides the namespace's pods.
+	// Watches returns the objects, besides the namespace's pods, whose changes should make Certify run again.
 	Watches() []kube.Watch
 }
 

@@ -16,7 +16,8 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// event is an outbox entry. Its name is the event's ID, the same on every delivery.
+// event makes an entry for the ledger's outbox. Its name is the event's ID, which stays the same when a delivery is
+// repeated.
 func event(status api.Status, occasion string) ledger.Record[ledger.Event] {
 	return ledger.Record[ledger.Event]{Name: eventID(status.ID, occasion), Value: ledger.Event{Status: status}}
 }
@@ -26,8 +27,8 @@ func eventID(id, occasion string) string {
 	return hex.EncodeToString(sum[:16]) + "-" + occasion
 }
 
-// attentionOccasion gives a question that follows a resolution an event of its own. Receivers would drop
-// it as a repeat if it had the ID of the first.
+// attentionOccasion returns the suffix of a needs-attention event's ID. A question that follows a resolution gets a
+// suffix of its own, or receivers would drop it as a duplicate of the first.
 func attentionOccasion(status api.Status) string {
 	if status.Attention == nil || status.Resolution == nil {
 		return "needs-attention"
@@ -35,7 +36,7 @@ func attentionOccasion(status api.Status) string {
 	return "needs-attention-" + fingerprint(status.Attention.Reason)
 }
 
-// Notify delivers an operation's pending events. Recovery repeats what this cannot deliver.
+// Notify delivers an operation's pending events. The Recover workflow later retries those that fail here.
 func (a *Activities) Notify(ctx context.Context, id string) error {
 	op, err := a.Ledger.Get(ctx, id)
 	if errors.Is(err, ledger.ErrNotFound) {
@@ -71,7 +72,7 @@ func (a *Activities) deliver(ctx context.Context, name string, pending ledger.Ev
 	if op.Plan.Subject.Name != "" {
 		err := a.Cluster.Record(ctx, kubernetesEvent(name, op, pending.Status))
 		if Final(err) {
-			zerolog.Ctx(ctx).Warn().Err(err).Msg("Kubernetes will not take the completion event")
+			zerolog.Ctx(ctx).Warn().Err(err).Msg("the API server rejected the operation's Event, so it is dropped")
 		} else {
 			failures = append(failures, err)
 		}

@@ -17,20 +17,21 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// Objection is one reason to keep admission closed that a person can overrule.
+// Objection is a reason to keep admission closed after an operation. A person can overrule it with "drydock resolve".
 type Objection struct {
-	// Name is what a resolution answers. It must change whenever the person would want to be asked again.
+	// Name identifies the objection in a resolution. It must change whenever the situation changes so much that the
+	// person should be asked again.
 	Name   string
 	Reason string
 }
 
-// Objector is a Target with objections of its own to reopening, such as work that may be half done.
+// Objector is a Target that can have its own reasons not to reopen admission, such as work that may be half done.
 type Objector interface {
 	// Objections changes nothing. Like Reopen, it must not need the ledger or the request.
 	Objections(ctx context.Context) ([]Objection, error)
 }
 
-// NewObjection names an objection after its reason, so that any change in the reason is a new question.
+// NewObjection derives an objection's name from its reason, so that a person is asked again if the reason changes.
 func NewObjection(subject, reason string) Objection {
 	return Objection{Name: subject + "-" + fingerprint(reason), Reason: reason}
 }
@@ -69,12 +70,13 @@ func objectionsIn(err error) string {
 	return strings.Join(names, ",")
 }
 
-// answers reports whether a resolution names this objection.
+// answers reports whether a person's resolution overrules the objection of this name.
 func answers(resolution *api.Resolution, name string) bool {
 	return resolution != nil && slices.Contains(strings.Split(resolution.Objections, ","), name)
 }
 
-// together returns the later resolution, answering also what the earlier one did.
+// together merges two resolutions. The result has the author and reason of the later one, and overrules the objections
+// of both.
 func together(earlier *api.Resolution, later api.Resolution) api.Resolution {
 	names := strings.Split(later.Objections, ",")
 	if earlier != nil {
@@ -85,8 +87,8 @@ func together(earlier *api.Resolution, later api.Resolution) api.Resolution {
 	return later
 }
 
-// mayReopen returns a question with every objection that no resolution has answered, or nil. All are
-// gathered before anyone is asked, so that one decision can rest on the whole picture.
+// mayReopen returns nil if admission may reopen, and otherwise a question with every objection that has not been
+// overruled. All objections are gathered first, so that a person sees the whole picture before deciding.
 func (j *job) mayReopen(ctx context.Context, found ...Objection) error {
 	if j.Plan.ReadOnly {
 		return nil
@@ -131,10 +133,10 @@ func (j *job) storageObjections(ctx context.Context) ([]Objection, error) {
 	return nil, err
 }
 
-// resolve records a person's decision beside the earlier ones.
+// resolve adds a person's decision to those that the ledger already has for the operation.
 func (a *Activities) resolve(ctx context.Context, op *Operation, resolution api.Resolution) error {
 	if resolution.Objections == "" && op.Attention != nil && op.Attention.Objections == "" {
-		// An earlier release asked the question. It showed one objection, and gave it no name.
+		// The question was asked by an earlier release, which showed a single objection and gave it no name.
 		resolution.Objections = fingerprint(op.Attention.Reason)
 	}
 	row, err := a.Ledger.Resolve(ctx, op.ID, together(op.Resolution, resolution))
@@ -146,9 +148,9 @@ func (a *Activities) resolve(ctx context.Context, op *Operation, resolution api.
 	return nil
 }
 
-// needsAttention records the question and queues its event. A question stands until it is answered, even
-// across a reset of the workflow, since a person may be acting on it. So the error's details are that
-// question, and its message is what has been found now.
+// needsAttention records a question for a person and queues its event. The recorded question stays the same until it is
+// answered, even if the workflow is reset, because someone may be acting on it. The returned error has that question in
+// its details, and the latest finding as its message.
 func (a *Activities) needsAttention(ctx context.Context, op *Operation, why error) error {
 	command := fmt.Sprintf(`drydock resolve %s --reason "..."`, api.ShellWord(op.ID))
 	attention := api.Attention{Reason: why.Error(), Objections: objectionsIn(why)}
@@ -167,7 +169,8 @@ func (a *Activities) needsAttention(ctx context.Context, op *Operation, why erro
 
 func (a *Activities) ask(ctx context.Context, op *Operation, attention api.Attention) error {
 	if attention.Objections != "" {
-		// The anchor tells a direct recovery what was asked. If this fails, that recovery asks for itself.
+		// The question is copied to the anchor for "drydock recover --direct". If this write fails, that command asks
+		// the question again.
 		_, _ = a.Cluster.UpdateAnchor(ctx, op.Scope(), func(anchor *kube.Anchor) { anchor.Asked = attention.Objections })
 	}
 	status := op.Result().Status

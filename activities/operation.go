@@ -16,17 +16,18 @@ import (
 	"github.com/drydock-ops/drydock/internal/ledger"
 )
 
-// Activities are those that every kind shares. Most take only an operation's ID: the ledger has the rest.
+// Activities holds the activities that every kind of target shares. Most take only an operation's ID, and read the rest
+// from the ledger.
 type Activities struct {
 	Env
 	Kinds map[string]Kind
-	// Targets are the configured ones, by name.
+	// Targets are the targets in the worker's configuration, sorted by name.
 	Targets []api.Target
 	// Webhook, if set, receives completion events.
 	Webhook func(ctx context.Context, eventID string, result api.RawResult) error
 	// Finished, if set, is told of each operation as it ends.
 	Finished func(*Operation)
-	// SearchAttributes is set while Temporal's namespace has Drydock's.
+	// SearchAttributes is true while Drydock's search attributes are registered in Temporal's namespace.
 	SearchAttributes *atomic.Bool
 }
 
@@ -45,7 +46,7 @@ func loaded(row *ledger.Operation, err error) (*Operation, error) {
 	return decode(row)
 }
 
-// OpenInput is what a workflow knows as it starts.
+// OpenInput is what a workflow knows about its operation when it starts.
 type OpenInput struct {
 	ID        string          `json:"id"`
 	Run       string          `json:"run"`
@@ -56,15 +57,15 @@ type OpenInput struct {
 	StartedAt time.Time       `json:"startedAt"`
 }
 
-// Opened is an operation that the ledger has.
+// Opened describes an operation once it is recorded in the ledger.
 type Opened struct {
 	Status           api.Status `json:"status"`
 	Kind             string     `json:"kind"`
 	SearchAttributes bool       `json:"searchAttributes,omitempty"`
 }
 
-// Open validates a request and records its operation. A run that was reset, or that repeats an
-// unfinished operation, inherits it.
+// Open validates a request and records its operation in the ledger. A workflow run that was reset, or that was started
+// again under the ID of an unfinished operation, continues that operation.
 func (a *Activities) Open(ctx context.Context, in OpenInput) (Opened, error) {
 	kind, err := a.kind(in.Kind)
 	if err != nil {
@@ -97,7 +98,7 @@ func (a *Activities) Open(ctx context.Context, in OpenInput) (Opened, error) {
 	return a.opened(op), nil
 }
 
-// Adopt opens an operation whose own workflow is gone.
+// Adopt is Open for an operation that is already in the ledger, but whose own workflow is gone.
 func (a *Activities) Adopt(ctx context.Context, id string) (Opened, error) {
 	op, err := Load(ctx, a.Ledger, id)
 	if err != nil {
@@ -120,7 +121,7 @@ func (a *Activities) kind(name string) (Kind, error) {
 	return kind, nil
 }
 
-// Take freezes the target's configuration for this operation, and makes it the target's owner.
+// Take stores a copy of the target's configuration with this operation, and locks the target for it.
 func (a *Activities) Take(ctx context.Context, id string) error {
 	op, err := Load(ctx, a.Ledger, id)
 	if err != nil || op.Snapshot != nil {
@@ -170,13 +171,14 @@ type EndInput struct {
 	Resolution *api.Resolution `json:"resolution,omitempty"`
 }
 
-// Revoke rules out a grant at once, without waiting for the step in flight to notice a cancellation.
+// Revoke records at once that no executor may start any more. The step in flight would notice a cancellation only with
+// its next heartbeat.
 func (a *Activities) Revoke(ctx context.Context, in EndInput) error {
 	_, err := loaded(a.Ledger.Revoke(ctx, in.ID, in.Why))
 	return err
 }
 
-// Finish stores the result and frees the target. The first result stands.
+// Finish stores the result and unlocks the target. If it is called again, the first result is kept.
 func (a *Activities) Finish(ctx context.Context, status api.Status) (api.RawResult, error) {
 	before, err := Load(ctx, a.Ledger, status.ID)
 	if errors.Is(err, ledger.ErrNotFound) {

@@ -14,11 +14,11 @@ func (a *Activities) ReadOperations(ctx context.Context, request api.ListRequest
 	return a.Ledger.List(ctx, request)
 }
 
-// ReadOperation returns what the ledger has of one operation.
+// ReadOperation returns an operation's result, or as much of its status as the ledger knows while it runs.
 func (a *Activities) ReadOperation(ctx context.Context, id string) (api.RawResult, error) {
 	op, err := a.Ledger.Get(ctx, id)
 	if errors.Is(err, ledger.ErrNotFound) {
-		return api.RawResult{}, api.BadInput(`there is no operation %q; "drydock list" shows those that there are`, id)
+		return api.RawResult{}, api.BadInput(`there is no operation %q; run "drydock list" to see the operations`, id)
 	}
 	if err != nil {
 		return api.RawResult{}, err
@@ -26,7 +26,7 @@ func (a *Activities) ReadOperation(ctx context.Context, id string) (api.RawResul
 	return op.Result(), nil
 }
 
-// ReadItems returns a page of an operation's long list.
+// ReadItems returns a page of a list that is too long for an operation's result, such as the tags that it removed.
 func (a *Activities) ReadItems(ctx context.Context, request api.ItemsRequest) (api.Page[json.RawMessage], error) {
 	if _, err := a.ReadOperation(ctx, request.ID); err != nil {
 		return api.Page[json.RawMessage]{}, err

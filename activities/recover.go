@@ -15,11 +15,11 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// recoveryPatience is how long one pass waits for any one thing. The next pass goes on from there.
+// recoveryPatience limits each wait in a run of RecoverAbandoned. The next run, a minute later, continues the work.
 const recoveryPatience = 45 * time.Second
 
-// RecoverAbandoned ends the operations that have lost their workflow, then what is left in the cluster
-// of operations that the ledger has finished or never knew, and then delivers overdue events.
+// RecoverAbandoned does three things. It ends the operations that have lost their workflow. It removes the objects left
+// in the cluster by operations that are finished in the ledger or missing from it. Then it delivers overdue events.
 func (a *Activities) RecoverAbandoned(ctx context.Context) (api.Recovery, error) {
 	found := api.Recovery{Operations: []api.Status{}, Warnings: []api.Warning{}}
 	warn := func(path string, err error) {
@@ -62,13 +62,14 @@ func (a *Activities) adoptAbandoned(ctx context.Context) (ids []string, err erro
 	}
 }
 
-// adopt starts EndAbandoned under the operation's own ID. Temporal allows one running workflow to an ID,
-// so that start is the compare-and-swap, and signals and queries keep their address.
+// adopt starts EndAbandoned under the operation's own ID. Temporal allows only one running workflow for an ID, so two
+// workers cannot both adopt the operation, and signals and queries still reach it under that ID.
 func (a *Activities) adopt(ctx context.Context, id string) (bool, error) {
 	if workflow, err := a.runningWorkflow(ctx, id); workflow != "" || err != nil {
 		return workflow == api.WorkflowEndAbandoned, err
 	}
-	// Read after Temporal was asked: a workflow that ended well has finished its row by now.
+	// The ledger is read after Temporal was asked, because a workflow that ended normally has marked its operation as
+	// finished by then.
 	if op, err := a.Ledger.Get(ctx, id); err != nil || op.Phase == ledger.Finished {
 		return false, err
 	}
@@ -92,7 +93,8 @@ func (a *Activities) runningWorkflow(ctx context.Context, id string) (string, er
 	return described.WorkflowType.Name, nil
 }
 
-// closed is spelt out so that a status of a later server, such as paused, counts as alive.
+// closed lists the statuses of a workflow that has ended. Any status that a later Temporal adds, such as paused,
+// therefore counts as running.
 var closed = []enumspb.WorkflowExecutionStatus{
 	enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED, enumspb.WORKFLOW_EXECUTION_STATUS_FAILED,
 	enumspb.WORKFLOW_EXECUTION_STATUS_CANCELED, enumspb.WORKFLOW_EXECUTION_STATUS_TERMINATED,

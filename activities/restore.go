@@ -15,8 +15,8 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// Restore revokes the grant, proves that the executor cannot write, and puts admission back. What it
-// cannot decide it reports as NeedsAttention, with an api.Attention in the details.
+// Restore stops the executor, proves that it cannot write any more, and reopens admission. If that takes a person's
+// decision, it returns a NeedsAttention error with an api.Attention in its details.
 func (a *Activities) Restore(ctx context.Context, in EndInput) (Verdict, error) {
 	op, err := loaded(a.Ledger.Revoke(ctx, in.ID, in.Why))
 	if errors.Is(err, ledger.ErrNotFound) {
@@ -70,15 +70,15 @@ func (a *Activities) restore(ctx context.Context, op *Operation) error {
 	return err
 }
 
-// secure returns nil once the executor provably cannot write and nothing objects to reopening, or once a
-// person has answered every objection.
+// secure returns nil once it is safe to reopen admission: either the executor provably cannot write and there is no
+// other objection, or a person has overruled every objection.
 func (a *Activities) secure(ctx context.Context, j *job) error {
 	anchor, err := j.revokeAnchor(ctx)
 	if err != nil {
 		return err
 	}
 	if anchor != nil && anchor.Resolution != nil {
-		// A direct recovery has recorded a decision, of which the ledger may know only a part.
+		// "drydock recover --direct" has recorded a person's decision on the anchor, which the ledger may not have yet.
 		if j.Resolution == nil || together(anchor.Resolution, *j.Resolution) != *j.Resolution {
 			if err := a.resolve(ctx, j.Operation, *anchor.Resolution); err != nil {
 				return err
@@ -96,7 +96,7 @@ func (a *Activities) secure(ctx context.Context, j *job) error {
 		}
 	}
 	if anchor != nil && anchor.Reopened {
-		// A direct recovery has put admission back, so an objection could not keep it closed.
+		// "drydock recover --direct" has reopened admission already, so an objection could not keep it closed.
 		return nil
 	}
 	return j.mayReopen(ctx, unproved...)
@@ -105,13 +105,14 @@ func (a *Activities) secure(ctx context.Context, j *job) error {
 func (j *job) revokeAnchor(ctx context.Context) (*kube.Anchor, error) {
 	anchor, err := j.cluster.UpdateAnchor(ctx, j.Scope(), func(anchor *kube.Anchor) { anchor.Revoked = true })
 	if Final(err) && j.PodUID == "" {
-		// An operation that may not even write its anchor has done nothing that needs a person.
+		// The worker is not even allowed to write the anchor, and no pod was granted, so nothing needs a person.
 		return nil, nil
 	}
 	return anchor, err
 }
 
-// prove stops the granted pod and waits for proof that it ended. Where none comes, the error is a question.
+// prove stops the granted pod and waits for the kubelet to report that it terminated. If no report comes, the error is
+// a question for a person.
 func (j *job) prove(ctx context.Context) (pod *corev1.Pod, proof *executor.Termination, err error) {
 	err = Until(ctx, 0, func(ctx context.Context) (err error) {
 		if pod, err = j.grantedPod(ctx); err != nil {
@@ -162,13 +163,14 @@ func (j *job) reopenAndClear(ctx context.Context) error {
 	}
 	err := j.cluster.DeleteAnchor(ctx, j.Scope())
 	if Final(err) {
-		zerolog.Ctx(ctx).Warn().Err(err).Msg("leaving the operation's record to recovery")
+		zerolog.Ctx(ctx).Warn().Err(err).Msg("could not delete the operation's ConfigMap; recovery will try again")
 		return nil
 	}
 	return err
 }
 
-// reopen puts admission back and removes the Job. The pods go last, with the evidence.
+// reopen puts admission back and then removes the Job. The pods are removed last, because their status is the evidence
+// that the executor ended.
 func (j *job) reopen(ctx context.Context) error {
 	if !j.Plan.ReadOnly {
 		if err := j.target.Reopen(ctx); err != nil {
@@ -177,7 +179,7 @@ func (j *job) reopen(ctx context.Context) error {
 	}
 	err := j.cluster.Clear(ctx, j.Scope())
 	if Final(err) && j.JobUID == "" {
-		// A worker that may not touch Jobs here has made none.
+		// The worker has no permission for Jobs in this namespace, so it has created none.
 		return nil
 	}
 	return err

@@ -16,26 +16,28 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// Snapshot is a target's configuration as one operation sees it from start to end. It holds no secret.
+// Snapshot is the copy of a target's configuration that one operation uses from start to end. It is stored in the
+// ledger and in a ConfigMap, so it must hold no secret.
 type Snapshot struct {
-	// Namespace holds the Job and the Events.
+	// Namespace is where the operation creates its Job and its Events.
 	Namespace string `json:"namespace"`
 	// Subject is the object that the operation's Kubernetes Events are about.
 	Subject corev1.ObjectReference `json:"subject,omitzero"`
-	// Locks are the names that the operation owns: TargetLock, and whatever targets can share.
+	// Locks are the names that no other operation may hold meanwhile: the TargetLock, and whatever two targets can
+	// share, such as a PVC.
 	Locks []string `json:"locks,omitempty"`
-	// Queue makes the operation wait for its locks instead of refusing.
+	// Queue makes the operation wait for its locks if another holds them. Otherwise it is refused.
 	Queue bool `json:"queue,omitempty"`
-	// Quiet leaves out the completion event, for a part of a larger operation.
+	// Quiet suppresses the completion event, as suits a child operation whose parent sends one.
 	Quiet bool `json:"quiet,omitempty"`
-	// ReadOnly operations leave admission alone.
+	// ReadOnly marks an operation that changes no data, and therefore does not close admission.
 	ReadOnly bool `json:"readOnly,omitempty"`
-	// Foreign executors are other people's programs, which write no receipt.
+	// Foreign marks an executor that is the user's own program. It writes no receipt, so its exit status decides.
 	Foreign  bool     `json:"foreign,omitempty"`
 	Timeouts Timeouts `json:"timeouts,omitzero"`
-	// Spec is the kind's own part.
+	// Spec holds the settings that are particular to the kind of target.
 	Spec json.RawMessage `json:"spec,omitempty"`
-	// Report is the result's report until there is a better one.
+	// Report is the result's report until an activity or the executor stores a fuller one.
 	Report json.RawMessage `json:"-"`
 }
 
@@ -48,18 +50,20 @@ func With[Spec, Report any](s Snapshot, spec Spec, report Report) (_ Snapshot, e
 	return s, err
 }
 
-// TargetLock is the name under which an operation owns a target.
+// TargetLock returns the name of the lock that an operation holds on a target.
 func TargetLock(target string) string { return "target " + target }
 
-// Timeouts bound the waits of the six steps. None of them ever stands in for proof.
+// Timeouts limit the waits in the six steps. A time-out is never taken as proof that an executor has stopped.
 type Timeouts struct {
-	// Drain is how long writers may take to acknowledge or end before the operation refuses.
+	// Drain is how long writers may take to acknowledge the closed admission, or to stop, before the operation is
+	// refused.
 	Drain api.Duration `json:"drain,omitempty"`
-	// Start is how long the executor may take to be created, and again to start.
+	// Start is how long the executor's pod may take to be created. It has as long again to start running.
 	Start api.Duration `json:"start,omitempty"`
-	// Run is how long the executor may work before it is stopped. Zero is no limit.
+	// Run is how long the executor may work before it is stopped. Zero means no limit.
 	Run api.Duration `json:"run,omitempty"`
-	// Proof is how long a stopped executor may stay unaccounted for before a person is asked.
+	// Proof is how long to wait for the kubelet to report that a stopped executor has terminated. After that a person
+	// is asked.
 	Proof api.Duration `json:"proof,omitempty"`
 }
 
@@ -87,12 +91,13 @@ func decode(row *ledger.Operation) (*Operation, error) {
 	return op, nil
 }
 
-// Scope names the operation's objects.
+// Scope identifies the Kubernetes objects that belong to the operation.
 func (op *Operation) Scope() kube.Scope {
 	return kube.Scope{ID: op.ID, Target: op.Target, Namespace: op.Plan.Namespace}
 }
 
-// RestoreEpoch fences restore's writes, and so shuts out a late attempt to close admission.
+// RestoreEpoch is the epoch that the restore step writes to objects. It is higher than the operation's own, so a late
+// attempt to close admission is rejected afterwards.
 func (op *Operation) RestoreEpoch() int64 { return op.Epoch + 1 }
 
 // CheckActive returns why the operation may do no more work, or nil.

@@ -14,7 +14,8 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// beforeGrant runs one of the steps that lead to the grant. A run that was reset passes over them.
+// beforeGrant runs one of the steps that lead to the grant. The step is skipped if a pod has been granted already,
+// which happens when the workflow was reset.
 func (a *Activities) beforeGrant(ctx context.Context, id string, step func(context.Context, *job) error) error {
 	j, err := a.job(ctx, id)
 	if err != nil || j.PodUID != "" {
@@ -27,13 +28,13 @@ func (a *Activities) beforeGrant(ctx context.Context, id string, step func(conte
 	return j.byDeadline(ctx, func(ctx context.Context) error { return step(ctx, j) })
 }
 
-// undoIfLate tidies up after an attempt that outlived its operation. Epochs fence its updates, but
-// nothing can fence the creation of an object.
+// undoIfLate cleans up after an attempt that was still running when its operation ended. Epochs reject such an
+// attempt's updates, but nothing can stop it from creating an object.
 func (a *Activities) undoIfLate(ctx context.Context, id string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
 	defer cancel()
 	j, err := a.job(ctx, id)
-	// Until restore has begun, all of it is still to come and will see what this attempt made.
+	// If the restore step has not begun, it will itself remove what this attempt created.
 	if err != nil || j.Source == nil || j.Phase == ledger.Active || j.Phase == ledger.Revoked {
 		return
 	}
@@ -41,11 +42,12 @@ func (a *Activities) undoIfLate(ctx context.Context, id string) {
 		return
 	}
 	if err := j.reopenAndClear(ctx); err != nil {
-		zerolog.Ctx(ctx).Warn().Err(err).Msg("a late attempt may have left objects; recovery will look for them")
+		zerolog.Ctx(ctx).Warn().Err(err).Msg("an attempt that outlived its operation may have left objects in the cluster; recovery will look for them")
 	}
 }
 
-// Drain records the source and the original admission, closes admission, and certifies the writers.
+// Drain records the identity of the storage and the original admission, closes admission, and waits until no other pod
+// can write.
 func (a *Activities) Drain(ctx context.Context, id string) error {
 	return a.beforeGrant(ctx, id, func(ctx context.Context, j *job) error {
 		if err := a.record(ctx, j); err != nil {
@@ -64,7 +66,7 @@ func (a *Activities) Drain(ctx context.Context, id string) error {
 	})
 }
 
-// record keeps the first reading: a retry could find admission already closed.
+// record stores the source and the admission only once, because a retry could find admission already closed.
 func (a *Activities) record(ctx context.Context, j *job) error {
 	if j.Source != nil {
 		return nil
@@ -122,7 +124,8 @@ func (a *Activities) Submit(ctx context.Context, id string) error {
 	})
 }
 
-// Verify compares the Job with the live source, resumes it, and compares the pod that was admitted.
+// Verify checks that the Job still matches the live workload, resumes it, and checks that no webhook changed the pod
+// that it creates. A scheduling gate keeps that pod from starting.
 func (a *Activities) Verify(ctx context.Context, id string) error {
 	return a.beforeGrant(ctx, id, func(ctx context.Context, j *job) error {
 		check := func(ctx context.Context) error {
@@ -137,7 +140,7 @@ func (a *Activities) Verify(ctx context.Context, id string) error {
 	})
 }
 
-// verify returns the Job's one pod if the source, the Job and the pod are all what they should be.
+// verify returns the Job's only pod if the storage, the workload, the Job and the pod are all unchanged.
 func (j *job) verify(ctx context.Context) (*corev1.Pod, error) {
 	if err := j.usable(j.cluster.Anchor(ctx, j.Scope())); err != nil {
 		return nil, err
@@ -171,13 +174,14 @@ func (j *job) verify(ctx context.Context) (*corev1.Pod, error) {
 	return pod, nil
 }
 
-// Grant certifies and verifies once more, names the one pod that may run, and lets it.
+// Grant checks the writers and the Job once more, records the UID of the one pod that may run, and removes that pod's
+// scheduling gate.
 func (a *Activities) Grant(ctx context.Context, id string) error {
 	j, err := a.job(ctx, id)
 	if err != nil || j.Termination != nil {
 		return err
 	}
-	// Only a pod that is still gated is left for a retry to deal with.
+	// A retry has nothing to do if an earlier attempt has already removed the pod's scheduling gate.
 	if started, err := j.mayHaveStarted(ctx); started {
 		return err
 	}
@@ -185,15 +189,15 @@ func (a *Activities) Grant(ctx context.Context, id string) error {
 	if !Final(failure) {
 		return failure
 	}
-	// A request whose answer was lost may have removed the scheduling gate all the same.
+	// A request whose response was lost may have removed the scheduling gate despite the error.
 	if started, err := j.mayHaveStarted(ctx); started && j.CheckActive() == nil {
 		return err
 	}
 	return failure
 }
 
-// mayHaveStarted reports whether the granted pod may be past its scheduling gate. Its error is never
-// final, since that would stop an executor only because the worker could not look at it.
+// mayHaveStarted reports whether the granted pod's scheduling gate may have been removed. Its error is always one that
+// is retried. A permanent one would stop an executor only because the worker could not read its pod.
 func (j *job) mayHaveStarted(ctx context.Context) (bool, error) {
 	if j.PodUID == "" {
 		return false, nil
@@ -209,11 +213,12 @@ func (a *Activities) grant(ctx context.Context, j *job) error {
 	if err := j.CheckActive(); err != nil {
 		return err
 	}
-	// After a direct recovery, admission is open for a reason that certifying would not know.
+	// The anchor is checked first. If "drydock recover --direct" has reopened admission, certify would only time out
+	// with a misleading reason.
 	if err := j.usable(a.Cluster.Anchor(ctx, j.Scope())); err != nil {
 		return err
 	}
-	// Certifying can wait, so verifying comes last.
+	// certify can wait for minutes, so verify comes after it and sees the latest state.
 	if err := j.certify(ctx); err != nil {
 		return err
 	}
@@ -233,7 +238,8 @@ func (a *Activities) grant(ctx context.Context, j *job) error {
 	if j.PodUID != string(pod.UID) {
 		return api.Refused("the executor's pod was replaced before it started")
 	}
-	// A direct recovery cannot reach the ledger, so it races with the grant on the anchor.
+	// "drydock recover --direct" cannot reach the ledger. The grant is therefore written to the anchor ConfigMap too,
+	// where only one of the two can win.
 	if err := j.usable(a.Cluster.UpdateAnchor(ctx, j.Scope(), func(anchor *kube.Anchor) {
 		if !anchor.Revoked {
 			anchor.PodUID = j.PodUID

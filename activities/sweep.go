@@ -10,7 +10,7 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// sweep ends what a target has in the cluster with no owner in the ledger.
+// sweep finds a target's anchors, Jobs and pods that belong to no running operation in the ledger, and ends them.
 func (a *Activities) sweep(ctx context.Context, target, namespace string) (ended []api.Status, err error) {
 	if namespace == "" {
 		return nil, nil
@@ -32,14 +32,15 @@ func (a *Activities) sweep(ctx context.Context, target, namespace string) (ended
 		case lost:
 			ended = append(ended, api.Status{
 				ID: anchor.ID, Operation: anchor.Workflow, Target: target, Step: api.StepDone,
-				Outcome: api.OutcomeCanceled, Cause: api.CauseCanceled, Message: "the ledger does not have it; it was ended from its record in the cluster",
+				Outcome: api.OutcomeCanceled, Cause: api.CauseCanceled, Message: "the ledger does not have this operation, so it was ended from its ConfigMap in the cluster",
 			})
 		}
 	}
 	return ended, errors.Join(append(failures, a.releaseStrays(ctx, namespace, target))...)
 }
 
-// endOrphan reports whether the anchor was of an operation that the ledger has lost.
+// endOrphan cleans up after an anchor's operation, unless that is still running. It reports whether the operation was
+// missing from the ledger.
 func (a *Activities) endOrphan(ctx context.Context, anchor *kube.Anchor) (bool, error) {
 	j, err := a.job(ctx, anchor.ID)
 	switch {
@@ -57,7 +58,8 @@ func (a *Activities) endOrphan(ctx context.Context, anchor *kube.Anchor) (bool, 
 	return true, a.Cluster.DeleteAnchor(ctx, anchor.Scope())
 }
 
-// releaseStrays frees pods that the Job controller made just as their Job was deleted.
+// releaseStrays removes pods that the Job controller created just as their Job was deleted. Drydock's finalizer would
+// otherwise keep them for ever.
 func (a *Activities) releaseStrays(ctx context.Context, namespace, target string) error {
 	pods, err := a.Cluster.HeldPods(ctx, namespace, target)
 	if err != nil {

@@ -4,9 +4,9 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// Verdict is how a restored operation ended.
+// Verdict is the outcome of an operation whose restore step has ended.
 type Verdict struct {
-	// Error is nil if it succeeded.
+	// Error is nil if the operation succeeded.
 	Error           *api.Error        `json:"error,omitempty"`
 	Executor        api.ExecutorState `json:"executor,omitempty"`
 	Resolution      *api.Resolution   `json:"resolution,omitempty"`
@@ -15,7 +15,7 @@ type Verdict struct {
 	FreeBytesAfter  *int64            `json:"freeBytesAfter,omitempty"`
 }
 
-// judge weighs why the operation was ended against what its executor did.
+// judge decides the outcome from why the operation was ended and from what its executor did.
 func judge(op *Operation) Verdict {
 	v := Verdict{Error: op.Ending}
 	if op.Resolution != nil {
@@ -42,6 +42,8 @@ func judge(op *Operation) Verdict {
 	return v
 }
 
+// weigh picks the operation's error. ending is why the workflow ended the operation early, if it did, and own is the
+// executor's error, if it had one.
 func weigh(ending, own *api.Error, ran bool) *api.Error {
 	switch {
 	case ending == nil:
@@ -49,13 +51,13 @@ func weigh(ending, own *api.Error, ran bool) *api.Error {
 	case !ran:
 		return ending
 	case own == nil && (ending.Cause == api.CauseCanceled || ending.Code == errPodDeleted.Code):
-		// The work was done before the request to stop reached it.
+		// The executor finished its work before the request to stop reached it.
 		return nil
 	case ending.Cause == api.CauseCanceled:
 		return ending
 	case own != nil:
 		return api.AsError(api.Failed("%s; %s", ending.Message, own.Message))
 	}
-	// A refusal says that nothing changed, which no longer holds.
+	// The outcome must not be "refused", which promises that nothing changed, because the executor has run.
 	return api.AsError(api.Failed("%s", ending.Message))
 }

@@ -23,13 +23,14 @@ const maxConfigBytes = 4 << 20
 type Config struct {
 	general
 	targets map[string]target
-	// settings are by kind and then by target. A section's target is "".
+	// settings holds each kind's own settings, by kind and then by target. A top-level section, such as apps, is stored
+	// under the target "".
 	settings map[string]map[string]settings
 	warnings []api.Warning
 	dir      string
 }
 
-// general is the part of the file that belongs to no kind.
+// general holds the top-level settings that do not belong to one kind of target.
 type general struct {
 	Image      string         `json:"image"`
 	TaskQueue  string         `json:"taskQueue"`
@@ -50,7 +51,7 @@ type webhookConfig struct {
 	Secret secret `json:"secret"`
 }
 
-// target is the part of a target that belongs to no kind.
+// target holds the settings that every target has, whatever its kind.
 type target struct {
 	Owner     string           `json:"owner"`
 	Schedules []scheduleConfig `json:"schedules"`
@@ -94,7 +95,7 @@ func LoadConfig(path string) (*Config, error) {
 	case c.Ledger.SQLite != "" && c.Ledger.Postgres.set():
 		return nil, root.Errorf("the ledger is either sqlite or postgres, not both")
 	case c.Image == "" && len(c.targets) > 0:
-		return nil, root.Errorf("image is missing; name the image of drydock that executors run")
+		return nil, root.Errorf("image is missing; set it to the drydock container image that the Jobs should run")
 	}
 	return c, nil
 }
@@ -152,10 +153,10 @@ func (c *Config) readSettings(field strictyaml.Field, target string) error {
 	return err
 }
 
-// Warnings say how settings were read that are valid, but may remove more than was meant.
+// Warnings returns the settings that are valid, but may remove more than their author intended.
 func (c *Config) Warnings() []api.Warning { return c.warnings }
 
-// Targets returns the configured targets, by name.
+// Targets returns the configured targets, sorted by name.
 func (c *Config) Targets() []api.Target {
 	_, wired := c.wire(activities.Env{})
 	targets := []api.Target{}
@@ -166,7 +167,7 @@ func (c *Config) Targets() []api.Target {
 	return targets
 }
 
-// UseCluster overrides the file's kubeconfig and context, with those that are not empty.
+// UseCluster overrides the file's kubeconfig and context. An empty argument leaves that setting as it is.
 func (c *Config) UseCluster(kubeconfig, context string) (err error) {
 	c.Context = cmp.Or(context, c.Context)
 	if kubeconfig != "" {
@@ -182,7 +183,7 @@ func (c *Config) path(name string) string {
 	return filepath.Join(c.dir, name)
 }
 
-// Schema describes the configuration file to editors.
+// Schema returns the JSON Schema of the configuration file, for completion and checks in editors.
 func Schema() *strictyaml.Schema {
 	root, one := strictyaml.SchemaOf(reflect.TypeFor[general]()), strictyaml.SchemaOf(reflect.TypeFor[target]())
 	for name, k := range kinds {

@@ -11,8 +11,8 @@ import (
 	"go.temporal.io/sdk/client"
 )
 
-// serve answers probes and scrapes until ctx ends. Liveness depends on nothing outside: a restart would
-// not bring Temporal or the ledger back.
+// serve answers health probes and Prometheus until ctx ends. The liveness probe checks no dependency, because
+// restarting the worker would not bring Temporal or the ledger back.
 func (w *running) serve(ctx context.Context, listener net.Listener) error {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(w.metrics.registry, promhttp.HandlerOpts{}))

@@ -45,7 +45,8 @@ var kinds = map[string]kind{
 // named holds kinds by the name under which their workflows open an operation.
 type named = map[string]activities.Kind
 
-// parts are what one kind of target adds to a worker. Making them must not use the environment yet.
+// parts are what one kind of target adds to a worker. They are also built with an empty environment, for example to
+// check a configuration, so building them must not use it.
 type parts struct {
 	Kinds named
 	// Activities, if set, is a pointer to a struct whose exported methods are all activities.
@@ -61,15 +62,15 @@ type kind struct {
 	// section is set if the kind's settings stand at the top of the configuration, and not in targets.
 	section  bool
 	settings reflect.Type
-	// decode reads one target's settings, or the section, and wire takes them back by target.
+	// decode reads the settings of one target, or the section. wire gets those settings back, keyed by target.
 	decode func(strictyaml.Node, []api.Warning) (settings, error)
 	wire   func(activities.Env, map[string]settings) parts
 }
 
-// settings are of the type that their kind registered.
+// settings is the configuration of one target. Its concrete type is the one that the kind was declared with.
 type settings interface{ Validate() error }
 
-// warned settings repeat the warnings about them in the plans of their operations.
+// warned is implemented by settings that want to repeat the configuration's warnings in their operations' reports.
 type warned interface{ SetWarnings([]api.Warning) }
 
 // targetKind is a kind whose settings stand in each of its targets.
@@ -87,7 +88,8 @@ func targetKind[Settings settings](wire func(activities.Env, map[string]Settings
 		wire: func(env activities.Env, targets map[string]settings) parts {
 			typed := map[string]Settings{}
 			for target, s := range targets {
-				typed[target], _ = s.(Settings) // decode made it
+				// The assertion cannot fail, because decode above made the value.
+				typed[target], _ = s.(Settings)
 			}
 			return wire(env, typed)
 		},
@@ -112,7 +114,8 @@ func (c *Config) wire(env activities.Env) (all []parts, byName map[string]activi
 	return all, byName
 }
 
-// Kinds returns every kind, with no targets. That is enough to end an operation from its anchor.
+// Kinds returns every kind of target, without any configured targets. That is enough for activities.EndDirectly, which
+// reads an operation's settings from the cluster.
 func Kinds(env activities.Env) map[string]activities.Kind {
 	_, byName := new(Config).wire(env)
 	return byName

@@ -14,7 +14,8 @@ import (
 	"github.com/drydock-ops/drydock/internal/ledger"
 )
 
-// metrics counts the operations that this worker finishes, and reads the state of all from the ledger.
+// metrics has counters for the operations that this worker finishes, and gauges that it reads from the ledger for all
+// workers' operations.
 type metrics struct {
 	registry      *prometheus.Registry
 	operations    *prometheus.CounterVec
@@ -50,7 +51,8 @@ func newMetrics(l *ledger.Ledger, targets map[string]target) *metrics {
 	return m
 }
 
-// label keeps requests for targets that do not exist from making new series without end.
+// label returns the metrics label for a target. Unknown targets share the empty label, so that mistyped requests cannot
+// create series without limit.
 func (m *metrics) label(target string) string {
 	if _, ok := m.targets[target]; ok {
 		return target

@@ -18,7 +18,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 )
 
-// Histories are only ever added: each stands for operations that a released version left in flight.
+// Never change or delete a recorded history. Each represents operations that a released version may have left running.
 func TestRecordedHistoriesReplay(t *testing.T) {
 	paths, err := filepath.Glob("testdata/histories/*.json.gz")
 	require.NoError(t, err)

@@ -7,7 +7,7 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// secret says where a value is, so that the configuration itself need hold none.
+// secret names the environment variable or file that holds a value, so that the configuration file contains no secrets.
 type secret struct {
 	Env  string `json:"env"`
 	File string `json:"file"`
@@ -17,7 +17,7 @@ func (s secret) set() bool { return s != secret{} }
 
 func (c *Config) reveal(field string, s secret) (string, error) {
 	if (s.Env == "") == (s.File == "") {
-		return "", api.BadInput("%s needs either env, the name of a variable, or file", field)
+		return "", api.BadInput("%s needs either env (the name of an environment variable) or file (a path), and not both", field)
 	}
 	value := os.Getenv(s.Env)
 	if s.File != "" {

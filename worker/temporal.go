@@ -27,8 +27,8 @@ func dial(ctx context.Context, options client.Options) (client.Client, error) {
 	}
 }
 
-// ensureSearchAttributes registers Drydock's attributes if the namespace lacks them. Where that is not
-// allowed, as on Temporal Cloud, workflows do without: an unknown attribute would stall them.
+// ensureSearchAttributes registers Drydock's search attributes if the namespace lacks them. Where that is not allowed,
+// as on Temporal Cloud, workflows set no attributes, because setting an unknown one would stall them.
 func ensureSearchAttributes(ctx context.Context, c client.Client, namespace string) error {
 	listed, err := c.OperatorService().ListSearchAttributes(ctx, &operatorservice.ListSearchAttributesRequest{Namespace: namespace})
 	if err != nil {
@@ -50,7 +50,8 @@ func ensureSearchAttributes(ctx context.Context, c client.Client, namespace stri
 	return nil
 }
 
-// upkeep keeps in place what workers need in Temporal, which may lose its database while they run.
+// upkeep keeps the Schedules and search attributes in place. It checks regularly, because Temporal may lose its
+// database while the worker runs.
 func (w *running) upkeep(ctx context.Context) error {
 	log := zerolog.Ctx(ctx)
 	for synced := false; ctx.Err() == nil; {
@@ -68,7 +69,7 @@ func (w *running) upkeep(ctx context.Context) error {
 		}
 		pause := 30 * time.Second
 		if err != nil && ctx.Err() == nil {
-			log.Warn().Err(err).Msg("could not put the Schedules in place")
+			log.Warn().Err(err).Msg("could not create or update the Schedules in Temporal; trying again")
 			pause = 5 * time.Second
 		}
 		kube.Sleep(ctx, pause)
@@ -81,6 +82,6 @@ func (w *running) index(ctx context.Context) {
 	defer cancel()
 	err := ensureSearchAttributes(ctx, w.shared.Temporal, w.namespace)
 	if w.indexed.Store(err == nil); err != nil {
-		zerolog.Ctx(ctx).Warn().Err(err).Msg("operations will have no search attributes")
+		zerolog.Ctx(ctx).Warn().Err(err).Msg("could not register Drydock's search attributes, so operations will have no search attributes")
 	}
 }

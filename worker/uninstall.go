@@ -19,8 +19,8 @@ import (
 	"github.com/drydock-ops/drydock/starter"
 )
 
-// Uninstall leaves the cluster as if Drydock had never run there, or says what needs a person first.
-// client is nil if Temporal cannot be reached.
+// Uninstall ends all operations and removes what the workers keep in the cluster. It fails if an operation needs a
+// person's decision first. client is nil if Temporal cannot be reached.
 func Uninstall(ctx context.Context, config *Config, client *starter.Client, deployment string) error {
 	cluster, err := kube.Connect(config.path(config.Kubeconfig), config.Context)
 	if err != nil {
@@ -30,7 +30,7 @@ func Uninstall(ctx context.Context, config *Config, client *starter.Client, depl
 		if err := cancelAll(ctx, client); api.CauseOf(err) == api.CauseNeedsAttention {
 			return err
 		} else if err != nil {
-			zerolog.Ctx(ctx).Warn().Err(err).Msg("ending operations from their records in the cluster instead")
+			zerolog.Ctx(ctx).Warn().Err(err).Msg("could not cancel the operations through Temporal; ending them directly in the cluster instead")
 		}
 	}
 	env := activities.Env{Cluster: cluster, Namespace: os.Getenv("DRYDOCK_NAMESPACE")}
@@ -71,7 +71,8 @@ func cancelAll(ctx context.Context, client *starter.Client) error {
 	}
 }
 
-// stopWorkers keeps schedules and guards from undoing what follows.
+// stopWorkers scales the workers to zero, so that no schedule or member guard starts new work during the
+// uninstallation.
 func stopWorkers(ctx context.Context, env activities.Env, deployment string) error {
 	deployments := env.Cluster.AppsV1().Deployments(env.Namespace)
 	zero := []byte(`{"spec":{"replicas":0}}`)

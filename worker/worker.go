@@ -1,4 +1,5 @@
-// Package worker wires the workflows and activities to Temporal, Kubernetes and the ledger.
+// Package worker wires the workflows and activities to Temporal, Kubernetes and the ledger. Other programs may use it
+// to run a Drydock worker inside their own process, or to replay histories.
 package worker
 
 import (
@@ -40,7 +41,8 @@ type running struct {
 	indexed, polling atomic.Bool
 }
 
-// Run serves operations until ctx ends. Those in flight go on with the next worker.
+// Run serves operations until ctx ends. Operations that are then in flight continue on another worker, or when this one
+// restarts.
 func Run(ctx context.Context, config *Config, options Options) error {
 	for _, warning := range config.warnings {
 		options.Log.Warn().Str("setting", warning.Path).Msg(warning.Message)
@@ -115,7 +117,8 @@ func (c *Config) openLedger(ctx context.Context) (*ledger.Ledger, error) {
 func (w *running) work(ctx context.Context, group *errgroup.Group, options Options) error {
 	temporal, err := dial(ctx, options.Temporal)
 	if err != nil {
-		return nil // dial gives up only when the worker is told to stop
+		// dial fails only when the worker has been told to stop, which is no error.
+		return nil
 	}
 	defer temporal.Close()
 	w.shared.Temporal = temporal
@@ -125,9 +128,9 @@ func (w *running) work(ctx context.Context, group *errgroup.Group, options Optio
 	worker := sdk.New(temporal, w.config.TaskQueue, sdk.Options{
 		Interceptors:                 append(slices.Clone(options.Interceptors), &activities.Interceptor{Log: options.Log}),
 		MaxHeartbeatThrottleInterval: 2 * time.Second,
-		// A query for a workflow of a dead worker waits this long before another is asked.
+		// When a worker dies, a query for one of its workflows waits this long before another worker is asked.
 		StickyScheduleToStartTimeout: 2 * time.Second,
-		// A starved container must not look like a workflow that has hung.
+		// The default of one second would mistake a container that is short of CPU for a workflow that has hung.
 		DeadlockDetectionTimeout: 10 * time.Second,
 		WorkerStopTimeout:        2 * time.Second,
 		OnFatalError:             func(err error) { failed <- err },

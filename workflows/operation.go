@@ -20,8 +20,8 @@ type operation struct {
 	indexed bool
 }
 
-// operate wraps every operation: it validates the request, takes the target, runs work until that ends
-// or is canceled, and then restores, whatever happened.
+// operate wraps every operation. It validates the request, locks the target, and runs work until that ends or is
+// canceled. Whatever happened, it then runs the restore step and stores the result.
 func operate(ctx workflow.Context, kind string, request json.RawMessage, work func(*operation, workflow.Context) error) (api.RawResult, error) {
 	info := workflow.GetInfo(ctx)
 	input := activities.OpenInput{
@@ -45,7 +45,8 @@ func operate(ctx workflow.Context, kind string, request json.RawMessage, work fu
 
 func (op *operation) run(ctx workflow.Context, open func(workflow.Context) workflow.Future, work func(workflow.Context) error) (api.RawResult, error) {
 	ctx = workflow.WithActivityOptions(ctx, patiently())
-	// Whatever is opened must be restored, so neither can be canceled.
+	// An operation that is in the ledger must always be restored, so opening and restoring use a context that cannot be
+	// canceled.
 	always, _ := workflow.NewDisconnectedContext(ctx)
 	if err := op.open(always, open); err != nil {
 		return api.RawResult{}, err
@@ -73,7 +74,8 @@ func (op *operation) open(ctx workflow.Context, open func(workflow.Context) work
 		op.end(ctx, cause(err))
 		result := api.RawResult{Status: op.status}
 		if earlier, ok := errors.AsType[*temporal.ApplicationError](err); ok && earlier.HasDetails() {
-			_ = earlier.Details(&result) // without the earlier result, this run's stands
+			// If the earlier run's result cannot be read, this run's status is returned instead.
+			_ = earlier.Details(&result)
 		}
 		return failure(cause(err), result)
 	}
@@ -83,8 +85,8 @@ func (op *operation) open(ctx workflow.Context, open func(workflow.Context) work
 	return nil
 }
 
-// cancelable returns a context that ends with the cancel signal or Temporal's own cancellation. Either
-// also revokes the grant at once: an activity hears of a cancellation only with its next heartbeat.
+// cancelable returns a context that ends with the cancel signal or with Temporal's own cancellation. Either one also
+// revokes the grant at once, because a running activity learns of a cancellation only with its next heartbeat.
 func (op *operation) cancelable(ctx, always workflow.Context) workflow.Context {
 	cancelable, cancel := workflow.WithCancel(ctx)
 	workflow.Go(always, func(always workflow.Context) {
@@ -110,7 +112,8 @@ func (op *operation) finish(ctx workflow.Context, verdict activities.Verdict) (a
 	final.status.FreeBytesBefore, final.status.FreeBytesAfter = verdict.FreeBytesBefore, verdict.FreeBytesAfter
 	final.end(ctx, verdict.Error)
 
-	// The query shows no outcome until the target is free for the next operation.
+	// The status query shows the outcome only after this activity has unlocked the target, so a client that sees it can
+	// start the next operation at once.
 	var result api.RawResult
 	if err := execute(ctx, "Store the result and free the target", shared.Finish, final.status).Get(ctx, &result); err != nil {
 		return result, err

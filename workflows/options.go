@@ -1,5 +1,8 @@
-// Package workflows is the deterministic code: the wrapper that every operation shares, the protocol
-// that runs a Job, and one file for each kind of target.
+// Package workflows holds Drydock's Temporal workflows: the wrapper that every operation shares, the steps that run a
+// Job, and the workflows of each kind of target.
+//
+// Other programs may use this package, for example to run an operation as a child workflow. Most need only the names
+// and types in package api.
 package workflows
 
 import (
@@ -20,10 +23,11 @@ func All() []any {
 	return slices.Concat(general, registryWorkflows, cacheWorkflows, appWorkflows, memberWorkflows, postgresWorkflows, jobWorkflows)
 }
 
-// shared only names activities. It is never called.
+// shared is a nil pointer whose methods name activities for Temporal. They are never called through it.
 var shared *activities.Activities
 
-// patiently retries an activity until it succeeds or gives a cause. The heartbeat notices a dead worker.
+// patiently returns options that retry an activity until it succeeds or fails with an api.Cause. The heartbeat time-out
+// detects a dead worker.
 func patiently() workflow.ActivityOptions {
 	return workflow.ActivityOptions{
 		StartToCloseTimeout: 30 * time.Minute,
@@ -61,7 +65,7 @@ func cause(err error) *api.Error {
 
 var errCanceled = &api.Error{Cause: api.CauseCanceled, Message: "the operation was canceled"}
 
-// failure is how a workflow reports an error: typed by its cause, and never retried.
+// failure converts an api.Error into the workflow's error, whose type is the cause and which is never retried.
 func failure(err *api.Error, details ...any) error {
 	if err == nil {
 		return nil

@@ -9,7 +9,7 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// runJob is the first five steps of the protocol. The sixth, restore, follows every operation.
+// runJob runs the first five steps of the protocol. The sixth, restore, is run by operate after every operation.
 func (op *operation) runJob(ctx workflow.Context) error {
 	for _, step := range []struct {
 		name     api.Step
@@ -29,7 +29,8 @@ func (op *operation) runJob(ctx workflow.Context) error {
 	return op.await(ctx)
 }
 
-// await watches the executor in slices, so that the status query learns of its progress.
+// await watches the executor with a series of short activities, because only an activity's result can update the status
+// query.
 func (op *operation) await(ctx workflow.Context) error {
 	op.status.Executor = api.ExecutorWaiting
 	op.enter(ctx, api.StepAwait)
@@ -46,7 +47,8 @@ func (op *operation) await(ctx workflow.Context) error {
 	}
 }
 
-// slice grows with the wait, so that weeks of it fit in one history.
+// slice returns how long one such activity lasts. It grows with the time waited, so that a wait of weeks fits in one
+// history.
 func slice(waited time.Duration) time.Duration {
 	if waited < time.Hour {
 		return time.Minute

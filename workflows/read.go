@@ -16,12 +16,12 @@ func ListOperations(ctx workflow.Context, request api.ListRequest) (api.Page[api
 	return once[api.Page[api.Status]](ctx, "Read the ledger", shared.ReadOperations, request)
 }
 
-// GetOperation returns what the ledger has of an operation, which outlasts its history.
+// GetOperation returns an operation's result from the ledger, which keeps it after Temporal has deleted the history.
 func GetOperation(ctx workflow.Context, id string) (api.RawResult, error) {
 	return once[api.RawResult](ctx, "Read the ledger", shared.ReadOperation, id)
 }
 
-// ListItems returns a page of an operation's long list.
+// ListItems returns a page of a list that is too long for an operation's result, such as the tags that it removed.
 func ListItems(ctx workflow.Context, request api.ItemsRequest) (api.Page[json.RawMessage], error) {
 	return once[api.Page[json.RawMessage]](ctx, "Read the ledger", shared.ReadItems, request)
 }
@@ -42,7 +42,8 @@ func CheckSchedule(ctx workflow.Context, schedule api.Schedule) error {
 	return err
 }
 
-// once is a workflow of one short activity, for which someone is waiting.
+// once is the body of a workflow that runs one short activity. A caller is waiting for the answer, so the retries are
+// limited.
 func once[Output any](ctx workflow.Context, summary string, activity any, input ...any) (output Output, err error) {
 	options := patiently()
 	options.ScheduleToCloseTimeout, options.RetryPolicy.MaximumAttempts = 2*time.Minute, 5

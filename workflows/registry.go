@@ -28,8 +28,10 @@ func RegistryUndo(ctx workflow.Context, request json.RawMessage) (api.RawResult,
 	return operate(ctx, kindRegistry, request, (*operation).runJob)
 }
 
-// RegistryRules returns a target's retention rules, by which a client knows that a collection can remove tags.
+// RegistryRules returns a target's retention rules. The CLI reads them to know whether a collection can remove tags, in
+// which case it asks first.
 func RegistryRules(ctx workflow.Context, target string) ([]api.Retention, error) {
-	var rules *registry.Rules // only names the activity
+	// This nil pointer only names the activity for Temporal.
+	var rules *registry.Rules
 	return once[[]api.Retention](ctx, "Read the configuration", rules.ReadRegistryRules, target)
 }

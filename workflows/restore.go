@@ -14,7 +14,7 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// restore returns once admission is back, however long that needs a person.
+// restore returns once admission is open again. If that takes a person's decision, it waits for as long as it takes.
 func (op *operation) restore(ctx workflow.Context, why *api.Error) (verdict activities.Verdict, err error) {
 	input := activities.EndInput{ID: op.status.ID, Why: why}
 	for {
@@ -26,7 +26,8 @@ func (op *operation) restore(ctx workflow.Context, why *api.Error) (verdict acti
 			return verdict, err
 		}
 		resolutions := workflow.GetSignalChannel(ctx, api.SignalResolve)
-		for resolutions.ReceiveAsync(nil) { // a decision made before the question is no answer to it
+		// Signals that arrived before the question was asked cannot be answers to it, so they are dropped.
+		for resolutions.ReceiveAsync(nil) {
 		}
 		op.enter(ctx, api.StepNeedsAttention)
 		op.notify(ctx)
@@ -36,8 +37,8 @@ func (op *operation) restore(ctx workflow.Context, why *api.Error) (verdict acti
 	}
 }
 
-// awaitPerson returns a person's resolution, or nil if the cause went away by itself, as when a silent
-// node reports again. Temporal's retries, which add nothing to the history, keep looking for that.
+// awaitPerson returns a person's resolution, or nil if the problem went away by itself, as when a silent node reports
+// again. It finds that out by retrying the Restore activity, since retries add nothing to the history.
 func (op *operation) awaitPerson(ctx workflow.Context, resolutions workflow.ReceiveChannel) (resolution *api.Resolution) {
 	options := patiently()
 	options.WaitForCancellation = false
@@ -50,19 +51,21 @@ func (op *operation) awaitPerson(ctx workflow.Context, resolutions workflow.Rece
 			var payload json.RawMessage
 			c.ReceiveAsync(&payload)
 			resolution = readResolution(payload)
-			// The question in the status has not changed since it was asked, whatever has been found since.
+			// A resolution that names no objections answers the question that the status shows, and nothing that has
+			// been found since.
 			resolution.Objections = cmp.Or(resolution.Objections, op.status.Attention.Objections)
 		}).
 		Select(ctx)
 	return resolution
 }
 
-// readResolution takes a Resolution, a bare reason, or nothing: Temporal drops a signal that does not
-// decode, and the sender would never know.
+// readResolution accepts a Resolution, a plain string as the reason, or no payload. It is lenient because Temporal
+// drops a signal that does not decode, and the sender would never know.
 func readResolution(payload json.RawMessage) *api.Resolution {
 	var r api.Resolution
 	if json.Unmarshal(payload, &r) != nil {
-		_ = json.Unmarshal(payload, &r.Reason) // neither shape: the defaults below apply
+		// If the payload is not a string either, the defaults below apply.
+		_ = json.Unmarshal(payload, &r.Reason)
 	}
 	return &api.Resolution{
 		By:         fmt.Sprintf("%.200s", cmp.Or(r.By, "unknown")),

@@ -18,7 +18,7 @@ func (op *operation) enter(ctx workflow.Context, step api.Step) {
 	op.publish(ctx)
 }
 
-// see shows what a long activity last reported.
+// see copies what a long-running activity last reported into the status.
 func (op *operation) see(ctx workflow.Context, activity api.Activity) {
 	op.status.Activity = activity
 	workflow.SetCurrentDetails(ctx, op.status.String())
@@ -51,19 +51,21 @@ func keyword(name, value string) temporal.SearchAttributeUpdate {
 	return temporal.NewSearchAttributeKeyKeyword(name).ValueSet(value)
 }
 
-// notify tries briefly to deliver the operation's events. They stay in the ledger until that succeeds.
+// notify tries briefly to deliver the operation's events. Those that fail stay in the ledger, and the Recover workflow
+// retries them.
 func (op *operation) notify(ctx workflow.Context) {
 	ctx = workflow.WithScheduleToCloseTimeout(ctx, 5*time.Second)
 	if err := op.do(ctx, "Send the event", shared.Notify); err != nil {
-		workflow.GetLogger(ctx).Warn("the event is left for recovery to deliver", "error", err)
+		workflow.GetLogger(ctx).Warn("could not deliver the operation's event; recovery will try again", "error", err)
 	}
 }
 
-// requester is who the memo says started the workflow, or else the workflow that did.
+// requester returns who started the workflow according to its memo, or else the ID of its parent workflow.
 func requester(info *workflow.Info) string {
 	var name string
 	if payload := info.Memo.GetFields()[api.MemoRequester]; payload != nil {
-		_ = converter.GetDefaultDataConverter().FromPayload(payload, &name) // a memo of another shape names nobody
+		// A memo that is not a string is ignored.
+		_ = converter.GetDefaultDataConverter().FromPayload(payload, &name)
 	}
 	if name == "" && info.ParentWorkflowExecution != nil {
 		name = "workflow " + info.ParentWorkflowExecution.ID

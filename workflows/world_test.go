@@ -19,8 +19,8 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// world is the real activities and ledger around a simulated cluster, and a kind of target that watches
-// the promises being kept.
+// world runs the real activities and ledger against a simulated cluster. It is also a kind of target, whose methods
+// check that the protocol keeps its promises.
 type world struct {
 	*cluster
 	t      *testing.T

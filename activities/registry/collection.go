@@ -38,7 +38,7 @@ func (t *target) collectionInput(ctx context.Context, r api.RegistryGCRequest) (
 	return options, ctx.Err()
 }
 
-// Options joins a request with its target's configuration.
+// Options combines a request with its target's configuration into the collector's options.
 func Options(c Config, r api.RegistryGCRequest) registry.Options {
 	return registry.Options{
 		DryRun: r.DryRun, KeepUntagged: r.KeepUntagged || c.KeepUntagged,
@@ -78,7 +78,7 @@ func (k *Kind) checkCollection(ctx context.Context, r api.RegistryGCRequest) err
 	return nil
 }
 
-// approved returns the keys of the tags that a plan listed, or nil if there is no plan.
+// approved returns the keys of the tags that the dry run with this ID listed, or nil if no ID is given.
 func (k *Kind) approved(ctx context.Context, plan string) (keys *[]string, err error) {
 	if plan == "" {
 		return keys, nil

@@ -1,4 +1,7 @@
-// Package registry is the kind of target that is a Distribution registry behind a gate.
+// Package registry holds the operations on a Distribution registry that runs in Kubernetes.
+//
+// This package is part of Drydock's implementation and is not meant for other programs; its exported names are kept
+// only for compatibility.
 package registry
 
 import (
@@ -16,9 +19,10 @@ import (
 type Config struct {
 	Namespace  string `json:"namespace"`
 	Deployment string `json:"deployment"`
-	// Container is the registry's, where the pod has several that could be.
+	// Container names the registry's container. It is needed only if the pod has several that could be the registry.
 	Container string `json:"container,omitempty"`
-	// Hosts are the names under which clusters pull from the registry. With none, a tag is in use under any host.
+	// Hosts are the names under which clusters pull from the registry. If it is empty, a pod that uses the same
+	// repository and tag from any host counts as using the registry's image.
 	Hosts []string `json:"hosts,omitempty"`
 	// Contexts are the kube contexts that are asked which images are in use, besides the worker's own.
 	Contexts []string `json:"contexts,omitempty"`
@@ -27,17 +31,17 @@ type Config struct {
 	KeepUntagged bool            `json:"keepUntagged,omitempty"`
 	UndoWindow   api.Duration    `json:"undoWindow,omitempty"`
 	Retention    []api.Retention `json:"retention,omitempty"`
-	// AllowMostlyUntagged is that of api.RegistryGCRequest, for every collection.
+	// AllowMostlyUntagged sets the field of that name in api.RegistryGCRequest for every collection.
 	AllowMostlyUntagged bool `json:"allowMostlyUntagged,omitempty"`
-	// Warnings say how settings were read that may have been meant otherwise. Plans repeat them.
+	// Warnings point out settings that may not mean what their author intended. Each collection's report repeats them.
 	Warnings []api.Warning `json:"-"`
 
-	// Resources are the executor's.
+	// Resources are the requests and limits of the executor's container.
 	Resources corev1.ResourceRequirements `json:"resources,omitzero"`
 	Timeouts  activities.Timeouts         `json:"timeouts,omitzero"`
 }
 
-// Validate returns BadInput if the target is wrong in itself.
+// Validate returns a BadInput error for a mistake that can be found without looking at the cluster.
 func (c Config) Validate() error {
 	if len(validation.IsDNS1123Label(c.Namespace)) > 0 {
 		return api.BadInput("namespace must name the registry's namespace, and is %q", c.Namespace)
@@ -67,10 +71,11 @@ func (c Config) Validate() error {
 // SetWarnings lets the worker fill in Warnings, which it finds in the file as it was written.
 func (c *Config) SetWarnings(warnings []api.Warning) { c.Warnings = warnings }
 
-// Rules is the activity that tells a client of the targets' retention rules.
+// Rules holds the activity that tells a client a target's retention rules.
 type Rules struct{ Targets map[string]Config }
 
-// ReadRegistryRules returns one target's. An unknown target has none: its operation gives the error.
+// ReadRegistryRules returns one target's retention rules. It returns none for an unknown target, and leaves that error
+// to the operation that follows.
 func (r *Rules) ReadRegistryRules(_ context.Context, target string) ([]api.Retention, error) {
 	return r.Targets[target].Retention, nil
 }

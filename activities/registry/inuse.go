@@ -12,8 +12,8 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// inUse asks the worker's cluster and the target's contexts which images they use, and names those
-// that answered. One that cannot be read makes the answer unknown.
+// inUse asks the worker's cluster and the target's other contexts which images they use, and also returns the contexts
+// that answered. If one cannot be read, the result's Unknown says so, and the collector then keeps every image.
 func (k *Kind) inUse(ctx context.Context, c Config) (_ registry.InUse, consulted []string) {
 	own := k.Env.Cluster.Context
 	contexts := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(c.Contexts))), func(name string) bool { return name == own })

@@ -15,21 +15,22 @@ import (
 	"github.com/drydock-ops/drydock/kube/sidecar"
 )
 
-// Kind is the registry targets of one worker.
+// Kind holds the registry targets of one worker, and implements activities.JobKind for them.
 type Kind struct {
 	Env     activities.Env
 	Targets map[string]Config
 }
 
-// spec is the kind's part of a snapshot.
+// spec is what a registry operation stores when it starts, and uses until it ends.
 type spec struct {
 	Config Config             `json:"config"`
 	Image  string             `json:"image"`
 	Store  distribution.Store `json:"store"`
 	Mode   sidecar.Mode       `json:"mode,omitempty"`
-	// Node is empty if no pod has the claim mounted, and the scheduler may choose.
+	// Node is where the executor must run. It is empty if no pod mounts the registry's PVC, and the scheduler then
+	// chooses.
 	Node string `json:"node,omitempty"`
-	// Warnings are the configuration's, which its own JSON leaves out.
+	// Warnings repeats Config.Warnings, which is left out when a Config is encoded.
 	Warnings []api.Warning `json:"warnings,omitempty"`
 }
 
@@ -94,7 +95,8 @@ func planJob[Report any](ctx context.Context, k *Kind, target string, readOnly b
 	return plan, err
 }
 
-// survey finds the store, and the node and the mode in which it can be collected now.
+// survey finds where the registry stores its images, on which node the executor must run, and whether pushes can go on
+// meanwhile.
 func (k *Kind) survey(ctx context.Context, config Config) (s spec, subject corev1.ObjectReference, err error) {
 	d := k.deployment(config)
 	live, err := d.Get(ctx)
@@ -121,7 +123,8 @@ func (k *Kind) survey(ctx context.Context, config Config) (s spec, subject corev
 	return s, subject, err
 }
 
-// place puts the executor on the node with the most writers. Locks and mtimes are trusted only within one node.
+// place chooses the node with the most writers for the executor. Pushes can go on only if all writers are on that node,
+// because file locks and modification times are trusted only within one node.
 func place(writers []corev1.Pod) (mode sidecar.Mode, node string) {
 	count := map[string]int{}
 	for _, pod := range writers {

@@ -23,7 +23,8 @@ type target struct {
 	deployment sidecar.Deployment
 }
 
-// Storage is the claim, its volume and the directory. The Deployment may be restarted, or even deleted.
+// Storage identifies the PVC, its volume and the registry's directory on it. The Deployment is not part of that
+// identity, so it may be restarted, or even deleted, while the executor runs.
 func (t *target) Storage(ctx context.Context) ([]kube.Fact, error) {
 	cluster, store := t.deployment.Cluster, t.Store
 	live, err := cluster.AppsV1().Deployments(t.Config.Namespace).Get(ctx, t.Config.Deployment, metav1.GetOptions{})
@@ -40,7 +41,7 @@ func (t *target) Storage(ctx context.Context) ([]kube.Fact, error) {
 	return append(facts, kube.Fact{Name: "rootdirectory on the volume", Value: store.Dir}), err
 }
 
-// Executor runs where the registry does, as its user.
+// Executor builds a pod that runs on the registry's node and as the registry's user.
 func (t *target) Executor(ctx context.Context) (pod corev1.PodTemplateSpec, facts []kube.Fact, err error) {
 	live, err := t.deployment.Get(ctx)
 	if err != nil {
@@ -69,7 +70,7 @@ func (t *target) Executor(ctx context.Context) (pod corev1.PodTemplateSpec, fact
 		}}},
 		SecurityContext: source.SecurityContext, HostUsers: source.HostUsers,
 		Tolerations: slices.Clone(source.Tolerations), NodeSelector: source.NodeSelector,
-		// The service account may bring pull secrets. Its token is not mounted.
+		// The service account is copied because it may have image pull secrets. Its token is not mounted.
 		ImagePullSecrets: source.ImagePullSecrets, ServiceAccountName: source.ServiceAccountName,
 	}
 	level, err := t.deployment.SELinuxLevel(ctx, t.Store.Claim)
@@ -94,8 +95,8 @@ func (t *target) Input(ctx context.Context) ([]byte, error) {
 	return executors[t.op.Workflow].input(t, ctx)
 }
 
-// Admission is always open: an operation never begins under another's. Looking at the writers here
-// refuses before any push has been paused.
+// Admission returns the gates' current mode, which must be open: an operation does not begin while another has closed
+// it. The writers are checked here too, so that a refusal comes before any push has been paused.
 func (t *target) Admission(ctx context.Context) (json.RawMessage, error) {
 	was, err := t.deployment.Admission(ctx)
 	if err != nil {

@@ -15,7 +15,7 @@ import (
 
 const maxLineBytes = 1 << 20
 
-// line is one line of the log. Exactly one of its parts is set.
+// line is one JSON line of an executor's log. It has a number, and exactly one of the other fields.
 type line struct {
 	N        int             `json:"n"`
 	Progress *api.Progress   `json:"progress,omitempty"`
@@ -23,7 +23,7 @@ type line struct {
 	Item     json.RawMessage `json:"item,omitempty"`
 }
 
-// tally is the count and hash of report and item lines.
+// tally counts and hashes the report and item lines, so that the worker can tell whether it has read all of them.
 type tally struct {
 	lines int
 	hash  hash.Hash
@@ -61,17 +61,19 @@ func (w *logWriter) write(l line) error {
 	return err
 }
 
-// progress thins the lines out over time, so that a day's run stays below the kubelet's log rotation.
+// progress writes fewer lines the longer the executor runs, so that even a day's log is too small for the kubelet to
+// rotate.
 func (w *logWriter) progress(p api.Progress) {
 	interval := min(250*time.Millisecond+time.Since(w.started)/100, 10*time.Second)
 	if p.Phase == w.phase && time.Since(w.reported) < interval {
 		return
 	}
 	w.phase, w.reported = p.Phase, time.Now()
-	_ = w.write(line{Progress: &p}) // the work matters more than its progress
+	// A progress line that cannot be written must not stop the work.
+	_ = w.write(line{Progress: &p})
 }
 
-// scan calls each for the lines of ours, and passes over whatever else the process printed.
+// scan calls each for every numbered JSON line, and skips whatever else the process printed.
 func scan(log io.Reader, each func(line, []byte)) error {
 	scanner := bufio.NewScanner(log)
 	scanner.Buffer(nil, maxLineBytes)
@@ -93,7 +95,8 @@ func Follow(log io.Reader, progress func(api.Progress)) error {
 	})
 }
 
-// ReadLog returns the report and the items of a whole log, if they are what the receipt vouches for.
+// ReadLog returns the report and the items of a whole log. It fails unless they match the count and hash in the
+// receipt.
 func ReadLog(log io.Reader, receipt *Receipt) (report json.RawMessage, items []json.RawMessage, err error) {
 	seen := newTally()
 	err = scan(log, func(l line, text []byte) {

@@ -1,5 +1,5 @@
-// Package executor is the contract between a Job's pod and the worker: an input file, numbered JSON
-// lines in the log, and a receipt in the termination message.
+// Package executor is the contract between the worker and an executor, the Job's pod that does an operation's work. It
+// consists of an input file, numbered JSON lines in the pod's log, and a receipt in its termination message.
 package executor
 
 import (
@@ -9,31 +9,33 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// Where the pod finds its input and leaves its receipt.
+// These are the paths at which the pod finds its input and writes its receipt.
 const (
 	InputDir    = "/etc/drydock"
 	InputFile   = "input.json.gz"
 	ReceiptPath = "/dev/termination-log"
 )
 
-// maxReceiptBytes is what the kubelet keeps of a termination message.
+// maxReceiptBytes is the most that the kubelet keeps of a termination message.
 const maxReceiptBytes = 4096
 
-// Receipt is the executor's last word. It outlives the log, and vouches for it.
+// Receipt is the result that an executor writes to its termination message. It is part of the pod's status, so it is
+// still there when the log is gone. Its hash shows whether a log is complete.
 type Receipt struct {
 	Version int        `json:"drydock"`
 	Error   *api.Error `json:"error,omitempty"`
-	// Lines and SHA256 cover the log's report and item lines. Progress lines may be rotated away.
+	// Lines and SHA256 cover the log's report and item lines. Progress lines are left out, because log rotation may
+	// drop them.
 	Lines  int    `json:"lines"`
 	SHA256 string `json:"sha256"`
 
 	FreeBytesBefore *int64 `json:"freeBytesBefore,omitempty"`
 	FreeBytesAfter  *int64 `json:"freeBytesAfter,omitempty"`
-	// Summary stands in for the report if the log is gone.
+	// Summary is a shortened report, which is used if the log is gone.
 	Summary json.RawMessage `json:"summary,omitempty"`
 }
 
-// Termination is proof that an executor cannot write any more, and what it left.
+// Termination is the proof that an executor cannot write any more, together with its exit status and message.
 type Termination struct {
 	// Ran is false if no container was ever started.
 	Ran      bool   `json:"ran"`
@@ -56,8 +58,8 @@ func (t *Termination) Receipt() *Receipt {
 	return &receipt
 }
 
-// Err says why the executor did not succeed, or is nil. A foreign executor is a program that is not
-// ours: it writes no receipt, so its exit status decides.
+// Err returns why the executor did not succeed, or nil. A foreign executor is the user's own program. It writes no
+// receipt, so its exit status decides.
 func (t *Termination) Err(foreign bool) *api.Error {
 	failed := func(format string, args ...any) *api.Error { return api.AsError(api.Failed(format, args...)) }
 	receipt := t.Receipt()

@@ -34,17 +34,17 @@ func Pack[Input any](input Input) ([]byte, error) {
 	return packed.Bytes(), nil
 }
 
-// Output is what an executor's work leaves, even when it fails.
+// Output is what an executor's work returns, even when it fails.
 type Output struct {
 	// Report becomes part of the result, and stays under 256 KiB.
 	Report any
 	// Summary is the report cut down to 2 KiB, for the receipt.
 	Summary any
-	// Items are a long list, which goes to the ledger.
+	// Items is a list that is too long for the report, such as the removed tags. It is stored in the ledger.
 	Items []any
 }
 
-// Work is the job of one kind of executor.
+// Work is the function that one kind of executor runs.
 type Work[Input any] func(ctx context.Context, input Input, progress func(api.Progress)) (Output, error)
 
 // Files is where an executor reads and writes.
@@ -91,10 +91,10 @@ func readInput[Input any](path string) (input Input, err error) {
 		return input, fmt.Errorf("reading %s: %w", path, err)
 	}
 	decoder := json.NewDecoder(unzip)
-	// An older executor must not pass over an option that would have kept something.
+	// An executor from an older image must not ignore a new option, which might have protected something from removal.
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&input); err != nil {
-		return input, api.Refused("the executor does not understand its input; give the worker an image of its own version: %v", err)
+		return input, api.Refused("the executor does not understand its input; set image in the worker's configuration to the same version as the worker: %v", err)
 	}
 	return input, nil
 }
@@ -119,7 +119,7 @@ func writeOutput(log *logWriter, output Output) error {
 	return log.write(line{Report: text})
 }
 
-// writeReceipt shortens the receipt until it fits: the kubelet would cut it into invalid JSON.
+// writeReceipt shortens the receipt until it fits, because the kubelet would otherwise cut it into invalid JSON.
 func writeReceipt(path string, receipt Receipt, output Output) (err error) {
 	if output.Summary != nil {
 		if receipt.Summary, err = json.Marshal(output.Summary); err != nil {

@@ -15,8 +15,8 @@ import (
 
 const batchSize = 500
 
-// Collection is a named set of JSON values: a plan, a scan, an inventory. Its order is that of the
-// database's collation, so names that must sort alike everywhere are zero-padded numbers.
+// Collection is a named set of JSON values, such as a plan, a scan or an inventory. It is ordered by the database's
+// collation, so use zero-padded numbers for names that must sort alike in every database.
 type Collection[T any] struct {
 	db   *gorm.DB
 	name string
@@ -37,7 +37,7 @@ func NewCollection[T any](l *Ledger, name string) Collection[T] {
 	return Collection[T]{db: l.db, name: name}
 }
 
-// Items is the long list of an operation, which clients can read through ListItems.
+// Items returns an operation's list that is too long for its result. Clients read it with the ListItems workflow.
 func Items[T any](l *Ledger, id string) Collection[T] { return NewCollection[T](l, "items/"+id) }
 
 // Put adds records, replacing those of the same names. The names of one call must differ.
@@ -89,7 +89,7 @@ func (c Collection[T]) Clear(ctx context.Context) error {
 	return c.db.WithContext(ctx).Delete(&row{}, "collection = ?", c.name).Error
 }
 
-// Page returns the values whose names follow after.
+// Page returns one page of values, beginning with the first whose name sorts after the given one.
 func (c Collection[T]) Page(ctx context.Context, after string) (api.Page[T], error) {
 	records, err := c.find(ctx, "name > ?", after, api.MaxPageSize)
 	page := api.Page[T]{Items: make([]T, len(records))}

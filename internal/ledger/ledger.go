@@ -1,5 +1,5 @@
-// Package ledger stores what Temporal's history cannot decide or carry: who owns a target, the grant,
-// receipts, and long lists.
+// Package ledger is Drydock's own database. It stores what Temporal's history cannot decide or carry: which operation
+// holds a target, which pod may run, results, and long lists.
 package ledger
 
 import (
@@ -93,7 +93,7 @@ func (l *Ledger) migrate(ctx context.Context, connections int, dialect goose.Dia
 	if err != nil {
 		return err
 	}
-	// Unlike the provider's other reads, this one creates the version table under the lock.
+	// GetDBVersion is the only read in goose that creates the version table while holding the lock.
 	stored, err := provider.GetDBVersion(ctx)
 	if err != nil {
 		return fmt.Errorf("reading the ledger's format: %w", err)
@@ -120,7 +120,7 @@ func (l *Ledger) Close() error {
 	return pool.Close()
 }
 
-// atomically runs do on a ledger whose writes commit together.
+// atomically runs do in one transaction.
 func (l *Ledger) atomically(ctx context.Context, do func(*Ledger) error) error {
 	return l.db.WithContext(ctx).Transaction(func(tx *gorm.DB) error { return do(&Ledger{db: tx}) })
 }

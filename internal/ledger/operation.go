@@ -14,20 +14,20 @@ import (
 	"github.com/drydock-ops/drydock/internal/executor"
 )
 
-// Phase fences an operation's writes. It only ever moves forward.
+// Phase limits which writes to an operation's row are still allowed. It only ever moves forward.
 type Phase string
 
 // The phases, in order.
 const (
-	// Active is the only phase in which a target can be taken or a grant given.
+	// Active is the only phase in which an operation can lock a target or let an executor start.
 	Active Phase = "active"
-	// Revoked operations can no longer be granted, and are stopping their executor.
+	// Revoked means that no executor may start any more, and that a running one is being stopped.
 	Revoked Phase = "revoked"
-	// Restoring operations have proof that their executor cannot write.
+	// Restoring means that the executor provably cannot write, and that admission is being reopened.
 	Restoring Phase = "restoring"
-	// Restored operations have put admission back.
+	// Restored means that admission is open again.
 	Restored Phase = "restored"
-	// Finished operations own nothing and have a result.
+	// Finished means that the operation has a result and holds no locks.
 	Finished Phase = "finished"
 )
 
@@ -55,9 +55,9 @@ type Operation struct {
 	Source    json.RawMessage `gorm:"serializer:json"`
 	Admission json.RawMessage `gorm:"serializer:json"`
 	JobUID    string
-	// PodUID is the grant.
+	// PodUID is the grant: the UID of the one pod that may run.
 	PodUID string
-	// Ending is why the grant was revoked, or nil if the operation ran its course.
+	// Ending is why the operation was ended early, or nil if it ran to its end.
 	Ending      *api.Error            `gorm:"serializer:json"`
 	Termination *executor.Termination `gorm:"serializer:json"`
 	Report      json.RawMessage       `gorm:"serializer:json"`
@@ -84,7 +84,7 @@ func (op *Operation) Result() api.RawResult {
 	return api.RawResult{Status: status, Report: op.Report}
 }
 
-// Add records a new operation, and returns the row of that ID, which may be an older one.
+// Add records a new operation and returns its row. If the ID exists already, it returns the existing row unchanged.
 func (l *Ledger) Add(ctx context.Context, op Operation) (*Operation, error) {
 	op.Phase = Active
 	if err := l.db.WithContext(ctx).Clauses(clause.OnConflict{DoNothing: true}).Create(&op).Error; err != nil {
@@ -140,8 +140,8 @@ func (l *Ledger) List(ctx context.Context, request api.ListRequest) (api.Page[ap
 // maxListed keeps a page of operations, with their messages, well inside a Temporal payload.
 const maxListed = 200
 
-// swap is the one way in which an operation's row changes: it sets columns from values if the row is
-// in one of the phases and meets the condition, and reports whether it did.
+// swap is the only way in which an operation's row changes. If the row is in one of the phases and meets the condition,
+// swap sets the named columns from values. It reports whether it did.
 func (l *Ledger) swap(ctx context.Context, id string, phases []Phase, condition string, values Operation, columns ...string) (bool, error) {
 	query := l.db.WithContext(ctx).Model(&Operation{}).Where("id = ? AND phase IN ?", id, phases)
 	if condition != "" {
@@ -154,7 +154,7 @@ func (l *Ledger) swap(ctx context.Context, id string, phases []Phase, condition 
 	return result.RowsAffected == 1, nil
 }
 
-// advance swaps, and returns the row as it then is, whoever won.
+// advance calls swap and returns the row as it is afterwards, whether this call or an earlier one changed it.
 func (l *Ledger) advance(ctx context.Context, id string, phases []Phase, condition string, values Operation, columns ...string) (*Operation, error) {
 	if _, err := l.swap(ctx, id, phases, condition, values, columns...); err != nil {
 		return nil, err

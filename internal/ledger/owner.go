@@ -11,7 +11,8 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// Owner says which operation holds a name: a target, or something that targets can share.
+// Owner says which operation holds a lock. A lock is named after a target, or after something that targets can share,
+// such as a PVC.
 type Owner struct {
 	Name string `gorm:"primaryKey"`
 	// Operation is empty while the name is free.
@@ -19,15 +20,17 @@ type Owner struct {
 	Epoch     int64
 }
 
-// Take stores an operation's snapshot and makes it the owner of all the names, or of none. Its epoch
-// is at least two above the last owner's, because restore writes with the epoch after its own.
+// Take stores an operation's snapshot and gives it all the named locks, or none of them. It also assigns the
+// operation's epoch, the fencing number that its writes to Kubernetes carry. That is at least two above the previous
+// holder's, because an operation's restore step uses its epoch plus one.
 func (l *Ledger) Take(ctx context.Context, id string, snapshot, report json.RawMessage, names []string) (*Operation, error) {
 	err := l.atomically(ctx, func(l *Ledger) error {
 		first, err := l.swap(ctx, id, []Phase{Active}, "snapshot IS NULL", Operation{Snapshot: snapshot, Report: report}, "snapshot", "report")
 		if err != nil || !first {
 			return err
 		}
-		// Starting from the clock keeps a new ledger ahead of the epochs that a lost one left in the cluster.
+		// Epochs start from the clock, so that a new ledger's are higher than those that a lost ledger left in the
+		// cluster.
 		epoch := time.Now().UnixMilli()
 		for _, name := range slices.Sorted(slices.Values(names)) {
 			last, err := l.own(id, name)
@@ -48,7 +51,7 @@ func (l *Ledger) Take(ctx context.Context, id string, snapshot, report json.RawM
 	return l.Get(ctx, id)
 }
 
-// own takes one name, and returns its last epoch.
+// own takes one lock, and returns the epoch of its previous holder.
 func (l *Ledger) own(id, name string) (int64, error) {
 	// The update changes nothing, but locks the row until the transaction ends.
 	lock := clause.OnConflict{Columns: []clause.Column{{Name: "name"}}, DoUpdates: clause.AssignmentColumns([]string{"name"})}
@@ -65,7 +68,7 @@ func (l *Ledger) own(id, name string) (int64, error) {
 	return owner.Epoch, l.db.Model(&owner).Update("operation", id).Error
 }
 
-// BusyError says that another operation owns a name. It is a refusal.
+// BusyError says that another operation holds a lock. It unwraps to an api.Error with the cause Refused.
 type BusyError struct{ Name, Operation string }
 
 func (e *BusyError) Error() string { return e.Unwrap().Error() }
@@ -74,7 +77,7 @@ func (e *BusyError) Unwrap() error {
 	return api.Refused(`%s is held by operation %s; wait for it, or run "drydock cancel %s"`, e.Name, e.Operation, api.ShellWord(e.Operation))
 }
 
-// Owners returns the names that are held now.
+// Owners returns the locks that are held now.
 func (l *Ledger) Owners(ctx context.Context) ([]Owner, error) {
 	var owners []Owner
 	err := l.db.WithContext(ctx).Order("name").Find(&owners, "operation <> ''").Error

@@ -9,10 +9,10 @@ import (
 	"github.com/drydock-ops/drydock/internal/executor"
 )
 
-// Every write here is a compare-and-swap in which the first value wins, so a retry or a stale attempt
-// changes nothing. Each returns the row as it then is, and the caller acts on that.
+// Every write in this file is a compare-and-swap in which the first value wins, so a retry or a stale attempt changes
+// nothing. Each returns the row as it is afterwards, and the caller acts on that row.
 
-// SetSource records the source and the original admission.
+// SetSource records the identity of the storage, and the admission as it was before it was closed.
 func (l *Ledger) SetSource(ctx context.Context, id string, source, admission json.RawMessage) (*Operation, error) {
 	return l.advance(ctx, id, []Phase{Active}, "source IS NULL", Operation{Source: source, Admission: admission}, "source", "admission")
 }
@@ -27,7 +27,7 @@ func (l *Ledger) Grant(ctx context.Context, id, podUID string) (*Operation, erro
 	return l.advance(ctx, id, []Phase{Active}, "pod_uid = ''", Operation{PodUID: podUID}, "pod_uid")
 }
 
-// Revoke rules out any later grant. The row's PodUID then says for good whether there was one.
+// Revoke prevents any later grant. From then on, the row's PodUID is final and says whether a pod was granted.
 func (l *Ledger) Revoke(ctx context.Context, id string, why *api.Error) (*Operation, error) {
 	return l.advance(ctx, id, []Phase{Active}, "", Operation{Phase: Revoked, Ending: why}, "phase", "ending")
 }
@@ -65,7 +65,7 @@ func (l *Ledger) BeginRestore(ctx context.Context, id string) (*Operation, error
 	return l.advance(ctx, id, []Phase{Revoked}, "", Operation{Phase: Restoring}, "phase")
 }
 
-// EndRestore records that admission is back, which also ends any need for attention.
+// EndRestore records that admission is open again, and clears any question that was waiting for a person.
 func (l *Ledger) EndRestore(ctx context.Context, id string) (*Operation, error) {
 	return l.advance(ctx, id, []Phase{Restoring}, "", Operation{Phase: Restored}, "phase", "attention")
 }
@@ -86,8 +86,8 @@ func (l *Ledger) SetAttention(ctx context.Context, id string, attention api.Atte
 	})
 }
 
-// Finish stores the result, frees what the operation owns and queues its event, all at once. It does
-// nothing to an operation that has not been restored.
+// Finish stores the result, releases the operation's locks and queues its event, in one transaction. It does nothing
+// unless the operation is in the phase Restored.
 func (l *Ledger) Finish(ctx context.Context, id string, status api.Status, event Record[Event]) (*Operation, error) {
 	err := l.atomically(ctx, func(l *Ledger) error {
 		first, err := l.swap(ctx, id, []Phase{Restored}, "", Operation{Phase: Finished, Outcome: status.Outcome, Status: &status}, "phase", "outcome", "status")
@@ -105,11 +105,11 @@ func (l *Ledger) Finish(ctx context.Context, id string, status api.Status, event
 	return l.Get(ctx, id)
 }
 
-// Fenced runs do in one transaction, and only while the operation is unfinished, so that a stale
-// attempt cannot write under a newer owner. do must use the ledger that it is given.
+// Fenced runs do in one transaction, and only while the operation is unfinished. A stale attempt therefore cannot write
+// once another operation holds the target. do must use the ledger that it is given.
 func (l *Ledger) Fenced(ctx context.Context, id string, do func(*Ledger) error) error {
 	return l.atomically(ctx, func(l *Ledger) error {
-		// Writing the ID over itself locks the row against Finish.
+		// This update changes nothing, but locks the row so that Finish has to wait.
 		held := l.db.Model(&Operation{}).Where("id = ? AND phase IN ?", id, unfinished).Update("id", id)
 		if held.Error != nil {
 			return held.Error

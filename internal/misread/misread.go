@@ -14,32 +14,33 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// blanks says what each setting means when it is blank. Those whose blank keeps more are not listed.
+// blanks says what each setting means when it is left blank. Settings for which a blank removes less need no warning,
+// and are not listed.
 var blanks = map[string]string{
 	"dryRun": "this is a real run",
-	"plan":   "no plan limits what goes",
+	"plan":   "no plan limits what is removed",
 
 	"repos":        "the rule covers every repository",
 	"keepLast":     "the rule keeps no tag for being among the most recently used",
 	"olderThan":    "the rule keeps no tag for having been used lately",
 	"keepTags":     "the rule keeps no tag by its name",
 	"keepRefs":     "no image is kept for being listed",
-	"keepUntagged": "manifests that have no tag go",
+	"keepUntagged": "manifests that have no tag are removed",
 	"contexts":     "only the worker's own cluster is asked which images are in use",
 	"minAge":       "the default applies",
 	"undoWindow":   "the default applies, which is the target's undo window or none",
 
 	"nodes":     "every node is visited",
-	"unusedFor": "entries go however lately they were used",
-	"free":      "every unused entry goes, however much room there is",
+	"unusedFor": "entries are removed however recently they were used",
+	"free":      "every unused entry is removed, however much space is free",
 
 	"to":         "the restore goes to the end of the archive",
 	"assertions": "no query of yours checks the restored data",
-	"operations": "the old data of every restore goes",
+	"operations": "the old data of every restore is removed",
 }
 
-// suspectMinutes is, for each duration, the largest count of minutes that may have been meant as months.
-// Half an hour is an ordinary minimum age, but hardly a time for which to keep tags.
+// suspectMinutes gives, for each duration, the largest number of minutes that may have been meant as months. "30m" is
+// an ordinary minimum age, for example, but hardly a time for which to keep tags.
 var suspectMinutes = map[string]int{"olderThan": math.MaxInt, "unusedFor": math.MaxInt, "minAge": 12, "undoWindow": 12, "keepOld": 12}
 
 var (
@@ -47,8 +48,9 @@ var (
 	minutes = regexp.MustCompile(`^"([1-9]\d{0,3})m"$`)
 )
 
-// Find takes a request, or a target's settings, as they were written: decoding loses the difference between
-// a blank value and none. Each warning's path is prefix and the setting's name. It leaves errors to the decoder.
+// Find returns warnings about a request or a target's settings. It takes the JSON as it was written, because decoding
+// loses the difference between a blank value and a missing one. Each warning's path is prefix followed by the setting's
+// name. Malformed JSON is left for the decoder to report.
 func Find(prefix string, written json.RawMessage) (warnings []api.Warning) {
 	var settings map[string]json.RawMessage
 	_ = json.Unmarshal(written, &settings)
@@ -65,7 +67,8 @@ func Find(prefix string, written json.RawMessage) (warnings []api.Warning) {
 	return warnings
 }
 
-// InRequest is Find for a request that has been decoded or built from flags, in which only durations can be doubtful.
+// InRequest is Find for a request that has been decoded or built from flags. Blanks are lost by then, so only durations
+// can be warned of.
 func InRequest(request api.Request) []api.Warning {
 	written, _ := json.Marshal(request) // A request that cannot be encoded fails when it is sent.
 	return Find("", written)
@@ -79,7 +82,8 @@ func review(name string, value json.RawMessage) string {
 	if match == nil {
 		return ""
 	}
-	count, _ := strconv.Atoi(string(match[1])) // the pattern admits only small numbers
+	// The pattern matches at most four digits, so this cannot fail.
+	count, _ := strconv.Atoi(string(match[1]))
 	if count > suspectMinutes[name] {
 		return ""
 	}

@@ -60,7 +60,7 @@ type Event struct {
 	Data            api.RawResult `json:"data"`
 }
 
-// Send makes one attempt. Its errors leave out the URL, which often holds a token.
+// Send makes one attempt to deliver an event. Its errors leave out the URL, because that often contains a token.
 func (s *Sender) Send(ctx context.Context, id string, result api.RawResult) error {
 	body, err := json.Marshal(Event{
 		SpecVersion: "1.0", ID: id, Source: s.source, Subject: result.Target, Time: result.FinishedAt,
