@@ -36,7 +36,7 @@ func TestMemberAttachKeepsTheOwnHookAndDetachPutsAllBack(t *testing.T) {
 	db.Drydock("member", "attach", db.Namespace+"/absent").Expect(3, "absent")
 	db.Drydock("member", "attach", name, "--container", "other").Expect(2, `no container "other"`)
 
-	// What is printed is all that attach does.
+	// Applying the printed documents must have the same effect as attach, so attach then finds nothing to do.
 	documents := strings.Split(db.Drydock("member", "attach", name, "--grace-period", "3s", "--print").Expect(0).Stdout, "---\n")
 	require.Len(t, documents, 4)
 	require.Equal(t, before, template())
@@ -51,7 +51,7 @@ func TestMemberAttachKeepsTheOwnHookAndDetachPutsAllBack(t *testing.T) {
 	db.Kubectl("scale", "statefulset", "db", "--replicas", "1")
 	mb.Guard(db)
 
-	// No Valkey answers there, so the member is refused until its grace period ends it.
+	// The pod runs no Valkey, so Drydock cannot empty the member, and holds the pod until its grace period ends.
 	m := db.Member(0)
 	m.DeleteClaim()
 	memberAwaitWaiting(db, m.Operation(1), "its database could not be asked")
@@ -68,7 +68,7 @@ func TestMemberAttachKeepsTheOwnHookAndDetachPutsAllBack(t *testing.T) {
 		return holds(len(pods) == 1 && *pods[0].Spec.TerminationGracePeriodSeconds == 300 && members.Down(&pods[0], "") == "", "the new pod runs")
 	})
 	db.AwaitGuarded(true)
-	_ = os.Remove(filepath.Join(db.Dir, "own hook")) // it ran before, if there was time
+	_ = os.Remove(filepath.Join(db.Dir, "own hook")) // The pod's own hook may already have run when the first pod was deleted.
 	db.Drydock("member", "detach", name).Expect(0, "is detached")
 	require.FileExists(t, filepath.Join(db.Dir, "own hook"))
 	require.Equal(t, before, template())

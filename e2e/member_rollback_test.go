@@ -17,7 +17,7 @@ func TestMemberAttachThatGoesWrongIsRefusedOrTakenBack(t *testing.T) {
 	t.Parallel()
 	db := (&mb.Set{Bed: bed.New(t), Name: "db", Bare: true}).Idle("backend: valkey")
 	name := db.Namespace + "/db"
-	// Under this policy the controller never replaces a pod that is not ready.
+	// With the OrderedReady policy, the StatefulSet controller never replaces a pod that is not ready.
 	ordered := strings.Replace(db.Kubectl("get", "statefulset", "db", "--output", "yaml"), "podManagementPolicy: Parallel", "podManagementPolicy: OrderedReady", 1)
 	db.Kubectl("replace", "--force", "--filename", db.WriteFile("ordered.yaml", ordered))
 	db.Replicas = 2

@@ -85,7 +85,7 @@ func TestRegistryUngatedWriterEndsACollection(t *testing.T) {
 	garbage := reg.Garbage("app:v2")
 
 	id := beforeTheGrant(b, func() { startWriter(b, "early", false) })
-	requireOutcome(b, reg, id, api.OutcomeRefused, "/early mounts claim registry read-write without a gate")
+	requireOutcome(b, reg, id, api.OutcomeRefused, "/early mounts PVC registry read-write without a gate")
 	b.Kubectl("delete", "pod", "early")
 
 	id = afterTheGrant(b, reg, func(id string) {
@@ -93,7 +93,7 @@ func TestRegistryUngatedWriterEndsACollection(t *testing.T) {
 		reg.AwaitStopRequest()
 		requireWriteWaits(b, reg.Address)
 	})
-	requireOutcome(b, reg, id, api.OutcomeFailed, "/late mounts claim registry read-write without a gate")
+	requireOutcome(b, reg, id, api.OutcomeFailed, "/late mounts PVC registry read-write without a gate")
 	require.True(t, reg.Stores(garbage))
 	requireServing(b, reg)
 }

@@ -72,13 +72,13 @@ func TestRegistryAttachFitsTheNamespaceOrIsRefused(t *testing.T) {
 	require.Equal(t, generation, liveRegistry(b, reg).Generation)
 	require.NotContains(t, b.Kubectl("get", "roles", "--output", "name"), "drydock-registry")
 
-	// The new pod fits only once the old one has gone, which it does first.
+	// The new pod fits the quota only once the old one is gone, and the rollout stops the old one first.
 	b.Drydock("registry", "attach", reg.String(), "--requests", "memory=64Mi", "--limits", "cpu=500m").Expect(0, "is attached")
 	b.Drydock("registry", "attach", reg.String()).Expect(0, "already attached")
 	reg.Await()
 }
 
-// writerPod is the spec of a pod that mounts the registry's claim and has no gate.
+// writerPod returns the spec of a pod that mounts the registry's PVC and has no gate.
 func writerPod(b *bed.Bed, readOnly bool) string {
 	return fmt.Sprintf(`{restartPolicy: Never, terminationGracePeriodSeconds: 1, volumes: [{name: data, persistentVolumeClaim: {claimName: registry}}],
     containers: [{name: main, image: %q, command: [sleep, 1d], volumeMounts: [{name: data, mountPath: /data, readOnly: %t}]}]}`, bed.Image(b.T, "busybox"), readOnly)
@@ -102,7 +102,7 @@ func TestRegistryRefusesWhatItCannotMakeSafe(t *testing.T) {
 	}
 
 	startWriter(b, "backup", false)
-	refused("pod "+b.Namespace+"/backup mounts claim registry read-write without a gate", "mount the claim read-only")
+	refused("pod "+b.Namespace+"/backup mounts PVC registry read-write without a gate", "mount the PVC read-only")
 	b.Kubectl("delete", "pod", "backup")
 	startWriter(b, "reader", true)
 

@@ -36,7 +36,7 @@ func TestRegistryAttachThatGoesWrongIsTakenBack(t *testing.T) {
 		reg.PullAll(t)
 	}
 
-	// This image has no drydock, so the gate's container never starts.
+	// This image does not contain drydock, so the gate's container never starts.
 	broken := bed.Image(t, "busybox")
 	b.Drydock("registry", "attach", reg.String(), "--image", broken, "--timeout", "3m").Expect(1, "serves as before", "container drydock-gate")
 	requireAsBefore()
@@ -48,7 +48,7 @@ func TestRegistryAttachThatGoesWrongIsTakenBack(t *testing.T) {
 	requireAsBefore()
 }
 
-// ownImage makes a registry's image one with an entrypoint of its own, which reads this file.
+// ownImage gives the registry a custom image, whose entrypoint reads the given configuration file.
 func ownImage(b *bed.Bed, d *appsv1.Deployment, file string, more ...string) *corev1.Container {
 	c := &d.Spec.Template.Spec.Containers[0]
 	entrypoint := fmt.Sprintf(`["/bin/registry", "serve", %q]`, file)
@@ -57,7 +57,7 @@ func ownImage(b *bed.Bed, d *appsv1.Deployment, file string, more ...string) *co
 	return c
 }
 
-// tlsFiles returns a directory that belongs at /tls, with a certificate and a config.yml that serves it.
+// tlsFiles returns a directory to mount at /tls. It holds a certificate, its key, and a config.yml that uses them.
 func tlsFiles(b *bed.Bed, r *bed.Registry, d *appsv1.Deployment) string {
 	certificate := storetest.NewCertificate(b.T, strings.TrimSuffix(r.Address, ":5000"))
 	r.Scheme, r.Transport.TLSClientConfig = "https", &tls.Config{RootCAs: certificate.Pool()}
@@ -87,7 +87,8 @@ func TestRegistryKeepsTLSFromAFileThatOnlyItsImageNames(t *testing.T) {
 	}
 }
 
-// asDeployer returns the flag with which a command may attach, but may neither create pods nor forward a port.
+// asDeployer returns a --kubeconfig flag for a user who may attach the gate, but may neither create pods nor forward a
+// port.
 func asDeployer(b *bed.Bed) string {
 	b.Kubectl("create", "role", "deployer", "--verb=get,list,watch,create,update,patch,delete",
 		"--resource=deployments,configmaps,services,ingresses,persistentvolumeclaims,roles,rolebindings,leases")
@@ -121,7 +122,8 @@ func TestRegistryWithTLSInsideItsImageIsRefused(t *testing.T) {
 func TestRegistryThatAnswersDifferentlyBehindTheGateIsTakenBack(t *testing.T) {
 	t.Parallel()
 	b := bed.New(t)
-	// The entrypoint takes the store from the address, as no reading of the spec can know.
+	// This entrypoint switches to another store when the gate sets the registry's address. Nothing in the pod spec
+	// reveals that, so only the comparison of answers can catch it.
 	script := b.WriteFile("start", "#!/bin/sh\n[ -z \"$REGISTRY_HTTP_ADDR\" ] || export REGISTRY_STORAGE_FILESYSTEM_ROOTDIRECTORY=/var/lib/registry/other\nexec /bin/registry \"$@\"\n")
 	require.NoError(t, os.Chmod(script, 0o755))
 	reg := b.Registry(bed.RegistryOptions{Ungated: true, Edit: func(_ *bed.Registry, d *appsv1.Deployment) {

@@ -3,11 +3,11 @@ unit "attach: a registry with a database" kube/distribution/registry.go 's/refus
 unit "attach: a database behind another refusal" kube/distribution/products.go 's/all = append\(all, r.allConfigs\(ctx, spec\)...\)//' ./kube/distribution TruthIsInADatabase
 unit "attach: the file that an image reads" kube/distribution/configfile.go 's/case official && len.*/case true:/' ./kube/distribution FindsTheFile
 unit "attach: settings that the registry contradicts" kube/sidecar/baseline.go 's/case secure && registry/case false \&\& registry/' ./kube/sidecar Contradicts
-unit "attach: the trial of the new pod" kube/internal/rollout/trial.go 's/c.tryPod\(ctx, c.after\)/c.tryPod(ctx, c.before.template)/' ./kube/internal/rollout TriedFirst
+unit "attach: the trial of the new pod" kube/internal/rollout/trial.go 's/c.tryPod\(ctx, c.after\)/c.tryPod(ctx, c.before.Template)/' ./kube/internal/rollout TriedFirst
 unit "attach: the quota" kube/internal/rollout/quota.go 's/needed.Cmp\(limit\) > 0/false/' ./kube/internal/rollout AQuotaCounts
 unit "attach: the answers afterwards" kube/internal/rollout/change.go 's/c.Check == nil/true/' ./kube/internal/rollout DoesNotServeIsTakenBack
 unit "attach: the way back" kube/internal/rollout/change.go 's/return c.revert\(ctx, s\)/return nil/' ./kube/internal/rollout DoesNotServeIsTakenBack
 unit "attach: the way back after Ctrl-C" kube/internal/rollout/change.go 's/ctx = context.WithoutCancel\(ctx\)//' ./kube/internal/rollout Interrupted
-unit "attach: a StatefulSet's stuck pod" kube/internal/rollout/await.go 's/s.set == nil \|\| !s.observed/true/' ./kube/internal/rollout DoesNotServeIsTakenBack
-bed "attach: a LimitRange and a quota" kube/sidecar/rollout.go 's/if !skipTrial/if false/' ./e2e RegistryAttachFitsTheNamespace
-bed "attach: the registry's content afterwards" kube/sidecar/rollout.go 's/change.Check = r.baseline.check//' ./e2e RegistryThatAnswersDifferently
+unit "attach: a StatefulSet's stuck pod" kube/internal/rollout/await.go 's/s.Set == nil \|\| !s.observed/true/' ./kube/internal/rollout DoesNotServeIsTakenBack
+bed "attach: a LimitRange and a quota" kube/internal/rollout/plan.go 's/!skipTrial/false/' ./e2e RegistryAttachFitsTheNamespace
+bed "attach: the registry's content afterwards" kube/sidecar/attach.go 's/restart.Check = a.baseline.check//' ./e2e RegistryThatAnswersDifferently

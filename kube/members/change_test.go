@@ -18,7 +18,7 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// ailingSet has three members, of which one keeps crashing.
+// ailingSet returns a StatefulSet with three members, one of which keeps crashing.
 func ailingSet(t *testing.T) Workload {
 	t.Helper()
 	var set appsv1.StatefulSet
@@ -32,7 +32,7 @@ func ailingSet(t *testing.T) Workload {
 	client.PrependReactor("patch", "statefulsets", func(action clienttesting.Action) (bool, runtime.Object, error) {
 		assert.NotEmpty(t, action.(clienttesting.PatchActionImpl).PatchOptions.DryRun)
 		changed := set.DeepCopy()
-		changed.Generation++
+		changed.Spec.Template.Spec.InitContainers = []corev1.Container{{Name: hookName}}
 		return true, changed, nil
 	})
 	return Workload{Cluster: &kube.Cluster{Interface: client}, Namespace: "ns", Name: "db"}
@@ -43,7 +43,7 @@ func TestNoMemberIsRestartedWhileAnotherIsDown(t *testing.T) {
 	change, err := w.PlanAttach(t.Context(), Hook{Image: "drydock", GracePeriod: time.Hour})
 	require.NoError(t, err)
 	_, err = change.Apply(t.Context())
-	require.ErrorContains(t, err, "container db of pod db-0 keeps ending")
+	require.ErrorContains(t, err, "container db of pod db-0 keeps exiting")
 	assert.Equal(t, api.CauseRefused, api.CauseOf(err))
 }
 

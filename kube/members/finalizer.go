@@ -1,10 +1,10 @@
-// Package members is the Kubernetes side of retiring database members: the guard's finalizer, what a
-// verdict needs to know of a pod, and the hook that keeps a member serving.
+// Package members is the Kubernetes side of retiring the members of a database. It manages the finalizer that holds a
+// deleted pod, reads the facts that decide whether a member must be emptied, and provides the preStop hook that keeps a
+// deleted member serving. It exists for Drydock's own worker and CLI, and is not meant for other programs.
 package members
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -20,12 +20,13 @@ import (
 
 const finalizerPrefix = "members.drydock.io/"
 
-// Finalizer is what a target's guard keeps on its pods.
+// Finalizer returns the name of the finalizer that the worker keeps on a target's pods. The finalizer gives the worker
+// time to move a deleted member's data.
 func Finalizer(target string) string { return finalizerPrefix + target }
 
 func isGuards(finalizer string) bool { return strings.HasPrefix(finalizer, finalizerPrefix) }
 
-// Guarded reports whether any target's guard holds the pod.
+// Guarded reports whether a pod has the finalizer of any target.
 func Guarded(pod *corev1.Pod) bool { return slices.ContainsFunc(pod.Finalizers, isGuards) }
 
 // Guard adds a target's finalizer to a pod.
@@ -33,19 +34,17 @@ func Guard(ctx context.Context, c *kube.Cluster, pod *corev1.Pod, target string)
 	return patchMetadata(ctx, c, pod, "finalizers", Finalizer(target))
 }
 
-// Release removes a target's finalizer from a pod, which ends its hook's wait.
+// Release removes a target's finalizer from a pod. The pod's preStop hook then lets the member stop.
 func Release(ctx context.Context, c *kube.Cluster, pod *corev1.Pod, target string) error {
 	return patchMetadata(ctx, c, pod, "$deleteFromPrimitiveList/finalizers", Finalizer(target))
 }
 
-// patchMetadata touches no other finalizer, and by the UID no other pod of this name.
+// patchMetadata adds or removes one finalizer and leaves the others alone. The patch includes the pod's UID, so that it
+// cannot affect a replacement pod with the same name.
 func patchMetadata(ctx context.Context, c *kube.Cluster, pod *corev1.Pod, key, finalizer string) error {
-	patch, err := json.Marshal(tree{"metadata": tree{"uid": pod.UID, key: []string{finalizer}}})
-	if err != nil {
-		return err
-	}
+	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,%q:[%q]}}`, pod.UID, key, finalizer)
 	pods := c.CoreV1().Pods(pod.Namespace)
-	_, err = pods.Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
+	_, err := pods.Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
 	if apierrors.IsInvalid(err) || apierrors.IsConflict(err) {
 		if live, again := pods.Get(ctx, pod.Name, metav1.GetOptions{}); apierrors.IsNotFound(again) || (again == nil && live.UID != pod.UID) {
 			return nil
@@ -57,13 +56,13 @@ func patchMetadata(ctx context.Context, c *kube.Cluster, pod *corev1.Pod, key, f
 	return nil
 }
 
-// ReleaseAll removes every finalizer of the guard from the pods of a namespace, and returns the names of
-// those that had one. It needs to list and patch pods. A worker that still guards them adds its own again.
+// ReleaseAll removes the finalizers of all targets from the pods of a namespace, and returns the names of the pods that
+// had one. It needs permission to list and patch pods. A worker that still has the target adds its finalizer again.
 func ReleaseAll(ctx context.Context, c *kube.Cluster, namespace string) ([]string, error) {
 	return ReleaseTarget(ctx, c, namespace, "")
 }
 
-// ReleaseTarget is ReleaseAll for one target's finalizer, or for all if the target is "".
+// ReleaseTarget is like ReleaseAll, but removes only one target's finalizer. If target is "", it removes them all.
 func ReleaseTarget(ctx context.Context, c *kube.Cluster, namespace, target string) ([]string, error) {
 	pods, err := c.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {

@@ -18,13 +18,15 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// Where a member's container has the hook's program, and what that needs to reach the API server.
+// These directories are mounted in the database's container. One holds the hook's program, and the other holds what the
+// program needs to reach the API server.
 const (
 	programDir = "/.drydock/bin"
 	accessDir  = "/.drydock/access"
 )
 
-// Install copies this program to where the hook runs it. The database's image does not have it.
+// Install copies the running program to the volume from which the hook runs it, because the database's image does not
+// contain Drydock.
 func Install() error {
 	path, err := os.Executable()
 	if err != nil {
@@ -43,7 +45,7 @@ func Install() error {
 	return errors.Join(err, to.Chmod(0o755), to.Close())
 }
 
-// HoldSelf is the preStop hook: Hold, for the pod that it runs in.
+// HoldSelf is the preStop hook. It calls Hold for the pod in which it runs.
 func HoldSelf(ctx context.Context) error {
 	namespace, errNamespace := os.ReadFile(filepath.Join(accessDir, "namespace"))
 	name, errName := os.ReadFile(filepath.Join(accessDir, "name"))
@@ -53,14 +55,15 @@ func HoldSelf(ctx context.Context) error {
 		UserAgent: "drydock-hook",
 	})
 	if err := errors.Join(errNamespace, errName, err); err != nil {
-		return fmt.Errorf(`this is the hook that "drydock member attach" sets, and it works only there: %w`, err)
+		return fmt.Errorf(`this command works only as the preStop hook that "drydock member attach" adds to a pod: %w`, err)
 	}
 	return Hold(ctx, &kube.Cluster{Interface: client}, string(namespace), string(name), 30*time.Second)
 }
 
-// Hold returns once a pod is not both deleted and guarded. So it holds neither a container that failed
-// a probe, nor a pod of which Drydock has let go. Once it has seen a reason to hold, an API server that is
-// away changes nothing; before that, or when it is turned away, it gives up after the patience.
+// Hold blocks while a pod is being deleted and still has Drydock's finalizer. It therefore returns at once for a
+// container that is restarted after a failed probe, and for a pod that Drydock has released. Once Hold has seen the pod
+// held, it waits out any outage of the API server. If it has not seen that yet, or if the API server denies its
+// requests, it gives up after patience has passed.
 func Hold(ctx context.Context, c *kube.Cluster, namespace, name string, patience time.Duration) error {
 	pods := c.CoreV1().Pods(namespace)
 	held, answered := false, time.Now()
@@ -77,6 +80,6 @@ func Hold(ctx context.Context, c *kube.Cluster, namespace, name string, patience
 		case time.Since(answered) >= patience:
 			return fmt.Errorf("letting the member stop, because its pod cannot be read: %w", err)
 		}
-		return kube.Waiting("pod %s is guarded", name)
+		return kube.Waiting("pod %s still has Drydock's finalizer", name)
 	}, kube.Watching(pods, kube.Named(name)))
 }

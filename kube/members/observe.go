@@ -15,20 +15,22 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// clockSlack allows for two API servers whose clocks differ.
+// clockSlack is the tolerance when comparing timestamps, which may come from API servers whose clocks differ.
 const clockSlack = 5 * time.Second
 
-// Layout says where in a pod the member is. Either name may be "" if there is no doubt.
+// Layout names the container that runs the database, and the volume that holds its data. Either may be "" if it can be
+// detected.
 type Layout struct{ Container, Volume string }
 
-// Observed is what Kubernetes knows of a member.
+// Observed is what Kubernetes knows about a database member.
 type Observed struct {
 	member.Situation
-	// Claim is nil if the member has none, or none any more, or several.
+	// Claim is the member's PVC. It is nil if the member has no PVC, if the PVC is gone, or if there are several.
 	Claim *corev1.PersistentVolumeClaim
 }
 
-// Observe reads everything around a pod that a verdict depends on.
+// Observe reads the state of a pod and of its node, volumes, namespace and StatefulSet. From these facts the worker
+// decides whether the member is only restarting, or must be emptied.
 func Observe(ctx context.Context, c *kube.Cluster, pod *corev1.Pod, layout Layout) (o Observed, err error) {
 	o.PodDeleted, o.Terminated, o.Down = pod.DeletionTimestamp != nil, Ended(pod, layout.Container), Down(pod, layout.Container)
 	if o.WorkloadDeleted, err = workloadDeleted(ctx, c, pod); err != nil {
@@ -50,11 +52,11 @@ func Observe(ctx context.Context, c *kube.Cluster, pod *corev1.Pod, layout Layou
 	}
 	switch {
 	case layout.Volume != "" && (len(volumes) != 1 || volumes[0].Name != layout.Volume):
-		o.Claim, o.Obstacle = nil, fmt.Sprintf("it has no volume %q; correct the target's volume", layout.Volume)
+		o.Claim, o.Obstacle = nil, fmt.Sprintf("it has no volume %q; correct \"volume\" in the target's configuration", layout.Volume)
 	case len(volumes) > 1:
-		o.Claim, o.Obstacle = nil, fmt.Sprintf("%d of its volumes could hold its data; name one as the target's volume", len(volumes))
+		o.Claim, o.Obstacle = nil, fmt.Sprintf("%d of its volumes could hold its data; set \"volume\" in the target's configuration to the right one", len(volumes))
 	case container(pod, layout.Container) == "":
-		o.Obstacle = fmt.Sprintf("it has no container %q; correct the target's container", layout.Container)
+		o.Obstacle = fmt.Sprintf("it has no container %q; correct \"container\" in the target's configuration", layout.Container)
 	}
 	return o, nil
 }
@@ -80,7 +82,7 @@ func (o *Observed) readClaim(ctx context.Context, c *kube.Cluster, pod *corev1.P
 	if apierrors.IsNotFound(err) {
 		claim = nil
 	} else if err != nil {
-		return kube.Found(err, "claim", name)
+		return kube.Found(err, "PVC", name)
 	}
 	if gone := ClaimGone(pod, claim); gone || claim == nil {
 		o.ClaimDeleted = o.ClaimDeleted || gone
@@ -92,7 +94,7 @@ func (o *Observed) readClaim(ctx context.Context, c *kube.Cluster, pod *corev1.P
 		return nil
 	}
 	volume, err := c.CoreV1().PersistentVolumes().Get(ctx, claim.Spec.VolumeName, metav1.GetOptions{})
-	// A volume that is gone will follow no pod.
+	// A PersistentVolume that no longer exists cannot follow the pod to another node, so it counts as bound.
 	o.VolumeBound = o.VolumeBound || err != nil || boundTo(volume, nodeNames...)
 	if apierrors.IsNotFound(err) {
 		return nil
@@ -100,7 +102,7 @@ func (o *Observed) readClaim(ctx context.Context, c *kube.Cluster, pod *corev1.P
 	return kube.Found(err, "volume", claim.Spec.VolumeName)
 }
 
-// workloadDeleted reports whether all the members are going, so that there is nowhere to move data to.
+// workloadDeleted reports whether all members are being removed, in which case there is nowhere to move data to.
 func workloadDeleted(ctx context.Context, c *kube.Cluster, pod *corev1.Pod) (bool, error) {
 	namespace, err := c.CoreV1().Namespaces().Get(ctx, pod.Namespace, metav1.GetOptions{})
 	if err != nil {
@@ -118,8 +120,8 @@ func workloadDeleted(ctx context.Context, c *kube.Cluster, pod *corev1.Pod) (boo
 	return deleted || set.UID != owner.UID || (set.Spec.Replicas != nil && *set.Spec.Replicas == 0), nil
 }
 
-// container returns the name of the member's container: the given one, the one with the hook, or the
-// first. It is "" if the pod has none of the given name.
+// container returns the name of the database's container. If no name is given, it picks the container with the hook, or
+// else the first one. It returns "" if the pod has no container with the given name.
 func container(pod *corev1.Pod, name string) string {
 	for _, c := range pod.Spec.Containers {
 		if c.Name == name || (name == "" && hooked(c)) {
@@ -132,7 +134,7 @@ func container(pod *corev1.Pod, name string) string {
 	return pod.Spec.Containers[0].Name
 }
 
-// Down says why a pod's member does not run, or returns "".
+// Down explains why the database in a pod is not running, or returns "" if it is running.
 func Down(pod *corev1.Pod, name string) string {
 	name = container(pod, name)
 	running := slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
@@ -147,8 +149,9 @@ func Down(pod *corev1.Pod, name string) string {
 	return ""
 }
 
-// Ended reports whether there is no more to wait for from a deleted pod's member. The end of the grace
-// period proves nothing on a silent node, and need not: all that follows from it is to stop holding the pod.
+// Ended reports whether a deleted pod's database has stopped or has used up its grace period. On an unreachable node,
+// the end of the grace period does not prove that the process has stopped. That is acceptable here, because the only
+// consequence is that Drydock stops holding the pod.
 func Ended(pod *corev1.Pod, container string) bool {
 	return pod.DeletionTimestamp != nil && (Down(pod, container) != "" || time.Now().After(pod.DeletionTimestamp.Time))
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// world is a deleted pod on a cordoned node, with a zone's disk.
+// world is a deleted pod on a cordoned node. Its volume is a zonal disk, which can follow the pod to another node.
 type world struct {
 	Pod       corev1.Pod
 	Claim     corev1.PersistentVolumeClaim
@@ -82,7 +82,7 @@ func TestMemberWhatKubernetesSaysOfAMember(t *testing.T) {
 			w.pin("n1")
 			w.Set.DeletionTimestamp, w.Set.Finalizers = &now, []string{metav1.FinalizerOrphanDependents}
 		}, bound},
-		"two claims":               {func(w *world) { w.pin("n1"); w.Pod.Spec.Volumes[1].VolumeSource = w.Pod.Spec.Volumes[0].VolumeSource }, "name one as the target's volume"},
+		"two claims":               {func(w *world) { w.pin("n1"); w.Pod.Spec.Volumes[1].VolumeSource = w.Pod.Spec.Volumes[0].VolumeSource }, `set "volume" in the target's configuration`},
 		"the volume is misspelt":   {func(w *world) { w.pin("n1"); w.Layout.Volume = "date" }, `no volume "date"`},
 		"the container is missing": {func(w *world) { w.pin("n1"); w.Layout.Container = "main" }, `no container "main"`},
 	} {

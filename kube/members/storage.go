@@ -7,8 +7,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// DataVolumes returns the volumes that may hold a member's data: the named one, or else those with a
-// claim, or else the host's. With none, the data is in the pod itself.
+// DataVolumes returns the volumes that may hold a member's data. That is the named volume if the pod has it, or else
+// the volumes backed by a PVC, or else the hostPath volumes. If there are none, the data is lost with the pod.
 func DataVolumes(pod *corev1.Pod, name string) []corev1.Volume {
 	where := func(is func(corev1.Volume) bool) []corev1.Volume {
 		return slices.DeleteFunc(slices.Clone(pod.Spec.Volumes), func(v corev1.Volume) bool { return !is(v) })
@@ -22,7 +22,7 @@ func DataVolumes(pod *corev1.Pod, name string) []corev1.Volume {
 	return where(func(v corev1.Volume) bool { return v.HostPath != nil })
 }
 
-// ClaimName returns the claim behind a pod's volume, or "".
+// ClaimName returns the name of the PVC behind a pod's volume, or "" if it has none.
 func ClaimName(pod *corev1.Pod, v corev1.Volume) string {
 	switch {
 	case v.PersistentVolumeClaim != nil:
@@ -33,13 +33,13 @@ func ClaimName(pod *corev1.Pod, v corev1.Volume) string {
 	return ""
 }
 
-// ClaimGone reports whether the claim that a pod started with is no longer there. The claim is the
-// one that has its name now, or nil.
+// ClaimGone reports whether the PVC that a pod started with has been deleted. The caller passes the PVC that has that
+// name now, or nil if there is none.
 func ClaimGone(pod *corev1.Pod, claim *corev1.PersistentVolumeClaim) bool {
 	if pod.Spec.NodeName == "" {
 		return false
 	}
-	// A pod is scheduled only once its claim exists, so a younger claim is another one.
+	// A pod is scheduled only once its PVC exists, so a PVC that was created later is a replacement with the same name.
 	return claim == nil || slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodScheduled && c.Status == corev1.ConditionTrue && claim.CreationTimestamp.After(c.LastTransitionTime.Add(clockSlack))
 	})
@@ -49,8 +49,9 @@ func ownedBy(claim *corev1.PersistentVolumeClaim, pod *corev1.Pod) bool {
 	return slices.ContainsFunc(claim.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.UID == pod.UID })
 }
 
-// boundTo reports whether a volume can be used on one node only, which goes by these names. Local
-// drivers each have their own label, but all give it the node's name; a zone's disk can follow its pod.
+// boundTo reports whether a volume can be used only on the node that has one of these names. It ignores the key of the
+// node affinity, because each local storage driver uses its own label, though all of them set it to the node's name. A
+// zonal disk is not bound, since it can follow its pod to another node.
 func boundTo(volume *corev1.PersistentVolume, names ...string) bool {
 	affinity := volume.Spec.NodeAffinity
 	if affinity == nil || affinity.Required == nil || len(affinity.Required.NodeSelectorTerms) == 0 {

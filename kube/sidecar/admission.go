@@ -15,41 +15,45 @@ import (
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/kube"
+	"github.com/drydock-ops/drydock/kube/internal/rollout"
 )
 
-// acknowledgementPrefix and a pod's UID name the Lease's annotation in which that pod's gate acknowledges.
+// acknowledgementPrefix, followed by a pod's UID, is the key of a Lease annotation. In it, that pod's gate writes the
+// epoch of the admission that it obeys.
 const acknowledgementPrefix = "gate.drydock.io/"
 
-// Mode says which gates admit writes.
+// Mode says which gates let clients write.
 type Mode string
 
-// The modes.
+// In Open mode every gate admits writes. In Online mode only the gates on the executor's node do, and in Exclusive mode
+// none does.
 const (
 	Open      Mode = "open"
 	Online    Mode = "online"
 	Exclusive Mode = "exclusive"
 )
 
-// Admission is what the worker tells a registry's gates.
+// Admission is the worker's instruction to a registry's gates about whether clients may write. Its Epoch is a fencing
+// number: a write with an older epoch cannot replace one with a newer epoch.
 type Admission struct {
 	Epoch int64 `json:"epoch"`
 	Mode  Mode  `json:"mode"`
-	// Node is the executor's.
+	// Node is the node of the executor, the pod that does the operation's work.
 	Node      string `json:"node,omitempty"`
 	Operation string `json:"operation,omitempty"`
 }
 
-// Admits reports whether a gate on this node admits writes. Under a mode that it does not know, it does not.
+// Admits reports whether a gate on the given node admits writes. For an unknown mode, the answer is no.
 func (a Admission) Admits(node string) bool {
 	return a.Mode == Open || a.Mode == Online && node != "" && node == a.Node
 }
 
-// admissionIn reads a ConfigMap, which may be nil.
+// admissionIn reads the admission from a ConfigMap. A nil ConfigMap means that the registry is open.
 func admissionIn(config *corev1.ConfigMap) Admission {
 	if config == nil {
 		return Admission{Mode: Open}
 	}
-	epoch, _ := strconv.ParseInt(config.Data["epoch"], 10, 64) // no operation has the epoch 0
+	epoch, _ := strconv.ParseInt(config.Data["epoch"], 10, 64) // A malformed epoch becomes 0, which matches no operation.
 	return Admission{Epoch: epoch, Mode: Mode(config.Data["mode"]), Node: config.Data["node"], Operation: config.Data["operation"]}
 }
 
@@ -59,32 +63,33 @@ func (d Deployment) Admission(ctx context.Context) (Admission, error) {
 	return admissionIn(config), err
 }
 
-// configMap returns nil if there is none.
+// configMap reads the ConfigMap that holds the admission, and returns nil if it does not exist.
 func (d Deployment) configMap(ctx context.Context) (*corev1.ConfigMap, error) {
 	config, err := d.Cluster.CoreV1().ConfigMaps(d.Namespace).Get(ctx, d.ObjectName(), metav1.GetOptions{})
 	if err != nil {
-		return nil, kube.IgnoreNotFound(fmt.Errorf("reading the admission of %s: %w", d, err))
+		return nil, kube.IgnoreNotFound(fmt.Errorf("reading the admission ConfigMap of registry %s: %w", d, err))
 	}
 	return config, nil
 }
 
-// CheckFree refuses if an operation other than this one holds the admission.
+// CheckFree refuses if an operation other than the given one holds the admission.
 func (d Deployment) CheckFree(a Admission, operation string) error {
 	switch {
 	case a.Mode == Open || a.Operation != "" && a.Operation == operation:
 		return nil
 	case a.Operation == "":
-		return api.Refused("ConfigMap %s/%s is not an admission that Drydock wrote; delete or rename it", d.Namespace, d.ObjectName())
+		return api.Refused("ConfigMap %s/%s was not written by Drydock, which needs that name to control the registry's gates; delete or rename it", d.Namespace, d.ObjectName())
 	}
-	return api.Refused("operation %s holds the admission of %s; wait for it, or end it with \"drydock cancel\" or \"drydock recover\"", a.Operation, d)
+	return api.Refused("operation %s holds the admission of registry %s, so it controls who may write; "+
+		"wait for it, or end it with \"drydock cancel %[1]s\" or \"drydock recover\"", a.Operation, d)
 }
 
-// Close tells the gates of an operation.
+// Close publishes an operation's admission to the gates. It refuses if another operation holds the admission.
 func (d Deployment) Close(ctx context.Context, to Admission) error {
 	if err := retryRaces(func() error { return d.prepareLease(ctx, to.Epoch) }); err != nil {
-		return refuseRejected(fmt.Errorf("preparing Lease %s/%s: %w", d.Namespace, d.ObjectName(), err))
+		return rollout.RefuseRejected(fmt.Errorf("preparing Lease %s/%s: %w", d.Namespace, d.ObjectName(), err))
 	}
-	return refuseRejected(retryRaces(func() error {
+	return rollout.RefuseRejected(retryRaces(func() error {
 		config, err := d.configMap(ctx)
 		if err != nil {
 			return err
@@ -96,7 +101,8 @@ func (d Deployment) Close(ctx context.Context, to Admission) error {
 	}))
 }
 
-// Reopen ends an operation's hold. It writes even where Close has not, to shut out a late attempt at it.
+// Reopen lets clients write again after an operation. It writes its epoch even if Close never succeeded, so that a
+// delayed attempt at Close is fenced out.
 func (d Deployment) Reopen(ctx context.Context, operation string, epoch int64) error {
 	return retryRaces(func() error {
 		config, err := d.configMap(ctx)
@@ -109,13 +115,13 @@ func (d Deployment) Reopen(ctx context.Context, operation string, epoch int64) e
 		}
 		err = d.write(ctx, config, Admission{Epoch: epoch, Mode: Open})
 		if was.Mode == Open && (kube.Rejected(err) || apierrors.IsNotFound(err)) {
-			return nil // a late Close meets the same quota, policy or missing namespace
+			return nil // A delayed Close would fail on the same quota, policy or missing namespace.
 		}
 		return err
 	})
 }
 
-// write replaces the ConfigMap that was just read, or creates it if that is nil.
+// write stores an admission in the ConfigMap that was just read, or creates the ConfigMap if config is nil.
 func (d Deployment) write(ctx context.Context, config *corev1.ConfigMap, to Admission) (err error) {
 	exists := config != nil
 	if !exists {
@@ -131,12 +137,12 @@ func (d Deployment) write(ctx context.Context, config *corev1.ConfigMap, to Admi
 		_, err = configs.Create(ctx, config, metav1.CreateOptions{})
 	}
 	if err != nil {
-		return fmt.Errorf("writing the admission of %s: %w", d, err)
+		return fmt.Errorf("writing the admission ConfigMap of registry %s: %w", d, err)
 	}
 	return nil
 }
 
-// prepareLease creates the Lease, or drops what was acknowledged in it before this epoch.
+// prepareLease creates the Lease, or removes the acknowledgements of earlier epochs from it.
 func (d Deployment) prepareLease(ctx context.Context, epoch int64) error {
 	leases := d.Cluster.CoordinationV1().Leases(d.Namespace)
 	lease, err := leases.Get(ctx, d.ObjectName(), metav1.GetOptions{})
@@ -161,7 +167,7 @@ func acknowledged(lease *coordinationv1.Lease, pod types.UID, epoch int64) bool 
 	return lease.Annotations[acknowledgementPrefix+string(pod)] == strconv.FormatInt(epoch, 10)
 }
 
-// Watches wake a caller when the admission or an acknowledgement changes.
+// Watches returns the watches that wake a caller when the admission or a gate's acknowledgement changes.
 func (d Deployment) Watches() []kube.Watch {
 	named := kube.Named(d.ObjectName())
 	return []kube.Watch{

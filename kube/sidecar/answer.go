@@ -21,23 +21,23 @@ import (
 
 const (
 	askTimeout = 15 * time.Second
-	// maxListing bounds what is read of a catalog or a list of tags.
+	// maxListing is the most bytes that are read from a catalog or a list of tags.
 	maxListing = 8 << 20
 )
 
-// answer is what a client without credentials sees of a registry.
+// answer is what a client without credentials can observe about a registry.
 type answer struct {
 	// certificate is nil for plain HTTP.
 	certificate     *x509.Certificate
 	wantsClientCert bool
-	// status is that of /v2/, or 0 if the registry talks only to clients with a certificate.
+	// status is the HTTP status of /v2/, or 0 if the registry requires a client certificate.
 	status    int
 	challenge string
-	// repository is one that has tags, or "" if none can be seen.
+	// repository is the name of a repository that has tags, or "" if none is visible.
 	repository string
 }
 
-// working reports whether this is how a registry answers, and not a proxy that cannot reach one.
+// working reports whether the answer looks like a registry's, rather than that of a proxy that cannot reach one.
 func (a answer) working() bool {
 	return a.status == http.StatusOK || a.status == http.StatusUnauthorized || a.status == 0
 }
@@ -49,13 +49,13 @@ func (a answer) scheme() string {
 	return "https"
 }
 
-// difference says what a client would notice, or returns "".
+// difference describes a change that a client would notice, or returns "" if there is none.
 func (a answer) difference(before answer) string {
 	switch {
 	case a.scheme() != before.scheme():
 		return fmt.Sprintf("answers with %s instead of %s", strings.ToUpper(a.scheme()), strings.ToUpper(before.scheme()))
 	case a.certificate != nil && !sameOrRenewed(a.certificate, before.certificate):
-		return fmt.Sprintf("has another certificate (%s) than before (%s)", describe(a.certificate), describe(before.certificate))
+		return fmt.Sprintf("has another certificate (%s) instead of the previous one (%s)", describe(a.certificate), describe(before.certificate))
 	case a.wantsClientCert && !before.wantsClientCert:
 		return "asks for a client certificate, and did not before"
 	case !a.wantsClientCert && before.wantsClientCert:
@@ -70,8 +70,8 @@ func (a answer) difference(before answer) string {
 	return ""
 }
 
-// sameOrRenewed allows for a registry that has been running since before its certificate's renewal.
-// Distribution reads the file only when it starts.
+// sameOrRenewed reports whether a certificate is the earlier one or a renewal of it. Distribution reads the file only
+// when it starts, so a restart can bring a certificate that was renewed long ago.
 func sameOrRenewed(now, before *x509.Certificate) bool {
 	sameNames := now.Subject.String() == before.Subject.String() && slices.Equal(now.DNSNames, before.DNSNames)
 	return now.Equal(before) || sameNames && now.NotBefore.After(before.NotBefore)
@@ -88,16 +88,16 @@ func statusText(status int) string {
 	return fmt.Sprintf("status %d", status)
 }
 
-// asker puts questions to one registry. It sends no credentials.
+// asker sends requests to one registry, without credentials.
 type asker struct {
 	client *http.Client
 	base   url.URL
-	// The handshake fills these in, also if it then fails.
+	// The TLS handshake sets these two fields, even if it then fails.
 	certificate     atomic.Pointer[x509.Certificate]
 	wantsClientCert atomic.Bool
 }
 
-// ask finds out how a registry answers. Repository is the one to look for, or "" for any.
+// ask finds out how a registry answers. It looks for tags in the given repository, or in any if that is "".
 func ask(ctx context.Context, dial dialer, prefix, repository string) (answer, error) {
 	a := newAsker(dial, prefix)
 	defer a.client.CloseIdleConnections()
@@ -125,7 +125,7 @@ func ask(ctx context.Context, dial dialer, prefix, repository string) (answer, e
 }
 
 func newAsker(dial dialer, prefix string) *asker {
-	// The host is the same for every pod, because a challenge may repeat it.
+	// The same host name is used for every pod, because the WWW-Authenticate challenge may echo it.
 	a := &asker{base: url.URL{Scheme: "https", Host: "registry", Path: path.Join("/", prefix, "v2") + "/"}}
 	a.client = &http.Client{
 		Timeout:       askTimeout,
@@ -133,7 +133,7 @@ func newAsker(dial dialer, prefix string) *asker {
 		Transport: &http.Transport{
 			DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
 			TLSClientConfig: &tls.Config{
-				// The certificate is compared and not trusted, and nothing secret is sent.
+				// Verification is unnecessary: the certificate is only compared, and nothing secret is sent.
 				InsecureSkipVerify: true,
 				VerifyConnection: func(state tls.ConnectionState) error {
 					a.certificate.Store(state.PeerCertificates[0])
@@ -157,13 +157,13 @@ type reply struct {
 // listing is the body of a catalog or of a list of tags.
 type listing struct{ Repositories, Tags []string }
 
-// get requests what follows /v2/, and decodes a successful answer if into is not nil.
+// get requests a path below /v2/. If into is not nil, it decodes a successful response into it.
 func (a *asker) get(ctx context.Context, below string, into *listing) (reply, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, a.base.String()+below, nil)
 	if err != nil {
 		return reply{}, err
 	}
-	// The gate adds this header, and a challenge may repeat it.
+	// The gate adds this header, and the challenge may echo it. Sending it always keeps the answers comparable.
 	request.Header.Set("X-Forwarded-Proto", a.base.Scheme)
 	response, err := a.client.Do(request)
 	if err != nil {
@@ -176,7 +176,8 @@ func (a *asker) get(ctx context.Context, below string, into *listing) (reply, er
 	return reply{response.StatusCode, strings.Join(response.Header.Values("WWW-Authenticate"), ", ")}, err
 }
 
-// anyTagged returns one of the first repositories that has tags. A large store's catalog may be too slow for that.
+// anyTagged returns one of the catalog's first three repositories that has tags. It returns "" if there is none, or if
+// the request fails, as it may when the catalog of a large store is too slow.
 func (a *asker) anyTagged(ctx context.Context) string {
 	var catalog listing
 	if _, err := a.get(ctx, "_catalog?n=3", &catalog); err != nil {

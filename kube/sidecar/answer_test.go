@@ -22,7 +22,7 @@ import (
 	"github.com/drydock-ops/drydock/kube/distribution"
 )
 
-// server is a stand-in for a registry below the prefix /hub.
+// server is a fake registry that serves below the path prefix /hub.
 type server struct {
 	tls        *tls.Config
 	challenge  string

@@ -3,14 +3,10 @@ package sidecar
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/drydock-ops/drydock/api"
@@ -19,60 +15,59 @@ import (
 	"github.com/drydock-ops/drydock/kube/internal/rollout"
 )
 
-// Attachment is the plan to put a gate into a Deployment.
+// Attachment is a plan to add the gate to a registry's pods.
 type Attachment struct {
 	Deployment
-	// Warnings say what may make the restart slow, or what a collection would still refuse.
-	// Apply may add to them.
+	// Warnings say what could slow down the restart, or make a later collection refuse to run. Apply may add more.
 	Warnings []api.Warning
-	// SkipTrial keeps Apply from trying the new pod against the API server first.
+	// SkipTrial makes Apply skip the dry run in which the API server checks the new pod.
 	SkipTrial bool
 
-	live     *appsv1.Deployment
+	plan rollout.Plan
+	// bare is the pod template without the gate.
 	bare     *corev1.PodTemplateSpec
 	registry *distribution.Registry
 	change   change
-	restart  restart
+	baseline *baseline
 }
 
-// Gate is how to attach.
+// Gate holds the options for attaching the gate. Image is Drydock's container image.
 type Gate struct {
 	Image string
-	// Hosts are further names of the registry.
+	// Hosts are host names of the registry that its Services and Ingresses do not show.
 	Hosts []string
-	// Resources are set on top of the defaults, and of those that an earlier attach set. An amount of zero means none.
+	// Resources override the gate's defaults and the amounts from an earlier attach. An amount of zero removes that
+	// request or limit.
 	Resources corev1.ResourceRequirements
 }
 
-// PlanAttach works out how to attach a gate of this image, and changes nothing. A gate that is there
-// already is planned afresh, so attaching again also upgrades or mends it. Hosts are further names of
-// the registry.
+// PlanAttach works out how to attach a gate with the given image, and changes nothing. An existing gate is planned from
+// scratch, so attaching again also upgrades or repairs it. Hosts are host names of the registry that its Services and
+// Ingresses do not show.
 func (d Deployment) PlanAttach(ctx context.Context, image string, hosts []string) (*Attachment, error) {
 	return d.PlanGate(ctx, Gate{Image: image, Hosts: hosts})
 }
 
-// PlanGate is PlanAttach with all of the gate's options.
+// PlanGate is like PlanAttach, but takes all of the gate's options.
 func (d Deployment) PlanGate(ctx context.Context, options Gate) (_ *Attachment, err error) {
 	a := &Attachment{Deployment: d}
-	if a.live, err = d.Get(ctx); err != nil {
+	if a.plan, err = d.newPlan(ctx); err != nil {
 		return nil, err
 	}
-	if a.bare, err = withoutGate(&a.live.Spec.Template); err != nil {
-		return nil, fmt.Errorf("in Deployment %s, %w", d, err)
-	}
-	was, _ := readReplaced(a.live.Spec.Template.Annotations)
+	a.bare = a.plan.Want
+	was, _ := readReplaced(a.plan.Live.Template.Annotations)
 	a.Container = cmp.Or(a.Container, was.Container)
 	if a.registry, err = a.Registry(ctx, a.bare); err != nil {
 		return nil, err
 	}
 	claim, err := d.Cluster.CoreV1().PersistentVolumeClaims(d.Namespace).Get(ctx, a.registry.Store.Claim, metav1.GetOptions{})
 	if err != nil {
-		return nil, kube.Found(err, "claim", d.Namespace+"/"+a.registry.Store.Claim)
+		return nil, kube.Found(err, "PVC", d.Namespace+"/"+a.registry.Store.Claim)
 	}
 	if err := CheckClaim(claim); err != nil {
 		return nil, err
 	}
-	pods, err := d.pods(ctx, a.live)
+	pods, err := a.plan.Selected(ctx, a.plan.Live)
 	if err != nil {
 		return nil, err
 	}
@@ -82,9 +77,12 @@ func (d Deployment) PlanGate(ctx context.Context, options Gate) (_ *Attachment, 
 	if err := a.planChange(options.Image, was.Resources.With(&options.Resources), pods); err != nil {
 		return nil, err
 	}
-	a.restart = restart{deployment: d, baseline: d.observe(ctx, pods, distribution.Port(a.registry.Addr), a.registry.Prefix)}
-	if err := a.restart.baseline.contradiction(a.registry); err != nil {
-		return nil, fmt.Errorf("in Deployment %s, %w", d, err)
+	a.plan.Want = a.change.applied(a.bare)
+	a.plan.Access = d.access(a.bare.Spec.ServiceAccountName)
+	a.plan.Remedy = "if the gate's resources are the cause, set them with --requests and --limits, for example --requests memory=64Mi --limits cpu=100m"
+	a.baseline = d.observe(ctx, pods, distribution.Port(a.registry.Addr), a.registry.Prefix)
+	if err := a.baseline.contradiction(a.registry); err != nil {
+		return nil, fmt.Errorf("in %s, %w", d.workload(), err)
 	}
 	a.warn(ctx, claim)
 	return a, nil
@@ -99,75 +97,42 @@ func (a *Attachment) planChange(image string, chosen *rollout.Chosen, pods []cor
 		return err
 	}
 	gate.Env = append(gate.Env, memoryEnv(gate.Resources)...)
-	if gate.SecurityContext, err = RunAs(&a.live.Spec.Template.Spec, a.registry.Container, pods); err != nil {
+	if gate.SecurityContext, err = RunAs(&a.plan.Live.Template.Spec, a.registry.Container, pods); err != nil {
 		return err
 	}
 	a.change, err = newChange(a.registry, gate, chosen)
 	return err
 }
 
-// Apply grants the gate its rights and changes the Deployment. If that restarts the registry, it first tries
-// the new pod and calls announce, and returns true. Call Confirm next.
+// Apply creates the gate's RBAC and changes the pod template. It returns true if that restarts the registry, in which
+// case it first has the API server check the new pod in a dry run, and then calls announce. Call Confirm next.
 func (a *Attachment) Apply(ctx context.Context, announce func()) (bool, error) {
-	want := a.change.applied(a.bare)
-	admitted, err := a.update(ctx, a.live, want, metav1.DryRunAll)
+	restart, err := a.plan.Prepare(ctx)
 	if err != nil {
 		return false, err
 	}
-	if gateOf(&admitted.Spec.Template.Spec) == nil {
-		return false, api.Refused("this cluster has no native sidecars; the gate needs Kubernetes 1.29 or later")
+	if gateOf(&a.plan.Admitted.Spec) == nil {
+		return false, api.Refused("this cluster does not support native sidecar containers; the gate needs Kubernetes 1.29 or later")
 	}
-	if equality.Semantic.DeepEqual(admitted.Spec.Template, a.live.Spec.Template) {
-		return false, a.grant(ctx)
+	if restart != nil {
+		if err := a.baseline.unverifiable(a.registry); err != nil {
+			return false, fmt.Errorf("in %s, %w", a.workload(), err)
+		}
+		restart.Check = a.baseline.check
+		if gateOf(&a.plan.Live.Template.Spec) == nil {
+			restart.Undo = a.plan.Access.Revoke
+		}
 	}
-	if err := a.restart.baseline.unverifiable(a.registry); err != nil {
-		return false, fmt.Errorf("in Deployment %s, %w", a, err)
+	restarted, err := a.plan.Apply(ctx, a.SkipTrial, announce)
+	if restarted {
+		a.Warnings = append(a.Warnings, a.asWarnings(a.plan.Trial.Warnings, a.baseline.warnings(), memoryWarning(a.plan.Trial.Pod))...)
 	}
-	change, trial, err := a.restart.prepare(ctx, admitted, a.SkipTrial, "if the gate's resources are the cause, set them with --requests and --limits, "+
-		"as in --requests memory=64Mi --limits cpu=100m")
-	if err != nil {
-		return false, err
-	}
-	a.Warnings = append(a.Warnings, a.asWarnings(slices.Concat(a.restart.warnings, memoryWarning(trial.Pod)))...)
-	if gateOf(&a.live.Spec.Template.Spec) == nil {
-		change.Undo = a.revoke
-	}
-	if err := a.grant(ctx); err != nil {
-		return false, err
-	}
-	announce()
-	err = a.restart.write(ctx, change, a.live, want)
-	return err == nil, err
+	return restarted, err
 }
 
-// Confirm waits until the registry answers through the gate as it did before Apply. If it does not, or if ctx
-// ends, Confirm puts the old template back, waits until that serves, and returns an error. It calls waiting
-// whenever the reason for a wait changes.
+// Confirm waits until the registry answers through the gate as it did before Apply. If it does not, or if ctx ends,
+// Confirm restores the old pod template, waits until the old pods serve, and returns an error. It calls waiting
+// whenever the reason for the wait changes.
 func (a *Attachment) Confirm(ctx context.Context, timeout time.Duration, waiting func(reason string)) error {
-	return a.restart.confirm(ctx, timeout, waiting)
-}
-
-var errEdited = errors.New("someone else changed it meanwhile; try again")
-
-// update replaces the pod template, unless it has changed since it was read.
-func (d Deployment) update(ctx context.Context, read *appsv1.Deployment, template *corev1.PodTemplateSpec, dryRun ...string) (updated *appsv1.Deployment, err error) {
-	err = retryRaces(func() error {
-		live, err := d.Get(ctx)
-		if err != nil {
-			return err
-		}
-		if live.UID != read.UID || !equality.Semantic.DeepEqual(live.Spec.Template, read.Spec.Template) {
-			return errEdited
-		}
-		if live.Spec.Paused {
-			return api.Refused("it is paused; run \"kubectl rollout resume -n %s deployment/%s\" first", d.Namespace, d.Name)
-		}
-		live.Spec.Template = *template
-		updated, err = d.Cluster.AppsV1().Deployments(d.Namespace).Update(ctx, live, metav1.UpdateOptions{DryRun: dryRun})
-		return err
-	})
-	if err != nil {
-		return nil, refuseRejected(fmt.Errorf("updating Deployment %s: %w", d, err))
-	}
-	return updated, nil
+	return a.plan.Confirm(ctx, timeout, waiting)
 }

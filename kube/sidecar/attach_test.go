@@ -41,10 +41,10 @@ func TestAttachingAgainChangesNothing(t *testing.T) {
 func TestDetachingPutsBackWhatWasReplaced(t *testing.T) {
 	d, err := cluster(gated(t)).PlanDetach(t.Context())
 	require.NoError(t, err)
-	assert.Equal(t, &bare(t).Spec.Template, d.bare)
+	assert.Equal(t, &bare(t).Spec.Template, d.plan.Want)
 }
 
-// patched applies the last of the printed documents.
+// patched applies the last of the printed YAML documents as a patch, and returns the resulting pod template.
 func patched(t *testing.T, live *appsv1.Deployment, printed []byte) corev1.PodTemplateSpec {
 	t.Helper()
 	documents := bytes.Split(printed, []byte("---\n"))
@@ -70,6 +70,12 @@ func TestPrintedPatchesMakeTheSameChanges(t *testing.T) {
 	text, err := json.Marshal(gated(t))
 	require.NoError(t, err)
 	same(parse[appsv1.Deployment](t, string(text)).Spec.Template, patched(t, bare(t), attach))
+
+	assert.NotContains(t, string(attach), "$setElementOrder")
+
+	again, err := plan(t, gated(t)).Patch()
+	require.NoError(t, err)
+	assert.Equal(t, patched(t, bare(t), attach), patched(t, bare(t), again), "the patch is complete even if the gate is attached")
 
 	d, err := cluster(gated(t)).PlanDetach(t.Context())
 	require.NoError(t, err)
@@ -103,14 +109,14 @@ func TestRefusesAGateImageFromTheSameRegistry(t *testing.T) {
 }
 
 func TestWarnsOfASlowOrStuckRestart(t *testing.T) {
-	live, claim := bare(t), &corev1.PersistentVolumeClaim{}
-	live.Spec.Template.Spec.SecurityContext = &corev1.PodSecurityContext{FSGroup: new(int64(1000))}
+	live, claim := plan(t, bare(t)).plan.Live, &corev1.PersistentVolumeClaim{}
+	live.Template.Spec.SecurityContext = &corev1.PodSecurityContext{FSGroup: new(int64(1000))}
 	got := warnings(live, claim)
 	require.Len(t, got, 2)
 	assert.Contains(t, got[0], "OnRootMismatch")
 	assert.Contains(t, got[1], "Recreate")
 
-	live.Spec.Template.Spec.SecurityContext.FSGroupChangePolicy = new(corev1.FSGroupChangeOnRootMismatch)
+	live.Template.Spec.SecurityContext.FSGroupChangePolicy = new(corev1.FSGroupChangeOnRootMismatch)
 	claim.Spec.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteMany}
 	assert.Empty(t, warnings(live, claim))
 }
@@ -147,7 +153,7 @@ func TestHarborIsRefusedButCanBeDetached(t *testing.T) {
 
 	detachment, err := d.PlanDetach(t.Context())
 	require.NoError(t, err)
-	assert.Nil(t, gateOf(&detachment.bare.Spec))
+	assert.Nil(t, gateOf(&detachment.plan.Want.Spec))
 	d.AnyProduct = true
 	assert.NoError(t, d.CheckGated(t.Context(), &live.Spec.Template, store))
 }

@@ -14,10 +14,12 @@ import (
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/kube"
 	"github.com/drydock-ops/drydock/kube/distribution"
+	"github.com/drydock-ops/drydock/kube/internal/rollout"
 )
 
-// Certify returns nil if all that can write to the store obeys this admission. A gate that starts while
-// the executor is running need not have acknowledged: it admits nothing until it has read the admission.
+// Certify returns nil if every pod that can write to the store has a gate that obeys the wanted admission. Running says
+// that the executor, the pod that does the work, has started. From then on a new gate need not have acknowledged the
+// admission, because a gate admits no writes until it has read it.
 func (d Deployment) Certify(ctx context.Context, store distribution.Store, want Admission, jobUID string, running bool) error {
 	switch got, err := d.Admission(ctx); {
 	case err != nil:
@@ -39,24 +41,25 @@ func (d Deployment) Certify(ctx context.Context, store distribution.Store, want 
 	}
 	for _, pod := range writers {
 		if !acknowledged(lease, pod.UID, want.Epoch) {
-			return kube.Waiting("the gate of pod %s/%s has not acknowledged; see \"kubectl logs -n %[1]s %[2]s -c %s\"", pod.Namespace, pod.Name, GateContainer)
+			return kube.Waiting("the gate of pod %s/%s has not acknowledged this operation yet; to see why, run \"kubectl logs -n %[1]s %[2]s -c %s\"", pod.Namespace, pod.Name, GateContainer)
 		}
 	}
 	return nil
 }
 
-// Writers returns the pods that can write to the store, apart from one Job's. It refuses if one of them, or
-// the Deployment's next pod, is not behind a gate, and returns kube.Waiting for one on its way out.
+// Writers returns the pods that can write to the store, except those of the given Job. It refuses if any of them, or
+// the workload's pod template, lacks a working gate. If such a pod is already terminating, it returns a kube.Waiting
+// error instead.
 func (d Deployment) Writers(ctx context.Context, store distribution.Store, jobUID string) ([]corev1.Pod, error) {
 	pods, err := d.gatedPods(ctx, store, jobUID)
 	if err != nil && !kube.IsWaiting(err) {
 		return nil, err
 	}
-	live, unread := d.Get(ctx)
+	live, unread := d.workload().Get(ctx)
 	if unread != nil {
-		return nil, unread
+		return nil, rollout.RefuseRejected(unread)
 	}
-	return pods, cmp.Or(d.CheckGated(ctx, &live.Spec.Template, store), err)
+	return pods, cmp.Or(d.CheckGated(ctx, live.Template, store), err)
 }
 
 // gatedPods returns the pods that can write to the store, if all of them are behind a gate.
@@ -66,7 +69,7 @@ func (d Deployment) gatedPods(ctx context.Context, store distribution.Store, job
 		return nil, err
 	}
 	if len(crons) > 0 {
-		return nil, api.Refused("CronJob %s/%s can start a pod that mounts claim %s read-write; suspend or delete it", d.Namespace, crons[0].Name, store.Claim)
+		return nil, api.Refused("CronJob %s/%s can start a pod that mounts PVC %s read-write; suspend or delete it", d.Namespace, crons[0].Name, store.Claim)
 	}
 	pods, err := d.Cluster.Writers(ctx, d.Namespace, store.Claim, jobUID)
 	if err != nil {
@@ -81,7 +84,7 @@ func (d Deployment) gatedPods(ctx context.Context, store distribution.Store, job
 		case err == nil:
 			waiting = cmp.Or(waiting, checkInitialized(&pod, store.Claim))
 		case api.CauseOf(err) != "" && pod.DeletionTimestamp != nil:
-			waiting = kube.Waiting("%s has no gate, and has not ended yet", what)
+			waiting = kube.Waiting("%s has no gate; it is terminating, but has not ended yet", what)
 		default:
 			return nil, err
 		}
@@ -89,58 +92,60 @@ func (d Deployment) gatedPods(ctx context.Context, store distribution.Store, job
 	return pods, waiting
 }
 
-// CheckGated refuses a template of the Deployment whose pods could write to the store past a gate.
+// CheckGated refuses a pod template whose pods could write to the store without going through a gate.
 func (d Deployment) CheckGated(ctx context.Context, template *corev1.PodTemplateSpec, store distribution.Store) error {
-	return d.checkGated(ctx, d.reader(), "Deployment "+d.String(), template, store)
+	return d.checkGated(ctx, d.reader(), d.workload().String(), template, store)
 }
 
 func (d Deployment) checkGated(ctx context.Context, reader *distribution.Reader, what string, pod *corev1.PodTemplateSpec, store distribution.Store) error {
 	attach := fmt.Sprintf("run \"drydock registry attach %s\"", d)
 	gate := gateOf(&pod.Spec)
 	if gate == nil {
-		return api.Refused("%s mounts claim %s read-write without a gate; if it is the registry, %s, and otherwise stop it or mount the claim read-only",
+		return api.Refused("%s mounts PVC %s read-write without a gate; if it is the registry, %s, and otherwise stop it or mount the PVC read-only",
 			what, store.Claim, attach)
 	}
 	if follows := flag(gate, "admission"); follows != d.ObjectName() {
-		return api.Refused("%s mounts claim %s read-write, and its gate follows %q instead of %s; only one Deployment may write to a registry's claim",
+		return api.Refused("%s mounts PVC %s read-write, and its gate follows %q instead of ConfigMap %s; only one workload may write to a registry's PVC",
 			what, store.Claim, follows, d.ObjectName())
 	}
 	registry, err := d.read(ctx, reader, what, pod)
 	if err != nil {
 		return err
 	}
-	// These two are read from the spec alone: a ConfigMap may have changed since the pod started.
+	// These two settings must be literal values in the spec, because a ConfigMap may have changed since the pod
+	// started.
 	addr, cache := literal(registry.Container, envAddr), literal(registry.Container, envCache)
 	_, guarded, _ := distribution.Locate(&pod.Spec, gate, flag(gate, "root"))
 	switch {
 	case !isLoopback(addr):
-		return api.Refused("in %s the registry listens on %s and not on loopback, so a push can pass the gate; %s", what, registry.Addr, attach)
+		return api.Refused("in %s the registry listens on %s and not on loopback, so a push can bypass the gate; %s", what, registry.Addr, attach)
 	case flag(gate, "upstream") != "http://"+addr:
 		return api.Refused("in %s the gate does not forward to the registry at %s; %s", what, addr, attach)
 	case cache != cacheOff:
-		return api.Refused("in %s the registry's descriptor cache is not turned off (%s=%s), so it would claim to have collected blobs; %s",
+		return api.Refused("in %s the registry's descriptor cache is not turned off (%s=%s), so it would report deleted blobs as still present; %s",
 			what, envCache, cacheOff, attach)
 	case registry.Store != store:
 		return api.Refused("%s keeps its images in %s, and not in %s; wait for the rollout to end", what, registry.Store, store)
 	case guarded != store:
-		return api.Refused("in %s the gate does not guard %s; %s", what, store, attach)
+		return api.Refused("in %s the gate does not guard the registry's store, %s; %s", what, store, attach)
 	}
 	for _, c := range kube.WritingContainers(&pod.Spec, store.Claim) {
 		if c.Name != gate.Name && c.Name != registry.Container.Name && !runsOnce(&pod.Spec, c.Name) {
-			return api.Refused("container %s of %s mounts claim %s read-write without a gate; mount it read-only", c.Name, what, store.Claim)
+			return api.Refused("container %s of %s mounts PVC %s read-write without a gate; mount it read-only", c.Name, what, store.Claim)
 		}
 	}
 	return nil
 }
 
-// checkInitialized waits for the init containers that can write, such as one that sets the owner.
+// checkInitialized returns a kube.Waiting error until every init container that can write to the PVC has finished. A
+// typical one changes the owner of the files.
 func checkInitialized(pod *corev1.Pod, claim string) error {
 	for _, c := range kube.WritingContainers(&pod.Spec, claim) {
 		done := slices.ContainsFunc(pod.Status.InitContainerStatuses, func(s corev1.ContainerStatus) bool {
 			return s.Name == c.Name && s.State.Terminated != nil && s.State.Terminated.ExitCode == 0
 		})
 		if runsOnce(&pod.Spec, c.Name) && !done {
-			return kube.Waiting("init container %s of pod %s/%s mounts claim %s read-write, and has not finished", c.Name, pod.Namespace, pod.Name, claim)
+			return kube.Waiting("init container %s of pod %s/%s mounts PVC %s read-write, and has not finished", c.Name, pod.Namespace, pod.Name, claim)
 		}
 	}
 	return nil
@@ -156,7 +161,8 @@ func isLoopback(addr string) bool {
 	return host == "localhost" || err == nil && ip.IsLoopback()
 }
 
-// literal returns the value that a container's spec gives a variable. The last of a name counts.
+// literal returns the literal value of a container's environment variable. If the name occurs twice, the last value
+// counts, as it does in Kubernetes.
 func literal(c *corev1.Container, name string) (value string) {
 	for _, v := range c.Env {
 		if v.Name == name {

@@ -14,7 +14,7 @@ import (
 
 var closed = Admission{Epoch: 10, Mode: Exclusive, Node: "a", Operation: "gc"}
 
-// closedOn returns a closed registry whose one pod was edited.
+// closedOn returns a registry whose admission is closed. The edit function changes its only pod first.
 func closedOn(t *testing.T, edit func(*corev1.Pod)) Deployment {
 	t.Helper()
 	live := gated(t)

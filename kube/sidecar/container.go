@@ -16,7 +16,7 @@ import (
 // GateContainer is the name of the gate's container.
 const GateContainer = "drydock-gate"
 
-// The variables that tell a gate where it runs.
+// These environment variables tell a gate in which pod and on which node it runs.
 const (
 	EnvNamespace = "POD_NAMESPACE"
 	EnvPodUID    = "POD_UID"
@@ -24,13 +24,13 @@ const (
 )
 
 const (
-	tokenVolume = "drydock-gate-token" //nolint:gosec // a volume's name
+	tokenVolume = "drydock-gate-token" //nolint:gosec // This is the name of a volume, not a credential.
 	tokenDir    = "/var/run/secrets/kubernetes.io/serviceaccount"
-	// firstPort is where the search for free ports begins, clear of the registry's usual 5000 and 5001.
+	// firstPort is where the search for free ports begins. It avoids the registry's usual ports, 5000 and 5001.
 	firstPort = 5080
 )
 
-// gateOf returns the gate's container, or nil.
+// gateOf returns the gate's container, or nil if the pod has no such native sidecar.
 func gateOf(spec *corev1.PodSpec) *corev1.Container {
 	for i, c := range spec.InitContainers {
 		if c.Name == GateContainer && c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways {
@@ -52,8 +52,8 @@ func flag(c *corev1.Container, name string) (value string) {
 	return value
 }
 
-// newGate builds the gate's container. The registry's container keeps its ports and its probes, which
-// now reach it through the gate, so Services need no change.
+// newGate builds the gate's container. The registry's container keeps its declared ports and its probes, which reach it
+// through the gate, so Services need no change.
 func newGate(spec *corev1.PodSpec, registry *distribution.Registry, image, admission string) (corev1.Container, error) {
 	upstream := freePort(spec, registry, firstPort)
 	metrics := freePort(spec, registry, upstream+1)
@@ -66,7 +66,7 @@ func newGate(spec *corev1.PodSpec, registry *distribution.Registry, image, admis
 		},
 		Env:   []corev1.EnvVar{field(EnvNamespace, "metadata.namespace"), field(EnvPodUID, "metadata.uid"), field(EnvNode, "spec.nodeName")},
 		Ports: []corev1.ContainerPort{{Name: "gate-metrics", ContainerPort: metrics}},
-		// A TCP probe of the registry's port would now find the gate alone.
+		// This probe also checks the registry. A TCP probe of the registry's port would show only that the gate is up.
 		ReadinessProbe: &corev1.Probe{
 			ProbeHandler:  corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: "/readyz", Port: intstr.FromInt32(metrics)}},
 			PeriodSeconds: 1, FailureThreshold: 10,
@@ -78,7 +78,7 @@ func newGate(spec *corev1.PodSpec, registry *distribution.Registry, image, admis
 	return gate, takeTLS(&gate, registry)
 }
 
-// takeTLS gives the gate the registry's certificate, and the volumes that hold it.
+// takeTLS configures the gate to serve the registry's TLS certificate, and mounts the volumes that hold the files.
 func takeTLS(gate *corev1.Container, registry *distribution.Registry) error {
 	tls := registry.TLS
 	if tls.Certificate == "" {
@@ -97,7 +97,7 @@ func takeTLS(gate *corev1.Container, registry *distribution.Registry) error {
 	for _, file := range append([]string{tls.Certificate, tls.Key}, tls.ClientCAs...) {
 		mount, ok := distribution.MountOf(registry.Container, file)
 		if !ok || mount.SubPathExpr != "" {
-			return api.Refused("the gate cannot reach the registry's TLS file %q; mount it from a Secret", file)
+			return api.Refused("the registry's TLS file %q is not on a volume that the gate can mount; mount it from a Secret", file)
 		}
 		if !slices.ContainsFunc(gate.VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == mount.MountPath }) {
 			mount.ReadOnly = true
@@ -124,7 +124,8 @@ func field(name, path string) corev1.EnvVar {
 	return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: path}}}
 }
 
-// newTokenVolume gives the gate the pod's identity, whether or not the other containers have it.
+// newTokenVolume gives the gate a token for the pod's service account, even if the pod does not mount one
+// automatically.
 func newTokenVolume() corev1.Volume {
 	return corev1.Volume{Name: tokenVolume, VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{
 		Sources: []corev1.VolumeProjection{

@@ -1,5 +1,6 @@
-// Package sidecar puts the gate into a registry's pods and takes it out again, and carries admission
-// between the worker and the gates.
+// Package sidecar attaches the gate, Drydock's proxy sidecar, to a registry's pods, and detaches it again. It also
+// carries admission, which says whether clients may write, from the worker to the gates. It exists for Drydock's own
+// worker and CLI, and is not meant for other programs.
 package sidecar
 
 import (
@@ -8,28 +9,31 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/kube"
 	"github.com/drydock-ops/drydock/kube/distribution"
+	"github.com/drydock-ops/drydock/kube/internal/rollout"
 )
 
-// The label of the objects that exist for a gate.
+// This label marks the objects that Drydock creates for a gate.
 const labelComponent, component = "drydock.io/component", "gate"
 
 // Deployment names a registry's Deployment.
 type Deployment struct {
 	Cluster         *kube.Cluster
 	Namespace, Name string
-	// Container is the registry's. It may be empty if there is no doubt.
+	// Container is the name of the registry's container. If it is empty, the container is detected.
 	Container string
-	// AnyProduct lets Registry and Certify accept Harbor and the other products that keep their images in a
-	// database. It is for work that deletes nothing, such as putting back what a collection set aside.
+	// AnyProduct makes Registry and Certify accept Harbor and the other products that track their images in a database.
+	// Set it only for work that deletes nothing, such as restoring what a collection set aside.
 	AnyProduct bool
 }
 
@@ -52,16 +56,16 @@ func (d Deployment) meta() metav1.ObjectMeta {
 // Get reads the Deployment.
 func (d Deployment) Get(ctx context.Context) (*appsv1.Deployment, error) {
 	live, err := d.Cluster.AppsV1().Deployments(d.Namespace).Get(ctx, d.Name, metav1.GetOptions{})
-	return live, refuseRejected(kube.Found(err, "Deployment", d.String()))
+	return live, rollout.RefuseRejected(kube.Found(err, "Deployment", d.String()))
 }
 
-// Registry reads the registry in a template of the Deployment.
+// Registry reads the registry's settings from one of the Deployment's pod templates.
 func (d Deployment) Registry(ctx context.Context, template *corev1.PodTemplateSpec) (*distribution.Registry, error) {
-	return d.read(ctx, d.reader(), "Deployment "+d.String(), template)
+	return d.read(ctx, d.reader(), d.workload().String(), template)
 }
 
 func (d Deployment) read(ctx context.Context, reader *distribution.Reader, what string, pod *corev1.PodTemplateSpec) (*distribution.Registry, error) {
-	was, _ := readReplaced(pod.Annotations) // only a hint here
+	was, _ := readReplaced(pod.Annotations) // Without the annotation, the container is detected.
 	container := cmp.Or(d.Container, was.Container)
 	if d.AnyProduct {
 		return reader.ReadAnyProduct(ctx, what, &pod.Spec, container)
@@ -73,30 +77,46 @@ func (d Deployment) reader() *distribution.Reader {
 	return distribution.NewReader(d.Cluster, d.Namespace)
 }
 
-// CheckClaim refuses a claim that an executor cannot mount beside the registry.
+// CheckClaim refuses a PVC that the executor, the pod that does the work, could not mount while the registry runs.
 func CheckClaim(claim *corev1.PersistentVolumeClaim) error {
 	for _, mode := range claim.Spec.AccessModes {
 		if mode == corev1.ReadWriteOncePod {
-			return api.Refused("claim %s/%s is ReadWriteOncePod, so no executor can mount it beside the registry; "+
-				"bind its volume to a ReadWriteOnce claim", claim.Namespace, claim.Name)
+			return api.Refused("PVC %s/%s is ReadWriteOncePod, so Drydock's Job cannot mount it while the registry runs; "+
+				"bind its volume to a ReadWriteOnce PVC", claim.Namespace, claim.Name)
 		}
 	}
 	return nil
 }
 
-// pods returns the pods that the Deployment selects.
-func (d Deployment) pods(ctx context.Context, live *appsv1.Deployment) ([]corev1.Pod, error) {
-	pods, err := d.Cluster.CoreV1().Pods(d.Namespace).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(live.Spec.Selector)})
-	if err != nil {
-		return nil, fmt.Errorf("listing the pods of Deployment %s: %w", d, err)
-	}
-	return pods.Items, nil
+// workload is the only place that knows the kind of the registry's workload. Everything else in this package, apart
+// from Get, reads and changes the workload through it.
+func (d Deployment) workload() rollout.Workload {
+	return rollout.Workload{Cluster: d.Cluster, Kind: rollout.Deployment, Namespace: d.Namespace, Name: d.Name}
 }
 
-// refuseRejected makes a refusal of an answer that a retry will not change.
-func refuseRejected(err error) error {
-	if kube.Rejected(err) {
-		return api.Refused("%v", err)
+// AwaitRollout waits until every pod of the Deployment has the current template and is available. It calls waiting
+// whenever the reason for the wait changes. Unlike a plan's Confirm method, it never rolls back.
+func (d Deployment) AwaitRollout(ctx context.Context, timeout time.Duration, waiting func(reason string)) error {
+	return d.workload().Await(ctx, timeout, waiting)
+}
+
+// newPlan reads the workload, and returns a plan whose wanted template is the live one without the gate.
+func (d Deployment) newPlan(ctx context.Context) (plan rollout.Plan, err error) {
+	plan.Workload = d.workload()
+	if plan.Live, err = plan.Get(ctx); err != nil {
+		return plan, rollout.RefuseRejected(err)
 	}
-	return err
+	if plan.Want, err = withoutGate(plan.Live.Template); err != nil {
+		return plan, fmt.Errorf("in %s, %w", plan.Workload, err)
+	}
+	return plan, nil
+}
+
+// access lets a gate read the admission ConfigMap and write its acknowledgement to the Lease, and nothing else.
+func (d Deployment) access(account string) *rollout.Access {
+	own := []string{d.ObjectName()}
+	return &rollout.Access{Cluster: d.Cluster, Meta: d.meta(), Account: account, Rules: []rbacv1.PolicyRule{
+		{APIGroups: []string{""}, Resources: []string{"configmaps"}, ResourceNames: own, Verbs: []string{"list", "watch"}},
+		{APIGroups: []string{"coordination.k8s.io"}, Resources: []string{"leases"}, ResourceNames: own, Verbs: []string{"patch"}},
+	}}
 }

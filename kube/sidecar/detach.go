@@ -6,91 +6,87 @@ import (
 	"fmt"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/kube"
 	"github.com/drydock-ops/drydock/kube/distribution"
+	"github.com/drydock-ops/drydock/kube/internal/rollout"
 )
 
-// Detachment is the plan to take the gate out of a Deployment.
+// Detachment is a plan to remove the gate from a registry's pods.
 type Detachment struct {
 	Deployment
-	// SkipTrial keeps Apply from trying the new pod against the API server first.
+	// SkipTrial makes Apply skip the dry run in which the API server checks the new pod.
 	SkipTrial bool
 
-	live    *appsv1.Deployment
-	bare    *corev1.PodTemplateSpec
-	restart *restart
+	plan     rollout.Plan
+	warnings []api.Warning
 }
 
-// PlanDetach works out how to detach the gate, and changes nothing.
+// PlanDetach works out how to detach the gate, and changes nothing. It refuses while an operation is running.
 func (d Deployment) PlanDetach(ctx context.Context) (*Detachment, error) {
-	live, err := d.Get(ctx)
+	plan, err := d.newPlan(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if err := d.checkOpen(ctx); err != nil {
+	admission, err := d.Admission(ctx)
+	if err != nil {
+		return nil, rollout.RefuseRejected(err)
+	}
+	if err := d.CheckFree(admission, ""); err != nil {
 		return nil, err
 	}
-	bare, err := withoutGate(&live.Spec.Template)
-	if err != nil {
-		return nil, fmt.Errorf("in Deployment %s, %w", d, err)
-	}
-	return &Detachment{Deployment: d, live: live, bare: bare, restart: &restart{deployment: d}}, nil
+	return &Detachment{Deployment: d, plan: plan}, nil
 }
 
-// Apply changes the Deployment. If that restarts the registry, it first tries the new pod and calls announce,
-// and returns true. Call Confirm next.
+// Apply removes the gate from the pod template. It returns true if that restarts the registry, in which case it first
+// has the API server check the new pod in a dry run, and then calls announce. Call Confirm next.
 func (d *Detachment) Apply(ctx context.Context, announce func()) (bool, error) {
-	if equality.Semantic.DeepEqual(*d.bare, d.live.Spec.Template) {
-		return false, nil
+	restart, err := d.plan.Prepare(ctx)
+	if restart == nil || err != nil {
+		return false, err
 	}
-	admitted, err := d.update(ctx, d.live, d.bare, metav1.DryRunAll)
+	baseline, err := d.observeGate(ctx)
 	if err != nil {
 		return false, err
 	}
-	if d.restart.baseline, err = d.observeGate(ctx); err != nil {
-		return false, err
-	}
-	change, _, err := d.restart.prepare(ctx, admitted, d.SkipTrial, "change that rule first")
-	if err != nil {
-		return false, err
-	}
-	announce()
-	err = d.restart.write(ctx, change, d.live, d.bare)
-	return err == nil, err
+	restart.Check = baseline.check
+	restarted, err := d.plan.Apply(ctx, d.SkipTrial, announce)
+	d.warnings = d.asWarnings(d.plan.Trial.Warnings, baseline.warnings())
+	return restarted, err
 }
 
-// observeGate needs none of the registry's settings, so that one that attach would refuse can be detached.
+// observeGate records how the registry answers through the gate. It does not depend on the registry's settings being
+// readable, so that a registry which attach would refuse can still be detached.
 func (d *Detachment) observeGate(ctx context.Context) (*baseline, error) {
-	gate := gateOf(&d.live.Spec.Template.Spec)
+	live := d.plan.Live
+	gate := gateOf(&live.Template.Spec)
 	if gate == nil {
 		return &baseline{}, nil
 	}
-	pods, err := d.pods(ctx, d.live)
+	pods, err := d.plan.Selected(ctx, live)
 	if err != nil {
 		return nil, err
 	}
 	var prefix string
-	if registry, err := d.Registry(ctx, &d.live.Spec.Template); err == nil {
+	if registry, err := d.Registry(ctx, live.Template); err == nil {
 		prefix = registry.Prefix
 	}
 	return d.observe(ctx, pods, distribution.Port(flag(gate, "listen")), prefix), nil
 }
 
-// Warnings say what Apply could not make sure of.
-func (d *Detachment) Warnings() []api.Warning { return d.asWarnings(d.restart.warnings) }
+// Warnings lists the checks that Apply could not make.
+func (d *Detachment) Warnings() []api.Warning { return d.warnings }
 
-// Confirm is as the Attachment's: the registry must answer without the gate as it did with it.
+// Confirm waits until the registry answers without the gate as it did with it, and otherwise rolls back, as
+// Attachment.Confirm does.
 func (d *Detachment) Confirm(ctx context.Context, timeout time.Duration, waiting func(reason string)) error {
-	return d.restart.confirm(ctx, timeout, waiting)
+	return d.plan.Confirm(ctx, timeout, waiting)
 }
 
-// Tidy deletes the objects that the gates needed. Call it after the rollout.
+// Tidy deletes the gate's ConfigMap, Lease, Role and RoleBinding. Call it after the rollout, because the old pods need
+// them.
 func (d *Detachment) Tidy(ctx context.Context) error {
 	config, err := d.configMap(ctx)
 	if err != nil {
@@ -106,13 +102,5 @@ func (d *Detachment) Tidy(ctx context.Context) error {
 			return fmt.Errorf("deleting ConfigMap %s/%s: %w", d.Namespace, name, err)
 		}
 	}
-	return errors.Join(remove(ctx, d.Cluster.CoordinationV1().Leases(d.Namespace), name), d.revoke(ctx))
-}
-
-func (d Deployment) checkOpen(ctx context.Context) error {
-	admission, err := d.Admission(ctx)
-	if err != nil {
-		return refuseRejected(err)
-	}
-	return d.CheckFree(admission, "")
+	return errors.Join(rollout.Remove(ctx, d.Cluster.CoordinationV1().Leases(d.Namespace), d.meta()), d.access("").Revoke(ctx))
 }

@@ -26,7 +26,7 @@ func parse[T any](t *testing.T, text string) *T {
 	return object
 }
 
-// bare is a registry with no gate, which has most of what attaching must preserve.
+// bare returns a registry without a gate. It has most of the settings that attaching must preserve.
 func bare(t *testing.T) *appsv1.Deployment {
 	t.Helper()
 	return parse[appsv1.Deployment](t, `
@@ -50,7 +50,7 @@ spec:
       volumes: [{name: data, persistentVolumeClaim: {claimName: data}}, {name: tls, secret: {secretName: tls}}]`)
 }
 
-// cluster has the objects, and what the bare registry refers to.
+// cluster returns a fake cluster with the given objects, plus the PVC and the ConfigMap that the bare registry uses.
 func cluster(objects ...runtime.Object) Deployment {
 	objects = append(objects,
 		&corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "data"}},

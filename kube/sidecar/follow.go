@@ -17,33 +17,33 @@ import (
 )
 
 const (
-	// relist bounds how long a connection that died in silence can hide a change.
+	// relist is how often the watch is restarted. It limits how long a silently dead connection can hide a change.
 	relist         = time.Minute
 	requestTimeout = 10 * time.Second
 	retryInterval  = time.Second
 )
 
-// Pauser is a gate. Pause returns once the writes in flight have finished.
+// Pauser is the part of a gate that holds back writes. Pause returns once the writes in flight have finished.
 type Pauser interface {
 	Pause(ctx context.Context) error
 	Resume()
 }
 
-// Follower makes the gate of one pod obey its admission.
+// Follower makes one pod's gate obey the admission: the ConfigMap in which the worker says whether clients may write.
 type Follower struct {
 	Client kubernetes.Interface
-	// Namespace and Name are those of the ConfigMap and the Lease.
+	// Namespace and Name identify both the admission ConfigMap and the Lease in which the gate acknowledges it.
 	Namespace, Name string
 	PodUID, Node    string
 	// SELinuxLevel, if set, is reported with each acknowledgement.
 	SELinuxLevel string
-	// Gate must start paused: an executor may be running already.
+	// Gate must start paused, because a collection may already be running.
 	Gate Pauser
 	Log  zerolog.Logger
 }
 
-// Run follows the admission until ctx ends. While the API server does not answer, the gate stays as it
-// is: that is safe, because an operation waits for its acknowledgement.
+// Run follows the admission until ctx ends. While the API server is unreachable, the gate keeps its current state. That
+// is safe, because an operation does not begin its work until every gate has acknowledged it.
 func (f *Follower) Run(ctx context.Context) {
 	var last Admission
 	var obeying sync.WaitGroup
@@ -56,13 +56,13 @@ func (f *Follower) Run(ctx context.Context) {
 			f.Log.Info().Str("mode", string(a.Mode)).Int64("epoch", a.Epoch).Str("operation", a.Operation).
 				Bool("writes", a.Admits(f.Node)).Msg("admission")
 		}
-		ctx, cancel := context.WithCancel(ctx) //nolint:gosec // the next admission cancels it, or else the parent
+		ctx, cancel := context.WithCancel(ctx) //nolint:gosec // The next admission or the parent context cancels it.
 		last, abandon = a, cancel
 		obeying.Go(func() { f.obey(ctx, a) })
 	}
 	for ctx.Err() == nil {
 		if err := f.watch(ctx, seen); err != nil && ctx.Err() == nil {
-			f.Log.Warn().Err(err).Bool("writes", last.Admits(f.Node)).Msg("cannot read the admission")
+			f.Log.Warn().Err(err).Bool("writes", last.Admits(f.Node)).Msg("cannot read the admission ConfigMap, so the gate keeps its current state; retrying")
 		}
 		kube.Sleep(ctx, retryInterval)
 	}
@@ -73,7 +73,7 @@ func (f *Follower) watch(ctx context.Context, seen func(Admission)) error {
 	configs, named := f.Client.CoreV1().ConfigMaps(f.Namespace), kube.Named(f.Name)
 	listing, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	// With no resourceVersion the answer is never a stale cache's.
+	// A list without a resourceVersion is never served from a stale cache.
 	list, err := configs.List(listing, named)
 	if err != nil {
 		return err
@@ -96,7 +96,7 @@ func (f *Follower) watch(ctx context.Context, seen func(Admission)) error {
 	for event := range stream.ResultChan() {
 		config, ok := event.Object.(*corev1.ConfigMap)
 		if !ok {
-			return nil // an expired watch: list again
+			return nil // The watch has expired, so the caller must list again.
 		}
 		if event.Type == watch.Deleted {
 			config = nil
@@ -106,7 +106,7 @@ func (f *Follower) watch(ctx context.Context, seen func(Admission)) error {
 	return nil
 }
 
-// obey acknowledges an operation's admission only once it holds.
+// obey pauses or resumes the gate. It acknowledges an operation's admission only once that has taken effect.
 func (f *Follower) obey(ctx context.Context, a Admission) {
 	if a.Admits(f.Node) {
 		f.Gate.Resume()
@@ -118,7 +118,7 @@ func (f *Follower) obey(ctx context.Context, a Admission) {
 		if err == nil || ctx.Err() != nil {
 			return
 		}
-		f.Log.Warn().Err(err).Msg("cannot acknowledge the admission")
+		f.Log.Warn().Err(err).Msg("cannot acknowledge the admission in the Lease; retrying")
 		kube.Sleep(ctx, retryInterval)
 	}
 }

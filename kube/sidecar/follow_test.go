@@ -16,7 +16,7 @@ import (
 	k8stesting "k8s.io/client-go/testing"
 )
 
-// busyGate has a write in flight until finish is closed.
+// busyGate is a fake gate that has a write in flight until finish is closed.
 type busyGate struct {
 	admits atomic.Bool
 	finish chan struct{}
@@ -34,7 +34,7 @@ func (g *busyGate) Pause(ctx context.Context) error {
 	}
 }
 
-// follow starts a gate on node a, and returns once it has nothing left to do.
+// follow starts a gate's Follower on node "a", and returns once the Follower is idle.
 func follow(t *testing.T, d Deployment) *busyGate {
 	t.Helper()
 	configs := d.Cluster.CoreV1().ConfigMaps("ns")

@@ -15,14 +15,14 @@ import (
 
 const portForwardProtocol = "portforward.k8s.io"
 
-// forwardError says that the API server gave no way to a pod, which says nothing about the pod.
+// forwardError means that the API server did not open a tunnel to a pod. It says nothing about the pod's health.
 type forwardError struct{ error }
 
 // dialer opens a connection to one port of one pod.
 type dialer func(context.Context) (net.Conn, error)
 
-// forward connects as "kubectl port-forward" does, because the user's machine seldom has a route to pods.
-// Unlike the API server's proxy, this shows the pod's own TLS.
+// forward connects as "kubectl port-forward" does, because the user's machine seldom has a route to pods. Unlike the
+// API server's proxy, a forwarded port exposes the pod's own TLS handshake.
 func forward(cluster *kube.Cluster, pod *corev1.Pod, port int32) dialer {
 	return func(ctx context.Context) (net.Conn, error) {
 		conn, err := openForward(ctx, cluster, pod, port)
@@ -59,7 +59,7 @@ func openForward(ctx context.Context, cluster *kube.Cluster, pod *corev1.Pod, po
 			return nil, err
 		}
 	}
-	// Either side's end closes the other, and the HTTP client reports it.
+	// When either direction ends, the connection is closed. The HTTP client reports that, so errors are ignored here.
 	near, far := net.Pipe()
 	go func() {
 		defer far.Close()

@@ -17,36 +17,39 @@ import (
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/kube/distribution"
+	"github.com/drydock-ops/drydock/kube/internal/rollout"
 )
 
 var everything = metav1.ListOptions{}
 
-// checkImage refuses a gate image that this registry serves: no pod of it could start while it is down.
+// checkImage refuses a gate image that comes from this same registry. Once the registry was down, its new pods could
+// not pull the gate's image, and so could never start.
 func (a *Attachment) checkImage(ctx context.Context, image string, hosts []string, pods []corev1.Pod) error {
 	ref, err := name.ParseReference(image)
 	if err != nil {
-		return api.BadInput("the gate's image: %v", err)
+		return api.BadInput("the gate's image is not a valid reference: %v", err)
 	}
 	services, err := a.Cluster.CoreV1().Services(a.Namespace).List(ctx, everything)
 	if err != nil {
-		return refuseRejected(fmt.Errorf("listing the Services of namespace %s: %w", a.Namespace, err))
+		return rollout.RefuseRejected(fmt.Errorf("listing the Services of namespace %s: %w", a.Namespace, err))
 	}
 	ingresses, err := a.Cluster.NetworkingV1().Ingresses(a.Namespace).List(ctx, everything)
 	if err != nil {
-		return refuseRejected(fmt.Errorf("listing the Ingresses of namespace %s: %w", a.Namespace, err))
+		return rollout.RefuseRejected(fmt.Errorf("listing the Ingresses of namespace %s: %w", a.Namespace, err))
 	}
 	known := addresses(a.bare, a.registry, pods, services.Items, ingresses.Items)
 	for _, host := range hosts {
 		known = append(known, parseAddress(host, "--host"))
 	}
 	if via := serves(known, ref.Context().RegistryStr()); via != "" {
-		return api.Refused("image %s comes from this same registry (by %s), so once it is down it could not start again; "+
-			"give --image from another registry", image, via)
+		return api.Refused("image %s comes from this same registry (by %s), so the registry could not restart once it is down; "+
+			"use --image with an image from another registry", image, via)
 	}
 	return nil
 }
 
-// address is one way to reach the registry. An empty host is any node's, and the port 0 is any port.
+// address is one way to reach the registry. An empty host matches any node, and port 0 matches any port. Via names
+// where the address was found, such as "Service hub".
 type address struct {
 	host string
 	port int32
@@ -64,7 +67,8 @@ func parseAddress(text, via string) address {
 	return address{strings.Trim(text, "[]."), 443, via}
 }
 
-// serves returns by what a registry host leads to one of the addresses, or "".
+// serves checks whether the host of an image reference matches one of the known addresses. It returns where that
+// address was found, or "" if none matches.
 func serves(known []address, registry string) string {
 	want := parseAddress(registry, "")
 	for _, a := range known {
@@ -79,7 +83,8 @@ func serves(known []address, registry string) string {
 	return ""
 }
 
-// couldBeNode is false for a name on the default port, which is most likely a public registry's.
+// couldBeNode reports whether an address might be that of a node. A DNS name on the default port is most likely a
+// public registry, so it does not count.
 func couldBeNode(a address) bool {
 	_, err := netip.ParseAddr(a.host)
 	return err == nil || a.host == "localhost" || a.port != 443

@@ -10,10 +10,11 @@ import (
 	"github.com/drydock-ops/drydock/kube/internal/rollout"
 )
 
-// gateMemory is the least limit within which the gate can keep itself, whatever clients send.
+// gateMemory is the lowest memory limit that the gate can stay within, whatever its clients send.
 var gateMemory = resource.MustParse("256Mi")
 
-// gateResources sets limits only where the registry has them, as a quota may demand, or where the user chose one.
+// gateResources returns the gate's requests and limits. The gate gets a limit only if the user chose one, or if the
+// registry has one, which suggests that a quota requires it.
 func gateResources(registry corev1.ResourceRequirements, chosen *rollout.Chosen) (corev1.ResourceRequirements, error) {
 	defaults := corev1.ResourceRequirements{
 		Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m"), corev1.ResourceMemory: resource.MustParse("32Mi")},
@@ -27,13 +28,13 @@ func gateResources(registry corev1.ResourceRequirements, chosen *rollout.Chosen)
 	}
 	resources, err := chosen.Over(defaults)
 	if limit, low := lowMemory(resources); low {
-		return resources, api.BadInput("under load the gate could be killed at a memory limit of %s; give --limits memory=%s or more", &limit, &gateMemory)
+		return resources, api.BadInput("under load the gate could be killed at a memory limit of %s; use --limits memory=%s or more", &limit, &gateMemory)
 	}
 	return resources, err
 }
 
-// memoryEnv tells a gate how much of its limit it may use. The share is that of its default, 150 of 256 MiB,
-// which leaves room for the program's own pages and the kernel's buffers.
+// memoryEnv sets GOMEMLIMIT to a share of the gate's memory limit. The share is the same as by default, 150 of 256 MiB,
+// which leaves room for the program's code and the kernel's buffers.
 func memoryEnv(resources corev1.ResourceRequirements) []corev1.EnvVar {
 	limit, limited := resources.Limits[corev1.ResourceMemory]
 	if !limited {
@@ -47,7 +48,7 @@ func lowMemory(resources corev1.ResourceRequirements) (limit resource.Quantity, 
 	return limit, limited && limit.Cmp(gateMemory) < 0
 }
 
-// memoryWarning looks at the admitted pod, in which a LimitRange or a webhook may have given the gate a limit.
+// memoryWarning warns if a LimitRange or a webhook gave the gate too low a memory limit in the dry run of the new pod.
 func memoryWarning(admitted *corev1.Pod) []string {
 	if admitted == nil || gateOf(&admitted.Spec) == nil {
 		return nil

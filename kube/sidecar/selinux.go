@@ -10,10 +10,10 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// A pod that asks for no SELinux level gets a random one from the container runtime, and the API server
-// never learns which. The gate shares its pod's level, so it reports it with each acknowledgement.
+// A pod that asks for no SELinux level gets a random one from the container runtime, and the API server never learns
+// which. The gate has the same level as its pod, so it reports the level whenever it writes to the Lease.
 
-// levelPrefix and a pod's UID name the Lease's annotation that holds that pod's level.
+// levelPrefix, followed by a pod's UID, is the key of the Lease annotation that holds that pod's level.
 const levelPrefix = "selinux.gate.drydock.io/"
 
 var selinuxLabel = regexp.MustCompile(`^\w+:\w+:\w+:(s\d+:c[\dc,.]+)`)
@@ -31,7 +31,8 @@ func levelIn(label string) string {
 	return ""
 }
 
-// SELinuxLevel returns the level that the gate of a pod that writes to the claim has reported, or "".
+// SELinuxLevel returns the SELinux level of a pod that writes to the PVC, as that pod's gate reported it. It returns ""
+// if no gate has reported one.
 func (d Deployment) SELinuxLevel(ctx context.Context, claim string) (string, error) {
 	lease, err := d.Cluster.CoordinationV1().Leases(d.Namespace).Get(ctx, d.ObjectName(), metav1.GetOptions{})
 	if err != nil {

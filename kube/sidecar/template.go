@@ -13,7 +13,7 @@ import (
 	"github.com/drydock-ops/drydock/kube/internal/rollout"
 )
 
-// The registry's variables that the gate overrides.
+// Attaching the gate overrides these environment variables of the registry's container.
 const (
 	envAddr        = "REGISTRY_HTTP_ADDR"
 	envCache       = "REGISTRY_STORAGE_CACHE_BLOBDESCRIPTOR"
@@ -21,15 +21,16 @@ const (
 	cacheOff       = "disabled"
 )
 
-// annotationReplaced is on the pod template, so that a rollback takes it along.
+// annotationReplaced records the settings that attach replaced. It is on the pod template, so that "kubectl rollout
+// undo" reverts it together with the gate.
 const annotationReplaced = "drydock.io/replaced"
 
-// replaced is what detach needs to put a template back.
+// replaced holds the settings that detach restores. It is stored as JSON in annotationReplaced.
 type replaced struct {
 	Container string `json:"container"`
-	// Env has each variable that was overridden, or nil if the spec did not have it.
+	// Env maps each overridden variable to its original definition, or to nil if the container did not define it.
 	Env map[string]*corev1.EnvVar `json:"env"`
-	// Resources is what the user chose for the gate, which a later attach keeps.
+	// Resources holds the user's choices for the gate, so that a later attach keeps them.
 	Resources *rollout.Chosen `json:"resources,omitempty"`
 }
 
@@ -67,8 +68,8 @@ func newChange(registry *distribution.Registry, gate corev1.Container, chosen *r
 	return change{gate: gate, container: was.Container, env: env, replaced: string(text)}, err
 }
 
-// applied returns a template with the change. The gate starts after the other init containers, which
-// may prepare the volume.
+// applied returns a copy of a template with the gate added. The gate starts after the other init containers, because
+// they may prepare the volume.
 func (c change) applied(bare *corev1.PodTemplateSpec) *corev1.PodTemplateSpec {
 	template := bare.DeepCopy()
 	metav1.SetMetaDataAnnotation(&template.ObjectMeta, annotationReplaced, c.replaced)
@@ -81,13 +82,14 @@ func (c change) applied(bare *corev1.PodTemplateSpec) *corev1.PodTemplateSpec {
 	return template
 }
 
-// withoutGate returns a template as it was before the gate, with whatever else has changed since.
+// withoutGate returns a copy of a template in which the gate is removed and the replaced variables are restored. Other
+// edits that were made since the gate was attached are kept.
 func withoutGate(gated *corev1.PodTemplateSpec) (*corev1.PodTemplateSpec, error) {
 	template := gated.DeepCopy()
 	spec := &template.Spec
 	was, ok := readReplaced(template.Annotations)
 	if !ok && gateOf(spec) != nil {
-		return nil, api.Refused("the pod template has a gate but no annotation %s that says what it replaced; remove container %s and the variables %s and %s by hand",
+		return nil, api.Refused("the pod template has a gate, but lacks the annotation %s that records the original settings; remove container %s and the variables %s and %s by hand",
 			annotationReplaced, GateContainer, envAddr, envCache)
 	}
 	delete(template.Annotations, annotationReplaced)
@@ -99,7 +101,8 @@ func withoutGate(gated *corev1.PodTemplateSpec) (*corev1.PodTemplateSpec, error)
 	return template, nil
 }
 
-// setEnv replaces a container's variable where it stands, because later ones may refer to it; nil removes it.
+// setEnv sets a container's environment variable, or removes it if to is nil. An existing variable keeps its position,
+// because later variables may refer to it.
 func setEnv(spec *corev1.PodSpec, container, name string, to *corev1.EnvVar) {
 	named := func(v corev1.EnvVar) bool { return v.Name == name }
 	for i := range spec.Containers {

@@ -8,9 +8,9 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// RunAs returns the security context that makes a container of Drydock's image the registry's user,
-// whatever user the image names. Where the spec leaves the user to the registry's image, it is taken from
-// a pod's status, or else from the gate, or else to be root, as in the official images.
+// RunAs returns a security context that makes a Drydock container run as the same user as the registry. If the pod spec
+// leaves the user to the registry's image, RunAs takes the user from a running pod's status, or else from the attached
+// gate. Failing both, it assumes root, as in the official images.
 func RunAs(spec *corev1.PodSpec, registry *corev1.Container, pods []corev1.Pod) (*corev1.SecurityContext, error) {
 	pod := cmp.Or(spec.SecurityContext, &corev1.PodSecurityContext{})
 	own := cmp.Or(registry.SecurityContext.DeepCopy(), &corev1.SecurityContext{})
@@ -19,8 +19,8 @@ func RunAs(spec *corev1.PodSpec, registry *corev1.Container, pods []corev1.Pod) 
 	}
 	user, group := observedUser(spec, registry.Name, pods)
 	if nonRoot := cmp.Or(own.RunAsNonRoot, pod.RunAsNonRoot, new(false)); user == nil && *nonRoot {
-		return nil, api.Refused("only the image of container %s knows its user, and the gate and the executor must be the same; "+
-			"set securityContext.runAsUser", registry.Name)
+		return nil, api.Refused("the user of container %s is set only in its image, and the gate and Drydock's Job must run as that same user; "+
+			"set securityContext.runAsUser on the container", registry.Name)
 	}
 	own.RunAsUser = cmp.Or(user, new(int64(0)))
 	if cmp.Or(own.RunAsGroup, pod.RunAsGroup) == nil {
@@ -29,7 +29,8 @@ func RunAs(spec *corev1.PodSpec, registry *corev1.Container, pods []corev1.Pod) 
 	return own, nil
 }
 
-// observedUser leaves out the group 0, which is the default, so that a pod's start changes no answer.
+// observedUser returns the user and group that a pod's status or the attached gate shows. It omits group 0, which is
+// the default, so that the result is the same before and after the registry's first pod starts.
 func observedUser(spec *corev1.PodSpec, container string, pods []corev1.Pod) (user, group *int64) {
 	for _, pod := range pods {
 		for _, status := range pod.Status.ContainerStatuses {

@@ -16,15 +16,16 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// lookTimeout keeps a connection that died in silence from holding a wait for ever.
+// lookTimeout limits each round of requests, so that a connection that died silently cannot block a wait forever.
 const lookTimeout = time.Minute
 
-// Await waits until the pods that the workload replaces by itself are replaced and ready. The time-out
-// starts again with each pod that gets there. It calls waiting whenever the reason for the wait changes.
+// Await waits until the workload's controller has replaced the pods that it is going to replace, and they are ready.
+// The timeout restarts each time another new pod becomes ready. Await calls waiting whenever the reason for the wait
+// changes.
 func (w Workload) Await(ctx context.Context, timeout time.Duration, waiting func(reason string)) error {
-	err := w.until(ctx, timeout, waiting, func(_ context.Context, s *state) error { return waitFor(s.pending(s.want)) })
+	err := w.until(ctx, timeout, waiting, func(_ context.Context, s *State) error { return waitFor(s.pending(s.want)) })
 	if kube.IsWaiting(err) {
-		return api.Failed("%s has not rolled out after %s: %v; see %s", w, api.Duration(timeout), err, w.kubectl("describe"))
+		return api.Failed("%s has not rolled out after %s: %v; for details, run %s", w, api.Duration(timeout), err, w.kubectl("describe"))
 	}
 	return err
 }
@@ -36,9 +37,9 @@ func waitFor(reason string) error {
 	return kube.Waiting("%s", reason)
 }
 
-// until looks at the workload until judge returns anything but kube.Waiting. If the rollout makes no progress
-// for the time-out, and that is not zero, it returns the last reason to wait.
-func (w Workload) until(ctx context.Context, timeout time.Duration, waiting func(string), judge func(context.Context, *state) error) error {
+// until reads the workload repeatedly, until judge returns anything other than a kube.Waiting error. If timeout is not
+// zero and the rollout makes no progress for that long, until returns the last kube.Waiting error.
+func (w Workload) until(ctx context.Context, timeout time.Duration, waiting func(string), judge func(context.Context, *State) error) error {
 	var last error
 	var furthest int32
 	progressed := time.Now()
@@ -52,7 +53,7 @@ func (w Workload) until(ctx context.Context, timeout time.Duration, waiting func
 				furthest, progressed = done, time.Now()
 			}
 			err = judge(ctx, s)
-		} else if passing(err) && !errors.Is(err, context.Canceled) {
+		} else if transient(err) && !errors.Is(err, context.Canceled) {
 			err = kube.Waiting("%v", err)
 		}
 		if !kube.IsWaiting(err) {
@@ -73,30 +74,31 @@ func (w Workload) until(ctx context.Context, timeout time.Duration, waiting func
 	return last
 }
 
-// passing reports whether an error may be a short absence of the API server.
-func passing(err error) bool { return api.CauseOf(err) == "" && !kube.Rejected(err) }
+// transient reports whether an error may only mean that the API server is briefly unavailable.
+func transient(err error) bool { return api.CauseOf(err) == "" && !kube.Rejected(err) }
 
-// unblock deletes the pods of a StatefulSet that are outdated, not ready, and given up. The controller waits
-// for such a pod to become ready before it replaces it, so no change of the template gets past it.
-func (w Workload) unblock(ctx context.Context, s *state, givenUp func(*corev1.Pod) bool) error {
-	if s.set == nil || !s.observed {
+// unblock deletes the pods of a StatefulSet that are outdated and not ready, if givenUp accepts them. The controller
+// waits for such a pod to become ready before it replaces it, so the pod would block every later change of the
+// template.
+func (w Workload) unblock(ctx context.Context, s *State, givenUp func(*corev1.Pod) bool) error {
+	if s.Set == nil || !s.observed {
 		return nil
 	}
 	for _, pod := range s.pods {
-		outdated := pod.Labels[appsv1.StatefulSetRevisionLabel] != s.set.Status.UpdateRevision
-		if !outdated || !replaces(s.set, &pod) || Ready(&pod) || pod.DeletionTimestamp != nil || !givenUp(&pod) {
+		outdated := pod.Labels[appsv1.StatefulSetRevisionLabel] != s.Set.Status.UpdateRevision
+		if !outdated || !replaces(s.Set, &pod) || Ready(&pod) || pod.DeletionTimestamp != nil || !givenUp(&pod) {
 			continue
 		}
 		err := w.Cluster.CoreV1().Pods(w.Namespace).Delete(ctx, pod.Name, *metav1.NewPreconditionDeleteOptions(string(pod.UID)))
 		if kube.IgnoreNotFound(err) != nil {
 			command := fmt.Sprintf("kubectl delete -n %s pod/%s", w.Namespace, pod.Name)
-			return kube.Waiting("pod %s holds up the rollout, and deleting it failed (%v); have someone run %q", pod.Name, err, command)
+			return kube.Waiting("pod %s blocks the rollout, and deleting it failed (%v); ask someone with the permission to run %q", pod.Name, err, command)
 		}
 	}
 	return nil
 }
 
-// replaces reports whether a StatefulSet's update strategy covers a pod.
+// replaces reports whether a StatefulSet's controller replaces this pod when the template changes.
 func replaces(set *appsv1.StatefulSet, pod *corev1.Pod) bool {
 	ordinal, err := strconv.Atoi(strings.TrimPrefix(pod.Name, set.Name+"-"))
 	return err == nil && ordinal >= int(firstOrdinal(set)+Kept(set))

@@ -17,7 +17,7 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// confirm makes the change and confirms it. It runs on the test's fake clock.
+// confirm switches the StatefulSet to the image "new" and waits for the result. It runs on the test's fake clock.
 func (w *world) confirm(ctx context.Context, change *Change) error {
 	w.setImage("new")
 	return change.Confirm(ctx, 10*time.Minute, func(string) {})
@@ -37,7 +37,7 @@ func TestAChangeThatDoesNotServeIsTakenBack(t *testing.T) {
 	for want, status := range map[string]string{
 		"because: container hook of pod db-0: ImagePullBackOff": cannotPull,
 		"because: pod db-0 is not scheduled: no room":           "{phase: Pending, conditions: [{type: PodScheduled, status: 'False', message: no room}]}",
-		"because: container db of pod db-0 keeps ending (OOMKilled": "{phase: Running, containerStatuses: " +
+		"because: container db of pod db-0 keeps exiting (OOMKilled": "{phase: Running, containerStatuses: " +
 			"[{name: db, restartCount: 3, state: {running: {}}, lastState: {terminated: {reason: OOMKilled, exitCode: 137}}}]}",
 		"no new pod became ready within --timeout 10m": "{phase: Running}",
 		"answers differently":                          serving,

@@ -29,13 +29,13 @@ func parse[T any](t *testing.T, text string) *T {
 	return object
 }
 
-// world is a StatefulSet of one pod, and a stand-in for its controller. Like the real one, that replaces an
-// outdated pod only if it is ready. A revision is named after its image.
+// world is a StatefulSet with one pod, and a fake of its controller. Like the real controller, the fake replaces an
+// outdated pod only if that pod is ready. Each revision is named after its image.
 type world struct {
 	Workload
 	t      *testing.T
 	client *fake.Clientset
-	// statuses has the status that a pod of each image reaches.
+	// statuses maps each image to the status that a pod with that image reaches.
 	statuses map[string]string
 	created  int
 }
@@ -66,7 +66,7 @@ func (w *world) set() *appsv1.StatefulSet {
 	return set.(*appsv1.StatefulSet)
 }
 
-// pod returns nil if there is none.
+// pod returns the StatefulSet's only pod, or nil if it does not exist.
 func (w *world) pod() *corev1.Pod {
 	object, _ := w.client.Tracker().Get(podsResource, "ns", "db-0")
 	pod, _ := object.(*corev1.Pod)
@@ -94,7 +94,7 @@ func (w *world) reconcile() {
 	if Ready(pod) {
 		set.Status.ReadyReplicas = 1
 	}
-	// Each update wakes the watcher, which reads the set again.
+	// Skip updates that change nothing: each one wakes the watcher, which reads the StatefulSet and reconciles again.
 	if !assert.ObjectsAreEqual(set, w.set()) {
 		require.NoError(w.t, w.client.Tracker().Update(setsResource, set, "ns"))
 	}

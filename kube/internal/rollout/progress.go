@@ -10,13 +10,13 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// crashLoop is the number of restarts from which a container counts as crashing, also while it runs.
+// crashLoop is the number of restarts after which a container counts as crashing, even at a moment when it is running.
 const crashLoop = 3
 
-// pending says why the rollout is not over, or returns "" once the old pods are gone and enough are ready.
-func (s *state) pending(enough int32) string {
+// pending explains why the rollout is not finished. It returns "" once the old pods are gone and enough pods are ready.
+func (s *State) pending(enough int32) string {
 	if !s.observed {
-		return "its controller has not seen the change yet"
+		return "the workload's controller has not seen the change yet"
 	}
 	if s.total-s.updated <= s.kept && min(s.ready, s.readyPods()) >= enough {
 		return s.stopping()
@@ -31,8 +31,8 @@ func (s *state) pending(enough int32) string {
 	return counts
 }
 
-// readyPods counts for itself, because the controller's count lags behind a pod that has just crashed.
-func (s *state) readyPods() (count int32) {
+// readyPods counts the ready pods directly, because the controller's count lags when a pod has just crashed.
+func (s *State) readyPods() (count int32) {
 	if s.blind {
 		return s.ready
 	}
@@ -44,12 +44,12 @@ func (s *state) readyPods() (count int32) {
 	return count
 }
 
-func (s *state) stopping() string {
+func (s *State) stopping() string {
 	for _, pod := range s.pods {
 		switch {
 		case pod.DeletionTimestamp == nil:
-		case len(pod.Finalizers) > 0 && s.set != nil:
-			// A StatefulSet cannot replace a pod before the name is free.
+		case len(pod.Finalizers) > 0 && s.Set != nil:
+			// A StatefulSet cannot create the replacement until the old pod, which has the same name, is gone.
 			return fmt.Sprintf("pod %s is stopping, and waits for the finalizer %s", pod.Name, strings.Join(pod.Finalizers, " and "))
 		case kube.Terminated(&pod) == nil:
 			return fmt.Sprintf("pod %s is stopping", pod.Name)
@@ -58,17 +58,19 @@ func (s *state) stopping() string {
 	return ""
 }
 
-// trouble gives Kubernetes' reason why a pod is not created, or why one of these does not start, or "".
-func (s *state) trouble(pods []corev1.Pod) string {
+// trouble returns Kubernetes' explanation of why a pod cannot be created, or of why one of the given pods does not
+// start. It returns "" if there is no such problem.
+func (s *State) trouble(pods []corev1.Pod) string {
 	if s.failure != "" {
 		return s.failure
 	}
 	if reason := firstStuck(pods); reason != "" {
 		return reason
 	}
-	if s.set != nil && !s.blind && s.total < s.want && !slices.ContainsFunc(s.pods, func(pod corev1.Pod) bool { return !Ready(&pod) }) {
-		// A StatefulSet has no condition for this, but it has nothing left to wait for.
-		return fmt.Sprintf(`a pod is missing; "kubectl describe -n %s statefulset/%s" says why it is not created`, s.meta.Namespace, s.meta.Name)
+	if s.Set != nil && !s.blind && s.total < s.want && !slices.ContainsFunc(s.pods, func(pod corev1.Pod) bool { return !Ready(&pod) }) {
+		// A StatefulSet has no condition for a failed pod creation. But all existing pods are ready, so nothing else
+		// can be keeping the controller from creating the next one.
+		return fmt.Sprintf(`the StatefulSet has not created its next pod; to see why, run "kubectl describe -n %s statefulset/%s"`, s.meta.Namespace, s.meta.Name)
 	}
 	return ""
 }
@@ -91,7 +93,7 @@ func stuck(pod *corev1.Pod) string {
 		backingOff := waiting != nil && waiting.Message != ""
 		switch {
 		case last != nil && !c.Ready && (backingOff || c.RestartCount >= crashLoop):
-			reason := fmt.Sprintf("container %s of pod %s keeps ending (%s, exit status %d)", c.Name, pod.Name, last.Reason, last.ExitCode)
+			reason := fmt.Sprintf("container %s of pod %s keeps exiting (%s, exit status %d)", c.Name, pod.Name, last.Reason, last.ExitCode)
 			return strings.TrimSuffix(fmt.Sprintf("%s: %.300s", reason, strings.TrimSpace(last.Message)), ": ")
 		case backingOff:
 			return fmt.Sprintf("container %s of pod %s: %s: %s", c.Name, pod.Name, waiting.Reason, waiting.Message)

@@ -13,11 +13,12 @@ import (
 	"github.com/drydock-ops/drydock/internal/kubemessage"
 )
 
-// afterRelease judges a rejection again. The trial asked for one more pod, but most rollouts stop an old pod
-// first, which frees its share of a quota. It returns nil if the new pods fit then.
-func (s *state) afterRelease(rejection error) error {
-	// The rejection is the only place where the API server shows the pod's share after defaults and webhooks.
-	// Quotas are checked last, so every other check has passed by then.
+// afterRelease reconsiders a dry run's rejection by a quota. The dry run asked for one additional pod, but most
+// rollouts stop an old pod first, which releases its share of the quota. afterRelease returns nil if the new pods fit
+// once that has happened.
+func (s *State) afterRelease(rejection error) error {
+	// The rejection is the only place where the API server shows the pod's share after defaults and webhooks. Quotas
+	// are checked last, so a pod that a quota rejects has passed every other admission check.
 	quota, ok := kubemessage.ExceededQuota(rejection)
 	if !ok {
 		return rejection
@@ -43,7 +44,7 @@ func (s *state) afterRelease(rejection error) error {
 	return nil
 }
 
-// surgeError says that the pods fit a quota, but the extra one of a rolling update does not.
+// surgeError means that the new pods fit a quota, but the extra pod that a rolling update starts does not.
 type surgeError struct{ quota, requested string }
 
 func (e *surgeError) Error() string {
@@ -62,7 +63,7 @@ func parseAmounts(text string) corev1.ResourceList {
 	return amounts
 }
 
-// share is what a pod uses of a resource that a quota names.
+// share returns how much a pod uses of a resource. The name is spelled as in a quota, such as "limits.cpu".
 func share(pod *corev1.Pod, name corev1.ResourceName) resource.Quantity {
 	if name == corev1.ResourcePods || name == "count/pods" {
 		return resource.MustParse("1")

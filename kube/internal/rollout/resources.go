@@ -10,11 +10,12 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// Chosen is the requests and limits that the user has set for the container that Drydock adds. They are
-// stored in the pod template, so that they outlast a later attach. An amount of zero means none.
+// Chosen holds the requests and limits that the user has set for the container that Drydock adds. They are stored in an
+// annotation of the pod template, so that a later attach keeps them. An amount of zero removes that request or limit.
 type Chosen corev1.ResourceRequirements
 
-// With returns the choices with later ones on top, or nil if there are none. Either may be nil.
+// With returns these choices overridden by later ones, or nil if there are no choices at all. Both c and later may be
+// nil.
 func (c *Chosen) With(later *corev1.ResourceRequirements) *Chosen {
 	all := &Chosen{Requests: corev1.ResourceList{}, Limits: corev1.ResourceList{}}
 	for _, layer := range []*Chosen{c, (*Chosen)(later)} {
@@ -37,7 +38,8 @@ func (c *Chosen) Limit(name corev1.ResourceName) (limit resource.Quantity, chose
 	return limit, !limit.IsZero()
 }
 
-// Over returns the defaults with the choices on top. A default gives way where it would put a request above its limit.
+// Over returns the defaults overridden by the choices. If that would put a request above its limit, whichever of the
+// two is a default is adjusted to match the chosen one.
 func (c *Chosen) Over(defaults corev1.ResourceRequirements) (corev1.ResourceRequirements, error) {
 	if c == nil {
 		return defaults, nil
@@ -66,43 +68,4 @@ func (c *Chosen) Over(defaults corev1.ResourceRequirements) (corev1.ResourceRequ
 	}
 	all.Claims = defaults.Claims
 	return corev1.ResourceRequirements(*all), nil
-}
-
-// resourcesPatch is a container's resources in a strategic merge patch, where a null removes an amount.
-type resourcesPatch struct {
-	Limits   map[corev1.ResourceName]*string `json:"limits,omitempty"`
-	Requests map[corev1.ResourceName]*string `json:"requests,omitempty"`
-	Claims   []corev1.ResourceClaim          `json:"claims,omitempty"`
-}
-
-// patchResources returns the patch that turns a container's present resources into the wanted ones.
-func patchResources(present, wanted corev1.ResourceRequirements) resourcesPatch {
-	list := func(present, wanted corev1.ResourceList) map[corev1.ResourceName]*string {
-		patch := map[corev1.ResourceName]*string{}
-		for name := range present {
-			patch[name] = nil
-		}
-		for name, amount := range wanted {
-			patch[name] = new(amount.String())
-		}
-		return patch
-	}
-	return resourcesPatch{Limits: list(present.Limits, wanted.Limits), Requests: list(present.Requests, wanted.Requests), Claims: wanted.Claims}
-}
-
-// ContainerPatch is a container in a strategic merge patch.
-type ContainerPatch struct {
-	corev1.Container
-	Resources resourcesPatch `json:"resources"`
-}
-
-// PatchInitContainer returns the patch that adds an init container to a spec, or updates the one of its name.
-func PatchInitContainer(spec *corev1.PodSpec, wanted corev1.Container) ContainerPatch {
-	var present corev1.ResourceRequirements
-	for _, c := range spec.InitContainers {
-		if c.Name == wanted.Name {
-			present = c.Resources
-		}
-	}
-	return ContainerPatch{Container: wanted, Resources: patchResources(present, wanted.Resources)}
 }

@@ -11,11 +11,11 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// steadyTime is how long a container without a probe must keep running.
+// steadyTime is how long a container without a probe must keep running before it counts as working.
 const steadyTime = 3 * time.Second
 
-// Steady returns a Check for pods of which only readiness can be seen. A container with no probe is ready
-// as soon as it starts, even if it is about to crash, so such a pod must stay ready for a moment.
+// Steady returns a Change.Check for pods that Drydock cannot query. A container without a probe is ready as soon as it
+// starts, even if it is about to crash, so the check requires such a pod to stay ready for a moment.
 func Steady() func(context.Context, *corev1.Pod) error {
 	type run struct {
 		pod      types.UID

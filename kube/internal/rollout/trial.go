@@ -15,23 +15,24 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// Trial is what the API server made of the new pod.
+// Trial is the result of creating the new pod in a dry run.
 type Trial struct {
-	// Pod is the pod with the defaults of LimitRanges and webhooks, or nil if the API server did not show it.
+	// Pod includes the defaults from LimitRanges and webhooks. It is nil if the API server did not return the pod.
 	Pod      *corev1.Pod
 	Warnings []string
 }
 
-// Try refuses the change if the API server would not let the new pods be created. It asks with a dry run,
-// which passes LimitRanges, quotas, Pod Security, policies and webhooks. Remedy says how to change the new pod.
+// Try refuses the change if the API server would reject the new pods. It creates one in a dry run, which goes through
+// LimitRanges, quotas, Pod Security, admission policies and webhooks. Remedy tells the user how to make the new pod
+// acceptable.
 func (c *Change) Try(ctx context.Context, remedy string) (trial Trial, err error) {
 	if c.before.blind {
-		trial.Warnings = append(trial.Warnings, fmt.Sprintf("the new pod is not tried first, and one that is stuck cannot be replaced, "+
+		trial.Warnings = append(trial.Warnings, fmt.Sprintf("the new pod was not checked in a dry run, and a stuck pod cannot be replaced, "+
 			"because you may not list the pods of namespace %s", c.Namespace))
 		return trial, nil
 	}
 	if !c.may(ctx, "create") {
-		trial.Warnings = append(trial.Warnings, fmt.Sprintf("the new pod was not tried first, because you may not create pods in namespace %s", c.Namespace))
+		trial.Warnings = append(trial.Warnings, fmt.Sprintf("the new pod was not checked in a dry run, because you may not create pods in namespace %s", c.Namespace))
 		return trial, nil
 	}
 	if c.Kind == StatefulSet && !c.may(ctx, "delete") {
@@ -41,38 +42,40 @@ func (c *Change) Try(ctx context.Context, remedy string) (trial Trial, err error
 	if trial.Pod, rejection, err = c.tryPod(ctx, c.after); err != nil {
 		return trial, err
 	}
-	if _, oldRejection, err = c.tryPod(ctx, c.before.template); err != nil {
+	if _, oldRejection, err = c.tryPod(ctx, c.before.Template); err != nil {
 		return trial, err
 	}
 	if _, surge := errors.AsType[*surgeError](rejection); surge {
-		return trial, api.Refused("%s was not changed, because %v; raise the quota, or set its strategy to Recreate", c, rejection)
+		return trial, api.Refused("%s was not changed, because %v; raise the quota, or set spec.strategy.type to Recreate", c, rejection)
 	}
 	if _, surge := errors.AsType[*surgeError](oldRejection); surge {
-		// The way back needs no extra pod while the old ones still run.
+		// A rollback needs no extra pod, because the old pods are still running.
 		oldRejection = nil
 	}
 	switch {
 	case rejection == nil && oldRejection != nil:
-		trial.Warnings = append(trial.Warnings, fmt.Sprintf("the change could not be taken back, because the present pod would not be admitted again: %v", oldRejection))
+		trial.Warnings = append(trial.Warnings, fmt.Sprintf("a rollback would fail, because the API server would reject a pod from the old template: %v", oldRejection))
 	case rejection == nil:
 	case oldRejection == nil:
-		return trial, api.Refused("%s was not changed, because its new pod would not be admitted: %v; %s", c, rejection, remedy)
+		return trial, api.Refused("%s was not changed, because the API server would reject its new pod: %v; %s", c, rejection, remedy)
 	case len(c.before.pods) == 0:
-		trial.Warnings = append(trial.Warnings, fmt.Sprintf("its pods are not admitted, with or without this change: %v", rejection))
+		trial.Warnings = append(trial.Warnings, fmt.Sprintf("the API server rejects its pods, with or without this change: %v", rejection))
 	default:
-		return trial, api.Refused("%s was not changed, because neither its new pod nor its present one would be admitted after a restart: %v; "+
-			"mend that first, or add --skip-trial if the rule applies to you but not to the workload's controller", c, rejection)
+		return trial, api.Refused("%s was not changed, because the API server would reject a restarted pod, with or without this change: %v; "+
+			"fix that first, or add --skip-trial if the rule applies to you but not to the workload's controller", c, rejection)
 	}
 	return trial, nil
 }
 
-// may is true also if the API server cannot tell, since the request itself will then show.
+// may reports whether the user may apply a verb to pods. It also returns true if the API server cannot tell, because
+// the real request will then show the answer.
 func (c *Change) may(ctx context.Context, verb string) bool {
 	denied, _ := c.Cluster.Denied(ctx, c.Namespace, []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{verb}}})
 	return len(denied) == 0
 }
 
-// tryPod returns the pod as it would be admitted, or why it would not be.
+// tryPod creates a pod from the template in a dry run. It returns either the pod as the API server would admit it, or
+// the reason for its rejection.
 func (c *Change) tryPod(ctx context.Context, template *corev1.PodTemplateSpec) (admitted *corev1.Pod, rejection, err error) {
 	admitted, err = c.Cluster.CoreV1().Pods(c.Namespace).Create(ctx, c.before.pod(template), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	_, answered := errors.AsType[*apierrors.StatusError](err)
@@ -80,16 +83,17 @@ func (c *Change) tryPod(ctx context.Context, template *corev1.PodTemplateSpec) (
 	case err == nil:
 		return admitted, nil, nil
 	case apierrors.IsAlreadyExists(err):
-		// The name is looked up only after admission.
+		// The API server checks for a name conflict only after admission, so the pod would have been admitted.
 		return nil, nil, nil
 	case !answered:
-		return nil, nil, fmt.Errorf("trying a pod of %s: %w", c, err)
+		return nil, nil, fmt.Errorf("creating a pod of %s in a dry run: %w", c, err)
 	}
 	return nil, c.before.afterRelease(err), nil
 }
 
-// pod makes a pod of a template as the workload's controller would, since policies may look at its owner and labels.
-func (s *state) pod(template *corev1.PodTemplateSpec) *corev1.Pod {
+// pod builds a pod from a template as the workload's controller would, because admission policies may look at its owner
+// and labels.
+func (s *State) pod(template *corev1.PodTemplateSpec) *corev1.Pod {
 	template = template.DeepCopy()
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{}, Annotations: template.Annotations}, Spec: template.Spec}
 	owner := metav1.OwnerReference{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: s.meta.Name, UID: s.meta.UID, Controller: new(true)}
@@ -99,7 +103,7 @@ func (s *state) pod(template *corev1.PodTemplateSpec) *corev1.Pod {
 		owner.Name, owner.UID = present.Name, present.UID
 	}
 	maps.Copy(pod.Labels, template.Labels)
-	if s.set == nil {
+	if s.Set == nil {
 		pod.GenerateName = owner.Name + "-"
 	} else {
 		owner.Kind = string(StatefulSet)
@@ -109,11 +113,11 @@ func (s *state) pod(template *corev1.PodTemplateSpec) *corev1.Pod {
 	return pod
 }
 
-// identify gives a pod the name and the claims of the StatefulSet's next member.
-func (s *state) identify(pod *corev1.Pod) {
-	pod.Name = fmt.Sprintf("%s-%d", s.set.Name, firstOrdinal(s.set)+s.want)
-	pod.Spec.Hostname, pod.Spec.Subdomain = pod.Name, s.set.Spec.ServiceName
-	for _, claim := range s.set.Spec.VolumeClaimTemplates {
+// identify gives a pod the name and the PVCs that the StatefulSet's next pod would have.
+func (s *State) identify(pod *corev1.Pod) {
+	pod.Name = fmt.Sprintf("%s-%d", s.Set.Name, firstOrdinal(s.Set)+s.want)
+	pod.Spec.Hostname, pod.Spec.Subdomain = pod.Name, s.Set.Spec.ServiceName
+	for _, claim := range s.Set.Spec.VolumeClaimTemplates {
 		source := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name + "-" + pod.Name}
 		pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == claim.Name })
 		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: claim.Name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: source}})

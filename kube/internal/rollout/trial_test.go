@@ -26,7 +26,7 @@ func TestTheNewPodIsTriedFirst(t *testing.T) {
 		"admitted":         {allowed: true},
 		"rejected":         {allowed: true, rejected: []string{"new"}, refusal: "against the rule; do this"},
 		"both rejected":    {allowed: true, rejected: []string{"old", "new"}, refusal: "--skip-trial"},
-		"with no way back": {allowed: true, rejected: []string{"old"}, warning: "could not be taken back"},
+		"with no way back": {allowed: true, rejected: []string{"old"}, warning: "a rollback would fail"},
 		"not permitted":    {rejected: []string{"old", "new"}, warning: "may not create pods"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -75,7 +75,7 @@ func TestAQuotaCountsTheOldPodsShareAsFree(t *testing.T) {
 		"requests":              {"memory=1056Mi,requests.memory=1056Mi, used: memory=1Gi,requests.memory=1Gi, limited: memory=2Gi,requests.memory=1Gi", 1, false, "of requests.memory"},
 		"none for an extra pod": {"pods=1, used: pods=1, limited: pods=1", 1, true, "extra pod"},
 	} {
-		s := &state{want: c.replicas, surges: c.surges, pods: slices.Repeat([]corev1.Pod{old}, int(c.replicas))}
+		s := &State{want: c.replicas, surges: c.surges, pods: slices.Repeat([]corev1.Pod{old}, int(c.replicas))}
 		err := s.afterRelease(errors.New(`pods "p" is forbidden: exceeded quota: q, requested: ` + c.amounts))
 		if c.want == "" {
 			assert.NoError(t, err, name)

@@ -2,57 +2,33 @@ package cli
 
 import (
 	"cmp"
-	"context"
-	"fmt"
-	"io"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/kube/members"
 )
 
-// memberHookFlags are those of attach and detach.
-type memberHookFlags struct {
-	rolloutFlags
-	print bool
-}
-
-func (f *memberHookFlags) add(command *cobra.Command) {
-	f.rolloutFlags.add(command)
-	command.Flags().BoolVar(&f.print, "print", false, "change nothing, and print the patches and RBAC")
-}
-
-// memberAttachment is the answer of attach and detach.
-type memberAttachment struct {
-	Outcome     api.Outcome   `json:"outcome"`
-	StatefulSet string        `json:"statefulSet"`
-	Restarted   bool          `json:"restarted"`
-	Printed     string        `json:"printed,omitempty"`
-	Warnings    []api.Warning `json:"warnings"`
-}
-
 func memberAttachCommand(s *session) *cobra.Command {
-	var flags memberHookFlags
+	var flags rolloutFlags
 	hook := members.Hook{Resources: &corev1.ResourceRequirements{}}
 	grace := api.Duration(time.Hour)
 	command := &cobra.Command{
-		Use: "attach NAMESPACE/STATEFULSET", Short: "Give a database's pods the hook that keeps a deleted member serving", Args: arguments("NAMESPACE/STATEFULSET"),
-		Long: "Set the preStop hook, its RBAC, the grace period and publishNotReadyAddresses. This restarts the members once,\n" +
-			"one at a time. Running it again changes nothing, unless the image or the grace period is another.\n" +
-			"If a member does not come back, the old pods are put back.",
+		Use: "attach NAMESPACE/STATEFULSET", Short: "Add the preStop hook that keeps a deleted database member serving", Args: arguments("NAMESPACE/STATEFULSET"),
+		Long: "Add a preStop hook that keeps a deleted member serving while its data moves to the other members. This also\n" +
+			"sets the hook's RBAC, the pods' grace period, and publishNotReadyAddresses on the StatefulSet's Service.\n" +
+			"The members restart once, one at a time. If one does not become ready again, the change is rolled back.\n" +
+			"Running this command again changes nothing, unless the image, the grace period or the resources differ.",
 		RunE: func(command *cobra.Command, args []string) error {
 			hook.Image, hook.GracePeriod = cmp.Or(hook.Image, os.Getenv("DRYDOCK_IMAGE")), grace.Std()
 			switch {
 			case hook.Image == "":
-				return api.BadInput("name the image of drydock that brings the hook, with --image or DRYDOCK_IMAGE")
+				return api.BadInput("the hook is installed from Drydock's container image; name it with --image or DRYDOCK_IMAGE")
 			case hook.GracePeriod < time.Second || hook.GracePeriod > 30*24*time.Hour:
-				return api.BadInput("--grace-period must be between 1s and 30d, and is %s", grace)
+				return api.BadInput("--grace-period must be between 1s and 30d, but is %s", grace)
 			}
 			w, err := s.memberWorkload(args[0])
 			if err != nil {
@@ -62,27 +38,26 @@ func memberAttachCommand(s *session) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			answer, err := s.changeMembers(command.Context(), change, flags)
-			if err != nil {
-				return err
-			}
-			return s.showMemberAttachment(answer, "The hook is attached to %s.\n", "The hook was already attached to %s; nothing was restarted.\n")
+			steps := hookSteps(change, flags)
+			steps.changed, steps.unchanged = "The hook is attached to %s.\n", "The hook was already attached to %s; nothing was restarted.\n"
+			return s.rollOut(command.Context(), steps, flags)
 		},
 	}
 	flags.add(command)
-	command.Flags().StringVar(&hook.Image, "image", "", "the image of drydock (default $DRYDOCK_IMAGE)")
-	command.Flags().StringVar(&hook.Container, "container", "", "the database's container, if the pod has several")
+	command.Flags().BoolVar(&flags.print, "print", false, "print the patches and the RBAC instead of applying them")
+	command.Flags().StringVar(&hook.Image, "image", "", "Drydock's container image (default $DRYDOCK_IMAGE)")
+	command.Flags().StringVar(&hook.Container, "container", "", "the name of the database's container, if the pod has several")
 	addResourceFlags(command, hook.Resources, "the init container that installs the hook")
-	command.Flags().Var(&grace, "grace-period", "the longest that a deleted member keeps serving; allow for its whole move")
+	command.Flags().Var(&grace, "grace-period", "how long a deleted member may keep serving; allow enough time to move all of its data")
 	return command
 }
 
 func memberDetachCommand(s *session) *cobra.Command {
-	var flags memberHookFlags
+	var flags rolloutFlags
 	command := &cobra.Command{
-		Use: "detach NAMESPACE/STATEFULSET", Short: "Take the hook out of a database's pods", Args: arguments("NAMESPACE/STATEFULSET"),
-		Long: "Take the hook out, which restarts the members once, and put back the settings that it replaced.\n" +
-			"The finalizers are the worker's: they go when the target does.",
+		Use: "detach NAMESPACE/STATEFULSET", Short: "Remove the preStop hook from a database's pods", Args: arguments("NAMESPACE/STATEFULSET"),
+		Long: "Remove the preStop hook, which restarts the members once, and restore the settings that attach replaced.\n" +
+			"The pods keep their finalizers. The worker removes those once the target is removed from its configuration.",
 		RunE: func(command *cobra.Command, args []string) error {
 			w, err := s.memberWorkload(args[0])
 			if err != nil {
@@ -92,59 +67,31 @@ func memberDetachCommand(s *session) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			answer, err := s.changeMembers(command.Context(), change, flags)
-			if err != nil {
-				return err
-			}
-			if !flags.print {
-				if tidied, err := change.Tidy(command.Context()); err != nil {
-					return err
-				} else if !tidied {
-					fmt.Fprintln(s.errOut, "Some pods still have the hook, and need its Role. Detach again once they are replaced, to delete it.")
-				}
-			}
-			return s.showMemberAttachment(answer, "The hook is detached from %s.\n", "%s has no hook; nothing was restarted.\n")
+			steps := hookSteps(change, flags)
+			steps.tidy = change.Tidy
+			steps.changed, steps.unchanged = "The hook is detached from %s.\n", "%s has no hook; nothing was restarted.\n"
+			return s.rollOut(command.Context(), steps, flags)
 		},
 	}
 	flags.add(command)
+	command.Flags().BoolVar(&flags.print, "print", false, "print the patches instead of applying them")
 	return command
 }
 
 func (s *session) memberWorkload(arg string) (w members.Workload, err error) {
-	w.Namespace, w.Name, _ = strings.Cut(arg, "/")
-	if len(validation.IsDNS1123Label(w.Namespace))+len(validation.IsDNS1123Subdomain(w.Name)) > 0 {
-		return w, api.BadInput("%q is not NAMESPACE/STATEFULSET, such as db/valkey", arg)
+	w.Namespace, w.Name, err = parseWorkload(arg, "NAMESPACE/STATEFULSET, such as db/valkey")
+	if err == nil {
+		w.Cluster, err = s.cluster()
 	}
-	w.Cluster, err = s.cluster()
 	return w, err
 }
 
-func (s *session) changeMembers(ctx context.Context, change *members.Change, flags memberHookFlags) (answer memberAttachment, err error) {
-	answer = memberAttachment{Outcome: api.OutcomeSucceeded, StatefulSet: change.String(), Warnings: change.Warnings}
-	showWarnings(s.errOut, change.Warnings)
-	if flags.print {
-		text, err := change.Print()
-		answer.Printed = string(text)
-		return answer, err
-	}
+// hookSteps returns the steps that attaching and detaching the hook have in common.
+func hookSteps(change *members.Change, flags rolloutFlags) rolloutSteps {
 	change.SkipTrial = flags.skipTrial
-	if answer.Restarted, err = change.Apply(ctx); err != nil {
-		return answer, err
+	return rolloutSteps{
+		answer:   attachment{StatefulSet: change.String()},
+		warnings: func() []api.Warning { return change.Warnings },
+		print:    change.Print, apply: change.Apply, confirm: change.Confirm,
 	}
-	showWarnings(s.errOut, change.Warnings[len(answer.Warnings):])
-	answer.Warnings = change.Warnings
-	return answer, s.confirmRollout(ctx, change, flags.rolloutFlags)
-}
-
-func (s *session) showMemberAttachment(answer memberAttachment, changed, unchanged string) error {
-	return emit(s, answer, func(w io.Writer) {
-		switch {
-		case answer.Printed != "":
-			fmt.Fprint(w, answer.Printed)
-		case answer.Restarted:
-			fmt.Fprintf(w, changed, answer.StatefulSet)
-		default:
-			fmt.Fprintf(w, unchanged, answer.StatefulSet)
-		}
-	})
 }

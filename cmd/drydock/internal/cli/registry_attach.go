@@ -4,109 +4,73 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/kube/sidecar"
 )
 
-// restartFlags are those of attach and detach.
-type restartFlags struct {
-	rolloutFlags
-	print string
-}
-
-func (f *restartFlags) add(command *cobra.Command, printUsage string) {
-	f.rolloutFlags.add(command)
-	command.Flags().StringVar(&f.print, "print", "", printUsage)
-	command.Flags().Lookup("print").NoOptDefVal = "patch"
-}
-
-// attachment is the answer of attach and detach.
-type attachment struct {
-	Outcome    api.Outcome   `json:"outcome"`
-	Deployment string        `json:"deployment"`
-	Restarted  bool          `json:"restarted"`
-	Printed    string        `json:"printed,omitempty"`
-	Warnings   []api.Warning `json:"warnings,omitempty"`
-}
-
 func attachCommand(s *session) *cobra.Command {
-	var flags restartFlags
+	var flags rolloutFlags
 	var gate sidecar.Gate
-	var container string
+	var container, format string
 	command := &cobra.Command{
-		Use: "attach NAMESPACE/DEPLOYMENT", Short: "Put the gate into a registry's pods", Args: arguments("NAMESPACE/DEPLOYMENT"),
-		Long: "Put the gate into a registry's pods, which restarts them once. The gate takes the registry's port and TLS\n" +
-			"certificate. Running it again changes nothing, unless the image or the registry's settings have changed.\n" +
-			"If the registry does not answer afterwards as it did before, its old pods are put back.",
+		Use: "attach NAMESPACE/DEPLOYMENT", Short: "Add the gate, Drydock's proxy sidecar, to a registry's pods", Args: arguments("NAMESPACE/DEPLOYMENT"),
+		Long: "Add the gate to a registry's pods, which restarts them once. The gate is a proxy sidecar that lets garbage\n" +
+			"collection run while clients push and pull. It takes over the registry's port and TLS certificate.\n" +
+			"If the registry then answers differently than before, the change is rolled back.\n" +
+			"Running this command again changes nothing, unless the image or the registry's settings have changed.",
 		RunE: func(command *cobra.Command, args []string) error {
-			if flags.print != "" && flags.print != "patch" && flags.print != "values" {
-				return api.BadInput("--print is patch or values, not %q", flags.print)
+			if format != "" && format != "patch" && format != "values" {
+				return api.BadInput("--print does not accept %q; use --print for a patch, or --print=values for Helm values", format)
 			}
 			d, err := s.registryDeployment(args[0])
 			if err != nil {
 				return err
 			}
 			if gate.Image = cmp.Or(gate.Image, os.Getenv("DRYDOCK_IMAGE")); gate.Image == "" {
-				return api.BadInput("name the image of drydock for the gate, with --image or DRYDOCK_IMAGE")
+				return api.BadInput("the gate needs Drydock's container image; name it with --image or DRYDOCK_IMAGE")
 			}
 			d.Container = container
 			plan, err := d.PlanGate(command.Context(), gate)
 			if err != nil {
 				return err
 			}
-			return s.attach(command.Context(), plan, flags)
+			plan.SkipTrial = flags.skipTrial
+			flags.print = format != ""
+			steps := rolloutSteps{
+				answer:   attachment{Deployment: d.String()},
+				warnings: func() []api.Warning { return plan.Warnings },
+				print:    plan.Patch, confirm: plan.Confirm,
+				apply:   func(ctx context.Context) (bool, error) { return plan.Apply(ctx, s.announceRestart(d, "add")) },
+				changed: "The gate is attached to %s.\n", unchanged: "The gate was already attached to %s; nothing was restarted.\n",
+			}
+			if format == "values" {
+				steps.print = plan.Values
+			}
+			return s.rollOut(command.Context(), steps, flags)
 		},
 	}
-	flags.add(command, "change nothing, and print the patch and RBAC; with --print=values, values for the twuni/docker-registry chart")
-	command.Flags().StringVar(&gate.Image, "image", "", "the gate's image, from another registry than this one (default $DRYDOCK_IMAGE)")
-	command.Flags().StringVar(&container, "container", "", "the registry's container, if the pod has several that could be")
+	flags.add(command)
+	addPrintFlag(command, &format, "print the patch and the RBAC instead of applying them; --print=values prints values for the twuni/docker-registry Helm chart")
+	command.Flags().StringVar(&gate.Image, "image", "", "Drydock's container image, which must not come from this registry (default $DRYDOCK_IMAGE)")
+	command.Flags().StringVar(&container, "container", "", "the name of the registry's container, if it cannot be detected")
 	addResourceFlags(command, &gate.Resources, "the gate")
-	command.Flags().StringArrayVar(&gate.Hosts, "host", nil, "a name of this registry that its Services and Ingresses do not show; repeatable")
+	command.Flags().StringArrayVar(&gate.Hosts, "host", nil, "a host name of this registry that its Services and Ingresses do not show; repeatable")
 	return command
 }
 
-func (s *session) attach(ctx context.Context, plan *sidecar.Attachment, flags restartFlags) (err error) {
-	answer := attachment{Outcome: api.OutcomeSucceeded, Deployment: plan.String(), Warnings: plan.Warnings}
-	showWarnings(s.errOut, plan.Warnings)
-	switch flags.print {
-	case "patch":
-		return s.printYAML(answer, plan.Patch)
-	case "values":
-		return s.printYAML(answer, plan.Values)
-	}
-	plan.SkipTrial = flags.skipTrial
-	if answer.Restarted, err = plan.Apply(ctx, s.announceRestart(plan.Deployment, "add")); err != nil {
-		return err
-	}
-	showWarnings(s.errOut, plan.Warnings[len(answer.Warnings):])
-	answer.Warnings = plan.Warnings
-	if err := s.confirmRollout(ctx, plan, flags.rolloutFlags); err != nil {
-		return err
-	}
-	return emit(s, answer, func(w io.Writer) {
-		if answer.Restarted {
-			fmt.Fprintf(w, "The gate is attached to %s.\n", plan)
-		} else {
-			fmt.Fprintf(w, "The gate was already attached to %s; nothing was restarted.\n", plan)
-		}
-	})
-}
-
 func detachCommand(s *session) *cobra.Command {
-	var flags restartFlags
+	var flags rolloutFlags
+	var format string
 	command := &cobra.Command{
-		Use: "detach NAMESPACE/DEPLOYMENT", Short: "Take the gate out of a registry's pods", Args: arguments("NAMESPACE/DEPLOYMENT"),
-		Long: "Take the gate out of a registry's pods, which restarts them once, and put back the settings that it replaced.",
+		Use: "detach NAMESPACE/DEPLOYMENT", Short: "Remove the gate from a registry's pods", Args: arguments("NAMESPACE/DEPLOYMENT"),
+		Long: "Remove the gate from a registry's pods, which restarts them once, and restore the settings that attach replaced.",
 		RunE: func(command *cobra.Command, args []string) error {
-			if flags.print != "" && flags.print != "patch" {
-				return api.BadInput("--print takes no value here; with Helm, remove the values that attach printed")
+			if format != "" && format != "patch" {
+				return api.BadInput("--print takes no value for detach; if you use Helm, remove the values that attach printed")
 			}
 			d, err := s.registryDeployment(args[0])
 			if err != nil {
@@ -116,59 +80,41 @@ func detachCommand(s *session) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return s.detach(command.Context(), plan, flags)
+			plan.SkipTrial = flags.skipTrial
+			flags.print = format != ""
+			return s.rollOut(command.Context(), rolloutSteps{
+				answer:   attachment{Deployment: d.String()},
+				warnings: plan.Warnings, print: plan.Patch, confirm: plan.Confirm,
+				apply: func(ctx context.Context) (bool, error) { return plan.Apply(ctx, s.announceRestart(d, "remove")) },
+				tidy: func(ctx context.Context) (bool, error) {
+					if flags.timeout == 0 {
+						return false, nil // Nothing waited for the rollout, so the old pods may still be running.
+					}
+					return true, plan.Tidy(ctx)
+				},
+				changed: "The gate is detached from %s.\n", unchanged: "%s has no gate; nothing was restarted.\n",
+			}, flags)
 		},
 	}
-	flags.add(command, "change nothing, and print the patch")
+	flags.add(command)
+	addPrintFlag(command, &format, "print the patch instead of applying it")
 	return command
 }
 
-func (s *session) detach(ctx context.Context, plan *sidecar.Detachment, flags restartFlags) (err error) {
-	answer := attachment{Outcome: api.OutcomeSucceeded, Deployment: plan.String()}
-	if flags.print != "" {
-		return s.printYAML(answer, plan.Patch)
-	}
-	plan.SkipTrial = flags.skipTrial
-	if answer.Restarted, err = plan.Apply(ctx, s.announceRestart(plan.Deployment, "remove")); err != nil {
-		return err
-	}
-	answer.Warnings = plan.Warnings()
-	showWarnings(s.errOut, answer.Warnings)
-	if err := s.confirmRollout(ctx, plan, flags.rolloutFlags); err != nil {
-		return err
-	}
-	if flags.timeout == 0 {
-		fmt.Fprintln(s.errOut, "The old pods still need the gate's Role. Detach again after the rollout to delete it.")
-	} else if err := plan.Tidy(ctx); err != nil {
-		return err
-	}
-	return emit(s, answer, func(w io.Writer) {
-		if answer.Restarted {
-			fmt.Fprintf(w, "The gate is detached from %s.\n", plan)
-		} else {
-			fmt.Fprintf(w, "%s has no gate; nothing was restarted.\n", plan)
-		}
-	})
+// addPrintFlag adds --print with an optional value, which names the format.
+func addPrintFlag(command *cobra.Command, format *string, usage string) {
+	command.Flags().StringVar(format, "print", "", usage)
+	command.Flags().Lookup("print").NoOptDefVal = "patch"
 }
 
 func (s *session) registryDeployment(arg string) (d sidecar.Deployment, err error) {
-	d.Namespace, d.Name, _ = strings.Cut(arg, "/")
-	if len(validation.IsDNS1123Label(d.Namespace))+len(validation.IsDNS1123Subdomain(d.Name)) > 0 {
-		return d, api.BadInput("%q is not NAMESPACE/DEPLOYMENT, such as registry/registry", arg)
+	d.Namespace, d.Name, err = parseWorkload(arg, "NAMESPACE/DEPLOYMENT, such as registry/registry")
+	if err == nil {
+		d.Cluster, err = s.cluster()
 	}
-	d.Cluster, err = s.cluster()
 	return d, err
 }
 
 func (s *session) announceRestart(d sidecar.Deployment, verb string) func() {
 	return func() { fmt.Fprintf(s.errOut, "Restarting the registry %s once, to %s the gate.\n", d, verb) }
-}
-
-func (s *session) printYAML(answer attachment, render func() ([]byte, error)) error {
-	text, err := render()
-	if err != nil {
-		return err
-	}
-	answer.Printed = string(text)
-	return emit(s, answer, func(w io.Writer) { fmt.Fprint(w, answer.Printed) })
 }

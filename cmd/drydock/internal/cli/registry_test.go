@@ -166,7 +166,7 @@ func TestRegistryCommandsNameBadInput(t *testing.T) {
 		"not a regular expression":    {"gc", root, "--keep-tag", "("},
 		"line 2":                      {"gc", root, "--keep-from", list},
 		"is not NAMESPACE/DEPLOYMENT": {"attach", "registry"},
-		"--print is patch or values":  {"attach", "a/b", "--print=chart"},
+		"--print does not accept":     {"attach", "a/b", "--print=chart"},
 	} {
 		run := runRegistry("", args...)
 		assert.Equal(t, 2, run.status, want)
