@@ -8,8 +8,8 @@ import (
 	"unicode/utf8"
 )
 
-// The workflows of applications. The four operations return an AppReport, and leave an AppItem for
-// each object as their long list.
+// These are the names of the application workflows. The first four return an AppReport, and store an AppItem for each
+// object, which WorkflowListItems reads.
 const (
 	WorkflowAppRecord    = "AppRecord"
 	WorkflowAppPreview   = "AppPreview"
@@ -19,7 +19,7 @@ const (
 	WorkflowAppUpload = "AppUpload"
 )
 
-// Limits on what is said about one application.
+// These limit the size of a request about one application, and the time that one wave of deletes may take.
 const (
 	MaxAppObjects      = 100_000
 	MaxAppChunkObjects = 2000
@@ -60,14 +60,14 @@ var (
 	appChunk     = regexp.MustCompile(`^[0-9a-f]{64}$`)
 )
 
-// Validate returns BadInput if no object could have this reference.
+// Validate returns BadInput if the reference cannot be that of any Kubernetes object.
 func (r AppRef) Validate() error {
 	const longestName = 512
 	switch {
 	case r.Kind == "":
 		return BadInput("an object has no kind")
 	case !appKind.MatchString(r.Kind):
-		return BadInput("%.80q is not a kind", r.Kind)
+		return BadInput("%.80q is not a valid Kubernetes kind; write it like ConfigMap", r.Kind)
 	case r.APIVersion == "":
 		return BadInput("a %s has no apiVersion", r.Kind)
 	case !appVersion.MatchString(r.APIVersion):
@@ -83,20 +83,21 @@ func (r AppRef) Validate() error {
 
 func validateAppNamespace(name string) error {
 	if !appNamespace.MatchString(name) {
-		return BadInput("%.80q is not a namespace's name", name)
+		return BadInput("%.80q is not a valid namespace name", name)
 	}
 	return nil
 }
 
-// AppSource says which objects are meant. With no objects and no selector it means the app's inventory,
-// or the objects that carry the app's label if that is empty.
+// AppSource says which objects a request is about. With no objects and no selector it means the app's inventory or, if
+// the inventory is empty, the objects that carry the app's label.
 type AppSource struct {
 	Objects []AppRef `json:"objects,omitempty"`
 	// Chunks name further objects, which AppUpload has stored.
 	Chunks []string `json:"chunks,omitempty"`
 	// Selector is a Kubernetes label selector.
 	Selector string `json:"selector,omitempty"`
-	// Namespace is that of the listed objects that name none. It limits a selector, the label and an inventory to itself.
+	// Namespace is the default for listed objects that have none. It also limits a selector, the app's label or the
+	// inventory to that namespace.
 	Namespace string `json:"namespace,omitempty"`
 }
 
@@ -117,7 +118,7 @@ func (s AppSource) validate(app string) error {
 	}
 	for _, chunk := range s.Chunks {
 		if !appChunk.MatchString(chunk) {
-			return BadInput("%.80q is not a name that %s returned", chunk, WorkflowAppUpload)
+			return BadInput("%.80q is not a chunk's name; use one that the workflow %s returned", chunk, WorkflowAppUpload)
 		}
 	}
 	if err := ValidateAppRefs(s.Objects); err != nil {
@@ -132,7 +133,7 @@ func (s AppSource) validate(app string) error {
 // ValidateAppRefs checks the objects of one request or chunk.
 func ValidateAppRefs(refs []AppRef) error {
 	if len(refs) > MaxAppChunkObjects {
-		return BadInput("%d objects are more than the %d of one request; send them in chunks with %s", len(refs), MaxAppChunkObjects, WorkflowAppUpload)
+		return BadInput("the request has %d objects, and the limit is %d; upload them in chunks with the workflow %s", len(refs), MaxAppChunkObjects, WorkflowAppUpload)
 	}
 	for _, ref := range refs {
 		if err := ref.Validate(); err != nil {
@@ -157,7 +158,7 @@ func (r AppRecordRequest) TargetName() string { return r.Target }
 // Validate implements Request.
 func (r AppRecordRequest) Validate() error { return r.validate(r.Target) }
 
-// AppPreviewRequest makes a plan, whose ID is the operation's, and changes nothing.
+// AppPreviewRequest plans an app's deletion and changes nothing. The operation's ID is also the plan's ID.
 type AppPreviewRequest struct {
 	Target string `json:"target"`
 	AppSource
@@ -172,14 +173,14 @@ func (r AppPreviewRequest) TargetName() string { return r.Target }
 // Validate implements Request.
 func (r AppPreviewRequest) Validate() error { return r.validate(r.Target) }
 
-// AppDeleteRequest deletes an app: by the plan of a preview, or else by one that it makes itself.
+// AppDeleteRequest deletes an app. It follows the preview that Plan names, or makes a new plan if Plan is empty.
 type AppDeleteRequest struct {
 	Target string `json:"target"`
 	AppSource
 	Plan string `json:"plan,omitempty"`
-	// Cascade consents to the plan's objects that belong to other apps or to none.
+	// Cascade allows deleting those of the plan's objects that belong to other apps or to no app.
 	Cascade bool `json:"cascade,omitempty"`
-	// Timeout is how long the objects of one wave may take to go. Zero is DefaultAppTimeout.
+	// Timeout is how long the objects of one wave may take to disappear. Zero means DefaultAppTimeout.
 	Timeout Duration `json:"timeout,omitempty"`
 }
 
@@ -202,7 +203,8 @@ func (r AppDeleteRequest) Validate() error {
 	return r.validate(r.Target)
 }
 
-// AppReconcileRequest drops the inventory's rows whose objects are gone. Objects in its source limit it to those rows.
+// AppReconcileRequest removes objects that no longer exist from an app's inventory. If its source lists objects, only
+// those are checked.
 type AppReconcileRequest struct {
 	Target string `json:"target"`
 	AppSource
@@ -217,7 +219,7 @@ func (r AppReconcileRequest) TargetName() string { return r.Target }
 // Validate implements Request.
 func (r AppReconcileRequest) Validate() error {
 	if r.Selector != "" {
-		return BadInput("an inventory has no labels to select by")
+		return BadInput("reconcile takes no selector, because an inventory stores no labels; leave the selector out")
 	}
 	return r.validate(r.Target)
 }

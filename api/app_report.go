@@ -7,28 +7,28 @@ import (
 	"strings"
 )
 
-// AppState is what an operation found of one object, or did to it.
+// AppState says what an operation found out about one object, or did to it.
 type AppState string
 
-// The states.
+// These are the states of an object in a plan or a result.
 const (
 	// AppPlanned objects are to be deleted.
 	AppPlanned AppState = "planned"
 	// AppDeleted objects are confirmed gone.
 	AppDeleted AppState = "deleted"
-	// AppStuck objects were asked to go, and are still there.
+	// AppStuck objects are terminating, but have not disappeared.
 	AppStuck AppState = "stuck"
-	// AppLeft objects were planned, and the operation ended before their turn.
+	// AppLeft objects were planned, but the operation ended before their turn or Kubernetes rejected the delete.
 	AppLeft AppState = "left"
 	// AppKept objects stay on purpose.
 	AppKept AppState = "kept"
-	// AppReplaced names now belong to another object than the one that was meant, which is left alone.
+	// AppReplaced objects were recreated under the same name. The new object is left alone.
 	AppReplaced AppState = "replaced"
 	// AppSkipped objects are not in the cluster, and were never seen there.
 	AppSkipped AppState = "skipped"
 	// AppMissing objects, or their whole kind, were already gone.
 	AppMissing AppState = "missing"
-	// AppUnknown objects could not be looked at.
+	// AppUnknown objects could not be read, so they may or may not exist.
 	AppUnknown AppState = "unknown"
 	// AppPresent objects of an inventory are in the cluster.
 	AppPresent AppState = "present"
@@ -43,10 +43,11 @@ type AppItem struct {
 	State AppState `json:"state"`
 	// Wave counts from 1, and is 0 for an object that is not to be deleted.
 	Wave int `json:"wave,omitempty"`
-	// Outside objects belong to the other app that App names, or to none. They need Cascade.
+	// Outside is set if the object belongs to another app, which App names, or to no app. Deleting it needs
+	// AppDeleteRequest.Cascade.
 	Outside bool   `json:"outside,omitempty"`
 	App     string `json:"app,omitempty"`
-	// Reason says why it goes though nobody named it, or why it does not go.
+	// Reason says why the object is deleted although the request did not name it, or why it is not deleted.
 	Reason     string         `json:"reason,omitempty"`
 	Finalizers []AppFinalizer `json:"finalizers,omitempty"`
 }
@@ -68,15 +69,16 @@ type AppWave struct {
 	Objects int    `json:"objects"`
 }
 
-// AppShares counts objects by whose they are.
+// AppShares counts objects by the app that they belong to: this app, another app, or none.
 type AppShares struct {
 	Own int `json:"own"`
-	// Others are by app.
+	// Others is keyed by the other app's name.
 	Others map[string]int `json:"others"`
 	None   int            `json:"none"`
 }
 
-// Outside says whose the objects outside the app are, or is empty.
+// Outside describes the objects outside the app, as in "2 of app billing, 1 of no app". It returns "" if there are
+// none.
 func (s AppShares) Outside() string {
 	const most = 20
 	var parts []string
@@ -96,15 +98,15 @@ func (s AppShares) Outside() string {
 // AppCRD counts the instances of a CustomResourceDefinition that is to be deleted.
 type AppCRD struct {
 	Name string `json:"name"`
-	// Kind is the instances', with its group.
+	// Kind is the kind that the CRD defines, with its group.
 	Kind string `json:"kind"`
 	AppShares
 }
 
-// AppVolume says what becomes of the data of a volume that is to be deleted, or whose claim is.
+// AppVolume says what happens to the data on a PersistentVolume when it or its PVC is deleted.
 type AppVolume struct {
 	Volume string `json:"volume"`
-	// Claim is NAMESPACE/NAME.
+	// Claim is the PVC, as NAMESPACE/NAME.
 	Claim         string `json:"claim,omitempty"`
 	Capacity      string `json:"capacity,omitempty"`
 	ReclaimPolicy string `json:"reclaimPolicy"`
@@ -114,7 +116,7 @@ type AppVolume struct {
 // AppRemoved counts what an operation removed.
 type AppRemoved struct {
 	Objects int `json:"objects"`
-	// Rows are of inventories, those of other apps included.
+	// Rows counts inventory rows, including those in other apps' inventories.
 	Rows int `json:"rows"`
 }
 
@@ -137,16 +139,17 @@ type AppReport struct {
 	CRDs         []AppCRD    `json:"crds,omitempty"`
 	Volumes      []AppVolume `json:"volumes,omitempty"`
 
-	// Objects are those that most deserve a look. The long list also has the Omitted ones.
+	// Objects lists at most MaxAppListed objects, preferring those that need attention. Omitted counts the others,
+	// which WorkflowListItems returns.
 	Objects  []AppItem `json:"objects"`
 	Omitted  int       `json:"omitted,omitempty"`
 	Warnings []Warning `json:"warnings"`
 }
 
-// CheckCascade refuses a plan that reaches outside the app, unless cascade consents to that.
+// CheckCascade returns a refusal if the plan deletes objects outside the app and cascade is false.
 func (r AppReport) CheckCascade(cascade bool) error {
 	if cascade || !r.NeedsCascade {
 		return nil
 	}
-	return Refused("nothing was changed: objects outside the app would go too (%s); pass --cascade to delete them as well", r.Shares.Outside())
+	return Refused("nothing was changed: objects outside the app would be deleted too (%s); to allow that, add --cascade", r.Shares.Outside())
 }

@@ -23,7 +23,7 @@ import (
 	"github.com/drydock-ops/drydock/e2e/bed"
 )
 
-// appBed starts the shipped worker, whose memory is not that of a test binary.
+// appBed starts the real drydock binary as the worker, so that its memory is measured apart from the test's.
 func appBed(bench *testing.B) (*bed.Bed, *bed.Process) {
 	b := bed.New(bench)
 	b.Permit(b.Namespace, "apps", "apps-cluster")
@@ -64,8 +64,8 @@ func appObjects(b *bed.Bed, count int, apiVersion string, kinds ...string) strin
 	return manifests.String()
 }
 
-// BenchmarkAppDelete times 2,000 objects from command to result. The target is five times kubectl's speed.
-// kubectl takes about a quarter of an hour, most of it in its own rate limit.
+// BenchmarkAppDelete times the deletion of 2,000 objects, from command to result. The goal is five times kubectl's
+// speed. kubectl takes about 15 minutes, mostly waiting on its own rate limit.
 func BenchmarkAppDelete(bench *testing.B) {
 	const objects = 2000
 	b, _ := appBed(bench)

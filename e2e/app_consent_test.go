@@ -57,7 +57,7 @@ func appNewInstanceStopsThePlan(w *appWorld) {
 	w.app(0, "delete", "--plan", plan.ID, "--cascade").has(api.AppDeleted, "Widget/known", "CustomResourceDefinition/widgets.$GROUP")
 }
 
-// No hook lies between a wave's survey and its deletes, so this calls what lies between them.
+// The worker cannot be paused between a wave's check and its deletes, so this test calls the code in between directly.
 func appLastLookSeesNewcomers(w *appWorld) {
 	plan := w.app(0, "preview", "-f", w.install(appNamespace, appCRD(), appWidget("own")))
 	crd, namespace := app.Entry{AppItem: plan.item("CustomResourceDefinition/widgets.$GROUP")}, app.Entry{AppItem: plan.item("Namespace/$NS")}
@@ -100,7 +100,7 @@ func appOthersDependentsNeedCascade(w *appWorld) {
 	w.there("namespace/$NS", "configmap/neighbour")
 }
 
-// The configuration lists the first two namespaces, and the worker has the permissions for the third.
+// The configuration lists only the first two namespaces, although the worker has permission to delete in the third.
 func appSomeNamespacesAreOffLimits(w *appWorld) {
 	w.namespace("$NS-unlisted")
 	own := w.install(appConfigMap("settings"))
@@ -111,7 +111,7 @@ func appSomeNamespacesAreOffLimits(w *appWorld) {
 	w.app(3, "delete", "-f", w.file("{apiVersion: v1, kind: Namespace, metadata: {name: $NS-unlisted}}"), "--cascade").says("may not delete in namespace $NS-unlisted")
 
 	crd := w.install(appCRD(), "{apiVersion: $GROUP/v1, kind: Widget, metadata: {namespace: $NS-unlisted, name: far}}")
-	w.app(3, "delete", "-f", w.file(appCRD()), "--cascade").says("$NS-unlisted/far would go")
+	w.app(3, "delete", "-f", w.file(appCRD()), "--cascade").says("$NS-unlisted/far would be deleted")
 	w.there("--filename", crd, "--filename", own, "--namespace=")
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/drydock-ops/drydock/e2e/bed"
 )
 
-// While an API is down, no namespace of the cluster can finish going.
+// While an aggregated API is down, no namespace in the cluster can finish terminating.
 func TestAppObjectsOfAnAPIThatIsDownAreUnknown(t *testing.T) {
 	w := appAlone(bed.New(t, bed.Options{Alone: true}))
 	service := w.install(`{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.$GROUP}, spec: {group: $GROUP, version: v1, ` +
@@ -25,7 +25,7 @@ func TestAppObjectsOfAnAPIThatIsDownAreUnknown(t *testing.T) {
 	require.Equal(t, 1, result.Report.Removed.Rows)
 	w.there("namespace/$NS")
 
-	// An app that brought the API takes it away, and then nothing is hidden.
+	// If the APIService is part of the app, it is deleted too, so none of the namespace's contents is unknown.
 	w.app(0, "delete", "-f", service, "-f", w.file(appNamespace)).has(api.AppDeleted, "APIService/v1.$GROUP", "Namespace/$NS")
 	w.app(0, "reconcile").has(api.AppMissing, "Widget/hidden")
 }

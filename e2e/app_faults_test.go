@@ -35,7 +35,7 @@ func TestAppIsDeletedByAChartWithNoTargets(t *testing.T) {
 	w.there("configmap/theirs")
 }
 
-// A stalled attempt never hears of the cancellation, so only the ledger can stop it.
+// A stalled activity never learns of the cancellation from Temporal, so only its check of the ledger can stop it.
 func TestAppDeletionStopsBetweenTheDeletesOfAWave(t *testing.T) {
 	t.Parallel()
 	w := appAlone(bed.New(t))

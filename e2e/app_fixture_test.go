@@ -29,17 +29,17 @@ import (
 	"github.com/drydock-ops/drydock/e2e/bed"
 )
 
-// appWorld is one app, with a namespace and an API group of its own. The app is named as its namespace is.
-// In manifests and arguments, $NS, $NS2 and $GROUP stand for those.
+// appWorld is one app, with a namespace and an API group of its own. The app has the namespace's name. In manifests and
+// arguments, $NS and $GROUP stand for those, and $NS2 for a second namespace.
 type appWorld struct {
 	*bed.Bed
-	// home is the bed of the worker, which may be shared.
+	// home is the test bed that runs the worker, which several apps may share.
 	home  *bed.Bed
 	rules []string
 	files int
 }
 
-// appCases runs cases side by side on one worker, which has these files of the chart's rules and no others.
+// appCases runs cases in parallel on one worker, which gets only the given RBAC files of the chart.
 func appCases(t *testing.T, cases map[string]func(*appWorld), rules ...string) {
 	t.Parallel()
 	b := bed.New(t)
@@ -55,7 +55,7 @@ func appCases(t *testing.T, cases map[string]func(*appWorld), rules ...string) {
 	}
 }
 
-// appAlone is an app with a worker of its own, which has these further settings.
+// appAlone returns an app with a worker of its own, whose configuration has the given extra settings.
 func appAlone(b *bed.Bed, settings ...string) *appWorld {
 	appStartWorker(b, 1, settings...)
 	return newAppWorld(b, 0, []string{"apps", "apps-cluster"})
@@ -81,7 +81,7 @@ func newAppWorld(home *bed.Bed, number int, rules []string) *appWorld {
 	return w
 }
 
-// namespace makes one in which the worker may delete.
+// namespace creates a namespace in which the worker may delete.
 func (w *appWorld) namespace(name string) {
 	w.CreateNamespace(w.expand(name))
 	var all deploy.Rules
@@ -126,12 +126,12 @@ func (w *appWorld) install(documents ...string) string {
 		if w.T.Failed() {
 			w.Start("kubectl", "patch", "--filename", path, "--type", "merge", "--patch", `{"metadata":{"finalizers":null}}`).Wait()
 		}
-		// What has no namespace would outlast the test.
+		// Cluster-scoped objects would outlast the test, so they are cleaned up explicitly.
 		if slices.ContainsFunc(documents, func(document string) bool { return !strings.Contains(document, "metadata: {namespace:") }) {
 			w.Start("kubectl", "delete", "--filename", path, "--wait=false").Wait()
 		}
 	})
-	// A custom resource is turned down until its definition is served.
+	// Retry, because the API server rejects a custom resource until its CRD is served.
 	w.Eventually(func() error {
 		applied := w.Start("kubectl", "apply", "--validate=false", "--filename", path).Wait()
 		return holds(applied.Status == 0, "kubectl applies it: "+applied.Stderr)
@@ -181,7 +181,7 @@ func (r appResult) says(texts ...string) appResult {
 	return r
 }
 
-// there checks that objects exist, and that nobody has asked them to go.
+// there checks that the objects exist and are not terminating.
 func (w *appWorld) there(names ...string) {
 	w.T.Helper()
 	require.NotContains(w.T, w.kubectl(append([]string{"get", "--output", "json"}, names...)...), `"deletionTimestamp"`)
@@ -196,7 +196,7 @@ func (w *appWorld) uid(name string) string {
 	return w.kubectl("get", name, "--output", "jsonpath={.metadata.uid}")
 }
 
-// ownedBy is the metadata of a dependent.
+// ownedBy returns the owner reference to put in a dependent's metadata.
 func (w *appWorld) ownedBy(apiVersion, kind, name string, controller bool) string {
 	return fmt.Sprintf("ownerReferences: [{apiVersion: %s, kind: %s, name: %s, uid: %s, controller: %t}]", apiVersion, kind, name, w.uid(kind+"/"+name), controller)
 }
@@ -215,15 +215,16 @@ func (w *appWorld) awaitFinalizer(names ...string) {
 	w.kubectl(append([]string{"wait", "--for", "jsonpath={.metadata.finalizers[0]}=example.com/cleanup", "--timeout", "4m"}, names...)...)
 }
 
-// appTimeline has etcd's revisions at which objects were asked to go and were gone, by RESOURCE/NAME.
-// They order all changes of a cluster, whatever the watches' delays.
+// appTimeline records, by RESOURCE/NAME, the etcd revisions at which each object began terminating and disappeared.
+// Revisions order all changes in a cluster, however late the watches deliver them.
 type appTimeline struct {
 	w           *appWorld
 	mu          sync.Mutex
 	asked, gone map[string]int64
 }
 
-// watch begins a timeline of resources, written as RESOURCE.VERSION.GROUP. A pod's name in it is its label "app".
+// watch starts a timeline of the resources, written as RESOURCE.VERSION.GROUP. Pods are recorded under their "app"
+// label.
 func (w *appWorld) watch(resources ...string) *appTimeline {
 	l := &appTimeline{w: w, asked: map[string]int64{}, gone: map[string]int64{}}
 	client, err := metadata.NewForConfig(w.Kube.Config)
@@ -264,7 +265,7 @@ func (l *appTimeline) note(resource string, event watch.Event) {
 	}
 }
 
-// inOrder checks that all of each step was gone before any of the next was asked to go.
+// inOrder checks that every object of a step was gone before any object of the next step began terminating.
 func (l *appTimeline) inOrder(steps ...string) {
 	l.w.T.Helper()
 	var previous []string
@@ -292,7 +293,7 @@ const (
 	appSchema      = "schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}"
 )
 
-// appObject is an object in $NS with no body, and with this further metadata.
+// appObject returns the manifest of an object in $NS that has no body, with the given extra metadata.
 func appObject(apiVersion, kind, name string, meta ...string) string {
 	return fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {namespace: $NS, %s}}", apiVersion, kind, strings.Join(append([]string{"name: " + name}, meta...), ", "))
 }
@@ -369,7 +370,8 @@ func (w *appWorld) idle(name string, spec ...string) string {
 		name, strings.Join(append(spec, ""), ", "), bed.Image(w.T, "busybox"))
 }
 
-// backend is an operator that serves webhooks, with its Service and certificate. config is how to call a path of it.
+// backend returns an operator that serves webhooks, with its Service and certificate. config returns the clientConfig
+// for one of its paths.
 func (w *appWorld) backend(name string, args ...string) (manifests string, config func(path string) string) {
 	chain, key, err := cert.GenerateSelfSignedCertKey(name+"."+w.Namespace+".svc", nil, nil)
 	require.NoError(w.T, err)
@@ -383,7 +385,8 @@ func (w *appWorld) backend(name string, args ...string) (manifests string, confi
 		}
 }
 
-// appWebhook guards every change to the ConfigMaps and Widgets of $NS, and fails closed.
+// appWebhook returns a webhook configuration that intercepts every change to the ConfigMaps and Widgets in $NS, and
+// rejects the change if its backend is down.
 func appWebhook(config string) string {
 	return `{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: $NS}, webhooks: [{name: admit.$GROUP, ` + config +
 		`, sideEffects: None, admissionReviewVersions: [v1], failurePolicy: Fail, namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NS}}, ` +

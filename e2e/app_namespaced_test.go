@@ -15,7 +15,7 @@ import (
 	"github.com/drydock-ops/drydock/e2e/bed"
 )
 
-// The chart gives these rules alone to a worker that has no targets, unless appsClusterWide is set.
+// Unless appsClusterWide is set, these are the only RBAC rules that the chart gives a worker without targets.
 func TestAppDeletionWithTheChartsLeastRules(t *testing.T) {
 	appCases(t, map[string]func(*appWorld){
 		"a Job goes with its pods":                           appJobGoesWithItsPods,
@@ -62,7 +62,7 @@ func appStuckFinalizerIsNamed(w *appWorld) {
 		has(api.AppStuck, "ConfigMap/held").has(api.AppDeleted, "ConfigMap/parent").has(api.AppLeft, "ServiceAccount/last")
 	require.Equal(w.T, `["example.com/backup"]`, w.kubectl("get", "configmap/held", "--output", "jsonpath={.metadata.finalizers}"))
 
-	// Neither the inventory nor an owner leads to the child any more.
+	// The child is not in the inventory and its owner is gone, so only the stored leftovers can lead to it.
 	w.release("configmap/held")
 	w.kubectl("wait", "configmap/child", "--for", "jsonpath={.metadata.deletionTimestamp}", "--timeout", "4m")
 	w.app(1, "delete", "--timeout", "1s").says("ConfigMap $NS/child, held by finalizer example.com/child")
@@ -81,7 +81,7 @@ func appOldVersionsAndLostKinds(w *appWorld) {
 	require.Equal(w.T, "policy/v1", result.item("PodDisruptionBudget/budget").APIVersion)
 	w.gone("widgets.$GROUP,poddisruptionbudgets,ingresses")
 
-	// The worker has just seen this kind, so an answer from a cache would be wrong.
+	// The worker has just seen this kind, so cached discovery would wrongly say that it still exists.
 	w.app(0, "record", "-f", w.install(appWidget("b"), appConfigMap("settings")))
 	w.kubectl("delete", "crd/widgets.$GROUP")
 	require.Equal(w.T, 1, w.app(0, "reconcile").has(api.AppMissing, "Widget/b").has(api.AppPresent, "ConfigMap/settings").Report.Removed.Rows)
@@ -112,7 +112,7 @@ func appManifestsInAnyForm(w *appWorld) {
 	}
 
 	broken := w.WriteFile("broken.yaml", a+"---\napiVersion: v1\nkind: ConfigMap\nmetadata:\n\tname: b\n")
-	w.app(2, "delete", "-f", clean, "-f", broken).says(broken + ":9:")
+	w.app(2, "delete", "-f", clean, "-f", broken).says(broken+":6:", "line 4 is indented with a tab")
 	w.app(2, "delete", "-f", clean, "-f", w.file(appObject("v1", "configmap", "c"))).says("the kind is spelt ConfigMap")
 	w.there("configmap/a", "serviceaccount/b")
 }

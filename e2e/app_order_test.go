@@ -26,7 +26,7 @@ func TestAppDeletionKeepsItsOrder(t *testing.T) {
 }
 
 func appOperatorOutlivesItsFinalizers(w *appWorld) {
-	// The operator comes first in the file, which is what kubectl would follow.
+	// The operator comes first in the file, so kubectl delete would remove it too early.
 	file := w.install(w.operator("operator", "-finalize="+appWidgetsPath), appCRD(), appConfigMap("settings"), appWidget("a"), appWidget("b"))
 	w.awaitFinalizer("widgets.$GROUP/a", "widgets.$GROUP/b")
 	timeline := w.watch(appWidgets, appCRDs, appDeployments, "pods.v1.", "configmaps.v1.", "serviceaccounts.v1.",
@@ -43,7 +43,7 @@ func appOperatorOutlivesItsFinalizers(w *appWorld) {
 	require.Contains(w.T, w.journal(), "operator cleaned a")
 }
 
-// Each of three controllers can be told by one clue only.
+// Each of the three controllers can be recognized by only one kind of evidence.
 func appControllersAreStoppedFirst(w *appWorld) {
 	recreate := func(manager, name, rest string) []string {
 		return []string{"-name=" + manager, "-recreate=" + appWidgetsPath,
@@ -78,7 +78,7 @@ func appAdmissionBackendOutlivesItsCalls(w *appWorld) {
 	backend, config := w.backend("hook")
 	file := w.install(backend, appCRD(), appConfigMap("settings"), appWidget("a"))
 	w.ReadyPods("app=hook", 1)
-	// The backend's installer registered this, so it is in no manifest.
+	// The backend's installer registered this webhook, so no manifest names it.
 	w.install(appWebhook(config("/admit")))
 	w.awaitAdmission()
 	timeline := w.watch(appWidgets, "configmaps.v1.", "pods.v1.", "services.v1.", "secrets.v1.", "validatingwebhookconfigurations.v1.admissionregistration.k8s.io")
@@ -105,11 +105,11 @@ func appConversionBackendOutlivesItsCRD(w *appWorld) {
 	w.Eventually(func() error {
 		return holds(w.Start("kubectl", "get", w.expand("widgets.v2.$GROUP"), "a", "made", "--namespace", w.Namespace).Wait().Status == 0, "both can be converted")
 	})
-	// From now on even the stored version cannot be read without the webhook.
+	// After this, even the storage version cannot be read without the conversion webhook.
 	w.install(crd("v2"))
 	timeline := w.watch(appCRDs, "pods.v1.", "services.v1.", "secrets.v1.")
 
-	// A definition that stays still needs its backend.
+	// A CRD that is kept still needs its conversion backend.
 	w.app(0, "preview", "-f", w.file(backend)).has(api.AppKept, "Deployment/hook", "Service/hook", "Secret/hook", "RoleBinding/hook")
 	w.app(0, "delete", "-f", file, "-f", instance).has(api.AppDeleted, "Widget/a", "Widget/made")
 	timeline.inOrder("customresourcedefinitions/widgets.$GROUP", "pods/hook", "services/hook secrets/hook")
@@ -126,7 +126,7 @@ func appDeadWebhookGoesFirst(w *appWorld) {
 	w.gone("configmap/settings", "service/hook", "validatingwebhookconfiguration/$NS")
 }
 
-// storage is a claim and its volume, as a provisioner would have made it.
+// storage returns a PVC and its volume, as a provisioner would have created them.
 func (w *appWorld) storage(name, reclaim string) (claim, volume string) {
 	const size = "accessModes: [ReadWriteOnce], storageClassName: $NS"
 	return appWith(appObject("v1", "PersistentVolumeClaim", name), "spec: {"+size+", volumeName: $NS-"+name+", resources: {requests: {storage: 1Gi}}}"),
@@ -172,7 +172,7 @@ func appNamespaceGoesLast(w *appWorld) {
 	w.app(0, "delete", "-f", file).has(api.AppSkipped, "Namespace/$NS", "ConfigMap/settings")
 }
 
-// The granted plan does not have the new pod, so only its workload can stand for it.
+// The new pod is not in the approved plan, so only foreground deletion of its workload makes the wave wait for it.
 func TestAppDeletionWaitsForAPodThatIsNewerThanTheGrant(t *testing.T) {
 	t.Parallel()
 	w := appAlone(bed.New(t))

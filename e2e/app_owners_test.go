@@ -34,7 +34,7 @@ func (w *appWorld) helmInstall(namespace, release string, documents ...string) {
 	w.Start("helm", "install", release, chart, "--namespace", w.expand(namespace), "--take-ownership").Wait().Expect(0)
 }
 
-// helmRecipe runs the manual's commands for deleting a release of $NS.
+// helmRecipe runs the commands that docs/app.md gives for deleting a Helm release, in $NS.
 func (w *appWorld) helmRecipe(release string) bed.Output {
 	w.T.Helper()
 	manual, err := os.ReadFile(filepath.Join(bed.Root(w.T), "docs/app.md"))

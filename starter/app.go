@@ -9,14 +9,14 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// AppObjects makes the source of a request from any number of references. A long list is sent ahead
-// in chunks. The same references give the same source in any order, so a start stays repeatable.
+// AppObjects builds a request's source from any number of object references, uploading a long list in chunks first. The
+// order of the references does not affect the result, so repeating a start gives the same request.
 //
 //	source, err := c.AppObjects(ctx, "shop", refs)
 //	plan, err := starter.Run[api.AppReport](ctx, c, api.AppPreviewRequest{Target: "shop", AppSource: source})
 //	done, err := starter.Run[api.AppReport](ctx, c, api.AppDeleteRequest{Target: "shop", Plan: plan.ID})
 func (c *Client) AppObjects(ctx context.Context, namespace string, refs []api.AppRef) (api.AppSource, error) {
-	// Every activity reads the request again, so only a short list travels in it.
+	// Every activity reads the request again, so only a short list is put into the request itself.
 	const inline = 200
 	source := api.AppSource{Namespace: namespace}
 	refs = slices.Compact(slices.SortedFunc(slices.Values(refs), func(a, b api.AppRef) int {
@@ -60,7 +60,7 @@ func appChunk(refs []api.AppRef) []api.AppRef {
 	return refs
 }
 
-// AppItems returns every object of an app operation's result, also those that its report omits.
+// AppItems returns every object of an app operation's result, including those that its report omits.
 func (c *Client) AppItems(ctx context.Context, result api.Result[api.AppReport]) ([]api.AppItem, error) {
 	if result.Report.Omitted == 0 {
 		return result.Report.Objects, nil

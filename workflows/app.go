@@ -15,34 +15,34 @@ var appWorkflows = []any{AppRecord, AppReconcile, AppPreview, AppDelete, AppUplo
 
 const kindApp = "apps"
 
-// apps only names activities. It is never called.
+// apps is a nil pointer whose methods name activities for Temporal. They are never called through it.
 var apps *app.Activities
 
 // AppRecord adds objects to an app's inventory. It takes an api.AppRecordRequest.
 func AppRecord(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
-	return operate(ctx, kindApp, request, func(op *operation, ctx workflow.Context) error {
-		op.enter(ctx, api.StepVerify)
-		return op.do(ctx, "Look the objects up and record them", apps.AppRecordRows)
-	})
+	return inspectApp(ctx, request, "Look the objects up and record them", apps.AppRecordRows)
 }
 
-// AppReconcile drops the inventory's rows whose objects are gone. It takes an api.AppReconcileRequest.
+// AppReconcile removes objects that no longer exist from an app's inventory. It takes an api.AppReconcileRequest.
 func AppReconcile(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
-	return operate(ctx, kindApp, request, func(op *operation, ctx workflow.Context) error {
-		op.enter(ctx, api.StepVerify)
-		return op.do(ctx, "Compare the inventory with the cluster", apps.AppReconcileRows)
-	})
+	return inspectApp(ctx, request, "Compare the inventory with the cluster", apps.AppReconcileRows)
 }
 
 // AppPreview plans an app's deletion. It takes an api.AppPreviewRequest.
 func AppPreview(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
+	return inspectApp(ctx, request, "Make the plan", apps.AppPlan)
+}
+
+// inspectApp runs an operation that consists of one activity and changes nothing in the cluster.
+func inspectApp(ctx workflow.Context, request json.RawMessage, summary string, activity any) (api.RawResult, error) {
 	return operate(ctx, kindApp, request, func(op *operation, ctx workflow.Context) error {
 		op.enter(ctx, api.StepVerify)
-		return op.do(ctx, "Make the plan", apps.AppPlan)
+		return op.do(ctx, summary, activity)
 	})
 }
 
-// AppDelete deletes an app, a wave at a time. It takes an api.AppDeleteRequest.
+// AppDelete deletes an app in waves, each of which is confirmed gone before the next starts. It takes an
+// api.AppDeleteRequest.
 func AppDelete(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
 	return operate(ctx, kindApp, request, func(op *operation, ctx workflow.Context) error {
 		op.enter(ctx, api.StepVerify)
@@ -52,7 +52,7 @@ func AppDelete(ctx workflow.Context, request json.RawMessage) (api.RawResult, er
 		}
 		op.enter(ctx, api.StepGrant)
 		op.enter(ctx, api.StepAwait)
-		// A wave keeps its own time, and its heartbeat shows that it is alive.
+		// The activity enforces the request's own time-out, and its heartbeat detects a dead worker.
 		ctx = workflow.WithStartToCloseTimeout(ctx, 30*24*time.Hour)
 		for wave := 1; wave <= waves; wave++ {
 			op.see(ctx, api.Activity{Progress: &api.Progress{Phase: "waves", Done: int64(wave - 1), Total: int64(waves)}})
@@ -66,7 +66,7 @@ func AppDelete(ctx workflow.Context, request json.RawMessage) (api.RawResult, er
 	})
 }
 
-// AppUpload stores a part of a long list of objects, and returns its name for api.AppSource.
+// AppUpload stores one part of a long list of objects, and returns the name to put in api.AppSource.Chunks.
 func AppUpload(ctx workflow.Context, request json.RawMessage) (string, error) {
 	return once[string](ctx, "Store the references", apps.AppStoreChunk, request)
 }

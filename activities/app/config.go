@@ -1,5 +1,6 @@
-// Package app is the kind of target that is an application: a set of Kubernetes objects, which the
-// worker deletes through the API and with no Job.
+// Package app holds the activities for applications. An application is a set of Kubernetes objects, which the worker
+// deletes through the API server without running a Job. The package is part of Drydock's implementation and is not
+// meant for other programs.
 package app
 
 import (
@@ -17,37 +18,39 @@ const defaultLabel = "app_id"
 
 // Config is the section "apps" of the worker's configuration.
 type Config struct {
-	// Namespaces are those in which the worker may delete. With none it deletes nothing at all.
+	// Namespaces lists the namespaces in which the worker may delete. If it is empty, the worker deletes nothing at
+	// all.
 	Namespaces []string `json:"namespaces"`
-	// Label is the one whose value is an object's app.
+	// Label is the key of the label that says which app an object belongs to. The default is app_id.
 	Label string `json:"label,omitempty"`
 }
 
-// Validate returns BadInput if the section is wrong in itself.
+// Validate returns BadInput if a namespace or the label is malformed. It does not look at the cluster.
 func (c Config) Validate() error {
 	for _, name := range c.Namespaces {
 		if len(validation.IsDNS1123Label(name)) > 0 {
-			return api.BadInput("namespaces: %q is not a namespace's name", name)
+			return api.BadInput("namespaces: %q is not a valid namespace name", name)
 		}
 	}
 	if c.Label != "" && len(validation.IsQualifiedName(c.Label)) > 0 {
-		return api.BadInput("label: %q is not a label's key", c.Label)
+		return api.BadInput("label: %q is not a valid label key", c.Label)
 	}
 	return nil
 }
 
-// deletable are the configured namespaces, less the system's and the worker's own.
+// deletable returns the configured namespaces, except for system namespaces and the worker's own.
 func (c Config) deletable(own ...string) []string {
 	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(c.Namespaces))), func(name string) bool {
 		return slices.Contains(own, name) || name == "openshift" || strings.HasPrefix(name, "kube-") || strings.HasPrefix(name, "openshift-")
 	})
 }
 
-// podNamespace is the worker's own where no chart has said so, or "" if it does not run in the cluster.
+// podNamespace returns the namespace of the worker's pod, or "" outside a cluster. It protects that namespace even if
+// the worker was installed without the chart, which would have named it.
 func podNamespace(cluster *kube.Cluster) string {
 	if cluster.Context != "in-cluster" {
 		return ""
 	}
-	name, _ := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace") // it comes with the token
+	name, _ := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace") // The file is mounted together with the token.
 	return strings.TrimSpace(string(name))
 }

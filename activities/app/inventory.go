@@ -10,23 +10,25 @@ import (
 	"github.com/drydock-ops/drydock/internal/ledger"
 )
 
-// row is one object of an inventory. It has a UID if the object was there when it was recorded.
+// row is one object in an app's inventory, the list of its objects that "drydock app record" keeps in the ledger. UID
+// is set if the object existed when it was recorded.
 type row struct {
 	api.AppRef
 	UID string `json:"uid,omitempty"`
 }
 
-// inventory has an app's rows, by group, kind, namespace and name.
+// inventory holds an app's rows, keyed by group, kind, namespace and name.
 func inventory(l *ledger.Ledger, app string) ledger.Collection[row] {
 	return ledger.NewCollection[row](l, "app-inventory/"+app)
 }
 
-// inventoried has the names of the apps that were ever recorded.
+// inventoried holds the name of every app that has ever been recorded.
 func inventoried(l *ledger.Ledger) ledger.Collection[bool] {
 	return ledger.NewCollection[bool](l, "app-names")
 }
 
-// rows returns an app's rows, resolved anew: a kind's scope is not known until its CRD is installed.
+// rows returns an app's rows. It resolves each against the cluster again, because a row may have been recorded before
+// its CRD was installed, when nobody could tell whether the kind is namespaced.
 func (r *run) rows(ctx context.Context, l *ledger.Ledger, app string) (rows []ledger.Record[row], err error) {
 	for record, err := range inventory(l, app).All(ctx) {
 		if err != nil {
@@ -92,18 +94,20 @@ func (a *Activities) AppRecordRows(ctx context.Context, id string) error {
 	for i, ref := range refs {
 		key := rules.KeyOf(ref)
 		record, had := known[key]
-		if record.Value.AppRef = ref; !had {
+		record.Value.AppRef = ref
+		if !had {
 			record.Name = key.String()
 		}
 		state, reason := worlds[i].Standing(ref, "")
 		if o := worlds[i].Get(key); o != nil {
 			record.Value.UID = o.UID
 		} else if state != api.AppUnknown {
-			record.Value.UID = "" // whatever is applied next is meant
+			record.Value.UID = "" // The row then matches whichever object is next created under this name.
 		}
 		records[i], entries[i].AppItem = record, api.AppItem{AppRef: ref, UID: record.Value.UID, State: api.AppRecorded, Reason: reason}
 	}
-	if rules.Summarize(&r.report, entries); len(refs) == 0 {
+	rules.Summarize(&r.report, entries)
+	if len(refs) == 0 {
 		r.warn(r.op.Target, "no object was found for this app")
 	}
 	return r.write(ctx, func(l *ledger.Ledger) error {
@@ -117,11 +121,11 @@ func (a *Activities) AppRecordRows(ctx context.Context, id string) error {
 	})
 }
 
-// AppReconcileRows sorts the app's rows into present, missing and unknown, and removes the missing.
+// AppReconcileRows classifies the app's rows as present, missing or unknown, and removes the missing ones.
 func (a *Activities) AppReconcileRows(ctx context.Context, id string) error {
 	r, err := a.active(ctx, id)
 	if err != nil || r.report.Source != "" {
-		return err // a repeat would no longer find the missing rows to report
+		return err // If an earlier attempt finished, keep its report: the rows that it removed cannot be found again.
 	}
 	if err := r.connect(ctx); err != nil {
 		return err
@@ -146,7 +150,7 @@ func (a *Activities) AppReconcileRows(ctx context.Context, id string) error {
 		case api.AppSkipped, api.AppMissing:
 			state, missing = api.AppMissing, append(missing, record.Name)
 		case api.AppReplaced:
-			state, reason = api.AppPresent, "it was made again since it was recorded; record it again if it is still the app's"
+			state, reason = api.AppPresent, "it was recreated after it was recorded; if it still belongs to the app, run drydock app record again"
 		}
 		entries[i].AppItem = api.AppItem{AppRef: refs[i], UID: record.Value.UID, State: state, Reason: reason}
 	}

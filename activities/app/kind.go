@@ -3,16 +3,23 @@ package app
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
 	rules "github.com/drydock-ops/drydock/internal/app"
+	"github.com/drydock-ops/drydock/internal/catalog"
 )
 
-// Kind implements activities.Kind and activities.Restorer.
+var operations = catalog.NewKind("apps",
+	catalog.Describe("Add objects to an app's inventory", (*Kind).planRecord),
+	catalog.Describe("Show what deleting an app would do, and save that as a plan", (*Kind).planPreview),
+	catalog.Describe("Delete an app's objects in dependency order", (*Kind).planDelete),
+	catalog.Describe("Remove objects that no longer exist from an app's inventory", (*Kind).planReconcile),
+)
+
+// Kind implements activities.Kind and activities.Restorer for applications.
 type Kind struct {
 	activities.Env
 	Config Config
@@ -20,50 +27,58 @@ type Kind struct {
 
 // Decode implements activities.Kind.
 func (*Kind) Decode(workflow string, data []byte) (api.Request, error) {
-	switch workflow {
-	case api.WorkflowAppRecord:
-		return api.Decode[api.AppRecordRequest](data)
-	case api.WorkflowAppPreview:
-		return api.Decode[api.AppPreviewRequest](data)
-	case api.WorkflowAppDelete:
-		return api.Decode[api.AppDeleteRequest](data)
-	case api.WorkflowAppReconcile:
-		return api.Decode[api.AppReconcileRequest](data)
-	}
-	return nil, api.BadInput("%s is not an operation on an app", workflow)
+	return operations.Decode(workflow, data)
 }
 
-// Plan implements activities.Kind. A preview owns nothing, so it can be made at any time.
-func (k *Kind) Plan(_ context.Context, request api.Request) (activities.Snapshot, error) {
-	frozen := Config{Namespaces: k.Config.deletable(k.Env.Namespace, podNamespace(k.Cluster)), Label: cmp.Or(k.Config.Label, defaultLabel)}
-	snapshot, report := activities.Snapshot{Locks: []string{"app " + request.TargetName()}}, rules.NewReport()
-	encoded, err := json.Marshal(request)
+// Plan implements activities.Kind.
+func (k *Kind) Plan(ctx context.Context, request api.Request) (activities.Snapshot, error) {
+	return operations.Plan(ctx, k, request)
+}
+
+// snapshot is what every operation on an app stores when it starts: a copy of the configuration, and an empty report.
+type snapshot = catalog.Plan[Config, api.AppReport]
+
+func (k *Kind) planRecord(_ context.Context, r api.AppRecordRequest) (snapshot, error) {
+	return k.snapshot(r.Target, r.Selector)
+}
+
+func (k *Kind) planReconcile(_ context.Context, r api.AppReconcileRequest) (snapshot, error) {
+	return k.snapshot(r.Target, r.Selector)
+}
+
+func (k *Kind) planDelete(_ context.Context, r api.AppDeleteRequest) (snapshot, error) {
+	s, err := k.snapshot(r.Target, r.Selector)
+	if err == nil && len(s.Spec.Namespaces) == 0 {
+		err = api.Refused("this worker may delete nothing; list namespaces under apps.namespaces in its configuration (system namespaces and the worker's own are ignored)")
+	}
+	return s, err
+}
+
+// planPreview takes no lock, so a preview can run while another operation holds the app.
+func (k *Kind) planPreview(ctx context.Context, r api.AppPreviewRequest) (snapshot, error) {
+	s, err := k.planDelete(ctx, api.AppDeleteRequest{Target: r.Target, AppSource: r.AppSource})
+	s.Locks, s.ReadOnly, s.Report.DryRun = nil, true, true
+	return s, err
+}
+
+func (k *Kind) snapshot(app, selector string) (snapshot, error) {
+	parsed, err := labels.Parse(selector)
 	if err != nil {
-		return snapshot, err
+		return snapshot{}, api.BadInput("the selector is malformed: %v", err)
 	}
-	var source api.AppSource
-	if err := json.Unmarshal(encoded, &source); err != nil {
-		return snapshot, err
+	if selector != "" && parsed.Empty() {
+		return snapshot{}, api.BadInput("the selector is blank, and would match every object; give one such as app=shop, or leave it out")
 	}
-	if selector, err := labels.Parse(source.Selector); err != nil {
-		return snapshot, api.BadInput("the selector is malformed: %v", err)
-	} else if source.Selector != "" && selector.Empty() {
-		return snapshot, api.BadInput("the selector is blank, and would match everything")
-	}
-	switch request.(type) {
-	case api.AppRecordRequest, api.AppReconcileRequest:
-		return activities.With(snapshot, frozen, report)
-	case api.AppPreviewRequest:
-		snapshot.Locks, snapshot.ReadOnly, report.DryRun = nil, true, true
-	}
-	if len(frozen.Namespaces) == 0 {
-		return snapshot, api.Refused("this worker may delete nothing; list namespaces under apps.namespaces in its configuration, other than the system's and its own")
-	}
-	return activities.With(snapshot, frozen, report)
+	return snapshot{
+		Snapshot: activities.Snapshot{Locks: []string{"app " + app}},
+		Spec:     Config{Namespaces: k.Config.deletable(k.Env.Namespace, podNamespace(k.Cluster)), Label: cmp.Or(k.Config.Label, defaultLabel)},
+		Report:   rules.NewReport(),
+	}, nil
 }
 
-// Diagnose implements activities.Kind. Apps are not configured, so a preview is their diagnosis.
+// Diagnose implements activities.Kind. Apps are not listed in the configuration, so there is nothing to check here; a
+// preview shows whether a deletion would be refused.
 func (*Kind) Diagnose(context.Context, string) error { return nil }
 
-// Namespace implements activities.Kind. An operation on an app makes no objects.
+// Namespace implements activities.Kind. It returns "", because an operation on an app creates no objects.
 func (*Kind) Namespace(string) string { return "" }

@@ -7,14 +7,10 @@ import (
 	"github.com/drydock-ops/drydock/internal/ledger"
 )
 
-// leftovers are the objects of an app's last deletion that no source names, and that did not go. Once
-// its owner or claim is gone, nothing else leads the next run to such an object.
+// leftovers holds the objects that the app's last deletion failed to remove, and that it had reached only through their
+// owner or PVC. Once that owner or PVC is gone, the next deletion has no other way to find them.
 func leftovers(l *ledger.Ledger, app string) ledger.Collection[rules.Entry] {
 	return ledger.NewCollection[rules.Entry](l, "app-leftovers/"+app)
-}
-
-func loadLeftovers(ctx context.Context, l *ledger.Ledger, app string) ([]rules.Entry, error) {
-	return values(ctx, leftovers(l, app))
 }
 
 func saveLeftovers(ctx context.Context, l *ledger.Ledger, app string, entries []rules.Entry) error {

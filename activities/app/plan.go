@@ -3,45 +3,55 @@ package app
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
 	rules "github.com/drydock-ops/drydock/internal/app"
+	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/ledger"
 )
 
-// AppPlan makes the operation's plan from the live cluster and stores it. For a deletion it then gives
-// the grant, if the plan is within what was consented to, and returns the number of waves.
+// howToPermit ends the messages about a permission that the worker lacks.
+const howToPermit = "in the chart's values, list the namespace under apps.namespaces, and set appsClusterWide: true for cluster-scoped objects " +
+	"(the rules are in deploy/chart/rbac/apps.yaml and apps-cluster.yaml)"
+
+// AppPlan plans the deletion from the live cluster, stores the plan, and returns its number of waves. Unless this is a
+// preview, it also stores the grant (the permission to start deleting) if the request consents to the whole plan.
 func (a *Activities) AppPlan(ctx context.Context, id string) (waves int, err error) {
-	// A retry or a reset run goes on with the plan that was granted.
-	if _, err := grants(a.Env.Ledger).Get(ctx, id); !errors.Is(err, ledger.ErrNotFound) {
-		return a.grantedWaves(ctx, id, err)
+	// If a plan was already granted, a retry or a reset workflow must continue with that plan.
+	_, err = grants(a.Env.Ledger).Get(ctx, id)
+	if err == nil {
+		return a.grantedWaves(ctx, id)
+	}
+	if !errors.Is(err, ledger.ErrNotFound) {
+		return 0, err
 	}
 	r, err := a.active(ctx, id)
 	if err != nil {
 		return 0, err
 	}
 	progress(ctx, "planning", 0, 0, "")
-	r.report.Warnings = nil // those of an earlier attempt
+	r.report.Warnings = nil // Drop the warnings of an earlier attempt.
 	plan, w, refusal, err := r.plan(ctx)
 	if apierrors.IsForbidden(err) {
-		return 0, api.Refused("nothing was changed: the worker lacks a permission of deploy/chart/rbac/apps.yaml or apps-cluster.yaml: %v", err)
+		return 0, api.Refused("nothing was changed: the worker lacks a permission: %v; %s", err, howToPermit)
 	}
 	if err != nil {
 		return 0, err
 	}
 	plan.Report.DryRun, plan.Report.Source, plan.Report.Plan = r.report.DryRun, r.report.Source, cmp.Or(r.request.Plan, id)
 	plan.Report.Warnings = append(plan.Report.Warnings, r.report.Warnings...)
-	if r.report = plan.Report; !r.report.DryRun {
+	r.report = plan.Report
+	if !r.report.DryRun {
 		refusal = cmp.Or(refusal, r.report.CheckCascade(r.request.Cascade))
 	}
 	err = r.write(ctx, func(l *ledger.Ledger) error {
 		if _, err := grants(l).Get(ctx, id); !errors.Is(err, ledger.ErrNotFound) {
-			return cmp.Or(err, errors.New("another attempt has made the plan"))
+			return cmp.Or(err, errors.New("another attempt of this activity has already stored the plan"))
 		}
 		if err := r.replaceEntries(ctx, l, plan.Entries); err != nil || refusal != nil || r.report.DryRun {
 			return err
@@ -51,20 +61,16 @@ func (a *Activities) AppPlan(ctx context.Context, id string) (waves int, err err
 	return len(r.report.Waves), cmp.Or(err, refusal)
 }
 
-func (a *Activities) grantedWaves(ctx context.Context, id string, err error) (int, error) {
+func (a *Activities) grantedWaves(ctx context.Context, id string) (int, error) {
+	op, err := activities.Load(ctx, a.Env.Ledger, id)
 	if err != nil {
 		return 0, err
 	}
-	op, err := a.Env.Ledger.Get(ctx, id)
-	if err != nil {
-		return 0, err
-	}
-	var report api.AppReport
-	err = json.Unmarshal(op.Report, &report)
+	report, err := catalog.ReportOf[api.AppReport](op)
 	return len(report.Waves), err
 }
 
-// plan also returns why the plan may not be carried out, so that it can still be shown.
+// plan builds the plan. It returns a refusal separately from other errors, so that a refused plan can still be shown.
 func (r *run) plan(ctx context.Context) (plan rules.Plan, w *rules.World, refusal, err error) {
 	approved, err := r.approved(ctx)
 	if err == nil {
@@ -82,7 +88,7 @@ func (r *run) plan(ctx context.Context) (plan rules.Plan, w *rules.World, refusa
 	}
 	denied, err := r.cluster.Denied(ctx, plan.Entries)
 	if plan.NeedsWide {
-		denied = append(denied, "the worker may not list every kind cluster-wide, so it cannot see what would go with a cluster-scoped object")
+		denied = append(denied, "the worker may not list every kind cluster-wide, so it cannot see what would be deleted along with a cluster-scoped object")
 	}
 	var news []string
 	if r.request.Plan != "" {
@@ -90,11 +96,11 @@ func (r *run) plan(ctx context.Context) (plan rules.Plan, w *rules.World, refusa
 	}
 	switch {
 	case len(news) > 0:
-		refusal = api.Refused("nothing was changed: plan %s no longer covers all that would go: %s; preview again", r.request.Plan, rules.Some(news))
+		refusal = api.Refused("nothing was changed: plan %s no longer covers everything that would be deleted: %s; run drydock app preview for a new plan", r.request.Plan, rules.Some(news))
 	case len(plan.Obstacles) > 0:
 		refusal = api.Refused("nothing was changed: %s", rules.Some(plan.Obstacles))
 	case len(denied) > 0:
-		refusal = api.Refused("nothing was changed: %s; see deploy/chart/rbac/apps.yaml and apps-cluster.yaml", rules.Some(denied))
+		refusal = api.Refused("nothing was changed: %s; %s", rules.Some(denied), howToPermit)
 	}
 	return plan, w, refusal, err
 }
@@ -116,15 +122,16 @@ func (r *run) approved(ctx context.Context) ([]rules.Entry, error) {
 	case preview.Outcome != api.OutcomeSucceeded:
 		return nil, api.Refused("nothing was changed: preview %s has not succeeded (%s)", id, preview.Result().Status)
 	}
-	var was api.AppSource
-	var report api.AppReport
-	if err := errors.Join(json.Unmarshal(preview.Request, &was), json.Unmarshal(preview.Report, &report)); err != nil {
+	stored := &activities.Operation{Operation: preview}
+	was, requestErr := catalog.RequestOf[api.AppPreviewRequest](stored)
+	report, reportErr := catalog.ReportOf[api.AppReport](stored)
+	if err := errors.Join(requestErr, reportErr); err != nil {
 		return nil, err
 	}
 	now := r.request.AppSource
 	if (now.Listed() || now.Selector != "") &&
 		(!slices.Equal(now.Objects, was.Objects) || !slices.Equal(now.Chunks, was.Chunks) || now.Selector != was.Selector || now.Namespace != was.Namespace) {
-		return nil, api.BadInput("plan %s was made from other objects than these; give only the plan", id)
+		return nil, api.BadInput("plan %s was made from a different set of objects; with --plan, leave out -f and --selector", id)
 	}
 	r.report.Source, r.request.Namespace = report.Source, was.Namespace
 	return loadEntries(ctx, r.env.Ledger, id)
@@ -148,12 +155,13 @@ func (r *run) input(ctx context.Context, approved []rules.Entry) (rules.Input, e
 	}
 	in.Selected = r.report.Source == "selector" || r.report.Source == "label"
 	if err == nil && r.request.Plan == "" {
-		in.Leftovers, err = loadLeftovers(ctx, r.env.Ledger, r.op.Target)
+		in.Leftovers, err = values(ctx, leftovers(r.env.Ledger, r.op.Target))
 	}
 	return in, err
 }
 
-// survey reads the whole cluster only for a plan that has cluster-scoped objects.
+// survey reads the cluster and plans from what it finds. It reads every namespace only if the plan turns out to have
+// cluster-scoped objects. That second pass stays in this activity, because the objects are too many for a history.
 func (r *run) survey(ctx context.Context, in rules.Input) (plan rules.Plan, w *rules.World, err error) {
 	refs, wide := make([]api.AppRef, len(in.Wanted)), false
 	for i, want := range in.Wanted {
@@ -170,7 +178,8 @@ func (r *run) survey(ctx context.Context, in rules.Input) (plan rules.Plan, w *r
 		}
 	}
 	if slices.Contains(in.Namespaces, in.Namespace) {
-		// The records of the app's Helm release are there, even if none of its objects is.
+		// Read this namespace even if none of the app's objects is in it, because Helm stores the release's records
+		// there.
 		refs = append(refs, api.AppRef{APIVersion: "v1", Kind: rules.Secret.Kind, Namespace: in.Namespace})
 	}
 	seesAll, err := r.cluster.SeesAll(ctx)

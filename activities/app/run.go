@@ -2,7 +2,6 @@ package app
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,35 +9,35 @@ import (
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
 	rules "github.com/drydock-ops/drydock/internal/app"
+	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/ledger"
 	"github.com/drydock-ops/drydock/kube/teardown"
 )
 
-// Activities are those of the operations on apps.
+// Activities holds the activities of the application workflows.
 type Activities struct{ Env activities.Env }
 
-// run is an operation, as one activity sees it.
+// run is the state of one operation, loaded from the ledger (Drydock's database) for one activity.
 type run struct {
 	env    activities.Env
 	op     *activities.Operation
 	config Config
-	// request has the fields of all four requests.
+	// request holds the request of any of the four operations, because AppDeleteRequest has all of their fields.
 	request api.AppDeleteRequest
 	report  api.AppReport
 	cluster *teardown.Client
 }
 
 func newRun(env activities.Env, op *activities.Operation) (*run, error) {
-	r := &run{env: env, op: op}
-	return r, errors.Join(json.Unmarshal(op.Plan.Spec, &r.config), json.Unmarshal(op.Request, &r.request), json.Unmarshal(op.Report, &r.report))
+	config, configErr := catalog.SpecOf[Config](op)
+	request, requestErr := catalog.RequestOf[api.AppDeleteRequest](op)
+	report, reportErr := catalog.ReportOf[api.AppReport](op)
+	return &run{env: env, op: op, config: config, request: request, report: report}, errors.Join(configErr, requestErr, reportErr)
 }
 
-// active loads an operation that may still work.
+// active loads an operation, and returns an error if it has been canceled or has ended.
 func (a *Activities) active(ctx context.Context, id string) (*run, error) {
-	op, err := activities.Load(ctx, a.Env.Ledger, id)
-	if err == nil {
-		err = op.CheckActive()
-	}
+	op, err := loadActive(ctx, a.Env.Ledger, id)
 	if err != nil {
 		return nil, err
 	}
@@ -50,33 +49,26 @@ func (r *run) connect(ctx context.Context) (err error) {
 	return err
 }
 
-func (r *run) checkActive(ctx context.Context, l *ledger.Ledger) error {
-	op, err := activities.Load(ctx, l, r.op.ID)
+func loadActive(ctx context.Context, l *ledger.Ledger, id string) (*activities.Operation, error) {
+	op, err := activities.Load(ctx, l, id)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return op.CheckActive()
+	return op, op.CheckActive()
 }
 
-// write commits with the report, unless the operation has been revoked: from then on only Restore writes.
+// write runs do and saves the report in one transaction. It fails if the operation has been canceled or has ended,
+// because from then on only Restore may write.
 func (r *run) write(ctx context.Context, do func(*ledger.Ledger) error) error {
 	return r.env.Ledger.Fenced(ctx, r.op.ID, func(l *ledger.Ledger) error {
-		if err := r.checkActive(ctx, l); err != nil {
+		if _, err := loadActive(ctx, l, r.op.ID); err != nil {
 			return err
 		}
 		if err := do(l); err != nil {
 			return err
 		}
-		return r.saveReport(ctx, l)
+		return catalog.SetReport(ctx, l, r.op.ID, r.report)
 	})
-}
-
-func (r *run) saveReport(ctx context.Context, l *ledger.Ledger) error {
-	encoded, err := json.Marshal(r.report)
-	if err != nil {
-		return err
-	}
-	return l.SetReport(ctx, r.op.ID, encoded)
 }
 
 func loadEntries(ctx context.Context, l *ledger.Ledger, id string) ([]rules.Entry, error) {
@@ -93,7 +85,7 @@ func values(ctx context.Context, collection ledger.Collection[rules.Entry]) (ent
 	return entries, nil
 }
 
-// saveEntries writes the entries at the indexes that changed accepts.
+// saveEntries stores the entries for whose index changed returns true.
 func (r *run) saveEntries(ctx context.Context, l *ledger.Ledger, entries []rules.Entry, changed func(int) bool) error {
 	var records []ledger.Record[*rules.Entry]
 	for i := range entries {
@@ -104,7 +96,7 @@ func (r *run) saveEntries(ctx context.Context, l *ledger.Ledger, entries []rules
 	return ledger.Items[*rules.Entry](l, r.op.ID).Put(ctx, records...)
 }
 
-// replaceEntries makes these the operation's long list, in place of an earlier attempt's.
+// replaceEntries stores the operation's full list of objects, replacing any that an earlier attempt stored.
 func (r *run) replaceEntries(ctx context.Context, l *ledger.Ledger, entries []rules.Entry) error {
 	if err := ledger.Items[rules.Entry](l, r.op.ID).Clear(ctx); err != nil {
 		return err
@@ -112,14 +104,14 @@ func (r *run) replaceEntries(ctx context.Context, l *ledger.Ledger, entries []ru
 	return r.saveEntries(ctx, l, entries, func(int) bool { return true })
 }
 
-// grant is a deletion's licence to carry out the plan in its long list, and how far it has come.
+// grant is a deletion's permission to carry out its stored plan. It also records how far the deletion has come.
 type grant struct {
-	// Wide is set if the plan was judged on the whole cluster.
+	// Wide is set if planning read every namespace. The check before each wave must then do the same.
 	Wide bool `json:"wide,omitempty"`
-	// Begun is the last wave of which a delete may have been sent, and Done the last that is confirmed gone.
+	// Begun is the last wave for which a delete request may have been sent. Done is the last wave confirmed gone.
 	Begun int `json:"begun,omitempty"`
 	Done  int `json:"done,omitempty"`
-	// Settled is set once Restore has made the final account.
+	// Settled is set once Restore has stored the final report.
 	Settled bool `json:"settled,omitempty"`
 }
 

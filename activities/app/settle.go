@@ -10,14 +10,15 @@ import (
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
 	rules "github.com/drydock-ops/drydock/internal/app"
+	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/ledger"
 )
 
-// settlePatience keeps a cluster that does not answer from holding up a cancellation.
+// settlePatience limits the final check, so that an unreachable cluster cannot hold up a cancellation.
 const settlePatience = time.Minute
 
-// Restore implements activities.Restorer. Nothing deleted can be put back, so it makes the account: it
-// looks once more, reports what is gone and what is left, and removes the rows of what is gone.
+// Restore implements activities.Restorer. Deleted objects cannot be put back, so it only completes the report: it
+// checks the cluster once more, records what is gone and what is left, and removes the inventory rows of what is gone.
 func (k *Kind) Restore(ctx context.Context, op *activities.Operation) error {
 	g, err := grants(k.Ledger).Get(ctx, op.ID)
 	if errors.Is(err, ledger.ErrNotFound) || g.Settled {
@@ -47,7 +48,7 @@ func (k *Kind) Restore(ctx context.Context, op *activities.Operation) error {
 		if now, err := grants(l).Get(ctx, op.ID); err != nil || now.Settled {
 			return err
 		}
-		// A refusal changes nothing, not even an inventory.
+		// An operation that was stopped before its first wave must change nothing, not even an inventory.
 		if g.Begun > 0 || op.Ending == nil {
 			if err := errors.Join(r.dropRows(ctx, l, gone), saveLeftovers(ctx, l, op.Target, entries)); err != nil {
 				return err
@@ -57,11 +58,11 @@ func (k *Kind) Restore(ctx context.Context, op *activities.Operation) error {
 			return err
 		}
 		g.Settled = true
-		return errors.Join(r.saveGrant(ctx, l, g), r.saveReport(ctx, l))
+		return errors.Join(r.saveGrant(ctx, l, g), catalog.SetReport(ctx, l, op.ID, r.report))
 	})
 }
 
-// account gives each entry its last state, and returns the keys that are confirmed to have no object.
+// account gives each entry its final state, and returns the keys of the objects that are confirmed gone.
 func (r *run) account(ctx context.Context, entries []rules.Entry, g grant) (gone map[rules.Key]bool) {
 	ctx, cancel := context.WithTimeout(ctx, settlePatience)
 	defer cancel()
@@ -76,7 +77,7 @@ func (r *run) account(ctx context.Context, entries []rules.Entry, g grant) (gone
 	}
 	if err != nil {
 		r.cluster = nil
-		r.warn(r.op.Target, `the cluster did not answer for a last look, so the inventory is unchanged; run "drydock app reconcile": `+err.Error())
+		r.warn(r.op.Target, `the cluster did not answer the final check, so the inventory is unchanged; run "drydock app reconcile": `+err.Error())
 	}
 	gone, planned := map[rules.Key]bool{}, rules.Planned(entries)
 	for i := range entries {
@@ -94,7 +95,7 @@ func (r *run) account(ctx context.Context, entries []rules.Entry, g grant) (gone
 	return gone
 }
 
-// dropRows removes from every inventory the rows of what is gone, and of the kinds whose CRD is.
+// dropRows removes from every app's inventory the objects that are gone, and all instances of a CRD that is gone.
 func (r *run) dropRows(ctx context.Context, l *ledger.Ledger, gone map[rules.Key]bool) error {
 	if r.cluster == nil {
 		return nil

@@ -17,18 +17,19 @@ import (
 	"github.com/drydock-ops/drydock/internal/ledger"
 )
 
-// chunkLife is how long an uploaded chunk waits for the operations that name it.
+// chunkLife is how long the ledger keeps an uploaded chunk, which is one part of a long list of objects.
 const chunkLife = 7 * 24 * time.Hour
 
 func chunks(l *ledger.Ledger) ledger.Collection[[]api.AppRef] {
 	return ledger.NewCollection[[]api.AppRef](l, "app-chunks")
 }
 
-// AppStoreChunk keeps references under their hash, and drops the chunks that have expired.
+// AppStoreChunk stores a list of object references under its hash, and returns the hash. It also drops expired chunks.
 func (a *Activities) AppStoreChunk(ctx context.Context, request json.RawMessage) (string, error) {
 	var refs []api.AppRef
 	decoder := json.NewDecoder(bytes.NewReader(request))
-	if decoder.DisallowUnknownFields(); decoder.Decode(&refs) != nil || len(refs) == 0 {
+	decoder.DisallowUnknownFields()
+	if decoder.Decode(&refs) != nil || len(refs) == 0 {
 		return "", api.BadInput("%s needs a list of objects, each with apiVersion, kind and name", api.WorkflowAppUpload)
 	}
 	if err := api.ValidateAppRefs(refs); err != nil {
@@ -59,13 +60,13 @@ func (a *Activities) AppStoreChunk(ctx context.Context, request json.RawMessage)
 	return name, errors.Join(times.Delete(ctx, expired...), chunks(l).Put(ctx, ledger.Record[[]api.AppRef]{Name: name, Value: refs}))
 }
 
-// listed returns the objects that the request names, resolved, and each once.
+// listed returns the objects that the request names, resolved against the cluster's kinds and without duplicates.
 func (r *run) listed(ctx context.Context) ([]api.AppRef, error) {
 	refs := slices.Clone(r.request.Objects)
 	for _, name := range r.request.Chunks {
 		chunk, err := chunks(r.env.Ledger).Get(ctx, name)
 		if errors.Is(err, ledger.ErrNotFound) {
-			return nil, api.BadInput("the ledger has no chunk %s; send it with %s", name, api.WorkflowAppUpload)
+			return nil, api.BadInput("chunk %s was never uploaded or has expired; upload its objects with the workflow %s", name, api.WorkflowAppUpload)
 		}
 		if err != nil {
 			return nil, err
@@ -99,12 +100,14 @@ func (r *run) chosen(ctx context.Context) ([]api.AppRef, error) {
 		return r.listed(ctx)
 	}
 	selector := r.request.Selector
-	if r.report.Source = "selector"; selector == "" {
+	r.report.Source = "selector"
+	if selector == "" {
 		r.report.Source, selector = "label", r.config.Label+"="+r.op.Target
 	}
 	namespaces := r.config.Namespaces
 	if only := r.request.Namespace; only != "" {
-		if namespaces = []string{only}; !slices.Contains(r.config.Namespaces, only) {
+		namespaces = []string{only}
+		if !slices.Contains(r.config.Namespaces, only) {
 			return nil, r.offLimits(only)
 		}
 	}
@@ -115,19 +118,19 @@ func (r *run) chosen(ctx context.Context) ([]api.AppRef, error) {
 	refs, err := r.cluster.Select(ctx, selector, namespaces, wide)
 	refs = slices.DeleteFunc(refs, r.elsewhere)
 	if len(refs) > api.MaxAppObjects {
-		return nil, api.Refused("%d objects match, and the limit is %d", len(refs), api.MaxAppObjects)
+		return nil, api.Refused("%d objects match, and the limit is %d; narrow the selection with --selector or -n", len(refs), api.MaxAppObjects)
 	}
 	return refs, err
 }
 
-// elsewhere reports whether the request names a namespace, and the object is in another or is another.
+// elsewhere reports whether the request is limited to one namespace, and ref is in (or is) a different namespace.
 func (r *run) elsewhere(ref api.AppRef) bool {
 	home := rules.KeyOf(ref).Home()
 	return r.request.Namespace != "" && home != "" && home != r.request.Namespace
 }
 
-// recorded returns the rows that the request means. If it leaves out a namespace, the cluster-scoped
-// objects stay for that one's sake.
+// recorded returns the inventory rows that the request covers. If the request leaves out one of the app's namespaces,
+// the cluster-scoped objects are left out too, because that namespace may still need them.
 func (r *run) recorded(rows []ledger.Record[row]) (wanted []rules.Wanted) {
 	partial := slices.ContainsFunc(rows, func(record ledger.Record[row]) bool { return r.elsewhere(record.Value.AppRef) })
 	for _, record := range rows {
@@ -136,12 +139,12 @@ func (r *run) recorded(rows []ledger.Record[row]) (wanted []rules.Wanted) {
 		}
 	}
 	if partial {
-		r.warn(r.op.Target, fmt.Sprintf("rows of its inventory outside namespace %s are left out: %d", r.request.Namespace, len(rows)-len(wanted)))
+		r.warn(r.op.Target, fmt.Sprintf("only namespace %s was requested, so other objects in the app's inventory are left out (%d)", r.request.Namespace, len(rows)-len(wanted)))
 	}
 	return wanted
 }
 
 func (r *run) offLimits(namespace string) error {
-	return api.Refused("nothing was changed: the worker may not delete in namespace %s; it may in those of apps.namespaces in its configuration, "+
-		"but never in the system's or its own, which leaves: %s", namespace, rules.Some(r.config.Namespaces))
+	return api.Refused("nothing was changed: the worker may not delete in namespace %s; add it to apps.namespaces in the worker's configuration "+
+		"(system namespaces and the worker's own are never allowed); the allowed namespaces are: %s", namespace, rules.Some(r.config.Namespaces))
 }

@@ -17,22 +17,22 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// WaveInput names one wave of an operation's plan.
+// WaveInput names one wave of an operation's plan. A wave is a set of objects that must be gone before the next starts.
 type WaveInput struct {
 	ID   string `json:"id"`
 	Wave int    `json:"wave"`
 }
 
-// wave is one attempt at one wave.
+// wave is the state of one attempt to delete one wave.
 type wave struct {
 	*run
 	number  int
 	grant   grant
 	entries []rules.Entry
-	// members are the wave's entries that are still to go.
+	// members are the wave's entries that have not been deleted yet.
 	members []*rules.Entry
 	timeout api.Duration
-	// world is what the guard saw.
+	// world is the cluster as guard read it, just before the deletes.
 	world *rules.World
 }
 
@@ -78,7 +78,7 @@ func unsettled(state api.AppState) bool {
 	return slices.Contains([]api.AppState{api.AppPlanned, api.AppStuck, api.AppLeft, api.AppUnknown}, state)
 }
 
-// advance never moves the grant back, nor rewrites a wave that a later attempt has finished.
+// advance stores the wave's progress. It changes nothing if another attempt has already finished the wave.
 func (w *wave) advance(ctx context.Context, change func(*grant), withEntries bool) error {
 	return w.write(ctx, func(l *ledger.Ledger) error {
 		g, err := grants(l).Get(ctx, w.op.ID)
@@ -118,16 +118,17 @@ func (w *wave) guard(ctx context.Context) error {
 	case len(objections) == 0:
 		return nil
 	case w.grant.Begun == 0:
-		return api.Refused("nothing was changed: %s; preview again", rules.Some(objections))
+		return api.Refused("nothing was changed: %s; run drydock app preview for a new plan", rules.Some(objections))
 	}
-	return api.Failed("stopped before wave %d: %s; preview again to see what is left", w.number, rules.Some(objections))
+	return api.Failed("stopped before wave %d: %s; run drydock app preview to see what is left", w.number, rules.Some(objections))
 }
 
 func (w *wave) phase(doing string) string {
 	return fmt.Sprintf("wave %d of %d, %s %s", w.number, len(w.report.Waves), doing, w.report.Waves[w.number-1].Title)
 }
 
-// delete takes owners before what they own, and stops at the first layer that does not go.
+// delete removes the wave in layers, owners before their dependents, and stops at the first layer that does not
+// disappear. The layers stay in one activity because all of them rely on the snapshot of the cluster that guard took.
 func (w *wave) delete(ctx context.Context) error {
 	planned := rules.Planned(w.entries)
 	for rest := w.members; len(rest) > 0; {
@@ -141,21 +142,23 @@ func (w *wave) delete(ctx context.Context) error {
 			return err
 		}
 		if !gone {
-			// An owner that goes in the foreground is held up by something further down.
+			// With foreground deletion an owner waits for its dependents, so look at those once to report which one is
+			// stuck.
 			return w.cluster.Await(ctx, rest, time.Time{}, planned, nil)
 		}
 	}
 	return nil
 }
 
-// deleteLayer asks again for what was turned down for as long as all else goes, because a webhook may
-// guard an object only while another refers to it. done counts the wave's objects that are gone already.
+// deleteLayer deletes one layer and waits for it. It repeats a rejected delete as long as the other objects disappear,
+// because a webhook may protect an object only while another refers to it. That retry stays out of the workflow because
+// it is decided object by object. done is the number of the wave's objects that are already gone.
 func (w *wave) deleteLayer(ctx context.Context, layer []*rules.Entry, done int, planned func(string) bool) (gone bool, err error) {
 	allowed, deleting, timeout := w.allowed(ctx), w.phase("deleting"), activities.Remaining(ctx, w.timeout)
 	for len(layer) > 0 {
 		newcomers, err := w.cluster.Newcomers(ctx, layer, w.world)
 		if len(newcomers) > 0 {
-			return false, api.Failed("stopped in wave %d, because these have just appeared: %s; preview again to see what is left", w.number, rules.Some(newcomers))
+			return false, api.Failed("stopped in wave %d, because these objects have just appeared and are not in the plan: %s; run drydock app preview to see what is left", w.number, rules.Some(newcomers))
 		}
 		if err != nil {
 			return false, err
@@ -188,8 +191,8 @@ func (w *wave) deleteLayer(ctx context.Context, layer []*rules.Entry, done int, 
 	return true, nil
 }
 
-// allowed asks the ledger whether the operation is still active. Deletes that start within moments of
-// one another share an answer.
+// allowed returns a function that asks the ledger whether the operation is still active. Deletes that start within 50
+// ms of each other share one answer.
 func (w *wave) allowed(ctx context.Context) func() error {
 	const fresh = 50 * time.Millisecond
 	var mu sync.Mutex
@@ -199,7 +202,7 @@ func (w *wave) allowed(ctx context.Context) func() error {
 		mu.Lock()
 		defer mu.Unlock()
 		if answer == nil && time.Since(asked) > fresh {
-			answer = w.checkActive(ctx, w.env.Ledger)
+			_, answer = loadActive(ctx, w.env.Ledger, w.op.ID)
 			asked = time.Now()
 		}
 		return answer
@@ -220,7 +223,7 @@ func (w *wave) failure() error {
 	if len(held)+len(rest) == 0 {
 		return nil
 	}
-	return api.Failed("wave %d did not go (timeout %s): %s; nothing was forced, and running again goes on from here",
+	return api.Failed("wave %d could not be deleted (timeout %s): %s; no finalizer was removed, so fix the cause and run drydock app delete again to continue",
 		w.number, w.timeout, rules.Some(append(held, rest...)))
 }
 
@@ -254,5 +257,5 @@ func (a *Activities) AppCheckComplete(ctx context.Context, id string) error {
 	if err != nil || len(unknown) == 0 {
 		return err
 	}
-	return api.Failed("the rest is gone, but these are unknown: %s; run again once their API answers", rules.Some(unknown))
+	return api.Failed("the other objects were deleted, but these could not be read and may still exist: %s; run drydock app delete again once their API answers", rules.Some(unknown))
 }

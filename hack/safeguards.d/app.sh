@@ -2,7 +2,7 @@
 bed "app: the check before each wave" activities/app/wave.go '/objections = rules.Guard/d' ./e2e AppDeletionChecksAgainBeforeEachWave
 bed "app: the UID of a delete" kube/teardown/delete.go 's/metav1.NewPreconditionDeleteOptions\(e.UID\)/\&metav1.DeleteOptions{}/' ./e2e AppDeletionChecksAgainBeforeEachWave
 bed "app: waiting for a workload's pods" kube/teardown/delete.go 's/PropagationForeground/PropagationBackground/' ./e2e AppDeletionWaitsForAPod
-bed "app: keeping a conversion backend" internal/app/controllers.go '/^func \(c \*controllers\) keepBackend/,/^}/ s/until = rankBackends/return/' ./e2e AppDeletionKeepsItsOrder/conversion
+bed "app: keeping a conversion backend" internal/app/controllers.go '/^func \(c \*controllers\) keepBackend/ a if n.GroupKind == CRD { return }' ./e2e AppDeletionKeepsItsOrder/conversion
 bed "app: doubting an API that is down" internal/app/world.go 's/if !leaving\(group\)/if false/' ./e2e AppObjectsOfAnAPIThatIsDownAreUnknown
 unit "app: another deployer's objects" internal/app/ownership.go 's/if !p.own\[d\] && !operated/if operated \&\& !p.own[d]/' ./internal/app AnAdoptedObjectIsAnotherApps
 unit "app: a release that has lost every object" internal/app/ownership.go 's/!s.deployed\[neighbour\]/false/' ./internal/app WhichDeployersAreTheApps
@@ -12,8 +12,9 @@ unit "app: a label that asks to keep" internal/app/marks.go 's/mark.alsoLabel &&
 unit "app: a mark in the manifest" internal/app/reach.go 's/case want.Ref.Keep:/case false:/' ./internal/app AMarkInTheManifestAlone
 unit "app: a new mark on a volume" internal/app/consent.go 's/case volume.Keep != "":/case false:/' ./internal/app ANewMarkOnAVolume
 unit "app: Kubernetes' own roles" internal/app/system.go 's/slices.Contains\(boundRoles, meta.Name\)/false/' ./internal/app OnlyKubernetesOwnObjects
-unit "app: a repeated key in a manifest" internal/app/manifest/fields.go 's/f\[key.Value\] = value/f[key.Value] = cmp.Or(f[key.Value], value)/' ./internal/app/manifest RepeatedKeysAreRead
-unit "app: an alias cycle" internal/app/manifest/limits.go 's/if !ended \{/if false \&\& !ended {/' ./internal/app/manifest WhatWouldExhaustTheReader/a_cycle_in_a_body
-unit "app: an alias bomb" internal/app/manifest/limits.go 's/if e.aliased > /if false \&\& e.aliased > /' ./internal/app/manifest WhatWouldExhaustTheReader/many_small_bombs
+unit "app: a repeated key in a manifest" internal/app/manifest/parse.go 's/yaml.Unmarshal\(/yaml.UnmarshalStrict(/' ./internal/app/manifest RepeatedKeysAreRead
+unit "app: a name that is not a string" internal/app/manifest/objects.go 's/if !isString /if false \&\& !isString /' ./internal/app/manifest ANameIsNeverRespelt
+unit "app: an alias cycle" internal/strictyaml/size.go 's/&& !ended/\&\& false \&\& !ended/' ./internal/app/manifest WhatWouldExhaustTheReader/a_cycle_in_a_body
+unit "app: an alias bomb" internal/strictyaml/size.go 's/if b.used > /if false \&\& b.used > /' ./internal/app/manifest WhatWouldExhaustTheReader/many_small_bombs
 unit "app: a kept object that gains an owner" internal/app/consent.go 's/ && !g.kept\[o.UID\]//' ./internal/app AKeptObjectThatGainsAnOwner
 unit "app: a copy of the label of Kubernetes' roles" internal/app/system.go 's/return byAPIServer && /return meta.Labels["kubernetes.io\/bootstrapping"] != "" || byAPIServer \&\& /' ./internal/app OnlyKubernetesOwnObjects

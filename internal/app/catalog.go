@@ -13,30 +13,31 @@ import (
 type Kind struct {
 	Resource   schema.GroupVersionResource
 	Namespaced bool
-	// CRD is the name of its definition, if it has one.
+	// CRD is the name of the kind's CustomResourceDefinition, if it has one.
 	CRD string
 	// Aggregated kinds are served by another server, through an APIService.
 	Aggregated bool
 }
 
-// Catalog is what the API server serves.
+// Catalog lists the kinds that the API server serves, and those that cannot be read.
 type Catalog struct {
 	Kinds map[schema.GroupKind]Kind
-	// Down has why a group could not be discovered, and Unreadable why a kind's objects cannot be listed.
+	// Down holds the reason why an API group could not be discovered. Unreadable holds the reason why a kind's objects
+	// cannot be listed.
 	Down       map[string]string
 	Unreadable map[schema.GroupKind]string
 	// Opaque kinds are served, but not in a way that lets their objects be listed and deleted.
 	Opaque map[schema.GroupKind]bool
 }
 
-// moved are the kinds that left the group "extensions".
+// moved maps each kind that has left the API group "extensions" to its new apiVersion.
 var moved = map[string]string{
 	"Deployment": "apps/v1", "DaemonSet": "apps/v1", "ReplicaSet": "apps/v1",
 	"Ingress": "networking.k8s.io/v1", "NetworkPolicy": "networking.k8s.io/v1", "PodSecurityPolicy": "policy/v1beta1",
 }
 
-// Resolve gives a reference its served version, and a namespace only if its kind has them. A kind that is
-// not served gets the namespace given, as if it had them.
+// Resolve sets a reference's apiVersion to one that is served, fills in a missing namespace, and clears the namespace
+// of a cluster-scoped object. A kind that is not served is assumed to be namespaced.
 func (c Catalog) Resolve(ref api.AppRef, namespace string) api.AppRef {
 	if version := moved[ref.Kind]; version != "" && ref.Group() == "extensions" {
 		ref.APIVersion = version
@@ -51,7 +52,8 @@ func (c Catalog) Resolve(ref api.AppRef, namespace string) api.AppRef {
 	return ref
 }
 
-// CheckSpelling returns BadInput for a kind that is served in another case: it would pass for one that is gone.
+// CheckSpelling returns BadInput for a kind in the wrong case, such as "configmap". Its objects would otherwise be
+// reported as already gone.
 func (c Catalog) CheckSpelling(ref api.AppRef) error {
 	written := KeyOf(ref).GroupKind
 	if _, served := c.Kinds[written]; served {
@@ -65,7 +67,7 @@ func (c Catalog) CheckSpelling(ref api.AppRef) error {
 	return nil
 }
 
-// Blind returns why nothing can be said of a kind's objects, or "".
+// Blind returns the reason why a kind's objects cannot be read, or "" if they can.
 func (c Catalog) Blind(kind schema.GroupKind) string {
 	if _, served := c.Kinds[kind]; served {
 		return c.Unreadable[kind]
@@ -76,7 +78,7 @@ func (c Catalog) Blind(kind schema.GroupKind) string {
 	return cmp.Or(c.Unreadable[kind], c.Down[kind.Group])
 }
 
-// Custom reports whether a kind is not Kubernetes' own.
+// Custom reports whether a kind comes from a CRD or an aggregated API server.
 func (c Catalog) Custom(kind schema.GroupKind) bool {
 	return c.Kinds[kind].CRD != "" || c.Kinds[kind].Aggregated
 }

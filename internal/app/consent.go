@@ -6,7 +6,7 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// Again is what an approved plan wants, each name pinned to the object that had it then.
+// Again turns an approved plan into the input for a new one. Each name is pinned to the UID that it had in that plan.
 func Again(catalog Catalog, approved []Entry) []Wanted {
 	wanted := make([]Wanted, len(approved))
 	for i := range approved {
@@ -16,7 +16,7 @@ func Again(catalog Catalog, approved []Entry) []Wanted {
 	return wanted
 }
 
-// consent is the objects that a plan lets go, by UID.
+// consent holds the objects that an approved plan deletes, by UID.
 type consent map[string]*Entry
 
 func consentOf(entries []Entry) consent {
@@ -29,8 +29,8 @@ func consentOf(entries []Entry) consent {
 	return c
 }
 
-// offspring reports whether o is something that an approved object made for itself since, as a
-// ReplicaSet makes pods. A claim is not let through: nobody was told of its data.
+// offspring reports whether an approved object has created o since the plan, as a ReplicaSet creates pods. Such objects
+// need no new approval, except for a PVC, because the plan did not warn about its data.
 func (c consent) offspring(w *World, o *Object) bool {
 	if o.Keep != "" || o.GroupKind == Claim {
 		return false
@@ -44,8 +44,8 @@ func (c consent) offspring(w *World, o *Object) bool {
 	return false
 }
 
-// adopter names a deployer that o has, and that the entry did not have when it was planned. It returns "" if
-// there is none.
+// adopter names a deployer, such as a Helm release, that has marked o as its own since the entry was planned. It
+// returns "" if there is none.
 func (e *Entry) adopter(o *Object) string {
 	for _, d := range o.Deployers {
 		if e.Deployers != nil && !slices.Contains(e.Deployers, d) {
@@ -62,19 +62,22 @@ func whoseText(app string) string {
 	return "app " + app
 }
 
-// Beyond returns what a fresh plan would destroy that the approved one did not cover.
+func belongsTo(o *Object, owner string) string { return o.String() + " now belongs to " + owner }
+
+// Beyond describes everything that a fresh plan would destroy and that the approved plan did not cover.
 func Beyond(w *World, approved, fresh []Entry) (news []string) {
 	c := consentOf(approved)
 	for _, e := range fresh {
-		switch was := c[e.UID]; {
+		was, o := c[e.UID], w.byUID[e.UID]
+		switch {
 		case e.Wave == 0:
-		case was == nil && !c.offspring(w, w.byUID[e.UID]):
+		case was == nil && !c.offspring(w, o):
 			news = append(news, e.String()+" ("+whoseText(e.App)+") has appeared")
 		case was == nil:
-		case was.adopter(w.byUID[e.UID]) != "":
-			news = append(news, e.String()+" now belongs to "+was.adopter(w.byUID[e.UID]))
+		case was.adopter(o) != "":
+			news = append(news, belongsTo(o, was.adopter(o)))
 		case e.Outside && e.App != "" && e.App != was.App:
-			news = append(news, e.String()+" now belongs to app "+e.App)
+			news = append(news, belongsTo(o, whoseText(e.App)))
 		case e.Destroys && !was.Destroys:
 			news = append(news, "the data of "+e.String()+" would now be destroyed")
 		}
@@ -82,7 +85,8 @@ func Beyond(w *World, approved, fresh []Entry) (news []string) {
 	return news
 }
 
-// Guard returns why a wave may not be deleted in the World as it is now.
+// Guard compares the cluster with the approved plan just before a wave, and returns the reasons not to delete that
+// wave.
 func Guard(w *World, entries []Entry, wave int) (objections []string) {
 	g := &guard{World: w, consent: consentOf(entries), callers: w.callers(), seen: map[*Object]bool{}, kept: map[string]bool{}}
 	for _, e := range entries {
@@ -97,9 +101,10 @@ func Guard(w *World, entries []Entry, wave int) (objections []string) {
 		}
 		g.unchanged(o, e)
 		for _, inner := range w.contents(o) {
-			// Until its holder's turn, a newcomer matters only if it will need an operator that is about to go.
+			// If the Namespace or CRD is deleted in a later wave, a new object in it matters now only if its finalizer
+			// needs an operator that may be deleted first.
 			if e.Wave == wave || inner.awaitsOperator() {
-				g.covered(inner, "would go with "+o.String())
+				g.covered(inner, "would be deleted with "+o.String())
 			}
 		}
 		g.dependentsCovered(o)
@@ -122,7 +127,7 @@ type guard struct {
 	consent consent
 	callers []*Object
 	seen    map[*Object]bool
-	// kept has the UIDs that the plan keeps, also for reasons that the live objects do not show.
+	// kept holds the UIDs that the plan keeps. The live object may not show why, for example if only its manifest asks.
 	kept       map[string]bool
 	objections []string
 }
@@ -132,9 +137,9 @@ func (g *guard) unchanged(o *Object, e Entry) {
 	case o.Keep != "":
 		g.objections = append(g.objections, o.String()+" is now marked "+o.Keep)
 	case e.adopter(o) != "":
-		g.objections = append(g.objections, o.String()+" now belongs to "+e.adopter(o))
+		g.objections = append(g.objections, belongsTo(o, e.adopter(o)))
 	case o.App != "" && o.App != e.App && o.App != e.Label:
-		g.objections = append(g.objections, o.String()+" now belongs to app "+o.App)
+		g.objections = append(g.objections, belongsTo(o, whoseText(o.App)))
 	case volume == nil, !g.destroyed(volume):
 	case !e.Destroys:
 		g.objections = append(g.objections, "the data of "+o.String()+" would now be destroyed")
@@ -159,7 +164,7 @@ func (g *guard) covered(o *Object, how string) {
 		return
 	}
 	g.seen[o] = true
-	// What has lost its owners is the garbage collector's already.
+	// An object whose owners are gone needs no approval, because Kubernetes' garbage collector deletes it anyway.
 	orphaned := o.controller() != "" && o.Namespace != "" && g.byUID[o.controller()] == nil && slices.Contains(Workloads, o.GroupKind)
 	garbage := len(o.Owners) > 0 && !slices.ContainsFunc(o.Owners, func(owner Owner) bool { return g.consent[owner.UID] == nil || g.byUID[owner.UID] != nil })
 	if (g.consent.offspring(g.World, o) && !g.kept[o.UID]) || garbage || (orphaned && o.Terminating) {

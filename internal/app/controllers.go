@@ -7,8 +7,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// rankControllers keeps the workloads that something needs until that is gone, and stops first those
-// that would only put custom resources back. A workload that does both goes in between.
+// rankControllers decides when each workload is deleted. One that clears finalizers, serves a webhook or manages
+// volumes is delayed until the objects that need it are gone. One that would only recreate custom resources is deleted
+// first. One that does both is deleted after the objects that need it and before those that it recreates.
 func (p *planner) rankControllers(workloads []*node) {
 	c := &controllers{planner: p, all: workloads, makes: map[*node][]*node{}, able: map[schema.GroupKind][]*node{}}
 	for _, n := range p.queue {
@@ -39,7 +40,7 @@ func (p *planner) rankControllers(workloads []*node) {
 	}
 }
 
-// outlast puts a custom resource where a maker that cannot be stopped first will not put it back.
+// outlast moves a custom resource later in the order, so that a controller that must keep running cannot recreate it.
 func (c *controllers) outlast(n, maker *node) {
 	switch {
 	case n.awaitsOperator():
@@ -47,7 +48,7 @@ func (c *controllers) outlast(n, maker *node) {
 		n.rank = max(n.rank, rankRemade)
 	case maker.rank != rankBackends:
 	case c.doomed[c.Get(Key{GroupKind: CRD, Name: c.Kinds[n.GroupKind].CRD})] != nil:
-		// A terminating definition admits no new instance.
+		// Delete it with its CRD, because a terminating CRD accepts no new instances.
 		n.rank, n.depth = rankCRDs, 1
 	default:
 		n.rank = rankSupport
@@ -58,7 +59,7 @@ type controllers struct {
 	*planner
 	all   []*node
 	makes map[*node][]*node
-	// able caches the workloads that may change a kind.
+	// able caches, for each kind, the workloads whose RBAC permissions let them change it.
 	able map[schema.GroupKind][]*node
 	// bringsStorage is set if the app has a storage class or driver, and so probably a provisioner.
 	bringsStorage bool
@@ -95,18 +96,23 @@ func (c *controllers) partOf(uid string, w *node) bool {
 	return false
 }
 
-func (c *controllers) keepBackend(n *node) {
-	until := rankOperators
+// helpersRank returns the earliest rank at which the workloads that n needs for its own deletion may be deleted.
+func (n *node) helpersRank() rank {
 	if n.GroupKind == CRD {
-		until = rankBackends
+		return rankBackends
 	}
+	return rankOperators
+}
+
+// keepBackend delays the Services and workloads behind n's webhook or API until n itself is gone.
+func (c *controllers) keepBackend(n *node) {
 	for _, o := range c.backend(n.Object) {
 		switch part := c.doomed[o]; {
 		case part == nil:
 		case part.GroupKind == Service:
 			part.rank = rankSupport
 		default:
-			part.rank = max(part.rank, until)
+			part.rank = max(part.rank, n.helpersRank())
 		}
 	}
 }
@@ -124,8 +130,8 @@ func (c *controllers) candidates(kind schema.GroupKind, clues []string) (named, 
 	}), c.able[kind]
 }
 
-// keepOperators keeps whoever may have to clear n's finalizers. Keeping a workload for too long costs
-// little, so with no clue at all it keeps them all.
+// keepOperators delays the workloads that may have to clear n's finalizers. Deleting a workload late costs little, so
+// if nothing points to a particular one, it delays them all.
 func (c *controllers) keepOperators(n *node) {
 	var clues []string
 	signed := false
@@ -147,14 +153,11 @@ func (c *controllers) keepOperators(n *node) {
 	case len(able) == 0:
 		kept = c.where(func(w *node) bool { return len(named) == 0 || c.makes[w] == nil || slices.Contains(named, w) })
 	}
-	until := rankOperators
-	if n.GroupKind == CRD {
-		until = rankBackends
-	}
-	keep(kept, n, until, n.Key)
+	keep(kept, n, n.helpersRank(), n.Key)
 }
 
-// keepDrivers keeps whoever may have to unmount a volume or reclaim its storage. n is it or its claim.
+// keepDrivers delays the workloads that may have to unmount a volume or reclaim its storage. n is the volume or its
+// PVC.
 func (c *controllers) keepDrivers(n *node, volume *Object) {
 	named, able := c.candidates(PersistentVolume, strings.Split(volume.Volume.Driver, "/"))
 	likely := slices.Concat(named, slices.DeleteFunc(slices.Clone(able), func(w *node) bool { return c.makes[w] != nil }))
@@ -163,7 +166,7 @@ func (c *controllers) keepDrivers(n *node, volume *Object) {
 		if n.Volume != nil && n.operator == "" {
 			n.operator = likely[0].String()
 		}
-		// A storage driver has more parts than its provisioner.
+		// Delay DaemonSets too, because a storage driver usually has a node plugin besides its provisioner.
 		keep(append(likely, c.where(func(w *node) bool { return w.Kind == "DaemonSet" })...), n, rankBackends, volume.Volume.Claim)
 	case c.bringsStorage || c.named[volume]:
 		keep(c.where(func(w *node) bool { return !w.mountsAny() }), n, rankOperators, volume.Volume.Claim)
@@ -172,7 +175,7 @@ func (c *controllers) keepDrivers(n *node, volume *Object) {
 
 func keep(workloads []*node, needy *node, until rank, claim Key) {
 	for _, w := range workloads {
-		// A claim cannot go before the pods that mount it.
+		// A PVC cannot be deleted before the pods that mount it, so those workloads must not wait for it.
 		if w != needy && !w.mounts(claim) {
 			w.rank = max(w.rank, until)
 		}

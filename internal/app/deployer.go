@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// Tool is a kind of Deployer. The values are stored in plans.
+// Tool is the type of a Deployer. Its values are stored in plans, so they must not change.
 type Tool string
 
 const (
@@ -22,11 +22,12 @@ const (
 	cliUtils      Tool = "cli-utils inventory"
 )
 
-// Deployer is one installation by another tool, such as a Helm release, as its objects' marks name it.
+// Deployer is one installation by another tool, such as a Helm release. It is identified by its marks: the labels and
+// annotations that the tool puts on the objects that it applies.
 type Deployer struct {
 	Tool      Tool   `json:"tool"`
 	Namespace string `json:"namespace,omitempty"`
-	// Name is an opaque ID for the tools whose marks have nothing else.
+	// Name is an opaque ID if the tool's marks contain no readable name.
 	Name string `json:"name"`
 }
 
@@ -34,7 +35,8 @@ func (d Deployer) String() string { return string(d.Tool) + " " + d.path() }
 
 func (d Deployer) path() string { return strings.TrimPrefix(d.Namespace+"/"+d.Name, "/") }
 
-// Record says that a deployer exists, even if it has no object left.
+// Record is a tool's own record of a deployer, such as Helm's release Secret. It shows that the deployer exists even if
+// none of its objects is left.
 type Record struct {
 	Deployer
 	// Title is the name by which its users know it.

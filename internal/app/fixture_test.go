@@ -34,7 +34,7 @@ func testCatalog() Catalog {
 	return c
 }
 
-// scene is a cluster in which app "shop" lives in namespace "shop". Each name is used once, and is the UID.
+// scene is a cluster in which app "shop" lives in namespace "shop". Each object's name is unique and is also its UID.
 type scene struct {
 	Catalog
 	objects []*Object
@@ -45,7 +45,7 @@ func newScene() *scene {
 	return &scene{Catalog: testCatalog(), input: Input{App: "shop", Namespaces: []string{"shop"}}}
 }
 
-// other adds an object that no source names.
+// other adds an object that the request does not name.
 func (s *scene) other(kind schema.GroupKind, name string, changes ...func(*Object)) *Object {
 	o := &Object{Key: Key{GroupKind: kind, Name: name}, UID: name, Details: &Details{}}
 	if s.Kinds[kind].Namespaced {
@@ -67,7 +67,7 @@ func (s *scene) named(kind schema.GroupKind, name string, changes ...func(*Objec
 	return o
 }
 
-// permit lets a workload patch a kind, by objects whose names begin with its own.
+// permit adds the RBAC objects that let a workload patch a kind. Their names begin with the workload's.
 func (s *scene) permit(workload *Object, kind schema.GroupKind) {
 	account := s.named(ServiceAccount, workload.Name+"-account")
 	role := s.named(Role, workload.Name+"-role")
@@ -77,14 +77,14 @@ func (s *scene) permit(workload *Object, kind schema.GroupKind) {
 	workload.Account, workload.Uses = account.Name, append(workload.Uses, account.Key)
 }
 
-// serve puts a Service before a workload, and lets caller call it.
+// serve adds a Service that selects a workload, and makes caller call that Service.
 func (s *scene) serve(workload, caller *Object) *Object {
 	service := s.named(Service, workload.Name+"-service")
 	service.Selector, caller.Calls = workload.PodLabels, []Key{service.Key}
 	return service
 }
 
-// storage adds a claim, and a volume that no source names.
+// storage adds a PVC, and a bound volume that the request does not name.
 func (s *scene) storage(name, driver, reclaim string) (claim, volume *Object) {
 	claim, volume = s.named(Claim, name), s.other(PersistentVolume, name+"-volume")
 	volume.Volume = &Volume{Claim: claim.Key, ClaimUID: claim.UID, Reclaim: reclaim, ProvisionedBy: driver, Driver: driver}

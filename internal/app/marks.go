@@ -18,7 +18,7 @@ var keepMarks = []struct {
 }{
 	{key: "helm.sh/resource-policy", value: "keep"},
 	{key: "kapp.k14s.io/delete-strategy", value: "orphan"},
-	// With these, a manifest says that kapp is only to wait for the object or to ignore it, since someone else makes it.
+	// These two tell kapp only to wait for the object or to ignore it, because something else creates it.
 	{key: "kapp.k14s.io/exists"},
 	{key: "kapp.k14s.io/noop"},
 	{key: "argocd.argoproj.io/sync-options", value: "Delete=false"},
@@ -30,8 +30,8 @@ var keepMarks = []struct {
 	{key: "client.lifecycle.config.k8s.io/deletion", value: "detach"},
 }
 
-// KeepMark returns the label or annotation that asks to keep an object, or "". The tools differ in whether
-// they allow another case, white space or a list of options, so all three are allowed for each.
+// KeepMark returns the label or annotation that asks to keep an object, or "". Some tools ignore case, ignore white
+// space or accept a list of options, so KeepMark allows all three for every mark.
 func KeepMark(labels, annotations map[string]string) string {
 	for _, mark := range keepMarks {
 		options, annotated := annotations[mark.key]
@@ -55,16 +55,12 @@ func hasOption(options, wanted string) bool {
 	return false
 }
 
-func gitOps(meta *metav1.ObjectMeta) string {
-	tracked, _, _ := strings.Cut(meta.Annotations["argocd.argoproj.io/tracking-id"], ":")
-	for _, mark := range [][2]string{
-		{"Argo CD application ", tracked},
-		{"Argo CD application ", meta.Labels["argocd.argoproj.io/instance"]},
-		{"Flux Kustomization ", meta.Labels["kustomize.toolkit.fluxcd.io/name"]},
-		{"Flux HelmRelease ", meta.Labels["helm.toolkit.fluxcd.io/name"]},
-	} {
-		if mark[1] != "" {
-			return mark[0] + mark[1]
+// gitOps names the Argo CD or Flux resource that would recreate an object, or returns "". If none of the object's
+// deployers is one, its field managers may still show which of the two tools applied it.
+func gitOps(deployers []Deployer, meta *metav1.ObjectMeta) string {
+	for _, d := range slices.Backward(deployers) {
+		if d.Tool == argoCD || d.Tool == kustomization || d.Tool == fluxRelease {
+			return string(d.Tool) + " " + d.Name
 		}
 	}
 	for _, entry := range meta.ManagedFields {
@@ -92,39 +88,40 @@ func makers(meta *metav1.ObjectMeta) (names []string) {
 
 func fieldsOf(entry metav1.ManagedFieldsEntry) []byte { return entry.FieldsV1.GetRawBytes() }
 
-// wroteBody tells a program that made an object from one that only keeps its status or a finalizer.
+// wroteBody reports whether a field manager wrote more than the object's metadata and status. That tells the program
+// that created an object from one that only updates its status or finalizers.
 func wroteBody(fields []byte) bool {
 	if bytes.Contains(fields, []byte(`"f:spec"`)) {
 		return true
 	}
-	var top map[string]json.RawMessage
-	_ = json.Unmarshal(fields, &top) // unreadable fields say nothing
+	var top map[string]struct{}
+	_ = json.Unmarshal(fields, &top) // Fields that cannot be read count as none.
 	delete(top, "f:metadata")
 	delete(top, "f:status")
 	return len(top) > 0
 }
 
-// telling reports whether a name could be one program's, and not that of a tool that anyone uses.
+// telling reports whether a name could identify a particular controller, unlike that of a general tool such as kubectl.
 func telling(name string) bool {
 	name = strings.ToLower(name)
 	return !strings.HasPrefix(name, "kubectl") &&
 		!slices.Contains([]string{"", "helm", "kustomize", "kapp", "kube-controller-manager", "kube-apiserver", "before-first-apply", "default"}, name)
 }
 
-// builtInFinalizers are those that Kubernetes clears itself, with what clears them.
+// builtInFinalizers maps each finalizer that Kubernetes clears itself to a description of what clears it, and when.
 var builtInFinalizers = map[string]string{
 	metav1.FinalizerDeleteDependents:              "the garbage collector, once the object's dependents are gone",
 	metav1.FinalizerOrphanDependents:              "the garbage collector",
 	"kubernetes":                                  "the namespace controller, once the namespace is empty and every API answers",
-	"kubernetes.io/pvc-protection":                "Kubernetes, once no pod uses the claim",
-	"kubernetes.io/pv-protection":                 "Kubernetes, once no claim is bound to the volume",
+	"kubernetes.io/pvc-protection":                "Kubernetes, once no pod uses the PVC",
+	"kubernetes.io/pv-protection":                 "Kubernetes, once no PVC is bound to the volume",
 	"kubernetes.io/pv-controller":                 "Kubernetes, once it has reclaimed the volume",
 	"batch.kubernetes.io/job-tracking":            "the Job controller",
 	"customresourcecleanup.apiextensions.k8s.io":  "the API server, once every instance is gone",
 	"service.kubernetes.io/load-balancer-cleanup": "the cloud's load balancer controller",
 }
 
-// LikelyOwner guesses who should clear a finalizer. workload is the app's own candidate, if it has one.
+// LikelyOwner guesses what should clear a finalizer. workload names the most likely of the app's own workloads, if any.
 func (f Finalizer) LikelyOwner(workload string) string {
 	domain, _, _ := strings.Cut(f.Name, "/")
 	switch {

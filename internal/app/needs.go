@@ -8,12 +8,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// callers are the objects that make the API server call a Service.
+// callers returns the webhook configurations, APIServices and CRDs that make the API server call a Service.
 func (w *World) callers() []*Object {
 	return slices.DeleteFunc(w.OfKind(ValidatingWebhooks, MutatingWebhooks, APIService, CRD), func(o *Object) bool { return len(o.Calls) == 0 })
 }
 
-// backend is the Services that an object makes the API server call, and the workloads behind them.
+// backend returns the Services that an object makes the API server call, and the workloads behind them.
 func (w *World) backend(caller *Object) (parts []*Object) {
 	for _, key := range caller.Calls {
 		if service := w.byKey[key]; service != nil {
@@ -33,7 +33,7 @@ func selects(service, workload *Object) bool {
 	return len(service.Selector) > 0 && service.Namespace == workload.Namespace
 }
 
-// bindings are those that give a workload its permissions.
+// bindings returns the RoleBindings and ClusterRoleBindings that apply to a workload's service account.
 func (w *World) bindings(workload *Object) []*Object {
 	names := []string{"system:serviceaccount:" + workload.Namespace + ":" + workload.Account, "system:serviceaccounts:" + workload.Namespace}
 	return slices.DeleteFunc(w.OfKind(RoleBinding, ClusterRoleBinding), func(binding *Object) bool {
@@ -41,7 +41,7 @@ func (w *World) bindings(workload *Object) []*Object {
 	})
 }
 
-// needs are what a workload cannot run without.
+// needs returns the objects that a workload cannot run without, such as its Secrets, RBAC, Services and PVCs.
 func (w *World) needs(workload *Object) (needed []*Object) {
 	keys := slices.Clone(workload.Uses)
 	for _, binding := range w.bindings(workload) {

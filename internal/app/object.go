@@ -1,5 +1,5 @@
-// Package app decides what deleting an application means: which objects go, whose they are, and in
-// which order. It works on a World that someone else has read, and has no side effects.
+// Package app plans the deletion of an application: which objects are deleted, which app each belongs to, and in which
+// order. It works on a World, a snapshot of the cluster that package teardown reads, and has no side effects.
 package app
 
 import (
@@ -14,7 +14,7 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// The kinds that the rules know by name.
+// These are the kinds that planning treats specially.
 var (
 	Namespace          = schema.GroupKind{Kind: "Namespace"}
 	Pod                = schema.GroupKind{Kind: "Pod"}
@@ -42,7 +42,7 @@ var (
 	replicaSet         = schema.GroupKind{Group: "apps", Kind: "ReplicaSet"}
 	controllerRevision = schema.GroupKind{Group: "apps", Kind: "ControllerRevision"}
 
-	// Events are one kind in two groups.
+	// Events lists both API groups that serve Events.
 	Events = []schema.GroupKind{{Kind: "Event"}, {Group: "events.k8s.io", Kind: "Event"}}
 	// Workloads are the kinds that run pods.
 	Workloads = []schema.GroupKind{
@@ -72,7 +72,7 @@ func (k Key) String() string {
 	return k.GroupKind.String() + " " + strings.TrimPrefix(k.Namespace+"/"+k.Name, "/")
 }
 
-// Home is the namespace that an object is in, or that it is.
+// Home returns the object's namespace or, for a Namespace, its name.
 func (k Key) Home() string {
 	if k.GroupKind == Namespace {
 		return k.Name
@@ -84,7 +84,7 @@ func (k Key) compare(other Key) int {
 	return cmp.Or(cmp.Compare(k.Group, other.Group), cmp.Compare(k.Kind, other.Kind), cmp.Compare(k.Namespace, other.Namespace), cmp.Compare(k.Name, other.Name))
 }
 
-// Object is what the rules need of a live object. It has none of its contents.
+// Object holds what planning needs to know about a live object. It never holds data, such as a Secret's contents.
 type Object struct {
 	Key
 	UID string
@@ -93,19 +93,20 @@ type Object struct {
 	Owners      []Owner
 	Finalizers  []Finalizer
 	Terminating bool
-	// Makers are the names of the programs that say they manage it, or that wrote its body.
+	// Makers names the programs that probably created the object, from its managed-by label and its field managers.
 	Makers []string
-	// Keep is the mark that asks to keep it, and GitOps the controller that would put it back.
+	// Keep is the label or annotation that asks to keep the object. GitOps names the Argo CD or Flux resource that
+	// would recreate it.
 	Keep, GitOps string
-	// Deployers are the installations that have marked it as theirs.
+	// Deployers are the installations, such as Helm releases, whose labels or annotations the object carries.
 	Deployers []Deployer
-	// Record is set if it is where a tool records an installation.
+	// Record is set if the object is a tool's record of an installation, such as Helm's release Secret.
 	Record *Record
 	// Hook is set on a hook of Helm or Argo CD.
 	Hook bool
-	// Serves is the name of the Service whose addresses it holds.
+	// Serves is set on Endpoints and EndpointSlices, to the name of their Service.
 	Serves string
-	// System is set on what Kubernetes makes for itself.
+	// System is set on objects that Kubernetes creates for itself.
 	System bool
 	*Details
 }
@@ -119,17 +120,18 @@ type Owner struct {
 // Finalizer is a finalizer, with the field manager that added it.
 type Finalizer struct{ Name, Manager string }
 
-// Describe reduces an object's metadata. label is the one that names an object's app.
+// Describe builds an Object from a live object's metadata. label is the key of the label that names an object's app.
 func Describe(kind schema.GroupKind, meta *metav1.ObjectMeta, label string) *Object {
 	o := &Object{
 		Key: Key{kind, meta.Namespace, meta.Name}, UID: string(meta.UID), App: meta.Labels[label],
-		Terminating: meta.DeletionTimestamp != nil, GitOps: gitOps(meta), Makers: makers(meta), Details: noDetails,
+		Terminating: meta.DeletionTimestamp != nil, Makers: makers(meta), Details: noDetails,
 		Record: recordOf(kind, meta), System: isSystem(kind, meta),
 		Hook: meta.Annotations["helm.sh/hook"] != "" || meta.Annotations["argocd.argoproj.io/hook"] != "",
 	}
 	if !copiesMarks(kind, meta) {
 		o.Keep, o.Deployers = KeepMark(meta.Labels, meta.Annotations), deployersOf(kind, meta)
 	}
+	o.GitOps = gitOps(o.Deployers, meta)
 	switch kind {
 	case Endpoints:
 		o.Serves = o.Name
@@ -182,8 +184,8 @@ func (o *Object) awaitsOperator() bool {
 	return slices.ContainsFunc(o.Finalizers, func(f Finalizer) bool { return builtInFinalizers[f.Name] == "" })
 }
 
-// Uncontrolled drops from a selector's matches those that only inherited the label from another match,
-// such as a Deployment's pods. They go with that one, and their names do not last.
+// Uncontrolled drops from a selector's matches those that only inherited the label from another match, such as a
+// Deployment's pods. They are deleted with their controller, and their names are too short-lived to record.
 func Uncontrolled(matches []*Object) []*Object {
 	uids, services := map[string]bool{}, map[Key]bool{}
 	for _, o := range matches {
@@ -194,5 +196,5 @@ func Uncontrolled(matches []*Object) []*Object {
 	})
 }
 
-// Controlled reports whether the object has an owner that runs it.
+// Controlled reports whether one of the object's owner references is a controller.
 func (o *Object) Controlled() bool { return o.controller() != "" }

@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// rank is a place in the order of deletion. A plan's waves are the ranks that have objects.
+// rank is a position in the order of deletion. Each rank that has objects becomes one wave of the plan.
 type rank int
 
 const (
@@ -30,17 +30,17 @@ const (
 )
 
 var titles = map[rank]string{
-	rankDeadHooks:         "webhook configurations whose backend is down or goes early",
+	rankDeadHooks:         "webhook configurations whose backend is down or is deleted early",
 	rankControllers:       "controllers that would recreate custom resources",
 	rankCustom:            "custom resources",
 	rankOrdinary:          "ordinary objects",
-	rankClaims:            "claims",
+	rankClaims:            "PVCs",
 	rankVolumes:           "volumes",
 	rankManagedNamespaces: "namespaces with an operator's finalizer",
 	rankHooks:             "admission configurations and API services",
 	rankOperators:         "workloads that finalizers, webhooks or volumes may need",
 	rankRemade:            "custom resources that the operators would recreate, or that own them",
-	rankOperatorClaims:    "the operators' claims",
+	rankOperatorClaims:    "the operators' PVCs",
 	rankOperatorVolumes:   "the operators' volumes",
 	rankCRDs:              "custom resource definitions",
 	rankBackends:          "conversion backends and provisioners",
@@ -49,7 +49,7 @@ var titles = map[rank]string{
 	rankNamespaces:        "namespaces",
 }
 
-// order ranks the doomed: by kind, then by who needs whom, and last by who owns whom.
+// order ranks the objects to be deleted: first by kind, then by which objects need which, and last by ownership.
 func (p *planner) order() {
 	var workloads []*node
 	for _, n := range p.queue {
@@ -75,7 +75,8 @@ func (p *planner) order() {
 				n.rank = rankManagedNamespaces
 			}
 		case n.Serves != "":
-			// Its Service leads nowhere without it, or Kubernetes would make it again.
+			// Endpoints are deleted right after their Service. Any sooner, the Service would stop working or Kubernetes
+			// would recreate them.
 			if service := p.doomed[p.Get(Key{Service, n.Namespace, n.Serves})]; service != nil {
 				n.rank, n.depth = service.rank, service.depth+1
 			}
@@ -83,7 +84,7 @@ func (p *planner) order() {
 	}
 }
 
-// groundwork is what pods and volumes rely on without always naming it.
+// groundwork lists the kinds that pods and volumes rely on, often without naming them. They are deleted late.
 var groundwork = []schema.GroupKind{
 	ServiceAccount, Role, RoleBinding, ClusterRole, ClusterRoleBinding, lease,
 	{Group: "networking.k8s.io", Kind: "NetworkPolicy"}, {Group: "scheduling.k8s.io", Kind: "PriorityClass"},
@@ -110,7 +111,7 @@ func (p *planner) rankOfKind(n *node) rank {
 	return rankOrdinary
 }
 
-// rankNeeds keeps what a late workload runs on until it is gone.
+// rankNeeds delays the objects that a late workload needs, such as its Secrets, until that workload is gone.
 func (p *planner) rankNeeds(workloads []*node) {
 	for _, w := range workloads {
 		if w.rank < rankOperators {
@@ -125,7 +126,8 @@ func (p *planner) rankNeeds(workloads []*node) {
 			case n.GroupKind == Claim && w.rank == rankOperators:
 				n.rank = max(n.rank, rankOperatorClaims)
 			case n.GroupKind == Claim, !n.awaitsOperator():
-				// With a finalizer it goes while the operator can still clear that.
+				// Apart from a PVC, an object with an operator's finalizer is not delayed: the operator must still be
+				// running.
 				n.rank = rankSupport
 			}
 			p.holdOwners(n)
@@ -133,10 +135,10 @@ func (p *planner) rankNeeds(workloads []*node) {
 	}
 }
 
-// canWait reports whether an owner may go later than its kind does, for the sake of what it owns.
+// canWait reports whether an owner may be deleted later than is usual for its kind, to keep its dependents alive.
 func (n *node) canWait() bool { return !n.awaitsOperator() && !slices.Contains(Workloads, n.GroupKind) }
 
-// holdOwners keeps the owners of something that is needed late, since it would go with them.
+// holdOwners delays the owners of an object that is needed late, because deleting them would delete it too.
 func (p *planner) holdOwners(n *node) {
 	for _, reference := range n.Owners {
 		owner, until := p.doomed[p.byUID[reference.UID]], n.rank
@@ -144,7 +146,7 @@ func (p *planner) holdOwners(n *node) {
 			continue
 		}
 		if p.Custom(owner.GroupKind) {
-			until = min(until, rankRemade) // before its definition
+			until = min(until, rankRemade) // A custom resource must be deleted before its CRD.
 		}
 		if owner.rank < until {
 			owner.rank = until
@@ -153,7 +155,7 @@ func (p *planner) holdOwners(n *node) {
 	}
 }
 
-// rankFollower lets an owned object go with its owner: deleted sooner, it would only be made again.
+// rankFollower puts an owned object in its owner's wave. If it were deleted sooner, the owner would recreate it.
 func (p *planner) rankFollower(n *node, settled map[*node]bool) {
 	if settled[n] {
 		return
@@ -170,20 +172,20 @@ func (p *planner) rankFollower(n *node, settled map[*node]bool) {
 			last = owner
 		}
 	}
-	// Some things cannot wait for their owner, because by then what they need is gone.
+	// Some objects cannot wait for their owner, because the operator, backend or CRD that they need is gone by then.
 	if last == nil || (last.rank > n.rank && (n.rank == rankHooks || n.rank == rankCRDs ||
 		(n.awaitsOperator() && last.rank >= rankOperators) || (n.rank == rankCustom && last.rank >= rankCRDs))) {
 		return
 	}
 	n.passive = !n.named && !n.contained
 	if n.GroupKind == Claim && n.rank > last.rank {
-		return // pods of later waves may still mount it
+		return // Pods of later waves may still mount the PVC.
 	}
 	n.rank, n.depth = last.rank, last.depth+1
 }
 
-// rankVolume puts a volume after its claim. Deleting a volume that no finalizer protects, before its
-// provisioner has removed the storage, would leak that storage.
+// rankVolume puts a volume after its PVC. A provisioned volume is normally left to its provisioner: deleting one that
+// no finalizer protects before its storage has been removed would leak that storage.
 func (p *planner) rankVolume(n *node) {
 	if claim := p.doomed[p.claimOf(n.Object)]; claim != nil {
 		for _, after := range []rank{rankLastVolumes, rankOperatorVolumes, rankVolumes} {

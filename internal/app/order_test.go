@@ -11,7 +11,7 @@ import (
 func TestOrder(t *testing.T) {
 	for name, c := range map[string]struct {
 		set func(*scene)
-		// order has steps, each of which is gone before the next is touched.
+		// order lists the expected steps. Each must be gone before the next is deleted.
 		order string
 	}{
 		"kinds": {func(s *scene) {

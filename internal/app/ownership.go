@@ -7,20 +7,21 @@ import (
 	"strings"
 )
 
-// A manifest does not say which deployer it came from, and the live objects say only who applied them last.
-// This file works out which deployers installed the app. An object that any other has marked is not the app's.
+// A deployer is one installation by another tool, such as a Helm release. A manifest does not say which deployer it
+// came from, and a live object's labels and annotations (its marks) show only which one applied it last. This file
+// works out which deployers installed the app. An object that any other deployer has marked does not belong to the app.
 
-// ownership is the evidence for that.
+// ownership holds the evidence about which deployers installed the app.
 type ownership struct {
 	*planner
 	namedObjects []*Object
-	// homes are the namespaces of the named objects, and the request's.
+	// homes holds the namespaces of the objects that the request names, and the request's own namespace.
 	homes map[string]bool
-	// claimed has each deployer's objects that the source names or that have the app's label.
+	// claimed holds, for each deployer, those of its objects that the request names or that have the app's label.
 	claimed map[Deployer][]*Object
-	// partial deployers have further objects in those namespaces.
+	// partial holds the deployers that also have other objects in homes.
 	partial map[Deployer]bool
-	// recorded deployers have a record in those namespaces.
+	// recorded holds the deployers that have a record, such as Helm's release Secret, in homes.
 	recorded map[Deployer]bool
 	// namesakes are the deployers that have the app's name.
 	namesakes []Deployer
@@ -71,12 +72,13 @@ func (p *planner) gatherOwnership() *ownership {
 	return s
 }
 
-// isByProduct reports whether a deployer's manifests may well leave out an object that has its mark.
+// isByProduct reports whether it is normal for an object to have a deployer's marks and yet be missing from its
+// manifests, as a hook is.
 func (s *ownership) isByProduct(o *Object) bool {
 	if o.Hook || o.Keep != "" || o.Terminating || len(o.Owners) > 0 {
 		return true
 	}
-	// A StatefulSet's claims get the labels of its template.
+	// A StatefulSet's PVCs get their labels from its template.
 	return o.GroupKind == Claim && slices.ContainsFunc(s.byKind[statefulSet], func(set *Object) bool { return s.named[set] && set.mounts(o.Key) })
 }
 
@@ -104,7 +106,8 @@ func (s *ownership) findNamesakes() (namesakes []Deployer) {
 	return namesakes
 }
 
-// installedApp judges a deployer that has some of the app's objects, and is not its namesake.
+// installedApp decides whether a deployer installed the app, given that it has some of the app's objects but is not one
+// of the namesakes.
 func (s *ownership) installedApp(d Deployer) bool {
 	whole := !s.partial[d]
 	rivals := slices.DeleteFunc(slices.Clone(s.namesakes), func(namesake Deployer) bool { return !s.mayHaveTakenFrom(d, namesake) })
@@ -122,14 +125,14 @@ func (s *ownership) installedApp(d Deployer) bool {
 	return (labelled || complete) && (s.Selected || !s.anotherHasLostAll(d))
 }
 
-// withoutStrays returns the named objects, less those that are only a part of another installation by the tool.
+// withoutStrays returns the named objects, except those that belong to a larger installation by the same tool.
 func (s *ownership) withoutStrays(tool Tool) []*Object {
 	return slices.DeleteFunc(slices.Clone(s.namedObjects), func(o *Object) bool {
 		return slices.ContainsFunc(o.Deployers, func(d Deployer) bool { return d.Tool == tool && s.partial[d] })
 	})
 }
 
-// mayHaveTakenFrom reports whether the objects that d has could once have been the namesake's.
+// mayHaveTakenFrom reports whether d could have adopted its objects from the namesake.
 func (s *ownership) mayHaveTakenFrom(d, namesake Deployer) bool {
 	objects := s.claimed[namesake]
 	return d.Tool == namesake.Tool || len(objects) == 0 || slices.ContainsFunc(objects, func(o *Object) bool { return slices.Contains(o.Deployers, d) })
@@ -142,8 +145,8 @@ func (s *ownership) sameInstallation(d, namesake Deployer) bool {
 	return (byFlux || !s.partial[d]) && marksAll(d, s.claimed[namesake])
 }
 
-// anotherHasLostAll reports whether a neighbour of d has a record and no object. The manifests could then be
-// that neighbour's, with every object adopted by d.
+// anotherHasLostAll reports whether a nearby deployer of the same tool has a record but no objects. The manifests could
+// then be that deployer's, and d could have adopted every one of its objects.
 func (s *ownership) anotherHasLostAll(d Deployer) bool {
 	for neighbour := range s.recorded {
 		if neighbour.Tool == d.Tool && !s.deployed[neighbour] {
@@ -153,7 +156,7 @@ func (s *ownership) anotherHasLostAll(d Deployer) bool {
 	return false
 }
 
-// marksAll reports whether d has marked some of the objects, and all that its tool would have marked.
+// marksAll reports whether d has marked at least one of the objects, and every one that its tool normally marks.
 func marksAll(d Deployer, objects []*Object) (marked bool) {
 	for _, o := range objects {
 		i := slices.IndexFunc(o.Deployers, func(other Deployer) bool { return other.Tool == d.Tool })
@@ -202,7 +205,8 @@ func (w *World) title(d Deployer) string {
 	return d.String()
 }
 
-// appOf names the app that a foreign deployer stands for, which must not read as this app's name.
+// appOf returns the app name to show for another deployer's objects. If the deployer has this app's name, its namespace
+// is added to tell the two apart.
 func (p *planner) appOf(d Deployer) string {
 	if p.nameOf(d) == p.App {
 		return d.path()

@@ -36,7 +36,7 @@ var tools = map[string]func(name string) []string{
 	"cli-utils": func(name string) []string { return []string{"@config.k8s.io/owning-inventory=" + name} },
 }
 
-// outside returns the names of the objects that need --cascade, which a second look at the plan must agree with.
+// outside returns the names of the objects that need --cascade. It also checks that a second look at the plan agrees.
 func outside(t *testing.T, s *scene) (names []string) {
 	t.Helper()
 	plan := s.plan()

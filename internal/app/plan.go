@@ -9,17 +9,17 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// Wanted is an object that a source names.
+// Wanted is an object that the request names, directly or through a selector or an inventory.
 type Wanted struct {
-	// Ref is resolved.
+	// Ref has been through Catalog.Resolve.
 	Ref api.AppRef
-	// UID, if set, is the only object of that name that is meant.
+	// If UID is set, an object with the same name and another UID is left alone.
 	UID string
-	// Earlier, if set, is an approved plan's entry for it.
+	// Earlier is the object's entry in the approved plan, if the request names a plan.
 	Earlier *Entry
 }
 
-// Input is what a plan is made of, besides the World.
+// Input is everything that Make needs besides the state of the cluster.
 type Input struct {
 	App    string
 	Wanted []Wanted
@@ -27,9 +27,9 @@ type Input struct {
 	Namespace string
 	// Selected is set if the wanted objects were found by their labels, and not in a list that may be out of date.
 	Selected bool
-	// Leftovers are entries that the last deletion left, and that no source names.
+	// Leftovers are dependents and volumes that the app's last deletion failed to remove.
 	Leftovers []Entry
-	// Recorded has the apps in whose inventories an object is.
+	// Recorded lists, for each object, the apps that have it in their inventory.
 	Recorded map[Key][]string
 	// Namespaces are those in which objects may be deleted.
 	Namespaces []string
@@ -38,35 +38,36 @@ type Input struct {
 // Entry is one object of a plan.
 type Entry struct {
 	api.AppItem
-	// Named objects come from the source. The others go because a named one does.
+	// Named is set if the request names the object. Other objects are deleted as a consequence of a named one.
 	Named bool `json:"named,omitempty"`
-	// Passive objects are only waited for: they are on their way out, or go with their owner or claim.
+	// Passive is set if Drydock sends no delete and only waits, because the object is already terminating or will be
+	// removed with its owner or PVC.
 	Passive bool `json:"passive,omitempty"`
-	// Depth orders a wave, owners first.
+	// Depth orders the objects within a wave, owners first.
 	Depth int `json:"depth,omitempty"`
-	// Destroys is set on a claim or a volume whose data goes with it.
+	// Destroys is set on a PVC or a volume whose deletion destroys its data.
 	Destroys bool `json:"destroys,omitempty"`
 	// Operator is the app's workload that probably clears the object's finalizers.
 	Operator string `json:"operator,omitempty"`
-	// Label is the value that its app label had. App differs from it if another deployer has adopted the object.
+	// Label is the value of the object's app label. App differs from it if another deployer has adopted the object.
 	Label string `json:"label,omitempty"`
 	// Deployers are those that the object had when it was planned. They are nil, and not just empty, in a
 	// plan that was stored by a version that did not read them.
 	Deployers []Deployer `json:"deployers,omitzero"`
 }
 
-// Plan is what would happen.
+// Plan describes what deleting the app would do.
 type Plan struct {
-	// Entries are in the order of deletion, and then come those that are not deleted.
+	// Entries lists the objects to delete, in order, followed by those that are not deleted.
 	Entries []Entry
 	Report  api.AppReport
-	// Obstacles are why it may not be carried out, whatever the consent.
+	// Obstacles are the reasons why the plan must be refused even with --cascade.
 	Obstacles []string
-	// NeedsWide is set if it cannot be judged without a World that is Wide.
+	// NeedsWide is set if the plan deletes cluster-scoped objects, but was made without reading every namespace.
 	NeedsWide bool
 }
 
-// node is an object that is to go.
+// node is an object that the plan deletes.
 type node struct {
 	*Object
 	named bool
@@ -86,12 +87,12 @@ type planner struct {
 	named map[*Object]bool
 	// own has the deployers that installed this app.
 	own map[Deployer]bool
-	// replaced objects have only the name of one that is wanted.
+	// replaced holds the objects that have a wanted object's name but another UID.
 	replaced map[*Object]bool
-	// stays has why an object must not be destroyed.
+	// stays holds the reason why an object must not be deleted, and doomed holds the objects to delete.
 	stays  map[*Object]string
 	doomed map[*Object]*node
-	// queue has the doomed in the order in which they were found.
+	// queue lists the doomed objects in the order in which they were found.
 	queue []*node
 	plan  Plan
 }
@@ -120,7 +121,7 @@ func Make(w *World, in Input) Plan {
 	return p.plan
 }
 
-// find sorts the wanted into live objects and entries for the rest.
+// find returns the wanted objects that exist, and a finished entry for each of the others.
 func (p *planner) find() (roots []*Object, rest []Entry) {
 	wanted := slices.SortedStableFunc(slices.Values(p.Wanted), func(a, b Wanted) int { return KeyOf(a.Ref).compare(KeyOf(b.Ref)) })
 	for _, want := range slices.CompactFunc(wanted, func(a, b Wanted) bool { return KeyOf(a.Ref) == KeyOf(b.Ref) }) {
@@ -128,7 +129,8 @@ func (p *planner) find() (roots []*Object, rest []Entry) {
 		named := want.Earlier == nil || want.Earlier.Named
 		switch state, reason := p.standing(want); {
 		case state == api.AppPresent && (named || o.Terminating || want.Earlier.Kind == PersistentVolume.Kind):
-			// What was to follow an owner or a claim is still waited for, once that is gone.
+			// A dependent or a volume from the approved plan is still waited for, even if its owner or PVC is already
+			// gone.
 			roots, p.named[o] = append(roots, o), named
 		case state != api.AppPresent && (named || o == nil):
 			rest = append(rest, Entry{AppItem: api.AppItem{AppRef: want.Ref, UID: want.UID, State: state, Reason: reason}, Named: named})
@@ -143,13 +145,13 @@ func (p *planner) find() (roots []*Object, rest []Entry) {
 	return roots, rest
 }
 
-// Standing says whether the object of a reference is there. uid, if set, is what it had when it was last seen.
+// Standing says whether the referenced object exists, and gives a reason if not. uid is its last known UID, or "".
 func (w *World) Standing(ref api.AppRef, uid string) (api.AppState, string) {
 	key := KeyOf(ref)
 	_, served := w.Kinds[key.GroupKind]
 	switch o := w.Get(key); {
 	case o != nil && uid != "" && o.UID != uid:
-		return api.AppReplaced, "it was deleted and made again under the same name; the new one is left alone"
+		return api.AppReplaced, reasonReplaced
 	case o != nil:
 		return api.AppPresent, ""
 	case w.Blind(key.GroupKind) != "":
@@ -171,9 +173,9 @@ func (p *planner) standing(want Wanted) (api.AppState, string) {
 	case api.AppPlanned, api.AppKept:
 		return state, reason
 	case api.AppUnknown:
-		return api.AppUnknown, "it could not be seen when the plan was made; preview again"
+		return api.AppUnknown, "it could not be seen when the plan was made; run drydock app preview for a new plan"
 	}
-	return api.AppReplaced, "it was made after the plan, and is left alone"
+	return api.AppReplaced, "it was created after the plan, and is left alone"
 }
 
 func (p *planner) spared(o *Object, held map[*Object]string) Entry {
@@ -184,7 +186,8 @@ func (p *planner) spared(o *Object, held map[*Object]string) Entry {
 	return Entry{AppItem: item, Named: p.named[o]}
 }
 
-// bystanders are the marked objects that nobody named, for whose sake a Namespace or a CRD stays.
+// bystanders returns the objects that the request does not name, but whose mark to be kept saves their Namespace, CRD
+// or owner from deletion.
 func (p *planner) bystanders(roots []*Object) (entries []Entry) {
 	seen := map[*Object]bool{}
 	for _, root := range roots {
@@ -197,7 +200,7 @@ func (p *planner) bystanders(roots []*Object) (entries []Entry) {
 	return entries
 }
 
-// waves numbers the ranks that have objects.
+// waves sorts the objects to delete, groups them into numbered waves by rank, and returns their entries.
 func (p *planner) waves() (entries []Entry) {
 	nodes := slices.SortedFunc(slices.Values(p.queue), func(a, b *node) int {
 		return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.depth, b.depth), a.compare(b.Key))
@@ -217,7 +220,7 @@ func (p *planner) waves() (entries []Entry) {
 		if d, foreign := p.foreignDeployer(n.Object); foreign {
 			e.Reason = strings.TrimPrefix(e.Reason+"; it belongs to "+p.title(d), "; ")
 		}
-		// An object of no app that is already on its way out loses nothing.
+		// An object that belongs to no app and is already terminating needs no --cascade.
 		e.Outside = owner != p.App && (owner != "" || !n.Terminating)
 		e.Finalizers = Finalizers(n.Object, n.operator, false)
 		if volume := p.volumeOf(n.Object); volume != nil {
@@ -228,7 +231,7 @@ func (p *planner) waves() (entries []Entry) {
 	return entries
 }
 
-// Finalizers names an object's finalizers with their likely owners, and Kubernetes' own only if all is set.
+// Finalizers lists an object's finalizers with their likely owners. It includes Kubernetes' own only if all is set.
 func Finalizers(o *Object, operator string, all bool) (named []api.AppFinalizer) {
 	for _, f := range o.Finalizers {
 		if all || builtInFinalizers[f.Name] == "" {
@@ -240,7 +243,7 @@ func Finalizers(o *Object, operator string, all bool) (named []api.AppFinalizer)
 
 // whose returns the app that an object belongs to, or "".
 func (p *planner) whose(o *Object, depth int) string {
-	const deepest = 32 // owner references can form a cycle
+	const deepest = 32 // Owner references can form a cycle.
 	recorded := p.Recorded[o.Key]
 	other := slices.IndexFunc(recorded, func(app string) bool { return app != p.App })
 	deployer, foreign := p.foreignDeployer(o)
@@ -259,7 +262,7 @@ func (p *planner) whose(o *Object, depth int) string {
 	maker := p.byUID[o.controller()]
 	if o.Volume != nil {
 		if maker = p.claimOf(o); maker == nil {
-			return p.App // only an earlier plan leads to a volume that nobody named and whose claim is gone
+			return p.App // An unnamed volume whose PVC is gone can only have come from this app's earlier plan.
 		}
 	}
 	if maker == nil || depth == deepest {
@@ -268,7 +271,7 @@ func (p *planner) whose(o *Object, depth int) string {
 	return p.whose(maker, depth+1)
 }
 
-// judge finds what no consent makes up for.
+// judge records the obstacles: the reasons to refuse the plan even with --cascade.
 func (p *planner) judge() {
 	object := func(format string, args ...any) {
 		p.plan.Obstacles = append(p.plan.Obstacles, fmt.Sprintf(format, args...))
@@ -276,14 +279,14 @@ func (p *planner) judge() {
 	for _, n := range p.queue {
 		switch home := n.Home(); {
 		case home != "" && !slices.Contains(p.Namespaces, home):
-			object("%s would go, and the worker may not delete in namespace %s", n.Key, home)
+			object("%s would be deleted, but the worker may not delete in namespace %s", n.Key, home)
 		case n.System && len(n.Calls) == 0:
 			// An APIService that calls a Service is an extension's, whatever label it has copied.
 			object("%s is part of Kubernetes itself", n.Key)
 		}
 		p.plan.NeedsWide = p.plan.NeedsWide || (n.Namespace == "" && !n.passive && !p.Wide)
 	}
-	// Without its operator, a custom resource that could not be seen might never go.
+	// If the plan deleted the operator, a custom resource that could not be read might never be finalized.
 	for _, e := range p.plan.Entries {
 		if kind := KeyOf(e.AppRef).GroupKind; e.State == api.AppUnknown && e.Named && p.Kinds[kind].CRD != "" && p.Unreadable[kind] != "" {
 			object("%s cannot be seen: %s", e.AppRef, e.Reason)
@@ -296,7 +299,7 @@ func (p *planner) judge() {
 	}
 }
 
-// Some lists the first few of many things.
+// Some joins the first ten items for a message, and says how many more there are.
 func Some(things []string) string {
 	const few = 10
 	if len(things) > few {

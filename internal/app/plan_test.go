@@ -170,7 +170,7 @@ func randomScene(r *rand.Rand) *scene {
 	return s
 }
 
-// destroyed is what Kubernetes would take with these objects.
+// destroyed returns everything that Kubernetes would delete along with these objects.
 func destroyed(s *scene, gone map[string]bool) map[string]bool {
 	for before := -1; before != len(gone); {
 		before = len(gone)
@@ -215,7 +215,7 @@ func TestAPlanListsAllThatItDestroys(t *testing.T) {
 func TestAForgottenNamespaceIsHintedAt(t *testing.T) {
 	s := newScene()
 	s.input.Wanted = []Wanted{{Ref: s.Resolve(api.AppRef{APIVersion: "v1", Kind: "ConfigMap", Name: "settings"}, "")}}
-	require.Contains(t, fmt.Sprint(s.plan().Report.Warnings), "-n gives another")
+	require.Contains(t, fmt.Sprint(s.plan().Report.Warnings), "add -n NAMESPACE")
 }
 
 func TestWhatCannotBeSeenIsNeverMissing(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// close finds all that would go with the roots. Sparing one object can spare others, so it goes round
-// until nothing more is spared. It returns the Namespaces that stay because their contents cannot be seen.
+// close finds everything that would be deleted along with the roots. Keeping one object can force others to be kept, so
+// it repeats until nothing changes. It returns the Namespaces that stay because their contents cannot be read.
 func (p *planner) close(roots []*Object) (held map[*Object]string) {
 	p.stays, held = map[*Object]string{}, map[*Object]string{}
 	p.spareMarked()
@@ -40,7 +40,7 @@ func (p *planner) doom(o *Object, reason string) *node {
 	return p.doomed[o]
 }
 
-// follow dooms what goes with n, or would be broken without it.
+// follow adds to the plan the objects that Kubernetes would delete with n, or that would be broken without it.
 func (p *planner) follow(n *node, callers []*Object) {
 	for _, o := range p.dependents[n.UID] {
 		// The garbage collector keeps an object for as long as one of its owners is there.
@@ -72,11 +72,9 @@ func (p *planner) follow(n *node, callers []*Object) {
 }
 
 func (p *planner) spareMarked() {
-	for _, namespace := range slices.Sorted(maps.Keys(p.inside)) {
-		for _, o := range p.inside[namespace] {
-			if o.Keep != "" {
-				p.stays[o] = "marked " + o.Keep
-			}
+	for _, o := range p.byUID {
+		if o.Keep != "" {
+			p.stays[o] = "marked " + o.Keep
 		}
 	}
 	for _, o := range slices.SortedFunc(maps.Keys(p.stays), func(a, b *Object) int { return a.compare(b.Key) }) {
@@ -95,7 +93,7 @@ func (p *planner) spareMarked() {
 	}
 }
 
-// spareNeeded spares the doomed that something which stays cannot do without.
+// spareNeeded takes out of the plan the objects that a remaining object cannot do without.
 func (p *planner) spareNeeded(held map[*Object]string) {
 	leaving := func(group string) bool {
 		return slices.ContainsFunc(p.byKind[APIService], func(o *Object) bool {
@@ -137,7 +135,7 @@ func (p *planner) spare(o *Object, reason string) {
 	}
 }
 
-// spareHolders spares whatever would take o with it.
+// spareHolders keeps everything whose deletion would destroy o: its Namespace, its CRD, its owners and a volume's PVC.
 func (p *planner) spareHolders(o *Object) {
 	reason := "it holds " + o.String() + ", which is kept"
 	p.spare(p.Get(Key{GroupKind: Namespace, Name: o.Namespace}), reason)
@@ -150,8 +148,8 @@ func (p *planner) spareHolders(o *Object) {
 	}
 }
 
-// claimOf returns the claim that a volume is bound to, or nil. If that claim's namespace was not read,
-// the World is not Wide, and no volume is deleted on its word.
+// claimOf returns the PVC that a volume is bound to, or nil. The result is also nil if the PVC's namespace was not
+// read, which is safe because a volume is deleted only after every namespace has been read.
 func (w *World) claimOf(volume *Object) *Object {
 	if volume.Volume == nil {
 		return nil
@@ -159,7 +157,7 @@ func (w *World) claimOf(volume *Object) *Object {
 	return w.byUID[volume.Volume.ClaimUID]
 }
 
-// volumeOf returns the volume of a claim, or a volume itself.
+// volumeOf returns the volume that is bound to a PVC, o itself if it is a volume, and otherwise nil.
 func (w *World) volumeOf(o *Object) *Object {
 	switch {
 	case o.Volume != nil:

@@ -10,12 +10,12 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// NewReport is the report of an operation that has found nothing yet.
+// NewReport returns the report of an operation that has found nothing yet.
 func NewReport() api.AppReport {
 	return api.AppReport{Counts: map[api.AppState]int{}, Objects: []api.AppItem{}, Warnings: []api.Warning{}}
 }
 
-// Summarize puts the entries into a report: all of their counts, and those that most deserve a look.
+// Summarize counts the entries by state, and lists in the report as many as fit, preferring those that need attention.
 func Summarize(report *api.AppReport, entries []Entry) {
 	report.Counts, report.Objects = map[api.AppState]int{}, []api.AppItem{}
 	chosen := make([]int, len(entries))
@@ -112,7 +112,7 @@ func (p *planner) addWarnings() {
 		p.warn(p.App, "no object was found for this app")
 	}
 	if len(p.queue) == 0 && slices.ContainsFunc(p.plan.Entries, func(e Entry) bool { return e.State == api.AppSkipped && e.Namespace == "default" }) {
-		p.warn(p.App, "there is nothing to delete; objects that name no namespace were looked for in default, and -n gives another")
+		p.warn(p.App, "there is nothing to delete; objects that name no namespace were looked for in the namespace default; to look in another, add -n NAMESPACE")
 	}
 	synced := map[string]int{}
 	for _, n := range p.queue {
@@ -130,16 +130,16 @@ func (p *planner) addWarnings() {
 		blind[kind.String()] = why
 	}
 	for _, what := range slices.Sorted(maps.Keys(blind)) {
-		p.warn(what, "its objects cannot be seen, nor whether they depend on the app's: %s", blind[what])
+		p.warn(what, "its objects cannot be seen, so it is unknown whether any of them depends on the app: %s", blind[what])
 	}
 	for _, e := range p.plan.Entries {
 		if o := p.Get(KeyOf(e.AppRef)); e.State == api.AppKept && o != nil && o.awaitsOperator() {
-			p.warn(e.String(), "it stays with a finalizer, which nothing may be left to clear")
+			p.warn(e.String(), "it is kept but has a finalizer, and the controller that clears it may be deleted with the app")
 		}
 	}
 }
 
-// warnOfAdoptions gives the two ways on that do not delete the named objects of another deployer.
+// warnOfAdoptions warns if named objects belong to another deployer, and tells the user the two ways to continue.
 func (p *planner) warnOfAdoptions() {
 	var deployers []Deployer
 	adopted := map[Deployer][]*node{}
@@ -168,8 +168,8 @@ func (p *planner) warnOfAdoptions() {
 	}
 }
 
-// warnOfUninstall is for the user who would finish with "helm uninstall". Helm keeps only what its stored manifest
-// marks, so it would delete most of what a plan keeps.
+// warnOfUninstall warns against finishing with "helm uninstall". Helm keeps only what its stored manifest marks, so it
+// would delete most of what the plan keeps.
 func (p *planner) warnOfUninstall() {
 	if !slices.ContainsFunc(p.plan.Entries, func(e Entry) bool { return e.Named && e.State == api.AppKept }) {
 		return

@@ -57,7 +57,7 @@ func isSystemRBAC(meta *metav1.ObjectMeta) bool {
 	if slices.Contains(boundRoles, meta.Name) || (ofController && slices.Contains(controllerRoles, controller)) {
 		return true
 	}
-	// Those of other versions and feature gates are known by who wrote them.
+	// Roles from other Kubernetes versions and feature gates are recognized by their field manager.
 	byAPIServer := slices.ContainsFunc(meta.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == "kube-apiserver" })
 	return byAPIServer && strings.HasPrefix(meta.Name, "system:")
 }

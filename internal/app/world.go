@@ -10,23 +10,24 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// Details are the few facts that come from an object's body. Each is for some kinds only.
+// Details holds the few facts that come from an object's body and not its metadata. Each applies to some kinds only.
 type Details struct {
 	// Calls are the Services behind a webhook configuration, an APIService or a CRD's conversion.
 	Calls []Key
-	// Selector is a Service's. Down is set if it has no ready endpoint.
+	// Selector is a Service's pod selector. Down is set if the Service has no ready endpoint.
 	Selector map[string]string
 	Down     bool
 
-	// PodLabels, Account, Uses and Names are a workload's. Names are what its program may call itself.
+	// These describe a workload: its pods' labels, its service account, the objects that its pods refer to, and the
+	// names that its program might use as a field manager or in a finalizer.
 	PodLabels map[string]string
 	Account   string
 	Uses      []Key
 	Names     []string
-	// ClaimPrefixes begin the names of a StatefulSet's claims.
+	// ClaimPrefixes are the prefixes of the names of a StatefulSet's PVCs.
 	ClaimPrefixes []string
 
-	// Role and Subjects are a binding's, and Rules a role's. Subjects are user and group names.
+	// Role and Subjects come from a binding, and Rules from a role. Subjects are user and group names.
 	Role     Key
 	Subjects []string
 	Rules    []rbacv1.PolicyRule
@@ -43,11 +44,11 @@ type Volume struct {
 	Capacity, Reclaim, ProvisionedBy string
 	// Driver is its CSI driver, or else its provisioner.
 	Driver string
-	// Released is set once its claim is gone.
+	// Released is set once the volume's PVC is gone.
 	Released bool
 }
 
-// World is the part of a cluster that an app's deletion could touch, at one time.
+// World is a snapshot of the part of a cluster that an app's deletion could affect.
 type World struct {
 	Catalog
 	// Wide is set if every namespace was read, and not only the app's.
@@ -61,7 +62,7 @@ type World struct {
 	inside     map[string][]*Object
 	dependents map[string][]*Object
 	defined    map[string]schema.GroupKind
-	// deployed has the deployers that have an object, and titles the names of those that have a record.
+	// deployed holds the deployers that have at least one object. titles holds the readable names from their records.
 	deployed map[Deployer]bool
 	titles   map[Deployer]string
 }
@@ -76,7 +77,7 @@ func NewWorld(catalog Catalog, objects []*Object) *World {
 	slices.SortFunc(objects, func(a, b *Object) int { return a.compare(b.Key) })
 	for _, o := range objects {
 		if twin := w.byUID[o.UID]; twin != nil {
-			w.byKey[o.Key] = twin // one object, served by two groups
+			w.byKey[o.Key] = twin // Two API groups serve the same object.
 			continue
 		}
 		w.byKey[o.Key], w.byUID[o.UID] = o, o
@@ -102,7 +103,7 @@ func NewWorld(catalog Catalog, objects []*Object) *World {
 // Get returns the object of a key, or nil.
 func (w *World) Get(key Key) *Object { return w.byKey[key] }
 
-// Lacks reports whether an object is newer than the World, and would need consent.
+// Lacks reports whether an object is missing from the snapshot, and is not one that may be deleted without approval.
 func (w *World) Lacks(o *Object) bool { return w.byUID[o.UID] == nil && !w.furniture(o) }
 
 // OfKind returns the objects of these kinds.
@@ -117,7 +118,7 @@ func (w *World) ref(o *Object) api.AppRef {
 	return api.AppRef{APIVersion: w.Kinds[o.GroupKind].Resource.GroupVersion().String(), Kind: o.Kind, Namespace: o.Namespace, Name: o.Name}
 }
 
-// contents are what Kubernetes destroys with a Namespace or a CRD.
+// contents returns the objects that Kubernetes deletes with a Namespace or a CRD.
 func (w *World) contents(o *Object) []*Object {
 	switch o.GroupKind {
 	case Namespace:
@@ -128,8 +129,8 @@ func (w *World) contents(o *Object) []*Object {
 	return nil
 }
 
-// hidden returns why some of the contents of a Namespace or a CRD cannot be seen, or "". A group whose
-// APIService is leaving will have no objects by then.
+// hidden returns the reason why some contents of a Namespace or a CRD cannot be read, or "". It ignores the API groups
+// for which leaving is true: the plan deletes their APIService, so they will have no objects by then.
 func (w *World) hidden(o *Object, leaving func(group string) bool) string {
 	switch o.GroupKind {
 	case CRD:
@@ -149,7 +150,8 @@ func (w *World) hidden(o *Object, leaving func(group string) bool) string {
 	return ""
 }
 
-// furniture is what comes with any namespace, or is worthless without it. It needs nobody's consent.
+// furniture reports whether an object comes with every namespace or is worthless without it, as the default
+// ServiceAccount and Events are. Deleting such an object needs no approval.
 func (w *World) furniture(o *Object) bool {
 	if o.App != "" || o.Keep != "" {
 		return false
@@ -167,7 +169,8 @@ func (w *World) furniture(o *Object) bool {
 		account := w.byUID[o.controller()]
 		return account != nil && account.GroupKind == ServiceAccount && w.furniture(account)
 	case RoleBinding:
-		// The worker's own permissions there, which it needs to the end.
+		// This binding gives the worker its permissions in the namespace, so it must last until the namespace is
+		// deleted.
 		return slices.Equal(o.Subjects, []string{w.Self})
 	case Role:
 		return slices.ContainsFunc(w.byKind[RoleBinding], func(binding *Object) bool { return binding.Role == o.Key && w.furniture(binding) })

@@ -21,22 +21,24 @@ func TestReadRefsTakesWhatEditorsAndShellsWrite(t *testing.T) {
 		return text
 	}
 	for name, text := range map[string]string{
-		"plain":               plain,
-		"no final newline":    strings.TrimSpace(plain),
-		"CRLF":                strings.ReplaceAll(plain, "\n", "\r\n"),
-		"CR":                  strings.ReplaceAll(plain, "\n", "\r"),
-		"BOM":                 "\ufeff" + plain,
-		"joined files":        "\ufeffapp:v1\n\ufeff" + pinned,
-		"Latin-1":             strings.ReplaceAll(plain, "é", "\xe9"),
-		"kubectl's jsonpath":  "app:v1 " + pinned,
-		"UTF-16 LE":           utf16(unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16 BE":           utf16(unicode.BigEndian, unicode.UseBOM),
-		"UTF-16 LE, unmarked": utf16(unicode.LittleEndian, unicode.IgnoreBOM),
-		"UTF-16 BE, unmarked": utf16(unicode.BigEndian, unicode.IgnoreBOM),
+		"plain":              plain,
+		"no final newline":   strings.TrimSpace(plain),
+		"CRLF":               strings.ReplaceAll(plain, "\n", "\r\n"),
+		"CR":                 strings.ReplaceAll(plain, "\n", "\r"),
+		"BOM":                "\ufeff" + plain,
+		"joined files":       "\ufeffapp:v1\n\ufeff" + pinned,
+		"Latin-1":            strings.ReplaceAll(plain, "é", "\xe9"),
+		"kubectl's jsonpath": "app:v1 " + pinned,
+		"UTF-16 LE":          utf16(unicode.LittleEndian, unicode.UseBOM),
+		"UTF-16 BE":          utf16(unicode.BigEndian, unicode.UseBOM),
 	} {
 		refs, err := ReadRefs("list", strings.NewReader(text))
 		require.NoError(t, err, name)
 		require.Equal(t, []string{"app:v1", pinned}, refs, name)
+	}
+	for _, order := range []unicode.Endianness{unicode.LittleEndian, unicode.BigEndian} {
+		_, err := ReadRefs("list", strings.NewReader(utf16(order, unicode.IgnoreBOM)))
+		require.Equal(t, api.CauseBadInput, api.CauseOf(err), "UTF-16 without a byte-order mark must be refused, not misread")
 	}
 }
 

@@ -45,13 +45,13 @@ func (n Node) JSON(t reflect.Type) (json.RawMessage, error) {
 	case t.Kind() == reflect.Slice:
 		return n.encodeList(t.Elem())
 	case t.Kind() == reflect.String && n.resolved().Kind == yaml.ScalarNode:
-		// As written: a tag such as 1.10 must not pass through a number.
+		// Take the text as it is written, so that an image tag such as 1.10 does not become the number 1.1.
 		return json.Marshal(n.resolved().Value)
 	}
 	return n.encodeLeaf(t)
 }
 
-// opaque types read their own JSON.
+// opaque reports whether a type decodes its own JSON, so that its fields cannot be checked here.
 func opaque(t reflect.Type) bool {
 	return reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()) || t == reflect.TypeFor[[]byte]()
 }
@@ -64,7 +64,7 @@ func (n Node) encodeFields(typeOf func(string) reflect.Type, known ...string) (j
 	object := map[string]json.RawMessage{}
 	for _, field := range fields {
 		if typeOf(field.Name) == nil {
-			return nil, field.Value.Errorf("this takes no fields")
+			return nil, field.Value.Errorf("this section takes no fields; write it as {}")
 		}
 		if object[field.Name], err = field.Value.JSON(typeOf(field.Name)); err != nil {
 			return nil, err
@@ -103,7 +103,7 @@ func (n Node) encodeLeaf(t reflect.Type) (json.RawMessage, error) {
 	case t.Kind() == reflect.Bool:
 		return nil, n.Errorf("expected true or false")
 	case t.Kind() == reflect.String:
-		return nil, n.Errorf("expected one piece of text")
+		return nil, n.Errorf("expected a string, not a list or a mapping")
 	}
 	return nil, n.Errorf("expected a whole number")
 }
@@ -122,7 +122,7 @@ func FieldTypes(t reflect.Type) map[string]reflect.Type {
 	return types
 }
 
-// DecodePart reads a mapping into a struct, apart from the fields of the other names, which it returns.
+// DecodePart reads a mapping into a struct. The mapping may also have the keys in others, whose entries it returns.
 func DecodePart[T any](n Node, into *T, others []string) (rest []Field, err error) {
 	types := FieldTypes(reflect.TypeFor[T]())
 	fields, err := n.Fields(append(slices.Sorted(maps.Keys(types)), others...)...)

@@ -4,9 +4,7 @@ package strictyaml
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,17 +12,17 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/textfile"
 )
 
-// Node is one value of a file.
+// Node is one value in a file, together with its position for error messages.
 type Node struct {
 	file, path string
 	line       int
 	yaml       *yaml.Node
 }
 
-var syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+// errorPrefix matches how an error of the YAML library or of Budget begins, and captures its line number.
+var errorPrefix = regexp.MustCompile(`^(?:yaml: )?(?:line (\d+): )?`)
 
 // Parse reads a file of one document.
 func Parse(file string, text []byte) (Node, error) {
@@ -32,28 +30,17 @@ func Parse(file string, text []byte) (Node, error) {
 		// JSON may be indented with tabs and may escape slashes. YAML allows neither.
 		text = jsonAsYAML(text)
 	}
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	var root *yaml.Node
-	for {
-		var document yaml.Node
-		err := decoder.Decode(&document)
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err != nil {
-			return Node{}, api.BadInput("%s%s", strings.Replace(file+syntaxError.ReplaceAllString(err.Error(), ":$1: "), ":: ", ": ", 1), textfile.YAMLHint(text))
-		}
-		if value := document.Content[0]; value.Tag != "!!null" && root != nil {
-			return Node{}, api.BadInput("%s:%d: a second document begins here, and the file may have only one", file, value.Line)
-		} else if value.Tag != "!!null" {
-			root = value
-		}
+	budget := Budget{Limit: maxExpanded}
+	root, err := budget.Parse(text)
+	if root != nil {
+		err = checkKeys(root)
+	}
+	if err != nil {
+		prefix := errorPrefix.FindStringSubmatch(err.Error())
+		return Node{}, api.BadInput("%s: %s", strings.TrimSuffix(file+":"+prefix[1], ":"), strings.TrimPrefix(err.Error(), prefix[0]))
 	}
 	if root == nil {
 		return Node{}, api.BadInput("%s is empty", file)
-	}
-	if _, err := (sizes{file, map[*yaml.Node]int{}}).of(root); err != nil {
-		return Node{}, err
 	}
 	return Node{file: file, line: root.Line, yaml: root}, nil
 }
@@ -72,7 +59,7 @@ func jsonAsYAML(text []byte) []byte {
 	})
 }
 
-// Path leads from the top of the file to the value, as in targets.demo.registry.
+// Path returns the keys that lead from the top of the file to the value, as in targets.demo.registry.
 func (n Node) Path() string { return n.path }
 
 // Errorf makes a BadInput error that says where the value is.
@@ -99,14 +86,14 @@ func (n Node) resolved() *yaml.Node {
 
 func (n Node) null() bool { return n.resolved().Tag == "!!null" }
 
-// Fields returns a mapping's entries in their order. If any names are given, all others are errors.
+// Fields returns a mapping's entries in order. If known is not empty, any other key is an error.
 func (n Node) Fields(known ...string) ([]Field, error) {
 	mapping := n.resolved()
 	if n.null() {
 		return nil, nil
 	}
 	if mapping.Kind != yaml.MappingNode {
-		return nil, n.Errorf("expected names with values, such as name: value")
+		return nil, n.Errorf("expected a mapping, such as name: value")
 	}
 	var fields, merged []Field
 	for pair := range slices.Chunk(mapping.Content, 2) {

@@ -8,7 +8,7 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// Schema is as much of JSON Schema as describes what Decode accepts.
+// Schema is the subset of JSON Schema that is needed to describe what Decode accepts.
 type Schema struct {
 	Dialect    string             `json:"$schema,omitempty"`
 	Title      string             `json:"title,omitempty"`
@@ -49,8 +49,8 @@ func SchemaOf(t reflect.Type) *Schema {
 	return &Schema{Type: "integer"}
 }
 
-// MapOf describes an object with any names, whose values are alike.
+// MapOf describes an object that may have any keys, and whose values all have the given schema.
 func MapOf(value *Schema) *Schema {
-	encoded, _ := json.Marshal(value) // a Schema always encodes
+	encoded, _ := json.Marshal(value) // Encoding a Schema cannot fail.
 	return &Schema{Type: "object", Additional: encoded}
 }

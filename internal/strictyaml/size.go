@@ -1,72 +1,97 @@
 package strictyaml
 
 import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
 	"github.com/dustin/go-humanize"
 	"go.yaml.in/yaml/v3"
-
-	"github.com/drydock-ops/drydock/api"
 )
 
 const (
-	// maxExpanded bounds a document in which each alias is replaced by what it stands for.
+	// maxExpanded bounds the size of a file for Parse, with each alias replaced by what it stands for.
 	maxExpanded = 16 << 20
-	// valueOverhead is what each value counts besides its text, so that empty ones are not free.
+	// valueOverhead is added to the size of each value, so that empty values count too.
 	valueOverhead = 8
-	// maxKeys bounds one mapping: merging keys, and the library's own decoder, take quadratic time.
+	// maxKeys bounds one mapping, because merging keys and the library's own decoder take quadratic time.
 	maxKeys = 10_000
-	// measuring stands for the size of an anchor whose content is still being measured.
-	measuring = -1
 )
 
-// sizes measures a document without expanding its aliases, and refuses one that could not be decoded quickly.
-type sizes struct {
-	file    string
+// Budget limits how large the documents of one file may be in total, once their aliases are written out. It measures
+// them without expanding anything, so a few lines of nested aliases cannot exhaust memory.
+type Budget struct {
+	// Limit is in bytes.
+	Limit int
+	used  int
+	// anchors holds the size of each anchored value whose end has been reached.
 	anchors map[*yaml.Node]int
 }
 
-func (s sizes) of(n *yaml.Node) (int, error) {
-	if n.Kind == yaml.AliasNode && s.anchors[n.Alias] == measuring {
-		return 0, api.BadInput("%s:%d: the anchor &%s contains itself", s.file, n.Line, n.Value)
-	} else if n.Kind == yaml.AliasNode {
-		return s.anchors[n.Alias], nil
-	}
-	if err := s.checkKeys(n); err != nil {
-		return 0, err
-	}
-	if n.Anchor != "" {
-		s.anchors[n] = measuring
-	}
-	total := valueOverhead + len(n.Value)
-	for _, child := range n.Content {
-		size, err := s.of(child)
-		if err != nil {
-			return 0, err
+// Parse parses text that has at most one document, and counts it against the budget. The root is nil if there is none.
+func (b *Budget) Parse(text []byte) (root *yaml.Node, err error) {
+	b.anchors = map[*yaml.Node]int{}
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil:
+			return nil, fmt.Errorf("%w%s", err, syntaxHint(text))
+		case document.Content[0].Tag == "!!null":
+			continue
+		case root != nil:
+			return nil, fmt.Errorf("line %d: a second document begins here, and only one is allowed", document.Content[0].Line)
 		}
-		if total += size; total > maxExpanded {
-			return 0, api.BadInput("%s:%d: with its aliases written out, the file is larger than the limit of %s",
-				s.file, child.Line, humanize.IBytes(maxExpanded))
+		root = document.Content[0]
+		if err := b.measure(root); err != nil {
+			return nil, err
 		}
 	}
-	if n.Anchor != "" {
-		s.anchors[n] = total
-	}
-	return total, nil
 }
 
-func (s sizes) checkKeys(n *yaml.Node) error {
-	if n.Kind != yaml.MappingNode {
-		return nil
+func (b *Budget) measure(n *yaml.Node) error {
+	size, ended := b.anchors[n.Alias]
+	if n.Kind == yaml.AliasNode && !ended {
+		return fmt.Errorf("line %d: the anchor &%.80s contains itself", n.Line, n.Value)
 	}
-	if count := len(n.Content) / 2; count > maxKeys {
-		return api.BadInput("%s:%d: this mapping has %d keys, and the limit is %d", s.file, n.Line, count, maxKeys)
+	before := b.used
+	b.used += valueOverhead + len(n.Value) + size
+	if b.used > b.Limit {
+		return fmt.Errorf("line %d: with its aliases written out, the file is larger than the limit of %s", n.Line, humanize.IBytes(uint64(b.Limit)))
 	}
-	lines := map[string]int{}
-	for i := 0; i < len(n.Content); i += 2 {
-		key := n.Content[i]
-		if line, ok := lines[key.Value]; ok {
-			return api.BadInput("%s:%d: mapping key %q already defined at line %d", s.file, key.Line, key.Value, line)
+	for _, child := range n.Content {
+		if err := b.measure(child); err != nil {
+			return err
 		}
-		lines[key.Value] = key.Line
+	}
+	if n.Anchor != "" {
+		b.anchors[n] = b.used - before
+	}
+	return nil
+}
+
+// checkKeys returns an error if a mapping at or below n repeats a key, or has too many.
+func checkKeys(n *yaml.Node) error {
+	if n.Kind == yaml.MappingNode {
+		if count := len(n.Content) / 2; count > maxKeys {
+			return fmt.Errorf("line %d: this mapping has %d keys, and the limit is %d", n.Line, count, maxKeys)
+		}
+		lines := map[string]int{}
+		for pair := range slices.Chunk(n.Content, 2) {
+			key := pair[0]
+			if line, ok := lines[key.Value]; ok {
+				return fmt.Errorf("line %d: mapping key %q already defined at line %d", key.Line, key.Value, line)
+			}
+			lines[key.Value] = key.Line
+		}
+	}
+	for _, child := range n.Content {
+		if err := checkKeys(child); err != nil {
+			return err
+		}
 	}
 	return nil
 }

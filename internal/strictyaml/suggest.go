@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Suggest ends a message about an unknown name: with the likely spelling, or else with the known names.
+// Suggest returns the end of a message about an unknown name: the likely spelling, or else the list of known names.
 func Suggest(name string, known []string) string {
 	plain := strings.NewReplacer("_", "", "-", "").Replace
 	best, least := "", 1+max(2, len(name)/3)

@@ -16,7 +16,7 @@ func (c *Client) may(ctx context.Context, attributes authorizationv1.ResourceAtt
 	review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &attributes}}
 	review, err := c.cluster.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
 	if err != nil {
-		return false, fmt.Errorf("asking Kubernetes for our permissions: %w", err)
+		return false, fmt.Errorf("checking the worker's permissions with Kubernetes: %w", err)
 	}
 	return review.Status.Allowed, nil
 }
@@ -26,13 +26,13 @@ func (c *Client) SeesAll(ctx context.Context) (bool, error) {
 	return c.may(ctx, authorizationv1.ResourceAttributes{Verb: "list", Group: "*", Resource: "*"})
 }
 
-// Denied returns the deletions of a plan that the worker may not make.
+// Denied describes each kind and namespace in which the plan deletes objects but the worker has no permission to.
 func (c *Client) Denied(ctx context.Context, entries []app.Entry) (denied []string, err error) {
 	asked := map[shelf]bool{}
 	for _, e := range entries {
 		s := shelf{app.KeyOf(e.AppRef).GroupKind, e.Namespace}
 		if s.kind == app.Namespace {
-			s.namespace = e.Name // as the API server has it
+			s.namespace = e.Name // The API server authorizes a request for a Namespace within that namespace.
 		}
 		if e.State != api.AppPlanned || e.Passive || asked[s] {
 			continue

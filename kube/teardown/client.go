@@ -1,4 +1,5 @@
-// Package teardown reads what an application's deletion could touch, and deletes objects of any kind.
+// Package teardown reads the objects that an application's deletion could affect, and deletes objects of any kind. It
+// is part of Drydock's implementation and is not meant for other programs.
 package teardown
 
 import (
@@ -27,7 +28,7 @@ const (
 	deletesInFlight = 32
 )
 
-// Client is a connection with one fresh view of what the API server serves.
+// Client is a connection to a cluster, together with the kinds that the API server served when Connect was called.
 type Client struct {
 	app.Catalog
 	cluster   *kube.Cluster
@@ -35,14 +36,15 @@ type Client struct {
 	dynamic   dynamic.Interface
 	discovery discovery.DiscoveryInterface
 	label     string
-	// conversions has the Services that convert each CRD's instances.
+	// conversions holds the Services behind each CRD's conversion webhook, by the CRD's name.
 	conversions map[string][]app.Key
 }
 
-// Connect discovers the cluster's kinds. label is the one that names an object's app.
+// Connect discovers the cluster's kinds. label is the key of the label that names an object's app.
 func Connect(ctx context.Context, cluster *kube.Cluster, label string) (_ *Client, err error) {
 	config := rest.CopyConfig(cluster.Config)
-	// The number of requests in flight bounds the load, and the server's own fairness applies.
+	// Client-side rate limiting is off. The limits on concurrent requests and the API server's own priority and
+	// fairness bound the load.
 	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
 	c := &Client{cluster: cluster, label: label}
 	if c.meta, err = metadata.NewForConfig(config); err != nil {
@@ -57,7 +59,7 @@ func Connect(ctx context.Context, cluster *kube.Cluster, label string) (_ *Clien
 	return c, c.discover(ctx)
 }
 
-// shelf is the objects of one kind in one namespace, or in all.
+// shelf identifies one list request: a kind in one namespace, or in all namespaces if namespace is empty.
 type shelf struct {
 	kind      schema.GroupKind
 	namespace string
@@ -85,7 +87,8 @@ func (c *Client) at(s shelf) metadata.ResourceInterface {
 	return c.meta.Resource(c.Kinds[s.kind].Resource).Namespace(s.namespace)
 }
 
-// list returns the objects of a shelf that keep accepts. A kind or a namespace that has gone has none.
+// list returns the objects of a shelf that keep accepts. A kind or a namespace that no longer exists has none. It
+// retries an expired page or a passing 404 itself, because failing the activity would repeat every other list too.
 func (c *Client) list(ctx context.Context, s shelf, options metav1.ListOptions, keep func(*app.Object) bool) (objects []*app.Object, version string, err error) {
 	const attempts = 3
 	for attempt := 1; ; attempt++ {
@@ -107,7 +110,8 @@ func (c *Client) list(ctx context.Context, s shelf, options metav1.ListOptions, 
 	}
 }
 
-// kindGone asks afresh, because a 404 can also come from a server that is starting or has dropped one version.
+// kindGone asks the API server whether a kind still exists. A 404 alone does not prove that it is gone: the server may
+// be starting, or may have dropped only one version.
 func (c *Client) kindGone(ctx context.Context, kind schema.GroupKind) bool {
 	if name := c.Kinds[kind].CRD; name != "" {
 		_, err := c.meta.Resource(crds).Get(ctx, name, metav1.GetOptions{})
@@ -121,7 +125,8 @@ func (c *Client) kindGone(ctx context.Context, kind schema.GroupKind) bool {
 	return !served && fresh.Blind(kind) == ""
 }
 
-// namespaceGone explains a refusal: the worker's Role goes with its namespace.
+// namespaceGone reports whether a namespace has been deleted. That explains a 403, because the worker's Role is deleted
+// with it.
 func (c *Client) namespaceGone(ctx context.Context, name string) bool {
 	if name == "" {
 		return false

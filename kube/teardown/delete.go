@@ -18,9 +18,10 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// Delete asks for the deletion of each entry that is not passive, and calls sent for it. allowed is
-// asked before every request, and its error stops the rest. An entry that Kubernetes will not delete
-// by the deadline becomes AppLeft, with the reason. Nothing is in flight when Delete returns.
+// Delete requests the deletion of each entry that is not passive, and calls sent once for every entry. It calls allowed
+// before each request, and stops if that returns an error. An entry that Kubernetes rejects, or has not accepted by the
+// deadline, becomes AppLeft with the reason. No request is in flight when Delete returns. Retries happen here, because
+// a workflow's history has no room for an event per object.
 func (c *Client) Delete(ctx context.Context, entries []*app.Entry, deadline time.Time, allowed func() error, sent func()) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(deletesInFlight)
@@ -52,25 +53,26 @@ func (c *Client) Delete(ctx context.Context, entries []*app.Entry, deadline time
 }
 
 func (c *Client) delete(ctx context.Context, e *app.Entry) error {
-	// An abandoned request could still take effect after the operation had reported the object as left.
+	// Do not cancel the request: it could still take effect after the operation had reported the object as left.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
 	defer cancel()
 	kind := app.KeyOf(e.AppRef).GroupKind
 	options := metav1.NewPreconditionDeleteOptions(e.UID)
-	// A workload is gone only with its pods. Anything else keeps its dependents until its finalizers are done.
+	// A workload is deleted in the foreground, so that it is gone only when its pods are. Any other object is deleted
+	// in the background, so that its dependents last until its finalizers have finished.
 	options.PropagationPolicy = new(metav1.DeletePropagationBackground)
 	if kind != app.Pod && slices.Contains(app.Workloads, kind) {
 		options.PropagationPolicy = new(metav1.DeletePropagationForeground)
 	}
 	err := c.at(shelf{kind, e.Namespace}).Delete(ctx, e.Name, *options)
 	if kubemessage.OtherUID(err) {
-		return nil // another object has the name, as Await will see
+		return nil // The name belongs to a new object, which Await will report as replaced.
 	}
 	return kube.IgnoreNotFound(err)
 }
 
-// Await watches until every entry has settled, and updates each with what became of it. The last thing
-// that it does after the deadline is to look once more. waiting is told of the entries that remain.
+// Await watches the entries until each is gone or needs no more waiting, and updates their states. After the deadline
+// it checks once more and returns. It calls waiting with the number of remaining entries, and one of them.
 func (c *Client) Await(ctx context.Context, entries []*app.Entry, deadline time.Time, planned func(uid string) bool, waiting func(int, *app.Entry)) error {
 	refs := make([]api.AppRef, len(entries))
 	for i, e := range entries {
@@ -151,9 +153,9 @@ func (w *wait) observe(name string, o *app.Object) {
 	}
 }
 
-// watch follows changes from a list's version. It reports whether it lasted for as long as it should.
+// watch follows changes from a list's resource version. It returns false if the watch failed or ended early.
 func (w *wait) watch(ctx context.Context, version string, deadline time.Time) bool {
-	// A watch can fall silent without ending, so it is not trusted for long.
+	// A watch can stop delivering events without ending, so the caller lists again at least every 30 seconds.
 	ctx, stop := context.WithTimeout(ctx, min(time.Until(deadline), 30*time.Second))
 	defer stop()
 	options := w.options

@@ -1,6 +1,7 @@
 package teardown
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -18,7 +19,7 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// reader reads one shelf's bodies, and passes on each object's details.
+// reader lists the full objects of one kind, and passes each object's details to a callback.
 type reader func(context.Context, dynamic.ResourceInterface, func(uid string, details *app.Details)) error
 
 func reading[Body any](reduce func(*Body) *app.Details) reader {
@@ -37,12 +38,13 @@ var readers = map[schema.GroupKind]reader{
 	}),
 }
 
-// detail adds what metadata does not tell, for the objects in these namespaces and the cluster-scoped ones.
+// detail adds the facts that are not in the metadata, for objects in these namespaces and for cluster-scoped ones.
 func (c *Client) detail(ctx context.Context, w *app.World, objects []*app.Object, namespaces []string) error {
 	wanted, shelves := map[string]*app.Object{}, map[shelf]reader{}
 	for _, o := range objects {
 		read := readers[o.GroupKind]
-		// A Deployment speaks for its ReplicaSets and pods.
+		// Pods and ReplicaSets that have a controller are not read, because the controller's template has the same
+		// facts.
 		if slices.Contains(app.Workloads, o.GroupKind) && (!o.Controlled() || (o.Kind != "Pod" && o.Kind != "ReplicaSet")) {
 			read = reading(workloadDetails)
 		}
@@ -70,7 +72,7 @@ func (c *Client) detail(ctx context.Context, w *app.World, objects []*app.Object
 	return c.probe(ctx, w)
 }
 
-// addSpecFinalizers adds those that a terminating Namespace has outside its metadata.
+// addSpecFinalizers adds the finalizers that a terminating Namespace has in its spec and not in its metadata.
 func (c *Client) addSpecFinalizers(ctx context.Context, objects []*app.Object) error {
 	for _, o := range objects {
 		if o.GroupKind != app.Namespace || !o.Terminating {
@@ -87,7 +89,7 @@ func (c *Client) addSpecFinalizers(ctx context.Context, objects []*app.Object) e
 	return nil
 }
 
-// probe finds the webhooks' Services that have no ready endpoint.
+// probe sets Down on each webhook's Service that has no ready endpoint.
 func (c *Client) probe(ctx context.Context, w *app.World) error {
 	for _, hook := range w.OfKind(app.ValidatingWebhooks, app.MutatingWebhooks) {
 		for _, key := range hook.Calls {
@@ -111,7 +113,7 @@ func serviceDetails(s *corev1.Service) *app.Details { return &app.Details{Select
 
 func roleDetails(r *rbacv1.Role) *app.Details { return &app.Details{Rules: r.Rules} }
 
-// webhookDetails also reads a mutating configuration, which has the same addresses.
+// webhookDetails also reads a MutatingWebhookConfiguration, whose clientConfig fields are the same.
 func webhookDetails(configuration *admissionv1.ValidatingWebhookConfiguration) *app.Details {
 	d := &app.Details{}
 	for _, webhook := range configuration.Webhooks {
@@ -127,10 +129,7 @@ func bindingDetails(b *rbacv1.RoleBinding) *app.Details {
 	}
 	for _, s := range b.Subjects {
 		if s.Kind == rbacv1.ServiceAccountKind {
-			if s.Namespace == "" {
-				s.Namespace = b.Namespace
-			}
-			s.Name = "system:serviceaccount:" + s.Namespace + ":" + s.Name
+			s.Name = "system:serviceaccount:" + cmp.Or(s.Namespace, b.Namespace) + ":" + s.Name
 		}
 		d.Subjects = append(d.Subjects, s.Name)
 	}

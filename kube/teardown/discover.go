@@ -72,7 +72,8 @@ type definition struct {
 	Status status `json:"status"`
 }
 
-// discover reads discovery, and checks it against the APIServices and CRDs, which it can lag behind.
+// discover reads the discovery API, and corrects it from the APIServices and CRDs, because discovery can lag behind
+// them.
 func (c *Client) discover(ctx context.Context) error {
 	c.Catalog = app.Catalog{
 		Kinds: map[schema.GroupKind]app.Kind{}, Down: map[string]string{},
@@ -118,7 +119,8 @@ func (c *Client) discover(ctx context.Context) error {
 	return c.discoverDefinitions(ctx)
 }
 
-// discoverDefinitions reads in full only the CRDs that discovery does not explain: their schemas are large.
+// discoverDefinitions matches kinds to their CRDs. Schemas are large, so it reads a CRD in full only if discovery does
+// not list its kind or it may have a conversion webhook.
 func (c *Client) discoverDefinitions(ctx context.Context) error {
 	byName := map[string]schema.GroupKind{}
 	for name, kind := range c.Kinds {
@@ -161,7 +163,8 @@ func mayConvert(meta *metav1.ObjectMeta) bool {
 	})
 }
 
-// define prefers the stored version, which can be read while the conversion webhook is down.
+// define adds a CRD's kind to the catalog. It prefers the storage version, which can be read even while the conversion
+// webhook is down.
 func (c *Client) define(name string, d *definition) {
 	resource := schema.GroupVersionResource{Group: d.Spec.Group, Resource: d.Spec.Names.Plural}
 	for _, v := range d.Spec.Versions {
@@ -177,7 +180,7 @@ func (c *Client) define(name string, d *definition) {
 	c.conversions[name] = called(d.Spec.Conversion.Webhook.ClientConfig)
 }
 
-// called returns the Service that a webhook's address leads to, if it plainly does.
+// called returns the Service that a webhook calls, either by reference or through a NAME.NAMESPACE.svc URL.
 func called(config admissionv1.WebhookClientConfig) []app.Key {
 	if s := config.Service; s != nil {
 		return []app.Key{{GroupKind: app.Service, Namespace: s.Namespace, Name: s.Name}}

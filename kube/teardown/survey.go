@@ -18,14 +18,14 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// surroundings are the cluster-scoped kinds that bear on namespaced objects.
+// surroundings lists the cluster-scoped kinds that can affect the deletion of namespaced objects.
 var surroundings = []schema.GroupKind{
 	app.Namespace, app.CRD, app.APIService, app.ValidatingWebhooks, app.MutatingWebhooks,
 	app.PersistentVolume, app.ClusterRole, app.ClusterRoleBinding,
 }
 
-// Survey reads the World around some objects: all that is in their namespaces, where their dependents
-// must be too. A cluster-scoped object can have dependents and instances anywhere, and that takes wide.
+// Survey takes a snapshot of everything in the objects' namespaces, which is where their dependents must be too. Set
+// wide to read every namespace, because a cluster-scoped object can have dependents and instances anywhere.
 func (c *Client) Survey(ctx context.Context, refs []api.AppRef, wide bool) (*app.World, error) {
 	homes, named := map[string]bool{}, map[schema.GroupKind]bool{}
 	for _, ref := range refs {
@@ -60,8 +60,8 @@ func (c *Client) Survey(ctx context.Context, refs []api.AppRef, wide bool) (*app
 	return w, c.detail(ctx, w, objects, namespaces)
 }
 
-// Newcomers returns what has come into a CRD or a Namespace since a Survey, which can take a while.
-// Kubernetes has no precondition on contents, so this is the last thing to do before deleting one.
+// Newcomers names the objects that have appeared in the entries' Namespaces, or as instances of their CRDs, since a
+// Survey. A delete can have no precondition on those contents, so call this immediately before deleting.
 func (c *Client) Newcomers(ctx context.Context, entries []*app.Entry, surveyed *app.World) (names []string, err error) {
 	var shelves []shelf
 	for _, e := range entries {
@@ -97,8 +97,8 @@ func shelvesIn(kind schema.GroupKind, namespaces []string) (shelves []shelf) {
 	return shelves
 }
 
-// gather lists shelves side by side. A custom kind that fails is noted in unreadable, so that one broken
-// extension does not stop everything.
+// gather lists shelves concurrently. If a custom kind cannot be listed, it records that in unreadable and continues, so
+// that one broken extension does not stop everything.
 func (c *Client) gather(ctx context.Context, shelves []shelf, options metav1.ListOptions, unreadable map[schema.GroupKind]string, keep func(*app.Object) bool) (all []*app.Object, err error) {
 	shelves = slices.DeleteFunc(shelves, func(s shelf) bool { return unreadable[s.kind] != "" })
 	var mu sync.Mutex
@@ -120,9 +120,9 @@ func (c *Client) gather(ctx context.Context, shelves []shelf, options metav1.Lis
 	return all, err
 }
 
-// Select returns the objects that match a label selector in these namespaces, and the cluster-scoped ones:
-// of every kind if wide is set, and otherwise of those that a Survey reads anyway. The kinds that could not
-// be searched become Unreadable.
+// Select returns the objects that match a label selector, in these namespaces and at cluster scope. Unless wide is set,
+// it searches only the cluster-scoped kinds that Survey always reads. Kinds that could not be searched are added to
+// Unreadable.
 func (c *Client) Select(ctx context.Context, selector string, namespaces []string, wide bool) (refs []api.AppRef, err error) {
 	var shelves []shelf
 	for name, kind := range c.Kinds {
@@ -141,7 +141,7 @@ func (c *Client) Select(ctx context.Context, selector string, namespaces []strin
 	return refs, err
 }
 
-// Look returns for each resolved reference a World that is just large enough to say whether it is there.
+// Look returns, for each resolved reference, a snapshot that holds just enough to tell whether the object exists.
 func (c *Client) Look(ctx context.Context, refs []api.AppRef) ([]*app.World, error) {
 	worlds := make([]*app.World, len(refs))
 	var group errgroup.Group

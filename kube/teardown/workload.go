@@ -14,7 +14,7 @@ import (
 	"github.com/drydock-ops/drydock/internal/app"
 )
 
-// workload has the place of the pod in each of app.Workloads.
+// workload decodes any kind in app.Workloads. It has a field for each place where those kinds keep their pod spec.
 type workload struct {
 	Metadata metav1.ObjectMeta `json:"metadata"`
 	Spec     struct {
@@ -65,7 +65,8 @@ func (u *usage) use(kind schema.GroupKind, name string) {
 func (u *usage) container(c *corev1.Container) {
 	image, _, _ := strings.Cut(strings.ReplaceAll(path.Base(c.Image), "@", ":"), ":")
 	u.Names = append(u.Names, c.Name, image)
-	// A field manager is by default the program's file name, and a provisioner's name is often a setting.
+	// Collect arguments and values as possible names: a field manager defaults to the program's file name, and a
+	// provisioner's name is often passed as a setting.
 	for _, word := range slices.Concat(c.Command, c.Args) {
 		u.Names = append(u.Names, path.Base(word[strings.LastIndex(word, "=")+1:]))
 	}

@@ -1,4 +1,4 @@
-// Package manifest reads the references out of Kubernetes manifests, and nothing else of them.
+// Package manifest reads which objects a set of Kubernetes manifests names. It keeps none of their contents.
 package manifest
 
 import (
@@ -19,7 +19,7 @@ type Reader struct {
 	Recursive bool
 
 	Refs []api.AppRef
-	// Passed are the subdirectories that it did not enter.
+	// Passed lists the subdirectories that were skipped because Recursive is not set.
 	Passed []string
 	// Warnings say where a manifest was read in a way that its author may not expect.
 	Warnings []string
@@ -32,7 +32,8 @@ func (r *Reader) Read(paths ...string) error {
 		if err := r.path(path); err != nil {
 			return err
 		}
-		// An empty pipe is usually a command that failed.
+		// Empty input usually means that the command before the pipe failed, so it is an error even if other paths have
+		// objects.
 		if len(r.Refs) == before && path == "-" {
 			return api.BadInput("standard input has no Kubernetes object")
 		}
@@ -66,7 +67,7 @@ func (r *Reader) directory(dir string) error {
 		path, name := filepath.Join(dir, entry.Name()), strings.ToLower(entry.Name())
 		switch {
 		case strings.HasPrefix(name, "._"), entry.IsDir() && strings.HasPrefix(name, "."):
-			// macOS's resource forks, and the likes of .git.
+			// Skip macOS resource forks, and hidden directories such as .git.
 		case entry.IsDir() && r.Recursive:
 			err = r.directory(path)
 		case entry.IsDir():

@@ -41,28 +41,27 @@ func TestEveryFormGivesTheSameReferences(t *testing.T) {
 		return "- " + strings.ReplaceAll(strings.TrimSpace(text), "\n", "\n  ") + "\n"
 	}
 	for name, text := range map[string]string{
-		"clean":                    clean,
-		"Helm's":                   "---\n# Source: a\n" + first + "--- # b\n# nothing\n---\n{}\n---\n" + second + "...\n",
-		"a directive":              "%YAML 1.2\n---\n" + clean,
-		"byte-order marks":         "\ufeff" + first + "\ufeff---\n" + second,
-		"UTF-16":                   utf16(unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16, big and unmarked": utf16(unicode.BigEndian, unicode.IgnoreBOM),
-		"a List":                   "apiVersion: v1\nkind: List\nitems:\n" + item(first) + item(second),
-		"a typed list":             "apiVersion: v1\nkind: ConfigMapList\nitems:\n- metadata: {name: a}\n---\n" + second,
-		"JSON values":              firstJSON + secondJSON,
-		"a JSON array":             "[" + firstJSON + "," + secondJSON + "]",
-		"a JSON List":              `{"items": [` + firstJSON + "," + secondJSON + `], "kind": "List", "apiVersion": "v1"}`,
-		"JSON documents":           firstJSON + "\n---\n" + secondJSON,
-		"JSON among YAML":          "# both\n" + firstJSON + "\n---\n" + second,
-		"flow style":               "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}\n---\n" + second,
-		"a bare number":            strings.ReplaceAll(clean, `"`, ""),
-		"harmless repeats":         first + "  labels: {a: b}\n  labels: {c: d}\n  name: a\n---\n" + second,
-		"anchors":                  "x: &name {name: a}\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  <<: *name\n---\n" + second,
-		"a comment on the marker":  first + "---# next\n" + second,
-		"an aliased item":          "x: &a {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}\nkind: List\nitems: [*a]\n---\n" + second,
-		"a generated name":         clean + "---\n{apiVersion: batch/v1, kind: Job, metadata: {generateName: hook-}}",
-		"a template in a body":     first + "data: {a: {{ .Value }}, ~: .nan}\n---\n" + second,
-		"a manifest as data":       first + "data:\n  inner: |\n    ---\n    kind: Secret\n---\n" + second,
+		"clean":                   clean,
+		"Helm's":                  "---\n# Source: a\n" + first + "--- # b\n# nothing\n---\n{}\n---\n" + second + "...\n",
+		"a directive":             "%YAML 1.2\n---\n" + clean,
+		"byte-order marks":        "\ufeff" + first + "\ufeff---\n" + second,
+		"UTF-16":                  utf16(unicode.LittleEndian, unicode.UseBOM),
+		"UTF-16, big-endian":      utf16(unicode.BigEndian, unicode.UseBOM),
+		"a List":                  "apiVersion: v1\nkind: List\nitems:\n" + item(first) + item(second),
+		"a typed list":            "apiVersion: v1\nkind: ConfigMapList\nitems:\n- metadata: {name: a}\n---\n" + second,
+		"JSON values":             firstJSON + secondJSON,
+		"a JSON array":            "[" + firstJSON + "," + secondJSON + "]",
+		"a JSON List":             `{"items": [` + firstJSON + "," + secondJSON + `], "kind": "List", "apiVersion": "v1"}`,
+		"JSON documents":          firstJSON + "\n---\n" + secondJSON,
+		"JSON among YAML":         "# both\n" + firstJSON + "\n---\n" + second,
+		"flow style":              "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}\n---\n" + second,
+		"flow style with quotes":  `{"apiVersion": v1, kind: ConfigMap, metadata: {name: a}}` + "\n---\n" + second,
+		"harmless repeats":        first + "  labels: {a: b}\n  labels: {c: d}\n  name: a\n---\n" + second,
+		"anchors":                 "x: &name {name: a}\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  <<: *name\n---\n" + second,
+		"a comment on the marker": first + "---# next\n" + second,
+		"an aliased item":         "x: &a {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}\nkind: List\nitems: [*a]\n---\n" + second,
+		"a generated name":        clean + "---\n{apiVersion: batch/v1, kind: Job, metadata: {generateName: hook-}}",
+		"a manifest as data":      first + "data:\n  inner: |\n    ---\n    kind: Secret\n---\n" + second,
 	} {
 		t.Run(name, func(t *testing.T) {
 			refs, err := read(text)
@@ -72,22 +71,27 @@ func TestEveryFormGivesTheSameReferences(t *testing.T) {
 	}
 }
 
-func TestAMalformedFileGetsItsLine(t *testing.T) {
+func TestAnErrorNamesTheFirstLineOfItsDocument(t *testing.T) {
+	const unreadable = ": cannot read the document that begins here (its lines are counted from here): "
 	for text, message := range map[string]string{
-		first + "---\nkind: [\n":                                             ":6: did not find expected",
-		first + "---\n" + second + "\tlabels: {}\n":                          ":11: found a tab character",
-		first + "---\n" + second + "spec:\n  a: 1\n b: 2\n  c: 3\n":          ":13: did not find expected key",
-		first + "data:\n  a: \"open\n  b: c\n":                               ":6: found unexpected end of stream",
-		first + "data: {a: b\nmore: c\n":                                     ":5: did not find expected ',' or '}'",
-		first + "---\n" + strings.Replace(secondJSON, `"123",`, `"123"`, 1):  ":8: invalid character",
+		first + "---\nkind: [\n":                                             ":6" + unreadable + "yaml: line 1: did not find expected",
+		first + "---\n" + second + "\tlabels: {}\n":                          ":6" + unreadable + "yaml: line 5: found a tab character",
+		first + "---\n" + second + "spec:\n  a: 1\n b: 2\n  c: 3\n":          "did not find expected key",
+		first + "data:\n  a: \"open\n  b: c\n":                               "found unexpected end of stream",
+		first + "data: {a: b\nmore: c\n":                                     "did not find expected ',' or '}'",
+		first + "---\n" + strings.Replace(secondJSON, `"123",`, `"123"`, 1):  ":6: the JSON that begins here is malformed: invalid character",
 		first + "---\nreplicas: 3\n":                                         ":6: an object has no kind",
 		first + "---\nError: release not found, try again\n":                 ":6: an object has no kind",
 		first + "---\njust words\n":                                          ":6: this is not a Kubernetes object",
 		"apiVersion: v1\nkind: Pod\n":                                        ":1: a Pod has no name",
 		strings.Replace(first, "name: a", "name: ../b", 1):                   `:1: "../b" is not the name of a ConfigMap`,
-		strings.Replace(first, ": a\n", ": {{ .Name }}\n", 1):                ":4: ",
-		firstJSON + "\n" + secondJSON[:60]:                                   ":4: unexpected EOF",
+		strings.Replace(first, ": a\n", ": {{ .Name }}\n", 1):                ":1" + unreadable,
+		firstJSON + "\n" + secondJSON[:60]:                                   ":1: the JSON that begins here is malformed",
 		first + "# caf\xe9\n":                                                ":5: this is not UTF-8",
+		"---\n# a\n" + first + "---\n---\n\n# b\nkind: Pod\n":                ":11: a Pod has no apiVersion",
+		first + "...\n" + second:                                             "did not find expected <document start>",
+		first + "data: {a: {{ .Value }}}\n":                                  "invalid map key",
+		"\x00a\x00:":                                                         ":1: this is not UTF-8",
 		"# nothing\n":                                                        " has no Kubernetes object",
 		"apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n": ":1: this is a kustomization",
 	} {
@@ -149,16 +153,24 @@ func TestAnObjectThatIsNotReadGetsAWarning(t *testing.T) {
 	r := Reader{Stdin: strings.NewReader(first + second + "---\n{apiVersion: batch/v1, kind: Job, metadata: {generateName: hook-}}")}
 	require.NoError(t, r.Read("-"))
 	require.Len(t, r.Warnings, 2)
-	require.Contains(t, r.Warnings[0], "standard input:6: kind is repeated")
+	require.Contains(t, r.Warnings[0], "standard input:1: kind is repeated")
 	require.Contains(t, r.Warnings[1], "standard input:11: this object is left out")
 }
 
-func TestNamesKeepTheirSpelling(t *testing.T) {
-	for _, name := range []string{"1.10", "010", "1e3", "no", "true", "2024-01-02"} {
-		refs, err := read(strings.Replace(first, "name: a", "name: "+name, 1))
+func TestANameIsNeverRespelt(t *testing.T) {
+	named := func(name string) string { return strings.Replace(first, "name: a", "name: "+name, 1) }
+	for _, name := range []string{"123", "1.10", "010", "1e3", "no", "true"} {
+		_, err := read(named(name))
+		require.ErrorContains(t, err, ":1: an object's name is not a string; put the value in quotes")
+		_, err = read(first + "  namespace: " + name)
+		require.ErrorContains(t, err, "namespace is not a string")
+		refs, err := read(named(`"` + name + `"`))
 		require.NoError(t, err)
 		require.Equal(t, name, refs[0].Name)
 	}
+	refs, err := read(named("2024-01-02"))
+	require.NoError(t, err)
+	require.Equal(t, "2024-01-02", refs[0].Name)
 }
 
 func TestAMarkToKeepIsRead(t *testing.T) {
@@ -184,16 +196,22 @@ func TestWhatWouldExhaustTheReaderIsBadInput(t *testing.T) {
 		}
 		return text
 	}
+	// long is an object that repeats one long string through aliases, which Kubernetes' decoder does not limit.
+	long := func(length, times int) string {
+		return first + "data: [&a " + strings.Repeat("x", length) + strings.Repeat(", *a", times) + "]\n"
+	}
 	for name, c := range map[string]struct{ text, message string }{
-		"a list that merges itself": {"&a {kind: List, items: [{<<: *a}]}", ":1: the alias *a is inside its own anchor"},
-		"a list that holds itself":  {first + "---\n&a [*a]", ":6: the alias *a is inside its own anchor"},
-		"a cycle in a body":         {first + "data: &a {b: *a}\n", ":1: the alias *a is inside its own anchor"},
-		"a bomb of items":           {bomb(30, "[%s]") + "kind: List\nitems: *l30\n", ":1: the aliases stand for too many values"},
-		"a bomb of merges":          {bomb(30, "{<<: [%s]}") + first + "  <<: *l30\n", ":1: the aliases stand for too many values"},
-		"many small bombs":          {strings.Repeat(bomb(5, "[%s]")+first+"---\n", 100), "the aliases stand for too many values"},
+		"a bomb of one string":      {long(1<<20, 100_000), "with its aliases written out"},
+		"a dense bomb":              {bomb(5, "[%s]") + first, "excessive aliasing"},
+		"a list that merges itself": {"&a {kind: List, items: [{<<: *a}]}", "the anchor &a contains itself"},
+		"a list that holds itself":  {first + "---\n&a [*a]", "the anchor &a contains itself"},
+		"a cycle in a body":         {first + "data: &a {b: *a}\n", "the anchor &a contains itself"},
+		"a bomb of items":           {bomb(30, "[%s]") + "kind: List\nitems: *l30\n", "with its aliases written out"},
+		"a bomb of merges":          {bomb(30, "{<<: [%s]}") + first + "  <<: *l30\n", "with its aliases written out"},
+		"many small bombs":          {strings.Repeat(long(1000, 100)+"---\n", 1000), "with its aliases written out"},
 		"deep YAML":                 {first + "data: " + strings.Repeat("[", 100_000), "exceeded max depth"},
 		"deep blocks":               {strings.Repeat("- ", 100_000), "exceeded max depth"},
-		"deep JSON":                 {strings.Repeat(`{"items":`, 100_000), "nested too deeply"},
+		"deep JSON":                 {strings.Repeat(`{"items":`, 100_000), "exceeded max depth"},
 		"a huge document":           {first + "data: [" + strings.Repeat("0,", maxValues) + "]", ":1: this document has more than the limit"},
 		"too many documents":        {strings.Repeat("---\n", maxDocuments+1), "more than the limit of 1000000 documents"},
 		"too many objects":          {"x: &a {metadata: {name: a}}\napiVersion: v1\nkind: PodList\nitems: [" + strings.Repeat("*a,", api.MaxAppObjects+1) + "]", "limit of 100000 objects"},

@@ -1,161 +1,132 @@
 package manifest
 
 import (
+	"bufio"
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
-	"sort"
-	"strconv"
+	"slices"
 
-	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/textfile"
+	"github.com/drydock-ops/drydock/internal/strictyaml"
+)
+
+const (
+	maxFileBytes = 256 << 20
+	maxDocuments = 1_000_000
+	// maxValues bounds memory, because a document is decoded whole and each value takes far more room than its text.
+	maxValues = 4_000_000
+	// With its aliases written out, a file may grow to aliasFactor times its size, plus aliasAllowance bytes.
+	aliasFactor    = 10
+	aliasAllowance = 16 << 20
 )
 
 var (
-	// A marker at the start of a line divides documents, even inside a text block.
-	marker    = regexp.MustCompile(`^---(\s|#|$)`)
-	directive = regexp.MustCompile(`(?m)^%YAML .*`)
-	yamlLine  = regexp.MustCompile(`(?s)^yaml: (?:unmarshal errors:\s+)?(?:line (\d+): )?([^\n]*)`)
-	newline   = []byte("\n")
+	// preamble matches the lines before a document's content: a --- marker, a directive, comments and blank lines.
+	preamble = regexp.MustCompile(`\A(?:(?:---|%YAML .*)?[ \t]*(?:#.*)?\n)*`)
+	newline  = []byte("\n")
 )
 
-// parser reads one file, of documents in YAML or JSON, into its Reader.
+// parser reads the YAML or JSON documents of one file into its Reader.
 type parser struct {
 	*Reader
 	name string
-	// above is the number of lines before the document.
-	above   int
-	aliases expansion
+	// line is the first line of the document that is being read.
+	line    int
+	aliases strictyaml.Budget
 }
 
-// parse returns errors that have the file's name and a line.
+// parse splits a file into documents as kubectl does. An error names the file and the first line of the document.
 func (p *parser) parse(text []byte) error {
-	start, end, documents := 0, 0, 0
-	for line := range bytes.Lines(text) {
-		if bytes.HasPrefix(line, []byte("---")) && marker.Match(line) {
-			documents++
-			if documents > maxDocuments {
-				return api.BadInput("%s has more than the limit of %d documents", p.name, maxDocuments)
-			}
-			if err := p.document(text[start:end]); err != nil {
-				return err
-			}
-			p.above += bytes.Count(text[start:end], newline)
-			start = end
-		}
-		end += len(line)
+	if bytes.Count(text, []byte("\n---")) >= maxDocuments {
+		return api.BadInput("%s has more than the limit of %d documents", p.name, maxDocuments)
 	}
-	return p.document(text[start:])
+	p.aliases.Limit = min(aliasAllowance+aliasFactor*len(text), 2*maxFileBytes)
+	documents := yaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
+	for p.line = 1; ; p.line++ { // The increment counts the --- marker, which the reader drops.
+		document, err := documents.Read()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		skipped := preamble.Find(document)
+		document = document[len(skipped):]
+		p.line += bytes.Count(skipped, newline)
+		if err == nil {
+			err = p.document(document)
+		}
+		if err != nil {
+			return api.BadInput("%s:%d: %v", p.name, p.line, err)
+		}
+		p.line += bytes.Count(document, newline)
+	}
 }
 
 func (p *parser) document(text []byte) error {
-	if bytes.HasPrefix(text, []byte("---#")) {
-		// To kubectl this is a marker and a comment, although YAML wants a space between them.
-		text = text[len("---"):]
-	}
-	if bytes.Contains(text, []byte("%YAML")) {
-		text = directive.ReplaceAll(text, nil)
-	}
-	start, before := len(text)-len(afterComments(text)), *p.Reader
-	if start == len(text) {
-		return nil
-	}
-	if text[start] != '{' && text[start] != '[' {
-		return p.yaml(text)
-	}
-	asJSON := p.json(text[start:], 1+bytes.Count(text[:start], newline))
-	if asJSON == nil {
-		return nil
-	}
-	// YAML's flow style begins as JSON does, but seldom with a quoted key.
-	*p.Reader = before
-	asYAML := p.yaml(text)
-	if asYAML != nil && bytes.HasPrefix(bytes.TrimLeft(text[start:], "{[ \t\n"), []byte(`"`)) {
-		return asJSON
-	}
-	return asYAML
-}
-
-// afterComments returns a document from its first value on.
-func afterComments(text []byte) []byte {
-	text = bytes.TrimPrefix(text, []byte("---"))
-	for {
-		text = bytes.TrimLeft(text, " \t\n")
-		if !bytes.HasPrefix(text, []byte("#")) {
-			return text
-		}
-		_, text, _ = bytes.Cut(text, newline)
-	}
-}
-
-func (p *parser) yaml(text []byte) error {
 	if estimateValues(text) > maxValues {
-		return p.located(1, errTooManyValues)
+		return fmt.Errorf("this document has more than the limit of %d values; split it into several with ---", maxValues)
 	}
-	nodes, err := decode(text)
-	if err != nil {
-		return p.malformed(text, err)
+	values, jsonErr := decodeJSON(text)
+	if jsonErr == nil {
+		return p.objects(values, list{})
 	}
-	for _, node := range nodes {
-		if err := p.aliases.check(node); err != nil {
-			return p.located(node.Line, err)
-		}
-		if err := p.objects(node, list{}); err != nil {
-			return err
-		}
+	value, err := p.decodeYAML(text)
+	switch {
+	case err == nil:
+		return p.objects(value, list{})
+	case bytes.HasPrefix(bytes.TrimLeft(text, "{[ \t\n"), []byte(`"`)):
+		// YAML's flow style also begins with a bracket, but seldom goes on with a quoted key.
+		return fmt.Errorf("the JSON that begins here is malformed: %w", jsonErr)
 	}
-	return nil
+	return fmt.Errorf("cannot read the document that begins here (its lines are counted from here): %w", err)
 }
 
-func decode(text []byte) (nodes []*yaml.Node, err error) {
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return nodes, nil
+// estimateValues counts the punctuation that can begin a value, so that a huge document is refused before it is parsed.
+func estimateValues(text []byte) (count int) {
+	for _, punctuation := range []string{": ", ":\n", ":\t", "- ", "-\n", "-\t", "? ", "?\n", "?\t", ",", "[", "{", "\n...", "\u0085", "\u2028", "\u2029"} {
+		count += bytes.Count(text, []byte(punctuation))
+	}
+	return count
+}
+
+// decodeJSON reads what a YAML decoder cannot: several JSON values in a row, and escaped surrogate pairs.
+func decodeJSON(text []byte) (values []any, err error) {
+	for decoder := json.NewDecoder(bytes.NewReader(text)); len(values) < maxValues; {
+		var value any
+		if err := decoder.Decode(&value); errors.Is(err, io.EOF) {
+			return values, nil
 		} else if err != nil {
 			return nil, err
 		}
-		nodes = append(nodes, document.Content...)
+		values = append(values, value)
 	}
+	return nil, fmt.Errorf("it has more than the limit of %d values", maxValues)
 }
 
-// malformed reports a syntax error. The library names the line where the enclosing block began, or the
-// one before. The fault is in the first line that is enough to provoke it.
-func (p *parser) malformed(text []byte, err error) error {
-	// The search parses the document many times, so a large one gets the library's line.
-	const largestSearched = 1 << 20
-	if len(text) > largestSearched {
-		return p.located(1, err)
+// decodeYAML uses the decoder of Helm and kubectl, in which the last of two equal keys wins. That decoder would expand
+// aliases of long strings without limit, and ignore text after the first value, so the document is checked first.
+func (p *parser) decodeYAML(text []byte) (value any, err error) {
+	root, err := p.aliases.Parse(text)
+	if err != nil || root == nil {
+		return nil, err
 	}
-	var ends []int
-	end := 0
-	for line := range bytes.Lines(text) {
-		end += len(line)
-		ends = append(ends, end)
-	}
-	line := 1 + sort.Search(len(ends)-1, func(i int) bool {
-		_, again := decode(text[:ends[i]])
-		return again != nil && again.Error() == err.Error()
-	})
-	return p.located(line, errors.New(yamlLine.ReplaceAllString(err.Error(), "$2")+textfile.YAMLHint(text)))
-}
-
-// located uses the line that the YAML library names, if it names one.
-func (p *parser) located(line int, err error) error {
-	message := err.Error()
-	if match := yamlLine.FindStringSubmatch(message); match != nil {
-		if named, err := strconv.Atoi(match[1]); err == nil {
-			line = named
+	kinds := 0
+	for pair := range slices.Chunk(root.Content, 2) {
+		if pair[0].Value == "kind" {
+			kinds++
 		}
-		message = match[2]
 	}
-	return api.BadInput("%s:%d: %s", p.name, p.above+line, message)
+	if kinds > 1 {
+		p.warn("kind is repeated in this document, and only the last one is read, as in Helm and kubectl; if these are two objects, put --- between them")
+	}
+	err = yaml.Unmarshal(text, &value)
+	return value, err
 }
 
-func (p *parser) warn(line int, format string, args ...any) {
-	p.Warnings = append(p.Warnings, fmt.Sprintf("%s:%d: ", p.name, p.above+line)+fmt.Sprintf(format, args...))
+func (p *parser) warn(message string) {
+	p.Warnings = append(p.Warnings, fmt.Sprintf("%s:%d: %s", p.name, p.line, message))
 }

@@ -11,16 +11,17 @@ import (
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/app/manifest"
+	"github.com/drydock-ops/drydock/internal/catalog"
 )
 
 func init() {
 	register(func(s *session) *cobra.Command {
-		return group("app", "Delete an application completely, in order, and nothing that belongs to others",
+		return group("app", "Delete an application's objects in dependency order, without touching other apps",
 			appRecordCommand(s), appPreviewCommand(s), appDeleteCommand(s), appReconcileCommand(s))
 	})
 }
 
-// appCommand is one run of an "app" command. Its request has the fields of all four.
+// appCommand is one run of an "app" subcommand. All four use AppDeleteRequest, because it has the fields of the others.
 type appCommand struct {
 	*session
 	flags          startFlags
@@ -33,10 +34,10 @@ func newAppCommand(s *session, command *cobra.Command, run func(*appCommand, con
 	c := &appCommand{session: s}
 	command.Args = arguments("APP")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		// An unset shell variable must not widen what is meant.
+		// An empty flag usually comes from an unset shell variable, and ignoring it would select more objects.
 		for _, name := range []string{"selector", "plan", "namespace"} {
 			if flag := command.Flags().Lookup(name); flag != nil && flag.Changed && strings.TrimSpace(flag.Value.String()) == "" {
-				return api.BadInput("--%s is empty", name)
+				return api.BadInput("--%s is empty; give it a value or leave it out", name)
 			}
 		}
 		if command.Flags().Changed("timeout") && c.request.Timeout == 0 {
@@ -50,18 +51,18 @@ func newAppCommand(s *session, command *cobra.Command, run func(*appCommand, con
 	}
 	c.flags.add(command)
 	flags := command.Flags()
-	flags.StringArrayVarP(&c.files, "filename", "f", nil, "manifests: a `FILE`, a directory, or - for standard input; repeatable")
+	flags.StringArrayVarP(&c.files, "filename", "f", nil, "read manifests from this `FILE` or directory, or from standard input with -; repeatable")
 	flags.BoolVarP(&c.recursive, "recursive", "R", false, "also read subdirectories")
-	flags.StringVarP(&c.request.Selector, "selector", "l", "", "the objects that match this label `SELECTOR`")
-	flags.StringVarP(&c.request.Namespace, "namespace", "n", "", `the namespace of manifests that name none (default "default"), and otherwise the only one that is meant`)
-	flags.BoolVar(&c.all, "all", false, fmt.Sprintf("list every object, and not at most %d", api.MaxAppListed))
+	flags.StringVarP(&c.request.Selector, "selector", "l", "", "use the objects that match this label `SELECTOR`")
+	flags.StringVarP(&c.request.Namespace, "namespace", "n", "", `with -f, the namespace of objects that have none (default "default"); otherwise, look only in this namespace`)
+	flags.BoolVar(&c.all, "all", false, fmt.Sprintf("list every object, instead of at most %d", api.MaxAppListed))
 	return c, command
 }
 
 func appRecordCommand(s *session) *cobra.Command {
 	_, command := newAppCommand(s, &cobra.Command{
-		Use: "record APP", Short: "Add objects to an app's inventory",
-		Long:    "Add objects to an app's inventory: those of manifests or a selector, or else those with the app's label.",
+		Use: "record APP", Short: catalog.Help(api.WorkflowAppRecord),
+		Long:    "Add objects to an app's inventory, the list that preview and delete use when they are given no manifests.\n\nThe objects come from -f or --selector. With neither, they are those with the app's label.",
 		Example: "  helm get manifest shop -n shop | drydock app record shop -n shop -f -",
 	}, func(c *appCommand, ctx context.Context) error {
 		return c.operate(ctx, api.AppRecordRequest{Target: c.request.Target, AppSource: c.request.AppSource})
@@ -71,34 +72,34 @@ func appRecordCommand(s *session) *cobra.Command {
 
 func appReconcileCommand(s *session) *cobra.Command {
 	_, command := newAppCommand(s, &cobra.Command{
-		Use: "reconcile APP", Short: "Drop the rows of an app's inventory whose objects are gone",
-		Long: "Sort an app's inventory into present, missing and unknown, and drop the missing rows. With -f, only those objects' rows.",
+		Use: "reconcile APP", Short: catalog.Help(api.WorkflowAppReconcile),
+		Long: "Check each object in an app's inventory against the cluster, and remove from the inventory those that no longer exist. With -f, only the manifests' objects are checked.",
 	}, func(c *appCommand, ctx context.Context) error {
 		return c.operate(ctx, api.AppReconcileRequest{Target: c.request.Target, AppSource: c.request.AppSource})
 	})
-	_ = command.Flags().MarkHidden("selector") // the flag exists
+	_ = command.Flags().MarkHidden("selector") // This fails only for an undefined flag.
 	return command
 }
 
-const appSources = "The objects are those of -f or --selector; otherwise the app's inventory, or if that is empty, those with the app's label."
+const appSources = "The objects come from -f or --selector. With neither, they are those in the app's inventory or, if it is empty, those with the app's label."
 
 func appPreviewCommand(s *session) *cobra.Command {
 	c, command := newAppCommand(s, &cobra.Command{
-		Use: "preview APP", Short: "Show what deleting an app would do, and save that as a plan",
+		Use: "preview APP", Short: catalog.Help(api.WorkflowAppPreview),
 		Long:    "Show what deleting an app would do, and save that as a plan. Nothing is changed.\n\n" + appSources,
 		Example: "  drydock app preview shop -f deploy/ -n shop",
 	}, func(c *appCommand, ctx context.Context) error {
 		return c.operate(ctx, api.AppPreviewRequest{Target: c.request.Target, AppSource: c.request.AppSource})
 	})
-	command.Flags().BoolVar(&c.request.Cascade, "cascade", false, "accepted as by delete; a preview always shows all that would go")
-	command.Flags().Var(&c.request.Timeout, "timeout", "accepted as by delete; a preview waits for nothing")
+	command.Flags().BoolVar(&c.request.Cascade, "cascade", false, "has no effect, because a preview shows everything; accepted so that delete's flags can be reused")
+	command.Flags().Var(&c.request.Timeout, "timeout", "has no effect, because a preview waits for nothing; accepted so that delete's flags can be reused")
 	return command
 }
 
 func appDeleteCommand(s *session) *cobra.Command {
 	c, command := newAppCommand(s, &cobra.Command{
-		Use: "delete APP", Short: "Delete an app, wave by wave",
-		Long: "Delete an app, wave by wave. It shows the plan and asks first, unless --yes is given.\n\n" + appSources,
+		Use: "delete APP", Short: catalog.Help(api.WorkflowAppDelete),
+		Long: "Delete an app's objects in waves, each of which is confirmed gone before the next starts. The command shows the plan and asks first, unless --yes is given.\n\n" + appSources,
 		Example: "  drydock app delete shop -f deploy/ -n shop\n" +
 			"  helm get manifest shop -n shop | drydock app delete shop -n shop -f - --yes &&\n" +
 			"    kubectl delete secrets -n shop -l owner=helm,name=shop\n" +
@@ -106,11 +107,12 @@ func appDeleteCommand(s *session) *cobra.Command {
 	}, (*appCommand).delete)
 	command.Flags().StringVar(&c.request.Plan, "plan", "", "delete exactly the plan of this preview `ID`")
 	command.Flags().BoolVar(&c.request.Cascade, "cascade", false, "also delete the plan's objects that belong to other apps or to none")
-	command.Flags().Var(&c.request.Timeout, "timeout", "how long the objects of a wave may take to go (default "+api.DefaultAppTimeout.String()+")")
+	command.Flags().Var(&c.request.Timeout, "timeout", "how long to wait for the objects of one wave to disappear (default "+api.DefaultAppTimeout.String()+")")
 	return command
 }
 
-// readSource reads all the manifests before anything is sent, and then sends only their references.
+// readSource parses every manifest before it sends anything, so a malformed file stops the whole command. Only the
+// objects' references are sent, never their contents.
 func (c *appCommand) readSource(ctx context.Context) error {
 	if err := c.request.Validate(); err != nil || len(c.files) == 0 {
 		return err
@@ -145,7 +147,7 @@ func (c *appCommand) operate(ctx context.Context, request api.Request) error {
 	if err != nil {
 		return err
 	}
-	// An interrupt has canceled the operation, and its account is still wanted.
+	// Ctrl-C cancels ctx, but the user still needs the report of what was deleted.
 	result, err := c.complete(context.WithoutCancel(ctx), raw)
 	if err != nil || raw.Report == nil {
 		return cmp.Or(c.conclude(raw), err)
@@ -153,7 +155,7 @@ func (c *appCommand) operate(ctx context.Context, request api.Request) error {
 	return cmp.Or(emit(c.session, result, func(w io.Writer) { showApp(w, result) }), result.Err())
 }
 
-// complete reads back the objects that a report omits, if --all asks for them.
+// complete fetches the objects that the report omits, if --all was given.
 func (c *appCommand) complete(ctx context.Context, raw api.RawResult) (api.Result[api.AppReport], error) {
 	result, err := api.As[api.AppReport](raw)
 	if err != nil || !c.all {
@@ -168,7 +170,7 @@ func (c *appCommand) complete(ctx context.Context, raw api.RawResult) (api.Resul
 	return result, err
 }
 
-// delete lets only the plan that was shown go, unless --yes waives seeing it.
+// delete shows the plan, asks for confirmation, and then deletes exactly that plan. --yes skips the first two steps.
 func (c *appCommand) delete(ctx context.Context) error {
 	if c.flags.yes {
 		return c.operate(ctx, c.request)

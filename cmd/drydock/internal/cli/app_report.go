@@ -20,7 +20,7 @@ func init() {
 func showApp(w io.Writer, result api.Result[api.AppReport]) {
 	r := result.Report
 	if r.Source == "" {
-		return // it ended before it had looked
+		return // The operation ended before it read any objects.
 	}
 	showAppObjects(w, r)
 	if r.Removed.Rows > 0 {
@@ -48,11 +48,11 @@ func showAppObjects(w io.Writer, r api.AppReport) {
 		list(wave.Wave)
 	}
 	if len(r.Waves) > 0 && slices.ContainsFunc(r.Objects, func(item api.AppItem) bool { return item.Wave == 0 }) {
-		fmt.Fprintln(w, "In no wave:")
+		fmt.Fprintln(w, "Not part of the deletion:")
 	}
 	list(0)
 	if r.Omitted > 0 {
-		fmt.Fprintf(w, "  and %d more, which --all lists\n", r.Omitted)
+		fmt.Fprintf(w, "  and %d more; add --all to list them\n", r.Omitted)
 	}
 	for _, crd := range r.CRDs {
 		fmt.Fprintf(w, "Instances of %s: %d of this app, %s\n", crd.Name, crd.Own, cmp.Or(crd.Outside(), "none outside it"))
@@ -60,12 +60,12 @@ func showAppObjects(w io.Writer, r api.AppReport) {
 	for _, v := range r.Volumes {
 		fate := "its data stays"
 		if v.Destroyed {
-			fate = "its data is DESTROYED when it goes"
+			fate = "its data is DESTROYED by the deletion"
 		}
-		fmt.Fprintf(w, "Volume %s (%s, claim %s, reclaim policy %s): %s\n", v.Volume, v.Capacity, cmp.Or(v.Claim, "none"), v.ReclaimPolicy, fate)
+		fmt.Fprintf(w, "Volume %s (%s, PVC %s, reclaim policy %s): %s\n", v.Volume, v.Capacity, cmp.Or(v.Claim, "none"), v.ReclaimPolicy, fate)
 	}
 	if r.NeedsCascade {
-		fmt.Fprintf(w, "Outside the app, and only with --cascade: %s\n", r.Shares.Outside())
+		fmt.Fprintf(w, "Objects outside the app, which need --cascade: %s\n", r.Shares.Outside())
 	}
 	showWarnings(w, r.Warnings)
 	var counts []string

@@ -1,13 +1,13 @@
-package textfile
+package strictyaml
 
 import (
 	"bytes"
 	"fmt"
 )
 
-// YAMLHint points at what editors and chat windows put into YAML, for a file that did not parse. It is
-// empty, or a clause to append to the parser's message.
-func YAMLHint(text []byte) string {
+// syntaxHint looks for characters that editors and chat windows often put into YAML, in a file that did not parse. It
+// returns a clause to append to the parser's message, or "".
+func syntaxHint(text []byte) string {
 	number := 0
 	for line := range bytes.Lines(text) {
 		number++
