@@ -2,24 +2,25 @@ package api
 
 import "time"
 
-// The operations of a postgres target.
+// These workflows are the operations on a postgres target.
 const (
 	WorkflowPostgresRestore = "PostgresRestore"
 	WorkflowPostgresDiscard = "PostgresDiscard"
-	// WorkflowPostgresPart is one Job of either, on one volume. Only they start it.
+	// WorkflowPostgresPart is a child operation that runs one Job on one volume. Only a restore or a discard may start
+	// it.
 	WorkflowPostgresPart = "PostgresPart"
 )
 
-// Workflows of a postgres target that are not operations.
+// These workflows concern a postgres target, but are not operations: they take no lock and store no result.
 const (
 	// WorkflowPostgresState takes a target's name and returns its PostgresState.
 	WorkflowPostgresState = "PostgresState"
-	// WorkflowPostgresExpire takes a PostgresExpiry, and discards old data when its time has come.
-	// The cancel signal keeps the data.
+	// WorkflowPostgresExpire takes a PostgresExpiry, and discards a restore's old data at the given time. Send it the
+	// cancel signal to keep the data.
 	WorkflowPostgresExpire = "PostgresExpire"
 )
 
-// The steps that a restore adds to the six.
+// A restore or a discard shows these steps in its status, besides the six that every Job has.
 const (
 	PostgresStepCheck    Step = "check"
 	PostgresStepStop     Step = "stop"
@@ -31,25 +32,28 @@ const (
 // PostgresRestoreRequest restores a target's backups. Its report is a PostgresRestoreReport.
 type PostgresRestoreRequest struct {
 	Target string `json:"target"`
-	// To is a time with its zone, an LSN or a backup's label. Empty is the end of the archive.
+	// To is where recovery stops: a time with its zone, an LSN or a backup's label. If it is empty, all archived WAL is
+	// replayed.
 	To string `json:"to,omitempty"`
-	// Timeline is the one to follow, where the archive has several that could be the target's.
+	// Timeline selects the timeline to follow, if the archive has several that could be the target's.
 	Timeline uint32 `json:"timeline,omitempty"`
-	// Into is another target, which gets the data. Target is then left alone.
+	// Into names another target that receives the restored data. Target is then not changed.
 	Into string `json:"into,omitempty"`
 	// Drill restores to a scratch volume, verifies, and discards the result.
 	Drill  bool `json:"drill,omitempty"`
 	DryRun bool `json:"dryRun,omitempty"`
-	// Overwrite removes the old data first, if there is no room for both.
+	// Overwrite allows the old data to be removed first, if the volume has no room for both the old and the restored
+	// data.
 	Overwrite bool `json:"overwrite,omitempty"`
-	// KeepOld overrides the target's. Zero keeps the old data until it is discarded.
+	// KeepOld overrides the target's keepOld, the time for which the old data is kept. Zero keeps it until it is
+	// discarded.
 	KeepOld *Duration `json:"keepOld,omitempty"`
 }
 
 // Workflow implements Request.
 func (PostgresRestoreRequest) Workflow() string { return WorkflowPostgresRestore }
 
-// TargetName is the target that is changed.
+// TargetName implements Request. It returns the target that is changed, which is Into if that is set.
 func (r PostgresRestoreRequest) TargetName() string {
 	if r.Into != "" {
 		return r.Into
@@ -69,7 +73,7 @@ func (r PostgresRestoreRequest) Validate() error {
 	case r.Drill && (r.Into != "" || r.Overwrite || r.KeepOld != nil):
 		return BadInput("a drill replaces no data, so it takes none of into, overwrite and keepOld (--into, --overwrite, --keep-old)")
 	case r.Into == r.Target:
-		return BadInput("into (--into) names another target; leave it out to restore %s in place", r.Target)
+		return BadInput("into (--into) names another target, not the source itself; leave it out to restore %s in place", r.Target)
 	}
 	return ValidateTarget(r.TargetName())
 }
@@ -78,7 +82,7 @@ func (r PostgresRestoreRequest) Validate() error {
 type PostgresDiscardRequest struct {
 	Target string `json:"target"`
 	DryRun bool   `json:"dryRun,omitempty"`
-	// Operations are the restores whose old data goes. With none, all of it does.
+	// Operations lists the IDs of the restores whose old data is removed. If it is empty, all old data is removed.
 	Operations []string `json:"operations,omitempty"`
 }
 
@@ -98,24 +102,24 @@ func (r PostgresDiscardRequest) Validate() error {
 	return ValidateTarget(r.Target)
 }
 
-// PostgresExpiry says when the old data of one restore goes.
+// PostgresExpiry says when the old data of one restore is to be discarded.
 type PostgresExpiry struct {
 	Target    string    `json:"target"`
 	Operation string    `json:"operation"`
 	At        time.Time `json:"at"`
 }
 
-// PostgresPhase is how a target's latest restore stands.
+// PostgresPhase says whether a target's latest restore is under way, has succeeded or has failed.
 type PostgresPhase string
 
-// The phases. A target that was never restored has none.
+// These are the phases of a restore. The phase of a target that was never restored is empty.
 const (
 	PostgresBootstrapping PostgresPhase = "bootstrapping"
 	PostgresBootstrapped  PostgresPhase = "bootstrapped"
 	PostgresFailed        PostgresPhase = "failed"
 )
 
-// PostgresState is what the ledger knows of a target.
+// PostgresState is the state of a target's latest restore.
 type PostgresState struct {
 	Target    string        `json:"target"`
 	State     PostgresPhase `json:"state,omitempty"`
@@ -124,7 +128,7 @@ type PostgresState struct {
 	Source  string    `json:"source,omitempty"`
 	Message string    `json:"message,omitempty"`
 	Since   time.Time `json:"since,omitzero"`
-	// SystemID and Timeline are those that the last successful restore left.
+	// SystemID and Timeline identify the database as the last successful restore left it.
 	SystemID string `json:"systemId,omitempty"`
 	Timeline uint32 `json:"timeline,omitempty"`
 }

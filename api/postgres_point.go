@@ -28,7 +28,7 @@ func (l *PostgresLSN) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// PostgresPoint is where recovery stops. At most one part is set, and none means the end of the archive.
+// PostgresPoint is where recovery stops. At most one field is set; if none is, all archived WAL is replayed.
 type PostgresPoint struct {
 	Time   time.Time
 	LSN    PostgresLSN
@@ -40,7 +40,7 @@ func (p PostgresPoint) Latest() bool { return p.Time.IsZero() && p.LSN == 0 && p
 
 var (
 	postgresLabel = regexp.MustCompile(`^\d{8}-\d{6}F(_\d{8}-\d{6}[DI])?$`)
-	// An abbreviation is no zone: IST is three of them.
+	// A zone's abbreviation is matched only to be rejected as ambiguous: IST, for example, names three zones.
 	postgresTime = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(:\d\d(?:[.,]\d+)?)?)? ?(?:(Z|UTC|GMT)|([+-]\d\d)(?::?(\d\d))?|[A-Z]{2,5})?$`)
 )
 

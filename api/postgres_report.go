@@ -5,15 +5,16 @@ import "time"
 // PostgresData says what is in a target's data directory after a restore.
 type PostgresData string
 
-// What a restore can leave. A report has none if that is unknown.
+// These are the states in which a restore can leave the data directory. A report's Data is empty if the state is
+// unknown.
 const (
 	PostgresUnchanged PostgresData = "unchanged"
 	PostgresRestored  PostgresData = "restored"
-	// PostgresRemoved is left by a restore that overwrote the old data and then failed.
+	// PostgresRemoved means that a restore with Overwrite removed the old data and then failed.
 	PostgresRemoved PostgresData = "removed"
 )
 
-// PostgresRestoreReport is a restore's plan, and as much as was done of it.
+// PostgresRestoreReport describes what a restore planned, and how far it got.
 type PostgresRestoreReport struct {
 	DryRun bool `json:"dryRun"`
 	Drill  bool `json:"drill"`
@@ -24,17 +25,17 @@ type PostgresRestoreReport struct {
 
 	Backup   string `json:"backup,omitempty"`
 	SystemID string `json:"systemId,omitempty"`
-	// Timeline is the one that recovery follows.
+	// Timeline is the timeline that recovery follows.
 	Timeline    uint32 `json:"timeline,omitempty"`
 	NeededBytes int64  `json:"neededBytes,omitempty"`
-	// Overwrites is set if the old data has to go first.
+	// Overwrites is set if the old data has to be removed first to make room.
 	Overwrites bool `json:"overwrites,omitempty"`
 
 	Reached *PostgresReached `json:"reached,omitempty"`
 	// Passed names the checks that the restored database has passed.
 	Passed []string      `json:"passed,omitempty"`
 	Took   PostgresTimes `json:"took,omitzero"`
-	// Kept is the old data, on each volume that has it.
+	// Kept lists the old data that was set aside, with one entry for each volume.
 	Kept     []PostgresCopy `json:"kept,omitempty"`
 	Warnings []Warning      `json:"warnings"`
 }
@@ -42,11 +43,11 @@ type PostgresRestoreReport struct {
 // PostgresReached is where recovery ended.
 type PostgresReached struct {
 	LSN PostgresLSN `json:"lsn"`
-	// Time is that of the last commit, or of the backup's end if that is later.
+	// Time is the time of the last replayed commit, or of the backup's end if that is later.
 	Time time.Time `json:"time"`
-	// Age is how long before the restore began that was.
+	// Age is the interval from Time to the start of the restore.
 	Age Duration `json:"age"`
-	// NewTimeline is the one that the restored database writes.
+	// NewTimeline is the timeline on which the restored database continues.
 	NewTimeline uint32 `json:"newTimeline"`
 }
 
@@ -57,21 +58,21 @@ type PostgresTimes struct {
 	Verify  Duration `json:"verify"`
 }
 
-// PostgresCopy is a data directory that lies beside the one in use.
+// PostgresCopy is a data directory that a restore has left on a volume, beside the one in use.
 type PostgresCopy struct {
-	// Operation is the restore that left it.
+	// Operation is the ID of the restore that left the copy.
 	Operation string `json:"operation"`
 	Claim     string `json:"claim,omitempty"`
-	// Path is from the root of the volume.
+	// Path is relative to the root of the volume.
 	Path  string `json:"path"`
 	Bytes int64  `json:"bytes"`
-	// Until is when it is due to be discarded, if ever.
+	// Until is when the copy is due to be discarded. It is zero if no time is set.
 	Until time.Time `json:"until,omitzero"`
-	// Leftover is set if it is not old data, but the work of an executor that was killed.
+	// Leftover is set if the copy is not old data, but the unfinished work of a restore whose pod was killed.
 	Leftover bool `json:"leftover,omitempty"`
 }
 
-// PostgresDiscardReport is what a discard removed, or would.
+// PostgresDiscardReport lists what a discard removed or, in a dry run, would remove.
 type PostgresDiscardReport struct {
 	DryRun   bool            `json:"dryRun"`
 	Copies   []PostgresCopy  `json:"copies"`

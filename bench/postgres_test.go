@@ -14,8 +14,8 @@ import (
 	"github.com/drydock-ops/drydock/internal/postgres/pgtest"
 )
 
-// BenchmarkPostgresRestore restores pgbench's database at scale 20 and 20,000 transactions of WAL, by the
-// executor and by hand: pgbackrest restore and recovery, and then the same checks.
+// BenchmarkPostgresRestore restores a pgbench database of scale 20, with 20,000 transactions of WAL. It compares the
+// executor with doing the same by hand: pgbackrest restore, recovery, and the same checks.
 func BenchmarkPostgresRestore(b *testing.B) {
 	source := pgtest.At(b, pgtest.Dir(b), pgtest.Dir(b))
 	source.Init()

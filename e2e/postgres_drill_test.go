@@ -19,7 +19,8 @@ import (
 	"github.com/drydock-ops/drydock/internal/postgres/pgtest"
 )
 
-// standingHost serves the repository as a host that was there before, and makes the Secret that leads to it.
+// standingHost starts a repository host that stands for the user's own, and creates the Secret with which pgBackRest
+// connects to it.
 func (w *postgresWorld) standingHost(secret string) (key string) {
 	host := &postgres.Host{Name: bed.NodeIP, Port: bed.FreePort(w.T), Credentials: filepath.Join(w.Dir, "tls")}
 	files, err := postgres.NewCredentials(host.Name)

@@ -180,7 +180,7 @@ func TestPostgresCancelInTheSwapStillRelinksTheWALSetsTheTimerAndWaits(t *testin
 	link := filepath.Join(w.site.Data(), "pg_wal")
 	require.NoError(t, os.Rename(link, filepath.Join(w.Claim("wal"), "pg_wal")))
 	require.NoError(t, os.Symlink("/wal/pg_wal", link))
-	// Like an operator's start script, this one insists on the link.
+	// Like an operator's start script, this script fails unless pg_wal is a symbolic link.
 	w.statefulSet("db", 0, postgresImage(w.Bed, "postgres"), "rm -r $PGDATA/pg_wal; ln -s /wal/pg_wal $PGDATA/pg_wal; exec "+pgtest.Programs+"/postgres")
 	w.Kubectl("patch", "statefulset/db", "--patch", `{"spec": {"replicas": 1, "template": {"spec": {
 		"volumes": [{"name": "wal", "persistentVolumeClaim": {"claimName": "wal"}}],
@@ -192,7 +192,7 @@ func TestPostgresCancelInTheSwapStillRelinksTheWALSetsTheTimerAndWaits(t *testin
 	proceed := w.hold()
 	id := w.Begin(w.request())
 	w.awaitPhase(id, postgres.PhaseVerify)
-	// The swap's first write waits for as long as this process holds a lease on its file.
+	// The swap's first write blocks for as long as this process holds a file lease on the file that it writes.
 	marker, err := os.Create(filepath.Join(w.shelved()[0], "drydock-restore.new"))
 	require.NoError(t, errors.Join(err, marker.Chmod(0o666)))
 	_, err = unix.FcntlInt(marker.Fd(), unix.F_SETLEASE, unix.F_WRLCK)
@@ -215,7 +215,7 @@ func TestPostgresCancelInTheSwapStillRelinksTheWALSetsTheTimerAndWaits(t *testin
 func TestPostgresRestoreFailsIfTheServerDoesNotStartOnIt(t *testing.T) {
 	t.Parallel()
 	w := newPostgresWorld(bed.New(t))
-	// Kubernetes takes a container without a probe for ready, whatever runs in it.
+	// Kubernetes considers a container without a readiness probe ready, whatever runs in it.
 	w.statefulSet("db", 1, postgresImage(w.Bed, "postgres"), "trap exit TERM; sleep 3600 & wait")
 	w.start(w.target("db", "readyTimeout: 20s"))
 

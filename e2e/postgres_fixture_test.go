@@ -19,13 +19,13 @@ import (
 	"github.com/drydock-ops/drydock/kube/stop"
 )
 
-// The rows of the story's database, and those that a restore to its time leaves.
+// These are the rows of the database of pgtest.Story, and the rows that remain after a restore to the Story's Time.
 const (
 	postgresOld      = "1,2,3,4"
 	postgresRestored = "1,2"
 )
 
-// postgresWorld has the story's database on claim data-db-0, and its repository on claim backups.
+// postgresWorld has the database of pgtest.Story on PVC data-db-0, and its repository on PVC backups.
 type postgresWorld struct {
 	*bed.Bed
 	*pgtest.Story
@@ -38,7 +38,7 @@ func newPostgresWorld(b *bed.Bed) *postgresWorld {
 	return &postgresWorld{Bed: b, Story: site.Seed(), site: site}
 }
 
-// postgresAlone is a world with one server that runs, and a worker with the target db.
+// postgresAlone returns a world with one running server, and a worker that has the target "db".
 func postgresAlone(b *bed.Bed) *postgresWorld {
 	w := newPostgresWorld(b)
 	w.server("db", 1)
@@ -47,7 +47,7 @@ func postgresAlone(b *bed.Bed) *postgresWorld {
 	return w
 }
 
-// postgresImage has Debian's PostgreSQL and pgBackRest, and these files.
+// postgresImage builds an image with Debian's PostgreSQL and pgBackRest, and the given files.
 func postgresImage(b *bed.Bed, name string, files ...string) string {
 	uid, gid := pgtest.User(b.T)
 	passwd := b.WriteFile("passwd", fmt.Sprintf("root:x:0:0::/:/bin/sh\npostgres:x:%d:%d::/tmp:/bin/sh\n", uid, gid))
@@ -60,7 +60,7 @@ func postgresImage(b *bed.Bed, name string, files ...string) string {
 	return bed.Image(b.T, name, append(files, passwd+"=/etc/passwd", "/usr/bin/pgbackrest", "/usr/share/postgresql/15", "/usr/share/zoneinfo/UTC")...)
 }
 
-// statefulSet applies one that meets the restricted Pod Security Standard, and archives into the repository.
+// statefulSet applies a StatefulSet that meets the restricted Pod Security Standard and archives into the repository.
 func (w *postgresWorld) statefulSet(name string, replicas int, image, script string) {
 	uid, gid := pgtest.User(w.T)
 	w.Apply(fmt.Sprintf(`
@@ -95,7 +95,8 @@ func (w *postgresWorld) server(name string, replicas int) {
 	w.statefulSet(name, replicas, postgresImage(w.Bed, "postgres"), "exec "+pgtest.Programs+"/postgres")
 }
 
-// target is one in YAML, whose settings are "key: value". Its assertion waits while the volume has a file "hold".
+// target returns a target's configuration in YAML, with extra settings given as "key: value". The target's assertion
+// blocks while the volume has a file named "hold".
 func (w *postgresWorld) target(name string, settings ...string) string {
 	all := map[string]string{
 		"namespace": w.Namespace, "statefulSet": name, "volume": "data", "stanza": pgtest.Stanza, "repository": "{claim: backups}",
@@ -125,11 +126,11 @@ func (w *postgresWorld) request() api.PostgresRestoreRequest {
 	return api.PostgresRestoreRequest{Target: "db", To: w.Time}
 }
 
-// hold makes executors on the first claim wait in their verification.
+// hold makes executors on the first member's PVC wait in their verification phase.
 func (w *postgresWorld) hold() (proceed func()) {
 	path := filepath.Join(w.site.Volume, "hold")
 	require.NoError(w.T, os.WriteFile(path, nil, 0o644))
-	return func() { _ = os.Remove(path) } // it may be called twice
+	return func() { _ = os.Remove(path) } // The function may be called twice.
 }
 
 func (w *postgresWorld) awaitPhase(id, phase string) {
@@ -143,11 +144,11 @@ func (w *postgresWorld) awaitPhase(id, phase string) {
 // signalExecutor signals the processes of an operation's pod.
 func (w *postgresWorld) signalExecutor(id string, signal syscall.Signal) {
 	for _, pid := range processWith(&trial{Bed: w.Bed}, "HOSTNAME="+w.Executor(id).Name+"\x00", "environ") {
-		_ = syscall.Kill(pid, signal) // it may have ended
+		_ = syscall.Kill(pid, signal) // The process may have ended already.
 	}
 }
 
-// sql asks a pod's server, over the network.
+// sql runs a query on a pod's server, over the network.
 func (w *postgresWorld) sql(pod string, statements ...string) (string, error) {
 	pods := w.Pods("statefulset.kubernetes.io/pod-name=" + pod)
 	if len(pods) == 0 || pods[0].Status.PodIP == "" || pods[0].DeletionTimestamp != nil {
@@ -164,7 +165,7 @@ func (w *postgresWorld) sql(pod string, statements ...string) (string, error) {
 	return strings.TrimSpace(string(out)), nil
 }
 
-// answer waits until a pod's server answers, and returns that.
+// answer waits until a pod's server accepts a query, and returns the result.
 func (w *postgresWorld) answer(pod string, statements ...string) (out string) {
 	w.T.Helper()
 	w.Eventually(func() (err error) {
@@ -174,7 +175,7 @@ func (w *postgresWorld) answer(pod string, statements ...string) (out string) {
 	return out
 }
 
-// awaitRows checks the first answer that a pod's server gives.
+// awaitRows waits until a pod's server answers, and checks that its first answer has the expected rows.
 func (w *postgresWorld) awaitRows(pod, rows string) {
 	w.T.Helper()
 	require.Equal(w.T, rows, w.answer(pod, pgtest.Rows), pod)
@@ -188,13 +189,13 @@ func (w *postgresWorld) awaitAnswer(pod, query, want string) {
 	})
 }
 
-// shelved lists the data directories beside the first claim's.
+// shelved lists the copies in PGDATA.drydock on the first member's PVC.
 func (w *postgresWorld) shelved() []string {
-	found, _ := filepath.Glob(w.site.Data() + ".drydock/*/data") // the pattern is sound
+	found, _ := filepath.Glob(w.site.Data() + ".drydock/*/data") // Glob fails only for a malformed pattern.
 	return found
 }
 
-// shelvedRows starts a copy of the one directory beside the first claim's, and reads it.
+// shelvedRows starts a server on a duplicate of the only such copy, and returns its rows.
 func (w *postgresWorld) shelvedRows() string {
 	w.T.Helper()
 	require.Len(w.T, w.shelved(), 1)
@@ -219,7 +220,7 @@ func (w *postgresWorld) podUID(pod string) string {
 	return w.Kubectl("get", "pod", pod, "--output", "jsonpath={.metadata.uid}")
 }
 
-// requireClear checks that nothing of an operation is left, and that the repository is.
+// requireClear checks that an operation has left no objects behind, and that the repository still exists.
 func (w *postgresWorld) requireClear() {
 	w.T.Helper()
 	w.NothingLeft()

@@ -25,7 +25,7 @@ func postgresOf(t *trial) *postgresWorld {
 	return w.(*postgresWorld)
 }
 
-// The first Grant is the check's, and PostgresRestored comes just after the swap.
+// The first Grant activity belongs to the check's child operation. PostgresRestored runs just after the swap.
 func TestPostgresFaultMatrix(t *testing.T) {
 	runMatrix(t, func(b *bed.Bed) subject {
 		w := postgresAlone(b)
@@ -44,7 +44,7 @@ func TestPostgresFaultMatrix(t *testing.T) {
 	}, slices.Concat(commonRows("Grant", "PostgresRestored"), postgresStepRows(), postgresExecutorRows))
 }
 
-// postgresStepRows strike the restore's own steps, which come after those of its check.
+// postgresStepRows inject faults into the restore's own steps, which come after the steps of its check.
 func postgresStepRows() (rows []row) {
 	hold := func(t *trial, moment bed.Moment) {
 		t.beginAndHold(bed.Before("PostgresChecked"))
@@ -69,7 +69,8 @@ func postgresStepRows() (rows []row) {
 	}})
 }
 
-// postgresVerifying begins the restore, and returns with its executor waiting just short of the swap.
+// postgresVerifying starts a restore, and returns while its executor is waiting in the verification just before the
+// swap.
 func postgresVerifying(t *trial) *postgresWorld {
 	w := postgresOf(t)
 	t.proceed = w.hold()
@@ -92,7 +93,7 @@ var postgresExecutorRows = []row{
 	}},
 	{name: "executor killed in the swap", outcomes: failed, attention: true, inject: func(t *trial) {
 		w := postgresVerifying(t)
-		// The swap's first write then waits for a reader.
+		// A named pipe at this path makes the swap's first write block, because nothing reads it.
 		pipe := filepath.Join(w.shelved()[0], "drydock-restore.new")
 		require.NoError(t.T, syscall.Mkfifo(pipe, 0o666))
 		require.NoError(t.T, os.Chmod(pipe, 0o666))

@@ -29,7 +29,7 @@ postgresql:
   authentication: {superuser: {username: postgres}, replication: {username: postgres}}
 `
 
-// patroni applies a StatefulSet of Debian's Patroni, whose scope is its name.
+// patroni applies a StatefulSet that runs Debian's Patroni, with the StatefulSet's name as the scope.
 func (w *postgresWorld) patroni(name string, replicas int, endpoints bool) {
 	files := []string{"/usr/bin/python3", "/usr/lib/python3.11", "/usr/bin/patroni"}
 	for _, module := range strings.Fields("patroni patroni-3.0.2.egg-info yaml urllib3 six.py psycopg2 psutil dateutil") {
@@ -55,7 +55,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: patroni}`)
 	})
 }
 
-// postgresPair is a world in which db-0 leads and db-1 follows, and a worker with the target db.
+// postgresPair returns a world in which db-0 is the leader and db-1 a standby, and a worker that has the target "db".
 func postgresPair(b *bed.Bed, endpoints bool) *postgresWorld {
 	w := newPostgresWorld(b)
 	w.Volume("data-db-1")
@@ -103,7 +103,8 @@ func TestPostgresRestoreOfAPatroniClusterEndsWithALeaderAStandbyAndFailover(t *t
 	require.Equal(t, "db-0", w.annotation("configmap/db-leader", "leader"))
 	w.requireClear()
 
-	// The leader's pod cannot come back in time, since a StatefulSet that starts at 1 has none.
+	// With ordinals that start at 1 the StatefulSet does not recreate db-0, so the leader cannot return before the
+	// failover.
 	w.Kubectl("patch", "statefulset/db", "--patch", `{"spec":{"replicas":1,"ordinals":{"start":1}}}`)
 	w.awaitAnswer("db-1", "SELECT pg_is_in_recovery()", "f")
 	w.awaitRows("db-1", postgresRestored)

@@ -16,7 +16,7 @@ import (
 
 var postgresWorkflows = []any{PostgresRestore, PostgresDiscard, PostgresPart, PostgresExpire, PostgresState}
 
-// postgresActivities only names activities. It is never called.
+// postgresActivities is a nil pointer whose methods name the activities for Temporal. They are never called through it.
 var postgresActivities *postgres.Activities
 
 // PostgresRestore restores a database from its backups. It takes an api.PostgresRestoreRequest.
@@ -35,7 +35,7 @@ func (op *operation) restorePostgres(ctx workflow.Context) error {
 	}
 	ending := op.runJob(ctx)
 
-	// Past the swap the only way out is forward, also for a workflow that is canceled or terminated.
+	// Once the data may have been swapped, the remaining steps must run even if the workflow is canceled or terminated.
 	ctx, _ = workflow.NewDisconnectedContext(ctx)
 	if ending != nil && (!concludesPostgres(ctx) || !op.stopPostgresExecutor(ctx, ending)) {
 		return ending
@@ -52,14 +52,14 @@ func (op *operation) restorePostgres(ctx workflow.Context) error {
 	return cmp.Or(ending, err)
 }
 
-// concludesPostgres is false for a restore that an earlier release began. That set the old data's timer
+// concludesPostgres is false for a restore that an earlier release began. That release set the timer for the old data
 // before the members were started, and did not wait for them.
 func concludesPostgres(ctx workflow.Context) bool {
 	return workflow.GetVersion(ctx, "postgres-conclude", workflow.DefaultVersion, 1) == 1
 }
 
-// stopPostgresExecutor reports whether the executor of a restore that is ending early has ended, and the
-// ledger has its result. It may have swapped the data before the request to stop reached it.
+// stopPostgresExecutor stops the executor (the Job's pod) of a restore that is ending early. It reports whether the
+// executor has ended and its result is stored. The executor may have swapped the data before it was told to stop.
 func (op *operation) stopPostgresExecutor(ctx workflow.Context, why error) bool {
 	if op.status.Step != api.StepGrant && op.status.Step != api.StepAwait {
 		return false
@@ -76,8 +76,8 @@ func (op *operation) stopPostgresExecutor(ctx workflow.Context, why error) bool 
 	return err == nil && seen.Terminated
 }
 
-// concludePostgres follows the restore step of a PostgresRestore, however that ended and whichever workflow
-// ended it. If the data was swapped, it sets the old data's timer and waits for the members.
+// concludePostgres runs after the restore step of every PostgresRestore, including one that recovery has taken over. If
+// the data was swapped, it sets the timer that discards the old data, and waits for the database's pods.
 func (op *operation) concludePostgres(ctx workflow.Context, verdict *api.Error) *api.Error {
 	if !concludesPostgres(ctx) {
 		return verdict
@@ -103,14 +103,15 @@ func (op *operation) expirePostgres(ctx workflow.Context, expiry api.PostgresExp
 		WorkflowIDReusePolicy: enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
 	})
 	if err := workflow.ExecuteChildWorkflow(timer, PostgresExpire, expiry).GetChildWorkflowExecution().Get(ctx, nil); err != nil {
-		workflow.GetLogger(ctx).Warn("no new timer was set for the old data", "error", err)
+		workflow.GetLogger(ctx).Warn("the timer that discards the old data was not started; an earlier workflow of this operation may have started it", "error", err)
 	}
 }
 
 func (op *operation) awaitPostgresMembers(ctx workflow.Context, timeout api.Duration) error {
-	op.status.Activity = api.Activity{Waiting: "the members have " + timeout.String() + " to serve the restored data"}
+	op.status.Activity = api.Activity{Waiting: "the database's pods have " + timeout.String() + " to serve the restored data"}
 	op.enter(ctx, api.PostgresStepMembers)
-	// The activity keeps its own time, and its heartbeat shows that it is alive.
+	// The activity enforces the timeout itself, and its heartbeat shows that it is alive, so Temporal's limit can be
+	// generous.
 	waiting := workflow.WithStartToCloseTimeout(ctx, timeout.Std()+time.Hour)
 	looks := postgres.Ended{ID: op.status.ID}
 	if err := execute(waiting, "Wait for the members", postgresActivities.PostgresAwaitMembers, op.status.ID).Get(ctx, &looks.Parts); err != nil {
@@ -127,18 +128,19 @@ func PostgresDiscard(ctx workflow.Context, request json.RawMessage) (api.RawResu
 		if len(parts.Parts) == 0 {
 			return err
 		}
-		// What was removed is reported after a cancellation too.
+		// The report must list what was removed even if the operation was canceled.
 		always, _ := workflow.NewDisconnectedContext(ctx)
 		return execute(always, "Add up what was removed", postgresActivities.PostgresDiscarded, parts).Get(always, nil)
 	})
 }
 
-// PostgresPart runs one Job of a restore or a discard, on one volume.
+// PostgresPart is a child operation of a restore or a discard. It runs one Job on one volume.
 func PostgresPart(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
 	return operate(ctx, postgres.Name, request, (*operation).runJob)
 }
 
-// runPostgresParts runs the child operations of a step side by side. The ledger has how each one ended.
+// runPostgresParts runs the child operations of a step in parallel and waits for them. Their results are in the ledger
+// (Drydock's database), where the caller's next activity reads them.
 func (op *operation) runPostgresParts(ctx workflow.Context, step api.Step, ifTerminated enumspb.ParentClosePolicy) (postgres.Ended, error) {
 	ended := postgres.Ended{ID: op.status.ID}
 	err := execute(ctx, "Find the volumes to visit", postgresActivities.PostgresParts, op.status.ID).Get(ctx, &ended.Parts)
@@ -167,11 +169,12 @@ func startPostgresParts(ctx workflow.Context, parts []postgres.Part, ifTerminate
 
 func awaitChildren(ctx workflow.Context, children []workflow.ChildWorkflowFuture) {
 	for _, child := range children {
-		_ = child.Get(ctx, nil) // the next activity judges it
+		_ = child.Get(ctx, nil) // The next activity reads the child's result from the ledger.
 	}
 }
 
-// PostgresExpire discards the old data of one restore at its time, unless the cancel signal comes first.
+// PostgresExpire waits until the old data of one restore is due, and then discards it. The cancel signal keeps the
+// data.
 func PostgresExpire(ctx workflow.Context, expiry api.PostgresExpiry) error {
 	var due bool
 	workflow.NewSelector(ctx).
@@ -188,7 +191,7 @@ func PostgresExpire(ctx workflow.Context, expiry api.PostgresExpiry) error {
 	return workflow.ExecuteChildWorkflow(ctx, PostgresDiscard, request).Get(ctx, nil)
 }
 
-// PostgresState returns what the ledger knows of a target.
+// PostgresState returns the state of a target's latest restore.
 func PostgresState(ctx workflow.Context, target string) (api.PostgresState, error) {
 	return once[api.PostgresState](ctx, "Read the ledger", postgresActivities.ReadPostgresState, target)
 }

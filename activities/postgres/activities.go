@@ -3,7 +3,6 @@ package postgres
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -13,23 +12,20 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/ledger"
 	"github.com/drydock-ops/drydock/internal/postgres"
 )
 
-// Activities are those that the kind adds to the shared ones.
+// Activities are the activities that only the PostgreSQL workflows use.
 type Activities struct{ Kind *Kind }
 
 func (a *Activities) load(ctx context.Context, id string) (*activities.Operation, spec, error) {
-	op, err := activities.Load(ctx, a.Kind.Env.Ledger, id)
-	if err != nil {
-		return nil, spec{}, err
-	}
-	s, err := specOf(op)
-	return op, s, err
+	return catalog.Load[spec](ctx, a.Kind.Env.Ledger, id)
 }
 
-// PostgresParts returns the child operations that an operation needs now.
+// PostgresParts returns the child operations ("parts") that an operation needs at its current stage. The list is made
+// here because it depends on the stored snapshot; the workflow runs the children, so its history shows each one.
 func (a *Activities) PostgresParts(ctx context.Context, id string) ([]Part, error) {
 	op, s, err := a.load(ctx, id)
 	if err != nil {
@@ -38,29 +34,32 @@ func (a *Activities) PostgresParts(ctx context.Context, id string) ([]Part, erro
 	return partsOf(op, s), nil
 }
 
-// Ended names an operation, and parts of it whose workflows have ended.
+// Ended names an operation and those of its child operations whose workflows have ended.
 type Ended struct {
 	ID    string `json:"id"`
 	Parts []Part `json:"parts"`
 }
 
-// partResult reads a part's result from the ledger, which also has those of a run that was reset. The
-// result's own Err says whether the part succeeded.
+// partResult reads a child operation's result from the ledger (Drydock's database), which still has it after the
+// parent's workflow was reset. The returned error is about reading; the result's Err says whether the child succeeded.
 func partResult[Report any](ctx context.Context, l *ledger.Ledger, part Part) (result api.Result[Report], err error) {
 	row, err := l.Get(ctx, part.ID)
 	if err != nil && !errors.Is(err, ledger.ErrNotFound) {
 		return result, err
 	}
-	var request PartRequest
-	if err != nil || json.Unmarshal(row.Request, &request) != nil || request != part.Request || row.Status == nil {
-		result.Cause, result.Message = api.CauseFailed, fmt.Sprintf("operation %s, a part of this one, did not finish, or its ID is another's", part.ID)
-		return result, nil //nolint:nilerr // the part's failure is its result
+	if err == nil && row.Status != nil {
+		request, err := catalog.RequestOf[PartRequest](&activities.Operation{Operation: row})
+		if err == nil && request == part.Request {
+			return api.As[Report](row.Result())
+		}
 	}
-	return api.As[Report](row.Result())
+	result.Cause = api.CauseFailed
+	result.Message = fmt.Sprintf("child operation %s did not finish, or an unrelated operation has taken its ID", part.ID)
+	return result, nil
 }
 
-// PostgresChecked makes the check's report the operation's, and says whether to go on. If so, it gives a
-// StatefulSet that has never run its first claim.
+// PostgresChecked stores the report of the checks as the operation's own, and returns whether the restore should go on.
+// If it should, and the StatefulSet has never run, this creates the first member's PVC.
 func (a *Activities) PostgresChecked(ctx context.Context, in Ended) (proceed bool, err error) {
 	l := a.Kind.Env.Ledger
 	op, s, err := a.load(ctx, in.ID)
@@ -81,12 +80,13 @@ func (a *Activities) PostgresChecked(ctx context.Context, in Ended) (proceed boo
 		}
 		objection = cmp.Or(objection, room.Err())
 		if free := room.FreeBytesBefore; free != nil && *free < report.NeededBytes {
-			if report.Overwrites = report.Overwrites || s.Options.Overwrite; !s.Options.Overwrite {
+			report.Overwrites = report.Overwrites || s.Options.Overwrite
+			if !s.Options.Overwrite {
 				objection = cmp.Or(objection, postgres.NoRoom(part.Request.Claim, report.NeededBytes, *free))
 			}
 		}
 	}
-	if err := setReport(ctx, l, op.ID, report); err != nil || objection != nil || s.DryRun {
+	if err := catalog.SetReport(ctx, l, op.ID, report); err != nil || objection != nil || s.DryRun {
 		return false, cmp.Or(err, objection)
 	}
 	if err := op.CheckActive(); err != nil {
@@ -95,6 +95,7 @@ func (a *Activities) PostgresChecked(ctx context.Context, in Ended) (proceed boo
 	return true, a.provision(ctx, s)
 }
 
+// provision creates the first member's PVC from the StatefulSet's template, if the plan found it missing.
 func (a *Activities) provision(ctx context.Context, s spec) error {
 	if len(s.Job.Set.Unbound) == 0 {
 		return nil
@@ -106,12 +107,13 @@ func (a *Activities) provision(ctx context.Context, s spec) error {
 	}
 	_, err = cluster.CoreV1().PersistentVolumeClaims(s.Config.Namespace).Create(ctx, l.firstClaim(), metav1.CreateOptions{})
 	if err != nil && !apierrors.IsAlreadyExists(err) {
-		return fmt.Errorf("creating claim %s/%s: %w", s.Config.Namespace, l.claim, err)
+		return fmt.Errorf("creating PVC %s/%s: %w", s.Config.Namespace, l.claim, err)
 	}
 	return nil
 }
 
-// PostgresRestored adds the standbys to the report, and says when the old data goes, if ever.
+// PostgresRestored adds the standbys' old data to the report. It returns when the old data is to be discarded, or nil
+// if no time is set.
 func (a *Activities) PostgresRestored(ctx context.Context, in Ended) (*api.PostgresExpiry, error) {
 	l := a.Kind.Env.Ledger
 	op, s, err := a.load(ctx, in.ID)
@@ -125,8 +127,9 @@ func (a *Activities) PostgresRestored(ctx context.Context, in Ended) (*api.Postg
 		if err != nil {
 			return nil, err
 		}
-		if kept = append(kept, result.Report.Kept...); result.Err() != nil {
-			failure = api.Failed("the database was restored, but the standby's data on claim %s was not set aside: %v", part.Request.Claim, result.Err())
+		kept = append(kept, result.Report.Kept...)
+		if result.Err() != nil {
+			failure = api.Failed("the database was restored, but the old data of the standby on PVC %s could not be set aside: %v", part.Request.Claim, result.Err())
 		}
 	}
 	err = amend(ctx, l, op, func(report *api.PostgresRestoreReport) {
@@ -141,7 +144,8 @@ func (a *Activities) PostgresRestored(ctx context.Context, in Ended) (*api.Postg
 	return expiryOf(op, kept), nil
 }
 
-// keptUntil is the one time at which all the old data of a restore goes.
+// keptUntil returns when a restore's old data is to be discarded. The standbys use the first member's time, so that one
+// timer serves all volumes.
 func keptUntil(restored api.PostgresRestoreReport, s spec) time.Time {
 	if len(restored.Kept) > 0 {
 		return restored.Kept[0].Until
@@ -149,13 +153,13 @@ func keptUntil(restored api.PostgresRestoreReport, s spec) time.Time {
 	return time.Now().Add(s.Options.KeepOld.Std()).UTC().Round(time.Second)
 }
 
-// PostgresDiscarded adds up what the parts removed.
+// PostgresDiscarded adds up what the child operations removed from each volume, and stores that as the report.
 func (a *Activities) PostgresDiscarded(ctx context.Context, in Ended) error {
 	_, s, err := a.load(ctx, in.ID)
 	if err != nil {
 		return err
 	}
-	report := api.PostgresDiscardReport{DryRun: s.DryRun, Copies: []api.PostgresCopy{}, Warnings: []api.Warning{}}
+	report := postgres.NewDiscardReport(s.DryRun)
 	var failure error
 	for _, part := range in.Parts {
 		result, err := partResult[api.PostgresDiscardReport](ctx, a.Kind.Env.Ledger, part)
@@ -167,26 +171,23 @@ func (a *Activities) PostgresDiscarded(ctx context.Context, in Ended) error {
 		report.Removed.Bytes += result.Report.Removed.Bytes
 	}
 	if failure != nil && !s.DryRun && len(report.Copies) > 0 {
-		failure = api.Failed("%v", failure) // a refusal would say that nothing was changed
+		failure = api.Failed("%v", failure) // A refusal would promise that nothing was changed.
 	}
-	return cmp.Or(setReport(ctx, a.Kind.Env.Ledger, in.ID, report), failure)
+	return cmp.Or(catalog.SetReport(ctx, a.Kind.Env.Ledger, in.ID, report), failure)
 }
 
-// ReadPostgresState returns what the ledger knows of a target.
+// ReadPostgresState returns the state of a target's latest restore.
 func (a *Activities) ReadPostgresState(ctx context.Context, target string) (api.PostgresState, error) {
-	if _, err := a.Kind.config(target); err != nil {
+	if _, err := catalog.Target(Name, target, a.Kind.Targets); err != nil {
 		return api.PostgresState{}, err
 	}
 	l := a.Kind.Env.Ledger
-	state, err := states(l).Get(ctx, target)
-	if errors.Is(err, ledger.ErrNotFound) {
-		return api.PostgresState{Target: target}, nil
-	}
+	state, err := stateOf(ctx, l, target)
 	if err != nil || state.State != api.PostgresBootstrapping {
 		return state, err
 	}
-	// An operation that was ended directly in the cluster could not write its end, and one whose members
-	// did not come has none but its result.
+	// The state still says "bootstrapping" if the restore was ended with "drydock recover --direct", or if its members
+	// never became ready. The operation's result then tells how it ended.
 	op, err := l.Get(ctx, state.Operation)
 	if err == nil && op.Status != nil {
 		state.State, state.Message, state.Since = api.PostgresFailed, op.Status.Message, op.Status.FinishedAt

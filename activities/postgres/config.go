@@ -1,4 +1,6 @@
-// Package postgres is the kind of target that is a PostgreSQL StatefulSet with pgBackRest backups.
+// Package postgres implements the operations on a PostgreSQL StatefulSet that has pgBackRest backups: restoring it, and
+// discarding the old data that a restore keeps. A "member" is one pod of the StatefulSet, and an "executor" is the pod
+// of a Job that does the work. The package is part of Drydock's implementation and is not meant for other programs.
 package postgres
 
 import (
@@ -23,18 +25,19 @@ import (
 type Config struct {
 	Namespace   string `json:"namespace"`
 	StatefulSet string `json:"statefulSet"`
-	// Volume is the claim template, or the pod's volume, that holds the data.
+	// Volume names the volumeClaimTemplate, or the pod's volume, that holds the data.
 	Volume string `json:"volume"`
-	// Container is the database's, where several mount the volume.
+	// Container names the database's container. It is needed only if several containers mount the volume.
 	Container string `json:"container,omitempty"`
-	// DataDirectory is PGDATA as the container sees it. The default is its variable of that name.
+	// DataDirectory is PGDATA as the container sees it. The default is the container's PGDATA variable.
 	DataDirectory string `json:"dataDirectory,omitempty"`
-	// Image has PostgreSQL and pgBackRest. The default is the container's.
+	// Image is the executor's image, which must have PostgreSQL and pgBackRest. The default is the container's image.
 	Image string `json:"image,omitempty"`
-	// Replicas is what the target ends at when another's backups are restored into it.
+	// Replicas is the StatefulSet's replica count after another target's backups have been restored into it.
 	Replicas int32           `json:"replicas,omitempty"`
 	Patroni  *patroni.Config `json:"patroni,omitempty"`
-	// OperatorPaused says that the controller that owns the StatefulSet leaves it alone during a restore.
+	// OperatorPaused is the user's promise that the operator that owns the StatefulSet will not touch it during a
+	// restore.
 	OperatorPaused bool `json:"operatorPaused,omitempty"`
 	// ReadyTimeout is how long the members may take to serve the restored data before the restore fails.
 	ReadyTimeout api.Duration `json:"readyTimeout,omitempty"`
@@ -43,7 +46,7 @@ type Config struct {
 
 	Stanza     string     `json:"stanza,omitempty"`
 	Repository Repository `json:"repository,omitzero"`
-	// KeepOld is how long the old data stays. With none, it stays until it is discarded.
+	// KeepOld is how long the replaced data is kept. If it is zero, the data is kept until someone discards it.
 	KeepOld api.Duration `json:"keepOld,omitempty"`
 	Drill   Drill        `json:"drill,omitzero"`
 
@@ -53,26 +56,27 @@ type Config struct {
 	Parameters map[string]string    `json:"parameters,omitempty"`
 	Assertions []postgres.Assertion `json:"assertions,omitempty"`
 
-	// Resources are the executor's.
+	// Resources are the requests and limits of the executor's containers.
 	Resources corev1.ResourceRequirements `json:"resources,omitzero"`
 	Timeouts  activities.Timeouts         `json:"timeouts,omitzero"`
 }
 
 // Repository is where a target's backups are.
 type Repository struct {
-	// Claim holds the repository, in the directory Path.
+	// Claim names the PVC that holds the repository, and Path is the repository's directory on it.
 	Claim string `json:"claim,omitempty"`
 	Path  string `json:"path,omitempty"`
-	// TemporaryHost serves the claim from a pod of its own, so that it need not attach to the executor's node.
+	// TemporaryHost serves the PVC from a separate pod, so that it does not have to attach to the executor's node.
 	TemporaryHost bool `json:"temporaryHost,omitempty"`
-	// Secret has pgBackRest's *.conf files, and whatever they name. They appear in SecretPath.
+	// Secret names a Secret with pgBackRest's *.conf files and any files that they refer to. The executor sees them in
+	// the directory SecretPath.
 	Secret     string `json:"secret,omitempty"`
 	SecretPath string `json:"secretPath,omitempty"`
 	// Number is the N of pgBackRest's repoN options.
 	Number int `json:"number,omitempty"`
 }
 
-// Drill is a drill's scratch volume: a claim of this size, or with none, the node's own disk.
+// Drill configures test restores. Their scratch volume is a PVC of the given Size, or an emptyDir if Size is not set.
 type Drill struct {
 	Size         *resource.Quantity `json:"size,omitempty"`
 	StorageClass *string            `json:"storageClass,omitempty"`
@@ -87,7 +91,7 @@ var (
 
 func isName(name string) bool { return len(validation.IsDNS1123Subdomain(name)) == 0 }
 
-// Validate returns BadInput if the target is wrong in itself.
+// Validate returns a BadInput error for the mistakes that can be found without looking at the cluster.
 func (c Config) Validate() error {
 	switch {
 	case len(validation.IsDNS1123Label(c.Namespace)) > 0:
@@ -95,7 +99,7 @@ func (c Config) Validate() error {
 	case !isName(c.StatefulSet):
 		return api.BadInput("statefulSet must name the database's StatefulSet, and is %q", c.StatefulSet)
 	case !isName(c.Volume):
-		return api.BadInput("volume must name the StatefulSet's claim template or volume that holds the data, and is %q", c.Volume)
+		return api.BadInput("volume must name the StatefulSet's volumeClaimTemplate or volume that holds the data, and is %q", c.Volume)
 	case c.DataDirectory != "" && !path.IsAbs(c.DataDirectory), c.Programs != "" && !path.IsAbs(c.Programs):
 		return api.BadInput("dataDirectory and programs must be absolute paths in the database's container")
 	case c.Replicas < 0 || c.Processes < 0:
@@ -110,15 +114,15 @@ func (c Config) Validate() error {
 	}
 	for name := range c.Parameters {
 		if !parameterName.MatchString(name) || strings.HasPrefix(strings.ToLower(name), "recovery_target") {
-			return api.BadInput("parameters: %q is not a setting that can be given", name)
+			return api.BadInput("parameters: %q is not a setting that a target may give; use a PostgreSQL parameter's name, and choose the recovery target with --to", name)
 		}
 	}
 	for i, a := range c.Assertions {
 		if sql := strings.TrimSpace(a.SQL); a.Name == "" || sql == "" || sql[0] == '\\' {
-			return api.BadInput("assertions: number %d needs a name, and sql that gives one true", i+1)
+			return api.BadInput("assertions: number %d needs a name, and in sql a query that returns the single value true", i+1)
 		}
 	}
-	// A target that is only restored into has no backups.
+	// A target that only receives other targets' backups needs no stanza and no repository.
 	if c.Stanza == "" && c.Repository == (Repository{}) {
 		return nil
 	}
@@ -128,16 +132,16 @@ func (c Config) Validate() error {
 	return c.Repository.validate()
 }
 
-// stopped are the workloads that a restore stops, the database first.
+// stopped returns the workloads that a restore stops, with the database first.
 func (c Config) stopped() []stop.Workload {
 	return append([]stop.Workload{{Kind: stop.StatefulSet, Name: c.StatefulSet}}, c.Workloads...)
 }
 
 func (c Config) validateWorkloads() error {
-	// The admission policy names each one.
+	// The ValidatingAdmissionPolicy that keeps writers out has to name each workload, which limits their number.
 	const most = 63
 	if len(c.Workloads) > most {
-		return api.BadInput("a target has at most %d workloads beside its database", most)
+		return api.BadInput("workloads has %d entries, and a target may list at most %d", len(c.Workloads), most)
 	}
 	for i, workload := range c.Workloads {
 		if err := workload.Validate(); err != nil {
@@ -153,15 +157,15 @@ func (c Config) validateWorkloads() error {
 func (r Repository) validate() error {
 	switch {
 	case r.Claim == "" && r.Secret == "":
-		return api.BadInput("repository needs a claim that holds it, or a secret with pgBackRest's configuration")
+		return api.BadInput("repository needs a claim (the PVC that holds the backups) or a secret (a Secret with pgBackRest's configuration)")
 	case r.Claim != "" && !isName(r.Claim), r.Secret != "" && !isName(r.Secret):
-		return api.BadInput("repository: claim and secret must be names of objects in the target's namespace")
+		return api.BadInput("repository: claim must name a PVC, and secret a Secret, in the target's namespace")
 	case r.Claim == "" && (r.Path != "" || r.TemporaryHost):
-		return api.BadInput("repository: path and temporaryHost need a claim")
+		return api.BadInput("repository: path and temporaryHost need a claim; set repository.claim to the PVC that holds the backups")
 	case r.Path != "" && !filepath.IsLocal(r.Path):
-		return api.BadInput("repository.path must lead from the root of the claim to a directory in it, and is %q", r.Path)
+		return api.BadInput("repository.path must be a relative path inside the PVC, such as pgbackrest, and is %q", r.Path)
 	case r.SecretPath != "" && (r.Secret == "" || !path.IsAbs(r.SecretPath)):
-		return api.BadInput("repository.secretPath must be the absolute path at which to mount the secret")
+		return api.BadInput("repository.secretPath must be the absolute path at which to mount repository.secret, which must be set too")
 	case r.Number < 0 || r.Number > 256:
 		return api.BadInput("repository.number must be the N of pgBackRest's repoN options, and is %d", r.Number)
 	}

@@ -17,44 +17,47 @@ import (
 	"github.com/drydock-ops/drydock/kube/stop"
 )
 
-// finding is what a restore has left on the volumes.
+// finding describes what a restore has left on the members' volumes.
 type finding struct {
-	// data is empty if it is unknown.
+	// data says what the first member's data directory holds. It is empty if that is unknown.
 	data     api.PostgresData
 	systemID string
 	// mayOverwrite is set if the executor was allowed to remove the old data.
 	mayOverwrite bool
-	// stale are the standbys' claims that still hold the old database.
+	// stale lists the standbys' PVCs that still hold the old database.
 	stale []string
 }
 
-// objection says why the members must not start, or is nil.
+// objection returns why the members must not be started, or nil. claim is the first member's PVC.
 func (f finding) objection(claim string) error {
-	const mend = `delete those claims, so that their members are cloned afresh`
-	const unknown = "the executor left no word of whether claim %s has the old or the restored database; either is whole, and the old one is not lost"
+	const mend = "delete those PVCs, so that the standbys clone the primary again"
+	const unknown = "the executor's pod ended without a result, so it is unknown whether PVC %s has the old or the restored database; whichever it has is complete, and the old data is not lost"
 	switch stale := strings.Join(f.stale, ", "); {
 	case f.data == api.PostgresRemoved:
-		return api.NeedsAttention("the old data on claim %s was removed to make room, and the restore then failed, so no database is there; resolve this operation, and restore again", claim)
+		return api.NeedsAttention("the old data on PVC %s was removed to make room, and the restore then failed, so no database is there; resolve this operation, and restore again", claim)
 	case f.data == "" && f.mayOverwrite:
-		return api.NeedsAttention("the executor left no word, and may have removed the old data on claim %s to make room; resolve this operation, and restore again if the database does not start", claim)
+		return api.NeedsAttention("the executor's pod ended without a result, and it may have removed the old data on PVC %s to make room; resolve this operation, and restore again if the database does not start", claim)
 	case f.data == "" && stale != "":
 		return api.NeedsAttention(unknown+"; the standbys have the old one on %s. Resolve this operation and restore again, or first %s", claim, stale, mend)
 	case f.data == "":
-		// Starting it would let clients write to restored data while they are told that the restore failed.
-		return api.NeedsAttention(unknown+`; once this operation is resolved, "drydock postgres discard --dry-run" shows its copy as old data if the swap took place, and else as a leftover`, claim)
+		// If the members started now, clients could write to the restored data while the restore is reported as failed.
+		return api.NeedsAttention(unknown+`; after you resolve this operation, "drydock postgres discard TARGET --dry-run" lists its copy as "old data" if the restored database is in place, and as a "leftover" if not`, claim)
 	case f.data == api.PostgresRestored && stale != "":
-		return api.NeedsAttention("claim %s has the restored database, but standbys still have the old one on %s and could take over with it; %s", claim, stale, mend)
+		return api.NeedsAttention("PVC %s has the restored database, but standbys still have the old one on %s and could take over as primary with it; %s", claim, stale, mend)
 	}
 	return nil
 }
 
+// find works out what the restore has left. It does not use the ledger, so it also serves "drydock recover --direct".
 func (r *restore) find(ctx context.Context) (f finding, err error) {
 	report := summary(r.op)
 	f = finding{data: report.Data, systemID: report.SystemID, mayOverwrite: r.Options.Overwrite}
 	if f.data == "" {
-		if untouched, err := r.untouched(ctx); err != nil {
+		untouched, err := r.untouched(ctx)
+		if err != nil {
 			return f, err
-		} else if untouched {
+		}
+		if untouched {
 			f.data = api.PostgresUnchanged
 		}
 	}
@@ -74,7 +77,7 @@ func (r *restore) find(ctx context.Context) (f finding, err error) {
 	return f, nil
 }
 
-// untouched reports whether an executor without a receipt certainly did not get to the data directory.
+// untouched reports whether an executor that left no result has certainly not changed the data directory.
 func (r *restore) untouched(ctx context.Context) (bool, error) {
 	proof := r.op.Termination
 	if r.op.PodUID == "" || (proof != nil && !proof.Ran) {
@@ -89,7 +92,8 @@ func (r *restore) untouched(ctx context.Context) (bool, error) {
 	if status.State.Waiting != nil && status.ContainerID == "" && status.LastTerminationState.Terminated == nil {
 		return true, nil
 	}
-	// Only where the runtime saw the process end is its log whole. A node that crashed may have lost the last lines.
+	// The log is complete only if the container runtime saw the process end. A node that crashed may have lost the last
+	// lines.
 	if end := status.State.Terminated; end == nil || (end.Reason != "Error" && end.Reason != "OOMKilled") || end.ExitCode == 255 {
 		return false, nil
 	}
@@ -104,16 +108,19 @@ func (r *restore) untouched(ctx context.Context) (bool, error) {
 	return whole && !slices.Contains(phases, postgres.PhaseOverwrite) && !slices.Contains(phases, postgres.PhaseSwap), nil
 }
 
-// annotationEmptied, on a restore's anchor, lists the standbys' claims whose data has been set aside.
+// annotationEmptied lists the standbys' PVCs whose data has been set aside. It is on the restore's anchor, the
+// ConfigMap that owns its Job.
 const annotationEmptied = "drydock.io/emptied-claims"
 
-// standby is one standby's volume, while its parent keeps the members stopped.
+// standby is the target of a child operation that sets one standby's data aside, while the parent restore keeps the
+// members stopped.
 type standby struct {
 	*job
 	stop.Stop
 }
 
-// Reopen tells the parent, whose own Reopen cannot ask the ledger.
+// Reopen records on the parent's anchor that this standby's data has been set aside. The parent looks for it there,
+// because it must be able to end without the ledger.
 func (s *standby) Reopen(ctx context.Context) error {
 	if s.op.Termination != nil && s.op.Termination.Err(false) == nil {
 		configs := s.Cluster.CoreV1().ConfigMaps(s.Config.Namespace)
@@ -127,7 +134,7 @@ func (s *standby) Reopen(ctx context.Context) error {
 			return err
 		})
 		if kube.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("telling operation %s: %w", s.Job.Parent, err)
+			return fmt.Errorf("recording for operation %s that PVC %s was emptied: %w", s.Job.Parent, s.Job.Claim, err)
 		}
 	}
 	return s.PutBack(ctx, s.op.Admission)

@@ -21,20 +21,21 @@ const (
 	labelHost = "drydock.io/repository-host"
 )
 
-// Host is the temporary repository host of this name, as its own pod and the executor's see it.
+// Host returns the settings of the temporary pgBackRest repository host of this name. The host's pod and the executor
+// both use them.
 func Host(name string) *postgres.Host {
 	return &postgres.Host{Name: name, Port: hostPort, Credentials: tlsDir}
 }
 
 func (j *job) hostName() string { return j.op.Scope().Name() + "-repo" }
 
-// startHost makes a Secret, a Service and a Deployment. The anchor owns them, so they go with it however
-// the operation ends.
+// startHost creates the temporary repository host: a Secret, a Service and a Deployment. The operation's anchor (the
+// ConfigMap that owns its Job) owns them, so Kubernetes deletes them however the operation ends.
 func (j *job) startHost(ctx context.Context) (*postgres.Host, error) {
 	cluster, namespace, name := j.env.Cluster, j.Config.Namespace, j.hostName()
 	anchor, err := cluster.Anchor(ctx, j.op.Scope())
 	if anchor == nil {
-		return nil, cmp.Or(err, api.Refused("the operation's record, ConfigMap %s/%s, was deleted", namespace, j.op.Scope().Name()))
+		return nil, cmp.Or(err, api.Refused("ConfigMap %s/%s, which owns the operation's Job, was deleted; start the operation again", namespace, j.op.Scope().Name()))
 	}
 	l, err := readLayout(ctx, cluster, j.Config)
 	if err != nil {
@@ -63,7 +64,8 @@ func (j *job) hostPod(l layout) corev1.PodTemplateSpec {
 	r := j.Options.Repository
 	pod := corev1.PodTemplateSpec{ObjectMeta: j.op.Scope().Meta(""), Spec: j.pod(l, j.Job.HostNode, CommandHost, j.hostName(), r.Stanza, r.Path)}
 	pod.Labels[labelHost], pod.Labels["sidecar.istio.io/inject"], pod.Annotations["linkerd.io/inject"] = j.hostName(), "false", "disabled"
-	// Unless the source itself is read-only, the kubelet relabels the volume and changes its group.
+	// A read-only mount is not enough. Unless the volume source is read-only too, the kubelet changes the SELinux label
+	// and the group of the repository's files.
 	repository := claimVolume(j.Backups.Claim)
 	repository.PersistentVolumeClaim.ReadOnly = true
 	mount(&pod.Spec, "repository", repository, repositoryDir, true)
@@ -75,7 +77,8 @@ func (j *job) hostPod(l layout) corev1.PodTemplateSpec {
 	return pod
 }
 
-// removeHost does not wait for the anchor to go: the database may need the repository's volume back.
+// removeHost deletes the temporary host before the anchor is deleted, because the database may need to attach the
+// repository's volume in order to start.
 func (j *job) removeHost(ctx context.Context) error {
 	if !j.Backups.TemporaryHost {
 		return nil
@@ -99,7 +102,8 @@ type objects[T metav1.Object] interface {
 	Delete(context.Context, string, metav1.DeleteOptions) error
 }
 
-// create makes an object or finds it made, and never adopts another's.
+// create creates an object, or accepts the one that an earlier attempt created. It refuses an object with another
+// owner.
 func create[T metav1.Object](ctx context.Context, client objects[T], kind string, want T) error {
 	got, err := client.Create(ctx, want, metav1.CreateOptions{})
 	if apierrors.IsAlreadyExists(err) {
@@ -109,7 +113,7 @@ func create[T metav1.Object](ctx context.Context, client objects[T], kind string
 		return fmt.Errorf("creating the repository host's %s: %w", kind, err)
 	}
 	if !kube.OwnedBy(got, string(want.GetOwnerReferences()[0].UID)) {
-		return api.Refused("%s %s/%s was there already, and is not this operation's; it is left alone", kind, got.GetNamespace(), got.GetName())
+		return api.Refused("%s %s/%s was there already and does not belong to this operation, so it was left alone; delete it, or run the restore with another --id", kind, got.GetNamespace(), got.GetName())
 	}
 	return nil
 }
@@ -120,7 +124,7 @@ func remove[T metav1.Object](ctx context.Context, client objects[T], name, owner
 		err = client.Delete(ctx, name, kube.DeleteExactly(object))
 	}
 	if kube.Rejected(err) {
-		return nil // it still goes with the anchor, and must not keep the database down
+		return nil // The object is deleted with the anchor anyway, and must not keep the database down.
 	}
 	return kube.IgnoreNotFound(err)
 }

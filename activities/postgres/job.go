@@ -17,14 +17,15 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// The hidden commands. The first five are executors, and take the volume as their argument.
+// These name hidden "drydock executor" commands. The first five do a Job's work, and take the directory of the mounted
+// volume as their argument.
 const (
 	ExecutorRestore = "postgres-restore"
 	ExecutorCheck   = "postgres-check"
 	ExecutorDiscard = "postgres-discard"
 	ExecutorStandby = "postgres-standby"
 	ExecutorServing = "postgres-serving"
-	// CommandInstall copies drydock to the path that it is given, and CommandHost is a repository host.
+	// CommandInstall copies the drydock program to the given path, and CommandHost runs a temporary repository host.
 	CommandInstall = "postgres-install"
 	CommandHost    = "postgres-host"
 )
@@ -34,7 +35,7 @@ var executors = map[task]string{
 	taskList: ExecutorDiscard, taskDiscard: ExecutorDiscard, taskStandby: ExecutorStandby, taskServing: ExecutorServing,
 }
 
-// Where a pod has what.
+// These are the paths inside the executor's and the repository host's pods.
 const (
 	program       = "/drydock/tmp/drydock"
 	tempDir       = "/drydock/tmp"
@@ -44,21 +45,21 @@ const (
 	tlsDir        = "/drydock/tls"
 )
 
-// job is what every operation of the kind does alike: its pod and its input.
+// job builds the executor's pod and its input, which all PostgreSQL operations do in the same way.
 type job struct {
 	spec
 	env activities.Env
 	op  *activities.Operation
 }
 
-// Executor runs in the database's image, as its user.
+// Executor implements activities.Target. The pod runs the database's image, as the database's user.
 func (j *job) Executor(ctx context.Context) (pod corev1.PodTemplateSpec, facts []kube.Fact, err error) {
 	l, err := readLayout(ctx, j.env.Cluster, j.Config)
 	if err != nil {
 		return pod, nil, err
 	}
 	if l.directory != j.Options.Directory || l.claim != j.Options.Claim {
-		return pod, nil, api.Refused("StatefulSet %s kept its data in %s on claim %s, and now in %s on %s", l.set.Name, j.Options.Directory, j.Options.Claim, l.directory, l.claim)
+		return pod, nil, api.Refused("StatefulSet %s changed during the operation: its data was in %s on PVC %s, and is now in %s on PVC %s; start the operation again", l.set.Name, j.Options.Directory, j.Options.Claim, l.directory, l.claim)
 	}
 	pod.Spec = j.pod(l, j.Job.Node, executors[j.Job.Task], volumeDir)
 	mount(&pod.Spec, "data", j.dataVolume(), volumeDir, j.Job.Claim != "" && j.op.Plan.ReadOnly)
@@ -74,7 +75,8 @@ func (j *job) Executor(ctx context.Context) (pod corev1.PodTemplateSpec, facts [
 	return pod, []kube.Fact{kube.Identity("StatefulSet", l.set), {Name: "image", Value: pod.Spec.Containers[0].Image}}, nil
 }
 
-// pod runs a hidden command of drydock, which an init container brings into the database's image.
+// pod returns a pod that runs one of drydock's hidden commands in the database's image. An init container copies the
+// drydock program into it.
 func (j *job) pod(l layout, node, command string, args ...string) corev1.PodSpec {
 	source := l.set.Spec.Template.Spec.DeepCopy()
 	temp := []corev1.VolumeMount{{Name: "tmp", MountPath: tempDir}}
@@ -92,7 +94,7 @@ func (j *job) pod(l layout, node, command string, args ...string) corev1.PodSpec
 		Volumes:         []corev1.Volume{{Name: "tmp", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}},
 		SecurityContext: source.SecurityContext, HostUsers: source.HostUsers, Tolerations: source.Tolerations,
 		ImagePullSecrets: source.ImagePullSecrets, ServiceAccountName: source.ServiceAccountName,
-		// A stopped executor removes its working copy before it ends.
+		// An executor that is told to stop needs this time to remove its working copy.
 		TerminationGracePeriodSeconds: new(int64(120)),
 	}
 	switch {
@@ -107,7 +109,7 @@ func (j *job) pod(l layout, node, command string, args ...string) corev1.PodSpec
 	return pod
 }
 
-// dataVolume is the claim, or a scratch volume. Either kind of that belongs to the pod, and goes with it.
+// dataVolume returns the Job's PVC or, if it has none, a scratch volume that is deleted along with the pod.
 func (j *job) dataVolume() corev1.VolumeSource {
 	switch drill := j.Config.Drill; {
 	case j.Job.Claim != "":
@@ -130,7 +132,7 @@ func (j *job) mountBackups(pod *corev1.PodSpec) {
 	case r.TemporaryHost:
 		mount(pod, "tls", secretVolume(j.hostName()), tlsDir, true)
 	case r.Claim != "" && r.Claim == j.Job.Claim:
-		// The kubelet cannot set up one claim as two volumes.
+		// The kubelet cannot set up one PVC as two volumes of a pod, so the data volume is mounted a second time.
 		main.VolumeMounts = append(main.VolumeMounts, corev1.VolumeMount{Name: "data", MountPath: repositoryDir, ReadOnly: true})
 	case r.Claim != "":
 		mount(pod, "repository", claimVolume(r.Claim), repositoryDir, true)
@@ -142,8 +144,8 @@ func (j *job) mountBackups(pod *corev1.PodSpec) {
 	}
 }
 
-// takeBackupsLevel is for a pod whose only claim is the repository's. With the database's SELinux level, it
-// could not read a repository that another workload writes.
+// takeBackupsLevel gives a pod the SELinux level of the workload that writes the repository. It is for pods that mount
+// no other PVC: with the database's level, they could not read the repository.
 func (j *job) takeBackupsLevel(pod *corev1.PodSpec) {
 	if j.BackupsLevel == "" {
 		return
@@ -170,8 +172,8 @@ func secretVolume(name string) corev1.VolumeSource {
 	return corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: name}}
 }
 
-// Input also starts the temporary repository host: it is the one call that a read-only operation gets
-// once it has an anchor to own one.
+// Input implements activities.Target. It also starts the temporary repository host, because no other method is called
+// for a read-only operation once the ConfigMap that is to own the host exists.
 func (j *job) Input(ctx context.Context) (_ []byte, err error) {
 	place := postgres.Place{Claim: j.Job.Claim, Directory: j.Options.Directory, Container: j.Job.Container}
 	switch j.Job.Task {
@@ -187,8 +189,8 @@ func (j *job) Input(ctx context.Context) (_ []byte, err error) {
 		return executor.Pack(o)
 	}
 	o := j.Options
-	o.Container = j.Job.Container
-	if o.Operation = j.op.ID; j.Backups.TemporaryHost {
+	o.Operation, o.Container = j.op.ID, j.Job.Container
+	if j.Backups.TemporaryHost {
 		if o.Repository.Host, err = j.startHost(ctx); err != nil {
 			return nil, err
 		}
@@ -196,8 +198,8 @@ func (j *job) Input(ctx context.Context) (_ []byte, err error) {
 	return executor.Pack(o)
 }
 
-// beside is a Job that runs beside the database, and never writes in its data directory. There is no
-// admission to close.
+// beside is the target of a Job that runs while the database is up. It never writes to the data directory, so there are
+// no writers to stop.
 type beside struct{ *job }
 
 // Storage implements activities.Target.

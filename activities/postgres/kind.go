@@ -2,11 +2,10 @@ package postgres
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/postgres"
 	"github.com/drydock-ops/drydock/kube/stop"
 )
@@ -14,11 +13,17 @@ import (
 // Name is the kind's key in a target's configuration.
 const Name = "postgres"
 
-// Kind is the postgres targets of one worker.
+// Kind holds the postgres targets of one worker, and implements activities.JobKind for them.
 type Kind struct {
 	Env     activities.Env
 	Targets map[string]Config
 }
+
+var operations = catalog.NewKind(Name,
+	catalog.Describe("Restore a target's backups in place, into another target, or as a drill", (*Kind).planRestore),
+	catalog.Describe("Remove the old data that restores have set aside, while the database runs", (*Kind).planDiscard),
+	catalog.Describe("Run one Job of a restore or a discard on one volume", (*Kind).planPart),
+)
 
 // task is what one Job does.
 type task string
@@ -26,112 +31,82 @@ type task string
 const (
 	taskRestore task = "restore"
 	taskDrill   task = "drill"
-	// taskCheck plans a restore while the database runs.
+	// taskCheck finds out whether a restore can succeed, while the database still runs.
 	taskCheck task = "check"
-	// taskList finds the copies and the room on a volume, and taskDiscard removes copies.
+	// taskList lists the old copies and the free space on a volume, and taskDiscard removes such copies.
 	taskList    task = "list"
 	taskDiscard task = "discard"
 	// taskStandby sets a standby's data aside.
 	taskStandby task = "standby"
-	// taskServing waits for a member's server to be ready on its data directory.
+	// taskServing waits until a member's server is ready on the restored data directory.
 	taskServing task = "serving"
 )
 
-// spec is the kind's part of a snapshot. A part's is its parent's, with another Job.
+func (t task) readsBackups() bool { return t == taskRestore || t == taskDrill || t == taskCheck }
+
+// spec holds the settings that an operation uses from start to end. A child operation reuses its parent's settings, but
+// runs a Job of its own.
 type spec struct {
-	// Config is that of the target that is changed. Backups are its source's.
+	// Config describes the target that is changed. Backups is the repository of the target whose backups are restored.
 	Config  Config           `json:"config"`
 	Backups Repository       `json:"backups,omitzero"`
 	Options postgres.Options `json:"options"`
-	// Image is drydock's.
+	// Image is the image from which the drydock program is copied.
 	Image  string `json:"image"`
 	DryRun bool   `json:"dryRun,omitempty"`
-	// Standbys are the other members' claims, and Reachable those that can be mounted while they run.
+	// Standbys lists the PVCs of all members but the first. Reachable lists those that a Job can mount while their
+	// member runs.
 	Standbys  []string `json:"standbys,omitempty"`
 	Reachable []string `json:"reachable,omitempty"`
-	// BackupsLevel is the SELinux level of the workload that writes the repository's claim, if it has one.
+	// BackupsLevel is the SELinux level of the workload that writes the repository's PVC, if it has one.
 	BackupsLevel string `json:"backupsLevel,omitempty"`
-	// Discard are the restores whose copies a discard is limited to.
+	// Discard, if set, limits a discard to the copies that these restores left.
 	Discard  []string      `json:"discard,omitempty"`
 	Warnings []api.Warning `json:"warnings,omitempty"`
 
 	Job jobSpec `json:"job"`
 }
 
-// jobSpec is one operation's Job.
+// jobSpec describes the Job of one operation.
 type jobSpec struct {
 	Task task `json:"task"`
-	// Claim is the data volume to mount. With none, a scratch volume takes its place.
+	// Claim names the PVC with the data. If it is empty, a scratch volume is mounted instead.
 	Claim string `json:"claim,omitempty"`
-	// OtherClaims are mounted as well, and Container is where the database sees them all.
+	// OtherClaims are further PVCs to mount, and Container says where the database's container has each volume.
 	OtherClaims []string           `json:"otherClaims,omitempty"`
 	Container   postgres.Container `json:"container,omitzero"`
-	// Node and HostNode are set where a volume in use ties the executor, or the repository host, to one.
+	// Node and HostNode are set if the executor, or the repository host, must run on the node to which a volume is
+	// attached.
 	Node     string `json:"node,omitempty"`
 	HostNode string `json:"hostNode,omitempty"`
-	// Set is what must be stopped for it.
+	// Set lists the workloads to stop, and the PVCs to keep writers away from, while the Job runs.
 	Set stop.Set `json:"set,omitzero"`
-	// Parent is the operation that it is a part of.
+	// Parent is the ID of the parent operation, if this is a child.
 	Parent  string                  `json:"parent,omitempty"`
 	Standby postgres.StandbyOptions `json:"standby,omitzero"`
 	Serving postgres.ServingOptions `json:"serving,omitzero"`
 }
 
-func specOf(op *activities.Operation) (s spec, err error) {
-	if err := json.Unmarshal(op.Plan.Spec, &s); err != nil {
-		return s, fmt.Errorf("reading the snapshot of operation %s: %w", op.ID, err)
-	}
-	return s, nil
-}
-
 // Decode implements activities.Kind.
 func (*Kind) Decode(workflow string, data []byte) (api.Request, error) {
-	switch workflow {
-	case api.WorkflowPostgresRestore:
-		return api.Decode[api.PostgresRestoreRequest](data)
-	case api.WorkflowPostgresDiscard:
-		return api.Decode[api.PostgresDiscardRequest](data)
-	case api.WorkflowPostgresPart:
-		return api.Decode[PartRequest](data)
-	}
-	return nil, api.BadInput("%s is not a workflow of a postgres target", workflow)
+	return operations.Decode(workflow, data)
 }
 
 // Namespace implements activities.Kind.
 func (k *Kind) Namespace(target string) string { return k.Targets[target].Namespace }
 
-func (k *Kind) config(target string) (Config, error) {
-	config, ok := k.Targets[target]
-	if !ok {
-		return config, activities.UnknownTarget(Name, target, k.Targets)
-	}
-	return config, nil
-}
-
 // Plan implements activities.Kind.
 func (k *Kind) Plan(ctx context.Context, request api.Request) (activities.Snapshot, error) {
-	switch r := request.(type) {
-	case api.PostgresRestoreRequest:
-		return k.planRestore(ctx, r)
-	case api.PostgresDiscardRequest:
-		return k.planDiscard(ctx, r)
-	case PartRequest:
-		return k.planPart(ctx, r)
-	}
-	return activities.Snapshot{}, api.BadInput("%s is not a workflow of a postgres target", request.Workflow())
+	return operations.Plan(ctx, k, request)
 }
 
 // Diagnose implements activities.Kind.
 func (k *Kind) Diagnose(ctx context.Context, target string) error {
-	config, err := k.config(target)
+	site, err := k.surveyTarget(ctx, target)
 	if err != nil {
 		return err
 	}
-	site, err := k.survey(ctx, config)
-	if err != nil {
-		return err
-	}
-	if err := site.checkRepository(ctx, config.Repository); err != nil {
+	if err := site.checkRepository(ctx, site.config.Repository); err != nil {
 		return err
 	}
 	set, _, err := site.stoppable(ctx)
@@ -143,7 +118,7 @@ func (k *Kind) Diagnose(ctx context.Context, target string) error {
 
 // Bind implements activities.JobKind.
 func (k *Kind) Bind(op *activities.Operation) (activities.Target, error) {
-	s, err := specOf(op)
+	s, err := catalog.SpecOf[spec](op)
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strconv"
@@ -22,9 +23,10 @@ import (
 type layout struct {
 	set       *appsv1.StatefulSet
 	container *corev1.Container
-	// directory is PGDATA, from the root of the volume.
+	// directory is PGDATA, relative to the root of the volume.
 	directory string
-	// claim is the first member's, which gets the restored data. Template is nil if it is the only one.
+	// claim names the first member's PVC, which receives the restored data. template is the volumeClaimTemplate that it
+	// comes from, or nil if the pod names the PVC directly.
 	claim    string
 	template *corev1.PersistentVolumeClaim
 }
@@ -46,17 +48,17 @@ func findLayout(set *appsv1.StatefulSet, c Config) (l layout, err error) {
 	} else if i := slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == c.Volume && v.PersistentVolumeClaim != nil }); i >= 0 {
 		l.claim = pod.Volumes[i].PersistentVolumeClaim.ClaimName
 	} else {
-		return l, api.Refused("%s has no claim template or claim named %s; correct the target's volume", name, c.Volume)
+		return l, api.Refused("%s has no volumeClaimTemplate or PVC volume named %s; set the target's volume to the one that holds the data", name, c.Volume)
 	}
 	if l.template == nil && max(*set.Spec.Replicas, c.Replicas) > 1 {
-		return l, api.Refused("the members of %s would share claim %s; give it a claim template", name, l.claim)
+		return l, api.Refused("the members of %s would all share PVC %s; give the StatefulSet a volumeClaimTemplate, or use one replica", name, l.claim)
 	}
 	i := slices.IndexFunc(pod.Containers, func(container corev1.Container) bool {
 		return cmp.Or(c.Container, container.Name) == container.Name &&
 			slices.ContainsFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == c.Volume && !m.ReadOnly })
 	})
 	if i < 0 {
-		return l, api.Refused("no container %sof %s mounts volume %s read-write", strings.TrimLeft(c.Container+" ", " "), name, c.Volume)
+		return l, api.Refused("no container %sof %s mounts volume %s read-write; check the target's container and volume", strings.TrimLeft(c.Container+" ", " "), name, c.Volume)
 	}
 	l.container = &pod.Containers[i]
 	l.directory, err = dataDirectory(l.container, c)
@@ -78,27 +80,28 @@ func containerDataDirectory(container *corev1.Container, c Config) string {
 	return path.Clean(cmp.Or(c.DataDirectory, variable))
 }
 
-// dataDirectory translates PGDATA from the container's view to the volume's.
+// dataDirectory returns PGDATA relative to the root of the volume, rather than as the container sees it.
 func dataDirectory(container *corev1.Container, c Config) (string, error) {
 	data := containerDataDirectory(container, c)
 	if !path.IsAbs(data) || strings.Contains(data, "$(") {
-		return "", api.Refused("container %s has no plain PGDATA variable; set the target's dataDirectory", container.Name)
+		return "", api.Refused("container %s has no PGDATA variable with a literal absolute path; set the target's dataDirectory to that path", container.Name)
 	}
 	var mount corev1.VolumeMount
 	for _, m := range container.VolumeMounts {
-		switch m.MountPath = path.Clean(m.MountPath); {
+		m.MountPath = path.Clean(m.MountPath)
+		switch {
 		case postgres.Within(data, m.MountPath) && len(m.MountPath) > len(mount.MountPath):
 			mount = m
 		case postgres.Within(m.MountPath, data) && m.MountPath != data && !m.ReadOnly:
-			return "", api.Refused("container %s mounts volume %s inside its data directory, where it would hide restored files", container.Name, m.Name)
+			return "", api.Refused("container %s mounts volume %s inside its data directory, where it would hide restored files; mount it elsewhere (for pg_wal, use a symbolic link)", container.Name, m.Name)
 		}
 	}
 	if mount.Name != c.Volume || mount.SubPathExpr != "" {
-		return "", api.Refused("the data directory %s of container %s is not at a fixed path on volume %s", data, container.Name, c.Volume)
+		return "", api.Refused("the data directory %s of container %s is not at a fixed path on volume %s; check the target's volume and dataDirectory, and mount the volume without subPathExpr", data, container.Name, c.Volume)
 	}
 	directory := strings.Trim(path.Join(mount.SubPath, strings.TrimPrefix(data, mount.MountPath)), "/")
 	if directory == "" || directory == "." {
-		return "", api.Refused("the data directory %s is the root of volume %s, so no copy can lie beside it; move it to a subdirectory, and mount that with subPath or point PGDATA at it",
+		return "", api.Refused("the data directory %s is the root of volume %s, so the restored copy cannot be made beside it; move it to a subdirectory, and mount that with subPath or point PGDATA at it",
 			data, c.Volume)
 	}
 	return directory, nil
@@ -106,7 +109,8 @@ func dataDirectory(container *corev1.Container, c Config) (string, error) {
 
 func (l layout) claimPrefix() string { return l.template.Name + "-" + l.set.Name + "-" }
 
-// standbys returns the other members' claims that may hold data, also of members that are scaled away.
+// standbys returns the bound PVCs of all members but the first. It includes those of members that were scaled away,
+// because they still hold data.
 func (l layout) standbys(claims []corev1.PersistentVolumeClaim) (names []string) {
 	if l.template == nil {
 		return nil
@@ -122,23 +126,20 @@ func (l layout) standbys(claims []corev1.PersistentVolumeClaim) (names []string)
 	return names
 }
 
-// firstClaim is the claim that the StatefulSet's controller would make.
+// firstClaim returns the first member's PVC as the StatefulSet controller would create it.
 func (l layout) firstClaim() *corev1.PersistentVolumeClaim {
 	claim := &corev1.PersistentVolumeClaim{
 		ObjectMeta: metav1.ObjectMeta{Name: l.claim, Labels: map[string]string{}, Annotations: l.template.Annotations}, Spec: l.template.Spec,
 	}
-	for _, labels := range []map[string]string{l.template.Labels, l.set.Spec.Selector.MatchLabels} {
-		for key, value := range labels {
-			claim.Labels[key] = value
-		}
-	}
+	maps.Copy(claim.Labels, l.template.Labels)
+	maps.Copy(claim.Labels, l.set.Spec.Selector.MatchLabels)
 	return claim
 }
 
 func listClaims(ctx context.Context, cluster *kube.Cluster, namespace string) (claimList, error) {
 	claims, err := cluster.CoreV1().PersistentVolumeClaims(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
-		return nil, fmt.Errorf("listing the claims of namespace %s: %w", namespace, err)
+		return nil, fmt.Errorf("listing the PVCs of namespace %s: %w", namespace, err)
 	}
 	return claims.Items, nil
 }
@@ -152,18 +153,14 @@ func (claims claimList) named(name string) *corev1.PersistentVolumeClaim {
 	return nil
 }
 
-func hasMode(claim *corev1.PersistentVolumeClaim, mode corev1.PersistentVolumeAccessMode) bool {
-	return slices.Contains(claim.Spec.AccessModes, mode)
-}
-
-// usersNode returns the node to which a running pod ties a claim, or "".
+// usersNode returns the node of a running pod that mounts the PVC. It returns "" if there is none, or if the PVC can be
+// mounted on several nodes.
 func usersNode(pods []corev1.Pod, claim *corev1.PersistentVolumeClaim) string {
-	if claim == nil || hasMode(claim, corev1.ReadWriteMany) {
+	if claim == nil || slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteMany) {
 		return ""
 	}
-	for i := range pods {
-		pod := &pods[i]
-		if pod.Spec.NodeName != "" && kube.Terminated(pod) == nil && mounts(pod, claim.Name) {
+	for _, pod := range pods {
+		if pod.Spec.NodeName != "" && kube.Terminated(&pod) == nil && mounts(&pod, claim.Name) {
 			return pod.Spec.NodeName
 		}
 	}

@@ -17,19 +17,20 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// readyTimeout is how long the members may take to serve. By default, each standby gets the time that
-// restoring the files took on top of ten minutes, since it has as much to copy.
+// readyTimeout returns how long the members may take to serve the restored data. The default is ten minutes plus, for
+// each standby, the time that restoring the files took, because a standby has as much to copy.
 func readyTimeout(op *activities.Operation, s spec) api.Duration {
 	standbys := max(len(s.Standbys), int(s.Config.Replicas)-1)
 	cloning := time.Duration(standbys) * summary(op).Took.Restore.Std()
 	return cmp.Or(s.Config.ReadyTimeout, api.Duration(10*time.Minute+cloning.Round(time.Minute)))
 }
 
-// lastLook is the least time that a later step of the wait gets, so that it is never decided by one reading.
+// lastLook returns the minimum time for the later steps of the wait. Without it, a step that starts near the deadline
+// would fail on a single observation.
 func lastLook(timeout api.Duration) time.Duration { return min(timeout.Std(), 30*time.Second) }
 
-// PostgresAwaitMembers waits until Kubernetes and Patroni say that every member is up. It returns the
-// parts that then look at the members' data directories.
+// PostgresAwaitMembers waits until Kubernetes and Patroni say that every member is up. It returns the child operations
+// that then check the members' data directories.
 func (a *Activities) PostgresAwaitMembers(ctx context.Context, id string) ([]Part, error) {
 	op, s, err := a.load(ctx, id)
 	if err != nil {
@@ -54,13 +55,14 @@ func (a *Activities) PostgresAwaitMembers(ctx context.Context, id string) ([]Par
 			parts = append(parts, part)
 		case s.Config.Patroni == nil && site.container.ReadinessProbe == nil:
 			err = errors.Join(err, a.warn(ctx, op, claim.Name,
-				"the member's container runs, but whether its server is ready is unknown: it has no readiness probe, and its claim cannot be mounted beside it"))
+				"the member's container runs, but whether its server is ready is unknown: it has no readiness probe, and its PVC cannot be mounted by a second pod to check"))
 		}
 	}
 	return parts, err
 }
 
-// PostgresServed judges those parts, and records that the target serves the restored data.
+// PostgresServed fails unless every child operation found a ready server. It then records that the target serves the
+// restored data.
 func (a *Activities) PostgresServed(ctx context.Context, in Ended) error {
 	l := a.Kind.Env.Ledger
 	op, s, err := a.load(ctx, in.ID)
@@ -68,9 +70,10 @@ func (a *Activities) PostgresServed(ctx context.Context, in Ended) error {
 		return err
 	}
 	for _, part := range in.Parts {
-		// A workflow that has taken this operation over finds the parts of the earlier one still running.
+		// After "drydock recover" has taken the operation over, the earlier workflow's children may still be running. A
+		// plain error makes Temporal retry this activity.
 		if row, err := l.Get(ctx, part.ID); err == nil && row.Phase != ledger.Finished && row.Attention == nil {
-			return fmt.Errorf("operation %s has not ended", part.ID)
+			return fmt.Errorf("child operation %s, which checks a member's server, is still running", part.ID)
 		}
 		result, err := partResult[struct{}](ctx, l, part)
 		if err != nil {
@@ -80,13 +83,15 @@ func (a *Activities) PostgresServed(ctx context.Context, in Ended) error {
 			return notServed(op, s, result.Err())
 		}
 	}
-	// A server that has crashed since leaves its lock file as it was.
+	// The children read postmaster.pid, which a crashed server leaves unchanged, so the pods are checked once more.
 	if _, err := a.awaitMembers(ctx, op, s, lastLook(readyTimeout(op, s))); err != nil {
 		return err
 	}
 	return recordState(ctx, l, op, s, api.PostgresBootstrapped, "")
 }
 
+// awaitMembers loops inside the activity because it follows a watch on the pods, whose events would only bloat the
+// history.
 func (a *Activities) awaitMembers(ctx context.Context, op *activities.Operation, s spec, timeout time.Duration) (site site, err error) {
 	pods := a.Kind.Env.Cluster.CoreV1().Pods(s.Config.Namespace)
 	err = activities.Until(ctx, timeout, func(ctx context.Context) (err error) {
@@ -94,7 +99,7 @@ func (a *Activities) awaitMembers(ctx context.Context, op *activities.Operation,
 			err = site.checkUp(ctx, summary(op))
 		}
 		if err != nil {
-			// Not being able to look counts against the time too.
+			// An error from the API server also counts against the timeout, so that the wait always ends.
 			return kube.Waiting("%v", err)
 		}
 		return nil
@@ -108,14 +113,14 @@ func (a *Activities) awaitMembers(ctx context.Context, op *activities.Operation,
 func notServed(op *activities.Operation, s spec, why error) error {
 	keep := ""
 	if s.Options.KeepOld > 0 {
-		keep = fmt.Sprintf(`. To keep the old data past its time, run "temporal workflow signal --workflow-id %s --name cancel"`, api.ShellWord(ChildID(op.ID, "expire")))
+		keep = fmt.Sprintf(`. To stop the old data from being discarded when keepOld has passed, run "temporal workflow signal --workflow-id %s --name cancel"`, api.ShellWord(ChildID(op.ID, "expire")))
 	}
 	return api.Failed("the restored data is in place, but StatefulSet %s/%s was not seen to serve it within %s: %v. "+
-		"Its members are left to start; if they only need longer, raise the target's readyTimeout%s",
+		"Its pods keep trying to start; if they only need longer, raise the target's readyTimeout%s",
 		s.Config.Namespace, s.Config.StatefulSet, readyTimeout(op, s), why, keep)
 }
 
-// checkUp returns why not every member is up on the restored database, or nil.
+// checkUp returns nil if every member is up on the restored database, and otherwise says what is missing.
 func (s site) checkUp(ctx context.Context, restored api.PostgresRestoreReport) error {
 	if *s.set.Spec.Replicas == 0 {
 		return nil
@@ -127,17 +132,17 @@ func (s site) checkUp(ctx context.Context, restored api.PostgresRestoreReport) e
 			return err
 		}
 		if err := state.Serves(members, restored.SystemID, cmp.Or(restored.Reached, &api.PostgresReached{}).NewTimeline); err != nil {
-			// A pod that does not start explains Patroni's silence.
+			// A pod that cannot start is a more useful explanation than Patroni's missing status.
 			return cmp.Or(firstStuck(members), err)
 		}
 	}
-	for i := range members {
-		if pod := &members[i]; !isReady(pod) {
+	for _, pod := range members {
+		if !isReady(&pod) {
 			return cmp.Or(firstStuck(members), fmt.Errorf(`pod %s is not ready; see "kubectl logs --namespace %s %[1]s"`, pod.Name, pod.Namespace))
 		}
 	}
 	if len(members) < int(*s.set.Spec.Replicas) {
-		return fmt.Errorf(`it has %d of %d pods; see "kubectl describe statefulset --namespace %s %s"`, len(members), *s.set.Spec.Replicas, s.set.Namespace, s.set.Name)
+		return fmt.Errorf(`the StatefulSet has only %d of %d pods; see "kubectl describe statefulset --namespace %s %s"`, len(members), *s.set.Spec.Replicas, s.set.Namespace, s.set.Name)
 	}
 	return nil
 }
@@ -148,10 +153,9 @@ func isReady(pod *corev1.Pod) bool {
 	})
 }
 
-// firstStuck names a pod that cannot be scheduled or has a container that does not run, or returns nil.
+// firstStuck returns an error about the first pod that cannot be scheduled or has a waiting container, or nil.
 func firstStuck(pods []corev1.Pod) error {
-	for i := range pods {
-		pod := &pods[i]
+	for _, pod := range pods {
 		for _, c := range pod.Status.Conditions {
 			if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
 				return fmt.Errorf("pod %s is not scheduled: %s", pod.Name, c.Message)
@@ -167,7 +171,8 @@ func firstStuck(pods []corev1.Pod) error {
 	return nil
 }
 
-// servingParts has a part for each data directory that could need a look. Patroni vouches for its standbys itself.
+// servingParts returns a child operation for each data directory that may need checking. With Patroni that is only the
+// first member's, because Patroni reports the state of its standbys.
 func servingParts(op *activities.Operation, s spec) []Part {
 	if s.Config.Patroni != nil {
 		return appendParts(nil, op, taskServing, s.Options.Claim)
@@ -175,10 +180,10 @@ func servingParts(op *activities.Operation, s spec) []Part {
 	return appendParts(nil, op, taskServing, append([]string{s.Options.Claim}, s.Standbys...)...)
 }
 
-// servingWait is what is left of the members' time, which began when the target's state last changed.
+// servingWait returns what is left of readyTimeout, which began to run when the target's state last changed.
 func (k *Kind) servingWait(ctx context.Context, parent *activities.Operation, s spec) (api.Duration, error) {
-	state, err := states(k.Env.Ledger).Get(ctx, parent.Target)
-	if err != nil && !errors.Is(err, ledger.ErrNotFound) {
+	state, err := stateOf(ctx, k.Env.Ledger, parent.Target)
+	if err != nil {
 		return 0, err
 	}
 	timeout := readyTimeout(parent, s)

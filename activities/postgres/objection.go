@@ -2,23 +2,16 @@ package postgres
 
 import (
 	"context"
-	"fmt"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/drydock-ops/drydock/activities"
-	"github.com/drydock-ops/drydock/kube"
 )
 
-// Objections keeps the members stopped if they might start on the wrong data, or on none.
+// Objections implements activities.Objector. It keeps the members stopped if they might start on the wrong data, or on
+// none.
 func (r *restore) Objections(ctx context.Context) ([]activities.Objection, error) {
-	set, err := r.Cluster.AppsV1().StatefulSets(r.Config.Namespace).Get(ctx, r.Config.StatefulSet, metav1.GetOptions{})
-	if kube.IgnoreNotFound(err) != nil {
-		return nil, fmt.Errorf("reading StatefulSet %s/%s: %w", r.Config.Namespace, r.Config.StatefulSet, err)
-	}
-	if err == nil && kube.Epoch(set) >= r.RestoreEpoch {
-		// An earlier attempt has started the members, and may have removed the evidence.
-		return nil, nil
+	// Once an earlier attempt has started the members, the executor's pod may be gone, and nothing is left to prevent.
+	if _, reopened, err := r.statefulSet(ctx); err != nil || reopened {
+		return nil, err
 	}
 	f, err := r.find(ctx)
 	if err != nil {

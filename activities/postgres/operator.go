@@ -13,18 +13,18 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// operator is a controller that decides a database's replica count and members. It would scale the database
-// up again in the middle of a restore, and knows nothing of the data that has been swapped in.
+// operator is a Kubernetes operator that manages a database's StatefulSet. It would scale the database up again in the
+// middle of a restore, and would not know that the data has been replaced.
 type operator struct {
 	name string
-	// way is how it restores a database.
+	// way tells the user how to restore a database with this operator instead.
 	way string
 }
 
 var (
 	percona = operator{"Percona's operator", "create a PerconaPGRestore"}
 	zalando = operator{"Zalando's operator", "create the postgresql resource again with a clone section"}
-	// operators are by the API group of the resource that owns a workload.
+	// operators is keyed by the API group of the custom resource that owns a workload.
 	operators = map[string]operator{
 		"postgres-operator.crunchydata.com": {"Crunchy PGO", `run "kubectl pgo restore", or set spec.backups.pgbackrest.restore in the PostgresCluster`},
 		"pgv2.percona.com":                  percona,
@@ -36,11 +36,12 @@ var (
 	}
 )
 
-// knownOperator recognises an operator by what it leaves on a workload or a pod.
+// knownOperator recognises an operator by the labels and owner references that it puts on a workload or a pod.
 func knownOperator(object metav1.Object) (operator, bool) {
 	labels := object.GetLabels()
 	managedBy := labels["app.kubernetes.io/managed-by"]
-	// Percona's operator is built on Crunchy's, and has used that one's API group for the owner.
+	// Percona's operator is built on Crunchy's, and some versions use Crunchy's API group for the owner, so the labels
+	// are checked first.
 	if managedBy == "percona-postgresql-operator" || labels["pgv2.percona.com/version"] != "" {
 		return percona, true
 	}
@@ -54,8 +55,8 @@ func knownOperator(object metav1.Object) (operator, bool) {
 	return found, ok
 }
 
-// madeByZalando goes by labels and Secrets, because that operator sets no owner reference by default. Spilo
-// is also run without it, and then has neither of these.
+// madeByZalando looks at labels and at the names of Secrets, because Zalando's operator sets no owner reference by
+// default. Its image, Spilo, has neither of these when it is run without the operator.
 func madeByZalando(set *appsv1.StatefulSet) bool {
 	if _, team := set.Labels["team"]; team && set.Labels["application"] == "spilo" && set.Labels["app.kubernetes.io/managed-by"] == "" {
 		return true
@@ -74,14 +75,16 @@ func operatorOf(set *appsv1.StatefulSet) (operator, bool) {
 	if madeByZalando(set) {
 		return zalando, true
 	}
-	// An owner that is not the controller only has the StatefulSet deleted along with itself.
+	// Only a controlling owner counts. Any other owner reference merely makes Kubernetes delete the StatefulSet with
+	// its owner.
 	if owner := metav1.GetControllerOfNoCopy(set); owner != nil {
-		return operator{fmt.Sprintf("the controller of %s %s (%s)", owner.Kind, owner.Name, owner.APIVersion), "use its own restore"}, true
+		return operator{fmt.Sprintf("the controller of %s %s (%s)", owner.Kind, owner.Name, owner.APIVersion), "use that controller's own way to restore"}, true
 	}
 	return operator{}, false
 }
 
-// checkOperator refuses a restore in place under an operator, and warns of a restore into such a target.
+// checkOperator refuses to restore a StatefulSet in place if an operator manages it. A restore into it from another
+// target (clone) only gets a warning.
 func checkOperator(set *appsv1.StatefulSet, c Config, clone bool) ([]api.Warning, error) {
 	found, managed := operatorOf(set)
 	if !managed || c.OperatorPaused {
@@ -89,18 +92,18 @@ func checkOperator(set *appsv1.StatefulSet, c Config, clone bool) ([]api.Warning
 	}
 	fact := fmt.Sprintf("StatefulSet %s/%s is managed by %s, which would scale it up again during a restore", set.Namespace, set.Name, found.name)
 	if clone {
-		return []api.Warning{{Path: set.Name, Message: fact + "; pause it first, or the restore may be stopped"}}, nil
+		return []api.Warning{{Path: set.Name, Message: fact + "; pause the operator first, or the restore may be stopped"}}, nil
 	}
-	return nil, api.Refused("%s; to restore in place, %s. If you have paused it, set the target's operatorPaused: true. --drill and --into work as they are", fact, found.way)
+	return nil, api.Refused("%s; to restore in place, %s. If you have paused the operator, set operatorPaused: true in the target. --drill and --into work without that", fact, found.way)
 }
 
-// withoutStatefulSet explains a target that names the database of an operator that makes no StatefulSet, or returns nil.
+// withoutStatefulSet returns a refusal if the target's StatefulSet is missing because its operator, such as
+// CloudNativePG, manages pods directly. Otherwise it returns nil.
 func withoutStatefulSet(pods []corev1.Pod, c Config) error {
-	for i := range pods {
-		pod := &pods[i]
-		found, managed := knownOperator(pod)
-		if managed && cmp.Or(metav1.GetControllerOfNoCopy(pod), &metav1.OwnerReference{}).Name == c.StatefulSet {
-			return api.Refused("%s/%s is no StatefulSet, but a database of %s; to restore it, %s. To copy its pgBackRest backups into a StatefulSet, use --into",
+	for _, pod := range pods {
+		found, managed := knownOperator(&pod)
+		if managed && cmp.Or(metav1.GetControllerOfNoCopy(&pod), &metav1.OwnerReference{}).Name == c.StatefulSet {
+			return api.Refused("%s/%s is not a StatefulSet, but a database managed by %s; to restore it, %s. To copy its pgBackRest backups into a StatefulSet, use --into",
 				c.Namespace, c.StatefulSet, found.name, found.way)
 		}
 	}

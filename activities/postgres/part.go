@@ -10,14 +10,15 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/ledger"
 	"github.com/drydock-ops/drydock/internal/postgres"
 	"github.com/drydock-ops/drydock/kube"
 	"github.com/drydock-ops/drydock/kube/stop"
 )
 
-// PartRequest asks for one Job of a running operation, on one volume. Members' volumes may lie in
-// different zones, so no one pod can mount them all.
+// PartRequest is the request of a child operation ("part"), which runs one Job on one volume for a running restore or
+// discard. Each volume needs its own Job, because the members' volumes may be in different zones.
 type PartRequest struct {
 	Target string `json:"target"`
 	Parent string `json:"parent"`
@@ -42,7 +43,8 @@ type Part struct {
 	Request PartRequest `json:"request"`
 }
 
-// ChildID is the ID of a workflow that an operation starts.
+// ChildID returns the ID of a workflow that an operation starts. The parent's ID is hashed if the result would be too
+// long.
 func ChildID(parent, role string) string {
 	id := parent + "." + role
 	if len(id) > api.MaxIDLength {
@@ -60,7 +62,7 @@ func partsOf(op *activities.Operation, s spec) (parts []Part) {
 	case s.Job.Task == taskDiscard:
 		add(taskDiscard, all...)
 	case s.Job.Task == taskDrill && !s.DryRun:
-		// Nothing is stopped for a drill, so its own executor's check is enough.
+		// A drill stops nothing, so it needs no check in advance. Its own executor does the same checks.
 	case op.Source == nil:
 		add(taskCheck, s.Options.Claim)
 		add(taskList, s.Reachable...)
@@ -78,54 +80,55 @@ func appendParts(parts []Part, op *activities.Operation, t task, claims ...strin
 	return parts
 }
 
-// wants reports whether an operation needs this part in its present phase.
+// wants reports whether the parent needs this child operation in its current phase.
 func wants(parent *activities.Operation, s spec, r PartRequest) bool {
 	var parts []Part
 	switch phase := parent.Phase; {
 	case phase == ledger.Restored && summary(parent).Data == api.PostgresRestored:
 		parts = servingParts(parent, s)
-	// A cancellation that comes after the swap must still leave the standbys able to follow.
+	// If the restore is canceled after the data was swapped, the standbys must still be emptied so that they can follow
+	// the primary.
 	case phase == ledger.Active, r.Task == taskStandby && (phase == ledger.Revoked || phase == ledger.Restoring):
 		parts = partsOf(parent, s)
 	}
 	return slices.ContainsFunc(parts, func(p Part) bool { return p.Request == r })
 }
 
-// summary is what the executor's receipt says, which needs no ledger. It is zero if there is none.
+// summary returns the short report in the executor's termination message, which can be read without the ledger. It
+// returns the zero value if there is none.
 func summary(op *activities.Operation) (report api.PostgresRestoreReport) {
 	if receipt := op.Termination.Receipt(); receipt != nil {
-		_ = json.Unmarshal(receipt.Summary, &report) // no summary says nothing
+		_ = json.Unmarshal(receipt.Summary, &report) // An unreadable summary means that the outcome is unknown.
 	}
 	return report
 }
 
-// planPart takes the parent's snapshot, and grants only what the parent needs now.
-func (k *Kind) planPart(ctx context.Context, r PartRequest) (snapshot activities.Snapshot, err error) {
-	unwanted := api.BadInput("operation %s needs no part %q on claim %q now; only a restore or a discard starts %s", r.Parent, r.Task, r.Claim, r.Workflow())
+// planPart plans a child operation from its parent's settings. It rejects any request that the parent does not need
+// now, because anyone with access to Temporal can start this workflow.
+func (k *Kind) planPart(ctx context.Context, r PartRequest) (plan catalog.Plan[spec, struct{}], err error) {
+	unwanted := api.BadInput("operation %s does not need a %q Job on PVC %q now; only a restore or a discard starts %s", r.Parent, r.Task, r.Claim, r.Workflow())
 	parent, err := activities.Load(ctx, k.Env.Ledger, r.Parent)
-	if errors.Is(err, ledger.ErrNotFound) {
-		return snapshot, unwanted
-	} else if err != nil {
-		return snapshot, err
+	if err != nil && !errors.Is(err, ledger.ErrNotFound) {
+		return plan, err
 	}
-	if parent.Kind != Name || parent.Snapshot == nil || parent.Workflow == api.WorkflowPostgresPart {
-		return snapshot, unwanted
+	if err != nil || parent.Kind != Name || parent.Snapshot == nil || parent.Workflow == api.WorkflowPostgresPart {
+		return plan, unwanted
 	}
-	s, err := specOf(parent)
+	s, err := catalog.SpecOf[spec](parent)
 	if err != nil {
-		return snapshot, err
+		return plan, err
 	}
 	if !wants(parent, s, r) {
-		return snapshot, unwanted
+		return plan, unwanted
 	}
 	site, err := k.survey(ctx, s.Config)
 	if err != nil {
-		return snapshot, err
+		return plan, err
 	}
-	snapshot = site.snapshot()
-	snapshot.Quiet, snapshot.ReadOnly = true, r.Task == taskCheck || r.Task == taskList || r.Task == taskServing
-	if !snapshot.ReadOnly {
-		snapshot.Locks = []string{kube.ClaimLock(s.Config.Namespace, r.Claim)}
+	plan.Snapshot = site.snapshot()
+	plan.Quiet, plan.ReadOnly = true, r.Task == taskCheck || r.Task == taskList || r.Task == taskServing
+	if !plan.ReadOnly {
+		plan.Locks = []string{kube.ClaimLock(s.Config.Namespace, r.Claim)}
 	}
 	s.Job = jobSpec{Task: r.Task, Claim: r.Claim, Parent: r.Parent}
 	switch restored := summary(parent); r.Task {
@@ -142,14 +145,15 @@ func (k *Kind) planPart(ctx context.Context, r PartRequest) (snapshot activities
 		err = site.mountBeside(&s)
 	}
 	if err != nil {
-		return snapshot, err
+		return plan, err
 	}
 	s.Job = site.place(s.Job, s.Backups)
-	return activities.With(snapshot, s, struct{}{})
+	plan.Spec = s
+	return plan, nil
 }
 
-// mountBeside settles what a Job does about a volume that it cannot mount while the database runs. A
-// check takes its size for its room, and the restore's own executor looks again.
+// mountBeside adjusts a Job whose PVC cannot be mounted while the database runs. A check then assumes that the PVC's
+// whole size is free; the restore's own executor measures the free space later. Other Jobs are refused.
 func (s site) mountBeside(part *spec) error {
 	claim := s.claims.named(part.Job.Claim)
 	if claim == nil && s.template != nil {
@@ -157,14 +161,14 @@ func (s site) mountBeside(part *spec) error {
 	}
 	switch {
 	case claim == nil:
-		return api.Refused("claim %s/%s does not exist", s.config.Namespace, part.Job.Claim)
+		return api.Refused("PVC %s/%s does not exist", s.config.Namespace, part.Job.Claim)
 	case part.Options.Drill && part.Config.Drill.Size != nil:
 		part.Options.Capacity = part.Config.Drill.Size.Value()
 	case part.Options.Drill:
 	case s.mountable(claim):
 		return nil
 	case part.Job.Task != taskCheck:
-		return api.Refused("claim %s/%s cannot be mounted beside its pod; scale the StatefulSet to zero first, or remove the copies in %s.drydock from that pod",
+		return api.Refused("PVC %s/%s cannot be mounted by a second pod; scale the StatefulSet to zero first, or remove the copies in %s.drydock from inside the database's pod",
 			s.config.Namespace, claim.Name, s.directory)
 	default:
 		part.Options.Capacity = claim.Spec.Resources.Requests.Storage().Value()

@@ -3,7 +3,6 @@ package postgres
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -13,7 +12,7 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/ledger"
+	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/misread"
 	"github.com/drydock-ops/drydock/internal/postgres"
 	"github.com/drydock-ops/drydock/kube"
@@ -21,7 +20,8 @@ import (
 	"github.com/drydock-ops/drydock/kube/stop"
 )
 
-// site is a target as it is now.
+// site is a target's StatefulSet, together with the PVCs and pods of its namespace, as they were just read from the
+// cluster.
 type site struct {
 	layout
 	cluster *kube.Cluster
@@ -47,6 +47,15 @@ func (k *Kind) survey(ctx context.Context, config Config) (s site, err error) {
 	return s, err
 }
 
+// surveyTarget surveys a target by its name in the worker's current configuration.
+func (k *Kind) surveyTarget(ctx context.Context, target string) (site, error) {
+	config, err := catalog.Target(Name, target, k.Targets)
+	if err != nil {
+		return site{}, err
+	}
+	return k.survey(ctx, config)
+}
+
 func (s site) snapshot() activities.Snapshot {
 	return activities.Snapshot{Namespace: s.config.Namespace, Timeouts: s.config.Timeouts, Subject: corev1.ObjectReference{
 		APIVersion: "apps/v1", Kind: "StatefulSet", Namespace: s.set.Namespace, Name: s.set.Name, UID: s.set.UID,
@@ -60,55 +69,56 @@ func (k *Kind) newSpec(s site) spec {
 	}
 }
 
-func (k *Kind) planRestore(ctx context.Context, r api.PostgresRestoreRequest) (snapshot activities.Snapshot, err error) {
+func (k *Kind) planRestore(ctx context.Context, r api.PostgresRestoreRequest) (plan catalog.Plan[spec, api.PostgresRestoreReport], err error) {
 	source, config, err := k.pair(r)
 	if err != nil {
-		return snapshot, err
+		return plan, err
 	}
 	site, err := k.survey(ctx, config)
 	if err != nil {
-		return snapshot, err
+		return plan, err
 	}
 	if err := site.checkRepository(ctx, source.Repository); err != nil {
-		return snapshot, err
+		return plan, err
 	}
-	state, err := states(k.Env.Ledger).Get(ctx, r.Target)
-	if err != nil && !errors.Is(err, ledger.ErrNotFound) {
-		return snapshot, err
+	state, err := stateOf(ctx, k.Env.Ledger, r.Target)
+	if err != nil {
+		return plan, err
 	}
 	s := k.newSpec(site)
 	s.Backups, s.DryRun, s.Options = source.Repository, r.DryRun, options(r, source, config, s.Options.Place)
 	s.Options.Known = postgres.Known{SystemID: state.SystemID, Timeline: state.Timeline}
 	repository := corev1.PodSpec{Volumes: []corev1.Volume{{VolumeSource: claimVolume(s.Backups.Claim)}}}
 	if s.BackupsLevel, err = k.Env.Cluster.WorkloadLevel(ctx, config.Namespace, &repository); err != nil {
-		return snapshot, err
+		return plan, err
 	}
 
-	snapshot = site.snapshot()
-	snapshot.ReadOnly = r.DryRun || r.Drill
+	plan.Snapshot = site.snapshot()
+	plan.ReadOnly = r.DryRun || r.Drill
 	if r.Drill {
 		s.Job, s.Standbys = site.place(jobSpec{Task: taskDrill}, s.Backups), nil
 	} else if err := site.planReplacement(ctx, &s); err != nil {
-		return snapshot, err
+		return plan, err
 	}
-	// The time for which the old data stays may come from the target.
+	// keepOld may come from the target's configuration, and a value that is easy to misread deserves a warning there
+	// too.
 	r.KeepOld = &s.Options.KeepOld
 	s.Warnings = append(misread.InRequest(r), s.Warnings...)
 	if r.DryRun && !r.Drill {
 		if err := site.rehearse(ctx, r.TargetName(), s.Job.Set); err != nil {
-			return snapshot, err
+			return plan, err
 		}
 	}
-	if !snapshot.ReadOnly {
-		snapshot.Locks = append(s.Job.Set.Locks(), activities.TargetLock(r.TargetName()))
+	if !plan.ReadOnly {
+		plan.Locks = append(s.Job.Set.Locks(), activities.TargetLock(r.TargetName()))
 	}
-	return activities.With(snapshot, s, api.PostgresRestoreReport{
-		DryRun: r.DryRun, Drill: r.Drill, Source: r.Target, To: r.To, Data: api.PostgresUnchanged, Warnings: []api.Warning{},
-	})
+	plan.Spec, plan.Report = s, s.Options.NewReport()
+	plan.Report.DryRun = r.DryRun
+	return plan, nil
 }
 
-// planReplacement completes the spec of a restore that replaces the site's data, unless something else would
-// keep or bring back the old data.
+// planReplacement completes the spec of a restore that replaces the target's data. It refuses if an operator or Patroni
+// would keep or bring back the old data.
 func (s site) planReplacement(ctx context.Context, restore *spec) error {
 	warnings, err := checkOperator(s.set, s.config, restore.Options.Clone)
 	if err != nil {
@@ -124,17 +134,18 @@ func (s site) planReplacement(ctx context.Context, restore *spec) error {
 	return err
 }
 
-// pair returns the target that has the backups, and the one that gets them.
+// pair returns the configuration of the target that has the backups, and of the target that receives them. For a
+// restore in place they are the same.
 func (k *Kind) pair(r api.PostgresRestoreRequest) (source, config Config, err error) {
-	if source, err = k.config(r.Target); err != nil {
+	if source, err = catalog.Target(Name, r.Target, k.Targets); err != nil {
 		return source, config, err
 	}
-	switch config, err = k.config(r.TargetName()); {
+	switch config, err = catalog.Target(Name, r.TargetName(), k.Targets); {
 	case err != nil:
 	case source.Stanza == "":
-		err = api.BadInput("target %s has no stanza and no repository to restore from", r.Target)
+		err = api.BadInput("target %s has no stanza and no repository to restore from; set both in the worker's configuration", r.Target)
 	case source.Namespace != config.Namespace:
-		err = api.BadInput("a Job in namespace %s cannot mount the repository of target %s, which is in %s; add a target in %[1]s with the same stanza and a way to the repository, and restore from that",
+		err = api.BadInput("a Job in namespace %s cannot mount the repository of target %s, which is in %s; add a target in %[1]s with the same stanza and access to the repository, and restore from that",
 			config.Namespace, r.Target, source.Namespace)
 	case r.Into != "" && source.StatefulSet == config.StatefulSet:
 		err = api.BadInput("targets %s and %s are the same StatefulSet; leave out into (--into) to restore in place", r.Target, r.Into)
@@ -147,7 +158,7 @@ func options(r api.PostgresRestoreRequest, source, config Config, place postgres
 		Place: place, Source: r.Target, To: r.To, Timeline: r.Timeline, Clone: r.Into != "", Drill: r.Drill, Overwrite: r.Overwrite,
 		KeepOld: *cmp.Or(r.KeepOld, &config.KeepOld), VerifyRepository: r.Drill && !source.Drill.SkipRepository,
 		Repository: postgres.Repository{Stanza: source.Stanza, Number: source.Repository.Number},
-		// The roles, the extensions and the tables are the source's.
+		// The restored roles, extensions and tables come from the source, so the settings that depend on them do too.
 		Server: postgres.Server{
 			Programs: config.Programs, Processes: config.Processes,
 			Superuser: source.Superuser, Parameters: source.Parameters, Assertions: source.Assertions,
@@ -165,11 +176,12 @@ func options(r api.PostgresRestoreRequest, source, config Config, place postgres
 	return o
 }
 
-// checkRepository finds at once what would leave a pod pending.
+// checkRepository refuses a missing PVC or Secret at once. Otherwise the executor's pod would stay Pending until it
+// timed out.
 func (s site) checkRepository(ctx context.Context, r Repository) error {
 	namespace := s.config.Namespace
 	if claim := s.claims.named(r.Claim); r.Claim != "" && (claim == nil || claim.DeletionTimestamp != nil || claim.Spec.VolumeName == "") {
-		return api.Refused("the repository's claim %s/%s does not exist, or has no volume", namespace, r.Claim)
+		return api.Refused("the repository's PVC %s/%s is missing, unbound or being deleted; check the target's repository.claim", namespace, r.Claim)
 	}
 	if r.Secret == "" {
 		return nil
@@ -178,7 +190,8 @@ func (s site) checkRepository(ctx context.Context, r Repository) error {
 	return kube.Found(err, "the repository's Secret", namespace+"/"+r.Secret)
 }
 
-// stoppable returns what a restore stops, unless the target's configuration is at odds with its pods.
+// stoppable returns the workloads and PVCs that a restore stops and guards. It refuses if the pods run a Patroni that
+// the target's configuration does not lead to.
 func (s site) stoppable(ctx context.Context) (set stop.Set, warnings []api.Warning, err error) {
 	c, claims := s.config, []string{s.claim}
 	missing := s.template != nil && s.claims.named(s.claim) == nil
@@ -195,55 +208,48 @@ func (s site) stoppable(ctx context.Context) (set stop.Set, warnings []api.Warni
 	if err != nil {
 		return set, nil, err
 	}
-	for i := range s.pods {
-		if member, _ := patroni.Member(&s.pods[i]); member && !state.Exists && kube.OwnedBy(&s.pods[i], string(s.set.UID)) {
-			return set, nil, api.Refused("pod %s/%s runs Patroni, whose state was not found; set the target's patroni.scope, and patroni.endpoints if it uses Endpoints",
-				c.Namespace, s.pods[i].Name)
+	for _, pod := range s.members(s.pods) {
+		if member, _ := patroni.Member(&pod); member && !state.Exists {
+			return set, nil, api.Refused("pod %s/%s runs Patroni, but Patroni's state was not found in Kubernetes; set the target's patroni.scope, and patroni.endpoints if it uses Endpoints",
+				c.Namespace, pod.Name)
 		}
 	}
 	if string(state.Pause) == "true" {
 		warnings = append(warnings, api.Warning{Path: c.Patroni.Scope,
-			Message: `Patroni is paused, and a paused Patroni starts no server; unless a restore into this target ends the pause, run "patronictl resume" while the restore waits for its members`})
+			Message: `Patroni is paused, and a paused Patroni starts no server; run "patronictl resume" while the restore waits for the pods (a restore with --into ends the pause by itself)`})
 	}
 	return set, warnings, nil
 }
 
-// rehearse refuses what drain would: other writers of the members' volumes, or another operation on them.
+// rehearse changes nothing, but refuses what the drain step of a real restore would: another writer of the members'
+// volumes, or another operation on them.
 func (s site) rehearse(ctx context.Context, target string, set stop.Set) error {
 	set.Claims = slices.Concat(set.Claims, s.standbys(s.claims))
 	return stop.Stop{Cluster: s.cluster, Set: set, Scope: kube.Scope{ID: "rehearsal of " + target, Target: target, Namespace: set.Namespace}}.Check(ctx)
 }
 
-func (t task) readsBackups() bool { return t == taskRestore || t == taskDrill || t == taskCheck }
-
-func (k *Kind) planDiscard(ctx context.Context, r api.PostgresDiscardRequest) (snapshot activities.Snapshot, err error) {
-	config, err := k.config(r.Target)
+func (k *Kind) planDiscard(ctx context.Context, r api.PostgresDiscardRequest) (plan catalog.Plan[spec, api.PostgresDiscardReport], err error) {
+	site, err := k.surveyTarget(ctx, r.Target)
 	if err != nil {
-		return snapshot, err
+		return plan, err
 	}
-	site, err := k.survey(ctx, config)
-	if err != nil {
-		return snapshot, err
+	if _, _, err := k.Env.Cluster.ClaimFacts(ctx, site.config.Namespace, site.claim); err != nil {
+		return plan, err
 	}
-	if _, _, err := k.Env.Cluster.ClaimFacts(ctx, config.Namespace, site.claim); err != nil {
-		return snapshot, err
-	}
+	plan.Snapshot, plan.Spec, plan.Report = site.snapshot(), k.newSpec(site), postgres.NewDiscardReport(r.DryRun)
+	plan.Spec.DryRun, plan.Spec.Discard, plan.Spec.Job.Task = r.DryRun, r.Operations, taskDiscard
+	plan.ReadOnly = r.DryRun
 	if r.DryRun {
-		if err := k.checkUnheld(ctx, r.Target); err != nil {
-			return snapshot, err
-		}
+		return plan, k.checkUnheld(ctx, r.Target)
 	}
-	s := k.newSpec(site)
-	s.DryRun, s.Discard, s.Job.Task = r.DryRun, r.Operations, taskDiscard
-	snapshot = site.snapshot()
-	if snapshot.ReadOnly = r.DryRun; !r.DryRun {
-		// One that names nothing must not wait for a restore, and then remove what that has just set aside.
-		snapshot.Locks, snapshot.Queue = []string{activities.TargetLock(r.Target)}, len(r.Operations) > 0
-	}
-	return activities.With(snapshot, s, api.PostgresDiscardReport{DryRun: r.DryRun, Copies: []api.PostgresCopy{}, Warnings: []api.Warning{}})
+	// Only a discard that names its restores may queue. Any other would wait for a running restore, and then remove
+	// the old data that this restore has just set aside.
+	plan.Locks, plan.Queue = []string{activities.TargetLock(r.Target)}, len(r.Operations) > 0
+	return plan, nil
 }
 
-// checkUnheld is for a dry run, which takes no lock, and whose pods a restore's policy would reject.
+// checkUnheld refuses if another operation holds the target. A dry run needs this check because it takes no lock, and a
+// running restore's admission policy would reject its pods.
 func (k *Kind) checkUnheld(ctx context.Context, target string) error {
 	owners, err := k.Env.Ledger.Owners(ctx)
 	for _, owner := range owners {

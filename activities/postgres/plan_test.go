@@ -27,7 +27,8 @@ import (
 	"github.com/drydock-ops/drydock/kube/patroni"
 )
 
-// shop is a namespace with the StatefulSet db, which is the target db. The target other has the same backups.
+// shop is a fake namespace with the StatefulSet "db", which is also the target "db". The target "other" uses the same
+// backups.
 type shop struct {
 	t       *testing.T
 	set     *appsv1.StatefulSet
@@ -64,7 +65,7 @@ func (s *shop) setenv(name, value string) {
 	s.container().Env = append(s.container().Env, corev1.EnvVar{Name: name, Value: value})
 }
 
-// addPod adds a pod of a StatefulSet that has run for an hour.
+// addPod adds a StatefulSet's pod, which has been running for an hour.
 func (s *shop) addPod(set *appsv1.StatefulSet) *corev1.Pod {
 	pod := &corev1.Pod{ObjectMeta: named(set.Name + "-0"), Spec: *set.Spec.Template.Spec.DeepCopy()}
 	pod.Labels, pod.Spec.NodeName = set.Spec.Template.Labels, "node"
@@ -80,7 +81,7 @@ func (s *shop) addMember(set *appsv1.StatefulSet) {
 	s.addPod(set).Annotations = map[string]string{"status": `{"api_url": "http://10.0.0.1:8008/patroni"}`}
 }
 
-// withPatroni names the scope in the target, and stores what Patroni does.
+// withPatroni sets the target's patroni.scope, and adds the ConfigMap that Patroni would have written.
 func (s *shop) withPatroni() {
 	s.config.Patroni = &patroni.Config{Scope: "db"}
 	state := &corev1.ConfigMap{ObjectMeta: named("db-config")}

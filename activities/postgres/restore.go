@@ -8,28 +8,32 @@ import (
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/kube"
 	"github.com/drydock-ops/drydock/kube/patroni"
 	"github.com/drydock-ops/drydock/kube/stop"
 )
 
-// restore is a target whose data is being replaced.
+// restore is the activities.Target of a restore that replaces a database's data.
 type restore struct {
 	*job
 	stop.Stop
 }
 
-// admission is what a restore puts back.
+// admission is the stored state from before the restore, which Reopen puts back: the workloads' replica counts, as
+// package stop encodes them, and Patroni's pause setting.
 type admission struct {
 	Workloads json.RawMessage `json:"workloads"`
 	Pause     patroni.Pause   `json:"pause,omitempty"`
 }
 
-// Admission also looks at the standbys' volumes, so that a writer there is not first found after the swap.
+// Admission implements activities.Target. It also checks the standbys' volumes for other writers, so that these are
+// found before the swap and not after it.
 func (r *restore) Admission(ctx context.Context) (_ json.RawMessage, err error) {
 	var was admission
 	all := r.Stop
@@ -47,7 +51,7 @@ func (r *restore) Admission(ctx context.Context) (_ json.RawMessage, err error) 
 	return json.Marshal(was)
 }
 
-// Close pauses failover, and then stops the members.
+// Close pauses Patroni's failover, and then stops the members.
 func (r *restore) Close(ctx context.Context) error {
 	if err := recordState(ctx, r.env.Ledger, r.op, r.spec, api.PostgresBootstrapping, ""); err != nil {
 		return err
@@ -60,10 +64,12 @@ func (r *restore) Close(ctx context.Context) error {
 	return r.Stop.Close(ctx)
 }
 
-// pausePatience is three of Patroni's usual cycles. A member that is too broken to answer must not keep
-// its database from being restored, and it is Certify that proves it stopped.
+// pausePatience is how long the members get to notice the pause: three of Patroni's usual cycles. The restore then goes
+// on, because a broken member must not prevent it, and Certify still proves that every member has stopped.
 const pausePatience = api.Duration(30 * time.Second)
 
+// pause pauses Patroni and waits for the members to notice. The short wait stays in the activity, as part of the drain
+// step.
 func (r *restore) pause(ctx context.Context) error {
 	cluster := patroniOf(r.Cluster, r.Config)
 	if err := cluster.Pause(ctx, r.Epoch); err != nil {
@@ -78,9 +84,8 @@ func (r *restore) pause(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		for i := range list.Items {
-			pod := &list.Items[i]
-			if member, paused := patroni.Member(pod); member && !paused && kube.OwnedBy(pod, string(r.Set.Members[0].UID)) {
+		for _, pod := range list.Items {
+			if member, paused := patroni.Member(&pod); member && !paused && kube.OwnedBy(&pod, string(r.Set.Members[0].UID)) {
 				return kube.Waiting("Patroni in pod %s/%s has not seen the pause", pod.Namespace, pod.Name)
 			}
 		}
@@ -92,21 +97,22 @@ func (r *restore) pause(ctx context.Context) error {
 	return err
 }
 
-// Reopen starts the members again, unless they would not come up as one whole database.
+// Reopen resumes Patroni and starts the members again. It is called only once Objections has none, or a person has
+// overruled them.
 func (r *restore) Reopen(ctx context.Context) error {
-	var was admission
-	if err := json.Unmarshal(r.op.Admission, &was); err != nil {
-		return api.NeedsAttention("the recorded admission cannot be read: %v", err)
+	was, err := catalog.AdmissionOf[admission](r.op)
+	if err != nil {
+		return api.NeedsAttention("the replica counts from before the restore cannot be read, so the database cannot be started again: %v", err)
 	}
 	if err := r.removeHost(ctx); err != nil {
 		return err
 	}
-	set, err := r.Cluster.AppsV1().StatefulSets(r.Config.Namespace).Get(ctx, r.Config.StatefulSet, metav1.GetOptions{})
-	if kube.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("reading StatefulSet %s/%s: %w", r.Config.Namespace, r.Config.StatefulSet, err)
+	set, reopened, err := r.statefulSet(ctx)
+	if err != nil {
+		return err
 	}
-	if err == nil && kube.Epoch(set) >= r.RestoreEpoch {
-		// It has been done, and the evidence may be gone.
+	if reopened {
+		// An earlier attempt has started the members, and the executor's pod, which find reads, may be gone.
 		return r.PutBack(ctx, was.Workloads)
 	}
 	f, err := r.find(ctx)
@@ -115,10 +121,11 @@ func (r *restore) Reopen(ctx context.Context) error {
 	}
 	var recorded []stop.State
 	if err := json.Unmarshal(was.Workloads, &recorded); err != nil || len(recorded) == 0 {
-		return api.NeedsAttention("the recorded replica count cannot be read")
+		return api.NeedsAttention("the StatefulSet's replica count from before the restore cannot be read, so the database cannot be started again")
 	}
 	to, resume := f.ending(r.Options.Clone, recorded[0], r.Config.Replicas, was.Pause)
-	if resume.Labels = set.Spec.Template.Labels; r.Config.Patroni != nil {
+	resume.Labels = set.Spec.Template.Labels
+	if r.Config.Patroni != nil {
 		if err := patroniOf(r.Cluster, r.Config).Resume(ctx, r.RestoreEpoch, resume); err != nil {
 			return err
 		}
@@ -129,7 +136,17 @@ func (r *restore) Reopen(ctx context.Context) error {
 	return r.PutBack(ctx, was.Workloads, to)
 }
 
-// ending is the size and the state of Patroni that the members start with.
+// statefulSet returns the database's StatefulSet, which is empty if it has been deleted, and whether Reopen has
+// already scaled it up.
+func (r *restore) statefulSet(ctx context.Context) (set *appsv1.StatefulSet, reopened bool, err error) {
+	set, err = r.Cluster.AppsV1().StatefulSets(r.Config.Namespace).Get(ctx, r.Config.StatefulSet, metav1.GetOptions{})
+	if kube.IgnoreNotFound(err) != nil {
+		return nil, false, fmt.Errorf("reading StatefulSet %s/%s: %w", r.Config.Namespace, r.Config.StatefulSet, err)
+	}
+	return set, err == nil && kube.Epoch(set) >= r.RestoreEpoch, nil
+}
+
+// ending returns the replica count and the Patroni state that the members start with.
 func (f finding) ending(clone bool, was stop.State, configured int32, pause patroni.Pause) (stop.State, patroni.Resume) {
 	resume := patroni.Resume{Pause: pause, Forget: f.data != api.PostgresUnchanged && f.data != api.PostgresRemoved}
 	if clone && f.data == api.PostgresRestored {
@@ -139,7 +156,8 @@ func (f finding) ending(clone bool, was stop.State, configured int32, pause patr
 	case resume.Forget && was.Replicas <= 1:
 		resume.Initialize = new("")
 	case f.data == api.PostgresRestored:
-		// Were it cleared, a standby that started first on its empty volume would make a database of its own.
+		// If Patroni's initialize key were cleared, a standby that started first on its empty volume would create a new
+		// database.
 		resume.Initialize = &f.systemID
 	}
 	return was, resume

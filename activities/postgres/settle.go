@@ -7,15 +7,16 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/ledger"
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// PostgresStopExecutor revokes the grant of a restore that is ending early, and reports whether its
-// executor has ended. That may have swapped the data all the same. An executor that cannot be accounted
-// for is left to the restore step, which asks a person.
+// PostgresStopExecutor stops the executor of a restore that is ending early, and reports whether it has ended. It may
+// have swapped the data before it stopped. If it is unknown whether the executor has ended, the restore step asks a
+// person later.
 func (a *Activities) PostgresStopExecutor(ctx context.Context, in activities.EndInput) (ended bool, err error) {
-	// Loading the operation says what a ledger that has lost it means.
+	// If the ledger has lost the operation, the load below returns the error that explains it.
 	if _, err := a.Kind.Env.Ledger.Revoke(ctx, in.ID, in.Why); err != nil && !errors.Is(err, ledger.ErrNotFound) {
 		return false, err
 	}
@@ -27,7 +28,8 @@ func (a *Activities) PostgresStopExecutor(ctx context.Context, in activities.End
 		return true, nil
 	}
 	cluster := a.Kind.Env.Cluster
-	// Nothing here is worth a retry, since the restore step does it all again.
+	// The wait follows a watch on the pod, so it stays in the activity. Errors are ignored, because the restore step
+	// does all of this again.
 	_ = activities.Until(ctx, 0, func(ctx context.Context) error {
 		pods, err := cluster.Pods(ctx, op.Scope())
 		pod := kube.ByUID(pods, op.PodUID)
@@ -46,11 +48,11 @@ func (a *Activities) PostgresStopExecutor(ctx context.Context, in activities.End
 	return ended, ctx.Err()
 }
 
-// Swapped is what is left to do for a restore whose data is in place.
+// Swapped tells the workflow what is left to do once the restored data is in place.
 type Swapped struct {
 	// Expiry is nil if the old data stays until it is discarded.
 	Expiry *api.PostgresExpiry `json:"expiry,omitempty"`
-	// ReadyTimeout is how long the members may take.
+	// ReadyTimeout is how long the members may take to serve the restored data.
 	ReadyTimeout api.Duration `json:"readyTimeout"`
 }
 
@@ -60,7 +62,7 @@ func (a *Activities) PostgresSwapped(ctx context.Context, id string) (*Swapped, 
 	if err != nil || summary(op).Data != api.PostgresRestored {
 		return nil, err
 	}
-	s, err := specOf(op)
+	s, err := catalog.SpecOf[spec](op)
 	if err != nil {
 		return nil, err
 	}

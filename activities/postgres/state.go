@@ -3,31 +3,40 @@ package postgres
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"time"
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/ledger"
 )
 
-// states are by target.
+// states returns the ledger's records of each target's latest restore, keyed by the target's name.
 func states(l *ledger.Ledger) ledger.Collection[api.PostgresState] {
 	return ledger.NewCollection[api.PostgresState](l, "postgres/state")
 }
 
+// stateOf returns a target's state, which has only the target's name if it was never restored.
+func stateOf(ctx context.Context, l *ledger.Ledger, target string) (api.PostgresState, error) {
+	state, err := states(l).Get(ctx, target)
+	if errors.Is(err, ledger.ErrNotFound) {
+		return api.PostgresState{Target: target}, nil
+	}
+	return state, err
+}
+
 func recordState(ctx context.Context, l *ledger.Ledger, op *activities.Operation, s spec, phase api.PostgresPhase, message string) error {
 	return l.Fenced(ctx, op.ID, func(l *ledger.Ledger) error {
-		state, err := states(l).Get(ctx, op.Target)
-		if err != nil && !errors.Is(err, ledger.ErrNotFound) {
+		state, err := stateOf(ctx, l, op.Target)
+		if err != nil {
 			return err
 		}
 		report := summary(op)
 		restored := report.Data == api.PostgresRestored && report.Reached != nil
 		if phase == api.PostgresBootstrapping && !restored && state.Operation == op.ID {
-			return nil // a late attempt must not undo the end
+			return nil // A late attempt of Close must not overwrite the operation's final state.
 		}
 		state.Target, state.Operation, state.Source = op.Target, op.ID, s.Options.Source
 		state.State, state.Message, state.Since = phase, message, time.Now().UTC()
@@ -38,7 +47,8 @@ func recordState(ctx context.Context, l *ledger.Ledger, op *activities.Operation
 	})
 }
 
-// recordEnd is a courtesy to the ledger, if there is one and it has the operation.
+// recordEnd records in the ledger (Drydock's database) how the restore ended. It does nothing if there is no ledger or
+// the ledger has lost the operation, because the members must be started in any case.
 func (r *restore) recordEnd(ctx context.Context, f finding) error {
 	if r.env.Ledger == nil {
 		return nil
@@ -50,7 +60,7 @@ func (r *restore) recordEnd(ctx context.Context, f finding) error {
 		if r.op.Termination != nil {
 			why = cmp.Or(why, r.op.Termination.Err(false))
 		}
-		phase, message = api.PostgresFailed, cmp.Or(why, &api.Error{Message: "the operation was ended directly in the cluster"}).Message
+		phase, message = api.PostgresFailed, cmp.Or(why, &api.Error{Message: "the operation was ended with drydock recover --direct"}).Message
 	}
 	err := recordState(ctx, r.env.Ledger, r.op, r.spec, phase, message)
 	if err == nil && r.op.Report != nil {
@@ -64,12 +74,12 @@ func (r *restore) recordEnd(ctx context.Context, f finding) error {
 
 // amend changes a restore's report.
 func amend(ctx context.Context, l *ledger.Ledger, op *activities.Operation, change func(*api.PostgresRestoreReport)) error {
-	var report api.PostgresRestoreReport
-	if err := json.Unmarshal(op.Report, &report); err != nil {
+	report, err := catalog.ReportOf[api.PostgresRestoreReport](op)
+	if err != nil {
 		return err
 	}
 	change(&report)
-	return setReport(ctx, l, op.ID, report)
+	return catalog.SetReport(ctx, l, op.ID, report)
 }
 
 func addWarnings(report *api.PostgresRestoreReport, warnings ...api.Warning) {
@@ -78,12 +88,4 @@ func addWarnings(report *api.PostgresRestoreReport, warnings ...api.Warning) {
 			report.Warnings = append(report.Warnings, warning)
 		}
 	}
-}
-
-func setReport[Report any](ctx context.Context, l *ledger.Ledger, id string, report Report) error {
-	encoded, err := json.Marshal(report)
-	if err != nil {
-		return err
-	}
-	return l.SetReport(ctx, id, encoded)
 }

@@ -12,11 +12,11 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// otherClaimsDir is where an executor has a member's claims beside that of the data, each under its name.
+// otherClaimsDir is where an executor mounts a member's PVCs other than the data PVC, each in a directory of its name.
 const otherClaimsDir = "/drydock/claims"
 
-// reach gives a Job the other claims that its member's database writes to, since pg_wal may be a link to any
-// of them, and tells it where the database sees each.
+// reach adds to a Job the other PVCs that its member writes to, because pg_wal may be a symbolic link to any of them.
+// It also records where the database's container mounts each, so that the executor can follow such a link.
 func (s site) reach(j jobSpec, backups Repository) jobSpec {
 	if j.Claim == "" || j.Task == taskList || j.Task == taskDiscard || j.Task == taskServing {
 		return j
@@ -38,7 +38,8 @@ func (s site) reach(j jobSpec, backups Repository) jobSpec {
 	return j
 }
 
-// memberClaim returns the claim that a volume is for one member alone, or "". The member is known by the claim of its data.
+// memberClaim returns the PVC behind a volume of the member whose data is on dataClaim. It returns "" if the volume is
+// not a PVC, or if several members share it.
 func (s site) memberClaim(volume, dataClaim string) string {
 	switch {
 	case volume == s.config.Volume:
@@ -56,7 +57,7 @@ func (s site) memberClaim(volume, dataClaim string) string {
 	return ""
 }
 
-// ordinal is that of the member whose data is on a claim.
+// ordinal returns the StatefulSet ordinal of the member whose data is on the given PVC.
 func (l layout) ordinal(dataClaim string) string {
 	if l.template == nil {
 		return l.firstOrdinal()
@@ -64,19 +65,19 @@ func (l layout) ordinal(dataClaim string) string {
 	return strings.TrimPrefix(dataClaim, l.claimPrefix())
 }
 
-// mayMount reports whether a claim can be added to a Job without keeping its pod from starting.
+// mayMount reports whether a PVC can be added to a Job without keeping the Job's pod from starting.
 func (s site) mayMount(t task, name string) bool {
 	claim := s.claims.named(name)
 	if claim == nil || claim.Spec.VolumeName == "" || claim.DeletionTimestamp != nil || (t == taskCheck && !s.mountable(claim)) {
 		return false
 	}
-	// A claim that another workload uses is not the member's own.
+	// A PVC that another workload uses does not belong to the member, so it is left alone.
 	return !slices.ContainsFunc(s.pods, func(pod corev1.Pod) bool {
 		return !kube.OwnedBy(&pod, string(s.set.UID)) && pod.Labels[kube.LabelOperation] == "" && kube.Terminated(&pod) == nil && mounts(&pod, name)
 	})
 }
 
-// place settles a Job's volumes, and ties it to the node of those that it shares with running pods.
+// place chooses a Job's volumes. If a running pod has one of them attached, it pins the Job to that pod's node.
 func (s site) place(j jobSpec, backups Repository) jobSpec {
 	j = s.reach(j, backups)
 	if j.Task != taskRestore && j.Task != taskStandby {
@@ -94,8 +95,9 @@ func (s site) place(j jobSpec, backups Repository) jobSpec {
 	return j
 }
 
+// mountable reports whether a Job can mount the PVC now, even if the database is running.
 func (s site) mountable(claim *corev1.PersistentVolumeClaim) bool {
-	return claim.Spec.VolumeName != "" && claim.UID != "" && (!hasMode(claim, corev1.ReadWriteOncePod) || usersNode(s.pods, claim) == "")
+	return claim.Spec.VolumeName != "" && claim.UID != "" && (!slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOncePod) || usersNode(s.pods, claim) == "")
 }
 
 func mounts(pod *corev1.Pod, claim string) bool {

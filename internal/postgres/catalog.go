@@ -20,7 +20,7 @@ type stanzaInfo struct {
 		Message string
 	}
 	Repo []struct{ Status struct{ Message string } }
-	// DB has an entry for each upgrade, the current database last.
+	// DB has an entry for each major version that the stanza has had. The current database is last.
 	DB []struct {
 		ID       int
 		SystemID uint64 `json:"system-id"`
@@ -36,11 +36,12 @@ type backupInfo struct {
 	LSN       struct{ Start, Stop lsn }
 	Timestamp struct{ Start, Stop int64 }
 	Info      struct{ Size int64 }
-	// These are given only of a backup that is asked for by its label.
+	// pgBackRest lists these only when it is asked for one backup with --set.
 	Tablespace, Link []struct{ Name, Destination string }
 }
 
-// info reads the stanza's status, since the command exits 0 even if there is no repository.
+// info runs "pgbackrest info". It checks the stanza's status in the output, because the command exits with 0 even if
+// there is no repository.
 func (b *backrest) info(ctx context.Context, args ...string) (info stanzaInfo, err error) {
 	out, err := b.run(b.call(ctx, append(args, "--output=json", "info")...))
 	if err != nil {
@@ -48,9 +49,10 @@ func (b *backrest) info(ctx context.Context, args ...string) (info stanzaInfo, e
 	}
 	var stanzas []stanzaInfo
 	if err := json.Unmarshal([]byte(out), &stanzas); err != nil || len(stanzas) != 1 {
-		return info, api.Failed("pgbackrest info gave no answer about stanza %s: %s", b.stanza, brief(out))
+		return info, api.Failed("pgbackrest info did not print the expected JSON for stanza %s: %s", b.stanza, brief(out))
 	}
-	if info = stanzas[0]; info.Status.Code == 0 && len(info.DB) > 0 && len(info.Backup) > 0 {
+	info = stanzas[0]
+	if info.Status.Code == 0 && len(info.DB) > 0 && len(info.Backup) > 0 {
 		return info, nil
 	}
 	why := info.Status.Message
@@ -67,15 +69,15 @@ func (b *backrest) catalog(ctx context.Context) (c catalog, err error) {
 	}
 	db := info.DB[len(info.DB)-1]
 	c.systemID, c.version = strconv.FormatUint(db.SystemID, 10), db.Version
-	// One that was taken with the server stopped has no WAL to go on from.
+	// An offline backup has no WAL position from which recovery could continue.
 	usable := slices.DeleteFunc(info.Backup, func(b backupInfo) bool { return b.Database.ID != db.ID || b.LSN.Stop == 0 })
 	if len(usable) == 0 {
-		return c, api.Refused("stanza %s has no online backup of its current database, which is PostgreSQL %s", b.stanza, db.Version)
+		return c, api.Refused("stanza %s has no online backup of its current database, which is PostgreSQL %s; take a backup while the server is running", b.stanza, db.Version)
 	}
 	for _, b := range usable {
 		c.backups = append(c.backups, backup{
 			label: b.Label, timeline: timelineOf(b.Archive.Stop), start: b.LSN.Start, stop: b.LSN.Stop, bytes: b.Info.Size,
-			// The times are rounded down to the second.
+			// pgBackRest rounds times down to the second, so the end is rounded up to be safe.
 			started: time.Unix(b.Timestamp.Start, 0), finished: time.Unix(b.Timestamp.Stop+1, 0),
 		})
 	}
@@ -83,7 +85,8 @@ func (b *backrest) catalog(ctx context.Context) (c catalog, err error) {
 	return c, err
 }
 
-// sizeOfSegments finds the size at which the backups' LSNs lie in the segments that they name.
+// sizeOfSegments infers the WAL segment size, which pgBackRest does not report. It is the size at which each backup's
+// start LSN falls in the segment that the backup names.
 func sizeOfSegments(backups []backupInfo) segmentSize {
 	const usual = 16 << 20
 	for _, shift := range []int{24, 20, 21, 22, 23, 25, 26, 27, 28, 29, 30} {
@@ -114,7 +117,7 @@ func (b *backrest) list(ctx context.Context, dir string, size segmentSize) (arch
 	}
 	for name, file := range files {
 		if match := segmentFile.FindStringSubmatch(path.Base(name)); match != nil {
-			s, _ := size.parse(match[1]) // the pattern admits only names
+			s, _ := size.parse(match[1]) // The pattern matches only valid segment names.
 			a.segments[s] = match[2]
 		}
 		if !historyFile.MatchString(name) {

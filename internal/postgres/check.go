@@ -12,7 +12,7 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// run is one check or restore.
+// run holds the state of one check or one restore.
 type run struct {
 	Options
 	*programs
@@ -23,22 +23,21 @@ type run struct {
 
 	catalog catalog
 	plan    plan
-	// hadDatabase is set if the data directory holds a database, and same if it is that of the backups.
+	// hadDatabase is set if the data directory holds a database. same is set if that database has the backups' system
+	// identifier.
 	hadDatabase, same bool
 	report            api.PostgresRestoreReport
 }
 
-// Check plans a restore on the volume at root, and objects to whatever it can see would stop it. It
-// writes nothing there, and the database may be running.
+// Check plans a restore on the volume at root, and returns an error for anything that it can already see would make the
+// restore fail. It writes nothing to the volume, so the database may be running.
 func Check(ctx context.Context, root string, o Options, progress func(api.Progress)) (api.PostgresRestoreReport, error) {
 	return with(ctx, root, o, progress, (*run).rehearse)
 }
 
-// with checks, and then goes on.
+// with runs the checks that Check and Restore share and, if they pass, calls then.
 func with(ctx context.Context, root string, o Options, progress func(api.Progress), then func(*run, context.Context) error) (_ api.PostgresRestoreReport, err error) {
-	r := &run{Options: o, progress: progress, began: time.Now(), report: api.PostgresRestoreReport{
-		Drill: o.Drill, Source: o.Source, To: o.To, Data: api.PostgresUnchanged, Warnings: []api.Warning{},
-	}}
+	r := &run{Options: o, progress: progress, began: time.Now(), report: o.NewReport()}
 	progress(api.Progress{Phase: PhasePlan})
 	if r.volume, err = openVolume(root, o.Place); err != nil {
 		return r.report, err
@@ -79,7 +78,7 @@ func (r *run) check(ctx context.Context) (err error) {
 		r.warn(warning)
 	}
 	if r.Clone {
-		r.warn(`the clone has archive_mode = off, so that it cannot write to this stanza; give it one of its own, then run "ALTER SYSTEM RESET archive_mode" and restart`)
+		r.warn(`the clone has archive_mode = off, so that it cannot write to this stanza; give it a stanza of its own, then run "ALTER SYSTEM RESET archive_mode" and restart`)
 	}
 	if err := r.find(ctx, r.Server.Programs, r.catalog.version); err != nil {
 		return err
@@ -99,8 +98,8 @@ func (r *run) check(ctx context.Context) (err error) {
 	return r.checkRoom()
 }
 
-// rehearse finds out whether pgBackRest accepts the restore, and the server its settings, before anything
-// is stopped or removed for them.
+// rehearse finds out whether pgBackRest accepts the restore and PostgreSQL accepts the parameters, before the database
+// is stopped or its data removed.
 func (r *run) rehearse(ctx context.Context) error {
 	trial := filepath.Join(r.temp, "trial")
 	if err := r.mkdir(trial); err != nil {
@@ -119,6 +118,7 @@ func (r *run) rehearse(ctx context.Context) error {
 	return nil
 }
 
+// choose reads the repository's catalog, and picks the timeline and the backup to restore.
 func (r *run) choose(ctx context.Context) error {
 	point, err := api.ParsePostgresPoint(r.To)
 	if err != nil {
@@ -133,15 +133,18 @@ func (r *run) choose(ctx context.Context) error {
 	}
 	live, primary := r.volume.identity()
 	r.hadDatabase = live.SystemID != ""
-	// A clone's data has the source's identity, and a timeline of its own.
-	if r.same = live.SystemID == r.catalog.systemID; r.same && !r.Clone && live.Timeline >= e.seen {
+	r.same = live.SystemID == r.catalog.systemID
+	// A clone has its source's system identifier but a timeline of its own, so its data says nothing about the source's
+	// timeline.
+	if r.same && !r.Clone && live.Timeline >= e.seen {
 		e.seen, e.certain = live.Timeline, primary
 	}
 	r.plan, err = r.catalog.plan(point, e)
 	return err
 }
 
-// checkLayout objects to a backup with parts outside its data directory, which no one step could swap.
+// checkLayout refuses a backup with tablespaces, because a single rename cannot swap files outside the data directory.
+// It warns about symbolic links that will be restored as directories.
 func (r *run) checkLayout(ctx context.Context) error {
 	info, err := r.backrest.info(ctx, "--set="+r.plan.backup.label)
 	if err != nil {
@@ -149,28 +152,28 @@ func (r *run) checkLayout(ctx context.Context) error {
 	}
 	b := info.Backup[0]
 	if len(b.Tablespace) > 0 {
-		return api.Refused("backup %s has the tablespace %q; only a database that lies wholly in its data directory can be restored", b.Label, b.Tablespace[0].Name)
+		return api.Refused("backup %s has the tablespace %q; Drydock cannot restore a database with tablespaces, so use pgbackrest restore by hand", b.Label, b.Tablespace[0].Name)
 	}
 	_, err = os.Lstat(filepath.Join(r.volume.data, "pg_wal"))
 	lost := errors.Is(err, fs.ErrNotExist)
 	for _, link := range b.Link {
 		switch {
 		case link.Name != "pg_wal":
-			r.warn(link.Name + " was a link, and is restored inside the data directory")
+			r.warn(link.Name + " was a symbolic link, and is restored inside the data directory")
 		case lost && !r.Drill && r.Capacity == 0:
-			// Only the backup still knows where the WAL belongs.
+			// The data directory is gone, so only the backup still records where pg_wal pointed.
 			r.volume.followWAL(link.Destination)
 		}
 	}
 	if wal := r.volume.wal; wal.target != "" && wal.dir == "" {
-		r.warn("pg_wal was a link to " + wal.target + ", which is not on a claim that the executor can write, so it is restored inside the data directory")
+		r.warn("pg_wal was a symbolic link to " + wal.target + ", which is not on a PVC that the executor can write, so it is restored inside the data directory")
 	}
 	return nil
 }
 
 func (r *run) checkRoom() error {
 	needed := r.plan.needs(r.catalog.size)
-	// WAL that lies behind a link joins the old data.
+	// If pg_wal is on another volume, the old WAL is copied into the old data, so it needs room here too.
 	both := needed + r.volume.wal.bytes()
 	r.report.NeededBytes = both
 	free, err := r.volume.free()
@@ -194,9 +197,9 @@ func (r *run) checkRoom() error {
 	}
 	switch old := usage(r.volume.data); {
 	case r.Drill:
-		return api.Refused("the scratch volume has %s free, and the drill needs %s; set the target's drill.size", bytesText(free), bytesText(needed))
+		return api.Refused("the scratch volume has %s free, and the drill needs %s; set the target's drill.size to at least that", bytesText(free), bytesText(needed))
 	case free+old < needed:
-		return api.Refused("claim %s would have %s free even without the old data, and the restored copy needs %s; enlarge it", r.Claim, bytesText(free+old), bytesText(needed))
+		return api.Refused("PVC %s would have %s free even without the old data, and the restored copy needs %s; enlarge the PVC", r.Claim, bytesText(free+old), bytesText(needed))
 	case !r.Overwrite:
 		return NoRoom(r.Claim, both, free)
 	}

@@ -15,13 +15,18 @@ import (
 type DiscardOptions struct {
 	Place
 	DryRun bool `json:"dryRun,omitempty"`
-	// Operations, if any, are the only restores whose copies go.
+	// Operations, if set, limits the discard to the copies that these restores left.
 	Operations []string `json:"operations,omitempty"`
 }
 
-// Discard removes copies from beside a data directory, whose server may be running.
+// NewDiscardReport returns the report of a discard that has found nothing yet.
+func NewDiscardReport(dryRun bool) api.PostgresDiscardReport {
+	return api.PostgresDiscardReport{DryRun: dryRun, Copies: []api.PostgresCopy{}, Warnings: []api.Warning{}}
+}
+
+// Discard removes the copies that restores have left beside a data directory. The database may be running.
 func Discard(ctx context.Context, root string, o DiscardOptions) (api.PostgresDiscardReport, error) {
-	report := api.PostgresDiscardReport{DryRun: o.DryRun, Copies: []api.PostgresCopy{}, Warnings: []api.Warning{}}
+	report := NewDiscardReport(o.DryRun)
 	v, err := openVolume(root, o.Place)
 	if err != nil {
 		return report, err
@@ -52,14 +57,14 @@ func Discard(ctx context.Context, root string, o DiscardOptions) (api.PostgresDi
 type StandbyOptions struct {
 	Operation string `json:"operation"`
 	Place
-	// NeededBytes is the size of the clone to come.
+	// NeededBytes is the room that the standby will need to clone the restored primary.
 	NeededBytes int64     `json:"neededBytes"`
 	Overwrite   bool      `json:"overwrite,omitempty"`
 	Until       time.Time `json:"until,omitzero"`
 }
 
-// EmptyStandby sets a stopped standby's data aside, so that it is cloned from the restored primary. Its
-// own data is ahead of the restored point: it could not follow, and could win an election.
+// EmptyStandby sets a stopped standby's data aside, so that the standby clones the restored primary. Its old data is
+// ahead of the restored point, so it could not follow the primary, and it could win a leader election.
 func EmptyStandby(root string, o StandbyOptions) (report api.PostgresRestoreReport, err error) {
 	report = api.PostgresRestoreReport{Warnings: []api.Warning{}}
 	v, err := openVolume(root, o.Place)
@@ -84,9 +89,9 @@ func EmptyStandby(root string, o StandbyOptions) (report api.PostgresRestoreRepo
 	return report, err
 }
 
-// NoRoom is the refusal of a volume that cannot hold both copies.
+// NoRoom returns the refusal for a PVC that cannot hold both the old and the restored data.
 func NoRoom(claim string, needed, free int64) error {
-	return api.Refused(`claim %s has %s free, and the restored copy needs %s beside the old data; enlarge it, run "drydock postgres discard", `+
+	return api.Refused(`PVC %s has %s free, and the restored copy needs %s beside the old data; enlarge the PVC, remove earlier copies with "drydock postgres discard TARGET", `+
 		`or pass --overwrite to remove the old data first`, claim, bytesText(free), bytesText(needed))
 }
 

@@ -53,7 +53,7 @@ func TestPostgresDiscardRemovesOnlyWhatRestoresSetAside(t *testing.T) {
 	}
 }
 
-// Released versions left this on users' volumes. Never change it.
+// Released versions have left this layout on users' volumes, so this fixture must never change.
 func TestOldDataOfFormat1IsKeptAndDiscarded(t *testing.T) {
 	root, slot := t.TempDir(), "pgdata.drydock/20260301-145001-K3M7QX"
 	require.NoError(t, os.CopyFS(root, fstest.MapFS{

@@ -23,8 +23,8 @@ const (
 	keyFile         = "tls.key"
 )
 
-// NewCredentials returns, by file name, a key and a certificate by which one operation's executor and
-// its repository host know each other. The certificate is its own authority.
+// NewCredentials returns a key and a self-signed certificate, keyed by file name. One operation's executor and its
+// temporary repository host both use them to authenticate each other.
 func NewCredentials(host string) (map[string][]byte, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
@@ -46,15 +46,15 @@ func NewCredentials(host string) (map[string][]byte, error) {
 	}, err
 }
 
-// copySecret gives the database's user private copies of a mounted Secret's files. pgBackRest takes a key
-// only from a file that nobody else can read.
+// copySecret makes private copies of a mounted Secret's files for the database's user, because pgBackRest rejects a key
+// file that anyone else can read.
 func (o *owner) copySecret(from, to string) error {
 	files, err := os.ReadDir(from)
 	if err != nil {
 		return err
 	}
 	for _, file := range files {
-		if strings.HasPrefix(file.Name(), "..") { // the kubelet's own
+		if strings.HasPrefix(file.Name(), "..") { // The kubelet uses these entries to update the Secret atomically.
 			continue
 		}
 		content, err := os.ReadFile(filepath.Join(from, file.Name()))
@@ -68,7 +68,7 @@ func (o *owner) copySecret(from, to string) error {
 	return nil
 }
 
-// tls returns the options that name the credentials.
+// tls copies the credentials to the private directory, and returns the pgBackRest options that name them.
 func (h *Host) tls(p *programs, prefix string) ([]string, error) {
 	if err := p.copySecret(h.Credentials, p.temp); err != nil {
 		return nil, err
@@ -77,7 +77,8 @@ func (h *Host) tls(p *programs, prefix string) ([]string, error) {
 	return []string{prefix + "-ca-file=" + certificate, prefix + "-cert-file=" + certificate, prefix + "-key-file=" + filepath.Join(p.temp, keyFile)}, nil
 }
 
-// reach waits for the host, which starts alongside the executor, and returns the options that lead to it.
+// reach waits for the repository host, which starts at the same time as the executor, and returns the pgBackRest
+// options that connect to it.
 func (h *Host) reach(ctx context.Context, p *programs, pgbackrest, prefix string) ([]string, error) {
 	port := strconv.Itoa(h.Port)
 	for deadline := time.Now().Add(h.Wait.Std()); ; {
@@ -93,7 +94,7 @@ func (h *Host) reach(ctx context.Context, p *programs, pgbackrest, prefix string
 	return append(options, prefix+"="+h.Name, prefix+"-type=tls", prefix+"-port="+port), err
 }
 
-// Serve is the repository host: it serves one stanza of the directory r.Path on address, until ctx ends.
+// Serve runs a pgBackRest repository host on address until ctx ends. It serves one stanza from the directory r.Path.
 func Serve(ctx context.Context, address string, r Repository) error {
 	o, err := ownerOf(r.Path)
 	if err != nil {
@@ -108,7 +109,8 @@ func Serve(ctx context.Context, address string, r Repository) error {
 	if err != nil {
 		return err
 	}
-	// The server passes on to each connection only what its configuration file says.
+	// The process that serves a connection gets its options from the configuration file, not from the server's command
+	// line.
 	config := filepath.Join(p.temp, "pgbackrest.conf")
 	if err := p.write(config, []byte("[global]\nlog-level-file=off\n")); err != nil {
 		return err

@@ -14,9 +14,9 @@ import (
 // low for what the source did, and the source may have raised it at any time after the backup.
 type limits map[string]int
 
-// recordedLimits are those that the source writes to its WAL and control file, with pg_controldata's name
-// for each. The recovering server records its own in turn, and standbys must then match them, so these are
-// kept as close to the source's as they can be.
+// recordedLimits maps the limits that PostgreSQL records in its WAL and control file to their names in pg_controldata.
+// They are kept as close to the source's values as possible, because the recovering server records its own values in
+// turn, and standbys must then match those.
 var recordedLimits = map[string]string{
 	"max_connections": "max_connections setting", "max_worker_processes": "max_worker_processes setting",
 	"max_wal_senders": "max_wal_senders setting", preparedLimit: "max_prepared_xacts setting", locksLimit: "max_locks_per_xact setting",
@@ -30,15 +30,17 @@ const (
 	mostLimit = 1<<18 - 1
 )
 
-// originsLimit is the setting that bounds the number of replication origins, as a subscriber has them.
+// originsLimit returns the name of the setting that limits the number of replication origins, which logical subscribers
+// use.
 func (r *run) originsLimit() string {
-	if major, _ := strconv.Atoi(r.catalog.version); major >= 18 { // find has matched it with a server
+	if major, _ := strconv.Atoi(r.catalog.version); major >= 18 { // programs.find has already checked the version.
 		return "max_active_replication_origins"
 	}
 	return "max_replication_slots"
 }
 
-// firstLimits are those of the backup, unless the target's parameters give others.
+// firstLimits returns the limits that recovery starts with: the backup's values, unless the target's parameters set
+// others.
 func (r *run) firstLimits(c control) limits {
 	l := limits{r.originsLimit(): 256, predicateLocksLimit: 64}
 	l.follow(c)
@@ -51,18 +53,19 @@ func (r *run) firstLimits(c control) limits {
 	return l
 }
 
-// follow raises the recorded limits to those of a control file, which replay keeps at the source's values.
+// follow raises the limits to the values in a control file. During replay, PostgreSQL updates that file with the
+// source's values.
 func (l limits) follow(c control) {
 	for name, label := range recordedLimits {
-		value, _ := strconv.Atoi(c[label]) // the server objects to a zero that it cannot work with
+		value, _ := strconv.Atoi(c[label]) // If a missing value matters, the server rejects the zero.
 		l[name] = max(l[name], value)
 	}
 }
 
-// limitHint matches the server's advice after it has run out of something.
+// limitHint matches the hint that the server logs when it has run out of something, and captures the setting's name.
 var limitHint = regexp.MustCompile(`[Ii]ncrease "?(max_[a-z_]+)`)
 
-// raise makes room after the server has run out of one limit, and reports whether it could.
+// raise increases the limits after the server has run out of the named one, and reports whether anything changed.
 func (l limits) raise(name string, c control) bool {
 	if _, known := l[name]; !known {
 		return false
@@ -75,8 +78,8 @@ func (l limits) raise(name string, c control) bool {
 	return !maps.Equal(l, before)
 }
 
-// stillNeeded returns the least value of each limit with which the promoted database can start again.
-// Prepared transactions, their locks and replication origins all outlast a shutdown.
+// stillNeeded returns the lowest value of each limit with which the promoted database can start again. Prepared
+// transactions, their locks and replication origins all survive a shutdown.
 func (r *run) stillNeeded(ctx context.Context, s *server, first, last limits) (limits, error) {
 	out, err := s.query(ctx, "template1", "",
 		"SELECT (SELECT count(*) FROM pg_catalog.pg_prepared_xacts), (SELECT count(*) FROM pg_catalog.pg_replication_origin_status)")
@@ -98,11 +101,12 @@ func (r *run) stillNeeded(ctx context.Context, s *server, first, last limits) (l
 	return needed, nil
 }
 
-// keptLimits returns lines for postgresql.auto.conf, one for each limit that the backup's configuration
-// files set lower than is needed. WAL does not carry those files, so they are as old as the backup.
+// keptLimits returns a line for postgresql.auto.conf for each limit that the backup's configuration files set too low.
+// Those files are as old as the backup, because changes to them are not in the WAL.
 func (r *run) keptLimits(ctx context.Context, data string, needed, used limits) (lines string) {
 	for _, name := range slices.Sorted(maps.Keys(needed)) {
-		// This fails if the configuration lies outside the data directory, where it is not the backup's.
+		// This fails if the configuration files are outside the data directory. They are then not from the backup, so
+		// nothing needs correcting.
 		out, _ := r.run(r.tool(ctx, "postgres", "-C", name, "-D", data))
 		own, err := strconv.Atoi(strings.TrimSpace(out))
 		if err != nil || own >= needed[name] {

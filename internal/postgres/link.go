@@ -15,20 +15,21 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// walLink is a pg_wal that is a link to a directory outside the data directory, usually on a volume of its own.
+// walLink describes a pg_wal that is a symbolic link to a directory outside the data directory, usually on its own
+// volume.
 //
-// A restore works on a copy with its WAL inside, so that one rename can swap it in. Afterwards the old WAL
-// joins the old data, and the restored WAL takes its place behind the link. Start scripts, and standbys
-// that are cloned with --waldir, rely on that place and on what is in it. Both databases are whole after
-// each step.
+// A restore works on a copy that has its WAL inside, so that one rename can swap it in. Afterwards the old WAL is moved
+// into the old data, and the restored WAL is moved to the link's target, where start scripts and standbys that are
+// cloned with --waldir expect it. Both databases are complete after each of these steps.
 type walLink struct {
-	// target is the text of the link, or "" if there is none.
+	// target is the path that the link points to, or "" if pg_wal is not a link.
 	target string
-	// dir is where the executor has the target, or "" if it cannot reach it.
+	// dir is the same directory as the executor's pod sees it, or "" if the pod cannot write to it.
 	dir string
 }
 
-// locate translates a path of the database's container to the executor's, or returns "".
+// locate translates a path in the database's container to the same place in the executor's pod. It returns "" if the
+// pod does not mount it.
 func (c Container) locate(target string) string {
 	if !path.IsAbs(target) {
 		target = path.Join(c.DataDirectory, target)
@@ -51,11 +52,11 @@ func Within(dir, parent string) bool {
 	return strings.HasPrefix(dir+"/", strings.TrimSuffix(parent, "/")+"/")
 }
 
-// followWAL takes note of where pg_wal links to.
+// followWAL records the target of the pg_wal link, and where the executor can write to it.
 func (v *volume) followWAL(target string) {
 	dir := v.Container.locate(target)
 	if Within(dir, v.data) {
-		return // it is swapped along with the rest
+		return // A target inside the data directory is swapped along with it.
 	}
 	v.wal = walLink{target: target}
 	if dir == "" || errors.Is(unix.Access(nearestExisting(dir), unix.W_OK), unix.EACCES) {
@@ -76,22 +77,23 @@ func (v *volume) walDir() string {
 
 var walName = regexp.MustCompile(`^([0-9A-F]{24}(\..+)?|[0-9A-F]{8}\.history|archive_status|summaries|xlogtemp\.\d+|RECOVERY(XLOG|HISTORY))$`)
 
-// walEntries lists what PostgreSQL has written in a directory. The root of a volume may hold more, such as lost+found.
+// walEntries lists only the entries that PostgreSQL writes to a WAL directory. If that is the root of a volume, it may
+// hold others, such as lost+found.
 func walEntries(dir string) ([]fs.DirEntry, error) {
 	entries, err := os.ReadDir(dir)
 	return slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return !walName.MatchString(e.Name()) }), absent(err)
 }
 
-// bytes is the room that the WAL behind the link takes.
+// bytes returns the disk space that the WAL in the link's target takes.
 func (w walLink) bytes() (bytes int64) {
-	entries, _ := walEntries(w.dir) // what cannot be listed cannot be counted
+	entries, _ := walEntries(w.dir) // An unreadable directory counts as empty.
 	for _, entry := range entries {
 		bytes += usage(filepath.Join(w.dir, entry.Name()))
 	}
 	return bytes
 }
 
-// clear removes the WAL behind the link.
+// clear removes the WAL from the link's target.
 func (w walLink) clear() error {
 	entries, err := walEntries(w.dir)
 	if err != nil || len(entries) == 0 {
@@ -105,7 +107,7 @@ func (w walLink) clear() error {
 	return syncDirs(w.dir)
 }
 
-// takeWAL moves the WAL behind the link into the old data that the slot holds.
+// takeWAL moves the old WAL from the link's target into the old data directory, which is in the slot after the swap.
 func (s *slot) takeWAL() error {
 	if s.wal.dir == "" {
 		return nil
@@ -115,11 +117,11 @@ func (s *slot) takeWAL() error {
 		return err
 	}
 	if err := errors.Join(s.mkdir(next), s.copyEntries(s.wal.dir, next)); err != nil {
-		return errors.Join(fmt.Errorf("copying the old WAL from %s to claim %s: %w", s.wal.target, s.Claim, err), os.RemoveAll(next))
+		return errors.Join(fmt.Errorf("copying the old WAL from %s to PVC %s: %w", s.wal.target, s.Claim, err), os.RemoveAll(next))
 	}
 	err := exchange(next, own)
 	if errors.Is(err, fs.ErrNotExist) {
-		// The data directory was lost, and its WAL was not.
+		// The old data directory had been lost, so there is no link to exchange. Its WAL is kept anyway.
 		err = os.Rename(next, own)
 	}
 	if err := errors.Join(err, syncDirs(s.content(), s.dir)); err != nil {
@@ -128,7 +130,7 @@ func (s *slot) takeWAL() error {
 	return errors.Join(absent(os.Remove(next)), s.wal.clear())
 }
 
-// linkWAL moves the WAL of the data directory behind the link, which takeWAL has left without any.
+// linkWAL moves the restored WAL to the link's target, which takeWAL has emptied, and makes pg_wal a link again.
 func (s *slot) linkWAL() error {
 	if s.wal.dir == "" {
 		return nil
@@ -185,7 +187,7 @@ func (o *owner) copyTree(from, to string) error {
 	return syncDirs(to)
 }
 
-// copyFile writes a file of the database's user, and returns once its content is on disk.
+// copyFile writes a file that the database's user owns, and returns once its content is on disk.
 func (o *owner) copyFile(content io.Reader, path string) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {

@@ -16,7 +16,8 @@ import (
 // linked is a world whose pg_wal is a link to a directory of another volume.
 type linked struct {
 	world
-	// volume is where the executor has that volume, and mount is where the database has it while it runs.
+	// volume is the path at which the executor sees the WAL volume, and mount is the path at which the running database
+	// sees it.
 	volume, mount, target string
 }
 
@@ -34,7 +35,7 @@ func newLinked(t *testing.T, directory string) linked {
 
 func (w linked) link() string { return filepath.Join(w.Data(), "pg_wal") }
 
-// mounted runs something that sees the volume where the database does. The executor never does.
+// mounted calls a function while the WAL volume is at the database's path. The executor never sees it there.
 func (w linked) mounted(do func()) {
 	require.NoError(w.T, os.Symlink(w.volume, w.mount))
 	do()

@@ -1,5 +1,6 @@
-// Package postgres restores PostgreSQL from pgBackRest beside the old data, proves the result, and only
-// then puts it in place. It runs the programs of the image that it is in, and knows no Kubernetes.
+// Package postgres restores PostgreSQL from pgBackRest into a directory beside the old data, verifies the result, and
+// only then swaps the two. It runs in the executor (a Job's pod), uses the programs of that pod's image, and knows
+// nothing of Kubernetes.
 package postgres
 
 import (
@@ -12,22 +13,23 @@ import (
 type Options struct {
 	Operation string `json:"operation"`
 	Place
-	// Capacity, if set, stands in for a volume that is not mounted, because it does not exist yet or is in sole use.
+	// Capacity, if set, is used as the free space of a volume that could not be mounted, because its PVC does not exist
+	// yet or is ReadWriteOncePod.
 	Capacity int64 `json:"capacity,omitempty"`
 
 	Source     string     `json:"source"`
 	Repository Repository `json:"repository"`
 	To         string     `json:"to,omitempty"`
 	Timeline   uint32     `json:"timeline,omitempty"`
-	// Known is where an earlier restore left the source.
+	// Known identifies the source database as an earlier restore left it.
 	Known Known `json:"known,omitzero"`
 
-	// Clone keeps the result from archiving into its source's stanza. A Drill's result is thrown away.
+	// Clone turns archiving off, so that the result cannot write to its source's stanza. Drill discards the result.
 	Clone     bool         `json:"clone,omitempty"`
 	Drill     bool         `json:"drill,omitempty"`
 	Overwrite bool         `json:"overwrite,omitempty"`
 	KeepOld   api.Duration `json:"keepOld,omitempty"`
-	// NoPatroniState is set if Kubernetes shows no Patroni for the data directory that is replaced.
+	// NoPatroniState is set if no Patroni state for this database was found in Kubernetes.
 	NoPatroniState bool `json:"noPatroniState,omitempty"`
 	// VerifyRepository reads every backup and WAL segment of the stanza.
 	VerifyRepository bool `json:"verifyRepository,omitempty"`
@@ -35,28 +37,35 @@ type Options struct {
 	Server Server `json:"server,omitzero"`
 }
 
-// Place is a data directory.
+// NewReport returns the report of a restore that has not changed anything yet.
+func (o Options) NewReport() api.PostgresRestoreReport {
+	return api.PostgresRestoreReport{Drill: o.Drill, Source: o.Source, To: o.To, Data: api.PostgresUnchanged, Warnings: []api.Warning{}}
+}
+
+// Place says where a data directory is.
 type Place struct {
-	// Claim only names the volume in reports.
+	// Claim is the name of the PVC. It is used only in reports and messages.
 	Claim string `json:"claim,omitempty"`
-	// Directory is PGDATA, from the root of the volume.
+	// Directory is PGDATA, relative to the root of the volume.
 	Directory string    `json:"directory"`
 	Container Container `json:"container,omitzero"`
 }
 
-// Container is how the database's own container sees its volumes. Links in the data directory are in its terms.
+// Container says where the database's own container mounts its volumes. Symbolic links in the data directory use those
+// paths.
 type Container struct {
 	DataDirectory string  `json:"dataDirectory,omitempty"`
 	Mounts        []Mount `json:"mounts,omitempty"`
 }
 
-// Mount is a directory that the database's container has at Path. The executor has it at Dir, if that is set.
+// Mount is a volume that the database's container mounts at Path. Dir is where the executor mounts it, or "" if it does
+// not.
 type Mount struct {
 	Path string `json:"path"`
 	Dir  string `json:"dir,omitempty"`
 }
 
-// Known is a database's identity and timeline.
+// Known is a database's system identifier and timeline.
 type Known struct {
 	SystemID string `json:"systemId,omitempty"`
 	Timeline uint32 `json:"timeline,omitempty"`
@@ -67,7 +76,7 @@ type Repository struct {
 	Stanza string `json:"stanza"`
 	// Number is the N of pgBackRest's repoN options. The default is 1.
 	Number int `json:"number,omitempty"`
-	// ConfigDir holds *.conf files, and Path is the repository's directory. Either may be enough.
+	// ConfigDir is a directory of *.conf files, and Path is the repository's directory. One of them may be enough.
 	ConfigDir string `json:"configDir,omitempty"`
 	Path      string `json:"path,omitempty"`
 	// Secret, if set, is a directory whose files are first copied into ConfigDir.
@@ -79,15 +88,16 @@ type Repository struct {
 type Host struct {
 	Name string `json:"name"`
 	Port int    `json:"port"`
-	// Credentials is a directory with the files of NewCredentials.
+	// Credentials is a directory with the files that NewCredentials returns.
 	Credentials string `json:"credentials"`
 	// Wait is how long the host may take to answer for the first time.
 	Wait api.Duration `json:"wait"`
 }
 
-// Server is how the restored database is run and judged.
+// Server says how the restored database is run and verified.
 type Server struct {
-	// Programs is the directory of postgres, where that is neither on the PATH nor in a usual place.
+	// Programs is the directory of the postgres program. It is needed only if that is neither on the PATH nor where
+	// Debian or RPM packages install it.
 	Programs string `json:"programs,omitempty"`
 	// Superuser is a role of the restored database. The default is postgres.
 	Superuser string `json:"superuser,omitempty"`
@@ -97,7 +107,7 @@ type Server struct {
 	Assertions []Assertion       `json:"assertions,omitempty"`
 }
 
-// Assertion is a query that must give exactly one value, true.
+// Assertion is a query that must return the single value true.
 type Assertion struct {
 	Name string `json:"name"`
 	// Database is postgres by default.
@@ -105,8 +115,8 @@ type Assertion struct {
 	SQL      string `json:"sql"`
 }
 
-// The phases of progress, in order. The data directory is untouched until PhaseOverwrite or PhaseSwap
-// has been reported.
+// These are the phases that a restore reports as progress. The data directory is untouched until PhaseOverwrite or
+// PhaseSwap has been reported.
 const (
 	PhasePlan       = "plan"
 	PhaseRepository = "verify the repository"

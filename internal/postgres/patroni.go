@@ -8,7 +8,8 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// patroniFile is the copy of its configuration that Patroni keeps in a data directory, wherever its state is.
+// patroniFile is the copy of its dynamic configuration that Patroni keeps in a data directory, whichever store holds
+// its state.
 const patroniFile = "patroni.dynamic.json"
 
 func hasPatroniFile(data string) bool {
@@ -19,20 +20,21 @@ func hasPatroniFile(data string) bool {
 // patroniOptions matches the command line with which Patroni starts every server.
 var patroniOptions = regexp.MustCompile(`"--config-file=.*"--cluster_name=.*"--wal_log_hints=`)
 
-// startedByPatroni finds a Patroni that has no dynamic configuration, and so keeps no copy of one.
+// startedByPatroni reports whether Patroni last started the server. It detects a Patroni that has no dynamic
+// configuration, and therefore writes no patroniFile.
 func startedByPatroni(data string) bool {
 	options, _ := os.ReadFile(filepath.Join(data, "postmaster.opts")) // A database that has never run has no such file.
 	return patroniOptions.Match(options)
 }
 
-// PatroniElsewhere is the refusal of a Patroni that cannot be paused, or made to forget the old database.
-// It would not let the restored one lead.
+// PatroniElsewhere returns the refusal for a Patroni whose state is not in Kubernetes. Drydock could neither pause it
+// nor make it forget the old database, so it would never let the restored one become the leader.
 func PatroniElsewhere(evidence, otherwise string) error {
-	return api.Refused("%s, but the target leads to no state of it in Kubernetes. A Patroni that keeps its state in etcd, Consul or ZooKeeper cannot be restored here; "+
-		"use its own bootstrap from pgBackRest. If it does use Kubernetes, set the target's patroni.scope and start it once%s", evidence, otherwise)
+	return api.Refused("%s, but Patroni's state was not found in Kubernetes. Drydock cannot restore a Patroni cluster that keeps its state in etcd, Consul or ZooKeeper; "+
+		"use Patroni's own bootstrap from pgBackRest. If Patroni does use Kubernetes, set the target's patroni.scope and let Patroni start once%s", evidence, otherwise)
 }
 
-// checkPatroni objects to a data directory that is run by a Patroni of which Kubernetes knows nothing.
+// checkPatroni refuses a data directory that shows signs of Patroni, if Kubernetes has no state of that Patroni.
 func (r *run) checkPatroni() error {
 	var file string
 	switch {
@@ -45,15 +47,15 @@ func (r *run) checkPatroni() error {
 	default:
 		return nil
 	}
-	return PatroniElsewhere(filepath.Join(r.Directory, file)+" on claim "+r.Claim+" shows that Patroni runs this database",
+	return PatroniElsewhere(filepath.Join(r.Directory, file)+" on PVC "+r.Claim+" shows that Patroni runs this database",
 		". If Patroni is no longer used, delete that file")
 }
 
-// checkPatroniOfBackup does the same by the restored files, where the volume has no database to go by.
+// checkPatroniOfBackup makes the same check on the restored files, if the volume had no database to examine.
 func (r *run) checkPatroniOfBackup(restored string) error {
 	if !r.NoPatroniState || r.Clone || r.hadDatabase || !hasPatroniFile(restored) {
 		return nil
 	}
 	return PatroniElsewhere(patroniFile+" in backup "+r.plan.backup.label+" shows that Patroni ran this database",
-		". If Patroni is no longer used, restore into it from another target, with --into")
+		". If Patroni is no longer used, restore into this target from another one, with --into")
 }

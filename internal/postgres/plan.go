@@ -18,7 +18,7 @@ type backup struct {
 	bytes             int64
 }
 
-// catalog is what a repository has of a stanza.
+// catalog lists the backups and the WAL that a repository has for a stanza.
 type catalog struct {
 	systemID, version string
 	// backups are oldest first, and there is at least one.
@@ -26,28 +26,28 @@ type catalog struct {
 	archive
 }
 
-// evidence is what says which timeline is the source's own.
+// evidence holds the clues to which of the archive's timelines belongs to the source database.
 type evidence struct {
 	requested uint32
-	// seen is the timeline of the source's data directory or of its last restore. It is certain if it
-	// is a primary's: a standby or the ledger may have missed a failover.
+	// seen is the timeline of the source's data directory, or of its last restore. certain is set if it was read from a
+	// primary, because a standby or the record of the last restore may have missed a failover.
 	seen    uint32
 	certain bool
 }
 
-// plan is one way through the repository to a point.
+// plan names the backup, the timelines and the WAL segments that lead to a recovery point.
 type plan struct {
 	point  api.PostgresPoint
 	backup backup
 	line   lineage
-	// first and last are the segments that recovery may need.
+	// first and last are the numbers of the first and last WAL segments that recovery may need.
 	first, last uint64
-	// gap is a missing segment that a point in time may or may not lie before.
+	// gap names a missing segment. Only recovery can tell whether the requested time comes before it.
 	gap      string
 	warnings []string
 }
 
-// plan chooses the timeline and the backup, and objects to a point that cannot be reached.
+// plan chooses the timeline and the backup. It returns an error if the point cannot be reached.
 func (c catalog) plan(point api.PostgresPoint, e evidence) (p plan, err error) {
 	p.point = point
 	if point.Backup != "" {
@@ -83,7 +83,8 @@ func (c catalog) plan(point api.PostgresPoint, e evidence) (p plan, err error) {
 	return p, nil
 }
 
-// gapError may pass: segments that are pushed in parallel arrive out of order.
+// gapError reports a missing WAL segment. It is worth checking again, because segments that are archived in parallel
+// arrive out of order.
 type gapError struct{ error }
 
 func (e gapError) Unwrap() error { return e.error }
@@ -116,19 +117,19 @@ func (c catalog) before(point api.PostgresPoint, line lineage) (backup, error) {
 		stamp(point.Time), stamp(first.finished), first.label)
 }
 
-// follow finds the source's own timeline. The highest need not be: a clone that archived into the
-// stanza leaves one too, and PostgreSQL would follow it.
+// follow finds the source database's own timeline. That need not be the highest, which PostgreSQL would follow: a clone
+// that archives into the same stanza adds a timeline too.
 func (c catalog) follow(e evidence) (_ lineage, warnings []string, _ error) {
 	if e.requested != 0 {
 		if !c.has(e.requested) {
-			return nil, nil, api.BadInput("the archive has no timeline %d", e.requested)
+			return nil, nil, api.BadInput("the archive has no timeline %d; correct --timeline, or leave it out", e.requested)
 		}
 		return c.lineage(e.requested), nil, nil
 	}
 	current := c.newest().timeline
 	switch {
 	case e.seen != 0 && !c.has(e.seen):
-		warnings, e.certain = append(warnings, fmt.Sprintf("the database was last on timeline %d, of which the archive has nothing", e.seen)), false
+		warnings, e.certain = append(warnings, fmt.Sprintf("the database was last on timeline %d, but the archive has no WAL or backup of that timeline", e.seen)), false
 	case e.certain || e.seen > current:
 		current = e.seen
 	}
@@ -137,12 +138,12 @@ func (c catalog) follow(e evidence) (_ lineage, warnings []string, _ error) {
 		switch fork := h.fork(); {
 		case timeline <= current:
 		case !e.certain && fork.timeline == current && c.last(c.lineage(current)) <= c.size.of(fork.until):
-			current = timeline // a failover: the parent ends where the child begins
+			current = timeline // This was a failover, because the parent timeline ends where the child begins.
 		case !e.certain && !h.archivedAt.Before(c.newest().started):
-			return nil, nil, api.Refused("timeline %d left timeline %d at %s and both went on, as after a restore or when a clone archives into the stanza; "+
-				"say which is the database's with --timeline, or take a backup", timeline, fork.timeline, fork.until)
+			return nil, nil, api.Refused("timeline %d branched off timeline %d at %s and both continued, as happens after a restore or when a clone archives into the stanza; "+
+				"choose the database's timeline with --timeline N, or take a new backup", timeline, fork.timeline, fork.until)
 		default:
-			warnings = append(warnings, fmt.Sprintf("timeline %d in the archive is not the database's and is passed over; does a clone archive into this stanza?", timeline))
+			warnings = append(warnings, fmt.Sprintf("timeline %d in the archive is not the database's and was ignored; check whether a clone archives into this stanza", timeline))
 		}
 	}
 	return c.lineage(current), warnings, nil
@@ -153,16 +154,16 @@ func (c catalog) has(timeline uint32) bool {
 	return ok || slices.ContainsFunc(c.backups, func(b backup) bool { return b.timeline == timeline })
 }
 
-// maxWALBytes is about what the server keeps of the WAL that it replays.
+// maxWALBytes is the recovering server's max_wal_size, and so roughly the most WAL that it keeps on disk.
 const maxWALBytes = 1 << 30
 
-// needs estimates the room for the backup, a twentieth more for growth, and the WAL.
+// needs estimates the disk space that a restore needs: the backup, 5% more for growth, and the WAL.
 func (p plan) needs(size segmentSize) int64 {
 	return p.backup.bytes + p.backup.bytes/20 + int64(min((p.last-p.first+1)*uint64(size), maxWALBytes)+3*uint64(size))
 }
 
-// judge objects unless recovery ended at the planned point. PostgreSQL takes a segment that it cannot
-// fetch for the end of the archive, and promotes without an error.
+// judge returns an error unless recovery ended at the planned point. The check is needed because PostgreSQL treats a
+// segment that it cannot fetch as the end of the archive, and promotes without an error.
 func (p plan) judge(size segmentSize, ended stretch, stoppedAtTarget bool) error {
 	switch {
 	case !p.line.includes(ended.timeline, ended.until):
@@ -171,10 +172,10 @@ func (p plan) judge(size segmentSize, ended stretch, stoppedAtTarget bool) error
 	case ended.until < p.backup.stop:
 		return api.Failed("recovery ended at %s, before the end of backup %s", ended.until, p.backup.label)
 	case p.point.Latest() && ended.until <= size.start(p.last):
-		return api.Failed("recovery ended early, at %s: the archive goes on to segment %s, so one before it is missing or damaged",
+		return api.Failed("recovery ended early, at %s: the archive goes on to segment %s, so an earlier segment is missing or damaged",
 			ended.until, size.name(p.line.segment(size, p.last)))
 	case !p.point.Latest() && !stoppedAtTarget:
-		return api.Failed("recovery ended at %s without reaching its point", ended.until)
+		return api.Failed("recovery ended at %s without reaching its point, the one given with --to", ended.until)
 	}
 	return nil
 }

@@ -23,7 +23,8 @@ const usualSize segmentSize = 16 << 20
 
 func hour(n int) time.Time { return time.Date(2026, 3, 1, n, 0, 0, 0, time.UTC) }
 
-// twoBackups has backups that end in segments 2 and 6, at those hours, and segments up to 9 of timeline 1.
+// twoBackups returns a catalog with backups that end in segments 2 and 6, at 02:00 and 06:00, and with timeline 1
+// archived up to segment 9.
 func twoBackups() catalog {
 	c := catalog{archive: archive{size: usualSize, segments: map[segment]string{}, histories: map[uint32]history{}}}
 	for _, n := range []int{2, 6} {
@@ -36,7 +37,7 @@ func twoBackups() catalog {
 	return c
 }
 
-// forked adds timeline 2, which leaves timeline 1 in a segment and goes on to segment 12.
+// forked returns that catalog with a timeline 2 that branches off in the given segment and continues to segment 12.
 func forked(at uint64) catalog {
 	c := twoBackups()
 	line, _ := parseHistory(2, fmt.Sprintf("1\t%s\tno recovery target specified\n", usualSize.start(at)+100))

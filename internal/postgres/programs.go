@@ -19,10 +19,12 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// owner is the database's user, where this process is root and must not stay so. Nil is this process's own.
+// owner is the database's user, as whom a process that runs as root must create files and run programs. A nil owner
+// means this process's own user.
 type owner struct{ uid, gid int }
 
-// ownerOf finds whom an image that starts as root runs the server as: the directory's owner, or else postgres.
+// ownerOf returns the user as whom an image that starts as root runs the server: the directory's owner, or else
+// postgres. It returns nil if this process is not root.
 func ownerOf(dir string) (*owner, error) {
 	if os.Geteuid() != 0 {
 		return nil, nil
@@ -48,7 +50,7 @@ func (o *owner) give(path string) error {
 	return os.Lchown(path, o.uid, o.gid)
 }
 
-// mkdir makes a directory with the mode that PostgreSQL insists on, whatever its parent hands down.
+// mkdir creates a directory with mode 0700, as PostgreSQL requires, and clears a setgid bit inherited from its parent.
 func (o *owner) mkdir(path string) error {
 	if err := os.Mkdir(path, 0o700); err != nil {
 		return err
@@ -71,7 +73,7 @@ func (o *owner) write(path string, content []byte) error {
 // programs runs PostgreSQL's and pgBackRest's programs as the database's user.
 type programs struct {
 	*owner
-	// temp is private, and holds the socket, the locks and the configuration.
+	// temp is a private directory for the server's socket, lock files and configuration.
 	temp string
 	bin  string
 	env  []string
@@ -82,19 +84,20 @@ func newPrograms(o *owner, superuser string) (*programs, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The image's own PG variables describe the real server, and pgBackRest's could name other directories.
+	// The image's PG* variables are dropped. They describe the live server, and PGBACKREST_* could point at other
+	// directories.
 	env := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "PG") })
 	env = append(env, "LC_ALL=C", "TZ=UTC", "HOME="+temp, "PGHOST="+temp, "PGPORT=5432", "PGUSER="+cmp.Or(superuser, "postgres"))
 	return &programs{owner: o, temp: temp, env: env}, o.give(temp)
 }
 
-func (p *programs) close() { _ = os.RemoveAll(p.temp) } // it goes with the pod
+func (p *programs) close() { _ = os.RemoveAll(p.temp) } // Anything left is deleted with the pod.
 
-// find settles on the server of a backup's major version.
+// find locates the PostgreSQL programs of the backup's major version.
 func (p *programs) find(ctx context.Context, configured, version string) error {
 	dirs := []string{configured}
 	if configured == "" {
-		onPath, _ := exec.LookPath("postgres") // the usual places may have it
+		onPath, _ := exec.LookPath("postgres") // If it is not on the PATH, the other directories are tried.
 		onPath, _ = filepath.EvalSymlinks(onPath)
 		dirs = []string{filepath.Dir(onPath), "/usr/lib/postgresql/" + version + "/bin", "/usr/pgsql-" + version + "/bin"}
 	}
@@ -114,14 +117,14 @@ func (p *programs) find(ctx context.Context, configured, version string) error {
 	return api.Refused("the backups are of PostgreSQL %s, which the image does not have; set the target's image or programs", version)
 }
 
-// command prepares a program, which ends with all its children when ctx does.
+// command prepares a program that is killed, with all its children, when ctx ends.
 func (p *programs) command(ctx context.Context, path string, args ...string) *exec.Cmd {
 	command := exec.CommandContext(ctx, path, args...)
 	command.Dir, command.Env, command.WaitDelay = p.temp, slices.Clone(p.env), 10*time.Second
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
 	if p.owner != nil {
-		// The pod's supplementary groups may be what opens the repository.
+		// The pod's supplementary groups are kept, because reading the repository may depend on them.
 		command.SysProcAttr.Credential = &syscall.Credential{Uid: uint32(p.uid), Gid: uint32(p.gid), NoSetGroups: true}
 	}
 	return command
@@ -132,16 +135,17 @@ func (p *programs) tool(ctx context.Context, name string, args ...string) *exec.
 	return p.command(ctx, filepath.Join(p.bin, name), args...)
 }
 
-// run returns standard output, also with an error, which has what the program said was wrong.
+// run runs a command and returns its standard output, even if it fails. The error includes the program's own message.
 func (p *programs) run(command *exec.Cmd) (string, error) {
 	var stdout, stderr bytes.Buffer
-	if command.Stderr = &stderr; command.Stdout == nil {
+	command.Stderr = &stderr
+	if command.Stdout == nil {
 		command.Stdout = &stdout
 	}
 	if err := command.Run(); err != nil {
 		said := cmp.Or(strings.TrimSpace(stderr.String()), stdout.String())
 		if at := strings.Index(said, "ERROR"); at > 0 {
-			said = said[at:] // warnings come first
+			said = said[at:] // Skip the warnings that precede the error.
 		}
 		return stdout.String(), fmt.Errorf("%s: %w: %s", filepath.Base(command.Path), err, brief(said))
 	}
@@ -150,7 +154,7 @@ func (p *programs) run(command *exec.Cmd) (string, error) {
 
 func brief(text string) string { return fmt.Sprintf("%.600s", strings.Join(strings.Fields(text), " ")) }
 
-// lines is a writer that hands on whole lines.
+// lines is a writer that calls each for every complete line.
 type lines struct {
 	each func(string)
 	rest []byte

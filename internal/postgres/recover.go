@@ -28,11 +28,11 @@ func (r *run) control(ctx context.Context, data string) (control, error) {
 	return c, err
 }
 
-// settings are those of the server that recovers.
+// settings returns the configuration of the temporary server that replays the WAL.
 func (r *run) settings(data string, c control, l limits) map[string]string {
 	settings := map[string]string{
 		"huge_pages": "off", "superuser_reserved_connections": "0", "max_wal_size": fmt.Sprint(maxWALBytes>>20, "MB"),
-		// Spare segments would have to be copied to a WAL volume, which may be small.
+		// Recycled segments would later have to be copied to the WAL volume, which may be small.
 		"wal_recycle": "off",
 	}
 	for _, name := range []string{"wal_level", "wal_log_hints", "track_commit_timestamp"} {
@@ -47,12 +47,14 @@ func (r *run) settings(data string, c control, l limits) map[string]string {
 	maps.Copy(settings, map[string]string{
 		"listen_addresses": "", "port": "5432", "unix_socket_directories": r.temp, "fsync": "on",
 		"log_destination": "stderr", "logging_collector": "off", "log_line_prefix": "", "lc_messages": "C", "log_timezone": "UTC", "log_min_messages": "warning",
-		// A subscriber would take its publisher's changes away from the real one.
+		// If the database is a logical subscriber, this copy would consume changes that are meant for the live one.
 		"max_logical_replication_workers": "0", "autovacuum": "off",
-		// Without hot standby, recovery minds a limit that the source raised later only if it runs out of it.
+		// With hot standby, recovery would stop at any limit that the source raised after the backup. Without it,
+		// recovery stops only if it really runs out.
 		"hot_standby": "off", "restore_command": r.backrest.restoreCommand(data), "recovery_target_action": "promote",
 		"recovery_target_timeline": "current",
-		// With no command, the new timeline's files wait for the real server: nothing unproved is archived.
+		// With an empty archive_command, the new timeline's files wait for the real server to archive them. Nothing is
+		// archived before it has been verified.
 		"archive_mode": "on", "archive_command": "",
 	})
 	if r.Clone || r.Drill {
@@ -72,7 +74,7 @@ func (r *run) settings(data string, c control, l limits) map[string]string {
 	return settings
 }
 
-// recoverAndVerify turns restored files into a proved database that has been shut down cleanly.
+// recoverAndVerify replays the WAL on the restored files, verifies the database, and shuts it down cleanly.
 func (r *run) recoverAndVerify(ctx context.Context, data string) error {
 	began := time.Now()
 	r.progress(api.Progress{Phase: PhaseRecover})
@@ -102,9 +104,10 @@ func (r *run) recoverAndVerify(ctx context.Context, data string) error {
 	}
 	r.report.Took.Verify = since(began)
 
-	// pg_ctl would start the server with the options of this run again.
+	// postmaster.opts is removed, or "pg_ctl restart" would start the server with this run's options.
 	err = absent(os.Remove(filepath.Join(data, "postmaster.opts")))
-	// A clone's Patroni would adopt the source's settings, and without Patroni the file would mislead the next restore.
+	// Patroni's file is removed from a clone, whose Patroni would adopt the source's settings, and from a database
+	// without Patroni, where it would make the next restore refuse.
 	if r.Clone || r.NoPatroniState {
 		err = errors.Join(err, absent(os.Remove(filepath.Join(data, patroniFile))))
 	}
@@ -118,11 +121,11 @@ func (r *run) recoverAndVerify(ctx context.Context, data string) error {
 	return nil
 }
 
-// promote returns a server that has recovered to the point. Whenever one runs out of a limit, it raises
-// that in l and starts another.
+// promote returns a server that has recovered to the point and been promoted. If a server runs out of one of the
+// limits, promote raises that limit in l and starts the server again.
 func (r *run) promote(ctx context.Context, data string, backup control, l limits) (*server, error) {
 	for {
-		// What ALTER SYSTEM has set would overrule the settings.
+		// postgresql.auto.conf is emptied for now, because what ALTER SYSTEM wrote there would override the settings.
 		if err := r.write(filepath.Join(data, "postgresql.auto.conf"), nil); err != nil {
 			return nil, err
 		}
@@ -145,8 +148,8 @@ func (r *run) promote(ctx context.Context, data string, backup control, l limits
 	}
 }
 
-// rewind makes a copy whose server has failed fit for another. One that was still replaying goes on from
-// where it was. One that had begun its new timeline would not stop at the point again, and is restored afresh.
+// rewind prepares the copy for another start after its server has failed. A copy that was still replaying can continue.
+// One that had begun its new timeline would not stop at the point again, so its files are restored afresh.
 func (r *run) rewind(ctx context.Context, data string) error {
 	if _, err := os.Stat(filepath.Join(data, "recovery.signal")); !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -162,14 +165,14 @@ func (r *run) recover(ctx context.Context, s *server) error {
 	err := s.awaitPromotion(ctx, func(segments int64) {
 		r.progress(api.Progress{Phase: PhaseRecover, Done: min(segments, total), Total: total})
 	})
-	if log := s.said(); log.fellShort && len(log.complaints) > 0 {
-		return api.Failed("recovery ended before its point, at the commit of %s: %s", stamp(log.lastCommit), brief(log.complaints[0]))
-	} else if log.fellShort && r.plan.point.LSN != 0 {
+	switch log := s.said(); {
+	case log.fellShort && len(log.complaints) > 0:
+		return api.Failed("recovery ended before the requested point, after the commit at %s: %s", stamp(log.lastCommit), brief(log.complaints[0]))
+	case log.fellShort && r.plan.point.LSN != 0:
 		return api.Failed("LSN %s cannot be reached: the archive's last record is before it; leave out --to to recover all that is archived", r.plan.point.LSN)
-	} else if log.fellShort {
+	case log.fellShort:
 		return r.outOfReach(log.lastCommit)
-	}
-	if err != nil {
+	case err != nil:
 		return err
 	}
 	name, err := s.query(ctx, "template1", "", "SELECT pg_catalog.pg_walfile_name(pg_catalog.pg_current_wal_insert_lsn())")
@@ -199,8 +202,8 @@ func (r *run) recover(ctx context.Context, s *server) error {
 	return nil
 }
 
-// finalSettings is the backup's postgresql.auto.conf without the target of some earlier recovery, which
-// would stop every standby that is cloned from it.
+// finalSettings returns the backup's postgresql.auto.conf without any recovery_target setting from an earlier recovery,
+// which would stop every standby that is cloned from this database. For a clone, it also turns archiving off.
 func finalSettings(auto string, clone bool) string {
 	var kept strings.Builder
 	for line := range strings.Lines(auto) {
@@ -214,6 +217,7 @@ func finalSettings(auto string, clone bool) string {
 	return kept.String()
 }
 
+// absent ignores the error that a file does not exist.
 func absent(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil

@@ -10,9 +10,9 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// Restore checks, restores beside the data directory, recovers, verifies and swaps. No server may be
-// running on the volume. Unless it overwrites, the data directory is at every instant the old database
-// or the proved new one.
+// Restore restores a backup beside the data directory, replays the WAL, verifies the result, and swaps the two
+// directories. No server may be running on the volume. Unless Overwrite has to remove the old data, the data directory
+// holds either the old database or the verified new one at every instant.
 func Restore(ctx context.Context, root string, o Options, progress func(api.Progress)) (api.PostgresRestoreReport, error) {
 	return with(ctx, root, o, progress, (*run).restore)
 }
@@ -28,7 +28,7 @@ func (r *run) restore(ctx context.Context) (err error) {
 	defer func() {
 		if r.report.Data != api.PostgresRestored || r.report.Kept == nil {
 			if err := s.remove(); err != nil {
-				r.warn(fmt.Sprintf(`the working copy is still there (%v); "drydock postgres discard" removes it`, err))
+				r.warn(fmt.Sprintf(`the restore's working copy could not be removed (%v); remove it with "drydock postgres discard TARGET --operation %s"`, err, api.ShellWord(r.Operation)))
 			}
 		}
 	}()
@@ -101,7 +101,8 @@ func (r *run) swap(s *slot) error {
 	return err
 }
 
-// makeRoom removes what killed executors left and, if it must and may, the old data.
+// makeRoom removes the unfinished copies of restores that were killed. It also removes the old data, if there is no
+// room otherwise and Overwrite allows it.
 func (r *run) makeRoom(ctx context.Context) error {
 	slots, _, err := r.volume.slots()
 	for _, s := range slots {
@@ -112,7 +113,7 @@ func (r *run) makeRoom(ctx context.Context) error {
 	if err != nil || !r.report.Overwrites {
 		return err
 	}
-	// The backup is about to be the only copy.
+	// The backup is about to become the only copy of the data, so it is checked first.
 	if err := r.rehearse(ctx); err != nil {
 		return fmt.Errorf("the old data was not removed: %w", err)
 	}
@@ -124,7 +125,8 @@ func (r *run) makeRoom(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// In an empty directory, the image or Patroni would make an empty database and serve it.
+	// A notice is left in the data directory. If that were empty, the image or Patroni would create an empty database
+	// and serve it.
 	notice := "Drydock removed the database that was here, to make room for restore " + r.Operation + ", which did not finish.\n"
 	if err := errors.Join(r.write(filepath.Join(s.content(), "OVERWRITTEN"), []byte(notice)), ctx.Err()); err != nil {
 		return errors.Join(err, s.remove())

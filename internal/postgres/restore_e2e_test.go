@@ -43,7 +43,7 @@ func TestPostgresRestoreNamesTheTimesThatCanBeReached(t *testing.T) {
 	_, err = w.check(late)
 	requireError(t, err, api.CauseFailed, "the latest time that can be reached is that of the last commit, 20")
 
-	// With no data directory to fetch WAL for, it is recovery that must find out.
+	// Without a data directory the check cannot fetch WAL, so recovery itself must find that the time is out of reach.
 	require.NoError(t, os.RemoveAll(w.Data()))
 	_, again := Restore(t.Context(), w.Volume, late, quietly)
 	require.EqualError(t, again, err.Error())
@@ -52,7 +52,7 @@ func TestPostgresRestoreNamesTheTimesThatCanBeReached(t *testing.T) {
 
 func TestPostgresRestoreFailsOnAMissingSegment(t *testing.T) {
 	w := newWorld(t)
-	// It goes after the plan was made, so that only the LSN that recovery reached can tell.
+	// The segment is removed after the plan was made, so that only the LSN at which recovery ended can reveal the gap.
 	report, err := Restore(t.Context(), w.Volume, w.options(""), func(p api.Progress) {
 		if path := w.Segment(w.Segments[3]); p.Phase == PhaseRecover && path != "" {
 			require.NoError(t, os.Remove(path))
@@ -102,7 +102,7 @@ func TestPostgresCheckFindsParametersThatTheServerRejects(t *testing.T) {
 func TestPostgresServesOnlyWithAReadyServerOnTheRestoredDirectory(t *testing.T) {
 	w := newWorld(t)
 	o := ServingOptions{Place: w.place(), SystemID: w.restore(w.options(w.Time)).SystemID}
-	requireError(t, AwaitServing(t.Context(), w.Volume, o), api.CauseFailed, "pgdata on claim data has no server running on it")
+	requireError(t, AwaitServing(t.Context(), w.Volume, o), api.CauseFailed, "pgdata on PVC data has no server running on it")
 
 	w.Start("archive_mode=off")
 	o.Wait = api.Duration(time.Minute)
@@ -119,7 +119,7 @@ func TestPostgresRestoreFailsOnAFalseAssertion(t *testing.T) {
 	w.fails(o, api.CauseFailed, "failed assertion recent: its query gave false")
 }
 
-// The backups are faithful, and what they copied was damaged.
+// The backups themselves are intact, but the database was already damaged when they were taken.
 func TestPostgresRestoreFindsDamageThatWasBackedUp(t *testing.T) {
 	t.Parallel()
 	for check, damage := range map[string]func(world){
@@ -152,7 +152,7 @@ func TestPostgresCloneDoesNotPoisonItsSource(t *testing.T) {
 	clone.Start()
 	require.Equal(t, "off", clone.SQL("SHOW archive_mode"))
 
-	// Now it does what a clone made by hand would.
+	// The clone now archives into its source's stanza, as a clone that was made by hand would.
 	clone.SQL("ALTER SYSTEM RESET archive_mode")
 	clone.Stop()
 	clone.Start()
@@ -191,7 +191,7 @@ func TestPostgresRestoreMindsNeitherSettingsNorModesNorLostAndFound(t *testing.T
 	w.Archive()
 	w.Stop()
 	require.NoError(t, os.Mkdir(filepath.Join(w.Volume, "lost+found"), 0o700))
-	// This is what fsGroup does to a volume.
+	// These are the permissions that fsGroup gives a volume.
 	for _, dir := range []string{w.Volume, w.Data()} {
 		require.NoError(t, os.Chmod(dir, 0o775|os.ModeSetgid))
 	}
@@ -263,7 +263,7 @@ func TestPostgresPatroniThatKubernetesDoesNotKnowIsRefused(t *testing.T) {
 
 	o.NoPatroniState = true
 	_, err = w.check(o)
-	requireError(t, err, api.CauseRefused, "pgdata/patroni.dynamic.json on claim data", "etcd")
+	requireError(t, err, api.CauseRefused, "pgdata/patroni.dynamic.json on PVC data", "etcd")
 
 	// The backup of a database that has since left Patroni does not bring the file back.
 	require.NoError(t, os.Remove(file))
@@ -284,9 +284,9 @@ func TestPostgresPatroniWithNoDynamicConfigurationIsRefused(t *testing.T) {
 	o.NoPatroniState = true
 
 	_, err := w.check(o)
-	requireError(t, err, api.CauseRefused, "pgdata/postmaster.opts on claim data", "etcd")
+	requireError(t, err, api.CauseRefused, "pgdata/postmaster.opts on PVC data", "etcd")
 
-	// A start without Patroni ends the refusal.
+	// Once the server has been started without Patroni, the restore is accepted.
 	w.Start()
 	w.Stop()
 	_, err = w.check(o)

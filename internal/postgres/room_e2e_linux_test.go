@@ -23,13 +23,13 @@ func TestPostgresRestoreWithoutRoomRefusesUnlessItMayOverwrite(t *testing.T) {
 	o := w.options(w.Time)
 	w.fails(o, api.CauseRefused, "--overwrite")
 
-	// The old data goes only for a backup that has been read through.
+	// The old data is removed only if the backup passes "pgbackrest verify".
 	o.Overwrite = true
 	mend := w.DamageBackup(w.Story.Backup)
 	w.fails(o, api.CauseFailed, "verify found damage")
 	mend()
 
-	// Nor does it go for a restore that pgBackRest or the server would reject.
+	// The old data is also kept if pgBackRest or PostgreSQL would reject the restore.
 	rejected := o
 	rejected.Server.Parameters = map[string]string{"shared_bufers": "1GB"}
 	w.fails(rejected, api.CauseRefused, "shared_bufers")

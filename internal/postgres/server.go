@@ -16,7 +16,7 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// server is PostgreSQL on the restored copy. It listens only on a private socket.
+// server is a temporary PostgreSQL server that runs on the restored copy. It listens only on a private socket.
 type server struct {
 	*programs
 	data    string
@@ -28,11 +28,11 @@ type server struct {
 	log serverLog
 }
 
-// serverLog is what the server has said of its recovery.
+// serverLog is what the server's log has shown about the recovery so far.
 type serverLog struct {
 	segments   int64
 	lastCommit time.Time
-	// stopped is set if recovery found its target, and fellShort if the WAL ended first.
+	// stopped is set if recovery reached its target, and fellShort if the WAL ended before the target.
 	stopped, fellShort bool
 	complaints         []string
 	// exhausted is the setting that the server last advised to increase.
@@ -46,7 +46,7 @@ func (l *serverLog) read(line string) {
 	_, commit, isCommit := strings.Cut(line, "last completed transaction was at log time ")
 	switch {
 	case isCommit:
-		l.lastCommit, _ = time.Parse(time.DateTime+"-07", commit) // zero is "unknown"
+		l.lastCommit, _ = time.Parse(time.DateTime+"-07", commit) // The zero time stands for "unknown".
 	case strings.HasPrefix(line, "LOG:  restored log file") && !strings.Contains(line, ".history"):
 		l.segments++
 	case strings.HasPrefix(line, "LOG:  recovery stopping"):
@@ -80,7 +80,8 @@ func (p *programs) configure(settings map[string]string) error {
 	return nil
 }
 
-// startServer ignores the backup's own configuration, which may name files, libraries and other servers.
+// startServer starts PostgreSQL on data with only the given settings. The backup's own configuration is ignored,
+// because it may refer to files, libraries and servers that must not or cannot be used here.
 func startServer(ctx context.Context, p *programs, data string, settings map[string]string) (*server, error) {
 	if err := p.configure(settings); err != nil {
 		return nil, err
@@ -102,7 +103,7 @@ func startServer(ctx context.Context, p *programs, data string, settings map[str
 	return s, nil
 }
 
-// awaitPromotion returns once the server takes writes. That it has started says nothing of recovery.
+// awaitPromotion returns once recovery has ended and the server accepts writes.
 func (s *server) awaitPromotion(ctx context.Context, replayed func(segments int64)) error {
 	for {
 		replayed(s.said().segments)
@@ -128,20 +129,21 @@ func (s *server) died(when string) error {
 
 // shutDown ends the server with a checkpoint, after which all of the copy is on disk.
 func (s *server) shutDown() error {
-	_ = s.process.Process.Signal(syscall.SIGINT) // if it has ended, its exit says how
-	if <-s.ended; s.exit != nil {
+	_ = s.process.Process.Signal(syscall.SIGINT) // If the server has already ended, s.exit says why.
+	<-s.ended
+	if s.exit != nil {
 		return s.died("as it shut down")
 	}
 	return nil
 }
 
 func (s *server) kill() {
-	_ = s.process.Process.Signal(syscall.SIGQUIT) // it may have ended
+	_ = s.process.Process.Signal(syscall.SIGQUIT) // The server may have ended already.
 	<-s.ended
 }
 
-// client prepares a program that connects to a database, whose name is then never read as a connection
-// string. The options overrule those of the role and the database.
+// client prepares a program that connects to a database. The name is passed in PGDATABASE, so that psql cannot mistake
+// it for a connection string. The options override the settings of the role and of the database.
 func (s *server) client(ctx context.Context, database, options, name string, args ...string) *exec.Cmd {
 	command := s.tool(ctx, name, args...)
 	command.Env = append(command.Env, "PGDATABASE="+database, "PGOPTIONS=-c statement_timeout=0 -c client_min_messages=error "+options)

@@ -14,14 +14,14 @@ import (
 // ServingOptions are the input of AwaitServing.
 type ServingOptions struct {
 	Place
-	// SystemID is the restored database's.
+	// SystemID is the system identifier of the restored database.
 	SystemID string `json:"systemId"`
-	// Wait is how long the server may take.
+	// Wait is how long the server may take to become ready.
 	Wait api.Duration `json:"wait"`
 }
 
-// AwaitServing returns once a server that runs in another container is ready on the restored data
-// directory. A pod that is ready does not show that: it may have no probe, or use another directory.
+// AwaitServing returns once the server in the database's own pod is ready on the restored data directory. That the pod
+// is Ready does not prove this, because it may have no readiness probe, or may use another directory.
 func AwaitServing(ctx context.Context, root string, o ServingOptions) error {
 	v, err := openVolume(root, o.Place)
 	if err != nil {
@@ -34,7 +34,7 @@ func AwaitServing(ctx context.Context, root string, o ServingOptions) error {
 			return nil
 		}
 		if time.Now().After(deadline) {
-			return api.Failed("%s on claim %s %v", o.Directory, o.Claim, why)
+			return api.Failed("%s on PVC %s %v", o.Directory, o.Claim, why)
 		}
 		if err := sleep(ctx, 100*time.Millisecond); err != nil {
 			return err
@@ -42,7 +42,8 @@ func AwaitServing(ctx context.Context, root string, o ServingOptions) error {
 	}
 }
 
-// serves returns why no server is ready on the data directory with this database, or nil.
+// serves returns nil if a server is ready on the data directory and that holds the given database. Otherwise it says
+// what is wrong.
 func (v *volume) serves(systemID string) error {
 	switch live, _ := v.identity(); {
 	case live.SystemID == "":
@@ -60,10 +61,10 @@ func (v *volume) serves(systemID string) error {
 	}
 }
 
-// serverStatus is what the server of a data directory says of itself in its lock file, or "" if there is none.
+// serverStatus returns the status that a server has written to postmaster.pid, such as "ready", or "" if there is none.
 func serverStatus(data string) string {
 	const statusLine = 7
-	text, _ := os.ReadFile(filepath.Join(data, "postmaster.pid")) // a server that has ended leaves no file
+	text, _ := os.ReadFile(filepath.Join(data, "postmaster.pid")) // A server that has shut down leaves no file.
 	lines := strings.Split(string(text), "\n")
 	if len(lines) <= statusLine {
 		return ""

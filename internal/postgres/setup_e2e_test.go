@@ -13,7 +13,7 @@ import (
 	"github.com/drydock-ops/drydock/internal/postgres/pgtest"
 )
 
-// world is a stopped database with the story's rows, and its repository.
+// world is a stopped database with the rows of pgtest.Story, and its pgBackRest repository.
 type world struct {
 	*pgtest.Site
 	*pgtest.Story
@@ -29,7 +29,7 @@ func worldOn(t *testing.T, volume string) world {
 	return world{site, site.Seed()}
 }
 
-// worldOf is a running database of a major version, with row 1 and no backup yet.
+// worldOf returns a running database of the given major version, with row 1 and no backup yet.
 func worldOf(t *testing.T, version int, initdb ...string) world {
 	site := pgtest.At(t, pgtest.Dir(t), pgtest.Dir(t))
 	site.Programs = pgtest.ProgramsOf(version)
@@ -56,7 +56,8 @@ func (w world) restore(o Options) api.PostgresRestoreReport {
 	return report
 }
 
-// fails restores, and checks that the old data is the same directory, with nothing beside it.
+// fails runs a restore that must fail, and checks that the data directory is still the same one and that no copy is
+// left beside it.
 func (w world) fails(o Options, cause api.Cause, texts ...string) {
 	w.T.Helper()
 	before, err := os.Stat(w.Data())
@@ -75,7 +76,7 @@ func (w world) check(o Options) (api.PostgresRestoreReport, error) {
 	return Check(w.T.Context(), w.Volume, o, quietly)
 }
 
-// rows starts the database of a directory on the volume, and reads it.
+// rows starts a server on a data directory of the volume, and returns its rows.
 func (w world) rows(directory string) string {
 	w.T.Helper()
 	site := pgtest.At(w.T, w.Volume, w.Repository)

@@ -12,9 +12,10 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// A slot on the shelf holds a record and one data directory. That is first the copy being restored and,
-// after the exchange, the old data. The record cannot change in the same step, so the copy carries a
-// marker with the slot's name: whichever side has it is the restored one.
+// A slot is a directory in PGDATA.drydock (the "shelf") that holds a record and one data directory. At first that is
+// the copy being restored; after the swap it is the old data. The record cannot be updated atomically with the swap, so
+// the restored copy carries a marker file with the slot's name. After a crash, the directory that has the marker is the
+// restored one.
 type slot struct {
 	*volume
 	dir string
@@ -35,7 +36,8 @@ const (
 
 func (s *slot) content() string { return filepath.Join(s.dir, "data") }
 
-// newSlot makes a slot with an empty directory, and proves that the volume can exchange directories.
+// newSlot creates a slot with an empty data directory. It also tests that the file system can exchange two directories
+// atomically.
 func (v *volume) newSlot(operation string) (*slot, error) {
 	if err := v.makeDirs(v.shelf); err != nil {
 		return nil, err
@@ -75,14 +77,14 @@ func (s *slot) save() error {
 
 // leftover reports whether the slot certainly holds no old data.
 func (s *slot) leftover() bool {
-	marker, _ := os.ReadFile(filepath.Join(s.content(), markerFile)) // unreadable is "not ours"
+	marker, _ := os.ReadFile(filepath.Join(s.content(), markerFile)) // Without a readable marker, the directory may be old data.
 	return !s.Whole || string(marker) == filepath.Base(s.dir) || empty(s.content())
 }
 
 // swap exchanges the slot's directory with the data directory, and reports whether that happened. Each
 // step is on disk before the next.
 func (s *slot) swap(until time.Time, step func()) (swapped bool, err error) {
-	// An empty directory must stay so, or no standby is cloned into it.
+	// An empty directory gets no marker, because a standby clones the primary only into an empty directory.
 	if !empty(s.content()) {
 		if err := s.write(filepath.Join(s.content(), markerFile), []byte(filepath.Base(s.dir))); err != nil {
 			return false, err
@@ -105,11 +107,13 @@ func (s *slot) swap(until time.Time, step func()) (swapped bool, err error) {
 	return true, absent(os.Remove(filepath.Join(s.data, markerFile)))
 }
 
-// remove empties the slot in an order that never leaves half a copy looking whole.
+// remove deletes the slot. It first marks the slot as incomplete, so that a half-deleted copy is never mistaken for a
+// whole one.
 func (s *slot) remove() error {
 	if s.Whole {
 		s.Whole = false
-		// On a full volume the record cannot be written. With no control file, the rest is plainly no database.
+		// On a full volume the record cannot be written. Removing pg_control instead makes it just as plain that the
+		// rest is not a usable database.
 		if err := s.save(); err != nil {
 			if err := absent(os.Remove(filepath.Join(s.content(), "global", "pg_control"))); err != nil {
 				return err
@@ -122,16 +126,17 @@ func (s *slot) remove() error {
 	if err := os.RemoveAll(s.dir); err != nil {
 		return err
 	}
-	_ = os.Remove(s.shelf) // only if it is empty
+	_ = os.Remove(s.shelf) // This succeeds only if no other slot is left.
 	return nil
 }
 
 func (s *slot) describe() api.PostgresCopy {
-	path, _ := filepath.Rel(s.root, s.content()) // it was joined to the root
+	path, _ := filepath.Rel(s.root, s.content()) // The path was built from the root, so this cannot fail.
 	return api.PostgresCopy{Operation: s.Operation, Claim: s.Claim, Path: path, Bytes: usage(s.dir), Until: s.Until, Leftover: s.leftover()}
 }
 
-// slots reads the shelf. What has no readable record is not ours, and is only named.
+// slots lists the slots on the shelf. An entry without a readable record may not be Drydock's, so it is only returned
+// as a warning.
 func (v *volume) slots() (slots []*slot, strangers []api.Warning, err error) {
 	entries, err := os.ReadDir(v.shelf)
 	for _, entry := range entries {
@@ -140,7 +145,7 @@ func (v *volume) slots() (slots []*slot, strangers []api.Warning, err error) {
 		if entry.IsDir() && err == nil && json.Unmarshal(text, &s.record) == nil && s.Operation != "" {
 			slots = append(slots, s)
 		} else if !empty(s.dir) {
-			strangers = append(strangers, api.Warning{Path: filepath.Join(v.Directory+".drydock", entry.Name()), Message: "it has no record of a restore, and is left alone"})
+			strangers = append(strangers, api.Warning{Path: filepath.Join(v.Directory+".drydock", entry.Name()), Message: "this entry has no readable record.json, so it may not be from a restore and was left alone"})
 		}
 	}
 	return slots, strangers, absent(err)

@@ -17,7 +17,7 @@ import (
 	"github.com/drydock-ops/drydock/internal/postgres/pgtest"
 )
 
-// doomed is an executor that is killed after so many steps of its swap.
+// doomed describes an executor that is killed after a given number of the swap's steps.
 type doomed struct {
 	Volume  string
 	Options Options
@@ -61,7 +61,7 @@ func TestPostgresExecutorKilledInTheSwapLosesNeitherCopy(t *testing.T) {
 				require.Equal(t, []any{restored, old, false}, got)
 			}
 			if steps == 2 || steps == 3 {
-				// The next restore clears away a leftover, and never old data.
+				// The next restore removes an unfinished copy, but never old data.
 				w.restore(w.options(w.Story.Backup))
 				require.Len(t, w.copies(), int(steps)-1)
 			}

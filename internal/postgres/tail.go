@@ -13,17 +13,19 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// tailSegments is how far back from the archive's end a commit is looked for. Beyond that, recovery finds out.
+// tailSegments is how many segments at the end of the archive are searched for a commit. If they have none, only
+// recovery can tell whether a time can be reached.
 const tailSegments = 32
 
-// checkTail reads the end of the archive, where damage looks like the end of the log, and where the last
-// commit is. pgBackRest hands out WAL only for a data directory of the same database.
+// checkTail reads the last segments of the archive. It checks that the last one is undamaged, because recovery would
+// take damage there for the end of the WAL, or that a commit follows the requested time. data must hold the backups'
+// database, or pgBackRest refuses to fetch WAL for it.
 func (r *run) checkTail(ctx context.Context, data string) error {
 	point := r.plan.point
 	if (!point.Latest() && point.Time.IsZero()) || r.plan.gap != "" {
 		return nil
 	}
-	// A record can run on into the next segment, so the one that was read before is kept.
+	// A WAL record can continue in the next segment, so that segment, which was fetched in the previous round, is kept.
 	var next string
 	for number := r.plan.last; number >= r.plan.first && r.plan.last-number < tailSegments; number-- {
 		s := r.plan.line.segment(r.catalog.size, number)
@@ -33,7 +35,7 @@ func (r *run) checkTail(ctx context.Context, data string) error {
 			return err
 		}
 		if err != nil {
-			return ctx.Err() // the point may lie before the damage
+			return ctx.Err() // The requested time may come before the damage, so recovery decides.
 		}
 		last := r.lastCommit(ctx, r.temp, name, next)
 		switch {
@@ -42,19 +44,19 @@ func (r *run) checkTail(ctx context.Context, data string) error {
 		case !last.IsZero() || number == r.plan.first:
 			return r.outOfReach(last)
 		case next != "":
-			_ = os.Remove(filepath.Join(r.temp, next)) // only to save room
+			_ = os.Remove(filepath.Join(r.temp, next)) // This only saves disk space.
 		}
 		next = name
 	}
 	return nil
 }
 
-// warnUnarchived looks in the data directory for commits that the end of the archive is without.
+// warnUnarchived warns if the data directory's WAL has commits that the archive does not have yet.
 func (r *run) warnUnarchived(ctx context.Context) {
 	var latest time.Time
 	dir := r.volume.walDir()
 	if _, err := os.Stat(dir); err != nil {
-		r.warn("the database's WAL cannot be read from here, so it may have commits that are not in the archive; a restore is without them, unless " + switchAdvice + " first")
+		r.warn("the database's WAL cannot be read from here, so it may have commits that are not in the archive; a restore leaves them out. To include them, " + switchAdvice)
 		return
 	}
 	for number := r.plan.last + 1; number <= r.plan.last+tailSegments; number++ {
@@ -67,13 +69,14 @@ func (r *run) warnUnarchived(ctx context.Context) {
 		}
 	}
 	if !latest.IsZero() {
-		r.warn("the database has commits up to " + stamp(latest) + " that are not in the archive; a restore is without them, unless " + switchAdvice + " first")
+		r.warn("the database has commits up to " + stamp(latest) + " that are not in the archive; a restore leaves them out. To include them, " + switchAdvice)
 	}
 }
 
-const switchAdvice = `the primary archives them after "SELECT pg_switch_wal()"`
+const switchAdvice = `run "SELECT pg_switch_wal()" on the primary before the restore, so that they are archived`
 
-// outOfReach explains a time that no commit follows. Only a later commit shows that nothing before it is missing.
+// outOfReach returns the error for a requested time after which the archive has no commit. PostgreSQL needs a later
+// commit to be sure that nothing before that time is missing.
 func (r *run) outOfReach(lastCommit time.Time) error {
 	if lastCommit.IsZero() {
 		return api.Failed("%s cannot be reached: no commit is archived after backup %s; the latest time that can be reached is its end, %s, with --to %[2]s",
@@ -123,6 +126,6 @@ func (r *run) lastCommit(ctx context.Context, dir, name, next string) (last time
 			}
 		}
 	}}
-	_, _ = r.run(command) // it always ends with an error, at the first record that it cannot read
+	_, _ = r.run(command) // pg_waldump always ends with an error, at the first record that it cannot read.
 	return last
 }

@@ -43,13 +43,14 @@ func (r *run) verify(ctx context.Context, s *server, checksums bool) error {
 func (s *server) assert(ctx context.Context, a Assertion) error {
 	answer, err := s.query(ctx, cmp.Or(a.Database, "postgres"), "-c default_transaction_read_only=on", a.SQL)
 	if err == nil && answer != "t" {
-		// The answer may be the database's own data, which must not reach a log.
-		return fmt.Errorf("its query gave %s, and must give one true", cmp.Or(map[string]string{"f": "false", "": "nothing"}[answer], "something else"))
+		// The result is not quoted, because it may be the user's data, which must not reach a log.
+		return fmt.Errorf("its query gave %s, but must return the single value true", cmp.Or(map[string]string{"f": "false", "": "nothing"}[answer], "something else"))
 	}
 	return err
 }
 
-// amcheck checks every table and B-tree index. It needs an extension, which is taken out again where it was not there.
+// amcheck checks every table and B-tree index. It installs the amcheck extension where that is missing, and drops it
+// again afterwards.
 func (s *server) amcheck(ctx context.Context, processes int) error {
 	names, err := s.query(ctx, "template1", "",
 		"SELECT pg_catalog.encode(pg_catalog.textsend(datname), 'hex') FROM pg_catalog.pg_database WHERE datallowconn AND datconnlimit <> -2")
@@ -69,13 +70,13 @@ func (s *server) amcheck(ctx context.Context, processes int) error {
 }
 
 func (s *server) amcheckOne(ctx context.Context, database string, processes int) error {
-	// As a replica, the session fires none of the database's event triggers.
+	// With session_replication_role=replica, the session fires none of the database's event triggers.
 	const options = "-c default_transaction_read_only=off -c session_replication_role=replica -c search_path=pg_catalog"
 	had, err := s.query(ctx, database, options, "SELECT count(*) FROM pg_extension WHERE extname = 'amcheck'; CREATE EXTENSION IF NOT EXISTS amcheck SCHEMA pg_catalog")
 	if err != nil {
 		return err
 	}
-	// Unlike psql, it would read PGDATABASE as a connection string.
+	// Unlike psql, pg_amcheck would read PGDATABASE as a connection string, so the name is passed in quoted form.
 	quoted := "dbname='" + strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(database) + "'"
 	if _, err := s.run(s.client(ctx, database, "", "pg_amcheck", "--jobs="+strconv.Itoa(max(processes, 1)), quoted)); err != nil {
 		return err

@@ -73,7 +73,7 @@ func TestPostgresRecoversPastSettingsThatWereRaisedAfterTheBackup(t *testing.T) 
 
 			report := w.restore(w.options(""))
 			require.Contains(t, fmt.Sprint(report.Warnings), "max_prepared_transactions = 7")
-			// It starts with the backup's configuration files, which have the low values.
+			// The database must start although the backup's configuration files have the low values.
 			w.Start("archive_mode=off")
 			require.Equal(t, "300", w.SQL("SELECT count(*) FROM pg_replication_origin_status"))
 			require.Equal(t, "1,2,3", w.SQL("COMMIT PREPARED 'open'", pgtest.Rows))

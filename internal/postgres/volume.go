@@ -15,7 +15,8 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// volume is a data directory and the shelf beside it, PGDATA.drydock, on which other copies lie.
+// volume is a data directory and its "shelf": the directory PGDATA.drydock beside it, which holds the working copy and
+// the old data.
 type volume struct {
 	Place
 	*owner
@@ -25,12 +26,12 @@ type volume struct {
 
 func openVolume(root string, place Place) (*volume, error) {
 	if !filepath.IsLocal(place.Directory) || filepath.Clean(place.Directory) == "." {
-		return nil, api.Refused("the data directory must be a subdirectory of its volume, so that another can lie beside it, and is %q", place.Directory)
+		return nil, api.Refused("the data directory must be a subdirectory of its volume, so that the restored copy can be made beside it, but it is %q", place.Directory)
 	}
 	v := &volume{Place: place, root: root, data: filepath.Join(root, place.Directory)}
 	v.shelf = v.data + ".drydock"
 	if info, err := os.Lstat(v.data); err == nil && !info.IsDir() {
-		return nil, api.Refused("%s on claim %s is a link or a file; set the target's dataDirectory to the directory itself", place.Directory, place.Claim)
+		return nil, api.Refused("%s on PVC %s is a symbolic link or a file; set the target's dataDirectory to the directory itself", place.Directory, place.Claim)
 	}
 	if target, err := os.Readlink(filepath.Join(v.data, "pg_wal")); err == nil {
 		v.followWAL(target)
@@ -40,11 +41,11 @@ func openVolume(root string, place Place) (*volume, error) {
 	return v, err
 }
 
-// checkWritable finds what would stop a swap, as far as a read-only mount shows it.
+// checkWritable refuses a volume on which the swap would fail, as far as that can be seen through a read-only mount.
 func (v *volume) checkWritable() error {
 	dir := nearestExisting(filepath.Dir(v.data))
 	if errors.Is(unix.Access(dir, unix.W_OK), unix.EACCES) {
-		return api.Refused("the database's user may not write beside %s on claim %s; set fsGroup in the StatefulSet's securityContext", v.Directory, v.Claim)
+		return api.Refused("the database's user may not write beside %s on PVC %s; set fsGroup in the StatefulSet's securityContext", v.Directory, v.Claim)
 	}
 	if cannotExchange(dir) {
 		return v.noExchange(errors.ErrUnsupported)
@@ -52,7 +53,7 @@ func (v *volume) checkWritable() error {
 	return nil
 }
 
-// nearestExisting is dir, or the directory in which making it would begin.
+// nearestExisting returns dir if it exists, and otherwise its nearest ancestor that does.
 func nearestExisting(dir string) string {
 	for errors.Is(unix.Access(dir, unix.F_OK), fs.ErrNotExist) {
 		dir = filepath.Dir(dir)
@@ -61,7 +62,7 @@ func nearestExisting(dir string) string {
 }
 
 func (v *volume) noExchange(why error) error {
-	return api.Refused("the file system of claim %s cannot exchange two directories in one step (%v), so a crash could leave no database", v.Claim, why)
+	return api.Refused("the file system of PVC %s cannot exchange two directories atomically (%v), so a crash during the swap could leave no database; use a volume with a file system such as ext4", v.Claim, why)
 }
 
 func (v *volume) free() (int64, error) {
@@ -70,14 +71,15 @@ func (v *volume) free() (int64, error) {
 	return int64(stat.Bavail * uint64(stat.Bsize)), err
 }
 
-// identity reads which database the data directory holds, whether or not its server runs.
+// identity returns the system identifier and timeline of the data directory, and whether it is a primary's. The server
+// may be running or stopped.
 func (v *volume) identity() (known Known, primary bool) {
 	control, err := os.ReadFile(filepath.Join(v.data, "global", "pg_control"))
 	if err != nil || len(control) < 8 {
 		return known, false
 	}
 	known.SystemID = strconv.FormatUint(binary.NativeEndian.Uint64(control), 10)
-	segments, _ := os.ReadDir(v.walDir()) // with none, the timeline is unknown
+	segments, _ := os.ReadDir(v.walDir()) // Without any segment, the timeline stays unknown.
 	for _, file := range segments {
 		if s, ok := segmentSize(1 << 20).parse(file.Name()); ok {
 			known.Timeline = max(known.Timeline, s.timeline)
@@ -87,9 +89,9 @@ func (v *volume) identity() (known Known, primary bool) {
 	return known, errors.Is(err, fs.ErrNotExist) && known.Timeline != 0
 }
 
-// usage is the room that a directory takes. Files may come and go while it counts.
+// usage returns the disk space that a directory takes. It tolerates files that appear or vanish while it counts.
 func usage(dir string) (bytes int64) {
-	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, _ error) error { // the function returns no error
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, _ error) error { // The callback never returns an error.
 		if entry != nil {
 			if info, err := entry.Info(); err == nil {
 				if stat, ok := info.Sys().(*syscall.Stat_t); ok {

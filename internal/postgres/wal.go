@@ -19,7 +19,7 @@ type segment struct {
 	number   uint64
 }
 
-// segmentSize is the bytes of each segment, which initdb chose.
+// segmentSize is the size of a WAL segment in bytes, which was chosen at initdb.
 type segmentSize uint64
 
 func (size segmentSize) perLog() uint64          { return 1 << 32 / uint64(size) }
@@ -46,11 +46,11 @@ func (size segmentSize) parse(name string) (s segment, ok bool) {
 
 // timelineOf reads the timeline that a segment's or a history file's name begins with, or returns 0.
 func timelineOf(name string) uint32 {
-	timeline, _ := strconv.ParseUint(name[:min(8, len(name))], 16, 32) // no timeline is 0
+	timeline, _ := strconv.ParseUint(name[:min(8, len(name))], 16, 32) // Timelines start at 1, so 0 can mean "none".
 	return uint32(timeline)
 }
 
-// stretch is the part of a lineage that one timeline wrote.
+// stretch is the part of the WAL that one timeline wrote, up to the LSN at which the next timeline branched off.
 type stretch struct {
 	timeline uint32
 	until    lsn
@@ -78,7 +78,8 @@ func parseHistory(timeline uint32, text string) (lineage, error) {
 
 func (l lineage) tip() uint32 { return l[len(l)-1].timeline }
 
-// fork is where the tip left its parent. It is zero for a timeline with no known parent.
+// fork returns the parent timeline and the LSN at which the last timeline branched off it. It is zero if no parent is
+// known.
 func (l lineage) fork() stretch {
 	if len(l) < 2 {
 		return stretch{}
@@ -90,7 +91,8 @@ func (l lineage) includes(timeline uint32, at lsn) bool {
 	return slices.ContainsFunc(l, func(s stretch) bool { return s.timeline == timeline && at <= s.until })
 }
 
-// segment is the file that recovery needs. That in which a timeline forks is the child's.
+// segment returns the WAL file with this number that recovery needs. A segment in which a timeline branches off is
+// taken from the new timeline.
 func (l lineage) segment(size segmentSize, number uint64) segment {
 	for _, s := range l {
 		if number < size.of(s.until) {
@@ -103,7 +105,7 @@ func (l lineage) segment(size segmentSize, number uint64) segment {
 // archive is a listing of one database's WAL in the repository.
 type archive struct {
 	size segmentSize
-	// segments have their SHA-1 as the value.
+	// segments maps each archived segment to its SHA-1 checksum.
 	segments  map[segment]string
 	histories map[uint32]history
 }
@@ -120,7 +122,7 @@ func (a archive) lineage(timeline uint32) lineage {
 	return lineage{{timeline, math.MaxUint64}}
 }
 
-// last is the highest number that the archive has of a lineage.
+// last returns the number of the last archived segment that belongs to a lineage.
 func (a archive) last(line lineage) (number uint64) {
 	for s := range a.segments {
 		if s.number > number && line.segment(a.size, s.number) == s {
@@ -130,7 +132,7 @@ func (a archive) last(line lineage) (number uint64) {
 	return number
 }
 
-// gap returns the first missing segment from one number to another, or "".
+// gap returns the name of the first missing segment between two segment numbers, inclusive, or "".
 func (a archive) gap(line lineage, from, to uint64) string {
 	for number := from; number <= to; number++ {
 		if s := line.segment(a.size, number); a.segments[s] == "" {

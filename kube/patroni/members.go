@@ -22,33 +22,35 @@ type Status struct {
 
 // StatusOf returns a pod's Status, and whether Patroni has written one.
 func StatusOf(pod *corev1.Pod) (status Status, ok bool) {
-	_ = json.Unmarshal([]byte(pod.Annotations["status"]), &status) // another shape is no member's
+	_ = json.Unmarshal([]byte(pod.Annotations["status"]), &status) // An annotation in another format is not Patroni's.
 	return status, status.APIURL != ""
 }
 
-// Member reports whether a running pod is one of Patroni's, and whether it has seen the pause.
+// Member reports whether a pod is a running member of a Patroni cluster, and whether it has noticed that the cluster is
+// paused.
 func Member(pod *corev1.Pod) (member, paused bool) {
 	status, ok := StatusOf(pod)
 	return ok && pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil, status.Pause
 }
 
-// SameScope reports whether Patroni in a pod with the other labels would join the cluster of a member.
-// Patroni's own configuration cannot be read from outside. But it puts the labels by which it finds its
-// members on its objects too, and the value of one of them is the scope.
+// SameScope reports whether a Patroni pod with the labels other would join the cluster of a pod with the labels member.
+// Patroni's configuration file cannot be read from outside the pod. However, Patroni copies the labels by which it
+// finds its members to its own objects, and one of those labels has the scope as its value.
 func (s State) SameScope(member, other map[string]string) bool {
 	shared := maps.Clone(member)
 	if s.Configured {
 		maps.DeleteFunc(shared, func(key, value string) bool { return s.Labels[key] != value })
 	}
-	// With Citus, the objects are named after the scope and the group, and no one label has that name.
+	// If a label has the scope as its value, that label alone decides. With Citus none has, because the objects are
+	// named after both the scope and the group.
 	if slices.Contains(slices.Collect(maps.Values(shared)), s.Scope) {
 		maps.DeleteFunc(shared, func(_, value string) bool { return value != s.Scope })
 	}
 	return len(shared) > 0 && labels.SelectorFromValidatedSet(shared).Matches(labels.Set(other))
 }
 
-// Serves returns nil if one of the pods leads the database of this identity, and all run on a timeline
-// that is no older than the given one. Otherwise it says what is missing.
+// Serves returns nil if one of the pods is the leader of the database with this system identifier, and all of them run
+// on the given timeline or a later one. Otherwise it says what is missing.
 func (s State) Serves(pods []corev1.Pod, systemID string, timeline uint32) error {
 	err := s.serves(pods, systemID, timeline)
 	if err != nil && string(s.Pause) == "true" {
@@ -68,7 +70,7 @@ func (s State) serves(pods []corev1.Pod, systemID string, timeline uint32) error
 		case status.Timeline < timeline:
 			return fmt.Errorf("the server in pod %s is not on the restored timeline %d", pods[i].Name, timeline)
 		default:
-			// Patroni 4 renamed the role.
+			// Patroni 4 renamed the role "master" to "primary".
 			led = led || status.Role == "master" || status.Role == "primary"
 		}
 	}

@@ -1,5 +1,5 @@
-// Package patroni reads and writes the state that Patroni keeps in Kubernetes, as annotations of
-// ConfigMaps or Endpoints that are named after its scope.
+// Package patroni reads and writes the state that Patroni keeps in Kubernetes, as annotations of ConfigMaps or
+// Endpoints that are named after its scope. It is part of Drydock's implementation and is not meant for other programs.
 package patroni
 
 import (
@@ -24,7 +24,7 @@ type Config struct {
 	Endpoints bool `json:"endpoints,omitempty"`
 }
 
-// Cluster is one Patroni cluster.
+// Cluster gives access to the state of one Patroni cluster.
 type Cluster struct {
 	Kube      *kube.Cluster
 	Namespace string
@@ -34,8 +34,14 @@ type Cluster struct {
 // Pause is the value of "pause" in the dynamic configuration, or nil if it has none.
 type Pause = json.RawMessage
 
-// changes are annotations to set or, where nil, to remove.
+// changes maps annotations to their new values. A nil value removes the annotation.
 type changes map[string]*string
+
+// metadataPatch applies changes, unless the object has been written since it was read.
+type metadataPatch struct {
+	ResourceVersion string  `json:"resourceVersion"`
+	Annotations     changes `json:"annotations"`
+}
 
 func (c Cluster) get(ctx context.Context, name string) (*metav1.ObjectMeta, error) {
 	if c.Endpoints {
@@ -46,9 +52,10 @@ func (c Cluster) get(ctx context.Context, name string) (*metav1.ObjectMeta, erro
 	return &object.ObjectMeta, err
 }
 
-// write changes an object once for each epoch, and leaves alone one that is missing or has a later epoch.
+// write changes an object's annotations and stamps it with the epoch, the operation's fencing number. It skips an
+// object that is missing or already has this epoch or a later one, so a repeated or late attempt changes nothing.
 func (c Cluster) write(ctx context.Context, name string, epoch int64, change func(*metav1.ObjectMeta) (changes, error)) error {
-	err := retry.OnError(retry.DefaultRetry, apierrors.IsConflict, func() error {
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		object, err := c.get(ctx, name)
 		if err != nil || kube.Epoch(object) >= epoch {
 			return err
@@ -58,7 +65,7 @@ func (c Cluster) write(ctx context.Context, name string, epoch int64, change fun
 			return err
 		}
 		annotations[kube.AnnotationEpoch] = new(fmt.Sprint(epoch))
-		patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"resourceVersion": object.ResourceVersion, "annotations": annotations}})
+		patch, err := json.Marshal(map[string]metadataPatch{"metadata": {object.ResourceVersion, annotations}})
 		if err != nil {
 			return err
 		}
@@ -77,22 +84,24 @@ func (c Cluster) write(ctx context.Context, name string, epoch int64, change fun
 
 func (c Cluster) configName() string { return c.Scope + "-config" }
 
-// settings is the dynamic configuration, or nil if the cluster has none yet.
+// settings returns Patroni's dynamic configuration, or nil if the cluster has none yet. The values stay encoded, so
+// that they are written back unchanged.
 func settings(object *metav1.ObjectMeta) (all map[string]json.RawMessage, err error) {
 	if text := object.Annotations["config"]; text != "" && json.Unmarshal([]byte(text), &all) != nil {
-		return nil, api.Refused("the config annotation of Patroni's %s/%s is not a JSON object; mend it", object.Namespace, object.Name)
+		return nil, api.Refused("the config annotation of Patroni's %s/%s is not a JSON object; correct it with kubectl edit", object.Namespace, object.Name)
 	}
 	return all, nil
 }
 
-// withPause changes only that one setting. A cluster with no configuration gets none: Patroni would take
-// it for the whole, in place of its bootstrap section.
+// withPause changes only the pause setting. If the cluster has no dynamic configuration yet, none is written, because
+// Patroni would use it instead of the bootstrap section of its configuration file.
 func withPause(object *metav1.ObjectMeta, pause Pause) (changes, error) {
 	all, err := settings(object)
 	if err != nil || len(all) == 0 || string(all["pause"]) == string(pause) {
 		return changes{}, err
 	}
-	if all["pause"] = pause; pause == nil {
+	all["pause"] = pause
+	if pause == nil {
 		delete(all, "pause")
 	}
 	text, err := json.Marshal(all)
@@ -102,15 +111,15 @@ func withPause(object *metav1.ObjectMeta, pause Pause) (changes, error) {
 // State is what Patroni has stored.
 type State struct {
 	Pause Pause
-	// Exists is set if it has the object, and Configured if that has a dynamic configuration.
+	// Exists is set if the object SCOPE-config exists, and Configured if it holds a dynamic configuration.
 	Exists, Configured bool
 	Scope              string
-	// Initialize is the identifier of the database, and Labels are the object's.
+	// Initialize is the database's system identifier, and Labels are the labels of SCOPE-config.
 	Initialize string
 	Labels     map[string]string
 }
 
-// Read returns the State. A cluster that has never run has only its Scope.
+// Read returns the cluster's State. For a cluster that has never run, only Scope is set.
 func (c Cluster) Read(ctx context.Context) (State, error) {
 	object, err := c.get(ctx, c.configName())
 	if err != nil {
@@ -128,19 +137,20 @@ func (c Cluster) Pause(ctx context.Context, epoch int64) error {
 	return c.write(ctx, c.configName(), epoch, func(object *metav1.ObjectMeta) (changes, error) { return withPause(object, Pause("true")) })
 }
 
-// Resume is what a stopped cluster starts again with.
+// Resume is the state with which a stopped cluster starts again.
 type Resume struct {
 	Pause Pause
-	// Forget drops all that Patroni knows of the database's past: a member that is behind the old leader's
-	// position, or is not the synchronous standby, would never lead.
+	// Forget removes what Patroni remembers of the old database. Otherwise the restored member would never become the
+	// leader, because it is behind the old leader's WAL position or is not the synchronous standby.
 	Forget bool
-	// Initialize, if set, replaces the database's identity. The empty string clears it.
+	// Initialize, if set, replaces the system identifier that Patroni has recorded. The empty string clears it.
 	Initialize *string
-	// Labels are those of the members' pods, which include all by which Patroni finds its objects.
+	// Labels are the labels of the members' pods. They include every label by which Patroni finds its objects.
 	Labels map[string]string
 }
 
-// Resume writes the pause last, since that object's epoch says that all is done. No member may be running.
+// Resume prepares a stopped cluster to start again; no member may be running. It writes SCOPE-config last, because the
+// epoch on that object marks the whole change as done.
 func (c Cluster) Resume(ctx context.Context, epoch int64, r Resume) error {
 	if r.Forget {
 		if err := c.forget(ctx, epoch); err != nil {
@@ -161,7 +171,8 @@ func (c Cluster) Resume(ctx context.Context, epoch int64, r Resume) error {
 			annotations["history"] = nil
 		}
 		if r.Initialize != nil {
-			if annotations["initialize"] = r.Initialize; *r.Initialize == "" {
+			annotations["initialize"] = r.Initialize
+			if *r.Initialize == "" {
 				annotations["initialize"] = nil
 			}
 		}
@@ -193,12 +204,12 @@ func (c Cluster) forget(ctx context.Context, epoch int64) error {
 	return nil
 }
 
-// create makes the configuration's object for a cluster that has never run.
+// create creates the object SCOPE-config, which a cluster that has never run does not have.
 func (c Cluster) create(ctx context.Context, labels map[string]string) error {
 	meta := metav1.ObjectMeta{Name: c.configName(), Labels: labels}
 	var err error
 	if c.Endpoints {
-		_, err = c.Kube.CoreV1().Endpoints(c.Namespace).Create(ctx, &corev1.Endpoints{ObjectMeta: meta}, metav1.CreateOptions{}) //nolint:staticcheck // Patroni's choice
+		_, err = c.Kube.CoreV1().Endpoints(c.Namespace).Create(ctx, &corev1.Endpoints{ObjectMeta: meta}, metav1.CreateOptions{}) //nolint:staticcheck // Patroni uses Endpoints, although they are deprecated.
 	} else {
 		_, err = c.Kube.CoreV1().ConfigMaps(c.Namespace).Create(ctx, &corev1.ConfigMap{ObjectMeta: meta}, metav1.CreateOptions{})
 	}

@@ -13,13 +13,13 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// stored returns a cluster with objects of these names and annotations.
+// stored returns a Patroni cluster whose state is in objects with these names and annotations.
 func stored(endpoints bool, objects map[string]map[string]string) Cluster {
 	var all []runtime.Object
 	for name, annotations := range objects {
 		meta := metav1.ObjectMeta{Namespace: "shop", Name: name, Annotations: annotations}
 		if endpoints {
-			all = append(all, &corev1.Endpoints{ObjectMeta: meta}) //nolint:staticcheck // Patroni's choice
+			all = append(all, &corev1.Endpoints{ObjectMeta: meta}) //nolint:staticcheck // Patroni uses Endpoints, although they are deprecated.
 		} else {
 			all = append(all, &corev1.ConfigMap{ObjectMeta: meta})
 		}

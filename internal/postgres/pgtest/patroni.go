@@ -16,11 +16,12 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/storetest"
 )
 
-// lastAddress gives each server a loopback address of its own. Each keeps the default port, after which its socket is named.
+// lastAddress gives each server its own loopback address. The servers all keep the default port, because the socket is
+// named after the port.
 var lastAddress atomic.Int32
 
-// HandToPatroni lets a real Patroni, with its state in a real etcd, lead the stopped database once. It leaves
-// the data directory as that Patroni does when it stops. Dynamic is Patroni's dynamic configuration, in YAML.
+// HandToPatroni runs the stopped database once under a real Patroni that keeps its state in a real etcd, and then stops
+// Patroni. dynamic is Patroni's dynamic configuration, in YAML.
 func (s *Site) HandToPatroni(dynamic string) {
 	s.T.Helper()
 	clients, peers := "http://"+storetest.FreeAddress(s.T), "http://"+storetest.FreeAddress(s.T)
@@ -48,7 +49,7 @@ bootstrap: {dcs: %s}
 	s.server.Stderr = output
 	require.NoError(s.T, s.server.Start())
 	s.await(func() bool {
-		said, _ := os.ReadFile(log) // An unreadable log has not said it yet.
+		said, _ := os.ReadFile(log) // The log may not exist yet.
 		return strings.Contains(string(said), "the leader with the lock")
 	})
 	s.end(syscall.SIGTERM)

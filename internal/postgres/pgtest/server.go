@@ -19,10 +19,10 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Programs is where Debian keeps the server.
+// Programs is the directory in which Debian installs PostgreSQL's programs.
 const Programs = "/usr/lib/postgresql/15/bin"
 
-// Stanza is that of every repository, and Directory is PGDATA on every volume.
+// Stanza is the stanza of every test repository, and Directory is PGDATA on every test volume.
 const (
 	Stanza    = "db"
 	Directory = "pgdata"
@@ -37,7 +37,7 @@ func UseNewerBackrest(t *testing.T) {
 	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
 }
 
-// ProgramsOf is the directory of a major version's server. Those after 15 need UseNewerBackrest.
+// ProgramsOf returns the directory of a major version's programs. Versions after 15 need UseNewerBackrest.
 func ProgramsOf(version int) string {
 	if version == 15 {
 		return Programs
@@ -57,7 +57,7 @@ func User(t testing.TB) (uid, gid int) {
 	return uid, gid
 }
 
-// Dir makes a directory of user postgres, which goes when the test ends.
+// Dir creates a directory that user postgres owns, and removes it when the test ends.
 func Dir(t testing.TB) string {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "pgtest-")
@@ -72,16 +72,16 @@ func Dir(t testing.TB) string {
 type Site struct {
 	T                  testing.TB
 	Volume, Repository string
-	// Programs is the directory of its server.
+	// Programs is the directory of the site's PostgreSQL programs.
 	Programs string
-	// Env is added to that of its programs.
+	// Env is added to the environment of every program that the site runs.
 	Env []string
 
 	private string
 	server  *exec.Cmd
 }
 
-// At returns the site of these directories.
+// At returns a Site that uses the given directories as its volume and its repository.
 func At(t testing.TB, volume, repository string) *Site {
 	s := &Site{T: t, Volume: volume, Repository: repository, Programs: Programs, private: Dir(t)}
 	t.Cleanup(s.Crash)
@@ -163,7 +163,7 @@ func (s *Site) Crash() { s.end(syscall.SIGQUIT) }
 
 func (s *Site) end(signal syscall.Signal) {
 	if s.server != nil {
-		_ = s.server.Process.Signal(signal) // it may have ended
+		_ = s.server.Process.Signal(signal) // The server may have ended already.
 		_ = s.server.Wait()
 		s.server = nil
 	}
@@ -179,7 +179,7 @@ func (s *Site) Archive() string {
 
 // Segment returns the path of a segment in the archive, or "".
 func (s *Site) Segment(name string) string {
-	found, _ := filepath.Glob(filepath.Join(s.Repository, "archive", Stanza, "*", name[:16], name+"-*.lz4")) // the pattern is sound
+	found, _ := filepath.Glob(filepath.Join(s.Repository, "archive", Stanza, "*", name[:16], name+"-*.lz4")) // Glob fails only for a malformed pattern.
 	return strings.Join(found, "")
 }
 

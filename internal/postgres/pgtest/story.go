@@ -13,15 +13,16 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Rows is the query that tells the states of a Story apart.
+// Rows is a query that lists the IDs of the rows, which shows how far a Story was recovered.
 const Rows = "SELECT string_agg(id::text, ',' ORDER BY id) FROM orders"
 
-// Story is what happened to a database: row 1, a backup, and then rows 2, 3 and 4, each in a segment of its own.
+// Story describes the history of the test database: row 1 was inserted, a backup was taken, and then rows 2, 3 and 4
+// were inserted, each in its own WAL segment.
 type Story struct {
 	Backup string
 	// Time and LSN lie between rows 2 and 3.
 	Time, LSN string
-	// Segments are by row.
+	// Segments maps a row's ID to the name of the WAL segment that holds it.
 	Segments map[int]string
 
 	volume, repository []byte
@@ -36,7 +37,7 @@ func tell(t testing.TB) *Story {
 	s := At(t, Dir(t), Dir(t))
 	s.Init("--wal-segsize=1")
 	s.SQL("CREATE TABLE orders (id int PRIMARY KEY)", "INSERT INTO orders VALUES (1)",
-		// An assertion can wait with it for as long as a file is there.
+		// An assertion can call this function to block for as long as a file exists.
 		`CREATE FUNCTION gone(path text) RETURNS bool LANGUAGE plpgsql AS $$
 		BEGIN WHILE (pg_stat_file(path, true)).size IS NOT NULL LOOP PERFORM pg_sleep(0.2); END LOOP; RETURN true; END $$`)
 	story := &Story{Backup: s.Backup("full"), Segments: map[int]string{}}
@@ -61,7 +62,8 @@ func tar(t testing.TB, input []byte, args ...string) []byte {
 	return out
 }
 
-// Seed gives the site a copy of the one Story of this process. The server is stopped.
+// Seed copies the Story's database and repository, which are built once per process, to the site. The server is left
+// stopped.
 func (s *Site) Seed() *Story {
 	s.T.Helper()
 	told.Do(func() { told.Story = tell(s.T) })
@@ -80,7 +82,7 @@ func (s *Site) Damage(path string) {
 	require.NoError(s.T, os.WriteFile(path, content, 0o600))
 }
 
-// DamageBackup damages a backup's files, and returns a function that mends them.
+// DamageBackup damages a backup's files, and returns a function that repairs them.
 func (s *Site) DamageBackup(label string) (mend func()) {
 	s.T.Helper()
 	path := filepath.Join(s.Repository, "backup", Stanza, label, "bundle", "1")

@@ -9,12 +9,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/starter"
 )
 
 func init() {
 	register(func(s *session) *cobra.Command {
-		return group("postgres", "Restore PostgreSQL from pgBackRest, and prove the result before anyone uses it",
+		return group("postgres", "Restore PostgreSQL from pgBackRest, and verify the result before anyone uses it",
 			postgresRestoreCommand(s), postgresDiscardCommand(s), postgresStatusCommand(s))
 	})
 }
@@ -24,19 +25,21 @@ func postgresRestoreCommand(s *session) *cobra.Command {
 	var request api.PostgresRestoreRequest
 	var keepOld api.Duration
 	command := &cobra.Command{
-		Use: "restore TARGET", Short: "Restore a target's backups in place, into another target, or as a drill", Args: arguments("TARGET"),
-		Long: "Check the backups while the database runs, stop it, restore beside the old data, and swap only once the result is proved.\n\n" +
-			"The old data stays on the volume until --keep-old has passed, or until \"drydock postgres discard\".",
+		Use: "restore TARGET", Short: catalog.Help(api.WorkflowPostgresRestore), Args: arguments("TARGET"),
+		Long: "Check the backups while the database runs. Then stop the database, restore into a directory beside the old data,\nand swap the two directories only after the restored database has been verified.\n\n" +
+			"The old data stays on the volume until --keep-old has passed, or until you run \"drydock postgres discard\".",
 		Example: "  drydock postgres restore orders --to 2026-03-01T14:30:00Z\n" +
 			"  drydock postgres restore orders --into staging\n" +
 			"  drydock postgres restore orders --drill",
 		RunE: func(command *cobra.Command, args []string) error {
 			given := command.Flags().Changed
-			// An unset shell variable must not turn a clone into a restore in place, or a point into the latest.
+			// An unset shell variable must not turn a clone into a restore in place, or a point-in-time restore into a
+			// full one.
 			if (given("into") && request.Into == "") || (given("to") && request.To == "") || (given("timeline") && request.Timeline == 0) {
-				return api.BadInput("--into, --to and --timeline each need a value; leave out those that you do not mean")
+				return api.BadInput("--into and --to must not be empty, and --timeline must not be 0; give the flag a value, or leave it out")
 			}
-			if request.Target = args[0]; given("keep-old") {
+			request.Target = args[0]
+			if given("keep-old") {
 				request.KeepOld = &keepOld
 			}
 			if !request.DryRun && !request.Drill && !start.yes {
@@ -49,13 +52,13 @@ func postgresRestoreCommand(s *session) *cobra.Command {
 	}
 	start.add(command)
 	flags := command.Flags()
-	flags.StringVar(&request.To, "to", "", "stop at this `POINT`: a time with its zone, an LSN or a backup's label (default: the end of the archive)")
+	flags.StringVar(&request.To, "to", "", "stop recovery at this `POINT`: a time with its zone, an LSN or a backup's label (default: the end of the archive)")
 	flags.Uint32Var(&request.Timeline, "timeline", 0, "follow timeline `N` (default: the database's own)")
-	flags.StringVar(&request.Into, "into", "", "give the data to the target of this `NAME`, and leave TARGET alone")
-	flags.BoolVar(&request.Drill, "drill", false, "restore to a scratch volume, verify, report and discard")
-	flags.BoolVar(&request.DryRun, "dry-run", false, "only check that the backup, the point and the room are there")
-	flags.BoolVar(&request.Overwrite, "overwrite", false, "if there is no room for both, remove the old data first")
-	flags.Var(&keepOld, "keep-old", "discard the old data after this long; 0 is never (default: the target's, or never)")
+	flags.StringVar(&request.Into, "into", "", "restore into the target of this `NAME`, and leave TARGET unchanged")
+	flags.BoolVar(&request.Drill, "drill", false, "test the backups: restore to a scratch volume, verify the result, and discard it")
+	flags.BoolVar(&request.DryRun, "dry-run", false, "only check that a backup leads to the point and that the volumes have room")
+	flags.BoolVar(&request.Overwrite, "overwrite", false, "remove the old data first if the volume has no room for both it and the restored data")
+	flags.Var(&keepOld, "keep-old", "discard the old data after this long; 0 keeps it (default: the target's keepOld, or keep it)")
 	return command
 }
 
@@ -67,7 +70,7 @@ func (s *session) approvePostgresRestore(ctx context.Context, start startFlags, 
 	}
 	question := "Stop " + request.TargetName() + " and replace its data?"
 	if plan.Report.Overwrites {
-		question = "Stop " + request.TargetName() + " and remove its data before the restore is proved?"
+		question = "Stop " + request.TargetName() + " and remove its data before the restored database has been verified?"
 	}
 	return s.confirm(ctx, false, question)
 }
@@ -76,42 +79,43 @@ func postgresDiscardCommand(s *session) *cobra.Command {
 	var start startFlags
 	var request api.PostgresDiscardRequest
 	command := &cobra.Command{
-		Use: "discard TARGET", Short: "Remove the old data that restores have set aside, while the database runs", Args: arguments("TARGET"),
+		Use: "discard TARGET", Short: catalog.Help(api.WorkflowPostgresDiscard), Args: arguments("TARGET"),
 		RunE: func(command *cobra.Command, args []string) error {
 			ctx := command.Context()
-			if request.Target = args[0]; request.DryRun || start.yes {
+			request.Target = args[0]
+			if request.DryRun || start.yes {
 				return s.operate(ctx, start, request)
 			}
 			dry := request
 			dry.DryRun = true
 			plan, err := preview[api.PostgresDiscardReport](ctx, s, start, dry)
-			if err != nil || len(plan.Report.Copies) == 0 {
-				if err == nil {
-					err = emit(s, plan, func(io.Writer) {})
-				}
+			if err != nil {
 				return err
 			}
-			// Consent covers what was shown, and not what a later restore sets aside.
+			if len(plan.Report.Copies) == 0 {
+				return emit(s, plan, func(io.Writer) {})
+			}
+			// The user agrees only to the copies that were shown, not to any that a later restore sets aside.
 			request.Operations = nil
 			for _, found := range plan.Report.Copies {
 				request.Operations = append(request.Operations, found.Operation)
 			}
 			request.Operations = slices.Compact(slices.Sorted(slices.Values(request.Operations)))
-			if err := s.confirm(ctx, false, "Remove "+size(plan.Report.Removed.Bytes)+" for good?"); err != nil {
+			if err := s.confirm(ctx, false, "Remove "+size(plan.Report.Removed.Bytes)+" of old data permanently?"); err != nil {
 				return err
 			}
 			return s.operate(ctx, start, request)
 		},
 	}
 	start.add(command)
-	command.Flags().BoolVar(&request.DryRun, "dry-run", false, "only list what would go")
+	command.Flags().BoolVar(&request.DryRun, "dry-run", false, "only list what would be removed")
 	command.Flags().StringArrayVar(&request.Operations, "operation", nil, "remove only what the restore of this `ID` set aside; repeatable")
 	return command
 }
 
 func postgresStatusCommand(s *session) *cobra.Command {
 	return &cobra.Command{
-		Use: "status TARGET", Short: "Show how a target's latest restore stands", Args: arguments("TARGET"),
+		Use: "status TARGET", Short: "Show the state of a target's latest restore", Args: arguments("TARGET"),
 		RunE: s.withClient(func(ctx context.Context, c *starter.Client, args []string) error {
 			state, err := starter.Call[api.PostgresState](ctx, c, api.WorkflowPostgresState, args[0])
 			if err != nil {

@@ -26,6 +26,8 @@ func init() {
 	executors = append(executors, postgresInstallCommand, postgresHostCommand)
 }
 
+// postgresWork adapts a function that returns a restore's report to an executor. The summary leaves out the fields of
+// unbounded length, because it must fit in the pod's termination message.
 func postgresWork[Options any](work func(context.Context, string, Options, func(api.Progress)) (api.PostgresRestoreReport, error)) func(string) executor.Work[Options] {
 	return func(root string) executor.Work[Options] {
 		return func(ctx context.Context, options Options, progress func(api.Progress)) (executor.Output, error) {
@@ -50,7 +52,7 @@ func postgresServingWork(root string) executor.Work[postgres.ServingOptions] {
 	}
 }
 
-// postgresInstallCommand stands in for cp, which drydock's image does not have.
+// postgresInstallCommand copies this program to PATH, for use in the database's image. Drydock's own image has no cp.
 func postgresInstallCommand() *cobra.Command {
 	return &cobra.Command{Use: postgreskind.CommandInstall + " PATH", Args: arguments("PATH"), RunE: func(_ *cobra.Command, args []string) error {
 		path, err := os.Executable()

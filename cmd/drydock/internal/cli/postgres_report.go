@@ -24,9 +24,9 @@ func showPostgresRestore(w io.Writer, result api.Result[api.PostgresRestoreRepor
 	}
 	switch {
 	case r.Overwrites:
-		line("Room", "%s; there is none for both, so the old data goes first", size(r.NeededBytes))
+		line("Room", "%s needed; that does not fit beside the old data, so the restore removes the old data first", size(r.NeededBytes))
 	case r.NeededBytes > 0:
-		line("Room", "%s", size(r.NeededBytes))
+		line("Room", "%s needed", size(r.NeededBytes))
 	}
 	if reached := r.Reached; reached != nil {
 		line("Reached", "%s, the data of %s (%s old)", reached.LSN, moment(reached.Time), reached.Age)
@@ -46,7 +46,7 @@ func showPostgresRestore(w io.Writer, result api.Result[api.PostgresRestoreRepor
 	case r.Data == api.PostgresRemoved:
 		fmt.Fprintf(w, "Target %s has no database: restore it again.\n", result.Target)
 	case r.Data == api.PostgresUnchanged && !r.Drill && r.Backup != "":
-		fmt.Fprintf(w, "The data of target %s is as it was.\n", result.Target)
+		fmt.Fprintf(w, "The data of target %s is unchanged.\n", result.Target)
 	}
 	if len(r.Kept) > 0 {
 		fmt.Fprintf(w, "\nThe old data is kept; \"drydock postgres discard %s\" removes it.\n", result.Target)
