@@ -2,6 +2,7 @@ package workflows_test
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"log/slog"
@@ -33,19 +34,23 @@ import (
 	"github.com/drydock-ops/drydock/workflows"
 )
 
-// database is the real workflows, activities and ledger of a restore, around a simulated cluster with a
-// primary and a standby. Its executors end as the test says, and nothing is really stopped.
+// database runs the real PostgreSQL workflows, activities and ledger against a simulated cluster with a primary and a
+// standby. The test decides how each executor ends, and no workload is really stopped.
 type database struct {
 	*cluster
 	t    *testing.T
 	env  *testsuite.TestWorkflowEnvironment
 	kind *postgres.Kind
-	// failures are what the executors of these names end with.
+	// failures maps an executor's command to the error that it ends with.
 	failures map[string]error
-	// restoring, if set, is called in place of ending the restore's own executor. That then ends once it is deleted.
+	// restoring, if set, is called instead of ending the restore's own executor, which then runs until its pod is
+	// deleted.
 	restoring func(pod *corev1.Pod)
 	// left is what the restore's executor leaves in the data directory.
 	left api.PostgresData
+	// log, if set, is the report line that the executors of checks and discards print. They all print the same one,
+	// because the fake client does not say whose log is being read. They also report 999 bytes of free space.
+	log string
 
 	ran    []string
 	timers []api.PostgresExpiry
@@ -61,6 +66,8 @@ func newDatabase(t *testing.T) *database {
 	d := &database{cluster: newCluster(), t: t, left: api.PostgresRestored}
 	d.stuck, d.onStart = true, func(pod *corev1.Pod) { d.ran = append(d.ran, executorOf(pod)) }
 	d.PrependReactor("*", "pods", d.runExecutors)
+	d.PrependReactor("get", "pods", d.serveLog)
+	d.PrependReactor("create", "*", acceptPostgresDryRun)
 	d.addMembers()
 	d.kind = &postgres.Kind{Env: activities.Env{Cluster: d.connection(), Ledger: l, Image: "drydock"}, Targets: map[string]postgres.Config{"db": {
 		Namespace: namespace, StatefulSet: "db", Volume: "data", Stanza: "db", Repository: postgres.Repository{Secret: "pgbackrest"},
@@ -118,6 +125,16 @@ func (d *database) runExecutors(action clienttesting.Action) (bool, runtime.Obje
 	return false, nil, nil
 }
 
+func (d *database) serveLog(action clienttesting.Action) (bool, runtime.Object, error) {
+	return action.GetSubresource() == "log" && d.log != "", &runtime.Unknown{Raw: []byte(d.log + "\n")}, nil
+}
+
+// acceptPostgresDryRun answers a dry-run create without storing the object, which the fake client would do.
+func acceptPostgresDryRun(action clienttesting.Action) (bool, runtime.Object, error) {
+	create := action.(clienttesting.CreateActionImpl)
+	return len(create.CreateOptions.DryRun) > 0, create.Object, nil
+}
+
 func (d *database) end(pod *corev1.Pod) {
 	var summary api.PostgresRestoreReport
 	if executorOf(pod) == postgres.ExecutorRestore {
@@ -127,11 +144,15 @@ func (d *database) end(pod *corev1.Pod) {
 	}
 	receipt := executor.Receipt{Version: 1, Error: api.AsError(d.failures[executorOf(pod)])}
 	receipt.Summary, _ = json.Marshal(summary)
+	if command := executorOf(pod); d.log != "" && (command == postgres.ExecutorCheck || command == postgres.ExecutorDiscard) {
+		receipt.Lines, receipt.SHA256 = 1, fmt.Sprintf("%x", sha256.Sum256([]byte(d.log)))
+		receipt.FreeBytesBefore = new(int64(999))
+	}
 	message, _ := json.Marshal(receipt)
 	d.exit(pod, 0, string(message))
 }
 
-// unstopped is the real kind, but for admission.
+// unstopped is the real postgres.Kind, except that its targets never stop or start the database's pods.
 type unstopped struct{ *postgres.Kind }
 
 func (k unstopped) Bind(op *activities.Operation) (activities.Target, error) {
@@ -146,12 +167,13 @@ func (alwaysOpen) Close(context.Context) error                        { return n
 func (alwaysOpen) Certify(context.Context, bool) error                { return nil }
 func (alwaysOpen) Reopen(context.Context) error                       { return nil }
 
-func (d *database) restore() api.Result[api.PostgresRestoreReport] {
+// start makes a new Temporal test environment for the workflow of this ID.
+func (d *database) start(id string) {
 	var suite testsuite.WorkflowTestSuite
 	suite.SetLogger(sdklog.NewStructuredLogger(slog.New(slog.DiscardHandler)))
 	d.env = suite.NewTestWorkflowEnvironment()
 	d.env.SetTestTimeout(2 * time.Minute)
-	d.env.SetStartWorkflowOptions(client.StartWorkflowOptions{ID: "op"})
+	d.env.SetStartWorkflowOptions(client.StartWorkflowOptions{ID: id})
 	d.env.SetWorkerOptions(worker.Options{
 		Interceptors: []interceptor.WorkerInterceptor{&activities.Interceptor{Log: zerolog.Nop()}}, DeadlockDetectionTimeout: time.Minute,
 	})
@@ -159,16 +181,31 @@ func (d *database) restore() api.Result[api.PostgresRestoreReport] {
 	d.env.RegisterActivity(&activities.Activities{Env: d.kind.Env, Kinds: kinds, SearchAttributes: new(atomic.Bool)})
 	d.env.RegisterActivity(&postgres.Activities{Kind: d.kind})
 	d.env.RegisterWorkflow(workflows.PostgresPart)
+	d.env.RegisterWorkflow(workflows.PostgresDiscard)
+}
+
+// restore restores the target in place as operation "op".
+func (d *database) restore() api.Result[api.PostgresRestoreReport] {
+	return d.restoreWith(`{"target": "db"}`)
+}
+
+// restoreWith runs a restore as operation "op". A timer for the old data is recorded in d.timers, and not run.
+func (d *database) restoreWith(request string) api.Result[api.PostgresRestoreReport] {
+	d.start("op")
 	d.env.RegisterWorkflowWithOptions(func(_ workflow.Context, expiry api.PostgresExpiry) error {
 		d.timers = append(d.timers, expiry)
 		return nil
 	}, workflow.RegisterOptions{Name: api.WorkflowPostgresExpire})
-	d.env.ExecuteWorkflow(workflows.PostgresRestore, json.RawMessage(`{"target": "db"}`))
+	d.env.ExecuteWorkflow(workflows.PostgresRestore, json.RawMessage(request))
+	return storedPostgresResult[api.PostgresRestoreReport](d, "op")
+}
 
-	op, err := d.kind.Env.Ledger.Get(d.t.Context(), "op")
+// storedPostgresResult returns a finished operation's result from the ledger.
+func storedPostgresResult[Report any](d *database, id string) api.Result[Report] {
+	op, err := d.kind.Env.Ledger.Get(d.t.Context(), id)
 	require.NoError(d.t, err)
 	require.Equal(d.t, ledger.Finished, op.Phase, "%v", d.env.GetWorkflowError())
-	result, err := api.As[api.PostgresRestoreReport](op.Result())
+	result, err := api.As[Report](op.Result())
 	require.NoError(d.t, err)
 	return result
 }
