@@ -25,7 +25,7 @@ func (c *Client) AppObjects(ctx context.Context, namespace string, refs []api.Ap
 	}))
 	switch {
 	case len(refs) == 0:
-		// An empty source would mean the whole app.
+		// A request with an empty source would select the whole app, so an empty list must be an error.
 		return source, api.BadInput("the list of objects is empty")
 	case len(refs) > api.MaxAppObjects:
 		return source, api.BadInput("there are %d objects, and the limit is %d", len(refs), api.MaxAppObjects)

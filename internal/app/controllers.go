@@ -84,7 +84,7 @@ func (c *controllers) makersOf(n *node) []*node {
 	})
 }
 
-// partOf reports whether uid is the workload's, or that of a pod or ReplicaSet that it runs.
+// partOf reports whether uid identifies the workload w, or a pod or ReplicaSet that w controls.
 func (c *controllers) partOf(uid string, w *node) bool {
 	for range 3 {
 		o := c.byUID[uid]
@@ -117,7 +117,8 @@ func (c *controllers) keepBackend(n *node) {
 	}
 }
 
-// candidates returns the workloads that the clues name, and those whose permissions let them change a kind.
+// candidates returns the workloads whose names match one of the clues, such as a finalizer's name, and those whose RBAC
+// permissions let them change a kind.
 func (c *controllers) candidates(kind schema.GroupKind, clues []string) (named, able []*node) {
 	if _, known := c.able[kind]; !known {
 		c.able[kind] = c.where(func(w *node) bool { return c.mayChange(w.Object, kind) })

@@ -39,7 +39,7 @@ func (d Deployer) path() string { return strings.TrimPrefix(d.Namespace+"/"+d.Na
 // none of its objects is left.
 type Record struct {
 	Deployer
-	// Title is the name by which its users know it.
+	// Title is the deployer's readable name, which differs from Name if that is an opaque ID.
 	Title string
 }
 

@@ -11,7 +11,7 @@ import (
 
 // keepMarks are the annotations by which other tools are told not to delete an object.
 var keepMarks = []struct {
-	// A mark with no value counts whatever value it has.
+	// If value is empty, the annotation counts whatever its value is.
 	key, value string
 	// alsoLabel is set if the tool reads a label of that key too.
 	alsoLabel bool

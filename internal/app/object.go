@@ -142,7 +142,7 @@ func Describe(kind schema.GroupKind, meta *metav1.ObjectMeta, label string) *Obj
 		o.Owners = append(o.Owners, Owner{UID: string(owner.UID), Controller: owner.Controller != nil && *owner.Controller})
 	}
 	if account := meta.Annotations["kubernetes.io/service-account.uid"]; kind == Secret && account != "" {
-		// The token controller removes a token with its account, as if that owned it.
+		// Kubernetes deletes a token Secret with its ServiceAccount, so the account counts as its owner.
 		o.Owners = append(o.Owners, Owner{UID: account, Controller: true})
 	}
 	for _, name := range meta.Finalizers {
@@ -157,8 +157,8 @@ func Describe(kind schema.GroupKind, meta *metav1.ObjectMeta, label string) *Obj
 	return o
 }
 
-// copiesMarks reports whether an object's labels and annotations are only copies, which its controller took
-// from itself or from its template.
+// copiesMarks reports whether an object's labels and annotations were only copied from its controller or from the
+// controller's template, as a pod's are. Such copies do not say who installed the object or whether to keep it.
 func copiesMarks(kind schema.GroupKind, meta *metav1.ObjectMeta) bool {
 	controller := metav1.GetControllerOfNoCopy(meta)
 	switch {

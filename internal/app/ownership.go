@@ -112,7 +112,7 @@ func (s *ownership) installedApp(d Deployer) bool {
 	whole := !s.partial[d]
 	rivals := slices.DeleteFunc(slices.Clone(s.namesakes), func(namesake Deployer) bool { return !s.mayHaveTakenFrom(d, namesake) })
 	if len(rivals) > 0 {
-		// Labels can gather several releases into one app.
+		// A label or a selector can deliberately group several releases into one app.
 		gathered := s.Selected && whole && s.nameOf(d) != s.App
 		return gathered || !slices.ContainsFunc(rivals, func(rival Deployer) bool { return !s.sameInstallation(d, rival) })
 	}
@@ -138,8 +138,8 @@ func (s *ownership) mayHaveTakenFrom(d, namesake Deployer) bool {
 	return d.Tool == namesake.Tool || len(objects) == 0 || slices.ContainsFunc(objects, func(o *Object) bool { return slices.Contains(o.Deployers, d) })
 }
 
-// sameInstallation reports whether d is another tool's name for the namesake, as when Flux installs a Helm
-// release, or Argo CD has taken one over.
+// sameInstallation reports whether d and the deployer that has the app's name are one installation seen through two
+// tools, as when Flux installs a Helm release or Argo CD has taken one over.
 func (s *ownership) sameInstallation(d, namesake Deployer) bool {
 	byFlux := d.Tool == fluxRelease || (d.Tool == helm && namesake.Tool == fluxRelease)
 	return (byFlux || !s.partial[d]) && marksAll(d, s.claimed[namesake])

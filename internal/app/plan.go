@@ -23,7 +23,7 @@ type Wanted struct {
 type Input struct {
 	App    string
 	Wanted []Wanted
-	// Namespace is the one that the request gives, if it gives one.
+	// Namespace is the request's namespace (-n), or "".
 	Namespace string
 	// Selected is set if the wanted objects were found by their labels, and not in a list that may be out of date.
 	Selected bool
@@ -281,7 +281,7 @@ func (p *planner) judge() {
 		case home != "" && !slices.Contains(p.Namespaces, home):
 			object("%s would be deleted, but the worker may not delete in namespace %s", n.Key, home)
 		case n.System && len(n.Calls) == 0:
-			// An APIService that calls a Service is an extension's, whatever label it has copied.
+			// An APIService that calls a Service belongs to an add-on, even if it has copied Kubernetes' own label.
 			object("%s is part of Kubernetes itself", n.Key)
 		}
 		p.plan.NeedsWide = p.plan.NeedsWide || (n.Namespace == "" && !n.passive && !p.Wide)

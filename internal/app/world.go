@@ -53,7 +53,7 @@ type World struct {
 	Catalog
 	// Wide is set if every namespace was read, and not only the app's.
 	Wide bool
-	// Self is the worker's user name.
+	// Self is the user name under which the worker authenticates to Kubernetes.
 	Self string
 
 	byKey      map[Key]*Object

@@ -65,7 +65,8 @@ func (c *Client) detail(ctx context.Context, w *app.World, objects []*app.Object
 			return fmt.Errorf("listing %s: %w", c.Kinds[s.kind].Resource.GroupResource(), err)
 		}
 	}
-	// Before Kubernetes 1.28 there is no such review, and the worker's own Role then counts as someone else's.
+	// Kubernetes before 1.28 has no SelfSubjectReview. The worker then cannot recognize its own Role, so deleting a
+	// Namespace that contains it needs --cascade.
 	if self, err := c.cluster.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{}); err == nil {
 		w.Self = self.Status.UserInfo.Username
 	}
