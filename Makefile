@@ -14,14 +14,16 @@ help: ## List the targets
 build: ## Build bin/drydock
 	$(ENV) go build -ldflags '-s -w' -o bin/drydock ./cmd/drydock
 
-demo: up ## Collect a live registry's garbage on the test bed, or in CONTEXT with IMAGE
+demo: up ## Collect a live registry's garbage on the test bed, or on your cluster with CONTEXT=name IMAGE=ref
 	@hack/run hack/demo
 
-up: build ## Start the test bed, Temporal, a worker and a gated registry
-	hack/tools $(if $(CONTEXT),clients,demo)
-	hack/up start
+up: ## Start the test bed, Temporal, a worker and a registry with a gate; logs go to bin/log
+	@hack/step build "Setup 1/3: building bin/drydock (the first build takes some minutes)" $(MAKE) build
+	@hack/step tools "Setup 2/3: installing Kubernetes, Temporal and skopeo, if they are missing" hack/tools $(if $(CONTEXT),clients,demo)
+	@hack/step start "Setup 3/3: starting Temporal, a worker and a registry on $(or $(CONTEXT),the test bed)" hack/up start
+	@echo "Target demo is ready, and Temporal's UI is at http://127.0.0.1:$${UI_PORT:-8233}"
 
-down: ## End what "make up" and the tests started
+down: ## Stop everything that "make up" and the tests started
 	hack/up stop
 
 tools:
