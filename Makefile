@@ -32,7 +32,7 @@ tools:
 test: lint unit ## Install the tools, lint, and run the unit and end-to-end tests
 	hack/e2e -tags e2e -timeout 45m $$($(ENV) hack/tagged e2e)
 
-# Installing waits on the network and vet on the processor, so they go side by side.
+# Installing the tools waits for the network while vet uses the CPU, so the two run in parallel.
 lint: ## golangci-lint, go vet, workflowcheck, the Compose files' syntax and the alert rules
 	hack/tools all & vetted=0; $(ENV) go vet -tags $(TAGS) ./... || vetted=$$?; wait $$!; exit $$vetted
 	$(ENV) golangci-lint run --build-tags $(TAGS) ./...

@@ -1,4 +1,4 @@
-# Temporal, its UI, PostgreSQL and a worker that reaches your cluster with a kubeconfig:
+# Runs Temporal, its UI, PostgreSQL, and a Drydock worker that reaches your cluster through a kubeconfig:
 #
 #   POSTGRES_PASSWORD=... DRYDOCK_IMAGE=... KUBECONFIG=... DRYDOCK_CONFIG=./worker.yaml docker compose up --build
 #
@@ -40,7 +40,7 @@ services:
   worker:
     build: .
     command: [worker, --config, /etc/drydock/worker.yaml, --kubeconfig, /etc/drydock/kubeconfig]
-    # A kubeconfig is readable only by its owner.
+    # A kubeconfig is usually readable only by its owner, so set DRYDOCK_USER to that user's ID.
     user: ${DRYDOCK_USER:-1000}
     environment:
       TEMPORAL_ADDRESS: temporal:7233

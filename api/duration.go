@@ -22,7 +22,7 @@ func ParseDuration(text string) (Duration, error) {
 	invalid := fmt.Errorf("%q is not a duration; write it like 90s, 2h or 30d", text)
 	days, rest := 0.0, text
 	if match := leadingDays.FindStringSubmatch(text); match != nil {
-		days, _ = strconv.ParseFloat(match[1], 64) // the pattern admits only numbers
+		days, _ = strconv.ParseFloat(match[1], 64) // cannot fail, because the pattern matches only numbers
 		if rest = match[2]; rest == "" {
 			rest = "0"
 		}
@@ -60,13 +60,13 @@ func (d *Duration) Set(text string) error {
 	return err
 }
 
-// Type names the flag's value in help.
+// Type returns the placeholder that the CLI's help shows for a Duration flag.
 func (*Duration) Type() string { return "duration" }
 
 // MarshalJSON writes d as a string.
 func (d Duration) MarshalJSON() ([]byte, error) { return json.Marshal(d.String()) }
 
-// UnmarshalJSON takes only strings: a bare number would leave the unit to a guess.
+// UnmarshalJSON accepts only strings, because the unit of a bare number would have to be guessed.
 func (d *Duration) UnmarshalJSON(data []byte) error {
 	var text string
 	if err := json.Unmarshal(data, &text); err != nil {

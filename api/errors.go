@@ -9,7 +9,7 @@ import (
 // Cause classifies why an operation did not succeed. It is also the type of the workflow's error.
 type Cause string
 
-// The causes, each with its own exit status.
+// These are the possible causes. Each has its own exit status in the CLI.
 const (
 	CauseFailed         Cause = "Failed"
 	CauseBadInput       Cause = "BadInput"
@@ -21,11 +21,12 @@ const (
 // Known reports whether c is one of the causes.
 func (c Cause) Known() bool { return c == CauseFailed || c.ExitStatus() > 1 }
 
-// Error is an error that trying again will not mend.
+// Error is a permanent error: retrying will not fix it.
 type Error struct {
 	Cause   Cause  `json:"cause"`
 	Message string `json:"message"`
-	// Code names the few errors on which a later decision depends, so that none depends on a Message.
+	// Code identifies the few errors that Drydock's code branches on, so that no decision depends on the text of
+	// Message.
 	Code string `json:"code,omitempty"`
 }
 
@@ -36,16 +37,16 @@ func Errorf(cause Cause, format string, args ...any) error {
 	return &Error{Cause: cause, Message: fmt.Sprintf(format, args...)}
 }
 
-// BadInput reports a request, flag or file that is wrong in itself.
+// BadInput returns an error for a request, flag or file that is invalid whatever the state of the cluster.
 func BadInput(format string, args ...any) error { return Errorf(CauseBadInput, format, args...) }
 
-// Refused reports that going on would be unsafe, and that nothing was changed.
+// Refused returns an error which says that continuing would be unsafe, and that nothing was changed.
 func Refused(format string, args ...any) error { return Errorf(CauseRefused, format, args...) }
 
-// Failed reports that the work went wrong for good.
+// Failed returns an error which says that the work has failed permanently.
 func Failed(format string, args ...any) error { return Errorf(CauseFailed, format, args...) }
 
-// NeedsAttention reports a state that only a person can judge.
+// NeedsAttention returns an error which says that a person must decide how the operation continues.
 func NeedsAttention(format string, args ...any) error {
 	return Errorf(CauseNeedsAttention, format, args...)
 }
@@ -58,7 +59,7 @@ func CauseOf(err error) Cause {
 	return ""
 }
 
-// Outcome is what an operation that ends for this cause reports.
+// Outcome returns the outcome of an operation that ends with this cause.
 func (c Cause) Outcome() Outcome {
 	switch c {
 	case "":
@@ -90,8 +91,8 @@ func (c Cause) ExitStatus() int {
 	}
 }
 
-// AsError returns the Error in err's chain with err's whole message. Any other error is a failure,
-// and nil stays nil.
+// AsError converts err to an *Error. The result has err's full message, and the cause and code of the Error in err's
+// chain. If the chain has no Error, the cause is CauseFailed. AsError returns nil for nil.
 func AsError(err error) *Error {
 	if err == nil {
 		return nil
@@ -103,7 +104,7 @@ func AsError(err error) *Error {
 	return whole
 }
 
-// Err is the inverse of AsError: it keeps a nil *Error from becoming a non-nil error.
+// Err converts e back to an error. It returns nil for a nil *Error, which a plain conversion would not.
 func (e *Error) Err() error {
 	if e == nil {
 		return nil

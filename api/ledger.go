@@ -1,15 +1,15 @@
 package api
 
-// MaxPageSize is the most entries that one Page holds.
+// MaxPageSize is the maximum number of items in a Page.
 const MaxPageSize = 1000
 
-// Page is one part of a list. Next, if set, is the After of the following page.
+// Page is one page of a list. If Next is set, pass it as the request's After to get the following page.
 type Page[T any] struct {
 	Items []T    `json:"items"`
 	Next  string `json:"next,omitempty"`
 }
 
-// ListRequest selects operations, newest first.
+// ListRequest asks for a page of operations, newest first.
 type ListRequest struct {
 	Target  string `json:"target,omitempty"`
 	Running bool   `json:"running,omitempty"`
@@ -17,16 +17,16 @@ type ListRequest struct {
 	Limit   int    `json:"limit,omitempty"`
 }
 
-// ItemsRequest selects a page of the long list that an operation left: a plan or a scan.
+// ItemsRequest asks for a page of the list that an operation stored beside its result, such as a plan or a scan.
 type ItemsRequest struct {
 	ID    string `json:"id"`
 	After string `json:"after,omitempty"`
 }
 
-// Recovery is what one pass of recovery found and did.
+// Recovery is the result of one recovery pass, which ends operations whose workflow was terminated or lost.
 type Recovery struct {
-	// Operations had lost their workflow. Those without an outcome are still being ended.
+	// Operations are the operations that the pass found. Those without an outcome are still being ended.
 	Operations []Status `json:"operations"`
-	// Warnings are leftovers that could not be dealt with this time.
+	// Warnings describe leftover objects that this pass could not clean up.
 	Warnings []Warning `json:"warnings"`
 }

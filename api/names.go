@@ -1,33 +1,34 @@
 package api
 
-// DefaultTaskQueue is where workers listen unless they are configured otherwise.
+// DefaultTaskQueue is the Temporal task queue that workers poll, unless they are configured otherwise.
 const DefaultTaskQueue = "drydock"
 
-// Workflows that serve every kind of target.
+// These workflows are not specific to one kind of target.
 const (
 	// WorkflowRecover takes no input and returns a Recovery.
 	WorkflowRecover = "Recover"
-	// WorkflowEndAbandoned runs under the ID of an operation that lost its workflow.
+	// WorkflowEndAbandoned ends an operation whose workflow was terminated or lost. Recovery starts it under that
+	// operation's ID.
 	WorkflowEndAbandoned = "EndAbandoned"
 	// WorkflowListOperations takes a ListRequest and returns a Page of Status.
 	WorkflowListOperations = "ListOperations"
 	// WorkflowGetOperation takes an operation's ID and returns its Result.
 	WorkflowGetOperation = "GetOperation"
-	// WorkflowListItems takes an ItemsRequest and returns a Page of an operation's long list.
+	// WorkflowListItems takes an ItemsRequest and returns a Page of the items that an operation stored.
 	WorkflowListItems = "ListItems"
 	// WorkflowListTargets takes no input and returns a list of Target.
 	WorkflowListTargets = "ListTargets"
 	// WorkflowDiagnose takes no input and returns a list of Finding.
 	WorkflowDiagnose = "Diagnose"
-	// WorkflowCheckSchedule takes a Schedule, and fails if its request would be bad input.
+	// WorkflowCheckSchedule takes a Schedule, and fails if the schedule's request is invalid.
 	WorkflowCheckSchedule = "CheckSchedule"
 )
 
-// Controls of a running operation.
+// These signals and this query control a running operation.
 const (
-	// SignalCancel takes any payload, or none.
+	// SignalCancel cancels the operation. Its payload, if any, is ignored.
 	SignalCancel = "cancel"
-	// SignalResolve takes a Resolution and ends needs-attention.
+	// SignalResolve takes a Resolution, which answers an operation that needs attention.
 	SignalResolve = "resolve"
 	// QueryStatus returns a Status.
 	QueryStatus = "status"
@@ -36,7 +37,7 @@ const (
 // MemoRequester is the memo field that says who started an operation. Nothing verifies it.
 const MemoRequester = "requester"
 
-// Keyword search attributes, set where the namespace has them.
+// Operations set these keyword search attributes, if they are registered in the Temporal namespace.
 const (
 	AttributeTarget = "DrydockTarget"
 	AttributeKind   = "DrydockKind"

@@ -2,7 +2,7 @@ package api
 
 import "time"
 
-// The workflows of a registry target.
+// These workflows are the operations on a registry target.
 const (
 	WorkflowRegistryGC    = "RegistryGC"
 	WorkflowRegistryCheck = "RegistryCheck"
@@ -12,31 +12,32 @@ const (
 // WorkflowRegistryRules takes a target's name and returns its Retention rules. It is not an operation.
 const WorkflowRegistryRules = "RegistryRules"
 
-// DefaultMinAge is how long a collection spares whatever was pushed or pulled, unless told otherwise.
+// DefaultMinAge is how long a collection keeps anything after its last push or pull, unless the target or the request
+// sets another minimum age.
 const DefaultMinAge = Duration(24 * time.Hour)
 
-// RegistryGCRequest collects a registry's garbage. Its report is a RegistryGCReport, and its long
-// list holds an ExpiredTag for each tag that retention removes.
+// RegistryGCRequest asks to collect a registry's garbage. The operation's report is a RegistryGCReport. It also stores
+// an ExpiredTag for each tag that retention removes, which WorkflowListItems returns.
 type RegistryGCRequest struct {
 	Target string `json:"target"`
 	DryRun bool   `json:"dryRun,omitempty"`
-	// MinAge overrides the target's.
+	// MinAge overrides the minimum age in the target's configuration.
 	MinAge       *Duration `json:"minAge,omitempty"`
 	KeepUntagged bool      `json:"keepUntagged,omitempty"`
-	// AllowMostlyUntagged collects a store although no tag accounts for most of it. A registry that keeps
-	// its tags in a database looks like that, and would lose its images.
+	// AllowMostlyUntagged allows collecting a registry in which most content belongs to no tag. That is refused by
+	// default, because a registry that keeps its tags in a database looks the same and would lose its images.
 	AllowMostlyUntagged bool `json:"allowMostlyUntagged,omitempty"`
 	// Exclusive pauses pushes even where an online collection is possible.
 	Exclusive bool `json:"exclusive,omitempty"`
-	// Retention is added to the target's rules. Any rule that keeps a tag wins.
+	// Retention holds rules that apply in addition to the target's. A tag stays if any rule keeps it.
 	Retention []Retention `json:"retention,omitempty"`
 	// KeepRefs are image references that stay, whatever the rules say.
 	KeepRefs []string `json:"keepRefs,omitempty"`
-	// Plan is the ID of a dry run. If set, only tags that it listed may go.
+	// Plan is the ID of a dry run. If it is set, only the tags that this dry run listed may be removed.
 	Plan string `json:"plan,omitempty"`
-	// Explain is an image reference whose fate the report explains.
+	// Explain is an image reference. The report then explains why that image is kept or removed.
 	Explain string `json:"explain,omitempty"`
-	// UndoWindow overrides the target's.
+	// UndoWindow overrides the target's undo window: how long removed content is set aside before it is deleted.
 	UndoWindow *Duration `json:"undoWindow,omitempty"`
 }
 
@@ -61,10 +62,10 @@ func (r RegistryGCRequest) Validate() error {
 	return ValidateTarget(r.Target)
 }
 
-// RegistryCheckRequest finds tags that would not pull. Its report is a RegistryCheckReport.
+// RegistryCheckRequest asks to find the tags that cannot be pulled. The report is a RegistryCheckReport.
 type RegistryCheckRequest struct {
 	Target string `json:"target"`
-	// Deep also hashes every blob.
+	// Deep also verifies the content of every blob against its digest.
 	Deep bool `json:"deep,omitempty"`
 }
 
@@ -77,7 +78,8 @@ func (r RegistryCheckRequest) TargetName() string { return r.Target }
 // Validate implements Request.
 func (r RegistryCheckRequest) Validate() error { return ValidateTarget(r.Target) }
 
-// RegistryUndoRequest puts back what collections set aside. Its report is a RegistryUndoReport.
+// RegistryUndoRequest asks to restore what collections with an undo window have set aside. The report is a
+// RegistryUndoReport.
 type RegistryUndoRequest struct {
 	Target string `json:"target"`
 	DryRun bool   `json:"dryRun,omitempty"`

@@ -16,61 +16,63 @@ type Removed struct {
 	Bytes        int64 `json:"bytes"`
 }
 
-// RegistryGCReport is what a collection adds to the common result.
+// RegistryGCReport holds the fields that a collection adds to the Status in its result.
 type RegistryGCReport struct {
 	DryRun bool `json:"dryRun"`
-	// Removed counts what left the registry. Its Bytes are only those that are free now:
-	// without what was set aside, and with what was purged.
+	// Removed counts what was removed from the registry. Its Bytes are the bytes actually freed: they exclude what this
+	// run set aside for undo, and include what it purged from expired undo windows.
 	Removed Removed `json:"removed"`
-	// Note says in a sentence why no space, or less than it seems, was freed.
+	// Note explains, in one sentence, why the collection freed no space or less than one might expect.
 	Note string `json:"note,omitempty"`
-	// Undo is set if anything was set aside or purged, or still waits.
+	// Undo is set if this run set anything aside or purged anything, or if earlier runs' content is still set aside.
 	Undo *UndoSpace `json:"undo,omitempty"`
 
-	// Repositories has those that lost the most bytes first, and then those that keep the most.
+	// Repositories is sorted by the bytes removed and then by the bytes kept, largest first.
 	Repositories        []RepositoryUsage `json:"repositories,omitempty"`
 	RepositoriesOmitted int64             `json:"repositoriesOmitted,omitempty"`
-	// Kept has the most bytes first. What stays for several reasons counts under one.
+	// Kept is sorted by size, largest first. Content that is kept for several reasons is counted under only one.
 	Kept        []Kept       `json:"kept,omitempty"`
 	Explanation *Explanation `json:"explanation,omitempty"`
 	// Consulted names the kube contexts that were asked which images are in use.
 	Consulted        []string `json:"consulted,omitempty"`
 	ConsultedOmitted int64    `json:"consultedOmitted,omitempty"`
-	// PullsKnownSince is when gates began to record pulls in this store. It is zero if nothing says.
+	// PullsKnownSince is when the gate (the registry's proxy sidecar) began to record pulls. It is zero if that is
+	// unknown.
 	PullsKnownSince time.Time `json:"pullsKnownSince,omitzero"`
 
 	Warnings        []Warning `json:"warnings"`
 	WarningsOmitted int64     `json:"warningsOmitted,omitempty"`
-	// LeadingWarnings is how many of the first Warnings are about the plan as a whole: what retention
-	// could not know, and how a doubtful setting was read. Show them before anything else.
+	// LeadingWarnings is the number of entries at the start of Warnings that concern the whole plan, such as
+	// information that retention lacked, or how an ambiguous setting was read. Show them before anything else.
 	LeadingWarnings int `json:"leadingWarnings,omitempty"`
 }
 
-// UndoSpace accounts for the bytes that undo windows hold.
+// UndoSpace counts the bytes that are set aside so that a collection can be undone.
 type UndoSpace struct {
 	// SetAsideBytes were set aside by this run, and can be put back until Until.
 	SetAsideBytes int64     `json:"setAsideBytes"`
 	Until         time.Time `json:"until,omitzero"`
-	// HeldBytes are all that are set aside, by this run and earlier ones. They are not yet free.
+	// HeldBytes is the total that this run and earlier ones have set aside. That space is not free yet.
 	HeldBytes int64 `json:"heldBytes"`
-	// PurgedBytes were freed because their window had ended.
+	// PurgedBytes were freed because their undo window had expired.
 	PurgedBytes int64 `json:"purgedBytes"`
 }
 
-// RepositoryUsage is one repository's share. A blob that several share counts for one of them.
+// RepositoryUsage is what a collection removed and kept in one repository. A blob that several repositories share is
+// counted in only one of them.
 type RepositoryUsage struct {
 	Name string `json:"name"`
-	// Tags, Manifests and Bytes were removed or set aside.
+	// Tags, Manifests and Bytes count what was removed or set aside.
 	Tags      int64 `json:"tags"`
 	Manifests int64 `json:"manifests"`
 	Bytes     int64 `json:"bytes"`
 	KeptBytes int64 `json:"keptBytes"`
 }
 
-// KeepReason is why something stays.
+// KeepReason is the reason why a collection keeps a tag, manifest, blob or upload.
 type KeepReason string
 
-// The reasons. What a kept thing needs stays for the same reason.
+// These are the possible reasons. Whatever a kept tag or manifest refers to is kept for the same reason.
 const (
 	KeptTagged         KeepReason = "tagged"
 	KeptRetention      KeepReason = "retention"
@@ -97,22 +99,22 @@ type Kept struct {
 	Bytes     int64      `json:"bytes"`
 }
 
-// Verdict is what becomes of an explained image.
+// Verdict says whether a collection keeps or removes the image named in RegistryGCRequest.Explain.
 type Verdict string
 
-// The verdicts.
+// These are the possible verdicts.
 const (
 	VerdictStays    Verdict = "stays"
 	VerdictGoes     Verdict = "goes"
 	VerdictNotFound Verdict = "not-found"
 )
 
-// Explanation says why one image stays or goes.
+// Explanation says why a collection keeps or removes one image.
 type Explanation struct {
 	Ref     string     `json:"ref"`
 	Verdict Verdict    `json:"verdict"`
 	Reason  KeepReason `json:"reason,omitempty"`
-	// Because is sentences that lead from the image to the cause.
+	// Because is a chain of sentences that leads from the image to the reason for the verdict.
 	Because []string `json:"because"`
 }
 
@@ -123,25 +125,26 @@ type ExpiredTag struct {
 	Digest     string `json:"digest"`
 }
 
-// Key stands for t in a confirmed plan. A tag that has moved since has another key.
+// Key returns a short hash that identifies t in a confirmed plan. It covers the digest, so a tag that has since been
+// pushed with other content no longer matches the plan.
 func (t ExpiredTag) Key() string {
 	sum := sha256.Sum256([]byte(t.Repository + ":" + t.Tag + "@" + t.Digest))
 	return hex.EncodeToString(sum[:8])
 }
 
-// RegistryCheckReport is what a check adds to the common result.
+// RegistryCheckReport holds the fields that a check adds to the Status in its result.
 type RegistryCheckReport struct {
 	Deep   bool  `json:"deep"`
 	Tags   int64 `json:"tags"`
 	Broken int64 `json:"broken"`
-	// BrokenTags lists the first of the Broken ones, by name.
+	// BrokenTags lists the first broken tags, sorted by name. BrokenTagsOmitted counts the rest.
 	BrokenTags        []BrokenTag `json:"brokenTags,omitempty"`
 	BrokenTagsOmitted int64       `json:"brokenTagsOmitted,omitempty"`
 	Warnings          []Warning   `json:"warnings"`
 	WarningsOmitted   int64       `json:"warningsOmitted,omitempty"`
 }
 
-// BrokenTag is a tag that would not pull, with the first file that is at fault.
+// BrokenTag is a tag that cannot be pulled. Path is the first missing or damaged file that it needs.
 type BrokenTag struct {
 	Repository string `json:"repository"`
 	Tag        string `json:"tag"`
@@ -149,7 +152,7 @@ type BrokenTag struct {
 	Problem    string `json:"problem"`
 }
 
-// RegistryUndoReport is what an undo adds to the common result.
+// RegistryUndoReport holds the fields that an undo adds to the Status in its result.
 type RegistryUndoReport struct {
 	DryRun          bool      `json:"dryRun"`
 	Restored        Removed   `json:"restored"`

@@ -11,7 +11,7 @@ import (
 	"unicode/utf8"
 )
 
-// Limits on what a client sends.
+// These limit the size of a request and the length of an operation's ID, both in bytes.
 const (
 	MaxRequestBytes = 1 << 20
 	MaxIDLength     = 200
@@ -21,9 +21,9 @@ const (
 type Request interface {
 	// Workflow is the name of the workflow that takes this request.
 	Workflow() string
-	// TargetName is what the operation acts on.
+	// TargetName is the name of the target that the operation acts on.
 	TargetName() string
-	// Validate returns a BadInput error if the request is wrong in itself.
+	// Validate returns a BadInput error if the request is invalid. It looks at nothing but the request.
 	Validate() error
 }
 
@@ -52,11 +52,12 @@ func Decode[R Request](data []byte) (R, error) {
 
 var targetName = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?$`)
 
-// ValidateTarget checks that name can be a target's name, which is also a Kubernetes label's value.
+// ValidateTarget checks that name is a valid target name. The rules are those of a Kubernetes label value, because the
+// name is used as one.
 func ValidateTarget(name string) error {
 	switch {
 	case name == "":
-		return BadInput("the request names no target")
+		return BadInput("the request names no target; set its \"target\" field")
 	case !targetName.MatchString(name):
 		return BadInput("%.80q is not a target's name: use up to 63 letters, digits, '.', '_' and '-', with a letter or digit at each end", name)
 	}
@@ -73,7 +74,7 @@ func ValidateID(id string) error {
 
 var plainWord = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._:/@=+-]*$`)
 
-// ShellWord quotes text, if it needs that, for a command that a message suggests.
+// ShellWord quotes text for a POSIX shell, if necessary. Use it for the commands that messages suggest.
 func ShellWord(text string) string {
 	if plainWord.MatchString(text) {
 		return text

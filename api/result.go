@@ -29,7 +29,7 @@ func (r Result[Report]) MarshalJSON() ([]byte, error) {
 	return json.Marshal(status)
 }
 
-// UnmarshalJSON gives the report the fields that the status did not take.
+// UnmarshalJSON decodes the status's fields into Status, and all other fields into Report.
 func (r *Result[Report]) UnmarshalJSON(data []byte) error {
 	if err := json.Unmarshal(data, &r.Status); err != nil {
 		return err

@@ -5,18 +5,18 @@ import (
 	"slices"
 )
 
-// Retention is one rule for which tags stay. Any rule that keeps a tag wins, and a repository
-// that no rule matches keeps every tag.
+// Retention is one rule that says which tags to keep. A tag stays if any rule keeps it, and a repository that no rule
+// matches keeps all of its tags.
 type Retention struct {
-	// Repos are regular expressions for the repositories that the rule covers; none means all.
-	// Each must match the whole name, unless it begins with ^ or ends with $.
+	// Repos are regular expressions that select the repositories for this rule. If there are none, the rule covers all
+	// repositories. An expression must match the whole name, unless it begins with ^ or ends with $.
 	Repos []string `json:"repos,omitzero"`
 	// KeepLast keeps this many of each repository's most recently used tags.
 	KeepLast int `json:"keepLast,omitempty"`
 	// OlderThan keeps tags that were pushed or pulled within this time.
 	OlderThan Duration `json:"olderThan,omitempty"`
-	// KeepTags are regular expressions for tags that always stay; a match anywhere in the tag counts.
-	// A rule with nothing else only protects: it makes no other tag expire.
+	// KeepTags are regular expressions for tags that are always kept; a match anywhere in the tag counts. A rule that
+	// has only KeepTags protects those tags, and does not make any other tag expire.
 	KeepTags []string `json:"keepTags,omitzero"`
 }
 

@@ -8,10 +8,10 @@ import (
 	"time"
 )
 
-// Schedule starts an operation again and again. Runs never overlap.
+// Schedule runs an operation at the times of a cron expression. Its runs never overlap.
 type Schedule struct {
 	Name string `json:"name"`
-	// Cron is five fields, or a word such as @daily.
+	// Cron is a cron expression with five fields, or a shorthand such as @daily.
 	Cron string `json:"cron"`
 	// TimeZone is an IANA name. The default is UTC.
 	TimeZone string `json:"timeZone,omitempty"`
@@ -21,7 +21,8 @@ type Schedule struct {
 	Request  json.RawMessage `json:"request,omitempty"`
 }
 
-// Validate returns BadInput for a schedule that is wrong in itself. Temporal judges the cron's fields.
+// Validate returns a BadInput error if the schedule is invalid. It only counts the fields of the cron expression;
+// Temporal checks their values.
 func (s Schedule) Validate() error {
 	if !targetName.MatchString(s.Name) {
 		return BadInput("%.80q is not a schedule's name: use up to 63 letters, digits, '.', '_' and '-'", s.Name)
@@ -36,10 +37,10 @@ func (s Schedule) Validate() error {
 		return BadInput("schedule %s: the catch-up window must be at least 10s", s.Name)
 	}
 	if s.Workflow == "" {
-		return BadInput("schedule %s names no workflow", s.Name)
+		return BadInput("schedule %s names no workflow; set one, such as RegistryGC", s.Name)
 	}
 	if s.restoresInPlace() {
-		return BadInput(`schedule %s would replace the live database, asking nobody; add "drill": true or "into" to its request`, s.Name)
+		return BadInput(`schedule %s would replace the live database without confirmation; add "drill": true or "into" to its request`, s.Name)
 	}
 	return nil
 }
@@ -49,14 +50,14 @@ func (s Schedule) restoresInPlace() bool {
 		return false
 	}
 	var r PostgresRestoreRequest
-	_ = json.Unmarshal(s.Request, &r) // a malformed request asks for no drill
+	_ = json.Unmarshal(s.Request, &r) // a malformed request counts as a restore in place, so it is rejected
 	return !r.Drill && !r.DryRun && r.Into == ""
 }
 
-// CatchUpWindow is CatchUp, or its default.
+// CatchUpWindow returns CatchUp, or the default if it is not set.
 func (s Schedule) CatchUpWindow() time.Duration { return cmp.Or(s.CatchUp.Std(), 10*time.Minute) }
 
-// ScheduleStatus is a schedule as Temporal has it.
+// ScheduleStatus describes a schedule that exists in Temporal.
 type ScheduleStatus struct {
 	Name     string `json:"name"`
 	Workflow string `json:"workflow"`
@@ -64,16 +65,17 @@ type ScheduleStatus struct {
 	Cron     string `json:"cron"`
 	TimeZone string `json:"timeZone"`
 	Paused   bool   `json:"paused"`
-	// Configured schedules come from the worker's configuration, which decides all but Paused.
+	// Configured is true for a schedule from the worker's configuration. Such a schedule can be paused and resumed, but
+	// is otherwise changed only by editing the configuration.
 	Configured bool      `json:"configured"`
 	NextRun    time.Time `json:"nextRun,omitzero"`
 	LastID     string    `json:"lastId,omitempty"`
 }
 
-// Requester is who the schedule's operations are recorded as requested by.
+// Requester returns the name that is recorded as the requester of the schedule's operations.
 func (s Schedule) Requester() string { return "schedule " + s.Name }
 
-// WithTarget completes the options of a request, a JSON object or nothing, with its target.
+// WithTarget builds a request by adding the target to options, which must be a JSON object or empty.
 func WithTarget(options json.RawMessage, target string) (json.RawMessage, error) {
 	var given object
 	if len(options) > 0 && (json.Unmarshal(options, &given) != nil || given["target"] != nil) {

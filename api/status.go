@@ -9,7 +9,7 @@ import (
 // Outcome is how an operation ended.
 type Outcome string
 
-// The outcomes.
+// These are the possible outcomes.
 const (
 	OutcomeSucceeded Outcome = "succeeded"
 	OutcomeFailed    Outcome = "failed"
@@ -17,10 +17,11 @@ const (
 	OutcomeCanceled  Outcome = "canceled"
 )
 
-// Step is where an operation stands.
+// Step is the stage that an operation has reached.
 type Step string
 
-// The six steps of the protocol, and the states around them.
+// An operation that runs a Job goes through the six steps from drain to restore, which docs/architecture.md describes.
+// The other values are the states before and after them.
 const (
 	StepStart          Step = "start"
 	StepDrain          Step = "drain"
@@ -33,10 +34,10 @@ const (
 	StepDone           Step = "done"
 )
 
-// ExecutorState is what is known of the pod that does the work.
+// ExecutorState is the state of the executor, which is the pod of the Job that does the operation's work.
 type ExecutorState string
 
-// The executor's states.
+// These are the possible states of an executor.
 const (
 	ExecutorWaiting   ExecutorState = "waiting"
 	ExecutorRunning   ExecutorState = "running"
@@ -67,11 +68,11 @@ type StepTime struct {
 	StartedAt time.Time `json:"startedAt"`
 }
 
-// Attention says why an operation waits for a person, and what ends the wait.
+// Attention says why an operation is waiting for a person (Reason), and what that person should do (Remedy).
 type Attention struct {
 	Reason string `json:"reason"`
 	Remedy string `json:"remedy"`
-	// Objections names each objection in Reason, with commas between the names.
+	// Objections is a comma-separated list with a short name for each problem that Reason describes.
 	Objections string `json:"objections,omitempty"`
 }
 
@@ -79,8 +80,8 @@ type Attention struct {
 type Resolution struct {
 	By     string `json:"by"`
 	Reason string `json:"reason"`
-	// Objections are those that this resolution answers, copied from the Attention that the person saw. If
-	// it is empty, they are those that the operation shows when the signal arrives.
+	// Objections names the problems that this resolution accepts, and is copied from the Attention that the person
+	// read. If it is empty, the resolution accepts whatever the operation shows when the signal arrives.
 	Objections string `json:"objections,omitempty"`
 }
 
@@ -97,7 +98,7 @@ type Status struct {
 	Target    string `json:"target,omitempty"`
 	Requester string `json:"requester,omitempty"`
 
-	// Step is empty in a list of running operations: only the workflow knows it.
+	// Step is empty for a running operation in a list, because only the operation's workflow knows its step.
 	Step  Step       `json:"step,omitempty"`
 	Steps []StepTime `json:"steps,omitempty"`
 	Activity
@@ -110,7 +111,8 @@ type Status struct {
 	Cause   Cause   `json:"cause,omitempty"`
 	Message string  `json:"message,omitempty"`
 
-	// FiguresUnknown is set when the executor ran and left no receipt: zeros then mean nothing.
+	// FiguresUnknown is set if the executor ran but ended without reporting a result. A zero in the report then means
+	// "unknown", not "none".
 	FiguresUnknown  bool   `json:"figuresUnknown,omitempty"`
 	FreeBytesBefore *int64 `json:"freeBytesBefore,omitempty"`
 	FreeBytesAfter  *int64 `json:"freeBytesAfter,omitempty"`
@@ -140,7 +142,7 @@ func (p Progress) String() string {
 	return p.Phase
 }
 
-// String says in one line where the operation stands.
+// String describes the operation's state in one line.
 func (s Status) String() string {
 	text := cmp.Or(string(s.Outcome), string(s.Step), "running")
 	if err := s.Err(); err != nil {

@@ -5,15 +5,15 @@ type Target struct {
 	Name      string `json:"name"`
 	Kind      string `json:"kind"`
 	Namespace string `json:"namespace,omitempty"`
-	// Owner is who the configuration says looks after it.
+	// Owner is the person or team that the configuration names as responsible for the target.
 	Owner string `json:"owner,omitempty"`
-	// HeldBy are the operations that own it, or one of its nodes, now.
+	// HeldBy lists the IDs of the running operations that have reserved the target, or one of its nodes.
 	HeldBy []string `json:"heldBy,omitempty"`
-	// Last is its latest operation that has ended.
+	// Last is the status of the most recent operation on the target that has ended.
 	Last *Status `json:"last,omitempty"`
 }
 
-// Finding is the result of one of the doctor's checks. All is well if it has no Problem.
+// Finding is the result of one check of "drydock doctor". The check passed if Problem is empty.
 type Finding struct {
 	Check   string `json:"check"`
 	Detail  string `json:"detail,omitempty"`

@@ -1,4 +1,5 @@
-// Package deploy gives the doctor and the tests the permissions that the Helm chart grants.
+// Package deploy embeds the RBAC rules of the Helm chart, so that "drydock doctor" and the tests use exactly the
+// permissions that the chart grants. It is not meant for other programs.
 package deploy
 
 import (
@@ -12,13 +13,13 @@ import (
 //go:embed chart/rbac/*.yaml
 var files embed.FS
 
-// Rules are what a worker needs in a target's namespace, and cluster-wide.
+// Rules are the permissions that a worker needs in a target's namespace, and those that it needs cluster-wide.
 type Rules struct {
 	Namespaced []rbacv1.PolicyRule `json:"namespaced"`
 	Cluster    []rbacv1.PolicyRule `json:"cluster"`
 }
 
-// RulesFor returns the rules of these kinds of target, with those that all kinds share.
+// RulesFor returns the rules for the given kinds of target, together with the rules that all kinds share.
 func RulesFor(kinds ...string) (all Rules, err error) {
 	for _, kind := range append([]string{"common"}, kinds...) {
 		text, err := files.ReadFile("chart/rbac/" + kind + ".yaml")

@@ -50,7 +50,7 @@ var processFaults = []fault{
 	{name: "everything is down and a person recovers directly", options: bed.Options{Durable: true}, before: canceled, after: canceled, strike: func(t *trial) {
 		t.KillWorkers()
 		t.KillTemporal()
-		t.Drydock("recover", "--direct", "demo", "--namespace", t.Namespace).Expect(0, t.id, "admission is back")
+		t.Drydock("recover", "--direct", "demo", "--namespace", t.Namespace).Expect(0, t.id, "writers may write again")
 		require.NoError(t.T, collectionOf(t).registry.Push("at:night"))
 		t.StartTemporal()
 		t.AddWorker()

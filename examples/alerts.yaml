@@ -6,7 +6,7 @@ groups:
         expr: max by (target) (drydock_operations_needing_attention) > 0
         labels: {severity: critical}
         annotations:
-          summary: An operation on {{ $labels.target }} waits for a person, with admission closed.
+          summary: An operation on {{ $labels.target }} needs a person's decision, and keeps the target's writers paused until then.
           description: Run "drydock list --running", and then "drydock status ID" for the remedy.
 
       # Raise the threshold for a target whose work takes longer than this.
@@ -14,10 +14,10 @@ groups:
         expr: max by (target) (drydock_admission_closed_for_seconds) > 30 * 60
         labels: {severity: warning}
         annotations:
-          summary: An operation has kept admission to {{ $labels.target }} closed for over 30 minutes.
+          summary: An operation has been running on {{ $labels.target }} for over 30 minutes, and may be keeping its writers paused.
           description: Run "drydock list --running", and then "drydock status ID" to see what it waits for.
 
-      # For a daily schedule. The metric is 0 until the first success, so "for" gives a new one a day.
+      # This suits a daily schedule. The metric is 0 until the first success, so "for" gives a new schedule a day to run.
       - alert: DrydockScheduleHasNoRecentSuccess
         expr: time() - max by (target, schedule) (drydock_schedule_last_success_timestamp_seconds) > 26 * 3600
         for: 25h
@@ -25,7 +25,7 @@ groups:
         annotations:
           summary: Schedule {{ $labels.schedule }} has not succeeded for two days.
 
-      # A series begins at 1 with its first failure, which increase() alone would miss.
+      # The counter first appears with the value 1, which increase() misses. The second clause catches that first failure.
       - alert: DrydockOperationFailed
         expr: |
           increase(drydock_operations_total{outcome="failed"}[1h]) > 0
@@ -39,4 +39,4 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: No worker reports, so no operation can go on or be recovered.
+          summary: No Drydock worker is reporting metrics. Without a worker, no operation can continue or be recovered.

@@ -1,4 +1,4 @@
-# promtool test rules alerts_test.yaml
+# Unit tests of the alert rules. Run them with: promtool test rules alerts_test.yaml
 rule_files: [alerts.yaml]
 evaluation_interval: 10m
 tests:
@@ -15,7 +15,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, target: demo}
             exp_annotations:
-              summary: An operation has kept admission to demo closed for over 30 minutes.
+              summary: An operation has been running on demo for over 30 minutes, and may be keeping its writers paused.
               description: Run "drydock list --running", and then "drydock status ID" to see what it waits for.
       - {alertname: DrydockAdmissionStaysClosed, eval_time: 80m}
       - alertname: DrydockScheduleHasNoRecentSuccess

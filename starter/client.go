@@ -1,5 +1,5 @@
-// Package starter starts, follows and cancels Drydock's operations from any Go program. It needs a
-// connection to Temporal, and neither a cluster nor the ledger.
+// Package starter starts, follows and cancels Drydock's operations. It is meant for use by other Go programs. It needs
+// only a connection to Temporal, and no access to the cluster or to the ledger (Drydock's database).
 package starter
 
 import (
@@ -17,23 +17,23 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// Options are all optional.
+// Options configure a Client. Every field is optional.
 type Options struct {
-	// TaskQueue is where the workers listen. The default is api.DefaultTaskQueue.
+	// TaskQueue is the Temporal task queue that the workers poll. The default is api.DefaultTaskQueue.
 	TaskQueue string
-	// Requester is recorded with each operation, and named in its completion event.
+	// Requester says who starts the operations. It is stored with each one, and appears in its completion event.
 	Requester string
-	// DataConverter is the Temporal client's, if it has its own.
+	// DataConverter must be set to the Temporal client's data converter, if that client uses a custom one.
 	DataConverter converter.DataConverter
 }
 
-// Client is safe for concurrent use.
+// Client starts and controls operations through Temporal. It is safe for concurrent use.
 type Client struct {
 	temporal client.Client
 	options  Options
 }
 
-// New wraps a Temporal client, which stays the caller's to close.
+// New returns a Client that uses the given Temporal client. The caller remains responsible for closing that.
 func New(temporal client.Client, options Options) *Client {
 	options.TaskQueue = cmp.Or(options.TaskQueue, api.DefaultTaskQueue)
 	if options.DataConverter == nil {
@@ -42,15 +42,16 @@ func New(temporal client.Client, options Options) *Client {
 	return &Client{temporal: temporal, options: options}
 }
 
-// ErrNoWorker means that nothing would pick an operation up, so none was started.
+// ErrNoWorker means that no worker is polling the task queue, so the operation was not started.
 var ErrNoWorker = errors.New("no worker is listening")
 
-// workerPatience is how long a worker that Temporal knows of may take to pick a workflow up.
+// workerPatience is how long launch waits for a worker to pick up a new workflow.
 const workerPatience = 8 * time.Second
 
-// Workers returns the identities of the workers that have polled lately, or ErrNoWorker.
+// Workers returns the identities of the workers that have recently polled the task queue. If there are none, the error
+// wraps ErrNoWorker.
 func (c *Client) Workers(ctx context.Context) ([]string, error) {
-	// A server that has just started learns of its workers only as they poll again.
+	// A Temporal server that has just restarted knows no workers until they poll again, so retry for two seconds.
 	for deadline := time.Now().Add(2 * time.Second); ; {
 		queue, err := c.temporal.DescribeTaskQueue(ctx, c.options.TaskQueue, enumspb.TASK_QUEUE_TYPE_WORKFLOW)
 		if err != nil {
@@ -71,12 +72,13 @@ func (c *Client) Workers(ctx context.Context) ([]string, error) {
 }
 
 func (c *Client) noWorker() error {
-	return fmt.Errorf(`%w on task queue %q; start one with "drydock worker --config FILE", or name the queue that yours uses`,
+	return fmt.Errorf(`%w on task queue %q; start one with "drydock worker --config FILE", or pass your worker's queue with --task-queue`,
 		ErrNoWorker, c.options.TaskQueue)
 }
 
-// launch starts a workflow and returns once a worker has it. Temporal lists a dead worker for minutes,
-// and a workflow left waiting would begin its work whenever one came back, so it is withdrawn.
+// launch starts a workflow, and returns once a worker has picked it up. If none does, launch terminates the workflow.
+// Temporal keeps listing a dead worker for minutes, and a workflow that was left waiting would start its work
+// unexpectedly, whenever a worker came back.
 func (c *Client) launch(ctx context.Context, options client.StartWorkflowOptions, workflow string, input ...any) (client.WorkflowRun, error) {
 	if _, err := c.Workers(ctx); err != nil {
 		return nil, err
@@ -90,7 +92,7 @@ func (c *Client) launch(ctx context.Context, options client.StartWorkflowOptions
 	for deadline, pause := time.Now().Add(workerPatience), 10*time.Millisecond; time.Now().Before(deadline); pause = min(2*pause, time.Second) {
 		described, err := c.temporal.DescribeWorkflow(ctx, run.GetID(), run.GetRunID())
 		if err != nil || described.RawResponse.GetWorkflowExecutionInfo().GetHistoryLength() > eventsBeforePickUp {
-			return run, nil //nolint:nilerr // it has started, and whoever follows it will see the error
+			return run, nil //nolint:nilerr // the workflow has started; a lasting error will show when the caller follows it
 		}
 		sleep(ctx, pause)
 	}
@@ -99,7 +101,8 @@ func (c *Client) launch(ctx context.Context, options client.StartWorkflowOptions
 
 const withdrawn = "no worker picked it up"
 
-// Call runs one of Drydock's short workflows, those that are not operations, and returns its output.
+// Call runs one of Drydock's short workflows that are not operations, such as api.WorkflowListTargets, and returns its
+// output.
 func Call[Output any](ctx context.Context, c *Client, workflow string, input ...any) (output Output, err error) {
 	options := client.StartWorkflowOptions{ID: "drydock/" + workflow + "/" + random(10), WorkflowExecutionTimeout: 15 * time.Minute}
 	run, err := c.launch(ctx, options, workflow, input...)

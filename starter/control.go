@@ -8,8 +8,8 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// Cancel asks an operation to stop and restore admission. It does not wait, and it is no error if the
-// operation has already ended.
+// Cancel asks an operation to stop and to resume whatever it paused. It does not wait for that. Canceling an operation
+// that has already ended is not an error.
 func (c *Client) Cancel(ctx context.Context, id string) error {
 	if err := api.ValidateID(id); err != nil {
 		return err
@@ -25,21 +25,22 @@ func (c *Client) Cancel(ctx context.Context, id string) error {
 	return err
 }
 
-// Resolve answers the objections that an operation shows: the caller vouches that reopening admission is
-// safe despite them. If another objection has come up since, the operation needs attention again.
+// Resolve answers an operation that needs attention: the caller confirms that writers can safely resume, despite the
+// objections in the operation's status. If another objection has come up in the meantime, the operation needs attention
+// again.
 func (c *Client) Resolve(ctx context.Context, id string, resolution api.Resolution) error {
 	if resolution.Reason == "" {
-		return api.BadInput("a resolution needs a reason: say how you made sure that reopening is safe")
+		return api.BadInput("a resolution needs a reason: use --reason to say how you made sure that writers can safely resume")
 	}
 	result, err := c.Status(ctx, id)
 	if err != nil {
 		return err
 	}
 	if result.Attention == nil {
-		return api.Refused("operation %s does not need attention (%s)", id, result.Status)
+		return api.Refused("operation %s does not need attention, so there is nothing to resolve (its state is %s)", id, result.Status)
 	}
 	if resolution.Objections != "" && resolution.Objections != result.Attention.Objections {
-		return api.Refused("operation %s now asks another question than %q: %v", id, resolution.Objections, result.Err())
+		return api.Refused("operation %s has moved on from the objections %q to another question: %v", id, resolution.Objections, result.Err())
 	}
 	resolution.Objections = result.Attention.Objections
 	if resolution.By == "" {
@@ -47,7 +48,7 @@ func (c *Client) Resolve(ctx context.Context, id string, resolution api.Resoluti
 	}
 	err = c.temporal.SignalWorkflow(ctx, id, "", api.SignalResolve, resolution)
 	if notFound(err) {
-		return api.Refused(`operation %s has lost its workflow; run "drydock recover" first`, id)
+		return api.Refused(`the workflow of operation %s was terminated or lost; run "drydock recover" first`, id)
 	}
 	if err != nil {
 		return fmt.Errorf("resolving operation %s: %w", id, err)
@@ -55,17 +56,19 @@ func (c *Client) Resolve(ctx context.Context, id string, resolution api.Resoluti
 	return nil
 }
 
-// Recover ends at once the operations that have lost their workflow.
+// Recover ends the operations whose workflow was terminated or lost, without waiting for the recovery that workers run
+// every minute.
 func (c *Client) Recover(ctx context.Context) (api.Recovery, error) {
 	return Call[api.Recovery](ctx, c, api.WorkflowRecover)
 }
 
-// List returns a page of operations from the ledger, newest first.
+// List returns one page of the operations in Drydock's database, newest first.
 func (c *Client) List(ctx context.Context, request api.ListRequest) (api.Page[api.Status], error) {
 	return Call[api.Page[api.Status]](ctx, c, api.WorkflowListOperations, request)
 }
 
-// Items yields the long list that an operation left, such as a plan or a scan. It stops after an error.
+// Items iterates over the list that an operation stored beside its result, such as the entries of a plan or a scan. The
+// iteration stops after the first error.
 func Items[Item any](ctx context.Context, c *Client, id string) iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
 		for request := (api.ItemsRequest{ID: id}); ; {

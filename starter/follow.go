@@ -14,9 +14,9 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// Status returns where an operation stands, with live progress, or its result if it has ended. It still
-// answers after Temporal has dropped the history. The error is about asking; the operation's own is
-// Status.Err.
+// Status returns an operation's current step and progress, or its result if it has ended. It still works after Temporal
+// has deleted the workflow's history. The returned error means that the status could not be read; call Status.Err for
+// the error of the operation itself.
 func (c *Client) Status(ctx context.Context, id string) (api.RawResult, error) {
 	if err := api.ValidateID(id); err != nil {
 		return api.RawResult{}, err
@@ -39,7 +39,8 @@ func notFound(err error) bool {
 	return ok
 }
 
-// live joins the workflow's view with what its pending activity has reported since.
+// live returns the status of a running operation. It combines the workflow's answer to the status query with the newer
+// progress in the heartbeats of its pending activity.
 func (c *Client) live(ctx context.Context, id string, described *workflowservice.DescribeWorkflowExecutionResponse) (api.Status, error) {
 	info := described.GetWorkflowExecutionInfo()
 	status := api.Status{ID: id, Operation: info.GetType().GetName(), StartedAt: info.GetStartTime().AsTime()}
@@ -50,7 +51,7 @@ func (c *Client) live(ctx context.Context, id string, described *workflowservice
 		return status, api.BadInput("workflow %s does not answer as a Drydock operation: %v", id, err)
 	}
 	if err != nil {
-		status.Waiting = "no worker answers for it; it goes on when one does"
+		status.Waiting = "no worker is responding; the operation will continue when one does"
 		return status, ctx.Err()
 	}
 	if err := answer.Get(&status); err != nil {
@@ -63,9 +64,10 @@ func (c *Client) live(ctx context.Context, id string, described *workflowservice
 		}
 		retrying := pending.GetState() == enumspb.PENDING_ACTIVITY_STATE_SCHEDULED || pending.GetAttempt() > 2
 		if failure := pending.GetLastFailure(); failure != nil && retrying && status.Waiting == "" && status.Attention == nil {
-			status.Waiting = "trying again after: " + failure.GetMessage()
+			status.Waiting = "retrying after this error: " + failure.GetMessage()
 		}
-		// A question stands until it is answered, so what the operation has found since is shown beside it.
+		// The workflow does not change its question until a person answers it. If the activity has found a different
+		// objection since then, show that next to the question.
 		failure := pending.GetLastFailure()
 		if status.Attention != nil && failure.GetApplicationFailureInfo().GetType() == string(api.CauseNeedsAttention) && failure.GetMessage() != status.Attention.Reason {
 			status.Waiting = failure.GetMessage()
@@ -74,7 +76,8 @@ func (c *Client) live(ctx context.Context, id string, described *workflowservice
 	return status, nil
 }
 
-// result waits for the workflow to close, and returns the result however it did.
+// result waits for the workflow to close, and returns the operation's result whether the workflow succeeded, failed or
+// was canceled.
 func (c *Client) result(ctx context.Context, id string) (result api.RawResult, err error) {
 	err = c.temporal.GetWorkflow(ctx, id, "").Get(ctx, &result)
 	if failure, ok := errors.AsType[*temporal.ApplicationError](err); ok && api.Cause(failure.Type()).Known() {
@@ -95,21 +98,21 @@ func (c *Client) result(ctx context.Context, id string) (result api.RawResult, e
 func (c *Client) fromLedger(ctx context.Context, id string) (api.RawResult, error) {
 	result, err := Call[api.RawResult](ctx, c, api.WorkflowGetOperation, id)
 	if err == nil && result.Outcome == "" {
-		result.Waiting = `its workflow is gone; recovery ends it within a minute, or "drydock recover" at once`
+		result.Waiting = `its workflow was terminated or lost; a worker will end the operation within a minute, or run "drydock recover" to end it now`
 	}
 	return result, err
 }
 
-// Wait follows an operation until it ends or needs attention, and calls progress, if that is not nil,
-// each time it has looked. It outlasts restarts of the workers and of Temporal. The error is about
-// waiting; the operation's own is Status.Err.
+// Wait follows an operation until it ends or needs attention. If progress is not nil, Wait calls it after each poll.
+// Wait keeps going while the workers or Temporal restart. The returned error means that waiting failed; call Status.Err
+// for the error of the operation itself.
 func (c *Client) Wait(ctx context.Context, id string, progress func(api.Status)) (api.RawResult, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	closed := make(chan struct{})
 	go func() {
 		defer close(closed)
-		_ = c.temporal.GetWorkflow(ctx, id, "").Get(ctx, nil) // only the moment matters
+		_ = c.temporal.GetWorkflow(ctx, id, "").Get(ctx, nil) // this only wakes the loop below, which reads the result
 	}()
 	began, wake := time.Now(), closed
 	last := api.Status{ID: id}
@@ -142,7 +145,8 @@ func (c *Client) Wait(ctx context.Context, id string, progress func(api.Status))
 	}
 }
 
-// Run starts an operation under a new ID and waits for it. Its error includes the operation's own.
+// Run starts an operation under a new ID and waits for it. Unlike Wait, it also returns an error if the operation does
+// not succeed.
 func Run[Report any](ctx context.Context, c *Client, request api.Request) (api.Result[Report], error) {
 	id, err := c.Start(ctx, "", request)
 	if err != nil {

@@ -18,7 +18,8 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// memoSchedule holds an api.ScheduleStatus on a schedule's action: Temporal does not keep the cron's text.
+// memoSchedule is the memo field of a schedule's action that holds an api.ScheduleStatus. It is needed because Temporal
+// does not keep the text of a cron expression.
 const memoSchedule = "schedule"
 
 func (c *Client) schedulePrefix() string { return c.options.TaskQueue + "/" }
@@ -60,12 +61,13 @@ func (c *Client) CreateSchedule(ctx context.Context, s api.Schedule) error {
 	}
 	_, err = c.temporal.ScheduleClient().Create(ctx, options)
 	if errors.Is(err, temporal.ErrScheduleAlreadyRunning) {
-		return api.Refused("there is already a schedule %s; delete it first", s.Name)
+		return api.Refused("there is already a schedule %[1]s; choose another name, or run \"drydock schedule delete %[1]s\" first", s.Name)
 	}
 	return scheduleError(s.Name, err)
 }
 
-// SyncSchedules makes the configured schedules exactly these, and keeps them paused or not. Workers call it.
+// SyncSchedules creates, updates and deletes schedules in Temporal, so that those from the worker's configuration are
+// exactly the given ones. A paused schedule stays paused. Workers call it.
 func (c *Client) SyncSchedules(ctx context.Context, schedules []api.Schedule) error {
 	for _, s := range schedules {
 		options, err := c.scheduleOptions(s, true)
@@ -99,7 +101,7 @@ func (c *Client) schedule(ctx context.Context, name string) client.ScheduleHandl
 	return c.temporal.ScheduleClient().GetHandle(ctx, c.schedulePrefix()+name)
 }
 
-// Schedules lists the schedules of this task queue, by name. A new one can take a moment to appear.
+// Schedules lists the schedules of this task queue, sorted by name. A new schedule can take a moment to appear.
 func (c *Client) Schedules(ctx context.Context) ([]api.ScheduleStatus, error) {
 	entries, err := c.temporal.ScheduleClient().List(ctx, client.ScheduleListOptions{})
 	if err != nil {
@@ -145,7 +147,7 @@ func (c *Client) describeSchedule(ctx context.Context, name string) (status api.
 	return status, err
 }
 
-// PauseSchedule stops a schedule from starting operations, or lets it again.
+// PauseSchedule stops a schedule from starting operations, or resumes it if paused is false.
 func (c *Client) PauseSchedule(ctx context.Context, name string, paused bool) error {
 	note := "by " + cmp.Or(c.options.Requester, "an unknown requester")
 	if paused {
@@ -154,11 +156,12 @@ func (c *Client) PauseSchedule(ctx context.Context, name string, paused bool) er
 	return scheduleError(name, c.schedule(ctx, name).Unpause(ctx, client.ScheduleUnpauseOptions{Note: note}))
 }
 
-// DeleteSchedule deletes a schedule that is not the configuration's. A running operation goes on.
+// DeleteSchedule deletes a schedule, unless it comes from the worker's configuration. An operation that the schedule
+// has already started keeps running.
 func (c *Client) DeleteSchedule(ctx context.Context, name string) error {
 	status, err := c.describeSchedule(ctx, name)
 	if err == nil && status.Configured {
-		return api.Refused("schedule %s comes from the worker's configuration, which would bring it back; remove it there, or pause it", name)
+		return api.Refused("schedule %[1]s comes from the worker's configuration, so a worker would recreate it; remove it there, or run \"drydock schedule pause %[1]s\"", name)
 	}
 	if err == nil {
 		err = c.schedule(ctx, name).Delete(ctx)
@@ -172,7 +175,7 @@ func scheduleError(name string, err error) error {
 	case err == nil:
 		return nil
 	case notFound(err):
-		return api.BadInput(`there is no schedule %q; "drydock schedule list" shows those that there are`, name)
+		return api.BadInput(`there is no schedule %q; run "drydock schedule list" to see the schedules`, name)
 	case invalid:
 		return api.BadInput("schedule %s: %v", name, err)
 	}

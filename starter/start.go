@@ -19,11 +19,12 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// memoRequest holds a hash of the request, by which a repeated start is told from a clash of IDs.
+// memoRequest is the memo field that holds a hash of the request. Start uses it to tell a repeat of the same request
+// from a different request that reuses the ID.
 const memoRequest = "request"
 
-// Start begins an operation and returns its ID, which is also its workflow's. An empty id is replaced by
-// a new one. Starting the same request under the same ID again starts nothing, and is no error.
+// Start starts an operation and returns its ID, which is also the ID of its workflow. If id is empty, Start generates
+// one. Repeating a request under the same ID starts nothing new, and is not an error.
 func (c *Client) Start(ctx context.Context, id string, request api.Request) (string, error) {
 	if err := request.Validate(); err != nil {
 		return "", err
@@ -64,8 +65,9 @@ func (c *Client) Start(ctx context.Context, id string, request api.Request) (str
 	return id, err
 }
 
-// mayRepeat checks that an ID that is taken is this request's, and reports whether its workflow was
-// withdrawn before it did anything.
+// mayRepeat is called when the ID is already in use. It returns an error if the ID belongs to a different request.
+// Otherwise it reports whether launch terminated the earlier workflow before any worker saw it, in which case it is
+// safe to start it again.
 func (c *Client) mayRepeat(ctx context.Context, id, hash string) (bool, error) {
 	described, err := c.temporal.DescribeWorkflow(ctx, id, "")
 	if err != nil {
@@ -73,11 +75,11 @@ func (c *Client) mayRepeat(ctx context.Context, id, hash string) (bool, error) {
 	}
 	info := described.RawResponse.GetWorkflowExecutionInfo()
 	if info.GetType().GetName() == api.WorkflowEndAbandoned {
-		return false, api.BadInput(`operation %s lost its workflow and was ended; see "drydock status", and choose a new ID`, id)
+		return false, api.BadInput(`operation %s was ended by recovery after its workflow was lost; run "drydock status %s" for its result, and choose a new ID`, id, api.ShellWord(id))
 	}
 	var earlier string
 	if payload := info.GetMemo().GetFields()[memoRequest]; payload == nil || c.options.DataConverter.FromPayload(payload, &earlier) != nil || earlier != hash {
-		return false, api.BadInput("the ID %s belongs to another request; choose a new one", id)
+		return false, api.BadInput("the ID %s belongs to another request; choose a new ID, or leave it out to have one generated", id)
 	}
 	const eventsWhenWithdrawn = 3
 	return info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_TERMINATED && info.GetHistoryLength() <= eventsWhenWithdrawn, nil
@@ -85,12 +87,13 @@ func (c *Client) mayRepeat(ctx context.Context, id, hash string) (bool, error) {
 
 var wordStart = regexp.MustCompile(`([a-z])([A-Z])`)
 
-// Slug is a workflow's name as it stands in IDs: "registry-gc" for RegistryGC.
+// Slug returns a workflow's name in the form used in operation IDs, such as "registry-gc" for RegistryGC.
 func Slug(workflow string) string {
 	return strings.ToLower(wordStart.ReplaceAllString(workflow, "$1-$2"))
 }
 
-// NewID makes an ID that says what, where and when, such as registry-gc-demo-20261225-0800-k3xq7w.
+// NewID generates an operation ID from the workflow, the target, the time in UTC and a random suffix, such as
+// registry-gc-demo-20261225-0800-k3xq7w.
 func NewID(request api.Request) string {
 	return strings.Join([]string{Slug(request.Workflow()), request.TargetName(), time.Now().UTC().Format("20060102-1504"), random(6)}, "-")
 }

@@ -1,16 +1,16 @@
-# An image built from this checkout's Dockerfile. Workers and executors run it.
+# An image built from this checkout's Dockerfile. The workers and the Jobs that they create run it.
 image: ""
 imagePullSecrets: []
 
-# The worker's targets and apps, as in docs/configuration.md. The chart grants each kind of target its
-# rules (the files in rbac/) in that target's namespace, which must exist.
+# The "targets" and "apps" of the worker's configuration (see docs/configuration.md). For each target, the chart
+# grants the worker the permissions from rbac/ in that target's namespace, which must already exist.
 targets: {}
 apps: {}
 # Also let "drydock app delete" remove cluster-scoped objects, such as CRDs.
 appsClusterWide: false
 
 taskQueue: drydock
-# More than one needs ledger.postgres.
+# The number of workers. To run more than one, also set ledger.postgres.
 replicas: 1
 logLevel: info
 resources:
@@ -18,17 +18,17 @@ resources:
 nodeSelector: {}
 tolerations: []
 
-# A Secret with the key "config": a kubeconfig, for targets that ask other clusters which images are in
-# use. Its current context must be this cluster.
+# The name of a Secret whose key "config" holds a kubeconfig. Registry targets need it to ask other clusters
+# which images are in use. The kubeconfig's current context must be this cluster.
 kubeconfigSecret: ""
 
 ledger:
-  # SQLite on a volume, unless postgres names a Secret whose key holds a postgres:// URL.
+  # The ledger is Drydock's database. It is SQLite on a volume, unless postgres names a Secret with a postgres:// URL.
   volume: {size: 1Gi, storageClass: null}
   postgres: {secret: "", key: url}
 
 temporal:
-  # With no address, the chart runs a single-pod Temporal on SQLite. It has no authentication.
+  # If address is empty, the chart runs its own single-pod Temporal on SQLite, which has no authentication.
   address: ""
   namespace: default
   tls:
@@ -38,15 +38,15 @@ temporal:
     clientSecret: ""
     # A Secret with ca.crt, if the server's certificate is not publicly trusted.
     caSecret: ""
-  # An API key turns TLS on.
+  # The Secret and key that hold a Temporal API key. Setting one also turns TLS on.
   apiKey: {secret: "", key: key}
   bundled:
     image: docker.io/temporalio/temporal:1.7.0
     volume: {size: 2Gi, storageClass: null}
     resources:
       requests: {cpu: 100m, memory: 256Mi}
-    # NetworkPolicy peers that may reach it besides the workers. Whoever can reach it can start any operation.
+    # NetworkPolicy peers that may reach this Temporal besides the workers. Anyone who reaches it can start any operation.
     allowFrom: []
 
-# A Secret with the keys "url" and "secret", for completion events.
+# The name of a Secret with the keys "url" (where to post an event when an operation ends) and "secret" (its signing key).
 webhookSecret: ""

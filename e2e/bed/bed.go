@@ -1,7 +1,8 @@
 //go:build e2e
 
-// Package bed gives an end-to-end test a namespace on the test bed's cluster, a Temporal server, a
-// ledger and workers, all its own. Run such tests through hack/e2e.
+// Package bed sets up end-to-end tests on the test bed, the one-node cluster that hack/cluster runs. Each test gets its
+// own namespace, Temporal server, ledger (Drydock's database) and workers. Run such tests through hack/e2e. The package
+// is for Drydock's own tests, and is not meant for other programs.
 package bed
 
 import (
@@ -22,7 +23,7 @@ import (
 	"github.com/drydock-ops/drydock/starter"
 )
 
-// patience bounds every wait for a condition. It is long, because no test is about speed.
+// patience is the timeout of every wait for a condition. It is generous, because these tests do not measure speed.
 const patience = 4 * time.Minute
 
 // Node is the cluster's one node, and NodeIP is where pods reach servers that a test starts.
@@ -31,12 +32,12 @@ const (
 	NodeIP = "10.244.0.1"
 )
 
-// Bed is one test's world. Its methods fail the test on an error.
+// Bed is the environment of one test. Its methods fail the test instead of returning errors.
 type Bed struct {
 	T testing.TB
-	// Ctx outlives the test's function, so that cleanups can use it.
+	// Ctx stays valid after the test function returns, so that cleanup functions can use it.
 	Ctx context.Context
-	// Kube is the cluster's administrator. Workers have only the chart's permissions.
+	// Kube is a client with cluster-admin rights. The workers have only the permissions that the chart grants.
 	Kube      *kube.Cluster
 	Namespace string
 	// Dir is a scratch directory that pods can mount as a host path.
@@ -45,7 +46,7 @@ type Bed struct {
 	Temporal        client.Client
 	TemporalAddress string
 	Client          *starter.Client
-	// API carries the workers' connections to the API server.
+	// API is the proxy between the workers and the API server. A test cuts it to simulate an outage.
 	API *Proxy
 
 	options  Options
@@ -56,10 +57,10 @@ type Bed struct {
 	env      []string
 }
 
-// Options are for tests that need more than the usual.
+// Options change the default setup of a Bed.
 type Options struct {
-	// Alone keeps all other tests off the cluster, for one that cordons the node or breaks discovery.
-	// Such a test must not be parallel.
+	// Alone gives the test exclusive use of the cluster, for example to cordon the node or to break API discovery. Such
+	// a test must not call t.Parallel.
 	Alone bool
 	// Durable keeps Temporal's database in a file, so that it survives a restart.
 	Durable bool
@@ -67,7 +68,7 @@ type Options struct {
 	UIPort int
 }
 
-// Main is the TestMain of a package that uses beds. The test binary is also their worker.
+// Main is the TestMain of a package that uses a Bed. It also lets the test binary run as the tests' worker.
 func Main(m *testing.M) {
 	if config := os.Getenv(envWorkerConfig); config != "" {
 		os.Exit(runWorker(config))
@@ -75,7 +76,7 @@ func Main(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// New makes a bed. It starts no worker: see StartWorker.
+// New sets up a Bed for the test. It does not start a worker; call StartWorker for that.
 func New(t testing.TB, options ...Options) *Bed {
 	t.Helper()
 	b := &Bed{T: t, Ctx: context.WithoutCancel(t.Context()), Namespace: "e2e-" + strings.ToLower(rand.Text()[:8])}
@@ -100,8 +101,8 @@ func New(t testing.TB, options ...Options) *Bed {
 	return b
 }
 
-// takeTurn shares the cluster, also with other test processes. The turnstile keeps a test that wants
-// it alone from waiting for ever.
+// takeTurn locks the cluster for this test, across test processes: exclusively for an Alone test, and shared for any
+// other. A second lock, the turnstile, holds back new tests while an Alone test waits, so that it cannot starve.
 func (b *Bed) takeTurn() {
 	lock := func(name string, how int) *os.File {
 		file, err := os.OpenFile(filepath.Join(os.Getenv("STATE"), name), os.O_CREATE|os.O_RDWR, 0o600)
@@ -143,7 +144,7 @@ func (b *Bed) WriteFile(name, content string) string {
 	return path
 }
 
-// Setenv adds a variable to the workers and commands that start from now on.
+// Setenv sets an environment variable for the workers and commands that are started afterwards.
 func (b *Bed) Setenv(name, value string) { b.env = append(b.env, name+"="+value) }
 
 func (b *Bed) report() {
@@ -162,7 +163,7 @@ func tail(text string, lines int) string {
 	return strings.Join(all[max(0, len(all)-lines):], "\n")
 }
 
-// once caches what a whole test process shares.
+// once caches values that all tests in the process share, such as built programs and images.
 type once struct {
 	sync.Once
 	value string

@@ -15,13 +15,14 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Browser is a headless Chromium, driven by WebDriver. Elements are named by XPath, and waited for.
+// Browser is a headless Chromium, driven by WebDriver. Its methods select an element by XPath, and wait until it
+// appears.
 type Browser struct {
 	b   *Bed
 	url string
 }
 
-// Browser starts one.
+// Browser starts a headless Chromium for this test.
 func (b *Bed) Browser() *Browser {
 	b.T.Helper()
 	chromium, err := exec.LookPath("chromium")
@@ -76,7 +77,8 @@ func (w *Browser) call(method, path string, input, output any) error {
 	return json.Unmarshal(answer.Value, output)
 }
 
-// on acts on the first match that takes it: a page may hold hidden copies for narrow screens.
+// on performs an action on the first matching element that accepts it. It tries every match, because a page may contain
+// hidden copies of an element for narrow screens.
 func (w *Browser) on(xpath, action string, input map[string]string) {
 	w.b.T.Helper()
 	w.b.Eventually(func() error {

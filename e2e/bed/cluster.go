@@ -19,7 +19,7 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// CreateNamespace makes a namespace that goes when the test ends.
+// CreateNamespace creates a namespace that is deleted when the test ends.
 func (b *Bed) CreateNamespace(name string) {
 	b.T.Helper()
 	core := b.Kube.CoreV1()
@@ -53,8 +53,8 @@ func (b *Bed) Apply(manifests string) {
 	Launch(b.T, command).Wait().Expect(0)
 }
 
-// Volume makes a PersistentVolume that is reserved for the claim of this name, and returns its directory,
-// which anyone may write. Each call makes a new one.
+// Volume creates a PersistentVolume that is reserved for the PVC of the given name, and returns its world-writable
+// directory on the host. Each call creates a new volume.
 func (b *Bed) Volume(claim string, changes ...func(*corev1.PersistentVolume)) string {
 	b.T.Helper()
 	dir, err := os.MkdirTemp(b.Dir, claim+"-")
@@ -78,7 +78,7 @@ func (b *Bed) Volume(claim string, changes ...func(*corev1.PersistentVolume)) st
 	return dir
 }
 
-// Claim makes a bound claim on a new Volume, and returns its directory.
+// Claim creates a PVC that is bound to a new Volume, and returns the volume's directory on the host.
 func (b *Bed) Claim(name string, changes ...func(*corev1.PersistentVolume)) string {
 	b.T.Helper()
 	var spec corev1.PersistentVolumeClaimSpec
@@ -142,7 +142,7 @@ func (b *Bed) Executor(id string) (pod corev1.Pod) {
 	return pod
 }
 
-// NothingLeft waits until no operation has an object in the namespace, or is unfinished in the ledger.
+// NothingLeft waits until every operation has ended in the ledger and removed its objects from the namespace.
 func (b *Bed) NothingLeft() {
 	b.T.Helper()
 	b.Eventually(func() error {

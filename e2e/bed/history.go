@@ -17,7 +17,7 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 )
 
-// History returns the events of a workflow's run, or of its latest.
+// History returns the events of one run of a workflow, or of its latest run if run is empty.
 func (b *Bed) History(id, run string) *historypb.History {
 	b.T.Helper()
 	history := &historypb.History{}
@@ -43,7 +43,7 @@ func (b *Bed) histories() (all []*historypb.History) {
 	}
 }
 
-// NeverRevealed checks that a text is in no workflow's history and no worker's log.
+// NeverRevealed checks that the secret does not appear in any workflow's history or any worker's log.
 func (b *Bed) NeverRevealed(secret string) {
 	b.T.Helper()
 	histories := b.histories()
@@ -58,7 +58,8 @@ func (b *Bed) NeverRevealed(secret string) {
 
 var notInFileName = regexp.MustCompile(`[^A-Za-z0-9]+`)
 
-// recordHistories saves the test's longest history of each workflow in RECORD_HISTORIES, if that is set.
+// recordHistories saves the longest history of each workflow type in the directory that RECORD_HISTORIES names, if that
+// variable is set.
 func (b *Bed) recordHistories() {
 	dir := os.Getenv("RECORD_HISTORIES")
 	if dir == "" || b.T.Failed() || b.temporal.Ended() {

@@ -17,7 +17,8 @@ import (
 	"go.temporal.io/sdk/interceptor"
 )
 
-// Moment is a point in a worker: just before an activity, or between its success and Temporal's learning of it.
+// Moment is a point at which a test can pause a worker: just before an activity runs, or after it has succeeded but
+// before Temporal has been told.
 type Moment struct {
 	Activity string
 	After    bool
@@ -36,21 +37,22 @@ func (m Moment) String() string {
 	return "before " + m.Activity
 }
 
-// Hold stops the first attempt that reaches a moment.
+// Hold pauses the first attempt of an activity that reaches a given Moment.
 type Hold struct {
 	b       *Bed
 	moment  Moment
 	stall   bool
 	reached chan string
 	release chan struct{}
-	// Release lets the attempt go on.
+	// Release lets the paused attempt continue.
 	Release func()
 }
 
-// Hold stops the next attempt that reaches the moment. It keeps heartbeating, so Temporal waits for it.
+// Hold pauses the next attempt that reaches the moment. The attempt keeps heartbeating, so Temporal waits for it.
 func (b *Bed) Hold(moment Moment) *Hold { return b.hold(moment, false) }
 
-// Stall is a Hold without heartbeats: Temporal gives the attempt up, and it later wakes unaware of that.
+// Stall is like Hold, but without heartbeats. Temporal times the attempt out, and when the attempt is released it
+// continues without knowing that.
 func (b *Bed) Stall(moment Moment) *Hold { return b.hold(moment, true) }
 
 func (b *Bed) hold(moment Moment, stall bool) *Hold {
@@ -120,7 +122,8 @@ func (h *hooks) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// callBack is the worker's side: it tells the test of each moment, and waits for the answer to end.
+// callBack is the interceptor in the test's worker. It reports each Moment to the test over HTTP, and blocks until the
+// test ends its response.
 type callBack struct {
 	interceptor.WorkerInterceptorBase
 	url string
@@ -158,7 +161,7 @@ func (c *calling) tell(ctx context.Context, after, failed bool) (stalled bool) {
 	released := make(chan struct{})
 	go func() {
 		defer close(released)
-		_, _ = io.Copy(io.Discard, body) // however it ends
+		_, _ = io.Copy(io.Discard, body) // a broken connection releases the attempt too
 	}()
 	for stalled = response.Header.Get("Stall") == "true"; ; {
 		select {

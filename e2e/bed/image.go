@@ -31,13 +31,13 @@ func output(dir, name string, args ...string) (string, error) {
 	return strings.TrimSpace(string(out)), nil
 }
 
-// Root is the checkout's directory.
+// Root returns the top directory of the repository.
 func Root(t testing.TB) string {
 	t.Helper()
 	return root.get(t, func() (string, error) { return output("", "go", "list", "-m", "-f", "{{.Dir}}") })
 }
 
-// Program builds the drydock that users get, and returns its path.
+// Program builds the drydock binary as it is shipped, without test hooks, and returns its path.
 func Program(t testing.TB) string {
 	t.Helper()
 	return program.get(t, func() (string, error) {
@@ -56,7 +56,7 @@ func Image(t testing.TB, name string, files ...string) string {
 	return entry.(*once).get(t, func() (string, error) { return output(Root(t), "hack/image", args...) })
 }
 
-// DrydockImage is the image of Program. It also has busybox.
+// DrydockImage returns the reference of an image that contains Program and busybox.
 func DrydockImage(t testing.TB) string {
 	t.Helper()
 	return Image(t, "drydock", "--entrypoint", `["`+kube.Program+`"]`, Program(t)+"="+kube.Program)

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// PostgresPrograms is where Debian keeps the server.
+// PostgresPrograms is the directory in which Debian installs PostgreSQL's server programs.
 const PostgresPrograms = "/usr/lib/postgresql/15/bin"
 
 // PostgresServer starts an empty PostgreSQL on loopback, which trusts user postgres, and returns its address.
@@ -47,8 +47,8 @@ func PostgresServer(t testing.TB) string {
 	return net.JoinHostPort("127.0.0.1", port)
 }
 
-// PostgresLedger makes the workers that start from now on keep their ledger in a new PostgreSQL, and
-// returns the proxy that they reach it through.
+// PostgresLedger starts a PostgreSQL server, which workers that are started afterwards use as their ledger. It returns
+// the proxy between them and the server, so that a test can cut it.
 func (b *Bed) PostgresLedger() *Proxy {
 	b.T.Helper()
 	proxy := NewProxy(b.T, PostgresServer(b.T))

@@ -55,14 +55,14 @@ func Launch(t testing.TB, command *exec.Cmd) *Process {
 	require.NoError(t, command.Start())
 	go func() {
 		defer close(p.done)
-		_ = command.Wait() // Wait reports the exit status
+		_ = command.Wait() // Process.Wait reports the exit status
 	}()
 	t.Cleanup(p.Kill)
 	return p
 }
 
-// Command prepares a program with this bed's Temporal and image in its environment. The name "drydock"
-// means Program.
+// Command prepares a command whose environment points at this Bed's Temporal server and Drydock image. The name
+// "drydock" stands for the binary that Program builds.
 func (b *Bed) Command(name string, args ...string) *exec.Cmd {
 	if name == "drydock" {
 		name = Program(b.T)
@@ -78,7 +78,7 @@ func (b *Bed) Start(name string, args ...string) *Process {
 	return Launch(b.T, b.Command(name, args...))
 }
 
-// Drydock runs the CLI to its end.
+// Drydock runs the CLI, and waits for it to exit.
 func (b *Bed) Drydock(args ...string) Output {
 	b.T.Helper()
 	return b.Start("drydock", args...).Wait()
@@ -92,11 +92,11 @@ func (p *Process) Pid() int { return p.command.Process.Pid }
 
 // Kill ends the process at once.
 func (p *Process) Kill() {
-	_ = p.command.Process.Kill() // it may have ended
+	_ = p.command.Process.Kill() // fails only if the process has already ended
 	<-p.done
 }
 
-// Stderr is what the process has written there so far.
+// Stderr returns what the process has written to standard error so far.
 func (p *Process) Stderr() string { return p.stderr.String() }
 
 // Ended reports whether the process has ended.
@@ -120,7 +120,7 @@ func (p *Process) Wait() Output {
 	return Output{t: p.t, Command: strings.Join(p.command.Args, " "), Status: p.command.ProcessState.ExitCode(), Stdout: p.stdout.String(), Stderr: p.Stderr()}
 }
 
-// Output is what a process left.
+// Output is the exit status and the output of a process that has ended.
 type Output struct {
 	t                       testing.TB
 	Command, Stdout, Stderr string

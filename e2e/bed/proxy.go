@@ -13,10 +13,10 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Proxy forwards TCP connections, until it is cut.
+// Proxy forwards TCP connections. A test can cut it to simulate a network outage.
 type Proxy struct {
 	Address string
-	// Refused counts the connections that were turned away while it was cut.
+	// Refused counts the connections that were rejected while the proxy was cut.
 	Refused atomic.Int64
 
 	mu   sync.Mutex
@@ -47,7 +47,7 @@ func NewProxy(t testing.TB, target string) *Proxy {
 	return p
 }
 
-// Cut breaks every connection, and each new one.
+// Cut closes every open connection, and rejects new ones until Mend is called.
 func (p *Proxy) Cut() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -75,7 +75,7 @@ func (p *Proxy) forward(client net.Conn, target string) {
 	defer server.Close()
 	pipe := func(to, from net.Conn) {
 		defer end()
-		_, _ = io.Copy(to, from) // either side's end ends both
+		_, _ = io.Copy(to, from) // when either side closes, both connections are closed
 	}
 	go pipe(server, client)
 	go pipe(client, server)

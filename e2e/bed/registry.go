@@ -25,26 +25,27 @@ import (
 	"github.com/drydock-ops/drydock/kube/sidecar"
 )
 
-// RegistryOptions are all optional.
+// RegistryOptions configure a test's registry. Every field is optional.
 type RegistryOptions struct {
-	// Name is that of the Deployment, its Service, ConfigMap and claim, and its label "app". The default is "registry".
+	// Name is the name of the Deployment, Service, ConfigMap and PVC, and the value of the label "app". The default is
+	// "registry".
 	Name string
-	// Version is Distribution's: "2", or the default, "3".
+	// Version is the major version of Distribution: "2" or "3". The default is "3".
 	Version string
-	// Ungated leaves attaching to the test.
+	// Ungated deploys the registry without the gate (Drydock's proxy sidecar), so that the test can attach it.
 	Ungated bool
 	// Config is more top-level YAML for the registry's configuration.
 	Config string
-	// Edit changes the registry before it is deployed. Its Address is known by then.
+	// Edit can change the Deployment before it is created. The Registry's Address is already set when it is called.
 	Edit func(*Registry, *appsv1.Deployment)
 }
 
-// Registry is a real Distribution registry on a claim.
+// Registry is a real Distribution registry that stores its images on a PVC.
 type Registry struct {
 	Name string
-	// Address is its Service's host:port, and Dir its store on the host.
+	// Address is the host:port of the registry's Service, and Dir is its storage directory on the host.
 	Address, Dir string
-	// Scheme, Transport and Auth are how Push and PullAll reach it.
+	// Scheme, Transport and Auth are the client settings that Push and PullAll use.
 	Scheme    string
 	Transport *http.Transport
 	Auth      authn.Authenticator
@@ -54,7 +55,8 @@ type Registry struct {
 	pushed map[string]v1.Hash
 }
 
-// Its pod passes the restricted level of Pod Security, and its descriptor cache is on, as by default.
+// registryDeployment is the manifest of a test's registry. Its pod meets the restricted Pod Security level, and its
+// blob descriptor cache is on, as in Distribution's default configuration.
 const registryDeployment = `
 metadata: {name: NAME}
 spec:
@@ -106,7 +108,7 @@ func (b *Bed) Registry(options RegistryOptions) *Registry {
 	if options.Edit != nil {
 		options.Edit(r, &deployment)
 	}
-	// Attaching before the first pod saves a restart.
+	// Attach the gate before the first pod starts, which saves a restart.
 	replicas := *cmp.Or(deployment.Spec.Replicas, new(int32(1)))
 	deployment.Spec.Replicas = new(int32(0))
 	_, err = b.Kube.AppsV1().Deployments(b.Namespace).Create(b.Ctx, &deployment, create)
@@ -121,13 +123,14 @@ func (b *Bed) Registry(options RegistryOptions) *Registry {
 // String is the registry's NAMESPACE/DEPLOYMENT.
 func (r *Registry) String() string { return r.b.Namespace + "/" + r.Name }
 
-// Target is the registry as the value of one of a worker's targets. Settings are such as "minAge: 0s".
+// Target returns the YAML that configures this registry as a worker's target. Each setting is a YAML field, such as
+// "minAge: 0s".
 func (r *Registry) Target(settings ...string) string {
 	own := fmt.Sprintf("namespace: %s, deployment: %s, hosts: [%q]", r.b.Namespace, r.Name, r.Address)
 	return "{registry: {" + strings.Join(append([]string{own}, settings...), ", ") + "}}"
 }
 
-// Config is a whole worker's configuration, with the registry as the target "demo".
+// Config returns a complete worker configuration in which this registry is the target "demo".
 func (r *Registry) Config(settings ...string) string {
 	return "targets: {demo: " + r.Target(settings...) + "}\n"
 }
@@ -141,7 +144,7 @@ func (r *Registry) Scale(replicas int) {
 	}
 }
 
-// Await waits until the Service leads to a registry, which is a moment after its pod is ready.
+// Await waits until the registry answers through its Service, which happens a moment after its pod is ready.
 func (r *Registry) Await() {
 	r.b.T.Helper()
 	r.Transport.CloseIdleConnections()
@@ -157,10 +160,10 @@ func (r *Registry) Await() {
 	})
 }
 
-// Age makes all that is in the store look two days old, which is past the default minimum age.
+// Age backdates every file in the registry's storage by two days, which is more than the default minimum age.
 func (r *Registry) Age() { storetest.At(r.b.T, r.Dir).Age(48 * time.Hour) }
 
-// Admission is what the gates are told.
+// Admission returns the state that the worker has published to the gates, which tells them whether to allow writes.
 func (r *Registry) Admission() sidecar.Admission {
 	r.b.T.Helper()
 	admission, err := sidecar.Deployment{Cluster: r.b.Kube, Namespace: r.b.Namespace, Name: r.Name}.Admission(r.b.Ctx)
@@ -168,11 +171,11 @@ func (r *Registry) Admission() sidecar.Admission {
 	return admission
 }
 
-// AdmissionOpen reports whether no operation holds the admission, in either mode.
+// AdmissionOpen reports whether the gates are in their normal mode, with no online or exclusive collection running.
 func (r *Registry) AdmissionOpen() bool { return r.Admission().Mode == sidecar.Open }
 
-// heldExecutor stands before the real one, which it starts once the store has no file "hold". Asked to
-// stop, it lives until then all the same, as a process in a slow system call does.
+// heldExecutor is a wrapper script that starts the real executor once the registry's storage has no file named "hold".
+// Until then it stays alive even if it is asked to stop, like a process that is stuck in a slow system call.
 const heldExecutor = `#!/bin/sh
 trap 'stopped=1; touch "$3/stopping"' TERM
 while [ -e "$3/hold" ]; do sleep 0.1; done
@@ -180,7 +183,7 @@ while [ -e "$3/hold" ]; do sleep 0.1; done
 exec /drydock "$@"
 `
 
-// HeldImage is the line of a worker's configuration with which its executors obey HoldExecutors.
+// HeldImage returns the "image:" line for a worker's configuration that makes its executors obey HoldExecutors.
 func (r *Registry) HeldImage() string {
 	r.b.T.Helper()
 	script := r.b.WriteFile("held-executor", heldExecutor)
@@ -188,7 +191,7 @@ func (r *Registry) HeldImage() string {
 	return "image: " + Image(r.b.T, "held", script+"="+kube.Program, Program(r.b.T)+"=/drydock") + "\n"
 }
 
-// HoldExecutors keeps executors of HeldImage running, before their work, until it is released.
+// HoldExecutors makes executors that use HeldImage wait before they begin their work, until release is called.
 func (r *Registry) HoldExecutors() (release func()) {
 	r.b.T.Helper()
 	hold := filepath.Join(r.Dir, "hold")

@@ -19,7 +19,7 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/storetest"
 )
 
-// remote never retries, so that every failed request shows.
+// remote returns client options that disable retries, so that every failed request is visible to the test.
 func (r *Registry) remote() []remote.Option {
 	return []remote.Option{
 		remote.WithContext(r.b.Ctx), remote.WithTransport(r.Transport), remote.WithAuth(r.Auth),
@@ -36,7 +36,7 @@ func (r *Registry) Push(tag string) error {
 	return r.PushImage(tag, image)
 }
 
-// PushImage is Push of a given image.
+// PushImage is like Push, but pushes the given image.
 func (r *Registry) PushImage(tag string, image v1.Image) error {
 	ref, err := name.NewTag(r.Address + "/" + tag)
 	if err != nil {
@@ -55,7 +55,8 @@ func (r *Registry) PushImage(tag string, image v1.Image) error {
 	return nil
 }
 
-// Garbage pushes a tag twice and ages the store, and returns the digest of the image that can now go.
+// Garbage pushes a tag twice and backdates the registry's files. It returns the digest of the overwritten image, which
+// a collection may then remove.
 func (r *Registry) Garbage(tag string) v1.Hash {
 	r.b.T.Helper()
 	require.NoError(r.b.T, r.Push(tag))
@@ -65,21 +66,22 @@ func (r *Registry) Garbage(tag string) v1.Hash {
 	return first
 }
 
-// Digest is what was last pushed as a tag.
+// Digest returns the digest of the image that was last pushed under the tag.
 func (r *Registry) Digest(tag string) v1.Hash {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.pushed[tag]
 }
 
-// Forget takes a tag that is meant to go out of PullAll.
+// Forget excludes a tag from PullAll. Call it for a tag that the test expects to be removed.
 func (r *Registry) Forget(tag string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.pushed, tag)
 }
 
-// Stores reports whether the store has a blob's or manifest's data. Unlike a pull, this is no use of it.
+// Stores reports whether the data of a blob or manifest is on disk. Unlike a pull, it does not count as a use that
+// would protect the data from collection.
 func (r *Registry) Stores(digest v1.Hash) bool {
 	_, err := os.Stat(filepath.Join(r.Dir, storetest.BlobDir(digest.String())))
 	return err == nil

@@ -25,7 +25,7 @@ import (
 
 var listRunning = api.ListRequest{Running: true}
 
-// FreePort returns a port that nothing listens on, from below the range that the kernel hands out.
+// FreePort returns an unused port from below the kernel's ephemeral range, so that no outgoing connection takes it.
 func FreePort(t testing.TB) int {
 	t.Helper()
 	for {
@@ -48,7 +48,7 @@ func (b *Bed) startTemporal() {
 	b.T.Cleanup(b.recordHistories)
 }
 
-// KillTemporal ends the server. Unless the bed is Durable, its database goes with it.
+// KillTemporal kills the Temporal server. Its database is lost too, unless Options.Durable is set.
 func (b *Bed) KillTemporal() { b.temporal.Kill() }
 
 // StartTemporal starts the server again, at the same address.
@@ -73,7 +73,7 @@ func (b *Bed) StartTemporal() {
 	launch()
 	b.Eventually(func() error {
 		if b.temporal.Ended() {
-			// It picks further ports at random, and another server may have taken one first.
+			// The server also picks some ports at random, and exits if another server took one first. Start it again.
 			defer launch()
 			return errors.New("temporal ended: " + b.temporal.Stderr())
 		}

@@ -32,7 +32,7 @@ const (
 	account         = "drydock-worker"
 )
 
-// runWorker is the product's worker with one interceptor more, which lets the test stop it at any activity.
+// runWorker runs the real worker with one extra interceptor, which lets the test pause it at any activity.
 func runWorker(path string) int {
 	log := zerolog.New(os.Stderr).Level(zerolog.InfoLevel).With().Timestamp().Logger()
 	config, err := worker.LoadConfig(path)
@@ -56,7 +56,8 @@ func (b *Bed) StartWorker(config string, kinds ...string) {
 	b.AddWorker()
 }
 
-// AddWorker starts one more worker with the last configuration, or one in place of those that were killed.
+// AddWorker starts another worker with the configuration last given to StartWorker. Use it to add a worker, or to
+// replace killed ones.
 func (b *Bed) AddWorker() *Process {
 	b.T.Helper()
 	self, err := os.Executable()
@@ -121,7 +122,8 @@ func (b *Bed) PermitRules(namespace string, rules deploy.Rules) {
 	})
 }
 
-// WorkerKubeconfig returns the path of a kubeconfig for the workers' service account, by way of API.
+// WorkerKubeconfig returns the path of a kubeconfig for the workers' service account. It connects through the proxy in
+// Bed.API.
 func (b *Bed) WorkerKubeconfig() string {
 	b.T.Helper()
 	accounts := b.Kube.CoreV1().ServiceAccounts(b.Namespace)

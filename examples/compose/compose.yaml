@@ -1,4 +1,4 @@
-# A registry behind a gate on one machine, with no Kubernetes and no Temporal.
+# Runs a registry behind Drydock's gate (a proxy) on one machine, without Kubernetes or Temporal.
 #
 #   docker compose up --detach --build
 #   docker compose exec gate drydock registry gc --root /var/lib/registry
@@ -9,7 +9,7 @@ services:
     build: ../..
     entrypoint: [/usr/local/bin/drydock]
     command: [gate, --root=/var/lib/registry, "--upstream=http://registry:5080", "--listen=:5000"]
-    # The registry's user: the official image runs as root.
+    # The gate must run as the same user as the registry, and the official registry image runs as root.
     user: "0"
     networks: [default, behind-gate]
     ports: ["127.0.0.1:5000:5000"]
@@ -19,11 +19,11 @@ services:
 
   registry:
     image: registry:3
-    # Publish no port here, and put no other service on this network: a push that passes the gate is not protected.
+    # Publish no port here, and put no other service on this network: a push that bypasses the gate can lose blobs.
     networks: [behind-gate]
     environment:
       REGISTRY_HTTP_ADDR: ":5080"
-      # With its cache on, the registry would claim to have blobs that were collected.
+      # With this cache on, the registry would tell clients that it still has blobs that were collected.
       REGISTRY_STORAGE_CACHE_BLOBDESCRIPTOR: disabled
     volumes: ["images:/var/lib/registry"]
     restart: unless-stopped

@@ -1,4 +1,4 @@
-# A service that appends to a SQLite database for ever.
+# An example service that appends a row to a SQLite database every second.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:

@@ -8,7 +8,7 @@ targets:
       claims: [events]
       parameters:
         KEEP_DAYS: {pattern: '[1-9][0-9]{0,3}', default: '30'}
-      # DELETE and VACUUM are each one transaction, which SQLite rolls back if it is cut short.
+      # The service may restart after a failure: DELETE and VACUUM are transactions, which SQLite rolls back if interrupted.
       failureIsSafe: true
       timeouts: {run: 30m}
       template:
@@ -28,7 +28,7 @@ targets:
                   sqlite3 $db VACUUM
                   echo "Removed $removed events; $before bytes are now $(stat -c %s $db)." >/dev/termination-log
               env:
-                # VACUUM makes a copy of the database.
+                # VACUUM writes a temporary copy of the database, so keep that on the volume.
                 - {name: SQLITE_TMPDIR, value: /data}
               terminationMessagePolicy: FallbackToLogsOnError
               volumeMounts:

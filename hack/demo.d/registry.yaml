@@ -1,4 +1,4 @@
-# A registry as people run one, before "drydock registry attach".
+# An ordinary registry, as it looks before "drydock registry attach" adds the gate.
 apiVersion: v1
 kind: Namespace
 metadata: {name: drydock-demo}

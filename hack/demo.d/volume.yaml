@@ -1,4 +1,4 @@
-# The test bed has no provisioner, so the demo's claim gets a directory of the host.
+# The test bed has no provisioner, so the demo's PVC is bound to a directory on the host.
 apiVersion: v1
 kind: PersistentVolume
 metadata: {name: drydock-demo}
@@ -8,7 +8,7 @@ spec:
   claimRef: {namespace: drydock-demo, name: registry}
   hostPath: {path: VOLUME_PATH}
 ---
-# A fixed address, because the host has no cluster DNS.
+# The Service below has a fixed IP address, because programs on the host cannot use the cluster's DNS.
 apiVersion: v1
 kind: Namespace
 metadata: {name: drydock-demo}

@@ -1,4 +1,4 @@
-# The worker of "make up". Its image comes from DRYDOCK_IMAGE, and its ledger is drydock.db beside this file.
+# Configures the worker that "make up" starts. The image comes from DRYDOCK_IMAGE, and the database is drydock.db.
 targets:
   demo:
     owner: platform

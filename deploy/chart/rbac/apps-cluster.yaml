@@ -1,4 +1,4 @@
-# What deleting an application's cluster-scoped objects needs beyond apps.yaml. It is granted only on request.
+# Extra permissions for deleting an application's cluster-scoped objects. The chart grants them if appsClusterWide is true.
 namespaced: []
 cluster:
   # A CRD's instances and a cluster-scoped object's dependents can be of any kind and anywhere. The worker
@@ -6,7 +6,7 @@ cluster:
   - apiGroups: ["*"]
     resources: ["*"]
     verbs: [list, watch]
-  # Kind by kind, because a wildcard would reach into every namespace. Add a rule of your own for an
+  # The kinds are listed one by one, because a wildcard would allow deletes in every namespace. Add your own rule for an
   # app's cluster-scoped custom resources. A Namespace is covered by the Role that apps.yaml puts in it.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]

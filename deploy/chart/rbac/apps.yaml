@@ -1,12 +1,12 @@
-# What deleting applications needs. It runs no Job, so it needs nothing of common.yaml.
+# Permissions for deleting applications. That runs no Job, so it does not need the rules in common.yaml.
 # The namespaced rules are granted in each of apps.namespaces.
-# An application can be made of any kind, and a dependent of any kind can hang on it.
+# They use wildcards, because an application's objects and their dependents can be of any kind.
 namespaced:
   - apiGroups: ["*"]
     resources: ["*"]
     verbs: [list, watch, delete]
-# Read only, and nothing secret: which kinds exist, which webhooks call the app's Services, what its
-# operators may change, and what becomes of its volumes. Deleting any of these takes apps-cluster.yaml.
+# These rules are read-only and cover no Secrets. They show which kinds exist, which webhooks call the app's Services, what
+# its operators may change, and what happens to its volumes. Deleting such objects requires apps-cluster.yaml.
 cluster:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]

@@ -1,5 +1,5 @@
-# What a cache target needs beyond common.yaml. A writer of a node's directory can be in any namespace,
-# and can reach it through a claim on a hostPath or local volume.
+# Permissions that a cache target needs in addition to common.yaml. They are cluster-wide, because a pod in any
+# namespace can write to a node's directory, also through a PVC that is bound to a hostPath or local volume.
 namespaced: []
 cluster:
   - apiGroups: [""]

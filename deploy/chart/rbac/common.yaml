@@ -1,4 +1,4 @@
-# What the six steps need, for any target. Each kind's file adds its own rules.
+# Permissions for running and watching an operation's Job, on any kind of target. Each kind's file adds its own rules.
 # "namespaced" rules are granted in a target's namespace, and "cluster" rules cluster-wide.
 namespaced:
   - apiGroups: [batch]

@@ -1,4 +1,4 @@
-# What a job target needs beyond common.yaml.
+# Permissions that a job target needs in addition to common.yaml.
 namespaced:
   - apiGroups: [apps]
     resources: [deployments, statefulsets]
@@ -6,11 +6,11 @@ namespaced:
   - apiGroups: [batch]
     resources: [cronjobs]
     verbs: [get, patch]
-  # Only as a dry run, to prove the policy. Whoever may create Jobs can create pods anyway.
+  # The worker creates pods only as a dry run, to check that its admission policy rejects them. Creating Jobs allows as much.
   - apiGroups: [""]
     resources: [pods]
     verbs: [create]
-# The policy that keeps other pods off the claims.
+# The worker creates an admission policy that stops other pods from mounting the target's PVCs during an operation.
 cluster:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]

@@ -1,14 +1,14 @@
-# What a members target needs beyond common.yaml.
+# Permissions that a members target needs in addition to common.yaml.
 namespaced:
-  # The guard notices a claim's deletion, and a retirement deletes the claim of an emptied member.
+  # The worker watches for the deletion of a member's PVC, and deletes the PVC of a member whose data it has moved away.
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
     verbs: [list, watch, delete]
-  # The database's credentials.
+  # The worker reads the database's credentials from a Secret.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get]
-  # Whether the whole workload is being deleted. In a Role, "namespaces" is only that Role's own.
+  # The worker checks whether the StatefulSet or its namespace is being deleted. A Role covers only its own namespace.
   - apiGroups: [apps]
     resources: [statefulsets]
     verbs: [get]

@@ -1,35 +1,35 @@
-# What a postgres target needs beyond common.yaml.
+# Permissions that a postgres target needs in addition to common.yaml.
 namespaced:
   - apiGroups: [apps]
     resources: [statefulsets, deployments]
     verbs: [get, patch]
-  # Members of the same Patroni cluster in another StatefulSet.
+  # The worker looks for members of the same Patroni cluster in other StatefulSets.
   - apiGroups: [apps]
     resources: [statefulsets]
     verbs: [list]
   - apiGroups: [batch]
     resources: [cronjobs]
     verbs: [get, patch]
-  # The members' claims, and the first of a StatefulSet that has never run.
+  # The worker lists the members' PVCs, and creates the first PVC of a StatefulSet that has never run.
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
     verbs: [list, create]
-  # Only as a dry run, to prove the policy. Whoever may create Jobs can create pods anyway.
+  # The worker creates pods only as a dry run, to check that its admission policy rejects them. Creating Jobs allows as much.
   - apiGroups: [""]
     resources: [pods]
     verbs: [create]
-  # Patroni's state.
+  # Patroni keeps its cluster state in these objects, and a restore must update it.
   - apiGroups: [""]
     resources: [configmaps, endpoints]
     verbs: [get, create, patch]
-  # The temporary repository host and its key. Whoever may create Jobs can mount any Secret anyway.
+  # A restore can run a temporary pgBackRest repository host, with its key in a Secret. A Job could mount any Secret anyway.
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [get, create, delete]
   - apiGroups: [""]
     resources: [services, secrets]
     verbs: [get, create, delete]
-# The policy that keeps other pods off the claims.
+# The worker creates an admission policy that stops other pods from mounting the target's PVCs during an operation.
 cluster:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]

@@ -1,20 +1,20 @@
-# What a registry target needs beyond common.yaml.
+# Permissions that a registry target needs in addition to common.yaml.
 namespaced:
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [get]
-  # The admission, and the gates' acknowledgements.
+  # The worker sets the mode of the gates (the registry's proxy sidecars) in a ConfigMap, and they acknowledge it in a Lease.
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [watch]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, watch, create, update]
-  # Read only where the registry's settings come from one. Whoever may create Jobs can mount them anyway.
+  # The worker reads a Secret only if the registry's settings come from it. A Job could mount any Secret anyway.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get]
-# Images in use. Without these, no manifest or tag is collected.
+# The worker lists workloads to find the images in use. Without these rules, a collection removes no manifest or tag.
 cluster:
   - apiGroups: [""]
     resources: [pods]

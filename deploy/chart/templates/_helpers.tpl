@@ -4,7 +4,7 @@ app.kubernetes.io/instance: {{ .root.Release.Name }}
 app.kubernetes.io/component: {{ .component }}
 {{- end }}
 
-{{/* What the restricted level of Pod Security asks of a pod, and of its containers. */}}
+{{/* The next two templates hold the pod and container settings that the restricted Pod Security level requires. */}}
 {{- define "drydock.pod" -}}
 enableServiceLinks: false
 securityContext:
@@ -52,7 +52,7 @@ spec:
 {{- toYaml $config }}
 {{- end }}
 
-{{/* The worker's container, which the hooks share. They give the arguments. */}}
+{{/* The container of the worker and of the uninstall hook. Each of them adds its own args. */}}
 {{- define "drydock.container" -}}
 {{- $temporal := .Values.temporal -}}
 name: drydock

@@ -1,4 +1,4 @@
-{{- /* The namespaces in which each file of rbac/ is granted. */}}
+{{- /* $grants maps each file of rbac/ to the namespaces in which its rules are granted. */}}
 {{- $grants := dict }}
 {{- range $name, $target := .Values.targets }}
 {{- range $kind, $settings := omit $target "owner" "schedules" }}
@@ -11,7 +11,7 @@
 {{- end }}
 {{- end }}
 {{- end }}
-{{- /* A removed target keeps its rules until the next upgrade, to end its operation and release its pods. */}}
+{{- /* A removed target keeps its rules until the next upgrade, so that the worker can end its operation and remove its finalizers. */}}
 {{- $before := lookup "v1" "ConfigMap" .Release.Namespace .Release.Name | dig "data" "worker.yaml" "{}" | fromYaml }}
 {{- range $before.targets }}
 {{- range $kind, $settings := omit . "owner" "schedules" }}
@@ -22,7 +22,7 @@
 {{- end }}
 {{- end }}
 {{- end }}
-{{- /* The worker never deletes in its own namespace or the system's, so it gets no permission there. */}}
+{{- /* The worker never deletes applications in its own namespace or in system namespaces, so it gets no permission there. */}}
 {{- range .Values.apps.namespaces }}
 {{- if not (or (eq . $.Release.Namespace) (regexMatch "^(kube-|openshift(-|$))" .)) }}
 {{- $_ := set $grants "apps" (append (get $grants "apps" | default list) . | uniq) }}
@@ -68,7 +68,7 @@ subjects: {{ $subjects }}
 {{- end }}
 {{- end }}
 ---
-# For the uninstall hook, which stops the workers.
+# The uninstall hook needs this Role to scale the workers to zero.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: {{ .Release.Name }}}

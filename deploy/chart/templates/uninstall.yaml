@@ -1,5 +1,5 @@
-# Ends every operation, so that no admission stays closed and no finalizer or policy is left. If one
-# needs a person, this fails and the release stays installed.
+# This hook ends every operation, so that no writers stay paused and no finalizer or admission policy is left behind.
+# If an operation needs a person's decision, the hook fails and the release stays installed.
 apiVersion: batch/v1
 kind: Job
 metadata:

@@ -15,13 +15,13 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// Housekeeping collects a registry, and returns the number of manifests that went.
+// Housekeeping collects a registry's garbage, and returns the number of manifests that were removed.
 func Housekeeping(ctx workflow.Context, target string) (int64, error) {
 	ctx = workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
 		TaskQueue: api.DefaultTaskQueue,
-		// An operation's ID is used once.
+		// Drydock runs each operation ID only once, so every run of this workflow needs a new one.
 		WorkflowID: "housekeeping-" + workflow.GetInfo(ctx).WorkflowExecution.RunID,
-		// The default would terminate the child, which then could not restore admission itself.
+		// The default policy terminates the child, which then could not resume the writers that it paused.
 		ParentClosePolicy:   enumspb.PARENT_CLOSE_POLICY_REQUEST_CANCEL,
 		WaitForCancellation: true,
 	})

@@ -34,7 +34,7 @@ func collect(ctx context.Context, target string, window time.Duration) error {
 	defer temporal.Close()
 	drydock := starter.New(temporal, starter.Options{Requester: "maintenance-service"})
 
-	// With an ID of your own in place of "", calling Start again is harmless.
+	// Pass an ID of your own instead of "" to make Start safe to retry: a repeat then starts nothing new.
 	id, err := drydock.Start(ctx, "", api.RegistryGCRequest{Target: target})
 	if err != nil {
 		return err

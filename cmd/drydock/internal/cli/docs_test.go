@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// eachInDocs calls check with the groups of each match in the manual.
+// eachInDocs searches the manual's Markdown pages for a pattern, and calls check with the submatches of each match.
 func eachInDocs(t *testing.T, pattern string, check func(page string, groups []string)) {
 	var pages []string
 	for _, glob := range []string{"../../../../*.md", "../../../../docs/*.md", "../../../../examples/*/*.md"} {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -34,10 +35,8 @@ func doctorCommand(s *session) *cobra.Command {
 					}
 				}
 			})
-			for _, f := range report.Findings {
-				if f.Problem != "" {
-					return cmp.Or[error](err, exitStatus(1))
-				}
+			if err == nil && slices.ContainsFunc(report.Findings, func(f api.Finding) bool { return f.Problem != "" }) {
+				return exitStatus(1)
 			}
 			return err
 		},
@@ -47,7 +46,7 @@ func doctorCommand(s *session) *cobra.Command {
 func (s *session) diagnose(ctx context.Context) []api.Finding {
 	c, err := s.client(ctx)
 	if err != nil {
-		return []api.Finding{{Check: "temporal", Problem: err.Error(), Remedy: "for the chart's own Temporal, run: kubectl port-forward -n drydock svc/drydock-temporal 7233"}}
+		return []api.Finding{{Check: "temporal", Problem: err.Error(), Remedy: "if you use the Temporal that the Helm chart installs, run: kubectl port-forward -n drydock svc/drydock-temporal 7233"}}
 	}
 	findings := []api.Finding{{Check: "temporal"}}
 	var more []api.Finding
@@ -56,7 +55,7 @@ func (s *session) diagnose(ctx context.Context) []api.Finding {
 		more, err = starter.Call[[]api.Finding](ctx, c, api.WorkflowDiagnose)
 	}
 	if err != nil {
-		return append(findings, api.Finding{Check: "worker", Problem: err.Error(), Remedy: "read the worker's log, and check --task-queue and --temporal-namespace"})
+		return append(findings, api.Finding{Check: "worker", Problem: err.Error(), Remedy: "read the worker's log, and check that --task-queue and --temporal-namespace match the worker's settings"})
 	}
 	return append(append(findings, api.Finding{Check: "worker", Detail: strings.Join(workers, ", ")}), more...)
 }
@@ -67,7 +66,7 @@ type targetList struct {
 
 func targetsCommand(s *session) *cobra.Command {
 	return &cobra.Command{
-		Use: "targets", Short: "List the worker's targets, with owner and last result", Args: arguments(),
+		Use: "targets", Short: "List the targets that the worker is configured with, and the last result of each", Args: arguments(),
 		RunE: s.withClient(func(ctx context.Context, c *starter.Client, _ []string) error {
 			targets, err := starter.Call[[]api.Target](ctx, c, api.WorkflowListTargets)
 			if err != nil {

@@ -8,8 +8,8 @@ import (
 
 var executors []func() *cobra.Command
 
-// registerExecutor adds "drydock executor NAME VOLUME", which kube.ExecutorContainer runs. The receipt
-// has the free bytes of VOLUME.
+// registerExecutor adds the hidden command "drydock executor NAME VOLUME", which runs inside the pod of an operation's
+// Job (see kube.ExecutorContainer). VOLUME is the mount path whose free space is reported in the operation's result.
 func registerExecutor[Input any](name string, work func(volume string) executor.Work[Input]) {
 	executors = append(executors, func() *cobra.Command {
 		return &cobra.Command{Use: name + " VOLUME", Args: arguments("VOLUME"), RunE: func(command *cobra.Command, args []string) error {
@@ -19,10 +19,10 @@ func registerExecutor[Input any](name string, work func(volume string) executor.
 }
 
 func executorCommand() *cobra.Command {
-	command := group("executor", "Do the work of a granted Job")
+	command := group("executor", "Do an operation's work inside its Job's pod; only Drydock's own Jobs run this")
 	command.Hidden = true
-	for _, e := range executors {
-		command.AddCommand(e())
+	for _, newCommand := range executors {
+		command.AddCommand(newCommand())
 	}
 	return command
 }

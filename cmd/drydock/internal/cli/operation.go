@@ -13,7 +13,7 @@ import (
 	"github.com/drydock-ops/drydock/starter"
 )
 
-// startFlags are those of every command that starts an operation.
+// startFlags are the flags shared by every command that starts an operation.
 type startFlags struct {
 	id          string
 	detach, yes bool
@@ -22,13 +22,14 @@ type startFlags struct {
 func (f *startFlags) add(command *cobra.Command) {
 	command.Flags().StringVar(&f.id, "id", "", "the operation's ID; repeating a command with the same ID starts nothing new")
 	command.Flags().BoolVar(&f.detach, "detach", false, "print the operation's ID and do not wait")
-	command.Flags().BoolVarP(&f.yes, "yes", "y", false, "go ahead without asking")
+	command.Flags().BoolVarP(&f.yes, "yes", "y", false, "do not ask for confirmation")
 }
 
-// reports show the report of each workflow as text.
+// reports maps a workflow's name to the function that prints its report as text.
 var reports = map[string]func(io.Writer, api.RawResult){}
 
-// registerReport says how a workflow's report reads. show is called for any outcome.
+// registerReport sets the function that prints a workflow's report. It is called for every outcome, not only for
+// success.
 func registerReport[Report any](workflow string, show func(io.Writer, api.Result[Report])) {
 	reports[workflow] = func(w io.Writer, raw api.RawResult) {
 		if result, err := api.As[Report](raw); err == nil {
@@ -37,7 +38,8 @@ func registerReport[Report any](workflow string, show func(io.Writer, api.Result
 	}
 }
 
-// operate starts an operation, follows it and prints its result. Its error is the operation's.
+// operate starts an operation, follows it and prints its result. If the operation does not succeed, operate returns the
+// operation's error.
 func (s *session) operate(ctx context.Context, flags startFlags, request api.Request) error {
 	if flags.detach {
 		_, id, err := s.start(ctx, flags.id, request)
@@ -54,8 +56,9 @@ func (s *session) operate(ctx context.Context, flags startFlags, request api.Req
 	return s.conclude(result)
 }
 
-// preview runs the operation that makes a plan, under an ID derived from the real one's, and shows its
-// report on errOut. If it does not succeed, it is the command's result.
+// preview runs the operation that makes a plan, such as a dry run, and prints its report on standard error. If the user
+// chose an ID, the plan's ID is that ID followed by ".plan". If planning does not succeed, its result is printed as the
+// result of the whole command.
 func preview[Report any](ctx context.Context, s *session, flags startFlags, request api.Request) (api.Result[Report], error) {
 	if flags.id != "" {
 		flags.id += ".plan"
@@ -79,12 +82,12 @@ func (s *session) start(ctx context.Context, id string, request api.Request) (*s
 	if err != nil {
 		return nil, "", err
 	}
-	// An interrupt in the middle of a start would leave an operation that nobody was told of.
+	// Ctrl-C must not abort this call: the operation might start anyway, and the user would never learn its ID.
 	id, err = c.Start(context.WithoutCancel(ctx), id, request)
 	return c, id, err
 }
 
-// run starts an operation and follows it. An interrupt cancels it.
+// run starts an operation and follows it to its end. Ctrl-C cancels the operation.
 func (s *session) run(ctx context.Context, id string, request api.Request) (api.RawResult, error) {
 	c, id, err := s.start(ctx, id, request)
 	if err != nil {
@@ -96,7 +99,7 @@ func (s *session) run(ctx context.Context, id string, request api.Request) (api.
 	if ctx.Err() == nil {
 		return result, err
 	}
-	fmt.Fprintln(s.errOut, "\nCanceling. Interrupt again to stop waiting; the operation still restores admission.")
+	fmt.Fprintln(s.errOut, "\nCanceling the operation. Press Ctrl-C again to stop waiting; it will still resume whatever it paused.")
 	ctx = context.WithoutCancel(ctx)
 	if err := c.Cancel(ctx, id); err != nil {
 		return result, err
@@ -111,7 +114,7 @@ func (p *progress) follow(ctx context.Context, c *starter.Client, id string) (ap
 	return result, err
 }
 
-// local does an operation's work in this process, and returns a result of the same shape.
+// local does an operation's work in this process, without Temporal, and returns a result like a workflow's.
 func local[Report any](ctx context.Context, s *session, workflow string, work func(func(api.Progress)) (Report, error)) (api.RawResult, error) {
 	began := time.Now().UTC()
 	status := api.Status{ID: starter.Slug(workflow) + "-" + began.Format("20060102-150405"), Operation: workflow, Step: api.StepDone, StartedAt: began}
@@ -134,7 +137,7 @@ func local[Report any](ctx context.Context, s *session, workflow string, work fu
 	return api.RawResult{Status: status, Report: encoded}, err
 }
 
-// conclude prints a result, and returns the operation's error.
+// conclude prints a result, and returns the operation's error if it did not succeed.
 func (s *session) conclude(result api.RawResult) error {
 	if err := emit(s, result, func(w io.Writer) { showReport(w, result) }); err != nil {
 		return err
@@ -144,7 +147,7 @@ func (s *session) conclude(result api.RawResult) error {
 
 func showReport(w io.Writer, result api.RawResult) {
 	if result.FiguresUnknown {
-		fmt.Fprintln(w, "The executor left no receipt, so what it did is unknown.")
+		fmt.Fprintln(w, "The executor's pod ended without reporting a result, so it is unknown what it changed.")
 		return
 	}
 	if show := reports[result.Operation]; show != nil && result.Outcome != "" {

@@ -33,7 +33,7 @@ func (f *format) Set(value string) error {
 	return nil
 }
 
-// emit writes a command's one answer: the value with -o json, and otherwise whatever text writes.
+// emit prints a command's result: value as JSON with "-o json", and otherwise whatever the text function writes.
 func emit[Value any](s *session, value Value, text func(io.Writer)) error {
 	s.printed = true
 	if s.format != "json" {
@@ -46,7 +46,8 @@ func emit[Value any](s *session, value Value, text func(io.Writer)) error {
 	return encoder.Encode(value)
 }
 
-// fail reports an error, also as the JSON object if the command has printed none.
+// fail prints an error and returns its exit status. With "-o json" it also prints the error as a JSON object, unless
+// the command has already printed one.
 func (s *session) fail(err *api.Error) int {
 	if !s.printed {
 		_ = emit(s, api.Status{Outcome: err.Cause.Outcome(), Cause: err.Cause, Message: err.Message}, func(io.Writer) {})
@@ -55,18 +56,18 @@ func (s *session) fail(err *api.Error) int {
 	return err.Cause.ExitStatus()
 }
 
-// confirm asks whether to go ahead with the plan that the caller has just shown on errOut.
+// confirm asks the user whether to carry out the plan that the caller has just printed. It returns nil for yes.
 func (s *session) confirm(ctx context.Context, yes bool, question string) error {
 	if yes {
 		return nil
 	}
 	if !isTerminal(s.in) {
-		return api.Refused("nothing was changed: there is no terminal to ask on; pass --yes to go ahead")
+		return api.Refused("nothing was changed: this command needs confirmation, and standard input is not a terminal; add --yes to confirm")
 	}
 	fmt.Fprintf(s.errOut, "%s [y/N] ", question)
 	answers := make(chan string, 1)
 	go func() {
-		line, _ := bufio.NewReader(s.in).ReadString('\n') // no answer is a no
+		line, _ := bufio.NewReader(s.in).ReadString('\n') // a read error counts as "no"
 		answers <- strings.ToLower(strings.TrimSpace(line))
 	}()
 	select {
@@ -77,7 +78,7 @@ func (s *session) confirm(ctx context.Context, yes bool, question string) error 
 	case <-ctx.Done():
 		fmt.Fprintln(s.errOut)
 	}
-	return api.Refused("nothing was changed")
+	return api.Refused("nothing was changed, because the plan was not confirmed")
 }
 
 func isTerminal[Stream any](stream Stream) bool {
@@ -85,7 +86,8 @@ func isTerminal[Stream any](stream Stream) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-// printable keeps names from a store or a cluster from driving the terminal.
+// printable replaces control characters, so that a name read from a registry or a cluster cannot send escape sequences
+// to the user's terminal.
 type printable struct{ io.Writer }
 
 func (p printable) Write(text []byte) (int, error) {
@@ -109,7 +111,7 @@ func table(w io.Writer, header []string, rows [][]string) {
 		}
 		fmt.Fprintln(aligned, strings.Join(cells, "\t"))
 	}
-	_ = aligned.Flush() // a closed output has nobody left to tell
+	_ = aligned.Flush() // if the output is closed, there is nowhere to report the error
 }
 
 func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }

@@ -11,8 +11,8 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// progress shows an operation on standard error: a line for each step, and below them a bar on a
-// terminal, or else a line now and then.
+// progress shows a running operation on standard error, with one line for each step. On a terminal it draws a progress
+// bar below those lines. Elsewhere it prints the progress at most once every five seconds.
 type progress struct {
 	s        *session
 	steps    int
@@ -21,24 +21,25 @@ type progress struct {
 	drawn    bool
 }
 
+// stepTitles must be true of every run, including a dry run or an online collection, which pause nothing.
 var stepTitles = map[api.Step]string{
-	api.StepStart:          "validating the request and taking the target",
-	api.StepDrain:          "closing admission and certifying writers",
-	api.StepSubmit:         "creating the suspended Job",
-	api.StepVerify:         "comparing with the live source",
-	api.StepGrant:          "granting",
-	api.StepAwait:          "waiting for the work to end",
-	api.StepRestore:        "putting back whatever was paused",
-	api.StepNeedsAttention: "waiting for a person",
+	api.StepStart:          "checking the request and reserving the target",
+	api.StepDrain:          "inspecting the target, and pausing its writers only if this run needs that",
+	api.StepSubmit:         "creating the Job, suspended",
+	api.StepVerify:         "checking that the Job still matches the target",
+	api.StepGrant:          "allowing the Job's pod to start",
+	api.StepAwait:          "waiting for the work to finish",
+	api.StepRestore:        "cleaning up, and resuming anything that was paused",
+	api.StepNeedsAttention: "waiting for a person to decide",
 
-	api.StepMemberJudge:   "reaching the verdict",
-	api.StepMemberMove:    "emptying the member",
-	api.StepMemberRelease: "letting the member go",
-	api.StepMemberForget:  "waiting for it to stop",
+	api.StepMemberJudge:   "deciding whether the member can leave safely",
+	api.StepMemberMove:    "moving the member's data to the other members",
+	api.StepMemberRelease: "allowing the member's pod to stop",
+	api.StepMemberForget:  "waiting for the member to stop",
 
-	api.PostgresStepCheck:    "checking the backups and the room",
-	api.PostgresStepStop:     "stopping the executor",
-	api.PostgresStepStandbys: "emptying the standbys",
+	api.PostgresStepCheck:    "checking the backups and the free disk space",
+	api.PostgresStepStop:     "stopping the pod that ran the restore",
+	api.PostgresStepStandbys: "emptying the standbys' data directories",
 	api.PostgresStepMembers:  "waiting for the members to serve the restored data",
 	api.PostgresStepDiscard:  "removing the old data",
 }

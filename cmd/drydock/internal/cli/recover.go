@@ -18,17 +18,17 @@ func init() { register(recoverCommand) }
 func recoverCommand(s *session) *cobra.Command {
 	var target, namespace, reason string
 	command := &cobra.Command{
-		Use: "recover [--direct TARGET]", Short: "End the operations that have lost their workflow", Args: arguments(),
-		Long: "End the operations that have lost their workflow, as a Schedule does every minute.\n\n" +
-			"With --direct it needs only a kubeconfig: it stops the target's executor, waits for proof that it\n" +
-			"has ended, and reopens admission. The workflow accepts that when it runs again.",
+		Use: "recover [--direct TARGET]", Short: "End operations whose Temporal workflow was terminated or lost", Args: arguments(),
+		Long: "End operations whose Temporal workflow was terminated or lost. Workers also do this every minute.\n\n" +
+			"With --direct, the command needs only a kubeconfig. It stops the pod of the target's Job, waits until the kubelet\n" +
+			"reports that the pod has ended, and lets writers resume. The workflow records the outcome when it next runs.",
 		RunE: func(command *cobra.Command, _ []string) error {
 			ctx := command.Context()
 			if command.Flags().Changed("direct") {
 				return s.recoverDirectly(ctx, namespace, target, reason)
 			}
 			if namespace != "" || reason != "" {
-				return api.BadInput("--namespace and --assume-stopped go with --direct")
+				return api.BadInput("--namespace and --assume-stopped only go with --direct; add --direct TARGET, or leave them out")
 			}
 			c, err := s.client(ctx)
 			if err != nil {
@@ -42,8 +42,8 @@ func recoverCommand(s *session) *cobra.Command {
 		},
 	}
 	command.Flags().StringVar(&target, "direct", "", "end this `TARGET`'s operations without Temporal or the ledger")
-	command.Flags().StringVarP(&namespace, "namespace", "n", "", "the target's namespace (default: look in all)")
-	command.Flags().StringVar(&reason, "assume-stopped", "", "reopen without proof, and despite the objections that were last shown, for this `REASON`")
+	command.Flags().StringVarP(&namespace, "namespace", "n", "", "the target's namespace (default: search all namespaces)")
+	command.Flags().StringVar(&reason, "assume-stopped", "", "let writers resume without proof that the Job's pod has stopped, and despite the objections last shown; `REASON` says how you made sure")
 	return command
 }
 
@@ -65,7 +65,7 @@ func (s *session) recoverDirectly(ctx context.Context, namespace, target, reason
 	}
 	env, found := activities.Env{Cluster: cluster}, api.Recovery{Operations: []api.Status{}, Warnings: []api.Warning{}}
 	for _, anchor := range anchors {
-		// Two installations may each have a target of this name, and only one of them be in trouble.
+		// Two installations of Drydock may each have a target of this name, and only one of them may need recovery.
 		if other := anchors[0].Scope().Namespace; other != anchor.Scope().Namespace {
 			return api.BadInput("target %s has operations in namespaces %s and %s; choose one with --namespace", target, other, anchor.Scope().Namespace)
 		}
@@ -76,12 +76,12 @@ func (s *session) recoverDirectly(ctx context.Context, namespace, target, reason
 		switch err := activities.EndDirectly(ctx, env, worker.Kinds(env), anchor.Scope(), resolution); {
 		case api.CauseOf(err) == api.CauseNeedsAttention:
 			status.Step, status.Attention = api.StepNeedsAttention, &api.Attention{
-				Reason: err.Error(), Remedy: `once you have made sure that reopening is safe, run this again with --assume-stopped "REASON"`,
+				Reason: err.Error(), Remedy: `once you have made sure that writers can safely resume, run this command again with --assume-stopped "REASON"`,
 			}
 		case err != nil:
 			return err
 		default:
-			status.Waiting = "admission is back; the workflow records the outcome when it runs again"
+			status.Waiting = "writers may write again; the workflow will record the outcome when it next runs"
 		}
 		found.Operations = append(found.Operations, status)
 	}

@@ -1,4 +1,4 @@
-// Package cli holds the commands. Each file registers its own in its init.
+// Package cli implements the commands of the drydock program. Each file registers its commands in an init function.
 package cli
 
 import (
@@ -21,7 +21,7 @@ var commands []func(*session) *cobra.Command
 // register adds a top-level command.
 func register(command func(*session) *cobra.Command) { commands = append(commands, command) }
 
-// exitStatus ends the program with this status and no message.
+// exitStatus is an error that makes the program exit with this status, without printing a message.
 type exitStatus int
 
 func (e exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
@@ -30,7 +30,7 @@ func (e exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(e)
 func Main(args []string, in io.Reader, out, errOut io.Writer) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	// The first signal asks the command to wind down. A second has its usual effect.
+	// The first signal cancels ctx, so that the command can stop cleanly. A second signal kills the process.
 	context.AfterFunc(ctx, stop)
 
 	s := newSession(in, out, errOut)
@@ -59,12 +59,12 @@ func (s *session) root() *cobra.Command {
 	root.SetErr(s.rawErr)
 
 	flags := root.PersistentFlags()
-	flags.VarP(&s.format, "output", "o", "text, or json for one object on standard output")
+	flags.VarP(&s.format, "output", "o", "output format: text, or json to print one JSON object on standard output")
 	flags.StringVar(&s.address, "address", "", "Temporal's host:port (default $TEMPORAL_ADDRESS, or localhost:7233)")
 	flags.StringVar(&s.namespace, "temporal-namespace", "", "Temporal's namespace (default $TEMPORAL_NAMESPACE, or default)")
-	flags.StringVar(&s.taskQueue, "task-queue", cmp.Or(os.Getenv("DRYDOCK_TASK_QUEUE"), api.DefaultTaskQueue), "where the workers listen; also $DRYDOCK_TASK_QUEUE")
-	flags.StringVar(&s.kubeconfig, "kubeconfig", "", "for commands that reach Kubernetes themselves (default $KUBECONFIG)")
-	flags.StringVar(&s.context, "context", "", "the kubeconfig's context")
+	flags.StringVar(&s.taskQueue, "task-queue", cmp.Or(os.Getenv("DRYDOCK_TASK_QUEUE"), api.DefaultTaskQueue), "the Temporal task queue that the workers poll; also set by $DRYDOCK_TASK_QUEUE")
+	flags.StringVar(&s.kubeconfig, "kubeconfig", "", "the kubeconfig file, for commands that call Kubernetes directly (default $KUBECONFIG)")
+	flags.StringVar(&s.context, "context", "", "the kubeconfig context to use")
 	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
 
 	for _, command := range commands {
@@ -75,7 +75,8 @@ func (s *session) root() *cobra.Command {
 	return root
 }
 
-// markRunning tells the errors of a command's work from those of its arguments, which cobra reports alike.
+// markRunning makes every command set s.running when its work begins. Cobra returns usage errors and a command's own
+// errors in the same way, and Main uses that flag to tell them apart.
 func (s *session) markRunning(command *cobra.Command) {
 	if run := command.RunE; run != nil && !command.HasSubCommands() {
 		command.RunE = func(command *cobra.Command, args []string) error {
@@ -88,7 +89,7 @@ func (s *session) markRunning(command *cobra.Command) {
 	}
 }
 
-// group is a command that only holds others. Unlike cobra's own, it fails on a misspelt one.
+// group returns a command that only holds subcommands. Unlike cobra's default, it fails if the subcommand is misspelt.
 func group(name, short string, children ...*cobra.Command) *cobra.Command {
 	command := &cobra.Command{
 		Use: name, Short: short, Args: cobra.ArbitraryArgs, SuggestionsMinimumDistance: 2,
@@ -106,7 +107,7 @@ func group(name, short string, children ...*cobra.Command) *cobra.Command {
 	return command
 }
 
-// arguments checks that a command got exactly the arguments of these names.
+// arguments checks that a command got exactly one argument for each of the names, which appear in the error.
 func arguments(names ...string) cobra.PositionalArgs {
 	return func(_ *cobra.Command, args []string) error {
 		switch {

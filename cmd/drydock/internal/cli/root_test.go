@@ -52,6 +52,14 @@ func TestShellCompletion(t *testing.T) {
 	require.Contains(t, offered, "schedule")
 }
 
+func TestScheduleOffersTheWorkflowsOfTheCatalog(t *testing.T) {
+	_, offered, _ := runMain("__complete", "schedule", "create", "nightly", "--workflow", "")
+	require.Contains(t, offered, api.WorkflowRegistryGC+"\t")
+	require.NotContains(t, offered, api.WorkflowAppDelete)
+	_, help, _ := runMain("schedule", "create", "--help")
+	require.Contains(t, help, api.WorkflowRegistryUndo+": ")
+}
+
 func TestWithNoTerminalAndNoYesItRefuses(t *testing.T) {
 	s := newSession(strings.NewReader("yes\n"), nil, nil)
 	require.Equal(t, api.CauseRefused, api.CauseOf(s.confirm(t.Context(), false, "Go?")))

@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/starter"
 )
 
@@ -18,17 +20,31 @@ func init() {
 	register(func(s *session) *cobra.Command {
 		return group("schedule", "Run operations on a schedule",
 			scheduleCreateCommand(s), scheduleListCommand(s),
-			scheduleChangeCommand(s, "pause", "Stop a schedule from starting operations", "paused",
-				func(c *starter.Client, ctx context.Context, name string) error {
-					return c.PauseSchedule(ctx, name, true)
-				}),
-			scheduleChangeCommand(s, "resume", "Let a paused schedule start operations again", "resumed",
-				func(c *starter.Client, ctx context.Context, name string) error {
-					return c.PauseSchedule(ctx, name, false)
-				}),
-			scheduleChangeCommand(s, "delete", "Delete a schedule; a running operation goes on", "deleted", (*starter.Client).DeleteSchedule),
+			scheduleChangeCommand(s, "pause", "Stop a schedule from starting operations", "paused", setPaused(true)),
+			scheduleChangeCommand(s, "resume", "Let a paused schedule start operations again", "resumed", setPaused(false)),
+			scheduleChangeCommand(s, "delete", "Delete a schedule; an operation that it has already started keeps running", "deleted", (*starter.Client).DeleteSchedule),
 		)
 	})
+}
+
+// scheduleChange applies one change to the schedule of the given name.
+type scheduleChange func(c *starter.Client, ctx context.Context, name string) error
+
+func setPaused(paused bool) scheduleChange {
+	return func(c *starter.Client, ctx context.Context, name string) error {
+		return c.PauseSchedule(ctx, name, paused)
+	}
+}
+
+// schedulable returns the operations that a schedule can run, each as its workflow's name, a tab and its help.
+// Applications are left out, because a schedule needs a target from the worker's configuration.
+func schedulable() (workflows []string) {
+	for _, entry := range catalog.All() {
+		if entry.Kind != "app" {
+			workflows = append(workflows, entry.Workflow+"\t"+entry.Help)
+		}
+	}
+	return workflows
 }
 
 func scheduleCreateCommand(s *session) *cobra.Command {
@@ -36,7 +52,8 @@ func scheduleCreateCommand(s *session) *cobra.Command {
 	var target, request string
 	command := &cobra.Command{
 		Use: "create NAME --cron SPEC --workflow WORKFLOW --target TARGET", Short: "Create a schedule", Args: arguments("NAME"),
-		Long:    "Create a schedule. Its operations ask nobody, and never overlap.",
+		Long: "Create a schedule. Its operations run without asking for confirmation, and a run is skipped while the\n" +
+			"previous one is still going.\n\nWorkflows:\n  " + strings.ReplaceAll(strings.Join(schedulable(), "\n  "), "\t", ": "),
 		Example: `  drydock schedule create nightly --cron "0 3 * * *" --time-zone Europe/Berlin --workflow RegistryGC --target demo --request '{"minAge": "2h"}'`,
 		RunE: s.withClient(func(ctx context.Context, c *starter.Client, args []string) (err error) {
 			schedule.Name = args[0]
@@ -53,16 +70,17 @@ func scheduleCreateCommand(s *session) *cobra.Command {
 	flags.StringVar(&schedule.Cron, "cron", "", `when to run, such as "0 3 * * *" or @daily`)
 	flags.StringVar(&schedule.TimeZone, "time-zone", "UTC", "the cron expression's time zone")
 	flags.Var(&schedule.CatchUp, "catch-up", "how late a run may still start after an outage; 10m if not given")
-	flags.StringVar(&schedule.Workflow, "workflow", "", "the operation's workflow, such as RegistryGC")
-	flags.StringVar(&target, "target", "", "the target")
-	flags.StringVar(&request, "request", "", "the rest of the workflow's request, as JSON")
+	flags.StringVar(&schedule.Workflow, "workflow", "", "the operation to run, from the list above")
+	flags.StringVar(&target, "target", "", "the name of the target, as listed by \"drydock targets\"")
+	flags.StringVar(&request, "request", "", "the operation's options, as a JSON object without the target")
+	_ = command.RegisterFlagCompletionFunc("workflow", cobra.FixedCompletions(schedulable(), cobra.ShellCompDirectiveNoFileComp))
 	for _, name := range []string{"cron", "workflow", "target"} {
 		_ = command.MarkFlagRequired(name)
 	}
 	return command
 }
 
-func scheduleChangeCommand(s *session, verb, short, done string, change func(*starter.Client, context.Context, string) error) *cobra.Command {
+func scheduleChangeCommand(s *session, verb, short, done string, change scheduleChange) *cobra.Command {
 	return &cobra.Command{
 		Use: verb + " NAME", Short: short, Args: arguments("NAME"),
 		RunE: s.withClient(func(ctx context.Context, c *starter.Client, args []string) error {

@@ -25,7 +25,7 @@ import (
 // session is one run of the program: its streams, its global flags and its connections.
 type session struct {
 	in io.Reader
-	// out and errOut are for text, and make control characters in it harmless.
+	// out and errOut replace control characters, and are for text. rawOut and rawErr pass everything through.
 	out, errOut    io.Writer
 	rawOut, rawErr io.Writer
 
@@ -47,7 +47,7 @@ func (s *session) close() {
 	}
 }
 
-// logger is for the commands that serve. It also takes client-go's log.
+// logger returns the logger of long-running commands, such as the worker. It also redirects client-go's log to it.
 func (s *session) logger() zerolog.Logger {
 	level, err := zerolog.ParseLevel(os.Getenv("DRYDOCK_LOG_LEVEL"))
 	if err != nil || level == zerolog.NoLevel {
@@ -62,7 +62,8 @@ func (s *session) logger() zerolog.Logger {
 	return log
 }
 
-// temporalOptions follow the temporal CLI: its profiles and TEMPORAL_ variables, and then our flags.
+// temporalOptions reads the connection settings as the temporal CLI does, from its profiles and the TEMPORAL_*
+// variables. Drydock's own flags override them.
 func (s *session) temporalOptions(log zerolog.Logger) (client.Options, error) {
 	options, err := envconfig.LoadDefaultClientOptions()
 	if err != nil {
@@ -84,13 +85,13 @@ func (s *session) client(ctx context.Context) (*starter.Client, error) {
 		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 		defer cancel()
 		if s.temporal, err = client.DialContext(ctx, options); err != nil {
-			return nil, fmt.Errorf("cannot reach Temporal at %s; check that it runs, or set TEMPORAL_ADDRESS or --address: %w", options.HostPort, err)
+			return nil, fmt.Errorf("cannot reach Temporal at %s; check that it is running, or set TEMPORAL_ADDRESS or --address: %w", options.HostPort, err)
 		}
 	}
 	return starter.New(s.temporal, starter.Options{TaskQueue: s.taskQueue, Requester: requester()}), nil
 }
 
-// cluster is for the few commands that reach Kubernetes without a worker.
+// cluster connects to Kubernetes, for the few commands that call it directly instead of through a worker.
 func (s *session) cluster() (*kube.Cluster, error) { return kube.Connect(s.kubeconfig, s.context) }
 
 func requester() string {
@@ -107,7 +108,7 @@ func requester() string {
 	return name
 }
 
-// withClient adapts a command that needs Temporal.
+// withClient turns a function that needs a Temporal connection into a cobra RunE function.
 func (s *session) withClient(run func(ctx context.Context, c *starter.Client, args []string) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
 		c, err := s.client(command.Context())

@@ -33,9 +33,9 @@ func listCommand(s *session) *cobra.Command {
 			return emit(s, operationList{operations}, func(w io.Writer) { showOperations(w, operations) })
 		}),
 	}
-	command.Flags().StringVar(&request.Target, "target", "", "only this target's")
-	command.Flags().BoolVar(&request.Running, "running", false, "only those that have not ended")
-	command.Flags().IntVar(&limit, "limit", 20, "the most to list")
+	command.Flags().StringVar(&request.Target, "target", "", "list only the operations on this target")
+	command.Flags().BoolVar(&request.Running, "running", false, "list only the operations that have not ended")
+	command.Flags().IntVar(&limit, "limit", 20, "the maximum number of operations to list")
 	return command
 }
 
@@ -54,7 +54,7 @@ func list(ctx context.Context, c *starter.Client, request api.ListRequest, limit
 		operations, request.After = append(operations, page.Items...), page.Next
 	}
 	for i, op := range operations {
-		// Only its workflow knows the step of a running operation.
+		// The ledger (Drydock's database) does not store the step of a running operation, so ask its workflow.
 		if op.Outcome == "" {
 			if live, err := c.Status(ctx, op.ID); err == nil {
 				operations[i] = live.Status
@@ -75,8 +75,8 @@ func showOperations(w io.Writer, operations []api.Status) {
 func statusCommand(s *session) *cobra.Command {
 	var wait bool
 	command := &cobra.Command{
-		Use: "status ID", Short: "Show where an operation stands, or its result", Args: arguments("ID"),
-		Long: "Show where an operation stands, or its result.\n\nThe exit status is 0 whatever the outcome, unless --wait is given.",
+		Use: "status ID", Short: "Show an operation's progress, or its result if it has ended", Args: arguments("ID"),
+		Long: "Show an operation's progress, or its result if it has ended.\n\nThe exit status is 0 whatever the outcome, unless --wait is given.",
 		RunE: s.withClient(func(ctx context.Context, c *starter.Client, args []string) error {
 			if wait {
 				result, err := (&progress{s: s}).follow(ctx, c, args[0])
@@ -92,7 +92,7 @@ func statusCommand(s *session) *cobra.Command {
 			return emit(s, result, func(w io.Writer) { showStatus(w, result) })
 		}),
 	}
-	command.Flags().BoolVar(&wait, "wait", false, "follow the operation, and exit with its status")
+	command.Flags().BoolVar(&wait, "wait", false, "wait for the operation to end, and exit with its exit status")
 	return command
 }
 

@@ -11,7 +11,7 @@ import (
 
 func init() { register(versionCommand) }
 
-// version is what Go stamped: a tag, or the commit's date and hash.
+// version returns the version that the Go toolchain recorded in the binary: a tag, or the commit's date and hash.
 func version() string {
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version

@@ -21,7 +21,7 @@ func init() {
 func workerCommand(s *session) *cobra.Command {
 	var path string
 	command := &cobra.Command{
-		Use: "worker --config FILE", Short: "Carry out operations on the configured targets", Args: arguments(),
+		Use: "worker --config FILE", Short: "Run the Temporal worker that carries out operations on the configured targets", Args: arguments(),
 		RunE: func(command *cobra.Command, _ []string) error {
 			config, err := worker.LoadConfig(path)
 			if err != nil {
@@ -47,7 +47,7 @@ func workerCommand(s *session) *cobra.Command {
 
 func uninstallCommand(s *session) *cobra.Command {
 	return &cobra.Command{
-		Use: "uninstall FILE DEPLOYMENT", Short: "End all operations; the chart's hook runs this", Hidden: true, Args: arguments("FILE", "DEPLOYMENT"),
+		Use: "uninstall FILE DEPLOYMENT", Short: "End all operations; the Helm chart's pre-delete hook runs this", Hidden: true, Args: arguments("FILE", "DEPLOYMENT"),
 		RunE: func(command *cobra.Command, args []string) error {
 			config, err := worker.LoadConfig(args[0])
 			if err != nil {
@@ -56,7 +56,7 @@ func uninstallCommand(s *session) *cobra.Command {
 			log := s.logger()
 			c, err := s.client(command.Context())
 			if err != nil {
-				log.Warn().Err(err).Msg("going on without Temporal")
+				log.Warn().Err(err).Msg("Temporal is unreachable, so the uninstall continues without it")
 			}
 			return worker.Uninstall(log.WithContext(command.Context()), config, c, args[1])
 		},
@@ -65,7 +65,7 @@ func uninstallCommand(s *session) *cobra.Command {
 
 func configCheckCommand(s *session) *cobra.Command {
 	return &cobra.Command{
-		Use: "check FILE", Short: "Read a configuration file as a worker would, and connect to nothing", Args: arguments("FILE"),
+		Use: "check FILE", Short: "Validate a worker's configuration file, without connecting to anything", Args: arguments("FILE"),
 		RunE: func(_ *cobra.Command, args []string) error {
 			config, err := worker.LoadConfig(args[0])
 			if err != nil {
