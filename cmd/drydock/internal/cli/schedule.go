@@ -40,7 +40,7 @@ func setPaused(paused bool) scheduleChange {
 // Applications are left out, because a schedule needs a target from the worker's configuration.
 func schedulable() (workflows []string) {
 	for _, entry := range catalog.All() {
-		if entry.Kind != "app" {
+		if entry.Kind != "apps" {
 			workflows = append(workflows, entry.Workflow+"\t"+entry.Help)
 		}
 	}
