@@ -62,7 +62,7 @@ func (s *session) confirm(ctx context.Context, yes bool, question string) error 
 		return nil
 	}
 	if !isTerminal(s.in) {
-		return api.Refused("nothing was changed: this command needs confirmation, and standard input is not a terminal; add --yes to confirm")
+		return api.Refused("nothing was changed: this command needs confirmation, and standard input is not a terminal; pass --yes to confirm")
 	}
 	fmt.Fprintf(s.errOut, "%s [y/N] ", question)
 	answers := make(chan string, 1)
