@@ -8,23 +8,25 @@ import (
 	"unicode/utf8"
 )
 
-// The workflows of a cache target. CacheNode is the child that the other two start for each node.
+// These are the workflows of a cache target. CacheNode is the child workflow that the other two start for each node.
 const (
 	WorkflowCacheScan  = "CacheScan"
 	WorkflowCacheClean = "CacheClean"
 	WorkflowCacheNode  = "CacheNode"
 )
 
-// Limits of one operation on a cache target.
+// These limit one operation on a cache target.
 const (
-	// MaxCacheNodes keeps the parent workflow within Temporal's limits on a history.
+	// MaxCacheNodes keeps the parent workflow within Temporal's limits on the size of a history.
 	MaxCacheNodes = 3000
-	// MaxCacheEntries, for each node, keeps a list within a pod's log and a ConfigMap.
+	// MaxCacheEntries is the limit for each node. It keeps a list of entries small enough for a pod's log and for a
+	// ConfigMap.
 	MaxCacheEntries = 10_000
 )
 
-// CacheScanRequest measures a cache on every node that has a builder. Its report is a CacheReport, and
-// its long list holds a CacheEntry for each entry, largest first. Its ID names the saved scan.
+// CacheScanRequest measures a cache on every node that has a builder pod. Its report is a CacheReport, and the workflow
+// ListItems returns a CacheEntry for each entry, largest first. A later clean can refer to the scan by its operation
+// ID.
 type CacheScanRequest struct {
 	Target string `json:"target"`
 	// Nodes, if set, are the only ones to visit.
@@ -45,7 +47,8 @@ func (r CacheScanRequest) Validate() error {
 	return ValidateTarget(r.Target)
 }
 
-// CacheRule chooses entries. With both parts, only unused entries go, and only until there is room.
+// CacheRule chooses the entries to remove. If both fields are set, only unused entries are removed, and only until
+// enough space is free.
 type CacheRule struct {
 	// UnusedFor chooses the entries that were last used longer ago than this.
 	UnusedFor *Duration `json:"unusedFor,omitempty"`
@@ -53,8 +56,8 @@ type CacheRule struct {
 	Free CacheSpace `json:"free,omitempty"`
 }
 
-// CacheCleanRequest removes entries. Its report is a CacheReport, and its long list holds a CacheEntry
-// for each entry that went, or would.
+// CacheCleanRequest removes cache entries. Its report is a CacheReport, and the workflow ListItems returns a CacheEntry
+// for each entry that was removed, or that a dry run would remove.
 type CacheCleanRequest struct {
 	Target string `json:"target"`
 	DryRun bool   `json:"dryRun,omitempty"`
@@ -62,10 +65,10 @@ type CacheCleanRequest struct {
 	Nodes []string `json:"nodes,omitempty"`
 	// Scan is the ID of a scan to choose from. Without it, each node is scanned afresh.
 	Scan string `json:"scan,omitempty"`
-	// Entries are names in Scan. On each node either all of them go, or none.
+	// Entries names entries that Scan listed. On each node either all of them are removed, or none.
 	Entries []string `json:"entries,omitempty"`
 	CacheRule
-	// Plan is the ID of a dry run, whose entries go if they have not changed since.
+	// Plan is the ID of a dry run. The entries that it listed are removed if they have not changed since.
 	Plan string `json:"plan,omitempty"`
 }
 
@@ -103,19 +106,19 @@ func (r CacheCleanRequest) validateChoice() error {
 	named, ruled := len(r.Entries) > 0, r.CacheRule != CacheRule{}
 	switch {
 	case r.Plan != "" && (named || ruled || r.Scan != ""):
-		return BadInput("a plan (--plan) has chosen its entries already; give no scan, entries or rule with it")
+		return BadInput("a plan (--plan) has chosen its entries already; leave out --scan, --entry, --unused-for and --free")
 	case named && ruled:
 		return BadInput("either name entries (--entry), or choose them by unusedFor (--unused-for) and free (--free), not both")
 	case named && r.Scan == "":
-		return BadInput(`entries (--entry) need the ID of the scan (--scan) that lists them; "drydock cache scan" makes one`)
+		return BadInput(`entries (--entry) need the ID of the scan (--scan) that lists them; run "drydock cache scan TARGET" to get one`)
 	case !named && !ruled && r.Plan == "":
 		return BadInput("say what to remove: unusedFor (--unused-for 14d), free (--free 20%%), or entries of a scan (--scan ID --entry NAME)")
 	}
 	return nil
 }
 
-// CacheNodeRequest is one node's part of a running scan or clean, from which it takes all else. Its
-// report is a CacheNodeReport.
+// CacheNodeRequest runs one node's share of a scan or a clean. All other settings come from that parent operation,
+// which must be running. Its report is a CacheNodeReport.
 type CacheNodeRequest struct {
 	Target string `json:"target"`
 	Parent string `json:"parent"`
@@ -136,7 +139,8 @@ func (r CacheNodeRequest) Validate() error {
 	return CacheScanRequest{Target: r.Target, Nodes: []string{r.Node}}.Validate()
 }
 
-// CacheNodeID is the ID of an operation's part on one node: PARENT/NODE, shortened if it must be.
+// CacheNodeID returns the ID of an operation's child on one node, which is PARENT/NODE. An ID that would be too long is
+// cut short and ends in a hash.
 func CacheNodeID(parent, node string) string {
 	id := parent + "/" + node
 	if len(id) <= MaxIDLength {
@@ -155,7 +159,7 @@ func validateCacheNodes(names ...string) error {
 	}
 	for _, name := range names {
 		if !cacheNodeName.MatchString(name) {
-			return BadInput("%.80q is not a node's name", name)
+			return BadInput("%.80q is not a valid node name", name)
 		}
 	}
 	return nil
@@ -169,7 +173,7 @@ func ValidateCacheEntry(name string) error {
 	case !utf8.ValidString(name):
 		return BadInput("%.80q is not an entry: its name is not UTF-8", name)
 	case strings.HasPrefix(name, ".drydock") || name == "lost+found":
-		return BadInput("%.80q is not an entry: that name is reserved", name)
+		return BadInput("%.80q is not an entry: lost+found and names that begin with .drydock are reserved", name)
 	}
 	return nil
 }

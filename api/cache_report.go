@@ -2,7 +2,7 @@ package api
 
 import "time"
 
-// CacheSource says where a node's cache is, and which builder said so.
+// CacheSource says where a node's cache is, and from which builder pod's spec that path was read.
 type CacheSource struct {
 	Node     string `json:"node"`
 	NodeUID  string `json:"nodeUID"`
@@ -14,33 +14,33 @@ type CacheSource struct {
 // CacheEntry is one direct child of a cache's root, as a scan found it.
 type CacheEntry struct {
 	Name string `json:"name"`
-	// Bytes is its size on disk. Files counts directories and links too.
+	// Bytes is the entry's size on disk. Files also counts directories and links.
 	Bytes int64 `json:"bytes"`
 	Files int64 `json:"files"`
-	// LastUsed is the latest modification time in its tree, which a claim sets.
+	// LastUsed is the latest modification time of anything in the entry. "drydock claim" updates it.
 	LastUsed    time.Time `json:"lastUsed"`
 	Fingerprint string    `json:"fingerprint"`
-	// Refusal says why it cannot be removed.
+	// Refusal says why the entry cannot be removed. It is empty if it can.
 	Refusal string `json:"refusal,omitempty"`
-	// Source is left out of a single node's list, whose report has it.
+	// Source is empty in the list of a single node's operation, because that operation's report has it.
 	Source CacheSource `json:"source,omitzero"`
 }
 
-// CacheAmount sums entries.
+// CacheAmount is the total size of some entries.
 type CacheAmount struct {
 	Entries int64 `json:"entries"`
 	Files   int64 `json:"files"`
 	Bytes   int64 `json:"bytes"`
 }
 
-// Add counts more.
+// Add adds another amount to this one.
 func (a *CacheAmount) Add(more CacheAmount) {
 	a.Entries += more.Entries
 	a.Files += more.Files
 	a.Bytes += more.Bytes
 }
 
-// Amount is the entry alone.
+// Amount returns the size of this one entry.
 func (e CacheEntry) Amount() CacheAmount {
 	return CacheAmount{Entries: 1, Files: e.Files, Bytes: e.Bytes}
 }
@@ -48,13 +48,14 @@ func (e CacheEntry) Amount() CacheAmount {
 // CacheFigures are what a scan or clean did, on one node or on all.
 type CacheFigures struct {
 	DryRun bool `json:"dryRun"`
-	// Found is what was there to choose from.
+	// Found is the total of the entries that were examined.
 	Found CacheAmount `json:"found"`
-	// Removed is what went, or in a dry run would.
+	// Removed is the total that was removed, or that a dry run would remove.
 	Removed CacheAmount `json:"removed"`
-	// Reprieved counts the chosen entries that stayed. A warning says why.
+	// Reprieved counts the entries that were chosen for removal but kept. A warning gives the reason for each.
 	Reprieved int64 `json:"reprieved"`
-	// Leftovers counts entries that an interrupted clean set aside, and that the next one removes.
+	// Leftovers counts entries that a clean renamed for removal but did not finish removing. The next clean removes
+	// them.
 	Leftovers       int64     `json:"leftovers"`
 	Warnings        []Warning `json:"warnings"`
 	WarningsOmitted int64     `json:"warningsOmitted,omitempty"`
@@ -70,11 +71,11 @@ type CacheNodeReport struct {
 type CacheReport struct {
 	CacheFigures
 	Nodes CacheNodeCounts `json:"nodes"`
-	// Problems are the first of the nodes that did not succeed, those that need attention first.
+	// Problems lists up to 50 of the nodes that did not succeed, beginning with those that need attention.
 	Problems []CacheProblem `json:"problems"`
 }
 
-// CacheNodeCounts counts an operation's nodes by how their parts ended.
+// CacheNodeCounts counts an operation's nodes by how their child operations ended.
 type CacheNodeCounts struct {
 	Total          int `json:"total"`
 	Succeeded      int `json:"succeeded"`
@@ -82,14 +83,15 @@ type CacheNodeCounts struct {
 	Failed         int `json:"failed"`
 	Canceled       int `json:"canceled"`
 	NeedsAttention int `json:"needsAttention"`
-	// FiguresUnknown counts those of them whose executor may have removed more than the report says.
+	// FiguresUnknown counts the nodes whose executor pod ended without a result, and so may have removed more than the
+	// report says. Each is also in one of the counts above.
 	FiguresUnknown int `json:"figuresUnknown"`
 }
 
-// CacheProblem is why one node did not succeed.
+// CacheProblem says why one node did not succeed.
 type CacheProblem struct {
 	Node string `json:"node"`
-	// ID is that of the node's own operation.
+	// ID is the ID of the node's child operation.
 	ID      string `json:"id"`
 	Cause   Cause  `json:"cause"`
 	Message string `json:"message"`

@@ -23,7 +23,7 @@ func TestCacheCleanRequestsThatAreBadInput(t *testing.T) {
 		`"free": "101%"`:                              "out of range",
 		`"free": "0GB"`:                               "out of range",
 		`"unusedFor": "-1d"`:                          "duration",
-		`"free": "1%", "nodes": [""]`:                 "not a node's name",
+		`"free": "1%", "nodes": [""]`:                 "not a valid node name",
 		`"free": "1%", "hostPath": "/srv"`:            "unknown field",
 	} {
 		_, err := Decode[CacheCleanRequest]([]byte(`{"target": "builds", ` + fields + `}`))

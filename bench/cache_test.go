@@ -23,8 +23,9 @@ const (
 	cacheRounds = 1
 )
 
-// BenchmarkCache sets the executor's work beside du and rm -rf, on one entry of small files that are on
-// disk and in the page cache. A removal includes its comparison, and one by rule also its scan.
+// BenchmarkCache compares a scan with du, and a removal with rm -rf. It uses one entry of small files that are both on
+// disk and in the page cache. The time of a removal includes checking the fingerprint, and that of a removal by rule
+// also includes the scan.
 func BenchmarkCache(b *testing.B) {
 	for _, dirs := range []int{2000, 1} {
 		b.Run(fmt.Sprintf("%d directories", dirs), func(b *testing.B) {
@@ -42,7 +43,7 @@ func BenchmarkCache(b *testing.B) {
 				rm.measure(b, exec.CommandContext(b.Context(), "rm", "-rf", filepath.Join(cacheBuild(b, dirs), "entry")).Run)
 
 				root = cacheBuild(b, dirs)
-				time.Sleep(claim.Slack) // until the entry is old enough for any rule
+				time.Sleep(claim.Slack) // No rule removes an entry that is younger than this.
 				ruled.measure(b, cacheRemoval(b, root, cache.Options{Rule: api.CacheRule{UnusedFor: new(api.Duration)}}))
 			}
 			b.Logf("seconds, elapsed and of CPU: scan %.2f, du %.2f; removal %.2f, by rule %.2f, rm -rf %.2f", scan, du, named, ruled, rm)
@@ -55,7 +56,8 @@ func BenchmarkCache(b *testing.B) {
 	}
 }
 
-// cacheCosts are seconds. On a busy machine only those of the CPU compare threads fairly with one process.
+// cacheCosts holds times in seconds. On a busy machine, only CPU time compares our threads fairly with a
+// single-threaded program.
 type cacheCosts struct{ elapsed, cpu []float64 }
 
 func (c *cacheCosts) measure(b *testing.B, work func() error) {

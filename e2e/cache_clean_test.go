@@ -57,7 +57,7 @@ func TestCacheScanIsSavedAndOnlyItsUnchangedEntriesGo(t *testing.T) {
 	w.Drydock("cache", "scan", "builds", "--node", "node-2").Expect(3, "node node-2 has no live builder")
 
 	require.NoError(t, os.WriteFile(w.path("changed", "2"), []byte("new"), 0o644))
-	clean("--entry", "modules", "--entry", "changed").Expect(3, `"changed" stays: it was used or changed after the scan`)
+	clean("--entry", "modules", "--entry", "changed").Expect(3, `"changed" was kept: it was used or changed after the scan`)
 	require.Equal(t, []string{"changed", "link", "modules"}, w.left())
 
 	clean("--entry", "modules", "--entry", "link", "--node", bed.Node).Expect(0, "Removed 2 entries")
@@ -79,10 +79,10 @@ func TestCacheCleanGoesOnBesideBuildersThatClaim(t *testing.T) {
 	w.Apply(w.pod("build", cacheBuilder, w.root, "",
 		`exec drydock claim /cache/busy -- sh -c 'trap "exit 7" TERM; touch /cache/busy/begun; sleep 1d & wait'`))
 	w.Eventually(func() error { _, err := os.Stat(w.path("busy", "begun")); return err })
-	// Now only the lock speaks for it.
+	// With an old modification time, only the builder's lock protects the entry.
 	w.age("busy", 40)
 
-	w.Drydock("cache", "clean", "builds", "--unused-for", "14d", "--id", "ask").Expect(3, "stale", "Would remove 1 entry", "busy: it stays: a builder has claimed it", "pass --yes")
+	w.Drydock("cache", "clean", "builds", "--unused-for", "14d", "--id", "ask").Expect(3, "stale", "Would remove 1 entry", "busy: the entry is kept: a builder has claimed it", "pass --yes")
 	require.Equal(t, []string{"busy", "recent", "stale"}, w.left())
 
 	w.entry("unplanned", 30, "1")
@@ -158,7 +158,7 @@ func TestCacheCleanThatDiesHalfwayLeavesNoHalfEntry(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, rest, 1)
 
-	// The next clean finishes the work, and its result does not depend on the builder.
+	// The next clean finishes the removal, even though the builder pod is deleted once the executor may start.
 	hold := w.Hold(bed.After("Grant"))
 	id = w.Begin(cacheClean)
 	hold.Reached()
@@ -211,7 +211,7 @@ func TestCacheRefusesMountsAndDaemons(t *testing.T) {
 	w.entry("bound", 30, "mount/hidden", "1")
 	w.entry("daemon", 30, "buildkitd.lock", "cache.db")
 	w.entry("stale", 30, "1")
-	// A bind mount of the same disk, made on the node.
+	// A privileged pod bind-mounts another directory of the same disk into an entry, on the node itself.
 	w.Apply(fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: mount}, spec: {restartPolicy: Never, volumes: [{name: disk, hostPath: {path: %q}}], `+
 		`containers: [{name: main, image: %q, command: [mount, --bind, /disk/outside, /disk/cache/bound/mount], securityContext: {privileged: true}, `+
 		`volumeMounts: [{name: disk, mountPath: /disk, mountPropagation: Bidirectional}]}]}}`, w.volume, bed.DrydockImage(t)))
@@ -220,7 +220,7 @@ func TestCacheRefusesMountsAndDaemons(t *testing.T) {
 	require.NoError(t, os.Chtimes(filepath.Dir(precious), long, long))
 	require.NoError(t, os.Chtimes(precious, long, long))
 
-	w.Drydock("cache", "scan", "builds", "--id", "scan").Expect(0, "CANNOT GO", "bound/mount: something is mounted there", "buildctl prune")
+	w.Drydock("cache", "scan", "builds", "--id", "scan").Expect(0, "CANNOT BE REMOVED", "bound/mount: something is mounted there", "buildctl prune")
 	w.Drydock("cache", "clean", "builds", "--yes", "--scan", "scan", "--entry", "bound").Expect(3, "something is mounted there")
 	w.Drydock("cache", "clean", "builds", "--yes", "--unused-for", "14d").Expect(0, "Removed 1 entry")
 	require.Equal(t, []string{"bound", "daemon"}, w.left())

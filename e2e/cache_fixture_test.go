@@ -21,8 +21,8 @@ import (
 	"github.com/drydock-ops/drydock/e2e/bed"
 )
 
-// cacheWorld is a cache on the node with one builder that claims, and a worker. Its targets "builds" and
-// "hasty" differ in how long they wait for writers.
+// cacheWorld is a worker and a cache on the node, with one builder pod that is annotated as using "drydock claim". Its
+// targets "builds" and "hasty" differ in how long they wait for other writers.
 type cacheWorld struct {
 	*bed.Bed
 	volume, root string
@@ -62,7 +62,7 @@ targets:
 	return w
 }
 
-// pod is a pod's manifest, with a directory of the node mounted at /cache.
+// pod returns the manifest of a pod that mounts a directory of the node at /cache.
 func (w *cacheWorld) pod(name, metadata, host, mount, script string, spec ...string) string {
 	return fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: %s, %s}, spec: {%s restartPolicy: Never, terminationGracePeriodSeconds: 5, `+
 		`securityContext: {runAsUser: 1000, runAsGroup: 1000}, volumes: [{name: cache, hostPath: {path: %q}}], `+
@@ -79,7 +79,7 @@ func (w *cacheWorld) replaceBuilder() {
 	w.addBuilder()
 }
 
-// addWriter starts a pod that is no builder, and mounts a directory read-write.
+// addWriter starts a pod that is not a builder, and that mounts a directory of the node read-write.
 func (w *cacheWorld) addWriter(name, host string) {
 	w.Apply(w.pod(name, "labels: {app: "+name+"}", host, "", cacheIdle))
 	w.ReadyPods("app="+name, 1)
@@ -89,7 +89,7 @@ func (w *cacheWorld) path(names ...string) string {
 	return filepath.Join(append([]string{w.root}, names...)...)
 }
 
-// entry makes an entry of the builder's, with these files of 4 KiB, that was last used some days ago.
+// entry creates an entry with these files of 4 KiB each, owned by the builder's user and last used some days ago.
 func (w *cacheWorld) entry(name string, days int, files ...string) {
 	for _, file := range files {
 		require.NoError(w.T, os.MkdirAll(filepath.Dir(w.path(name, file)), 0o755))
@@ -105,7 +105,7 @@ func (w *cacheWorld) age(name string, days int) {
 	}))
 }
 
-// left returns the names in the cache's root, but for the directory of the lock file.
+// left returns the names in the cache's root, except the directory of the lock file.
 func (w *cacheWorld) left() (names []string) {
 	children, err := os.ReadDir(w.root)
 	require.NoError(w.T, err)
@@ -125,7 +125,8 @@ func (w *cacheWorld) executorOf(id string) corev1.Pod {
 	return w.Executor(api.CacheNodeID(id, bed.Node))
 }
 
-// cacheTrap stops an executor inside an entry: the kernel asks the test before it opens one directory.
+// cacheTrap pauses an executor inside an entry. With fanotify, the kernel asks the test before any process may open one
+// chosen directory.
 type cacheTrap struct {
 	w      *cacheWorld
 	events *os.File
@@ -140,7 +141,7 @@ func (w *cacheWorld) trap(dir string) *cacheTrap {
 	return t
 }
 
-// catch lets some openings pass, and returns the process that is held in the next.
+// catch allows the directory to be opened pass times, and returns the process that is paused at the next open.
 func (t *cacheTrap) catch(pass int) (pid int) {
 	t.w.T.Helper()
 	require.NoError(t.w.T, t.events.SetReadDeadline(time.Now().Add(4*time.Minute)))
@@ -155,7 +156,7 @@ func (t *cacheTrap) catch(pass int) (pid int) {
 	}
 }
 
-// remove lets all openings pass.
+// remove ends the trap, and lets a paused process continue.
 func (t *cacheTrap) remove() { _ = t.events.Close() }
 
 // A clean by rule opens each directory to scan it, then to compare it, and then to remove it.

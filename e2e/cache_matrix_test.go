@@ -18,7 +18,7 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// cacheWorlds lets a row find the world that was set up on its bed.
+// cacheWorlds maps each test bed to its cacheWorld, so that a row of the fault matrix can find it.
 var cacheWorlds sync.Map
 
 func cacheOf(t *trial) *cacheWorld {
@@ -63,14 +63,15 @@ func cacheAwaitRevoke(t *trial) {
 	})
 }
 
-// cacheControlRows end the parent's workflow or the node's, before the grant and after the work.
+// cacheControlRows cancel or terminate the parent workflow or the node's child workflow, both before the executor may
+// start and after it has finished.
 func cacheControlRows() (rows []row) {
 	for _, moment := range []bed.Moment{bed.Before("Grant"), bed.Before("Restore")} {
 		done := moment.Activity == "Restore"
 		for _, control := range []struct {
 			name   string
 			strike func(*trial)
-			// whole is set if it strikes the parent.
+			// whole is set if strike acts on the parent workflow.
 			whole bool
 		}{
 			{"cancel", func(t *trial) {
@@ -193,9 +194,9 @@ var cacheRows = []row{
 }
 
 func cacheHasLockFileOpen(pid int) bool {
-	paths, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid)) // the pattern is well formed
+	paths, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid)) // Glob fails only for a malformed pattern.
 	return slices.ContainsFunc(paths, func(path string) bool {
-		file, _ := os.Readlink(path) // it may have been closed
+		file, _ := os.Readlink(path) // The file may have been closed meanwhile.
 		return strings.HasSuffix(file, ".drydock/claims")
 	})
 }

@@ -10,15 +10,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Denied returns what the rules allow and this connection may not do, such as "create jobs". An empty
-// namespace asks about the whole cluster.
+// Denied returns the actions in the RBAC rules that this connection is not allowed to take, such as "create jobs". An
+// empty namespace asks about the whole cluster.
 func (c *Cluster) Denied(ctx context.Context, namespace string, rules []rbacv1.PolicyRule) (denied []string, err error) {
 	for _, rule := range rules {
 		for _, attributes := range expand(rule) {
 			attributes.Namespace = namespace
 			review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &attributes}}
 			if review, err = c.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{}); err != nil {
-				return nil, fmt.Errorf("asking Kubernetes for our permissions: %w", err)
+				return nil, fmt.Errorf("asking Kubernetes which permissions Drydock has: %w", err)
 			}
 			if !review.Status.Allowed {
 				denied = append(denied, strings.TrimSuffix(attributes.Verb+" "+attributes.Resource+"/"+attributes.Subresource, "/"))

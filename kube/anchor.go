@@ -19,8 +19,9 @@ const (
 	anchorKey   = "operation.json"
 )
 
-// Anchor is an operation's record in the cluster: a ConfigMap that owns its Job. It holds enough to end
-// the operation with neither Temporal nor the ledger, and a grant counts only once it is written here.
+// Anchor is an operation's record in the cluster: a ConfigMap that owns its Job. It holds enough to end the operation
+// without Temporal and without the ledger (Drydock's database). The grant, which permits one pod of the Job to start,
+// counts only once that pod's UID is written here.
 type Anchor struct {
 	ID        string          `json:"id"`
 	Workflow  string          `json:"workflow"`
@@ -37,18 +38,18 @@ type Anchor struct {
 	Termination *executor.Termination `json:"termination,omitempty"`
 	Resolution  *api.Resolution       `json:"resolution,omitempty"`
 	Reopened    bool                  `json:"reopened,omitempty"`
-	// Asked names the objections that a person was last shown, as in an api.Attention.
+	// Asked names the objections to letting writers back in that a person was last shown, as in an api.Attention.
 	Asked string `json:"asked,omitempty"`
 
 	config *corev1.ConfigMap
 }
 
-// Scope names the objects of the anchor's operation.
+// Scope identifies the Kubernetes objects of the anchor's operation.
 func (a *Anchor) Scope() Scope {
 	return Scope{ID: a.ID, Target: a.Target, Namespace: a.config.Namespace}
 }
 
-// Owner makes an object go when the anchor does.
+// Owner returns the owner reference that has an object garbage-collected with the anchor.
 func (a *Anchor) Owner() metav1.OwnerReference {
 	return metav1.OwnerReference{APIVersion: "v1", Kind: "ConfigMap", Name: a.config.Name, UID: a.config.UID, Controller: new(true)}
 }
@@ -56,7 +57,9 @@ func (a *Anchor) Owner() metav1.OwnerReference {
 func readAnchor(config *corev1.ConfigMap) (*Anchor, error) {
 	anchor := &Anchor{config: config}
 	if err := json.Unmarshal([]byte(config.Data[anchorKey]), anchor); err != nil || Name(anchor.ID) != config.Name {
-		return nil, api.Failed("ConfigMap %s/%s does not hold its operation's record; delete it", config.Namespace, config.Name)
+		return nil, api.Failed(
+			"ConfigMap %[1]s/%[2]s does not hold its operation's record; delete it with \"kubectl delete configmap -n %[1]s %[2]s\"",
+			config.Namespace, config.Name)
 	}
 	return anchor, nil
 }
@@ -67,7 +70,7 @@ func (a *Anchor) encode() error {
 	return err
 }
 
-// CreateAnchor creates an operation's anchor, or returns the one that it has.
+// CreateAnchor creates an operation's anchor, or returns the existing one.
 func (c *Cluster) CreateAnchor(ctx context.Context, scope Scope, anchor Anchor) (*Anchor, error) {
 	anchor.config = &corev1.ConfigMap{ObjectMeta: scope.Meta(scope.Name())}
 	anchor.config.Labels[labelAnchor] = "true"
@@ -94,7 +97,8 @@ func (c *Cluster) Anchor(ctx context.Context, scope Scope) (*Anchor, error) {
 	return readAnchor(config)
 }
 
-// UpdateAnchor is a compare-and-swap. It returns the anchor as it then is, or nil if there is none.
+// UpdateAnchor applies change to the anchor as a compare-and-swap, and calls it again after a conflict. It returns the
+// updated anchor, or nil if there is none.
 func (c *Cluster) UpdateAnchor(ctx context.Context, scope Scope, change func(*Anchor)) (anchor *Anchor, err error) {
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		if anchor, err = c.Anchor(ctx, scope); anchor == nil {
@@ -113,7 +117,7 @@ func (c *Cluster) UpdateAnchor(ctx context.Context, scope Scope, change func(*An
 	return anchor, nil
 }
 
-// DeleteAnchor deletes an operation's anchor and its input, if they are there.
+// DeleteAnchor deletes an operation's anchor and the ConfigMap with its Job's input, if they exist.
 func (c *Cluster) DeleteAnchor(ctx context.Context, scope Scope) error {
 	for _, name := range []string{scope.inputName(), scope.Name()} {
 		if err := c.CoreV1().ConfigMaps(scope.Namespace).Delete(ctx, name, metav1.DeleteOptions{}); IgnoreNotFound(err) != nil {
@@ -123,7 +127,8 @@ func (c *Cluster) DeleteAnchor(ctx context.Context, scope Scope) error {
 	return nil
 }
 
-// Anchors returns the readable anchors of a target in a namespace, or in all of them.
+// Anchors returns a target's anchors in a namespace, or in all namespaces if it is "". It skips those that cannot be
+// decoded.
 func (c *Cluster) Anchors(ctx context.Context, namespace, target string) ([]*Anchor, error) {
 	selector := metav1.ListOptions{LabelSelector: labelAnchor + "," + LabelTarget + "=" + target}
 	configs, err := c.CoreV1().ConfigMaps(namespace).List(ctx, selector)

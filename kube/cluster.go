@@ -1,7 +1,12 @@
-// Package kube holds what operations do to Kubernetes: Jobs, sources, writers and fences.
+// Package kube holds what all operations do to Kubernetes: it runs the Job whose pod (the executor) does the work,
+// finds the other pods that can write to a volume, and proves that a pod has terminated.
+//
+// This package is part of Drydock's implementation and is not meant for other programs; its exported names are kept
+// only for compatibility.
 package kube
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -20,12 +25,12 @@ import (
 type Cluster struct {
 	kubernetes.Interface
 	Config *rest.Config
-	// Context is the kubeconfig's name for it, or "in-cluster".
+	// Context is the name of the kubeconfig context in use, or "in-cluster".
 	Context string
 }
 
-// Connect follows kubectl's rules: the given file, else KUBECONFIG or the home directory's, else the
-// pod's service account. It makes no request.
+// Connect finds a cluster as kubectl does. It uses the given file, or else KUBECONFIG or ~/.kube/config, or else the
+// pod's service account. It sends no request.
 func Connect(kubeconfig, context string) (*Cluster, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = kubeconfig
@@ -45,10 +50,7 @@ func Connect(kubeconfig, context string) (*Cluster, error) {
 	if raw, err := loader.RawConfig(); context == "" && err == nil {
 		context = raw.CurrentContext
 	}
-	if context == "" {
-		context = "in-cluster"
-	}
-	return &Cluster{Interface: client, Config: config, Context: context}, nil
+	return &Cluster{Interface: client, Config: config, Context: cmp.Or(context, "in-cluster")}, nil
 }
 
 // Rejected reports whether the API server turned a request down in a way that a retry will not change.
@@ -67,7 +69,8 @@ func IgnoreNotFound(err error) error {
 
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 
-// Name derives the name of an operation's objects: readable, and unique by a hash of the whole ID.
+// Name returns the name of an operation's Kubernetes objects. It begins with a readable form of the ID, and ends with a
+// hash of the whole ID that makes it unique.
 func Name(id string) string {
 	readable := notInName.ReplaceAllString(strings.ToLower(id), "-")
 	readable = strings.Trim(readable[:min(len(readable), 30)], "-")

@@ -10,9 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 )
 
-// jobDifference describes how a live Job departs from the one that should be there, or returns "".
+// jobDifference describes how a live Job differs from the expected one, or returns "".
 func jobDifference(want, got *batchv1.Job) string {
-	// Every change of the spec raises the generation, and ours is the only one: the resume.
+	// Every change to a Job's spec raises its generation. Drydock makes exactly one, when it resumes the Job, so any
+	// higher generation means that someone else has edited it.
 	generation := int64(1)
 	if got.Annotations[annotationResumed] != "" {
 		generation++
@@ -25,9 +26,9 @@ func jobDifference(want, got *batchv1.Job) string {
 	)
 }
 
-// PodDifference describes how a pod departs from its template in anything that decides what runs, as
-// whom, where, or on which data, or returns "". Admission may add tolerations, resources, labels and
-// pull secrets.
+// PodDifference describes how a pod differs from its template in anything that decides what runs, as which user, where,
+// or on which data. It returns "" if there is no such difference. Admission controllers are allowed to add tolerations,
+// resources, labels and image pull secrets.
 func PodDifference(template *corev1.PodTemplateSpec, finalizers []string, spec *corev1.PodSpec) string {
 	want, got := &template.Spec, spec
 	gated := slices.Contains(got.SchedulingGates, corev1.PodSchedulingGate{Name: SchedulingGate})
@@ -73,7 +74,7 @@ func containersDifference(want, got []corev1.Container) string {
 	return ""
 }
 
-// differs names a field and not its values, which may be secret.
+// differs returns a description if want and got differ. It names only the field, because the values may be secret.
 func differs[T any](field string, want, got T) string {
 	if equality.Semantic.DeepEqual(want, got) {
 		return ""

@@ -12,7 +12,7 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// Event is a Kubernetes Event. One of the same Name is recorded only once.
+// Event describes a Kubernetes Event. Events with the same Name are recorded only once, so a retry adds no duplicate.
 type Event struct {
 	Name            string
 	Subject         corev1.ObjectReference

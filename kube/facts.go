@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -14,13 +13,14 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// Fact is one thing about a source that must stay as it was, such as a claim's UID.
+// Fact is something about a target that must not change during an operation, such as the UID of its PVC. Facts are
+// stored and later compared by name, so their names must stay the same between releases.
 type Fact struct {
 	Name  string `json:"name"`
 	Value string `json:"value"`
 }
 
-// Identity is the fact that an object is this one, and not another of its name.
+// Identity returns a fact that changes if the object is replaced by another with the same name.
 func Identity(kind string, object metav1.Object) Fact {
 	return Fact{Name: kind, Value: fmt.Sprintf("%s (UID %s)", object.GetName(), object.GetUID())}
 }
@@ -41,7 +41,8 @@ func Changed(recorded, live []Fact) string {
 	return strings.Join(changes, ", ")
 }
 
-// Found turns NotFound into a refusal that names the object, and says what other errors were about.
+// Found explains the error from reading an object. NotFound becomes a refusal that names the object, any other error is
+// wrapped with its name, and nil stays nil.
 func Found(err error, kind, name string) error {
 	switch {
 	case apierrors.IsNotFound(err):
@@ -52,29 +53,31 @@ func Found(err error, kind, name string) error {
 	return nil
 }
 
-// ClaimFacts identifies a bound claim and its volume.
+// ClaimFacts returns a PVC, with the facts that identify it and its PersistentVolume. It refuses a PVC that is unbound
+// or being deleted.
 func (c *Cluster) ClaimFacts(ctx context.Context, namespace, name string) (*corev1.PersistentVolumeClaim, []Fact, error) {
-	claim, err := c.CoreV1().PersistentVolumeClaims(namespace).Get(ctx, name, metav1.GetOptions{})
+	pvc, err := c.CoreV1().PersistentVolumeClaims(namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
-		return nil, nil, Found(err, "claim", namespace+"/"+name)
+		return nil, nil, Found(err, "PVC", namespace+"/"+name)
 	}
-	if claim.DeletionTimestamp != nil {
-		return nil, nil, api.Refused("claim %s/%s is being deleted", namespace, name)
+	if pvc.DeletionTimestamp != nil {
+		return nil, nil, api.Refused("PVC %s/%s is being deleted", namespace, name)
 	}
-	if claim.Spec.VolumeName == "" {
-		return nil, nil, api.Refused("claim %s/%s is not bound to a volume", namespace, name)
+	if pvc.Spec.VolumeName == "" {
+		return nil, nil, api.Refused("PVC %s/%s is not bound to a volume", namespace, name)
 	}
-	volume, err := c.CoreV1().PersistentVolumes().Get(ctx, claim.Spec.VolumeName, metav1.GetOptions{})
+	volume, err := c.CoreV1().PersistentVolumes().Get(ctx, pvc.Spec.VolumeName, metav1.GetOptions{})
 	if err != nil {
-		return nil, nil, Found(err, "volume", claim.Spec.VolumeName)
+		return nil, nil, Found(err, "PersistentVolume", pvc.Spec.VolumeName)
 	}
-	return claim, []Fact{Identity("claim", claim), Identity("volume", volume)}, nil
+	return pvc, []Fact{Identity("claim", pvc), Identity("volume", volume)}, nil
 }
 
-// ClaimLock is the name under which an operation owns a claim, whichever target led to it.
-func ClaimLock(namespace, claim string) string { return "claim " + namespace + "/" + claim }
+// ClaimLock returns the name of the lock that an operation holds on a PVC. Two targets that share a PVC get the same
+// name, so their operations exclude each other.
+func ClaimLock(namespace, pvc string) string { return "claim " + namespace + "/" + pvc }
 
-// NodeFact identifies a node.
+// NodeFact returns the fact that identifies a node.
 func (c *Cluster) NodeFact(ctx context.Context, name string) (Fact, error) {
 	node, err := c.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
@@ -83,8 +86,8 @@ func (c *Cluster) NodeFact(ctx context.Context, name string) (Fact, error) {
 	return Identity("node", node), nil
 }
 
-// SilentSince returns when a node stopped reporting, or the zero time if it reports. A node that is
-// gone has been silent for ever.
+// SilentSince returns when a node's kubelet stopped reporting, or the zero time if it still reports. For a node that
+// was deleted it returns the start of 1970, so that every time-out has passed.
 func (c *Cluster) SilentSince(ctx context.Context, name string) (time.Time, error) {
 	node, err := c.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
@@ -93,17 +96,16 @@ func (c *Cluster) SilentSince(ctx context.Context, name string) (time.Time, erro
 	if err != nil {
 		return time.Time{}, Found(err, "node", name)
 	}
-	silent := slices.IndexFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionUnknown
-	})
-	if silent < 0 {
-		return time.Time{}, nil
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == corev1.NodeReady && condition.Status == corev1.ConditionUnknown {
+			return condition.LastTransitionTime.Time, nil
+		}
 	}
-	return node.Status.Conditions[silent].LastTransitionTime.Time, nil
+	return time.Time{}, nil
 }
 
-// OnNode is the affinity that puts a pod on one node. Unlike nodeName it leaves the pod to the
-// scheduler, which is what honours the scheduling gate.
+// OnNode returns the affinity that puts a pod on one node. Setting nodeName instead would bypass the scheduler, and
+// with it the scheduling gate that holds the pod back.
 func OnNode(name string) *corev1.Affinity {
 	return &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
 		RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{

@@ -13,30 +13,30 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/pager"
 	"k8s.io/client-go/util/retry"
 )
 
-const (
-	pageSize    = 500
-	pageTimeout = 30 * time.Second
-)
+const pageTimeout = 30 * time.Second
 
-// Images returns every image that the cluster runs or has a template for, each with one object that names it.
+// Images returns every image that a pod runs or that a workload's pod template names. It maps each image to one object
+// that uses it.
 func (c *Cluster) Images(ctx context.Context) (map[string]string, error) {
 	images := map[string]string{}
 	apps, batch := c.AppsV1(), c.BatchV1()
-	// Owners come before what they make, so that an image is blamed on the object that a person wrote.
+	// Owners come before the objects that they create, so that an image is attributed to the object that a person
+	// wrote.
 	for _, source := range []struct {
-		kind string
-		list lister
+		kind  string
+		pages *pager.ListPager
 	}{
-		{"Deployment", listing(apps.Deployments("").List)},
-		{"StatefulSet", listing(apps.StatefulSets("").List)},
-		{"DaemonSet", listing(apps.DaemonSets("").List)},
-		{"CronJob", listing(batch.CronJobs("").List)},
-		{"ReplicaSet", listing(apps.ReplicaSets("").List)},
-		{"Job", listing(batch.Jobs("").List)},
-		{"pod", listing(c.CoreV1().Pods("").List)},
+		{"Deployment", paged(apps.Deployments("").List)},
+		{"StatefulSet", paged(apps.StatefulSets("").List)},
+		{"DaemonSet", paged(apps.DaemonSets("").List)},
+		{"CronJob", paged(batch.CronJobs("").List)},
+		{"ReplicaSet", paged(apps.ReplicaSets("").List)},
+		{"Job", paged(batch.Jobs("").List)},
+		{"pod", paged(c.CoreV1().Pods("").List)},
 	} {
 		note := func(object runtime.Object) error {
 			m, err := meta.Accessor(object)
@@ -50,40 +50,22 @@ func (c *Cluster) Images(ctx context.Context) (map[string]string, error) {
 			}
 			return nil
 		}
-		// A list whose continuation has expired begins again.
-		if err := retry.OnError(retry.DefaultRetry, apierrors.IsResourceExpired, func() error { return source.list.each(ctx, note) }); err != nil {
+		// If the continue token expires between two pages, the list is read again from the start.
+		list := func() error { return source.pages.EachListItem(ctx, metav1.ListOptions{}, note) }
+		if err := retry.OnError(retry.DefaultRetry, apierrors.IsResourceExpired, list); err != nil {
 			return nil, fmt.Errorf("listing %ss: %w", source.kind, err)
 		}
 	}
 	return images, nil
 }
 
-type lister func(context.Context, metav1.ListOptions) (runtime.Object, error)
-
-func listing[List runtime.Object](list func(context.Context, metav1.ListOptions) (List, error)) lister {
-	return func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+// paged reads a list 500 objects at a time, and at most one page ahead, so that a large cluster fits in memory.
+func paged[List runtime.Object](list func(context.Context, metav1.ListOptions) (List, error)) *pager.ListPager {
+	return &pager.ListPager{PageSize: 500, PageFn: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		ctx, cancel := context.WithTimeout(ctx, pageTimeout)
 		defer cancel()
 		return list(ctx, options)
-	}
-}
-
-// each holds one page at a time.
-func (list lister) each(ctx context.Context, visit func(runtime.Object) error) error {
-	for options := (metav1.ListOptions{Limit: pageSize}); ; {
-		page, err := list(ctx, options)
-		if err != nil {
-			return err
-		}
-		if err := meta.EachListItem(page, visit); err != nil {
-			return err
-		}
-		rest, err := meta.ListAccessor(page)
-		if err != nil || rest.GetContinue() == "" {
-			return err
-		}
-		options.Continue = rest.GetContinue()
-	}
+	}}
 }
 
 func imagesOf(object runtime.Object) (images []string) {

@@ -49,7 +49,7 @@ func TestImagesComeFromPodsAndEveryTemplate(t *testing.T) {
 	}, images)
 }
 
-// pagedPods serves three pages of one pod each. The failures answer the requests for the last.
+// pagedPods serves three pages of one pod each. The first requests for the last page fail with the given errors.
 func pagedPods(failures ...error) Cluster {
 	client := fake.NewClientset()
 	client.PrependReactor("list", "pods", func(action k8stesting.Action) (bool, runtime.Object, error) {

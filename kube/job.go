@@ -21,17 +21,20 @@ import (
 const (
 	inputVolume       = "drydock-input"
 	annotationResumed = "drydock.io/resumed"
+	// annotationInput holds the UID of the Job's input, because even an immutable ConfigMap can be deleted and
+	// created again with other contents.
+	annotationInput = "drydock.io/input"
 )
 
-// Scope names the objects of one operation.
+// Scope identifies the Kubernetes objects of one operation.
 type Scope struct{ ID, Target, Namespace string }
 
-// Name is the name of the operation's Job and of its anchor.
+// Name returns the name of the operation's Job, and of its anchor: the ConfigMap that owns the Job.
 func (s Scope) Name() string { return Name(s.ID) }
 
 func (s Scope) inputName() string { return s.Name() + "-input" }
 
-// Meta is the metadata of an object of this operation.
+// Meta returns the metadata for an object that belongs to this operation.
 func (s Scope) Meta(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Name: name, Namespace: s.Namespace,
@@ -45,12 +48,13 @@ func (s Scope) Selector() metav1.ListOptions {
 	return metav1.ListOptions{LabelSelector: labels.Set{LabelOperation: s.Name()}.String()}
 }
 
-// NewJob wraps an executor's pod in a Job that cannot start without a grant, cannot run twice, and
-// cannot vanish without a trace. The first container gets the input.
+// NewJob wraps the executor, the pod that does an operation's work, in a Job. A scheduling gate keeps the pod from
+// starting until Drydock permits it, the Job never retries, and a finalizer keeps the pod's final status readable. The
+// operation's input is mounted into the first container.
 func NewJob(scope Scope, pod corev1.PodTemplateSpec) *batchv1.Job {
 	pod = *pod.DeepCopy()
 	own := scope.Meta("")
-	// A mesh's sidecar would never end, and would fail verification.
+	// A service mesh's sidecar would never exit, and would make the pod differ from its template.
 	own.Labels["sidecar.istio.io/inject"] = "false"
 	own.Annotations["linkerd.io/inject"] = "disabled"
 	own.Annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] = "false"
@@ -82,7 +86,8 @@ func NewJob(scope Scope, pod corev1.PodTemplateSpec) *batchv1.Job {
 	}}
 }
 
-// Submit creates the Job and its input, both owned by the anchor, or finds them there.
+// Submit creates the Job and the ConfigMap with its input, both owned by the anchor. If an earlier attempt created
+// them, it returns the existing Job.
 func (c *Cluster) Submit(ctx context.Context, scope Scope, job *batchv1.Job, input []byte, anchor metav1.OwnerReference) (*batchv1.Job, error) {
 	config := &corev1.ConfigMap{
 		ObjectMeta: scope.Meta(scope.inputName()), Immutable: new(true),
@@ -110,15 +115,12 @@ func (c *Cluster) Submit(ctx context.Context, scope Scope, job *batchv1.Job, inp
 		return nil, fmt.Errorf("creating Job %s/%s: %w", scope.Namespace, job.Name, err)
 	}
 	if !OwnedBy(stored, string(anchor.UID)) || !OwnedBy(created, string(anchor.UID)) {
-		return nil, api.Refused("Job %s/%s or its input was there already, and is not this operation's", scope.Namespace, job.Name)
+		return nil, api.Refused("Job %s/%s or its input ConfigMap already exists, and does not belong to this operation", scope.Namespace, job.Name)
 	}
 	return created, nil
 }
 
-// annotationInput holds the UID of the Job's input: an immutable ConfigMap can still be made anew.
-const annotationInput = "drydock.io/input"
-
-// VerifyJob returns the Job with this UID if it, and its input, are still what was submitted.
+// VerifyJob returns the Job with this UID. It refuses if the Job or its input is not what was submitted.
 func (c *Cluster) VerifyJob(ctx context.Context, scope Scope, want *batchv1.Job, uid string) (*batchv1.Job, error) {
 	name := scope.Namespace + "/" + want.Name
 	job, err := c.BatchV1().Jobs(scope.Namespace).Get(ctx, want.Name, metav1.GetOptions{})
@@ -129,7 +131,7 @@ func (c *Cluster) VerifyJob(ctx context.Context, scope Scope, want *batchv1.Job,
 		return nil, api.Refused("Job %s was deleted after it was submitted", name)
 	}
 	if difference := jobDifference(want, job); difference != "" {
-		return nil, api.Refused("Job %s is not what the live source gives: %s", name, difference)
+		return nil, api.Refused("Job %s differs from the Job that the target's current state calls for: %s", name, difference)
 	}
 	input, err := c.CoreV1().ConfigMaps(scope.Namespace).Get(ctx, scope.inputName(), metav1.GetOptions{})
 	if err != nil {
@@ -141,7 +143,7 @@ func (c *Cluster) VerifyJob(ctx context.Context, scope Scope, want *batchv1.Job,
 	return job, nil
 }
 
-// Resume lets a verified Job create its pod, which stays gated.
+// Resume unsuspends a verified Job so that it creates its pod. The scheduling gate still keeps that pod from starting.
 func (c *Cluster) Resume(ctx context.Context, job *batchv1.Job) error {
 	if job.Annotations[annotationResumed] != "" {
 		return nil
@@ -154,8 +156,8 @@ func (c *Cluster) Resume(ctx context.Context, job *batchv1.Job) error {
 	return nil
 }
 
-// WhyNoPod returns a WaitingError with the Job controller's latest complaint, or a failure if waiting
-// cannot help.
+// WhyNoPod explains why a Job has no pod yet. It returns a WaitingError with the Job controller's latest FailedCreate
+// event, or a failure if waiting cannot help.
 func (c *Cluster) WhyNoPod(ctx context.Context, job *batchv1.Job) error {
 	selector := fields.Set{"involvedObject.uid": string(job.UID), "reason": "FailedCreate"}
 	events, err := c.CoreV1().Events(job.Namespace).List(ctx, metav1.ListOptions{FieldSelector: selector.String()})
@@ -172,8 +174,8 @@ func (c *Cluster) WhyNoPod(ctx context.Context, job *batchv1.Job) error {
 	return Waiting("%s", message)
 }
 
-// ClaimsEnded reports whether a Job's conditions say that it is over. Of a pod that has not terminated,
-// that is a contradiction.
+// ClaimsEnded reports whether a Job's conditions say that it has finished. That alone is no proof: its pod may still be
+// running.
 func ClaimsEnded(job *batchv1.Job) bool {
 	return slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
 		return c.Status == corev1.ConditionTrue &&

@@ -18,7 +18,7 @@ func (c *Cluster) Pods(ctx context.Context, scope Scope) ([]corev1.Pod, error) {
 	if err != nil {
 		return nil, fmt.Errorf("listing the pods of Job %s/%s: %w", scope.Namespace, scope.Name(), err)
 	}
-	// The operation's label is also on whatever else it runs for a while.
+	// Other temporary pods of the operation have the same label, so the Job's pods are told apart by their name.
 	return slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool {
 		return pod.GenerateName != scope.Name()+"-"
 	}), nil
@@ -37,18 +37,19 @@ func ByUID(pods []corev1.Pod, uid string) *corev1.Pod {
 	return nil
 }
 
-// Gated reports whether the pod still waits for its grant.
+// Gated reports whether the pod still has Drydock's scheduling gate, and so cannot start.
 func Gated(pod *corev1.Pod) bool {
 	return slices.Contains(pod.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: SchedulingGate})
 }
 
-// Ungate lets the pod run, if it is still exactly the one that was verified.
+// Ungate removes the scheduling gate so that the pod can run. It fails if the pod has changed since it was read,
+// because only that version was verified.
 func (c *Cluster) Ungate(ctx context.Context, pod *corev1.Pod) error {
 	return c.patchPod(ctx, pod, fmt.Sprintf(`{"metadata":{"uid":%q,"resourceVersion":%q},"spec":{"schedulingGates":[{"name":%q,"$patch":"delete"}]}}`,
 		pod.UID, pod.ResourceVersion, SchedulingGate))
 }
 
-// Release removes a finalizer from the pod with this UID.
+// Release removes a finalizer from the pod, but not from a later pod with the same name.
 func (c *Cluster) Release(ctx context.Context, pod *corev1.Pod, finalizer string) error {
 	if !slices.Contains(pod.Finalizers, finalizer) {
 		return nil
@@ -65,7 +66,7 @@ func (c *Cluster) patchPod(ctx context.Context, pod *corev1.Pod, patch string) e
 	return nil
 }
 
-// Stop asks the pod with this UID to end, by deleting it.
+// Stop deletes the pod gracefully, but not a later pod with the same name.
 func (c *Cluster) Stop(ctx context.Context, pod *corev1.Pod) error {
 	if pod.DeletionTimestamp != nil {
 		return nil
@@ -77,7 +78,8 @@ func (c *Cluster) Stop(ctx context.Context, pod *corev1.Pod) error {
 	return nil
 }
 
-// Clear deletes an operation's Job and pods, and gives up the evidence that the pods hold.
+// Clear deletes an operation's Job and pods. It also removes the pods' finalizer, after which their final status cannot
+// be read any more.
 func (c *Cluster) Clear(ctx context.Context, scope Scope) error {
 	if err := c.deleteJob(ctx, scope); err != nil {
 		return err
@@ -91,7 +93,7 @@ func (c *Cluster) Clear(ctx context.Context, scope Scope) error {
 	return err
 }
 
-// HeldPods returns the pods of a target that still carry the finalizer.
+// HeldPods returns the pods of a target that still have Drydock's finalizer.
 func (c *Cluster) HeldPods(ctx context.Context, namespace, target string) ([]corev1.Pod, error) {
 	pods, err := c.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: LabelTarget + "=" + target})
 	if err != nil {
@@ -112,7 +114,8 @@ func (c *Cluster) deleteJob(ctx context.Context, scope Scope) error {
 	return nil
 }
 
-// DeleteExactly deletes this object and no later one of its name, with its dependents in the background.
+// DeleteExactly returns options that delete this object but not a later one with the same name. Its dependents are
+// deleted in the background.
 func DeleteExactly(object metav1.Object) metav1.DeleteOptions {
 	return metav1.DeleteOptions{
 		Preconditions:     metav1.NewUIDPreconditions(string(object.GetUID())),
@@ -134,7 +137,7 @@ func WhyNotStarted(pod *corev1.Pod) error {
 		case waiting.Reason == "InvalidImageName" || waiting.Reason == "ErrImageNeverPull":
 			return api.Failed("the executor cannot start: %s: %s", waiting.Reason, waiting.Message)
 		case hasRun && (waiting.Reason == "PodInitializing" || waiting.Reason == "ContainerCreating"):
-			// The kubelet reports late, so this container may be at work already.
+			// The kubelet reports with a delay, so this container may already be running.
 		default:
 			return Waiting("%s", because(waiting.Reason, waiting.Message))
 		}

@@ -8,8 +8,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// On a node with SELinux, the container runtime relabels a volume with the level of each pod that mounts
-// it, and a running pod of another level then loses access. So an executor takes the workload's level.
+// On a node with SELinux, the container runtime relabels a volume with the level of each pod that mounts it, and a
+// running pod with another level then loses access. The executor, the pod that does an operation's work, therefore runs
+// with the same level as the workload.
 
 // selinuxLevel returns the level with which one of a pod's containers runs, or "" if the runtime chooses it.
 func selinuxLevel(spec *corev1.PodSpec, container corev1.Container) string {
@@ -23,22 +24,22 @@ func selinuxLevel(spec *corev1.PodSpec, container corev1.Container) string {
 	return ""
 }
 
-// WorkloadLevel returns the SELinux level of a live pod that writes to one of the claims that an executor
-// would mount, or "". It reads pods rather than templates, because admission may have set the level.
+// WorkloadLevel returns the SELinux level of a live pod that writes to one of the executor's PVCs, or "". It reads pods
+// rather than templates, because an admission controller may have set the level.
 func (c *Cluster) WorkloadLevel(ctx context.Context, namespace string, executor *corev1.PodSpec) (string, error) {
 	for _, volume := range executor.Volumes {
 		if volume.PersistentVolumeClaim == nil {
 			continue
 		}
-		claim := volume.PersistentVolumeClaim.ClaimName
-		writers, err := c.Writers(ctx, namespace, claim, "")
+		pvc := volume.PersistentVolumeClaim.ClaimName
+		writers, err := c.Writers(ctx, namespace, pvc, "")
 		if err != nil {
 			return "", err
 		}
 		for i := range writers {
 			spec := &writers[i].Spec
 			// Going backwards puts the main containers before the init containers, which have ended.
-			for _, container := range slices.Backward(WritingContainers(spec, claim)) {
+			for _, container := range slices.Backward(WritingContainers(spec, pvc)) {
 				if level := selinuxLevel(spec, container); level != "" {
 					return level, nil
 				}
@@ -48,7 +49,7 @@ func (c *Cluster) WorkloadLevel(ctx context.Context, namespace string, executor 
 	return "", nil
 }
 
-// WithSELinuxLevel returns the pod with this level for each container that has none of its own.
+// WithSELinuxLevel returns a pod template in which every container without a level of its own has this level.
 func WithSELinuxLevel(pod corev1.PodTemplateSpec, level string) corev1.PodTemplateSpec {
 	if level == "" {
 		return pod
@@ -66,12 +67,12 @@ func WithSELinuxLevel(pod corev1.PodTemplateSpec, level string) corev1.PodTempla
 	return pod
 }
 
-// markReadOnlyClaims makes the source of each claim read-only that no container writes to. A volume is
-// relabelled, and given the pod's group, unless the source itself is read-only, whatever the mounts say.
+// markReadOnlyClaims sets readOnly on each PVC volume that no container writes to. Read-only mounts are not enough:
+// unless the volume itself is read-only, its files are relabelled and given the pod's fsGroup.
 func markReadOnlyClaims(spec *corev1.PodSpec) {
 	for _, volume := range spec.Volumes {
-		if claim := volume.PersistentVolumeClaim; claim != nil && len(WritingContainers(spec, claim.ClaimName)) == 0 {
-			claim.ReadOnly = true
+		if pvc := volume.PersistentVolumeClaim; pvc != nil && len(WritingContainers(spec, pvc.ClaimName)) == 0 {
+			pvc.ReadOnly = true
 		}
 	}
 }

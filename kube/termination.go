@@ -11,9 +11,9 @@ import (
 	"github.com/drydock-ops/drydock/internal/kubemessage"
 )
 
-// Terminated returns proof that no container of the pod runs or ever will, or nil. Proof is the
-// kubelet's word, or deletion before scheduling. The phase alone is none: the control plane marks the
-// pods of a silent node Failed while they may still run.
+// Terminated returns proof that no container of the pod is running or ever will, or nil if there is none. Proof is a
+// report from the kubelet, or the pod's deletion before it was scheduled. The phase alone proves nothing, because the
+// control plane marks the pods of an unreachable node Failed while they may still be running.
 func Terminated(pod *corev1.Pod) *executor.Termination {
 	status := pod.Status
 	if pod.Spec.NodeName == "" {
@@ -55,8 +55,9 @@ func restarts(pod *corev1.Pod) bool {
 			func(c corev1.Container) bool { return c.RestartPolicy != nil })
 }
 
-// kubeletStopped recognises a pod that was torn down during its initialization, whose main containers
-// stay "waiting" for ever. Only the kubelet reports a sandbox gone after a container has run in it.
+// kubeletStopped recognises a pod that was deleted while its init containers ran, so that its main containers stay
+// "waiting" for ever. The condition that it checks is proof, because only the kubelet reports that a sandbox is gone
+// after a container has run in it.
 func kubeletStopped(pod *corev1.Pod) bool {
 	gone := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReadyToStartContainers && c.Status == corev1.ConditionFalse
@@ -69,17 +70,19 @@ func termination(pod *corev1.Pod, container corev1.ContainerStatus) *executor.Te
 	state := container.State.Terminated
 	asked, deleted := StopRequested(pod)
 	return &executor.Termination{
-		// Even of a container that never started the kubelet says only "unknown", which may hide a run.
+		// The container is assumed to have run. For one that never started the kubelet reports only "unknown", and it
+		// reports the same for one that ran and was lost.
 		Ran:      true,
 		ExitCode: state.ExitCode,
 		Reason:   cmp.Or(pod.Status.Reason, state.Reason),
 		Message:  state.Message,
-		// A status reason is the kubelet's own: an eviction, a shutdown or a deadline.
+		// A reason in the pod's status means that the kubelet stopped it, for an eviction, a node shutdown or a
+		// deadline.
 		Interrupted: pod.Status.Reason != "" || (deleted && !state.FinishedAt.Time.Before(asked)),
 	}
 }
 
-// StopRequested returns when the pod's deletion was asked for, if it was.
+// StopRequested returns when the pod's deletion was requested, and whether it was.
 func StopRequested(pod *corev1.Pod) (time.Time, bool) {
 	if pod.DeletionTimestamp == nil {
 		return time.Time{}, false

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 )
 
-// recheck is how often a condition is judged when nothing that is watched changes, for the parts of
-// it that depend on the clock or on objects that are not watched.
+// recheck is how often Until checks its condition when no watched object changes. A condition may also depend on the
+// clock, or on objects that are not watched.
 const recheck = 2 * time.Second
 
 // WaitingError says that a condition does not hold yet.
@@ -20,7 +20,7 @@ type WaitingError struct{ Reason string }
 
 func (e *WaitingError) Error() string { return e.Reason }
 
-// Waiting makes a WaitingError.
+// Waiting returns a WaitingError with a formatted reason.
 func Waiting(format string, args ...any) error {
 	return &WaitingError{Reason: fmt.Sprintf(format, args...)}
 }
@@ -38,19 +38,19 @@ type watcher interface {
 	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
 }
 
-// Watching watches what the options select.
+// Watching returns a Watch on the objects that the options select.
 func Watching(client watcher, options metav1.ListOptions) Watch {
 	return func(ctx context.Context) (watch.Interface, error) { return client.Watch(ctx, options) }
 }
 
-// Named selects one object.
+// Named returns list options that select the one object with this name.
 func Named(name string) metav1.ListOptions {
 	return metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()}
 }
 
-// Until calls check until it returns anything but a WaitingError, or returns the last one once the
-// time-out, if it is not zero, has passed. Watches only wake it: check reads afresh, so a broken or
-// expired watch delays the answer and cannot falsify it.
+// Until calls check until it returns anything but a WaitingError. Once the time-out has passed it returns the last
+// WaitingError; zero means no time-out. The watches only trigger another check, which reads the objects again, so a
+// broken or expired watch can delay the answer but cannot make it wrong.
 func Until(ctx context.Context, timeout time.Duration, check func(context.Context) error, watches ...Watch) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -66,7 +66,7 @@ func Until(ctx context.Context, timeout time.Duration, check func(context.Contex
 			go wake(ctx, w, changed)
 		}
 		watches = nil
-		// A busy namespace must not keep the API server busy too.
+		// This pause limits the load on the API server when the watched objects change constantly.
 		Sleep(ctx, min(2*time.Since(began), recheck))
 		select {
 		case <-changed:
@@ -77,7 +77,8 @@ func Until(ctx context.Context, timeout time.Duration, check func(context.Contex
 	}
 }
 
-// wake signals each change. A new watch begins with the present state, so none is missed between two.
+// wake sends on changed for each event, and reopens the watch when it ends. A new watch begins with the current state,
+// so no change is missed in between.
 func wake(ctx context.Context, open Watch, changed chan<- struct{}) {
 	for ctx.Err() == nil {
 		if stream, err := open(ctx); err == nil {

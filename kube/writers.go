@@ -10,12 +10,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// WritingContainers returns the containers of a pod spec that have the claim mounted read-write.
-func WritingContainers(spec *corev1.PodSpec, claim string) []corev1.Container {
+// WritingContainers returns the containers of a pod spec that mount the named PVC read-write.
+func WritingContainers(spec *corev1.PodSpec, pvc string) []corev1.Container {
 	writable := func(name string) bool {
 		return slices.ContainsFunc(spec.Volumes, func(v corev1.Volume) bool {
 			source := v.PersistentVolumeClaim
-			return v.Name == name && source != nil && source.ClaimName == claim && !source.ReadOnly
+			return v.Name == name && source != nil && source.ClaimName == pvc && !source.ReadOnly
 		})
 	}
 	return slices.DeleteFunc(Containers(spec), func(c corev1.Container) bool {
@@ -33,27 +33,27 @@ func Containers(spec *corev1.PodSpec) []corev1.Container {
 	return all
 }
 
-// Writers returns the pods that mount the claim read-write and have not provably terminated, apart
-// from the pods of the given Job.
-func (c *Cluster) Writers(ctx context.Context, namespace, claim, jobUID string) ([]corev1.Pod, error) {
+// Writers returns the pods that mount the named PVC read-write and are not proven to have terminated. It leaves out the
+// pods of the Job with this UID.
+func (c *Cluster) Writers(ctx context.Context, namespace, pvc, jobUID string) ([]corev1.Pod, error) {
 	pods, err := c.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("listing the pods of namespace %s: %w", namespace, err)
 	}
 	return slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool {
-		return OwnedBy(&pod, jobUID) || len(WritingContainers(&pod.Spec, claim)) == 0 || Terminated(&pod) != nil
+		return OwnedBy(&pod, jobUID) || len(WritingContainers(&pod.Spec, pvc)) == 0 || Terminated(&pod) != nil
 	}), nil
 }
 
-// CronWriters returns the unsuspended CronJobs whose pods would mount the claim read-write.
-func (c *Cluster) CronWriters(ctx context.Context, namespace, claim string) ([]batchv1.CronJob, error) {
+// CronWriters returns the unsuspended CronJobs whose pods would mount the named PVC read-write.
+func (c *Cluster) CronWriters(ctx context.Context, namespace, pvc string) ([]batchv1.CronJob, error) {
 	crons, err := c.BatchV1().CronJobs(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("listing the CronJobs of namespace %s: %w", namespace, err)
 	}
 	return slices.DeleteFunc(crons.Items, func(cron batchv1.CronJob) bool {
 		suspended := cron.Spec.Suspend != nil && *cron.Spec.Suspend
-		return suspended || len(WritingContainers(&cron.Spec.JobTemplate.Spec.Template.Spec, claim)) == 0
+		return suspended || len(WritingContainers(&cron.Spec.JobTemplate.Spec.Template.Spec, pvc)) == 0
 	}), nil
 }
 

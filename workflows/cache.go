@@ -13,7 +13,7 @@ import (
 
 var cacheWorkflows = []any{CacheScan, CacheClean, CacheNode}
 
-// cacheActivities only names activities. It is never called.
+// cacheActivities is a nil pointer whose methods name activities for Temporal. They are never called through it.
 var cacheActivities *cache.FanOut
 
 // CacheScan measures a cache on every node. It takes an api.CacheScanRequest.
@@ -26,13 +26,13 @@ func CacheClean(ctx workflow.Context, request json.RawMessage) (api.RawResult, e
 	return operate(ctx, cache.KindName, request, (*operation).visitCacheNodes)
 }
 
-// CacheNode is the part of either on one node. It takes an api.CacheNodeRequest.
+// CacheNode is the child workflow that CacheScan and CacheClean start for each node. It takes an api.CacheNodeRequest.
 func CacheNode(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
 	return operate(ctx, cache.NodeKindName, request, (*operation).runJob)
 }
 
-// visitCacheNodes runs a child for each node, a few at a time. The children's results are read from the
-// ledger afterwards, so that it makes no difference how each of their workflows ended.
+// visitCacheNodes runs a child workflow for each node, a few at a time. It reads the children's results from the ledger
+// (Drydock's database) afterwards, so a child that was terminated is counted like any other.
 func (op *operation) visitCacheNodes(ctx workflow.Context) error {
 	var visits cache.Visits
 	if err := execute(ctx, "List the nodes", cacheActivities.CacheListNodes, op.status.ID).Get(ctx, &visits); err != nil {
@@ -40,7 +40,7 @@ func (op *operation) visitCacheNodes(ctx workflow.Context) error {
 	}
 	op.enter(ctx, api.StepAwait)
 	f := &cacheFanOut{op: op, Visits: visits, events: workflow.NewSelector(ctx), running: map[int]bool{}}
-	// Canceled children are waited for too, so the watch outlasts a cancellation.
+	// After a cancellation the loop still waits for the running children, so the watch must not be canceled with it.
 	watching, stop := workflow.NewDisconnectedContext(ctx)
 	for f.watch(watching); ; f.events.Select(ctx) {
 		for ctx.Err() == nil && f.started < len(f.Nodes) && len(f.running) < f.Parallel {
@@ -51,13 +51,14 @@ func (op *operation) visitCacheNodes(ctx workflow.Context) error {
 			break
 		}
 	}
-	if stop(); ctx.Err() != nil {
-		return ctx.Err() // restore gathers what was done
+	stop()
+	if ctx.Err() != nil {
+		return ctx.Err() // The restore step reports what the nodes did until now.
 	}
 	return op.do(ctx, "Gather the nodes' results", cacheActivities.CacheGather)
 }
 
-// cacheFanOut is the children of one operation. Nodes go by their position.
+// cacheFanOut tracks the child workflows of one operation. It identifies a node by its index in Nodes.
 type cacheFanOut struct {
 	cache.Visits
 	op      *operation
@@ -73,14 +74,15 @@ func (f *cacheFanOut) start(ctx workflow.Context) {
 	ctx = workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
 		WorkflowID:    api.CacheNodeID(status.ID, f.Nodes[i]),
 		StaticSummary: "Node " + f.Nodes[i],
-		// A terminated child would run no restore.
+		// Children are canceled rather than terminated, because a terminated workflow would skip its restore step.
 		ParentClosePolicy: enumspb.PARENT_CLOSE_POLICY_REQUEST_CANCEL, WaitForCancellation: true,
 	})
 	child := workflow.ExecuteChildWorkflow(ctx, api.WorkflowCacheNode, api.CacheNodeRequest{Target: status.Target, Parent: status.ID, Node: f.Nodes[i]})
 	f.events.AddFuture(child, func(workflow.Future) { delete(f.running, i) })
 }
 
-// watch gives the place of a child that waits for a person to the next node. That child runs on by itself.
+// watch stops counting a child that waits for a person as running, so that the next node can start. That child
+// continues on its own.
 func (f *cacheFanOut) watch(ctx workflow.Context) {
 	options := patiently()
 	options.StartToCloseTimeout, options.WaitForCancellation = 30*24*time.Hour, false

@@ -33,13 +33,13 @@ import (
 	"github.com/drydock-ops/drydock/workflows"
 )
 
-// fleet is the real parent workflow, with its activities and the ledger, over many nodes. Each child only
-// leaves in the ledger what the six steps would.
+// fleet runs the real parent workflow, activities and ledger over many nodes. Its child workflows run no Job; they only
+// write to the ledger what a real child would.
 type fleet struct {
 	*testing.T
 	env    *testsuite.TestWorkflowEnvironment
 	ledger *ledger.Ledger
-	// end says how a node's part ends.
+	// end returns the error with which a node's child operation ends, or nil.
 	end                    func(node int) error
 	started, running, peak int
 }
@@ -88,12 +88,12 @@ func (f *fleet) child(ctx workflow.Context, request api.CacheNodeRequest) error 
 	var why *api.Error
 	assert.NoError(f, workflow.ExecuteActivity(always, f.record, request).Get(always, &why))
 	if api.CauseOf(why.Err()) == api.CauseNeedsAttention {
-		return workflow.Await(ctx, func() bool { return false }) // until the parent closes
+		return workflow.Await(ctx, func() bool { return false }) // This waits until the parent ends.
 	}
 	return why.Err()
 }
 
-// record lets node N remove one entry of N bytes, if it succeeds.
+// record writes a child's result to the ledger. If node N succeeds, it has removed one entry of N bytes.
 func (f *fleet) record(ctx context.Context, request api.CacheNodeRequest) (*api.Error, error) {
 	var node int
 	_, err := fmt.Sscanf(request.Node, "node-%d", &node)

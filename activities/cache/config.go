@@ -1,5 +1,9 @@
-// Package cache is the kind of target that is a build cache on each of many nodes. An operation on it
-// has no Job: it starts one operation for each node, and those run the six steps.
+// Package cache implements cache targets: a build cache that builder pods keep on the disk of each node. A scan or a
+// clean runs no Job itself. It starts a child operation for each node, called a part, and each part runs a Job whose
+// pod, the executor, does the work.
+//
+// This package is part of Drydock's implementation and is not meant for other programs; its exported names are kept
+// only for compatibility.
 package cache
 
 import (
@@ -15,7 +19,7 @@ import (
 	"github.com/drydock-ops/drydock/kube/builder"
 )
 
-// The kinds of a whole operation, and of its part on one node.
+// KindName is the kind of a scan or a clean, and NodeKindName is the kind of its child operation on one node.
 const (
 	KindName     = "cache"
 	NodeKindName = "cache-node"
@@ -29,32 +33,32 @@ const (
 // Config is a cache target in the worker's configuration.
 type Config struct {
 	Namespace string `json:"namespace"`
-	// Selector selects the builder pods, written as for kubectl.
+	// Selector is the label selector of the builder pods, written as for kubectl.
 	Selector string `json:"selector"`
 	// Mount is the cache's path in a builder's container.
 	Mount string `json:"mount"`
 	// Parallel is how many nodes are worked on at once.
 	Parallel int `json:"parallel,omitempty"`
 
-	// PriorityClassName and Resources are the executor's.
+	// PriorityClassName and Resources apply to the executor, the pod that does the work on each node.
 	PriorityClassName string                      `json:"priorityClassName,omitempty"`
 	Resources         corev1.ResourceRequirements `json:"resources,omitzero"`
 	Timeouts          activities.Timeouts         `json:"timeouts,omitzero"`
 }
 
-// Validate returns BadInput if the target is wrong in itself.
+// Validate returns api.BadInput for mistakes that can be found without asking the cluster.
 func (c Config) Validate() error {
 	if len(validation.IsDNS1123Label(c.Namespace)) > 0 {
-		return api.BadInput("namespace must name the builders' namespace, and is %q", c.Namespace)
+		return api.BadInput("namespace is %q; set it to the namespace of the builder pods", c.Namespace)
 	}
 	if !path.IsAbs(c.Mount) || path.Clean(c.Mount) == "/" {
-		return api.BadInput("mount must be the cache's path in a builder's container, such as /cache, and is %q", c.Mount)
+		return api.BadInput("mount is %q; set it to the cache's absolute path in a builder's container, such as /cache", c.Mount)
 	}
 	if c.Parallel < 0 || c.Parallel > maxParallel {
-		return api.BadInput("parallel must be from 1 to %d, and is %d", maxParallel, c.Parallel)
+		return api.BadInput("parallel is %d; set it to a number from 1 to %d", c.Parallel, maxParallel)
 	}
 	if c.PriorityClassName != "" && len(validation.IsDNS1123Subdomain(c.PriorityClassName)) > 0 {
-		return api.BadInput("priorityClassName: %q is not a name", c.PriorityClassName)
+		return api.BadInput("priorityClassName: %q is not a valid name of a PriorityClass", c.PriorityClassName)
 	}
 	_, err := c.builders(nil)
 	return err
@@ -63,7 +67,7 @@ func (c Config) Validate() error {
 func (c Config) builders(cluster *kube.Cluster) (builder.Builders, error) {
 	selector, err := labels.Parse(c.Selector)
 	if err != nil || selector.Empty() {
-		return builder.Builders{}, api.BadInput("selector must select the builder pods, such as app=builder, and is %q", c.Selector)
+		return builder.Builders{}, api.BadInput("selector is %q; set it to a label selector for the builder pods, such as app=builder", c.Selector)
 	}
 	return builder.Builders{Cluster: cluster, Namespace: c.Namespace, Selector: selector, Mount: c.Mount}, nil
 }

@@ -8,30 +8,28 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/kube"
 	"github.com/drydock-ops/drydock/starter"
 )
 
-// FanOut is the activities of an operation that visits many nodes.
+// FanOut holds the activities of a scan or a clean, which starts one child operation for each node.
 type FanOut struct{ Env activities.Env }
 
-// Visits are the nodes of one operation.
+// Visits lists the nodes that an operation visits, and says how many of them it works on at once.
 type Visits struct {
 	Nodes    []string `json:"nodes"`
 	Parallel int      `json:"parallel"`
 }
 
-// CacheListNodes returns the nodes that the operation's snapshot fixed.
+// CacheListNodes returns the nodes that were chosen when the operation began.
 func (f *FanOut) CacheListNodes(ctx context.Context, id string) (Visits, error) {
-	op, err := activities.Load(ctx, f.Env.Ledger, id)
-	if err != nil {
-		return Visits{}, err
-	}
-	s, err := specOf[spec](op)
+	_, s, err := catalog.Load[spec](ctx, f.Env.Ledger, id)
 	return Visits{Nodes: s.Nodes, Parallel: cmp.Or(s.Config.Parallel, defaultParallel)}, err
 }
 
-// CacheGather stores the operation's report and list, and fails if a node did not succeed.
+// CacheGather combines the nodes' results into the operation's report and list of entries. It fails if a node did not
+// succeed.
 func (f *FanOut) CacheGather(ctx context.Context, id string) error {
 	op, err := activities.Load(ctx, f.Env.Ledger, id)
 	if err != nil {
@@ -44,7 +42,7 @@ func (f *FanOut) CacheGather(ctx context.Context, id string) error {
 	return verdict(report)
 }
 
-// NodeSet is a set of an operation's nodes, by their position. It stays small in a history.
+// NodeSet is a set of indexes into Visits.Nodes. It is a bitmap, so that it takes little room in a workflow's history.
 type NodeSet []byte
 
 // Has reports whether node i is in the set.
@@ -58,15 +56,15 @@ func (s NodeSet) With(i int) NodeSet {
 	return grown
 }
 
-// WatchInput is one wait for a node to need attention.
+// WatchInput is the input of CacheWatchNodes.
 type WatchInput struct {
 	ID string `json:"id"`
-	// Known are the nodes that the workflow has stopped waiting for.
+	// Known are the nodes that were already reported as needing attention.
 	Known NodeSet `json:"known,omitempty"`
 }
 
-// CacheWatchNodes returns the positions of the nodes that newly need attention, once there are any.
-// Meanwhile its heartbeats carry news of the parts.
+// CacheWatchNodes waits until more nodes need a person's attention, and returns their indexes. While it waits, its
+// heartbeats report what the child operations are doing.
 func (f *FanOut) CacheWatchNodes(ctx context.Context, in WatchInput) (stuck []int, err error) {
 	visits, err := f.CacheListNodes(ctx, in.ID)
 	if err != nil {
@@ -94,12 +92,12 @@ func (f *FanOut) CacheWatchNodes(ctx context.Context, in WatchInput) (stuck []in
 		return kube.Waiting("no node needs attention")
 	})
 	if ctx.Err() != nil {
-		return nil, nil //nolint:nilerr // every operation ends its watch this way, which is no error to log
+		return nil, nil //nolint:nilerr // every operation cancels its watch at the end, and that should not be logged as an error
 	}
 	return stuck, err
 }
 
-// unfinished returns the running ones of these operations, newest first.
+// unfinished returns the status of each running operation whose ID is a key of ids, newest first.
 func (f *FanOut) unfinished(ctx context.Context, ids map[string]string) (parts []api.Status, err error) {
 	for request := (api.ListRequest{Running: true}); ; {
 		page, err := f.Env.Ledger.List(ctx, request)
@@ -107,14 +105,15 @@ func (f *FanOut) unfinished(ctx context.Context, ids map[string]string) (parts [
 			return nil, err
 		}
 		parts = append(parts, slices.DeleteFunc(page.Items, func(s api.Status) bool { return ids[s.ID] == "" })...)
-		if request.After = page.Next; page.Next == "" {
+		if page.Next == "" {
 			return parts, nil
 		}
+		request.After = page.Next
 	}
 }
 
-// news is what the parent's status shows in place of its count of nodes: why the oldest part is held
-// up, or how far the only one is.
+// news returns what the parent's status shows instead of its count of finished nodes: what the oldest running child is
+// waiting for, or the child's progress if there is only one node.
 func (f *FanOut) news(ctx context.Context, parts []api.Status, nodes map[string]string) api.Activity {
 	parts = slices.DeleteFunc(parts, func(part api.Status) bool { return part.Attention != nil })
 	if len(parts) == 0 || f.Env.Temporal == nil {
@@ -124,7 +123,7 @@ func (f *FanOut) news(ctx context.Context, parts []api.Status, nodes map[string]
 	live, err := starter.New(f.Env.Temporal, starter.Options{TaskQueue: f.Env.TaskQueue}).Status(ctx, oldest.ID)
 	switch {
 	case err != nil:
-	// Every executor waits a moment for its pod.
+	// Every child waits briefly for its pod to start, so that wait is shown only once it has become long.
 	case live.Waiting != "" && (live.Step == api.StepDrain || time.Since(oldest.StartedAt) > 30*time.Second):
 		return api.Activity{Waiting: "node " + nodes[oldest.ID] + ": " + live.Waiting}
 	case len(nodes) == 1:

@@ -3,18 +3,19 @@ package cache
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/ledger"
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// These keep a report small however many nodes there are. Each node's own operation has the rest.
+// These limits keep a report small however many nodes there are. What is left out is in the report of each node's child
+// operation, called a part.
 const (
 	maxProblems = 50
 	maxWarnings = 100
@@ -27,16 +28,17 @@ func newReport(dryRun bool, nodes int) api.CacheReport {
 	}
 }
 
-// gather joins the nodes' reports and lists into the operation's own. Repeating it is harmless.
+// gather combines the reports and entry lists of the parts, and stores them as those of the parent. It is idempotent.
 func gather(ctx context.Context, l *ledger.Ledger, op *activities.Operation) (report api.CacheReport, err error) {
-	s, err := specOf[spec](op)
+	s, err := catalog.SpecOf[spec](op)
 	if err != nil {
 		return report, err
 	}
 	report = newReport(op.Workflow == api.WorkflowCacheClean && op.Plan.ReadOnly, len(s.Nodes))
 	for i, node := range s.Nodes {
 		var p part
-		// A part can outlive its workflow or its parent's, until its own restore or recovery ends it.
+		// A part's record can still be unfinished after its workflow or its parent's has ended. Its own restore step,
+		// or recovery, then finishes it.
 		if err := activities.Until(ctx, 0, func(ctx context.Context) (err error) {
 			if p, err = loadPart(ctx, l, op, node); err == nil && !p.settled() {
 				return kube.Waiting("operation %s has not ended", p.id)
@@ -53,14 +55,11 @@ func gather(ctx context.Context, l *ledger.Ledger, op *activities.Operation) (re
 	urgency := map[api.Cause]int{api.CauseNeedsAttention: -2, api.CauseFailed: -1, api.CauseCanceled: 1}
 	slices.SortStableFunc(report.Problems, func(a, b api.CacheProblem) int { return cmp.Compare(urgency[a.Cause], urgency[b.Cause]) })
 	report.Problems = report.Problems[:min(len(report.Problems), maxProblems)]
-	encoded, err := json.Marshal(report)
-	if err != nil {
-		return report, err
-	}
-	return report, l.SetReport(ctx, op.ID, encoded)
+	return report, catalog.SetReport(ctx, l, op.ID, report)
 }
 
-// copyEntries names its records so that the ledger's order is largest first, across all nodes.
+// copyEntries adds a part's entries to its parent's list. The ledger (Drydock's database) sorts a list by record name,
+// so the names are chosen to put the largest entries of all nodes first.
 func copyEntries(ctx context.Context, l *ledger.Ledger, id string, node int, p part) error {
 	entries, err := p.entries(ctx, l, nil)
 	if err != nil {
@@ -83,10 +82,11 @@ func count(report *api.CacheReport, node string, p part) {
 	warnings := p.report.Warnings
 	if p.figuresUnknown() {
 		report.Nodes.FiguresUnknown++
-		warnings = append(warnings, api.Warning{Path: ".", Message: "the executor left no receipt, so what it did is not counted"})
+		warnings = append(warnings, api.Warning{Path: ".", Message: "the executor's pod ended without a result, so the totals leave out what it did on this node"})
 	}
 	for _, warning := range warnings {
-		if warning.Path = node + ":" + warning.Path; len(report.Warnings) < maxWarnings {
+		warning.Path = node + ":" + warning.Path
+		if len(report.Warnings) < maxWarnings {
 			report.Warnings = append(report.Warnings, warning)
 		} else {
 			report.WarningsOmitted++
@@ -109,7 +109,8 @@ func count(report *api.CacheReport, node string, p part) {
 	}
 }
 
-// verdict is how an operation with this report ends. It is refused only if nothing changed anywhere.
+// verdict returns the error with which an operation with this report ends, or nil. The operation counts as refused only
+// if nothing was removed on any node.
 func verdict(report api.CacheReport) error {
 	nodes := report.Nodes
 	if nodes.Succeeded == nodes.Total {

@@ -2,61 +2,58 @@ package cache
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/kube"
 	"github.com/drydock-ops/drydock/kube/builder"
 )
 
-// Kind is the cache targets of one worker.
+// Kind holds the cache targets of one worker, and implements activities.Kind for them.
 type Kind struct {
 	Env     activities.Env
 	Targets map[string]Config
 }
 
-// spec is the kind's part of a snapshot.
+// spec is what a scan or a clean stores when it starts, and uses until it ends.
 type spec struct {
 	Config Config   `json:"config"`
 	Image  string   `json:"image"`
 	Nodes  []string `json:"nodes"`
 }
 
-func specOf[Spec any](op *activities.Operation) (s Spec, err error) {
-	if err := json.Unmarshal(op.Plan.Spec, &s); err != nil {
-		return s, fmt.Errorf("reading the snapshot of operation %s: %w", op.ID, err)
-	}
-	return s, nil
-}
+var operations = catalog.NewKind(KindName,
+	catalog.Describe("List the cache entries on each node, largest first, and save the list", (*Kind).planScan),
+	catalog.Describe("Remove cache entries on each node, while builders keep working", (*Kind).planClean),
+)
 
 // Decode implements activities.Kind.
 func (*Kind) Decode(workflow string, data []byte) (api.Request, error) {
-	switch workflow {
-	case api.WorkflowCacheScan:
-		return api.Decode[api.CacheScanRequest](data)
-	case api.WorkflowCacheClean:
-		return api.Decode[api.CacheCleanRequest](data)
-	}
-	return nil, api.BadInput("%s is not a workflow of a cache target; use %s or %s", workflow, api.WorkflowCacheScan, api.WorkflowCacheClean)
+	return operations.Decode(workflow, data)
+}
+
+// Plan implements activities.Kind.
+func (k *Kind) Plan(ctx context.Context, request api.Request) (activities.Snapshot, error) {
+	return operations.Plan(ctx, k, request)
 }
 
 // Namespace implements activities.Kind.
 func (k *Kind) Namespace(target string) string { return k.Targets[target].Namespace }
 
 func (k *Kind) builders(target string) (builder.Builders, error) {
-	config, ok := k.Targets[target]
-	if !ok {
-		return builder.Builders{}, activities.UnknownTarget(KindName, target, k.Targets)
+	config, err := catalog.Target(KindName, target, k.Targets)
+	if err != nil {
+		return builder.Builders{}, err
 	}
 	return config.builders(k.Env.Cluster)
 }
 
-// Diagnose looks at the first node only: the others' builders are usually made from the same template.
+// Diagnose implements activities.Kind. It checks only the first node, because the builders on the other nodes are
+// usually made from the same pod template.
 func (k *Kind) Diagnose(ctx context.Context, target string) error {
 	builders, err := k.builders(target)
 	if err != nil {
@@ -80,36 +77,45 @@ func (k *Kind) Diagnose(ctx context.Context, target string) error {
 	return err
 }
 
-// Plan fixes the nodes. It takes no lock: each node's operation takes its own.
-func (k *Kind) Plan(ctx context.Context, request api.Request) (snapshot activities.Snapshot, err error) {
-	builders, err := k.builders(request.TargetName())
+type parentPlan = catalog.Plan[spec, api.CacheReport]
+
+func (k *Kind) planScan(ctx context.Context, r api.CacheScanRequest) (parentPlan, error) {
+	plan, builders, err := k.newPlan(r.Target, true)
 	if err != nil {
-		return snapshot, err
+		return plan, err
 	}
-	s := spec{Config: k.Targets[request.TargetName()], Image: k.Env.Image}
-	if s.Image == "" {
-		return snapshot, api.Refused("the worker has no image for its executors; set image in its configuration")
-	}
-	clean, _ := request.(api.CacheCleanRequest)
-	switch scan, scanning := request.(api.CacheScanRequest); {
-	case scanning:
-		s.Nodes, err = liveNodes(ctx, builders, scan.Nodes)
-	case savedID(clean) == "":
-		s.Nodes, err = liveNodes(ctx, builders, clean.Nodes)
-	default:
-		s.Nodes, err = savedNodes(ctx, k.Env.Ledger, clean)
-	}
-	if err != nil {
-		return snapshot, err
-	}
-	snapshot = activities.Snapshot{
-		Namespace: builders.Namespace, ReadOnly: clean.DryRun || request.Workflow() == api.WorkflowCacheScan,
-		Subject: corev1.ObjectReference{APIVersion: "v1", Kind: "Namespace", Namespace: builders.Namespace, Name: builders.Namespace},
-	}
-	return activities.With(snapshot, s, newReport(clean.DryRun, len(s.Nodes)))
+	plan.Spec.Nodes, err = liveNodes(ctx, builders, r.Nodes)
+	plan.Report = newReport(false, len(plan.Spec.Nodes))
+	return plan, err
 }
 
-// liveNodes returns at least one node.
+func (k *Kind) planClean(ctx context.Context, r api.CacheCleanRequest) (parentPlan, error) {
+	plan, builders, err := k.newPlan(r.Target, r.DryRun)
+	if err != nil {
+		return plan, err
+	}
+	if savedID(r) == "" {
+		plan.Spec.Nodes, err = liveNodes(ctx, builders, r.Nodes)
+	} else {
+		plan.Spec.Nodes, err = savedNodes(ctx, k.Env.Ledger, r)
+	}
+	plan.Report = newReport(r.DryRun, len(plan.Spec.Nodes))
+	return plan, err
+}
+
+// newPlan returns the part of a plan that a scan and a clean share. It has no locks, because each node's child
+// operation takes its own.
+func (k *Kind) newPlan(target string, readOnly bool) (parentPlan, builder.Builders, error) {
+	builders, err := k.builders(target)
+	if err == nil && k.Env.Image == "" {
+		err = api.Refused("the worker has no image for its executors; set image in its configuration")
+	}
+	subject := corev1.ObjectReference{APIVersion: "v1", Kind: "Namespace", Namespace: builders.Namespace, Name: builders.Namespace}
+	snapshot := activities.Snapshot{Namespace: builders.Namespace, ReadOnly: readOnly, Subject: subject}
+	return parentPlan{Snapshot: snapshot, Spec: spec{Config: k.Targets[target], Image: k.Env.Image}}, builders, err
+}
+
+// liveNodes returns the nodes that have a live builder, or only the wanted ones. It refuses if there are none.
 func liveNodes(ctx context.Context, builders builder.Builders, wanted []string) ([]string, error) {
 	nodes, err := builders.Nodes(ctx)
 	if err != nil {
@@ -118,17 +124,18 @@ func liveNodes(ctx context.Context, builders builder.Builders, wanted []string) 
 	nodes, missing := narrow(nodes, wanted)
 	switch {
 	case missing != "":
-		return nil, api.Refused("node %s has no live builder %s", missing, builders)
+		return nil, api.Refused("node %s has no live builder pod that matches %s", missing, builders)
 	case len(nodes) == 0:
-		return nil, api.Refused("there is no live builder %s; only a builder's spec says where the cache is", builders)
+		return nil, api.Refused("there is no live builder pod that matches %s, and the cache's path is read from such a pod; start one, or correct the target's selector", builders)
 	case len(nodes) > api.MaxCacheNodes:
-		return nil, api.Refused("%d nodes have builders, and one operation visits at most %d; name some with --node, or split the target",
+		return nil, api.Refused("%d nodes have builders, and one operation visits at most %d; choose some with --node NAME, or split the target in two",
 			len(nodes), api.MaxCacheNodes)
 	}
 	return nodes, nil
 }
 
-// narrow returns the wanted ones of some sorted nodes, or all of them, or else one that is not there.
+// narrow returns the wanted nodes, or all nodes if none is named. If a wanted node is not in nodes, which must be
+// sorted, it returns that name as missing instead.
 func narrow(nodes, wanted []string) (_ []string, missing string) {
 	if len(wanted) == 0 {
 		return nodes, ""
@@ -141,7 +148,8 @@ func narrow(nodes, wanted []string) (_ []string, missing string) {
 	return slices.Compact(slices.Sorted(slices.Values(wanted))), ""
 }
 
-// Restore reports on the nodes of an operation that was canceled or lost its workflow, once they have ended.
+// Restore writes the report of an operation that was canceled or that lost its workflow, and so skipped CacheGather. It
+// first waits for the child operations to end.
 func (k *Kind) Restore(ctx context.Context, op *activities.Operation) error {
 	if op.Ending == nil || op.Ending.Cause != api.CauseCanceled {
 		return nil

@@ -5,19 +5,18 @@ import (
 	"errors"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/ledger"
 	"github.com/drydock-ops/drydock/kube/builder"
 )
 
-// NodeKind is the part of a scan or clean on one node. It has no configuration: its parent's snapshot
-// and request say what to do, and a live builder says where.
+// NodeKind is the kind of the child operation, or part, that scans or cleans one node. It has no configuration of its
+// own: the parent operation says what to do, and a builder pod's spec says where the cache is.
 type NodeKind struct{ Env activities.Env }
 
-// nodeSpec is the kind's part of a snapshot.
+// nodeSpec is what a part stores when it starts, and uses until it ends.
 type nodeSpec struct {
 	Config   Config           `json:"config"`
 	Image    string           `json:"image"`
@@ -27,34 +26,38 @@ type nodeSpec struct {
 	Location builder.Location `json:"location"`
 }
 
+var nodeOperations = catalog.NewKind(NodeKindName,
+	catalog.Describe("Scan or clean the cache of one node, as a child of a scan or a clean", (*NodeKind).planNode),
+)
+
 // Decode implements activities.Kind.
 func (*NodeKind) Decode(workflow string, data []byte) (api.Request, error) {
-	if workflow != api.WorkflowCacheNode {
-		return nil, api.BadInput("%s is not a workflow of a cache's node", workflow)
-	}
-	return api.Decode[api.CacheNodeRequest](data)
+	return nodeOperations.Decode(workflow, data)
 }
 
-// Namespace implements activities.Kind. No target is of this kind.
+// Plan implements activities.Kind.
+func (k *NodeKind) Plan(ctx context.Context, request api.Request) (activities.Snapshot, error) {
+	return nodeOperations.Plan(ctx, k, request)
+}
+
+// Namespace implements activities.Kind. It returns "", because no configured target has this kind.
 func (*NodeKind) Namespace(string) string { return "" }
 
-// Diagnose implements activities.Kind. No target is of this kind.
+// Diagnose implements activities.Kind. It always fails, because no configured target has this kind.
 func (*NodeKind) Diagnose(_ context.Context, target string) error {
 	return activities.UnknownTarget[Config](NodeKindName, target, nil)
 }
 
-// Plan implements activities.Kind.
-func (k *NodeKind) Plan(ctx context.Context, request api.Request) (snapshot activities.Snapshot, err error) {
-	r, _ := request.(api.CacheNodeRequest) // Decode made it
+func (k *NodeKind) planNode(ctx context.Context, r api.CacheNodeRequest) (plan catalog.Plan[nodeSpec, api.CacheNodeReport], err error) {
 	parent, whole, err := k.parent(ctx, r)
 	if err != nil {
-		return snapshot, err
+		return plan, err
 	}
 	s := nodeSpec{Config: whole.Config, Image: whole.Image, Parent: parent.ID, Scan: parent.Workflow == api.WorkflowCacheScan}
 	var clean api.CacheCleanRequest
 	if !s.Scan {
-		if clean, err = api.Decode[api.CacheCleanRequest](parent.Request); err != nil {
-			return snapshot, err
+		if clean, err = catalog.RequestOf[api.CacheCleanRequest](parent); err != nil {
+			return plan, err
 		}
 	}
 	if savedID(clean) == "" {
@@ -63,30 +66,33 @@ func (k *NodeKind) Plan(ctx context.Context, request api.Request) (snapshot acti
 		s.Source, s.Location, err = k.savedSource(ctx, clean, r.Node)
 	}
 	if err != nil {
-		return snapshot, err
+		return plan, err
 	}
-	snapshot = activities.Snapshot{
+	plan.Snapshot = activities.Snapshot{
 		Namespace: s.Config.Namespace, Timeouts: s.Config.Timeouts, Quiet: true, ReadOnly: parent.Plan.ReadOnly, Subject: parent.Plan.Subject,
 	}
-	if !snapshot.ReadOnly {
-		// An executor mounts the whole volume, so two on sub-paths of one would each stop the other as a writer.
-		snapshot.Locks = []string{
+	if !plan.ReadOnly {
+		// The volume is locked as well as the cache's directory. An executor pod mounts the whole volume, so two
+		// executors that clean different sub-paths of it would each be stopped because the other can write there.
+		plan.Locks = []string{
 			activities.TargetLock(r.Target) + " on node " + r.Node,
 			"directory " + s.Source.HostPath + " of node " + r.Node, "directory " + s.Location.Volume + " of node " + r.Node,
 		}
 	}
-	return activities.With(snapshot, s, api.CacheNodeReport{CacheFigures: newReport(clean.DryRun, 0).CacheFigures, Source: s.Source})
+	plan.Spec = s
+	plan.Report = api.CacheNodeReport{CacheFigures: newReport(clean.DryRun, 0).CacheFigures, Source: s.Source}
+	return plan, nil
 }
 
-// parent returns the running operation that has this node to visit.
+// parent loads the scan or clean that the request names, and checks that it is still running and visits this node.
 func (k *NodeKind) parent(ctx context.Context, r api.CacheNodeRequest) (_ *activities.Operation, s spec, _ error) {
 	parent, err := activities.Load(ctx, k.Env.Ledger, r.Parent)
 	if errors.Is(err, ledger.ErrNotFound) || (err == nil && (parent.Kind != KindName || parent.Target != r.Target || parent.Snapshot == nil)) {
-		return nil, s, api.BadInput("%s is no scan or clean of target %s; start %s or %s, which start this workflow for each node",
+		return nil, s, api.BadInput("operation %s is not a scan or a clean of target %s; start %s or %s instead, which run this workflow for each node",
 			r.Parent, r.Target, api.WorkflowCacheScan, api.WorkflowCacheClean)
 	}
 	if err == nil {
-		s, err = specOf[spec](parent)
+		s, err = catalog.SpecOf[spec](parent)
 	}
 	if err != nil {
 		return nil, s, err
@@ -99,7 +105,7 @@ func (k *NodeKind) parent(ctx context.Context, r api.CacheNodeRequest) (_ *activ
 
 func stillActive(parent *activities.Operation) error {
 	if parent.Phase != ledger.Active {
-		return api.Errorf(api.CauseCanceled, "operation %s, of which this is a part, has ended", parent.ID)
+		return api.Errorf(api.CauseCanceled, "the parent operation %s has ended", parent.ID)
 	}
 	return nil
 }
@@ -109,20 +115,21 @@ func (k *NodeKind) liveSource(ctx context.Context, config Config, name string) (
 	if err != nil {
 		return source, location, err
 	}
-	var pod *corev1.Pod
-	if pod, location, err = builders.Source(ctx, name); err != nil {
+	pod, location, err := builders.Source(ctx, name)
+	if err != nil {
 		return source, location, err
 	}
 	uid, err := nodeUID(ctx, k.Env.Cluster, name)
 	return api.CacheSource{Node: name, NodeUID: uid, Pod: pod.Name, PodUID: string(pod.UID), HostPath: location.Path()}, location, err
 }
 
-// savedSource is the one that the saved list was made from. The steps hold the live one against it.
+// savedSource returns the node, builder and directory that a saved scan or dry run read. The clean is later refused if
+// the live ones differ.
 func (k *NodeKind) savedSource(ctx context.Context, clean api.CacheCleanRequest, node string) (api.CacheSource, builder.Location, error) {
 	var s nodeSpec
 	p, err := k.savedPart(ctx, clean, node)
 	if err == nil {
-		s, err = specOf[nodeSpec](p.op)
+		s, err = catalog.SpecOf[nodeSpec](p.op)
 	}
 	return s.Source, s.Location, err
 }
@@ -134,14 +141,14 @@ func (k *NodeKind) savedPart(ctx context.Context, clean api.CacheCleanRequest, n
 	}
 	p, err := loadPart(ctx, k.Env.Ledger, saved, node)
 	if err == nil && p.problem != nil {
-		err = api.Refused("%s has no list for this node: %v", saved.ID, p.problem)
+		err = api.Refused("operation %s saved no list of entries for node %s: %v", saved.ID, node, p.problem)
 	}
 	return p, err
 }
 
 // Bind implements activities.JobKind.
 func (k *NodeKind) Bind(op *activities.Operation) (activities.Target, error) {
-	s, err := specOf[nodeSpec](op)
+	s, err := catalog.SpecOf[nodeSpec](op)
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,8 @@ import (
 	"github.com/drydock-ops/drydock/kube/builder"
 )
 
-// The hidden commands that do the work, each with the volume's mount as its argument.
+// These name the hidden "drydock executor" commands that do the work. Each takes the path at which the volume is
+// mounted.
 const (
 	ExecutorScan  = "cache-scan"
 	ExecutorClean = "cache-clean"
@@ -18,14 +19,15 @@ const (
 
 const volumePath = "/volume"
 
-// pod runs as root, because a cache holds the files of many users, with only the capabilities for that.
+// pod returns the executor, the pod that scans or cleans the node. It runs as root because a cache holds the files of
+// many users, but has only the capabilities that it needs to read and remove them.
 func (t *target) pod(source *corev1.Pod, location builder.Location) (template corev1.PodTemplateSpec) {
 	name, capabilities := ExecutorClean, []corev1.Capability{"DAC_OVERRIDE"}
 	if t.Scan {
 		name = ExecutorScan
 	}
 	if !t.op.Plan.ReadOnly {
-		// For sticky directories, and to hand a new lock file to the cache's owner.
+		// FOWNER allows removing files from sticky directories, and CHOWN gives a new lock file to the cache's owner.
 		capabilities = append(capabilities, "FOWNER", "CHOWN")
 	}
 	container := kube.ExecutorContainer(t.Image, name, volumePath)
@@ -35,8 +37,9 @@ func (t *target) pod(source *corev1.Pod, location builder.Location) (template co
 		AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
 		Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}, Add: capabilities},
 	}
-	// The executor must see the node's mounts, also later ones, to keep out of them. So it takes the
-	// whole volume and finds the sub-path itself: the kubelet's bind of a sub-path can hide them.
+	// The executor must see everything that is mounted inside the cache, even later, so that it can keep out of it. The
+	// kubelet's bind mount of a subPath can hide such mounts, so the executor mounts the whole volume and finds the
+	// sub-path itself.
 	container.VolumeMounts = []corev1.VolumeMount{{
 		Name: "cache", MountPath: volumePath, ReadOnly: t.op.Plan.ReadOnly, MountPropagation: new(corev1.MountPropagationHostToContainer),
 	}}
@@ -50,12 +53,12 @@ func (t *target) pod(source *corev1.Pod, location builder.Location) (template co
 			HostPath: &corev1.HostPathVolumeSource{Path: location.Volume, Type: new(corev1.HostPathDirectory)},
 		}}},
 		SecurityContext: security, Affinity: kube.OnNode(t.Source.Node), PriorityClassName: t.Config.PriorityClassName,
-		// A node whose disk is full is tainted for it.
+		// All taints are tolerated, because the nodes that most need cleaning are tainted for disk pressure.
 		Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
-		// The service account may bring pull secrets. Its token is not mounted.
+		// The builder's service account is used because it may supply image pull secrets. Its token is not mounted.
 		ImagePullSecrets: source.Spec.ImagePullSecrets, ServiceAccountName: source.Spec.ServiceAccountName,
 	}
-	// The builder's level may be set on the container that mounts the cache instead of on its pod.
+	// The builder's SELinux level may be set on the container that mounts the cache instead of on its pod.
 	for _, builder := range source.Spec.Containers {
 		mountsCache := slices.ContainsFunc(builder.VolumeMounts, func(m corev1.VolumeMount) bool { return path.Clean(m.MountPath) == path.Clean(t.Config.Mount) })
 		if mountsCache && builder.SecurityContext != nil && builder.SecurityContext.SELinuxOptions != nil {

@@ -3,15 +3,17 @@ package cache
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/ledger"
 )
 
-// savedID is the scan or dry run that a clean takes its entries from, or "".
+// savedID returns the ID of the scan or dry run from which a clean takes its entries, or "" if the clean scans afresh.
 func savedID(r api.CacheCleanRequest) string { return cmp.Or(r.Scan, r.Plan) }
 
 func loadSaved(ctx context.Context, l *ledger.Ledger, r api.CacheCleanRequest) (*activities.Operation, error) {
@@ -22,35 +24,36 @@ func loadSaved(ctx context.Context, l *ledger.Ledger, r api.CacheCleanRequest) (
 	saved, err := activities.Load(ctx, l, id)
 	switch {
 	case errors.Is(err, ledger.ErrNotFound):
-		return nil, api.BadInput(`there is no %s %s; "drydock list" shows those that there are`, what, id)
+		return nil, api.BadInput(`there is no %s %s; run "drydock list" to see the saved operations`, what, id)
 	case err != nil:
 		return nil, err
 	case saved.Workflow != workflow || (saved.Snapshot != nil && !saved.Plan.ReadOnly):
 		return nil, api.BadInput("operation %s is not a %s of a cache", id, what)
 	case saved.Target != r.Target:
-		return nil, api.BadInput("%s %s is of target %s, not %s", what, id, saved.Target, r.Target)
+		return nil, api.BadInput("%s %s was made for target %s, not %s", what, id, saved.Target, r.Target)
 	case saved.Phase != ledger.Finished || saved.Snapshot == nil || saved.Outcome == api.OutcomeCanceled:
-		return nil, api.Refused("%s %s has not run to its end; wait for it, or run another", what, id)
+		return nil, api.Refused("%s %s is unfinished, or ended before it listed the entries; wait for it, or run a new one", what, id)
 	}
 	return saved, nil
 }
 
-// savedNodes returns the nodes on which a saved list leaves something to do. Unless entries are named,
-// a node that the list failed on is one, so that the clean does not pass over it in silence.
+// savedNodes returns the nodes on which a saved scan or dry run found something to remove. Unless the request names
+// entries, it includes the nodes on which that operation failed, so that the clean reports them instead of skipping
+// them silently.
 func savedNodes(ctx context.Context, l *ledger.Ledger, r api.CacheCleanRequest) (nodes []string, err error) {
 	saved, err := loadSaved(ctx, l, r)
 	if err != nil {
 		return nil, err
 	}
-	s, err := specOf[spec](saved)
+	s, err := catalog.SpecOf[spec](saved)
 	if err != nil {
 		return nil, err
 	}
 	visited, missing := narrow(s.Nodes, r.Nodes)
 	if missing != "" {
-		return nil, api.BadInput("%s did not visit node %s", saved.ID, missing)
+		return nil, api.BadInput("operation %s did not visit node %s", saved.ID, missing)
 	}
-	seen := map[string]bool{}
+	seen := sets.New[string]()
 	for _, node := range visited {
 		p, err := loadPart(ctx, l, saved, node)
 		if err != nil {
@@ -62,7 +65,7 @@ func savedNodes(ctx context.Context, l *ledger.Ledger, r api.CacheCleanRequest) 
 		}
 		if len(r.Entries) > 0 {
 			for _, entry := range entries {
-				seen[entry.Name] = true
+				seen.Insert(entry.Name)
 			}
 		}
 		if len(entries) > 0 || (len(r.Entries) == 0 && (p.problem != nil || p.report.Leftovers > 0)) {
@@ -70,17 +73,17 @@ func savedNodes(ctx context.Context, l *ledger.Ledger, r api.CacheCleanRequest) 
 		}
 	}
 	for _, name := range r.Entries {
-		if !seen[name] {
+		if !seen.Has(name) {
 			return nil, api.BadInput("scan %s lists no entry %q on the chosen nodes", saved.ID, name)
 		}
 	}
 	return nodes, nil
 }
 
-// part is what the ledger has of one node's operation.
+// part is what the ledger (Drydock's database) holds about the child operation on one node.
 type part struct {
 	id string
-	// op is nil if it never began.
+	// op is nil if the child operation never began.
 	op      *activities.Operation
 	report  api.CacheNodeReport
 	problem *api.Error
@@ -90,7 +93,7 @@ func loadPart(ctx context.Context, l *ledger.Ledger, parent *activities.Operatio
 	p := part{id: api.CacheNodeID(parent.ID, node)}
 	op, err := activities.Load(ctx, l, p.id)
 	if errors.Is(err, ledger.ErrNotFound) {
-		p.problem = &api.Error{Cause: api.CauseFailed, Message: "its workflow did not begin"}
+		p.problem = &api.Error{Cause: api.CauseFailed, Message: "the node's workflow never started"}
 		if parent.Ending != nil && parent.Ending.Cause == api.CauseCanceled {
 			p.problem.Cause = api.CauseCanceled
 		}
@@ -99,47 +102,49 @@ func loadPart(ctx context.Context, l *ledger.Ledger, parent *activities.Operatio
 		return p, err
 	}
 	if request, _ := api.Decode[api.CacheNodeRequest](op.Request); request != (api.CacheNodeRequest{Target: parent.Target, Parent: parent.ID, Node: node}) {
-		p.problem = api.AsError(api.Refused("its ID belongs to another request"))
+		p.problem = api.AsError(api.Refused("the node's operation could not start, because another request has used its ID %s", p.id))
 		return p, nil
 	}
 	p.op, p.problem = op, api.AsError(op.Result().Err())
 	if p.problem == nil && op.Termination != nil && op.Termination.LogLost != "" && op.Plan.ReadOnly {
-		p.problem = api.AsError(api.Failed("its list of entries was lost with the executor's log: %s", op.Termination.LogLost))
+		p.problem = api.AsError(api.Failed("the node's list of entries was in the executor's log, which was lost: %s", op.Termination.LogLost))
 	}
 	if op.Report == nil {
 		return p, nil
 	}
-	return p, json.Unmarshal(op.Report, &p.report)
+	p.report, err = catalog.ReportOf[api.CacheNodeReport](op)
+	return p, err
 }
 
-// settled reports whether only a person can change what the part has to say.
+// settled reports whether there is nothing more to wait for: the part never began, has finished, or needs a person.
 func (p part) settled() bool {
 	return p.op == nil || p.op.Phase == ledger.Finished || p.op.Attention != nil
 }
 
-// figuresUnknown holds too while a part waits for a person with no receipt.
+// figuresUnknown reports whether the executor pod was allowed to start but left no result. It also answers for a part
+// that is still waiting for a person, and so has no final status.
 func (p part) figuresUnknown() bool {
-	if p.op == nil || p.op.Status != nil {
-		return p.op != nil && p.op.Status.FiguresUnknown
+	switch {
+	case p.op == nil:
+		return false
+	case p.op.Status != nil:
+		return p.op.Status.FiguresUnknown
 	}
 	return p.op.PodUID != "" && p.op.Termination.Receipt() == nil
 }
 
-// entries returns the part's list, or only the named entries of it.
+// entries returns the cache entries that the part listed. If names are given, it returns only those.
 func (p part) entries(ctx context.Context, l *ledger.Ledger, names []string) ([]api.CacheEntry, error) {
 	entries := []api.CacheEntry{}
 	if p.op == nil {
 		return entries, nil
 	}
-	named := map[string]bool{}
-	for _, name := range names {
-		named[name] = true
-	}
+	named := sets.New(names...)
 	for record, err := range ledger.Items[api.CacheEntry](l, p.id).All(ctx) {
 		if err != nil {
 			return nil, err
 		}
-		if len(names) == 0 || named[record.Value.Name] {
+		if len(names) == 0 || named.Has(record.Value.Name) {
 			entries = append(entries, record.Value)
 		}
 	}

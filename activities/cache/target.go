@@ -10,19 +10,20 @@ import (
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/cache"
+	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/executor"
 	"github.com/drydock-ops/drydock/kube"
 	"github.com/drydock-ops/drydock/kube/builder"
 )
 
-// Input is what the executor reads.
+// Input is what the executor, the pod that does the work on a node, is given to read.
 type Input struct {
 	Source api.CacheSource `json:"source"`
-	// Options has only its Place for a scan.
+	// Options say what a clean removes. A scan uses only their Place.
 	Options cache.Options `json:"options"`
 }
 
-// target is one node's cache as one operation sees it.
+// target implements activities.Target for the cache of one node.
 type target struct {
 	nodeSpec
 	kind  *NodeKind
@@ -38,7 +39,8 @@ func nodeUID(ctx context.Context, cluster *kube.Cluster, name string) (string, e
 	return string(node.UID), nil
 }
 
-// Storage is the node and the directory. The builder is no part of it, and may go after the grant.
+// Storage identifies the node and the directory. It leaves out the builder pod, which may be deleted once the executor
+// has been allowed to start.
 func (t *target) Storage(ctx context.Context) ([]kube.Fact, error) {
 	uid, err := nodeUID(ctx, t.cache.Cluster, t.Source.Node)
 	if err == nil && uid != t.Source.NodeUID {
@@ -47,7 +49,7 @@ func (t *target) Storage(ctx context.Context) ([]kube.Fact, error) {
 	return []kube.Fact{{Name: "node's UID", Value: uid}, {Name: "host path", Value: t.Source.HostPath}}, err
 }
 
-// Executor is built anew from the builder's spec each time.
+// Executor builds the pod from the live builder's spec. It refuses if the builder is not the one that was recorded.
 func (t *target) Executor(ctx context.Context) (template corev1.PodTemplateSpec, facts []kube.Fact, err error) {
 	if err := t.checkParent(ctx); err != nil {
 		return template, nil, err
@@ -62,7 +64,7 @@ func (t *target) Executor(ctx context.Context) (template corev1.PodTemplateSpec,
 	case pod.DeletionTimestamp != nil:
 		return template, nil, api.Refused("builder %s is being deleted; scan again", name)
 	case !t.cache.Includes(pod):
-		return template, nil, api.Refused("pod %s is no longer a builder %s; scan again", name, t.cache.Builders)
+		return template, nil, api.Refused("pod %s is no longer a builder, because it does not match %s; scan again", name, t.cache.Builders)
 	}
 	location, err := t.cache.Locate(pod)
 	if err != nil {
@@ -71,20 +73,20 @@ func (t *target) Executor(ctx context.Context) (template corev1.PodTemplateSpec,
 	if location != t.Location {
 		return template, nil, api.Refused("the cache of builder %s was %s and is now %s; scan again", name, t.Location.Path(), location.Path())
 	}
-	// A pod granted on a silent node could never be proved to have ended.
+	// If the node's kubelet is not reporting, nothing could prove that an executor started there has ended.
 	if since, err := t.cache.Cluster.SilentSince(ctx, t.Source.Node); err != nil {
 		return template, nil, err
 	} else if !since.IsZero() {
-		return template, nil, api.Refused("node %s has stopped reporting", t.Source.Node)
+		return template, nil, api.Refused("node %s has stopped reporting; try again when it is Ready", t.Source.Node)
 	}
 	return t.pod(pod, location), []kube.Fact{kube.Identity("builder", pod)}, nil
 }
 
-// checkParent keeps a part from being granted after its parent was canceled, and from being run twice
-// under another ID.
+// checkParent keeps a node's executor from starting after the parent operation was canceled. It also keeps anyone from
+// running the same node a second time under another workflow ID.
 func (t *target) checkParent(ctx context.Context) error {
 	if t.op.ID != api.CacheNodeID(t.Parent, t.Source.Node) {
-		return api.BadInput("only operation %s itself starts its parts", t.Parent)
+		return api.BadInput("%s cannot be started by hand; operation %s starts it for each of its nodes", api.WorkflowCacheNode, t.Parent)
 	}
 	parent, err := activities.Load(ctx, t.kind.Env.Ledger, t.Parent)
 	if err != nil {
@@ -114,7 +116,7 @@ func (t *target) choice(ctx context.Context, options *cache.Options) error {
 	if err != nil {
 		return err
 	}
-	clean, err := api.Decode[api.CacheCleanRequest](parent.Request)
+	clean, err := catalog.RequestOf[api.CacheCleanRequest](parent)
 	options.DryRun, options.Rule, options.Named = clean.DryRun, clean.CacheRule, len(clean.Entries) > 0
 	if err != nil || savedID(clean) == "" {
 		return err
@@ -128,7 +130,8 @@ func (t *target) choice(ctx context.Context, options *cache.Options) error {
 	return err
 }
 
-// Certify waits for every writer that does not claim. Once the executor runs, pods are enough to watch.
+// Certify returns kube.Waiting while a pod could write to the cache without "drydock claim", which locks an entry.
+// CronJobs are checked only until the executor runs; after that, any pod that they start is seen directly.
 func (t *target) Certify(ctx context.Context, running bool) error {
 	if err := t.cache.Certify(ctx, t.op.JobUID); err != nil || running {
 		return err
@@ -139,11 +142,12 @@ func (t *target) Certify(ctx context.Context, running bool) error {
 // Watches implements activities.Target.
 func (t *target) Watches() []kube.Watch { return []kube.Watch{t.cache.Watch()} }
 
-// Admission has nothing to record: claims admit builders entry by entry, and end with the executor.
+// Admission has nothing to record, because builders are never shut out of the whole cache. The executor locks single
+// entries, and those locks end with its process.
 func (*target) Admission(context.Context) (json.RawMessage, error) { return json.RawMessage("{}"), nil }
 
-// Close has nothing to close.
+// Close does nothing, because builders keep running during a clean.
 func (*target) Close(context.Context) error { return nil }
 
-// Reopen has nothing to put back.
+// Reopen does nothing, because Close changed nothing.
 func (*target) Reopen(context.Context) error { return nil }

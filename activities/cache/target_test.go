@@ -19,7 +19,7 @@ import (
 
 var config = Config{Namespace: "ci", Selector: "app=builder", Mount: "/cache"}
 
-// world is the activities over a ledger, and a fake cluster with one node and its builder.
+// world runs the real activities and ledger against a fake cluster that has one node with one builder pod.
 type world struct {
 	*testing.T
 	*activities.Activities
@@ -63,7 +63,7 @@ func (w *world) take(id, kind string, request api.Request) error {
 	return w.Take(w.Context(), id)
 }
 
-// begin takes an operation, and its part on the node.
+// begin starts an operation and its child on the node, up to the point where both hold their locks.
 func (w *world) begin(id string, request api.Request) error {
 	if err := w.take(id, KindName, request); err != nil {
 		return err
@@ -71,7 +71,7 @@ func (w *world) begin(id string, request api.Request) error {
 	return w.take(id+"/node", NodeKindName, api.CacheNodeRequest{Target: request.TargetName(), Parent: id, Node: "node"})
 }
 
-// scan saves one of target "go", with the entry "a".
+// scan saves a finished scan of target "go" that lists the entry "a".
 func (w *world) scan() {
 	require.NoError(w, w.begin("scan", api.CacheScanRequest{Target: "go"}))
 	require.NoError(w, ledger.Items[api.CacheEntry](w.Ledger, "scan/node").Put(w.Context(), ledger.Record[api.CacheEntry]{Name: "0", Value: api.CacheEntry{Name: "a"}}))
@@ -114,10 +114,10 @@ func TestCleanTakesOnlyAFinishedScanOfItsTarget(t *testing.T) {
 	w.scan()
 	require.NoError(t, w.begin("running", api.CacheScanRequest{Target: "go"}))
 	for message, request := range map[string]api.CacheCleanRequest{
-		"there is no scan absent":  {Target: "go", Scan: "absent", Entries: []string{"a"}},
-		"is of target go, not npm": {Target: "npm", Scan: "scan", Entries: []string{"a"}},
-		"has not run to its end":   {Target: "go", Scan: "running", Entries: []string{"a"}},
-		"is not a dry run":         {Target: "go", Plan: "scan"},
+		"there is no scan absent":         {Target: "go", Scan: "absent", Entries: []string{"a"}},
+		"was made for target go, not npm": {Target: "npm", Scan: "scan", Entries: []string{"a"}},
+		"scan running is unfinished":      {Target: "go", Scan: "running", Entries: []string{"a"}},
+		"is not a dry run":                {Target: "go", Plan: "scan"},
 	} {
 		require.ErrorContains(t, w.begin(message, request), message)
 	}

@@ -2,7 +2,6 @@ package cache
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"time"
 
@@ -10,7 +9,7 @@ import (
 	"github.com/drydock-ops/drydock/internal/claim"
 )
 
-// candidates returns the entries that a rule lets go, least recently used first. No rule lets all go.
+// candidates returns the entries that a rule allows to be removed, least recently used first. An empty rule allows all.
 func candidates(entries []api.CacheEntry, rule api.CacheRule, now time.Time) []api.CacheEntry {
 	entries = slices.Clone(entries)
 	if rule != (api.CacheRule{}) {
@@ -23,16 +22,7 @@ func candidates(entries []api.CacheEntry, rule api.CacheRule, now time.Time) []a
 	return entries
 }
 
-// shortfall is how many bytes must go before the rule is met.
-func shortfall(rule api.CacheRule, d disk) (int64, error) {
-	if rule.Free == "" {
-		return math.MaxInt64, nil
-	}
-	wanted, err := rule.Free.Of(d.capacity)
-	return wanted - d.free, err
-}
-
-// next splits off the first candidates, as many as would make up the shortfall, and at most room.
+// next splits off as many of the first candidates as would free shortfall bytes, but no more than room of them.
 func next(candidates []api.CacheEntry, shortfall int64, room int) (chosen, rest []api.CacheEntry) {
 	n := 0
 	for ; n < min(len(candidates), room) && shortfall > 0; n++ {
@@ -41,13 +31,13 @@ func next(candidates []api.CacheEntry, shortfall int64, room int) (chosen, rest 
 	return candidates[:n], candidates[n:]
 }
 
-// objection says why a planned entry must stay, given what is there now, or returns "".
+// objection compares an entry as it was scanned with how it is now, and returns why it must be kept, or "".
 func objection(planned, live api.CacheEntry) string {
 	switch {
 	case live.Refusal != "":
 		return live.Refusal
 	case live.Files == 0:
-		return "it is gone already"
+		return "it does not exist any more"
 	case live.Fingerprint != planned.Fingerprint:
 		return "it was used or changed after the scan"
 	}

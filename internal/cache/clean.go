@@ -21,9 +21,10 @@ type Options struct {
 	DryRun bool `json:"dryRun,omitempty"`
 	// Planned are the entries to choose from, as a scan saw them. If it is nil, the cache is scanned.
 	Planned *[]api.CacheEntry `json:"planned,omitempty"`
-	// Rule may be empty only with Planned, and then takes them all.
+	// Rule may be empty only if Planned is set. All planned entries are then removed.
 	Rule api.CacheRule `json:"rule,omitzero"`
-	// Named entries go all together, or the clean is refused.
+	// Named says that the user named the planned entries. If one of them must be kept, the clean is refused and removes
+	// none.
 	Named bool `json:"named,omitempty"`
 }
 
@@ -42,7 +43,7 @@ func (o Options) validate() error {
 	return nil
 }
 
-// cleaning is one clean.
+// cleaning holds the state of one call of Clean.
 type cleaning struct {
 	Options
 	root      *root
@@ -57,7 +58,7 @@ type cleaning struct {
 	failure error
 }
 
-// Clean removes entries of the cache on a volume, and whatever an interrupted clean left.
+// Clean removes entries of the cache on a volume. It also finishes removing what an interrupted clean left behind.
 func Clean(ctx context.Context, volume string, options Options, progress func(api.Progress)) (Result, error) {
 	c := &cleaning{Options: options, crew: newCrew(ctx), progress: progress, result: newResult(options.DryRun)}
 	err := options.validate()
@@ -74,7 +75,7 @@ func Clean(ctx context.Context, volume string, options Options, progress func(ap
 	defer c.table.Close()
 	if !c.DryRun {
 		if c.collector, err = c.table.Collect(); errors.Is(err, claim.ErrCollecting) {
-			return c.result, api.Refused("another clean is running on this cache")
+			return c.result, api.Refused("another clean is running on this cache; try again when it has ended")
 		} else if err != nil {
 			return c.result, err
 		}
@@ -84,8 +85,8 @@ func Clean(ctx context.Context, volume string, options Options, progress func(ap
 	return c.result, err
 }
 
-// run sets everything aside before it unlinks anything: unlinking a file that two entries share would
-// change the other's fingerprint.
+// run renames every chosen entry before it unlinks any file. Two entries can share a file by hard links, and unlinking
+// it in one would change the fingerprint of the other.
 func (c *cleaning) run(start time.Time) error {
 	entries, err := c.entries()
 	if err != nil {
@@ -105,7 +106,8 @@ func (c *cleaning) run(start time.Time) error {
 	if err != nil {
 		return err
 	}
-	// Were the renames lost in a power cut, half an entry would be back under its name.
+	// The renames must reach the disk first. Otherwise a power cut could bring a half-removed entry back under its
+	// name.
 	if !c.DryRun && len(c.doomed) > 0 {
 		if err := unix.Fsync(c.root.fd); err != nil {
 			return fmt.Errorf("syncing the cache's root: %w", err)
@@ -118,27 +120,20 @@ func (c *cleaning) run(start time.Time) error {
 	return c.warnIfShort()
 }
 
-// warnIfShort asks the disk again: a file that is still open, or linked from elsewhere, frees nothing.
+// warnIfShort warns if the goal for free space was missed. It measures the disk again, because removing a file that is
+// still open, or that has a hard link elsewhere, frees nothing.
 func (c *cleaning) warnIfShort() error {
 	if c.Rule.Free == "" {
 		return nil
 	}
-	short, err := c.shortfall()
+	short, err := c.root.shortfall(c.Rule.Free)
 	if c.DryRun {
 		short -= c.result.Removed.Bytes
 	}
 	if err == nil && short > 0 {
-		c.result.warn(".", "that leaves the disk %s short of %s free", humanize.IBytes(uint64(short)), c.Rule.Free)
+		c.result.warn(".", "the removable entries are not enough: without them the disk is still %s short of %s free", humanize.IBytes(uint64(short)), c.Rule.Free)
 	}
 	return err
-}
-
-func (c *cleaning) shortfall() (int64, error) {
-	d, err := c.root.disk()
-	if err != nil {
-		return 0, err
-	}
-	return shortfall(c.Rule, d)
 }
 
 func (c *cleaning) entries() ([]api.CacheEntry, error) {
@@ -158,15 +153,16 @@ func (c *cleaning) takeAll(entries []api.CacheEntry) error {
 	return nil
 }
 
-// takeByRule goes on to later candidates in place of those that stay.
+// takeByRule sets candidates aside until the rule is met. For each one that must be kept, it tries later ones.
 func (c *cleaning) takeByRule(rest []api.CacheEntry) error {
-	short, err := c.shortfall()
+	short, err := c.root.shortfall(c.Rule.Free)
 	if err != nil {
 		return err
 	}
 	for c.crew.ctx.Err() == nil {
 		var chosen []api.CacheEntry
-		if chosen, rest = next(rest, short-c.doomedAmount().Bytes, api.MaxCacheEntries-len(c.result.Entries)); len(chosen) == 0 {
+		chosen, rest = next(rest, short-c.doomedAmount().Bytes, api.MaxCacheEntries-len(c.result.Entries))
+		if len(chosen) == 0 {
 			break
 		}
 		var group sync.WaitGroup
@@ -176,7 +172,7 @@ func (c *cleaning) takeByRule(rest []api.CacheEntry) error {
 		group.Wait()
 	}
 	if len(rest) > 0 && short > c.doomedAmount().Bytes && c.crew.ctx.Err() == nil {
-		c.result.warn(".", "one clean takes at most %d entries on a node; run it again", api.MaxCacheEntries)
+		c.result.warn(".", "one clean removes at most %d entries on a node; run it again for the rest", api.MaxCacheEntries)
 	}
 	return nil
 }
@@ -188,7 +184,7 @@ func (c *cleaning) takeOne(entry api.CacheEntry) {
 	c.took(aside)
 	if stay, ok := errors.AsType[*stayError](err); ok {
 		c.result.Reprieved++
-		c.result.warn(entry.Name, "it stays: %s", stay.why)
+		c.result.warn(entry.Name, "the entry is kept: %s", stay.why)
 	} else if err != nil && c.crew.ctx.Err() == nil {
 		c.result.Reprieved++
 		c.fail(entry.Name, err)
@@ -215,7 +211,7 @@ func (c *cleaning) doomedAmount() (amount api.CacheAmount) {
 	return amount
 }
 
-// purgeAll counts a tree's bytes once all of it has gone.
+// purgeAll removes the entries that were set aside. It counts an entry's bytes only if all of the entry was removed.
 func (c *cleaning) purgeAll() {
 	failures := make([]error, len(c.doomed))
 	if !c.DryRun {
@@ -233,7 +229,8 @@ func (c *cleaning) purgeAll() {
 			c.result.Removed.Add(api.CacheAmount{Files: d.entry.Files, Bytes: d.entry.Bytes})
 			continue
 		}
-		if c.result.Leftovers++; c.crew.ctx.Err() == nil {
+		c.result.Leftovers++
+		if c.crew.ctx.Err() == nil {
 			c.fail(cmp.Or(d.entry.Name, d.name), fmt.Errorf("removing %w; the next clean tries again", failures[i]))
 		}
 	}

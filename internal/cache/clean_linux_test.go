@@ -57,7 +57,7 @@ func TestCleanRemovesAwkwardTrees(t *testing.T) {
 	for _, dir := range []string{"a/b", "a", "."} {
 		require.NoError(t, os.Chmod(f.path("read-only", dir), 0o555))
 	}
-	// Its path is longer than the kernel takes.
+	// This directory's path is longer than the kernel accepts in one call.
 	dir, err := os.OpenRoot(f.root)
 	require.NoError(t, err)
 	defer dir.Close()
@@ -79,7 +79,7 @@ func TestCleanRefusesAllIfANamedEntryChanged(t *testing.T) {
 			before := f.scan().Entries[0]
 			info, err := os.Stat(f.path("b/deep/1"))
 			require.NoError(f, err)
-			// Some kernels' file clocks move only every few milliseconds.
+			// On some kernels file times advance only every few milliseconds, so the write is repeated until one shows.
 			require.Eventually(f, func() bool {
 				assert.NoError(f, os.WriteFile(f.path("b/deep/1"), []byte(strings.Repeat("x", 4096)), 0o644))
 				assert.NoError(f, os.Chtimes(f.path("b/deep/1"), time.Time{}, info.ModTime()))
@@ -94,7 +94,7 @@ func TestCleanRefusesAllIfANamedEntryChanged(t *testing.T) {
 			f.entry("b", 30, "deep/1")
 			entries := f.scan().Entries
 			require.NoError(t, change(f))
-			f.requireEnds(named(entries[1], entries[0]), api.CauseRefused, `entry "b" stays`)
+			f.requireEnds(named(entries[1], entries[0]), api.CauseRefused, `entry "b" was kept`)
 			require.FileExists(t, f.path("a/1"))
 		})
 	}
@@ -158,7 +158,7 @@ func TestCleanListsNoMoreThanFitsInALog(t *testing.T) {
 	require.Len(t, f.left(), 1)
 }
 
-// A plan has no minimum age, so only the lock and the fingerprint protect these entries.
+// A clean of planned entries applies no minimum age, so only the lock and the fingerprint protect the builders here.
 func TestBuildersNeverSeeHalfAnEntry(t *testing.T) {
 	f := newFixture(t)
 	const files = 8

@@ -5,11 +5,12 @@ import (
 	"strings"
 )
 
-// Daemon is a program that keeps an index of its directory, which removing files would corrupt.
+// Daemon is a program that keeps an index of the files in its directory. Removing files behind its back would corrupt
+// that index, so such a directory is never cleaned. Prune is the program's own command for freeing space.
 type Daemon struct{ Name, Prune string }
 
 func (d Daemon) String() string {
-	return fmt.Sprintf("%s keeps an index of it, which removing files would corrupt; run %q instead", d.Name, d.Prune)
+	return fmt.Sprintf("%s keeps an index of that directory, which removing files would corrupt; run %q instead", d.Name, d.Prune)
 }
 
 var (
@@ -19,7 +20,7 @@ var (
 	podman     = Daemon{"Podman, Buildah or CRI-O", "podman system prune"}
 )
 
-// markers are names that give a daemon's directory away, wherever it is.
+// markers are file names that identify a daemon's directory, wherever that directory is.
 var markers = map[string]Daemon{
 	"buildkitd.lock": buildKit, "containerdmeta.db": buildKit,
 	"runc-overlayfs": buildKit, "runc-native": buildKit, "containerd-overlayfs": buildKit,
@@ -39,7 +40,7 @@ var homes = []struct {
 	{"/var/lib/containers/", podman}, {"/.local/share/containers/", podman},
 }
 
-// DaemonAt returns the daemon whose directory, going by the names, is or holds a clean absolute path.
+// DaemonAt returns the daemon whose directory is, or contains, a clean absolute path. It judges by the path alone.
 func DaemonAt(path string) (Daemon, bool) {
 	for _, home := range homes {
 		if strings.Contains(path+"/", home.path) {

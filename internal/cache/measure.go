@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -13,13 +14,15 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// sums are of some files of a tree. The fingerprint is a sum of hashes, so their order does not matter.
+// sums holds the totals of some files of an entry. high and low are the fingerprint, which is a sum of hashes so that
+// the order in which files are visited does not matter.
 type sums struct {
 	bytes, files, lastUsed int64
 	high, low              uint64
 }
 
-// hash covers a file's place, identity and change time, which every write sets and nobody can put back.
+// hash adds one file to the sums. The hash covers the file's directory, name, inode and change time. Every write
+// updates the change time, and no program can set it back.
 func (s *sums) hash(parent uint64, name string, file info) {
 	var buffer [320]byte
 	record := buffer[:0]
@@ -29,7 +32,8 @@ func (s *sums) hash(parent uint64, name string, file info) {
 	sum := sha256.Sum256(append(record, name...))
 	s.add(sums{
 		files: 1, high: binary.LittleEndian.Uint64(sum[:]), low: binary.LittleEndian.Uint64(sum[8:]),
-		// An archive can date a file in the future, which would keep it for ever.
+		// A file unpacked from an archive can have a modification time in the future, which would keep its entry for
+		// ever.
 		lastUsed: min(file.modified, file.changed),
 	})
 }
@@ -39,7 +43,7 @@ func (s *sums) add(more sums) {
 	s.lastUsed = max(s.lastUsed, more.lastUsed)
 }
 
-// measurement is one walk of one entry.
+// measurement holds the state of one walk through one entry.
 type measurement struct {
 	*crew
 	mu      sync.Mutex
@@ -48,7 +52,7 @@ type measurement struct {
 	refusal string
 }
 
-// measure walks an entry. One that is not there has no files.
+// measure walks an entry. For an entry that does not exist, it returns zero Files.
 func (r *root) measure(c *crew, name string) api.CacheEntry {
 	m := &measurement{crew: c, linked: map[uint64]bool{}}
 	m.visit(directory{fd: r.fd}, []child{{name: name}})
@@ -61,7 +65,7 @@ func (r *root) measure(c *crew, name string) api.CacheEntry {
 	}
 }
 
-// measureAll leaves out the entries that are gone.
+// measureAll measures entries in parallel, and leaves out those that do not exist.
 func (r *root) measureAll(c *crew, names []string) []api.CacheEntry {
 	all := make([]api.CacheEntry, len(names))
 	var group sync.WaitGroup
@@ -71,13 +75,7 @@ func (r *root) measureAll(c *crew, names []string) []api.CacheEntry {
 		}
 	}
 	group.Wait()
-	entries := all[:0]
-	for _, entry := range all {
-		if entry.Files > 0 || entry.Refusal != "" {
-			entries = append(entries, entry)
-		}
-	}
-	return entries
+	return slices.DeleteFunc(all, func(entry api.CacheEntry) bool { return entry.Files == 0 && entry.Refusal == "" })
 }
 
 func (m *measurement) visit(dir directory, children []child) {
@@ -99,7 +97,8 @@ func (m *measurement) visit(dir directory, children []child) {
 		if d, ok := markers[c.name]; ok {
 			err = errors.New(d.String())
 		}
-		// A builder may be at work. What it removes changes its directory, and so the fingerprint.
+		// A file may vanish because a builder is at work. That is safe to ignore: the removal changes the file's
+		// directory, and with it the fingerprint.
 		if err != nil && !errors.Is(err, unix.ENOENT) {
 			m.refuse(fmt.Sprintf("%.200s: %v", dir.below(c.name), err))
 		}
@@ -130,7 +129,8 @@ func (m *measurement) firstLink(inode uint64) bool {
 	return !seen
 }
 
-// refuse keeps the least reason, so that two walks of one tree agree.
+// refuse records why the entry cannot be removed. Of several reasons it keeps the first in alphabetical order, so that
+// two parallel walks of the same entry give the same one.
 func (m *measurement) refuse(why string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

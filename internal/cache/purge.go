@@ -8,7 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// purge is the removal of one tree that has been set aside. It removes all that it can.
+// purge removes one entry that was renamed for removal. After an error it continues with the other files, and keeps the
+// first error.
 type purge struct {
 	*crew
 	once  sync.Once
@@ -53,7 +54,8 @@ func (p *purge) remove(parent directory, c child) error {
 	return unlink(parent, c.name, unix.AT_REMOVEDIR)
 }
 
-// unlink makes a read-only directory of the tree writable, which only root can do without.
+// unlink removes one name. If a directory inside the entry is read-only, it makes it writable first, which every user
+// but root needs to do.
 func unlink(dir directory, name string, flags int) error {
 	err := unix.Unlinkat(dir.fd, name, flags)
 	if errors.Is(err, unix.EACCES) && dir.path != "" && unix.Fchmod(dir.fd, 0o700) == nil {

@@ -1,39 +1,43 @@
 // Package cache measures and removes the entries of a build cache: the direct children of its root.
 //
-// All access is by directory descriptor, and follows no symbolic link and crosses no mount. An entry
-// leaves its name by one rename, under its claim's exclusive lock, before any of it is unlinked.
+// All access goes through directory file descriptors, and never follows a symbolic link or crosses a mount. A builder
+// protects an entry with a claim, which is a shared lock. A clean takes the same lock exclusively and renames the entry
+// before it unlinks any file, so a builder never sees half an entry.
 package cache
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/drydock-ops/drydock/api"
 )
 
-// asidePrefix begins the name of an entry on its way out. It stays in the root, because a rename within
-// a directory needs neither room for a new one nor write permission on the entry.
+// asidePrefix begins the name that an entry gets while it is being removed. The entry stays in the cache's root,
+// because a rename within one directory needs neither disk space for a new directory nor write permission on the entry.
 const asidePrefix = ".drydock-removing-"
 
-// Place is what the worker knows of a cache from the pods on its node.
+// Place is what the worker has learnt about a cache from the specs of the pods on its node.
 type Place struct {
-	// SubPath leads from the volume to the cache's root.
+	// SubPath is the cache's root, relative to the volume.
 	SubPath string `json:"subPath,omitempty"`
-	// Pinned says, by name, why entries must stay. Mounts inside other pods cannot be seen from this one.
+	// Pinned maps the names of entries that other pods have mounted to the reason for keeping them. The worker must
+	// supply this, because one pod cannot see the mounts inside another.
 	Pinned map[string]string `json:"pinned,omitempty"`
 }
 
-// root is an open cache.
+// root is the open root directory of a cache.
 type root struct {
 	path   string
 	fd     int
 	pinned map[string]string
-	// entries and leftovers are names, in order.
+	// entries are the sorted names of the entries. leftovers are the names of those that a clean has half removed.
 	entries, leftovers []string
 	strays             []api.Warning
 }
@@ -59,13 +63,14 @@ func openRoot(volume string, place Place) (*root, error) {
 
 func (r *root) close() { _ = unix.Close(r.fd) }
 
-// descend follows no link: a builder could have put one in its sub-path's place.
+// descend moves from the volume to the cache's root. It follows no symbolic link, because a builder could have replaced
+// a directory of the sub-path with one.
 func (r *root) descend(subPath string) error {
 	if subPath == "" {
 		return nil
 	}
 	if !filepath.IsLocal(subPath) {
-		return api.Refused("the cache's sub-path %q leaves its volume", subPath)
+		return api.Refused("the cache's sub-path %q leads outside its volume", subPath)
 	}
 	for name := range strings.SplitSeq(filepath.Clean(subPath), "/") {
 		if _, err := r.children(); err != nil {
@@ -81,7 +86,7 @@ func (r *root) descend(subPath string) error {
 	return nil
 }
 
-// children refuses a directory that is a daemon's.
+// children lists the current directory. It refuses one that belongs to a daemon such as BuildKit.
 func (r *root) children() ([]child, error) {
 	children, err := readDir(r.fd)
 	if err != nil {
@@ -103,21 +108,24 @@ func (r *root) list() error {
 			r.entries = append(r.entries, c.name)
 		case strings.HasPrefix(c.name, asidePrefix):
 			r.leftovers = append(r.leftovers, c.name)
-		case strings.ToValidUTF8(c.name, "") != c.name:
-			r.strays = append(r.strays, api.Warning{Path: fmt.Sprintf("%q", c.name), Message: "its name is not UTF-8, so it is left alone"})
+		case !utf8.ValidString(c.name):
+			r.strays = append(r.strays, api.Warning{Path: fmt.Sprintf("%q", c.name), Message: "this name is not valid UTF-8, so it is neither scanned nor removed"})
 		}
 	}
 	slices.Sort(r.entries)
 	return err
 }
 
-// disk is a file system's size, and what an ordinary user has left of it.
-type disk struct{ capacity, free int64 }
-
-func (r *root) disk() (disk, error) {
+// shortfall returns how many bytes must be removed before this much of the disk is free for an ordinary user.
+// Without a goal for free space there is no limit.
+func (r *root) shortfall(goal api.CacheSpace) (int64, error) {
+	if goal == "" {
+		return math.MaxInt64, nil
+	}
 	var stat unix.Statfs_t
 	if err := unix.Fstatfs(r.fd, &stat); err != nil {
-		return disk{}, fmt.Errorf("reading the free space: %w", err)
+		return 0, fmt.Errorf("reading the free space of the cache's disk: %w", err)
 	}
-	return disk{capacity: int64(stat.Blocks * uint64(stat.Bsize)), free: int64(stat.Bavail * uint64(stat.Bsize))}, nil
+	wanted, err := goal.Of(int64(stat.Blocks * uint64(stat.Bsize)))
+	return wanted - int64(stat.Bavail*uint64(stat.Bsize)), err
 }

@@ -9,13 +9,13 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// maxWarnings is low, because each node's report becomes part of its parent's history.
+// maxWarnings is low because each node's report is stored in the Temporal history of the parent workflow.
 const maxWarnings = 10
 
 // Result is what a scan or a clean found and did, even if it failed.
 type Result struct {
 	api.CacheFigures
-	// Entries are those that were found, or removed.
+	// Entries are the entries that a scan found, or that a clean removed.
 	Entries []api.CacheEntry
 }
 

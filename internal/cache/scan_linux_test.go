@@ -59,7 +59,7 @@ func TestScanPassesOverWhatIsNoEntry(t *testing.T) {
 	result := f.scan()
 	require.Equal(t, []string{".hidden"}, result.names())
 	require.EqualValues(t, 1, result.Leftovers)
-	require.Contains(t, result.Warnings[0].Message, "not UTF-8")
+	require.Contains(t, result.Warnings[0].Message, "not valid UTF-8")
 	f.clean(twoWeeks)
 	require.Equal(t, []string{"lost+found", "\xff"}, f.left())
 	require.FileExists(t, f.path(".drydock", "1"))

@@ -32,7 +32,7 @@ func (f fixture) path(names ...string) string {
 	return filepath.Join(append([]string{f.root}, names...)...)
 }
 
-// entry makes one with these files of 4 KiB, last used some days ago.
+// entry creates an entry with these files of 4 KiB each, last used the given number of days ago.
 func (f fixture) entry(name string, days int, files ...string) {
 	for _, file := range files {
 		require.NoError(f, os.MkdirAll(filepath.Dir(f.path(name, file)), 0o755))

@@ -8,11 +8,11 @@ var errMount = errors.New("something is mounted there")
 type child struct {
 	name  string
 	inode uint64
-	// plain is set if it is known not to be a directory.
+	// plain is set if the child is known not to be a directory.
 	plain bool
 }
 
-// info is what a scan needs of a file. Times are in Unix nanoseconds.
+// info is what a scan needs to know about a file. Times are in Unix nanoseconds.
 type info struct {
 	inode, size       uint64
 	bytes             int64

@@ -2,7 +2,7 @@ package cache
 
 import "errors"
 
-// Executors run only on Linux. These let the CLI build for macOS.
+// Scans and cleans run only on Linux. These functions exist so that the CLI builds for macOS.
 
 func checkKernel(int) error            { return errors.ErrUnsupported }
 func openDir(int, string) (int, error) { return -1, errors.ErrUnsupported }

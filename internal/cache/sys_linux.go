@@ -14,7 +14,8 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// checkKernel refuses where a mount cannot be told: device numbers do not show a bind mount.
+// checkKernel refuses a kernel that cannot say whether a file is a mount point. Comparing device numbers would not do,
+// because a bind mount of the same disk has the same number.
 func checkKernel(dir int) error {
 	var stat unix.Statx_t
 	err := unix.Statx(dir, "", unix.AT_EMPTY_PATH, unix.STATX_TYPE, &stat)
@@ -25,13 +26,14 @@ func checkKernel(dir int) error {
 		}
 	}
 	if err != nil || stat.Attributes_mask&unix.STATX_ATTR_MOUNT_ROOT == 0 {
-		return api.Refused("mounts inside the cache cannot be recognised here; that takes statx and openat2 of Linux 5.8 or later: %v",
+		return api.Refused("mounts inside the cache cannot be detected on this node, which needs the system calls statx and openat2 of Linux 5.8 or later: %v",
 			cmp.Or(err, errors.ErrUnsupported))
 	}
 	return nil
 }
 
-// openDir has the kernel refuse a link or a mount, so that no change after a check can lead outside.
+// openDir opens a directory, and has the kernel refuse a symbolic link or a mount point. A separate check could be
+// outdated by the time of the open, and lead the walk outside the cache.
 func openDir(dir int, name string) (int, error) {
 	how := unix.OpenHow{Flags: unix.O_RDONLY | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_XDEV | unix.RESOLVE_NO_SYMLINKS}
 	fd, err := unix.Openat2(dir, name, &how)
@@ -51,16 +53,16 @@ func statAt(dir int, name string) (info, error) {
 	}, err
 }
 
-// nanoseconds saturates: a file can carry any date.
+// nanoseconds converts a file time. It clamps the time to what an int64 holds, because a file can carry any date.
 func nanoseconds(t unix.StatxTimestamp) int64 {
 	return min(max(t.Sec, 0), math.MaxInt64/1_000_000_000-1)*1e9 + int64(t.Nsec)
 }
 
 var buffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
 
-// readDir returns a directory's children in the order of their inodes, which is their order on disk.
+// readDir returns a directory's children sorted by inode. That is their order on disk, and so the fastest to visit.
 func readDir(dir int) ([]child, error) {
-	buffer, _ := buffers.Get().(*[64 << 10]byte) // New made it
+	buffer, _ := buffers.Get().(*[64 << 10]byte) // The pool holds only this type.
 	defer buffers.Put(buffer)
 	var children []child
 	for {

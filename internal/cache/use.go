@@ -11,16 +11,16 @@ import (
 	"github.com/drydock-ops/drydock/internal/claim"
 )
 
-// Use is a builder's claim on one entry.
+// Use is a builder's claim on one entry: a shared lock that keeps a clean from removing it.
 type Use struct {
 	tables []*claim.Table
 	claims []*claim.Claim
 }
 
-// Claim locks the entry at dir, marks it used, and makes sure that it is there. It waits only while a
-// clean is comparing that entry or setting it aside.
+// Claim locks the entry at dir, marks it as used, and creates it if it does not exist. It waits only while a clean is
+// comparing or renaming that same entry.
 func Claim(ctx context.Context, dir string) (*Use, error) {
-	// Before the path is cleaned, which would turn "entry/.." into the root itself.
+	// The name is checked before the path is cleaned, which would turn "entry/.." into the cache's root.
 	if err := api.ValidateCacheEntry(filepath.Base(dir)); err != nil {
 		return nil, err
 	}
@@ -49,7 +49,7 @@ func (u *Use) take(ctx context.Context, dir string) error {
 	if err := c.Add(ctx, filepath.Base(dir)); err != nil {
 		return err
 	}
-	// Only under the lock does what is there stay there.
+	// The directory is created after the lock is taken, because until then a clean could still remove it.
 	if err := claim.MkdirAll(dir); err != nil {
 		return fmt.Errorf("creating the entry: %w", err)
 	}
@@ -60,8 +60,8 @@ func (u *Use) take(ctx context.Context, dir string) error {
 	return err
 }
 
-// holdEnclosing locks the entries of other caches that are, or hold, dir. Without that, a claim that is
-// one level too deep would look right and protect nothing.
+// holdEnclosing locks every entry of an enclosing cache that is dir or contains it. Without that, claiming a
+// subdirectory of an entry would appear to work and protect nothing.
 func (u *Use) holdEnclosing(ctx context.Context, dir string) error {
 	for root := filepath.Dir(dir); root != dir; dir, root = root, filepath.Dir(root) {
 		if !claim.Prepared(root) {
@@ -88,7 +88,7 @@ func (u *Use) begin(root string) (*claim.Claim, error) {
 	return c, nil
 }
 
-// Release marks the entry used once more, and lets it be cleaned.
+// Release marks the entry as used once more, and unlocks it.
 func (u *Use) Release() (err error) {
 	for i := len(u.claims) - 1; i >= 0; i-- {
 		err = errors.Join(err, u.claims[i].Release(), u.tables[i].Close())

@@ -69,11 +69,11 @@ func TestCacheFreeTakesTheLeastRecentlyUsedUntilThereIsRoom(t *testing.T) {
 	both := f.clean(Options{Rule: api.CacheRule{Free: "100%", UnusedFor: new(api.Duration(11 * day / 2))}})
 	require.Equal(t, []string{"day-6"}, both.names())
 
-	// An open file keeps its blocks.
+	// Removing a file that is still open frees no space.
 	file, err := os.Open(f.path("day-5", "1"))
 	require.NoError(t, err)
 	defer file.Close()
-	require.Contains(t, free("20KiB").Warnings, api.Warning{Path: ".", Message: "that leaves the disk 4.0 KiB short of 20KiB free"})
+	require.Contains(t, free("20KiB").Warnings, api.Warning{Path: ".", Message: "the removable entries are not enough: without them the disk is still 4.0 KiB short of 20KiB free"})
 }
 
 func TestCacheOnAFullDiskIsCleaned(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 // batch is how many children of one directory a goroutine takes at a time.
 const batch = 512
 
-// crew spreads a tree's work over a bounded number of goroutines, and counts the files that it has done.
+// crew spreads the work on a directory tree over a bounded number of goroutines, and counts the files that are done.
 type crew struct {
 	ctx   context.Context
 	idle  chan struct{}
@@ -23,11 +23,13 @@ type crew struct {
 }
 
 func newCrew(ctx context.Context) *crew {
-	// More than the cores, because a cold tree is mostly waiting for the disk.
+	// There are more goroutines than cores, because a walk of files that are not in the page cache mostly waits for the
+	// disk.
 	return &crew{ctx: ctx, idle: make(chan struct{}, min(4*runtime.GOMAXPROCS(0), 32))}
 }
 
-// fork never waits for a goroutine: with none idle, the caller does the work.
+// fork runs work in a new goroutine, or in the caller's if the limit is reached. It never waits for a free goroutine,
+// which could deadlock a recursive walk.
 func (c *crew) fork(group *sync.WaitGroup, work func()) {
 	select {
 	case c.idle <- struct{}{}:
@@ -40,7 +42,7 @@ func (c *crew) fork(group *sync.WaitGroup, work func()) {
 	}
 }
 
-// each visits a directory's children: the plain ones in batches, and each other one as a task of its own.
+// each visits a directory's children in parallel: files in batches, and each possible subdirectory on its own.
 func (c *crew) each(children []child, visit func([]child)) {
 	var group sync.WaitGroup
 	defer group.Wait()
@@ -63,7 +65,7 @@ func (c *crew) each(children []child, visit func([]child)) {
 	}
 }
 
-// during reports the count of files as the progress of a phase, while work runs.
+// during runs work, and meanwhile reports the number of finished files as the progress of a phase.
 func (c *crew) during(phase string, total int64, progress func(api.Progress), work func()) {
 	c.files.Store(0)
 	done := make(chan struct{})
@@ -81,14 +83,15 @@ func (c *crew) during(phase string, total int64, progress func(api.Progress), wo
 	}
 }
 
-// directory is an open one. Its path, from the root, is only for messages.
+// directory is an open directory. Its path is relative to the cache's root, and is used only in messages.
 type directory struct {
 	fd    int
 	inode uint64
 	path  string
 }
 
-// below keeps only the start of a long path, so that a deep tree costs no more than its depth.
+// below returns the path of a child. It cuts a long path short, so that the memory for the paths of a very deep tree
+// does not grow with the square of its depth.
 func (d directory) below(name string) string {
 	const most = 200
 	if len(d.path) > most {

@@ -18,7 +18,7 @@ import (
 
 type change = func(*corev1.Pod)
 
-// mounter is a pod that mounts a directory of the node at /cache.
+// mounter returns a pod that mounts a directory of the node at /cache.
 func mounter(host string, changes ...change) *corev1.Pod {
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "ci", Name: "pod"}, Spec: corev1.PodSpec{
 		NodeName:   "node",
@@ -55,10 +55,10 @@ func TestLocateRefusesWhatIsNoCache(t *testing.T) {
 		{mounter("/data/cache", readOnly), "mounts nothing read-write"},
 		{mounter("/data", expression), "subPathExpr"},
 		{mounter("", func(pod *corev1.Pod) { pod.Spec.Volumes[0].HostPath = nil }), "not a hostPath"},
-		{mounter("/"), "the node's own"},
-		{mounter("/var/lib/"), "the node's own"},
-		{mounter("/tmp"), "the node's own"},
-		{mounter("/var", subPath("lib/kubelet/pods")), "the node's own"},
+		{mounter("/"), "belongs to the node's system"},
+		{mounter("/var/lib/"), "belongs to the node's system"},
+		{mounter("/tmp"), "belongs to the node's system"},
+		{mounter("/var", subPath("lib/kubelet/pods")), "belongs to the node's system"},
 		{mounter("/var/lib/buildkit"), "buildctl prune"},
 		{mounter("/home/ci/.local/share/buildkit/x"), "buildctl prune"},
 		{mounter("/var/lib/containerd/x"), "crictl rmi --prune"},
@@ -109,6 +109,7 @@ func TestCertifyWaitsForEveryWriterThatDoesNotClaim(t *testing.T) {
 		"a terminated pod":             {mounter("/data/cache", failed, terminated), false},
 		"a declared builder":           {mounter("/data/cache", selected, claims), false},
 		"a reader":                     {mounter("/", readOnly), false},
+		"a read-only local volume":     {mounter("", viaClaim, func(p *corev1.Pod) { p.Spec.Volumes[0].PersistentVolumeClaim.ReadOnly = true }), false},
 		"a sibling":                    {mounter("/data/cache2"), false},
 		"a sibling's sub-path":         {mounter("/data", subPath("other")), false},
 	} {

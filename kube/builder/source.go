@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 
@@ -12,13 +11,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/cache"
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// AnnotationClaims is "true" on a builder that declares that it uses entries only under "drydock claim".
+// AnnotationClaims is set to "true" on a builder pod to promise that it uses cache entries only under "drydock claim",
+// which locks them. A clean does not wait for such a pod to end.
 const AnnotationClaims = "drydock.io/claims"
 
 // Builders are the pods that share a cache on each node.
@@ -36,7 +37,7 @@ type Location struct {
 	SubPath string `json:"subPath,omitempty"`
 }
 
-// Path is the cache's root.
+// Path returns the cache's root directory on the node.
 func (l Location) Path() string { return path.Join(l.Volume, l.SubPath) }
 
 func (b Builders) String() string {
@@ -55,7 +56,7 @@ func (b Builders) live(ctx context.Context, fieldSelector string, visit func(*co
 	for options := (metav1.ListOptions{LabelSelector: b.Selector.String(), FieldSelector: fieldSelector, Limit: 500}); ; {
 		page, err := b.Cluster.CoreV1().Pods(b.Namespace).List(ctx, options)
 		if err != nil {
-			return fmt.Errorf("listing the builders %s: %w", b, err)
+			return fmt.Errorf("listing the builder pods that match %s: %w", b, err)
 		}
 		for i := range page.Items {
 			pod := &page.Items[i]
@@ -64,35 +65,33 @@ func (b Builders) live(ctx context.Context, fieldSelector string, visit func(*co
 				visit(pod)
 			}
 		}
-		if options.Continue = page.Continue; page.Continue == "" {
+		if page.Continue == "" {
 			return nil
 		}
+		options.Continue = page.Continue
 	}
 }
 
 // Nodes returns the names of the nodes that have a live builder, in order.
 func (b Builders) Nodes(ctx context.Context) ([]string, error) {
-	nodes := map[string]bool{}
-	err := b.live(ctx, "", func(pod *corev1.Pod) { nodes[pod.Spec.NodeName] = true })
-	return slices.Sorted(maps.Keys(nodes)), err
+	nodes := sets.New[string]()
+	err := b.live(ctx, "", func(pod *corev1.Pod) { nodes.Insert(pod.Spec.NodeName) })
+	return sets.List(nodes), err
 }
 
 func onNode(name string) string { return fields.OneTermEqualSelector("spec.nodeName", name).String() }
 
-// Source returns the builder that tells where a node's cache is.
+// Source returns where a node's cache is, and the builder pod from whose spec that was read. It chooses the builder
+// that is likeliest to stay: the oldest of those with AnnotationClaims, or else the oldest of all.
 func (b Builders) Source(ctx context.Context, node string) (*corev1.Pod, Location, error) {
 	var pods []*corev1.Pod
 	if err := b.live(ctx, onNode(node), func(pod *corev1.Pod) { pods = append(pods, pod) }); err != nil {
 		return nil, Location{}, err
 	}
 	if len(pods) == 0 {
-		return nil, Location{}, api.Refused("node %s has no live builder %s", node, b)
+		return nil, Location{}, api.Refused("node %s has no live builder pod that matches %s", node, b)
 	}
-	return b.choose(pods)
-}
-
-// choose takes the builder that is likeliest to stay: one that is not waited for, and then the oldest.
-func (b Builders) choose(pods []*corev1.Pod) (*corev1.Pod, Location, error) {
+	// A clean waits for builders without the annotation to end, so those are the last choice.
 	waitedFor := map[bool]int{false: 1}
 	slices.SortFunc(pods, func(p, q *corev1.Pod) int {
 		return cmp.Or(cmp.Compare(waitedFor[declared(p)], waitedFor[declared(q)]),
@@ -108,7 +107,7 @@ func (b Builders) choose(pods []*corev1.Pod) (*corev1.Pod, Location, error) {
 		case source == nil:
 			source, place = pod, own
 		case own.Path() != place.Path():
-			return nil, place, api.Refused("builders %s and %s keep %s in different directories of their node, %s and %s; give each a target of its own",
+			return nil, place, api.Refused("builders %s and %s keep %s in different directories of their node, %s and %s; configure a separate target for each directory",
 				source.Name, pod.Name, b.Mount, place.Path(), own.Path())
 		}
 	}
@@ -118,8 +117,8 @@ func (b Builders) choose(pods []*corev1.Pod) (*corev1.Pod, Location, error) {
 	return source, place, nil
 }
 
-// Locate reads the cache's directory from a builder's spec. The builder must be able to write there,
-// or a label would be enough to have root remove what the pod may only read.
+// Locate reads the cache's directory from a builder's spec. It requires a read-write mount. Otherwise any pod with the
+// right label could have Drydock, which runs as root, remove files that the pod may only read.
 func (b Builders) Locate(pod *corev1.Pod) (found Location, err error) {
 	refuse := func(format string, args ...any) (Location, error) {
 		return Location{}, api.Refused("builder %s/%s %s", pod.Namespace, pod.Name, fmt.Sprintf(format, args...))
@@ -144,7 +143,7 @@ func (b Builders) Locate(pod *corev1.Pod) (found Location, err error) {
 		}
 	}
 	if found == (Location{}) {
-		return refuse("mounts nothing read-write at %s; check the target's mount", b.Mount)
+		return refuse("mounts nothing read-write at %s; set mount in the target's configuration to the cache's path in the builder", b.Mount)
 	}
 	if why := forbidden(found.Path(), path.Clean(b.Mount)); why != "" {
 		return refuse("mounts %s at %s: %s", found.Path(), b.Mount, why)
@@ -160,7 +159,7 @@ var (
 	systemDirs = []string{"/home", "/mnt", "/opt", "/root", "/run", "/tmp", "/usr/local", "/usr/share", "/var/cache", "/var/run", "/var/tmp"}
 )
 
-// forbidden says why a directory is no cache that Drydock may clean, or returns "".
+// forbidden returns why Drydock must not clean a directory as a cache, or "".
 func forbidden(host, mount string) string {
 	for _, name := range []string{host, mount} {
 		if daemon, ok := cache.DaemonAt(name); ok {
@@ -168,7 +167,7 @@ func forbidden(host, mount string) string {
 		}
 	}
 	if slices.Contains(systemDirs, host) || slices.ContainsFunc(systemTrees, func(tree string) bool { return within(host, tree) || within(tree, host) }) {
-		return "that is the node's own; give the cache a directory to itself"
+		return "that directory belongs to the node's system; move the cache to a directory of its own, such as /var/cache/builds"
 	}
 	return ""
 }

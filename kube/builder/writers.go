@@ -15,20 +15,20 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// Cache is one node's, as the pods of all namespaces use it. It is not safe for concurrent use.
+// Cache finds the pods, in all namespaces, that use the cache of one node. It is not safe for concurrent use.
 type Cache struct {
 	Builders
 	Node, Root string
-	// volumes remembers the host paths behind claims, by the pod's UID and the claim's name.
+	// volumes remembers the host path of each PVC's volume, by the pod's UID and the PVC's name.
 	volumes map[string]string
 }
 
-// Watch wakes on any change to the node's pods.
+// Watch returns a watch on all pods of the node.
 func (c *Cache) Watch() kube.Watch {
 	return kube.Watching(c.Cluster.CoreV1().Pods(""), metav1.ListOptions{FieldSelector: onNode(c.Node)})
 }
 
-// mounters calls visit for each of the node's pods that has not provably terminated.
+// mounters calls visit for each of the node's pods that is not proven to have terminated.
 func (c *Cache) mounters(ctx context.Context, visit func(*corev1.Pod, []hostMount)) error {
 	pods, err := c.Cluster.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: onNode(c.Node)})
 	if err != nil {
@@ -46,7 +46,8 @@ func (c *Cache) mounters(ctx context.Context, visit func(*corev1.Pod, []hostMoun
 	return nil
 }
 
-// Certify returns kube.Waiting while a pod, other than those of the given Job, could write without claiming.
+// Certify returns kube.Waiting while a pod could write to the cache without locking entries with "drydock claim". It
+// ignores the pods of the Job with this UID.
 func (c *Cache) Certify(ctx context.Context, jobUID string) error {
 	var writers []string
 	err := c.mounters(ctx, func(pod *corev1.Pod, mounts []hostMount) {
@@ -60,7 +61,7 @@ func (c *Cache) Certify(ctx context.Context, jobUID string) error {
 	return waitFor(writers)
 }
 
-// CertifyCronJobs returns kube.Waiting while a CronJob could start such a pod on the node.
+// CertifyCronJobs returns kube.Waiting while a CronJob could start a pod on the node that Certify would wait for.
 func (c *Cache) CertifyCronJobs(ctx context.Context) error {
 	crons, err := c.Cluster.BatchV1().CronJobs("").List(ctx, metav1.ListOptions{})
 	if err != nil {
@@ -95,13 +96,14 @@ func waitFor(writers []string) error {
 	if len(writers) == 0 {
 		return nil
 	}
-	if slices.Sort(writers); len(writers) > most {
+	slices.Sort(writers)
+	if len(writers) > most {
 		writers = append(writers[:most], fmt.Sprintf("and %d more", len(writers)-most))
 	}
 	return kube.Waiting("%s", strings.Join(writers, "; "))
 }
 
-// objection says how a pod could write to the cache unseen, or returns "".
+// objection describes how a pod could write to the cache without locking entries, or returns "".
 func (c *Cache) objection(pod *corev1.Pod, mounts []hostMount) string {
 	i := slices.IndexFunc(mounts, func(m hostMount) bool { return m.writable && (within(m.host, c.Root) || within(c.Root, m.host)) })
 	if i < 0 {
@@ -114,18 +116,19 @@ func (c *Cache) objection(pod *corev1.Pod, mounts []hostMount) string {
 	case !declared(pod):
 		return fmt.Sprintf(`%s without the annotation %s: "true"`, what, AnnotationClaims)
 	case !slices.ContainsFunc(mounts, func(m hostMount) bool { return m.writable && within(c.Root, m.host) }):
-		return what + " without the cache's root, where claims are kept"
+		return what + " but not the cache's root, which holds the lock file that \"drydock claim\" needs"
 	}
 	return ""
 }
 
-// Pinned says, by name, which entries a pod has mounted, or has mounted something inside of. Removing
-// a mount point would take the mount from that pod.
+// Pinned returns the entries that a pod has mounted, or has mounted something inside of, each with a reason to keep it.
+// Removing a mount point would take the mount away from that pod.
 func (c *Cache) Pinned(ctx context.Context) (map[string]string, error) {
 	pinned := map[string]string{}
 	err := c.mounters(ctx, func(pod *corev1.Pod, mounts []hostMount) {
 		for _, m := range mounts {
-			// A writer of an entry is waited for instead.
+			// A pod that could write to the entry without locking it does not pin it, because the clean waits for that
+			// pod to end.
 			if entry := entryOf(m.host, c.Root); entry != "" && (!m.writable || c.objection(pod, mounts) == "") {
 				pinned[entry] = fmt.Sprintf("pod %s/%s has it mounted", pod.Namespace, pod.Name)
 			}
@@ -140,50 +143,42 @@ func (c *Cache) Pinned(ctx context.Context) (map[string]string, error) {
 	return pinned, err
 }
 
-// mounts also finds the host paths behind a pod's claims.
+// mounts returns a pod's mounts of the node's directories, both by hostPath volumes and through PVCs.
 func (c *Cache) mounts(ctx context.Context, pod *corev1.Pod) (_ []hostMount, err error) {
-	hostPaths, readOnly := map[string]string{}, map[string]string{}
+	volumes := map[string]hostVolume{}
 	for _, v := range pod.Spec.Volumes {
-		host, into := "", hostPaths
+		var host hostVolume
 		switch {
 		case v.HostPath != nil:
-			host = v.HostPath.Path
+			host.path = v.HostPath.Path
 		case v.PersistentVolumeClaim != nil:
-			if host, err = c.behind(ctx, pod, v.PersistentVolumeClaim.ClaimName); v.PersistentVolumeClaim.ReadOnly {
-				into = readOnly
-			}
+			host.readOnly = v.PersistentVolumeClaim.ReadOnly
+			host.path, err = c.behind(ctx, pod, v.PersistentVolumeClaim.ClaimName)
 		case v.Ephemeral != nil && pod.Name != "":
-			host, err = c.behind(ctx, pod, pod.Name+"-"+v.Name)
+			host.path, err = c.behind(ctx, pod, pod.Name+"-"+v.Name)
 		}
 		if err != nil {
 			return nil, err
 		}
-		if host != "" {
-			into[v.Name] = host
-		}
+		volumes[v.Name] = host
 	}
-	mounts := hostMounts(&pod.Spec, hostPaths)
-	for _, m := range hostMounts(&pod.Spec, readOnly) {
-		m.writable = false
-		mounts = append(mounts, m)
-	}
-	return mounts, nil
+	return hostMounts(&pod.Spec, volumes), nil
 }
 
-// behind returns the host path of a claim's volume, or "" if it has none.
+// behind returns the host path of the volume that a PVC is bound to, or "" if it has none.
 func (c *Cache) behind(ctx context.Context, pod *corev1.Pod, name string) (string, error) {
 	key := string(pod.UID) + "/" + name
 	if host, ok := c.volumes[key]; ok {
 		return host, nil
 	}
-	// Kubernetes keeps a claim and its volume for as long as a pod uses them.
-	claim, err := c.Cluster.CoreV1().PersistentVolumeClaims(pod.Namespace).Get(ctx, name, metav1.GetOptions{})
-	if err != nil || claim.Spec.VolumeName == "" {
-		return "", kube.Found(kube.IgnoreNotFound(err), "claim", pod.Namespace+"/"+name)
+	// The answer can be remembered, because Kubernetes keeps a PVC and its volume for as long as a pod uses them.
+	pvc, err := c.Cluster.CoreV1().PersistentVolumeClaims(pod.Namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil || pvc.Spec.VolumeName == "" {
+		return "", kube.Found(kube.IgnoreNotFound(err), "PVC", pod.Namespace+"/"+name)
 	}
-	volume, err := c.Cluster.CoreV1().PersistentVolumes().Get(ctx, claim.Spec.VolumeName, metav1.GetOptions{})
+	volume, err := c.Cluster.CoreV1().PersistentVolumes().Get(ctx, pvc.Spec.VolumeName, metav1.GetOptions{})
 	if err != nil {
-		return "", kube.Found(kube.IgnoreNotFound(err), "volume", claim.Spec.VolumeName)
+		return "", kube.Found(kube.IgnoreNotFound(err), "PersistentVolume", pvc.Spec.VolumeName)
 	}
 	if c.volumes == nil {
 		c.volumes = map[string]string{}

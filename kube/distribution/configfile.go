@@ -19,20 +19,20 @@ const envConfigPath = "REGISTRY_CONFIGURATION_PATH"
 // officialFiles are where the official images of 2.8 and 3.x look for their configuration.
 var officialFiles = []string{"/etc/docker/registry/config.yml", "/etc/distribution/config.yml"}
 
-// suseFile is where SUSE's image looks for it.
+// suseFile is where SUSE's registry image looks for its configuration.
 const suseFile = "/etc/registry/config.yml"
 
 // officialImage matches the repositories of the official images, also on a mirror that keeps their path.
 var officialImage = regexp.MustCompile(`^((index\.)?docker\.io/)?registry$|(^|/)(library/registry|distribution/(distribution|registry))$`)
 
-// configFile is the file that a registry reads.
+// configFile is the configuration file that a registry reads.
 type configFile struct {
 	path string
-	// guessed is set if the image decides which file is read, or what is in it, and is not an official one.
+	// guessed is set if an unofficial image decides which file is read, or what is in it, so that neither is certain.
 	guessed bool
 }
 
-// configFile finds the file that the registry reads. It may be one inside the image.
+// configFile finds the configuration file that the registry reads. The file may be part of the image.
 func (r *Reader) configFile(ctx context.Context, spec *corev1.PodSpec, c *corev1.Container, env environment) (configFile, error) {
 	named, err := namedFile(c, env)
 	if err != nil {
@@ -40,7 +40,8 @@ func (r *Reader) configFile(ctx context.Context, spec *corev1.PodSpec, c *corev1
 	}
 	repository, _ := splitImage(c.Image)
 	official := repository == "" || officialImage.MatchString(repository)
-	// A relative name starts from the image's working directory, which for the official images is the root.
+	// A relative name is resolved from the image's working directory, which is known only for the official images: it
+	// is /.
 	known := official || path.IsAbs(named) || c.WorkingDir != ""
 	switch {
 	case named != "" && known:
@@ -58,7 +59,7 @@ func (r *Reader) configFile(ctx context.Context, spec *corev1.PodSpec, c *corev1
 func namedFile(c *corev1.Container, env environment) (string, error) {
 	words := slices.Concat(c.Command, c.Args)
 	if slices.ContainsFunc(words, func(word string) bool { return strings.ContainsAny(word, " \n") }) {
-		return "", api.Refused("a script starts it, and may change its configuration; run \"registry serve FILE\" directly")
+		return "", api.Refused("a script starts the registry, and may change its configuration; have the container run \"registry serve FILE\" directly")
 	}
 	for _, word := range slices.Backward(words) {
 		if ext := path.Ext(word); ext == ".yml" || ext == ".yaml" {
@@ -86,12 +87,13 @@ func withoutFlag(word string) string {
 func fileName(name variable) (string, error) {
 	file, err := name()
 	if errors.Is(err, errUnset) {
-		return "", api.Refused("the variable that names its configuration file is not set")
+		return "", api.Refused("the variable that names the registry's configuration file is not set")
 	}
 	return file, err
 }
 
-// officialFile is the file in an official image's default arguments, which win over the variable.
+// officialFile returns the file that an official image names in its default arguments. Those take precedence over
+// REGISTRY_CONFIGURATION_PATH.
 func officialFile(c *corev1.Container) (string, error) {
 	if file := fileOfVersion(c.Image); file != "" {
 		return file, nil
@@ -111,10 +113,15 @@ func fileOfVersion(image string) string {
 	return ""
 }
 
-// guessFile chooses for an image whose own entrypoint decides. Whoever mounts one configuration means the
-// registry to read it; among several that differ, nothing says which. Relative is a name on the command line, or "".
+// guessFile guesses the configuration file of an image whose own entrypoint chooses it. If exactly one registry
+// configuration is mounted, it is assumed to be the one. Several that differ are refused. The parameter relative is a
+// relative file name from the command line, or "".
 func (r *Reader) guessFile(ctx context.Context, spec *corev1.PodSpec, c *corev1.Container, env environment, relative string) (string, error) {
-	configs := r.mountedConfigs(ctx, spec, c)
+	configs := r.mountedFiles(ctx, spec, c)
+	maps.DeleteFunc(configs, func(_, text string) bool {
+		s, ok := parseSettings(text)
+		return !ok || !s.isRegistrys()
+	})
 	if relative != "" {
 		others := func(file string) bool { return !strings.HasSuffix(file, path.Join("/", relative)) }
 		files := slices.DeleteFunc(slices.Sorted(maps.Keys(configs)), others)
@@ -129,7 +136,7 @@ func (r *Reader) guessFile(ctx context.Context, spec *corev1.PodSpec, c *corev1.
 	}
 	files := slices.Clone(likely)
 	for _, file := range slices.Sorted(maps.Keys(configs)) {
-		// A file beside one with a usual name is taken for a spare copy.
+		// A file in the same directory as one with a usual name is assumed to be an unused copy.
 		spare := slices.ContainsFunc(likely, func(usual string) bool { return path.Dir(usual) == path.Dir(file) })
 		if !spare && !ignoredByVersion(c.Image, file) {
 			files = append(files, file)
@@ -142,7 +149,8 @@ func (r *Reader) guessFile(ctx context.Context, spec *corev1.PodSpec, c *corev1.
 // likelyFiles returns the files that an image probably reads, whether or not they can be read from here.
 func likelyFiles(spec *corev1.PodSpec, c *corev1.Container, env environment, configs map[string]string) ([]string, error) {
 	files := slices.DeleteFunc(mountedOf(c, officialFiles), func(file string) bool { return ignoredByVersion(c.Image, file) })
-	// A Secret at SUSE's directory may hold only certificates, but another kind of volume may hold a generated file.
+	// A Secret or ConfigMap at SUSE's directory may hold only certificates, so it counts only if it has the file. Any
+	// other volume there always counts, because the file may be generated into it.
 	mount, ok := MountOf(c, suseFile)
 	if generated := ok && len(projections(volume(spec, mount.Name))) == 0; generated || configs[suseFile] != "" {
 		files = append(files, suseFile)
@@ -157,15 +165,16 @@ func likelyFiles(spec *corev1.PodSpec, c *corev1.Container, env environment, con
 	return files, err
 }
 
-// ignoredByVersion reports whether a file is where only the other major version of the official image looks,
-// for an image that has the official one's name and so is probably a copy of it.
+// ignoredByVersion reports whether only the other major version of the official image would read a file. It applies to
+// any image named "registry", which is probably a copy of the official one.
 func ignoredByVersion(image, file string) bool {
 	repository, _ := splitImage(image)
 	own := fileOfVersion(image)
 	return path.Base(repository) == "registry" && own != "" && file != own && slices.Contains(officialFiles, file)
 }
 
-// onlyOne refuses several files. With none, the image's own file is read.
+// onlyOne returns the only file, and refuses if there are several. With none it returns "", which stands for the file
+// inside the image.
 func onlyOne(files []string) (string, error) {
 	switch len(files) {
 	case 0:
@@ -173,17 +182,7 @@ func onlyOne(files []string) (string, error) {
 	case 1:
 		return files[0], nil
 	}
-	return "", api.Refused("it may read %s; name the right one in its container, as in args: [serve, %s]", strings.Join(files, " or "), files[0])
-}
-
-// mountedConfigs returns the text of each mounted file that looks like a registry's configuration, by its path.
-func (r *Reader) mountedConfigs(ctx context.Context, spec *corev1.PodSpec, c *corev1.Container) map[string]string {
-	files := r.mountedFiles(ctx, spec, c)
-	maps.DeleteFunc(files, func(_, text string) bool {
-		s, ok := parseSettings(text)
-		return !ok || !s.isRegistrys()
-	})
-	return files
+	return "", api.Refused("the registry may read %s; name the right one in its container, as in args: [serve, %s]", strings.Join(files, " or "), files[0])
 }
 
 func mountedOf(c *corev1.Container, files []string) []string {

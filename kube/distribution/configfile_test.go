@@ -19,8 +19,8 @@ const (
 	storeMount   = "{name: data, mountPath: /var/lib/registry}"
 )
 
-// pod parses a spec, and returns it with a Reader. The spec gets the volumes data and scratch, and one of a
-// ConfigMap for each of the named sets of files.
+// pod parses a pod spec, and returns it with a Reader. It adds the volumes data and scratch, and one ConfigMap volume
+// for each of the named sets of files.
 func pod(t *testing.T, text string, configMaps map[string]map[string]string) (*Reader, *corev1.PodSpec) {
 	t.Helper()
 	var spec corev1.PodSpec
@@ -49,7 +49,7 @@ func TestFindsTheFileThatAnImageReads(t *testing.T) {
 	const variable = ", env: [{name: REGISTRY_CONFIGURATION_PATH, value: /conf/config.yml}]"
 	for name, c := range map[string]struct {
 		container, mounts string
-		// file is "" if the image's own is read.
+		// file is "" if the registry reads the file inside its image.
 		file    string
 		guessed bool
 	}{

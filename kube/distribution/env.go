@@ -16,10 +16,10 @@ var relevant = regexp.MustCompile(`^REGISTRY_(CONFIGURATION_PATH|STORAGE(_.*)?|D
 
 var reference = regexp.MustCompile(`\$\$|\$\([^)]+\)`)
 
-// variable gives its value when it is asked.
+// variable returns the value of an environment variable. It is a function so that a Secret is read only if needed.
 type variable func() (string, error)
 
-// environment is a container's variables, by the kubelet's rules.
+// environment holds a container's environment variables, resolved by the same rules as the kubelet's.
 type environment map[string]variable
 
 func (r *Reader) environment(ctx context.Context, c *corev1.Container) (environment, error) {
@@ -58,7 +58,7 @@ func (r *Reader) variable(ctx context.Context, earlier environment, v corev1.Env
 		source, key = secret(from.SecretKeyRef.Name, from.SecretKeyRef.Optional), from.SecretKeyRef.Key
 	default:
 		return func() (string, error) {
-			return "", api.Refused("its settings depend on %s, which is known only inside each pod; give them fixed values", v.Name)
+			return "", api.Refused("the registry's settings depend on the variable %s, which is known only inside each pod; give it a fixed value", v.Name)
 		}
 	}
 	previous := earlier[v.Name]
@@ -68,7 +68,7 @@ func (r *Reader) variable(ctx context.Context, earlier environment, v corev1.Env
 		case err != nil || ok:
 			return value, err
 		case !source.optional:
-			return "", api.Refused("%s %s has no key %s, from which it takes %s", source.kind, source.name, key, v.Name)
+			return "", api.Refused("%s %s has no key %s, from which the registry takes the variable %s", source.kind, source.name, key, v.Name)
 		case previous != nil:
 			return previous()
 		}
@@ -76,7 +76,7 @@ func (r *Reader) variable(ctx context.Context, earlier environment, v corev1.Env
 	}
 }
 
-// expand replaces each $(NAME) by the variable of that name as it is defined now.
+// expand replaces each $(NAME) in text. As in Kubernetes, only the variables defined so far count.
 func (env environment) expand(text string) variable {
 	used := environment{}
 	for _, match := range reference.FindAllString(text, -1) {
@@ -89,7 +89,7 @@ func (env environment) expand(text string) variable {
 				return "$"
 			case err != nil:
 			case used[match] == nil:
-				err = api.Refused("its settings refer to %s, which its spec does not define", match)
+				err = api.Refused("the registry's settings refer to %s, which its container does not define", match)
 			default:
 				value, err = used[match]()
 			}

@@ -24,25 +24,25 @@ func mounted(c *corev1.Container, file string) bool {
 	return ok
 }
 
-// Locate says where on a claim a container's rootdirectory is.
+// Locate returns the mount, the PVC and the directory on that PVC that hold a registry container's rootdirectory.
 func Locate(spec *corev1.PodSpec, c *corev1.Container, root string) (corev1.VolumeMount, Store, error) {
 	mount, _ := MountOf(c, root)
-	claim := volume(spec, mount.Name).PersistentVolumeClaim
+	pvc := volume(spec, mount.Name).PersistentVolumeClaim
 	switch {
-	case claim == nil:
-		return mount, Store{}, api.Refused("its rootdirectory %s is not on a PersistentVolumeClaim; mount one there", root)
+	case pvc == nil:
+		return mount, Store{}, api.Refused("the registry's rootdirectory %s is not on a PersistentVolumeClaim; mount one there", root)
 	case mount.SubPathExpr != "":
-		return mount, Store{}, api.Refused("it mounts claim %s with subPathExpr, which can differ from pod to pod; use subPath", claim.ClaimName)
+		return mount, Store{}, api.Refused("the registry mounts PVC %s with subPathExpr, which can differ from pod to pod; use subPath", pvc.ClaimName)
 	}
 	for _, m := range c.VolumeMounts {
 		if within(m.MountPath, path.Join(root, "docker")) || within(m.MountPath, path.Join(root, ".drydock")) {
-			return mount, Store{}, api.Refused("part of its store is a mount of its own, %s; keep all of %s on one claim", m.MountPath, root)
+			return mount, Store{}, api.Refused("%s is part of the registry's storage but is a mount of its own; keep all of %s on one PVC", m.MountPath, root)
 		}
 	}
-	return mount, Store{Claim: claim.ClaimName, Dir: inVolume(mount, root)}, nil
+	return mount, Store{Claim: pvc.ClaimName, Dir: inVolume(mount, root)}, nil
 }
 
-// inVolume turns a container's path into one from the top of the volume.
+// inVolume converts a path in a container to the same file's path from the top of the mounted volume.
 func inVolume(mount corev1.VolumeMount, file string) string {
 	return path.Join("/", mount.SubPath, strings.TrimPrefix(path.Clean(file), path.Clean(mount.MountPath)))
 }

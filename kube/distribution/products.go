@@ -14,14 +14,15 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// product is a registry that records in a database which images it has. Its disk alone makes live
-// images look like garbage.
+// product describes a registry, such as Harbor, that records its images in a database. Drydock refuses to collect it,
+// because judging by the disk alone would make live images look like garbage.
 type product struct {
 	name, collector string
-	// image matches the last part of an image's repository. The host and the project say nothing: an
-	// ordinary registry's image may well be pulled from a Harbor.
+	// image matches the last part of an image's repository. The host and the project are ignored, because an ordinary
+	// registry's image may well be pulled from a Harbor.
 	image *regexp.Regexp
-	// programs are names in a container's command, variables are prefixes in its environment, and directories are mounted.
+	// These identify the product by a program in a container's command, by a prefix of an environment variable, or by a
+	// mounted directory.
 	programs, variables, directories []string
 	// companion is the name of a container that only this product runs beside the registry.
 	companion string
@@ -74,7 +75,7 @@ func openShiftSetting(s settings) string {
 	return ""
 }
 
-// gitLabSetting also counts "prefer", with which the registry itself decides at its start.
+// gitLabSetting also counts the value "prefer", with which the registry decides at startup whether to use the database.
 func gitLabSetting(s settings) string {
 	if enabled := s.text("database.enabled"); enabled != "" && !strings.EqualFold(enabled, "false") {
 		return "database.enabled"
@@ -83,11 +84,11 @@ func gitLabSetting(s settings) string {
 }
 
 func (p product) refusal(sign string) error {
-	return api.Refused("it is %s (%s), which records its images in a database, so a collection of its disk would delete live ones; use %s",
+	return api.Refused("this registry is %s (%s), which records its images in a database, so a collection of its disk would delete live ones; use %s",
 		p.name, sign, p.collector)
 }
 
-// sign says what gives the product away in a container's spec, or returns "".
+// sign describes what in a container's spec identifies the product, or returns "".
 func (p product) sign(c *corev1.Container) string {
 	if repository, _ := splitImage(c.Image); p.image != nil && p.image.MatchString(path.Base(repository)) {
 		return "its image is " + c.Image
@@ -112,8 +113,9 @@ func (p product) sign(c *corev1.Container) string {
 	return ""
 }
 
-// checkProduct refuses a product. Name is the registry's container, or "". Registry is what could be read of
-// it, or nil after a refusal. That refusal's remedy would lead the user on, so every file in the pod is searched then.
+// checkProduct refuses a registry that is one of the products. The name is that of the registry's container, or "". The
+// registry is nil if reading it was refused for another reason. Every mounted file is searched in that case, so that
+// the user is not told to fix a registry that could never be collected.
 func (r *Reader) checkProduct(ctx context.Context, spec *corev1.PodSpec, name string, registry *Registry) error {
 	suspects := spec.Containers
 	if c, err := findContainer(spec, name); err == nil {
@@ -130,8 +132,8 @@ func (r *Reader) checkProduct(ctx context.Context, spec *corev1.PodSpec, name st
 	return nil
 }
 
-// checkContainers looks only at the suspects, because an ordinary registry may share its pod with Gitea, say.
-// A product with a companion is known by any container of the pod.
+// checkContainers checks only the suspects, the containers that may be the registry, because an ordinary registry may
+// share its pod with a product such as Gitea. A product with a companion is looked for in all containers.
 func checkContainers(spec *corev1.PodSpec, suspects []corev1.Container) error {
 	for _, p := range products {
 		containers := suspects
@@ -153,25 +155,22 @@ func checkContainers(spec *corev1.PodSpec, suspects []corev1.Container) error {
 func checkSettings(all []settings) error {
 	for _, s := range all {
 		for _, p := range products {
-			if p.setting == nil {
-				continue
-			}
-			if key := p.setting(s); key != "" {
-				return p.refusal("by the setting " + key)
+			if p.setting != nil && p.setting(s) != "" {
+				return p.refusal("it has the setting " + p.setting(s))
 			}
 		}
 	}
 	return nil
 }
 
-// telling matches the variables that override the settings by which products are known.
+// telling matches the environment variables that override the settings by which products are recognised.
 var telling = regexp.MustCompile(`^REGISTRY_(AUTH(_HTPASSWD_REALM|_TOKEN_(ISSUER|SERVICE))?|DATABASE(_ENABLED)?|OPENSHIFT_.*)$`)
 
 // templateLine matches a line that an init container has yet to fill in, as in GitLab's chart.
 var templateLine = regexp.MustCompile(`(?m)^.*(\{%|\{\{).*$`)
 
-// possibleSettings returns the configurations that a container may run with. What cannot be read is left
-// out: a collection refuses by the store's contents too.
+// possibleSettings returns the configurations that a container may run with. It skips what cannot be read. That is safe
+// enough, because a collection also recognises a product by the files in its storage.
 func (r *Reader) possibleSettings(ctx context.Context, spec *corev1.PodSpec, c *corev1.Container, registry *Registry) []settings {
 	all := []settings{{}}
 	if registry != nil {

@@ -9,7 +9,7 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// configured is the rest of a container that has a store, and the file /conf/config.yml.
+// configured is the end of a container's YAML. It mounts the registry's storage and the file /conf/config.yml.
 const configured = "args: [serve, /conf/config.yml], volumeMounts: [" + storeMount + ", {name: conf, mountPath: /conf}]}"
 
 func productPod(t *testing.T, spec, config string) (*Registry, error) {

@@ -16,15 +16,15 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// Reader reads the registries of one namespace. It fetches each ConfigMap and Secret once, so it
-// serves one look at the cluster.
+// Reader reads the configuration of the registries in one namespace. It fetches each ConfigMap and Secret only once, so
+// make a new Reader to see later changes.
 type Reader struct {
 	client    kubernetes.Interface
 	namespace string
 	seen      map[object]map[string]string
 }
 
-// NewReader makes a Reader.
+// NewReader returns a Reader for one namespace.
 func NewReader(client kubernetes.Interface, namespace string) *Reader {
 	return &Reader{client: client, namespace: namespace, seen: map[object]map[string]string{}}
 }
@@ -50,7 +50,7 @@ func (r *Reader) data(ctx context.Context, o object) (map[string]string, error) 
 	data, err := r.fetch(ctx, o)
 	switch {
 	case apierrors.IsForbidden(err):
-		return nil, fmt.Errorf("%w: %w", api.Refused("%s %s/%s configures it, and cannot be read; allow \"get\" on it", o.kind, r.namespace, o.name), err)
+		return nil, fmt.Errorf("%w: %w", api.Refused("%s %s/%s configures the registry, and cannot be read; allow Drydock to \"get\" it", o.kind, r.namespace, o.name), err)
 	case err != nil && (!o.optional || !apierrors.IsNotFound(err)):
 		return nil, kube.Found(err, o.kind, r.namespace+"/"+o.name)
 	}
@@ -81,7 +81,7 @@ func (r *Reader) fetch(ctx context.Context, o object) (map[string]string, error)
 	return data, nil
 }
 
-// projection is an object whose keys are files of a volume. With no items, every key is one.
+// projection is a ConfigMap or Secret whose keys appear as files in a volume. If items is empty, all keys do.
 type projection struct {
 	object
 	items []corev1.KeyToPath
@@ -106,7 +106,7 @@ func projections(v corev1.VolumeSource) (all []projection) {
 	return all
 }
 
-// files returns the text of each file that a projection puts into its volume, by its path from the top.
+// files returns the text of each file that a projection puts into its volume, by its path in that volume.
 func (r *Reader) files(ctx context.Context, p projection) (map[string]string, error) {
 	data, err := r.data(ctx, p.object)
 	files := map[string]string{}
@@ -135,13 +135,13 @@ func (r *Reader) file(ctx context.Context, spec *corev1.PodSpec, mount corev1.Vo
 	}
 	text, found := all[inVolume(mount, file)]
 	if !found || mount.SubPathExpr != "" {
-		return "", api.Refused("its configuration %s is on volume %s, where it cannot be read; mount it from a ConfigMap or a Secret", file, mount.Name)
+		return "", api.Refused("the registry's configuration %s is on volume %s, where it cannot be read; mount it from a ConfigMap or a Secret", file, mount.Name)
 	}
 	return text, nil
 }
 
-// mountedFiles returns the text of the files that a container has from ConfigMaps and Secrets, by their paths.
-// It serves searches, and so leaves out the objects that cannot be read.
+// mountedFiles returns the text of each file that a container mounts from ConfigMaps and Secrets, by its path. It is
+// used to search for a configuration, so it skips objects that cannot be read instead of failing.
 func (r *Reader) mountedFiles(ctx context.Context, spec *corev1.PodSpec, c *corev1.Container) map[string]string {
 	all := map[string]string{}
 	for _, mount := range c.VolumeMounts {

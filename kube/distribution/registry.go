@@ -1,5 +1,8 @@
-// Package distribution reads how a Distribution registry is configured, from its pod's spec and the
-// ConfigMaps and Secrets that it names. What cannot be known from those is refused.
+// Package distribution reads how a Distribution registry is configured, from its pod's spec and the ConfigMaps and
+// Secrets that the spec names. It refuses a registry whose configuration cannot be known from those.
+//
+// This package is part of Drydock's implementation and is not meant for other programs; its exported names are kept
+// only for compatibility.
 package distribution
 
 import (
@@ -17,13 +20,13 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// What the official images use unless they are told otherwise.
+// These are the defaults of the official registry images.
 const (
 	defaultRoot = "/var/lib/registry"
 	defaultAddr = ":5000"
 )
 
-// Registry is a registry that keeps its images on a claim.
+// Registry describes a registry that keeps its images on a PVC.
 type Registry struct {
 	Container *corev1.Container
 	// Root is the rootdirectory, as the container sees it through Mount.
@@ -35,7 +38,8 @@ type Registry struct {
 	// URL is the external address, if one is configured.
 	URL string
 	TLS TLS
-	// Assumed is set if the configuration file is part of the image, and was taken to be the official one.
+	// Assumed is set if the configuration file is inside the image, where it cannot be read, and so was assumed to be
+	// the official image's.
 	Assumed bool
 	// File is the configuration file, if its path is known.
 	File string
@@ -47,13 +51,13 @@ type Registry struct {
 	settings settings
 }
 
-// Store is a directory on a claim, whichever way a container mounts it.
+// Store is a directory on a PVC. It does not depend on where or how a container mounts that PVC.
 type Store struct {
 	Claim string `json:"claim"`
 	Dir   string `json:"dir"`
 }
 
-func (s Store) String() string { return fmt.Sprintf("directory %s of claim %s", s.Dir, s.Claim) }
+func (s Store) String() string { return fmt.Sprintf("directory %s of PVC %s", s.Dir, s.Claim) }
 
 // TLS is the registry's http.tls section.
 type TLS struct {
@@ -63,9 +67,9 @@ type TLS struct {
 	CipherSuites           []string
 }
 
-// Read finds the registry in a pod's spec; container may be empty if there is no doubt. A refusal
-// begins with what, the name of the object that has the spec. A product that keeps its images in a
-// database, such as Harbor, is refused as that, whatever else is wrong with it.
+// Read finds the registry in a pod's spec. The container's name may be empty if only one container can be the registry.
+// Each refusal begins with what, which names the object that has the spec. A product that records its images in a
+// database, such as Harbor, is refused for that reason, whatever else is wrong with it.
 func (r *Reader) Read(ctx context.Context, what string, spec *corev1.PodSpec, container string) (*Registry, error) {
 	registry, err := r.ReadAnyProduct(ctx, what, spec, container)
 	if refusal := r.checkProduct(ctx, spec, container, registry); refusal != nil {
@@ -74,7 +78,7 @@ func (r *Reader) Read(ctx context.Context, what string, spec *corev1.PodSpec, co
 	return registry, err
 }
 
-// ReadAnyProduct is Read for work that deletes nothing, and so also suits a product with a database.
+// ReadAnyProduct is like Read, but also accepts a product with a database. Use it only for work that deletes nothing.
 func (r *Reader) ReadAnyProduct(ctx context.Context, what string, spec *corev1.PodSpec, container string) (*Registry, error) {
 	registry, err := r.read(ctx, spec, container)
 	if err != nil {
@@ -120,45 +124,47 @@ func (r *Reader) read(ctx context.Context, spec *corev1.PodSpec, name string) (*
 	return registry, err
 }
 
-// supported refuses the kinds of registry that cannot be gated or collected.
+// supported refuses a registry that Drydock cannot collect, or cannot put behind the gate, its proxy sidecar.
 func supported(s settings) error {
 	for _, key := range s.keys("storage") {
 		if !slices.Contains([]string{"filesystem", "maintenance", "cache", "delete", "redirect", "tag"}, key) {
-			return api.Refused("its storage driver is %s, and only filesystem can be collected; use \"registry garbage-collect\" for this one", key)
+			return api.Refused("the registry's storage driver is %s, and only filesystem can be collected; use \"registry garbage-collect\" for this one", key)
 		}
 	}
 	switch {
 	case s.text("proxy.remoteurl") != "":
-		return api.Refused("it is a pull-through cache, which expires its own content; set proxy.ttl in its configuration instead")
+		return api.Refused("the registry is a pull-through cache, which expires its own content; set proxy.ttl in its configuration instead")
 	case s.text("http.tls.letsencrypt.cachefile") != "":
-		return api.Refused("it gets its certificate from Let's Encrypt, which the gate cannot take over; " +
+		return api.Refused("the registry gets its certificate from Let's Encrypt, which Drydock's gate sidecar cannot take over; " +
 			"mount a certificate from a Secret, or end TLS at an Ingress")
 	case !strings.HasPrefix(cmp.Or(s.text("http.net"), "tcp"), "tcp"):
-		return api.Refused("it listens on a %s socket; set http.net to tcp", s.text("http.net"))
+		return api.Refused("the registry listens on a %s socket; set http.net to tcp", s.text("http.net"))
 	}
 	return nil
 }
 
-// fillDefaults takes the defaults of an unseen configuration file only where the pod's spec bears them out.
+// fillDefaults fills in and checks the rootdirectory and the address. If the configuration file is inside the image, it
+// assumes the official defaults only where the pod's mounts and ports agree with them.
 func (r *Registry) fillDefaults() error {
 	if r.Assumed && r.Root == "" {
 		if mount, ok := MountOf(r.Container, defaultRoot); !ok || path.Clean(mount.MountPath) != defaultRoot {
-			return api.Refused("its configuration is inside its image, and nothing is mounted at %s; "+
-				"mount its claim there, or set REGISTRY_STORAGE_FILESYSTEM_ROOTDIRECTORY", defaultRoot)
+			return api.Refused("the registry's configuration is inside its image, and nothing is mounted at %s; "+
+				"mount its PVC there, or set REGISTRY_STORAGE_FILESYSTEM_ROOTDIRECTORY", defaultRoot)
 		}
 	}
 	if r.Assumed && r.Addr == "" {
 		declared := func(p corev1.ContainerPort) bool { return p.ContainerPort == Port(defaultAddr) }
 		if len(r.Container.Ports) > 0 && !slices.ContainsFunc(r.Container.Ports, declared) {
-			return api.Refused("its configuration is inside its image, and it declares no port %d; set REGISTRY_HTTP_ADDR", Port(defaultAddr))
+			return api.Refused("the registry's configuration is inside its image, and its container declares no port %d; set REGISTRY_HTTP_ADDR", Port(defaultAddr))
 		}
 		r.Addr = defaultAddr
 	}
-	if r.Root = path.Clean(cmp.Or(r.Root, defaultRoot)); !path.IsAbs(r.Root) {
-		return api.Refused("its rootdirectory %s is relative; make it absolute", r.Root)
+	r.Root = path.Clean(cmp.Or(r.Root, defaultRoot))
+	if !path.IsAbs(r.Root) {
+		return api.Refused("the registry's rootdirectory %s is relative; make it absolute", r.Root)
 	}
 	if Port(r.Addr) == 0 {
-		return api.Refused("its address %q has no port number; set REGISTRY_HTTP_ADDR", r.Addr)
+		return api.Refused("the registry's address %q has no port number; set REGISTRY_HTTP_ADDR", r.Addr)
 	}
 	return nil
 }
@@ -178,7 +184,8 @@ func findContainer(spec *corev1.PodSpec, name string) (*corev1.Container, error)
 	var names []string
 	for i := range spec.Containers {
 		c := &spec.Containers[i]
-		if names = append(names, c.Name); c.Name == name || name == "" && (len(spec.Containers) == 1 || looksLikeRegistry(spec, c)) {
+		names = append(names, c.Name)
+		if c.Name == name || name == "" && (len(spec.Containers) == 1 || looksLikeRegistry(spec, c)) {
 			found = append(found, c)
 		}
 	}
@@ -186,10 +193,10 @@ func findContainer(spec *corev1.PodSpec, name string) (*corev1.Container, error)
 	case len(found) == 1:
 		return found[0], nil
 	case name != "":
-		return nil, api.Refused("it has no container %s, only %s", name, strings.Join(names, ", "))
+		return nil, api.Refused("the pod has no container %s, only %s", name, strings.Join(names, ", "))
 	}
 	return nil, api.Refused("it is not clear which of the containers %s is the registry; "+
-		"name it with --container, or with container in the target", strings.Join(names, ", "))
+		"name it with --container, or set container in the target's configuration", strings.Join(names, ", "))
 }
 
 func looksLikeRegistry(spec *corev1.PodSpec, c *corev1.Container) bool {

@@ -98,7 +98,7 @@ func TestRefusesWhatItCannotCollectOrKnow(t *testing.T) {
 		"{env: [{name: REGISTRY_HTTP_NET, value: unix}], " + mounts:                                                                            "unix socket",
 		"{args: [/c/broken.yml], " + mounts:                                                                                                    "not a YAML mapping",
 		"{args: [/tmp/made.yml], " + mounts:                                                                                                    "on volume scratch, where it cannot be read",
-		"{command: [sh, -c, registry serve /c/config.yml], " + mounts:                                                                          "a script starts it",
+		"{command: [sh, -c, registry serve /c/config.yml], " + mounts:                                                                          "a script starts the registry",
 		"{ports: [{containerPort: 8080}], " + mounts:                                                                                           "declares no port 5000",
 		"{envFrom: [{secretRef: {name: absent}}], " + mounts:                                                                                   "Secret ns/absent does not exist",
 		"{env: [{name: REGISTRY_HTTP_ADDR, value: '$(IP):5000'}], " + mounts:                                                                   "refer to $(IP)",

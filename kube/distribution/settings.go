@@ -20,19 +20,20 @@ var errUnset = errors.New("the variable is not set")
 // settings is a registry's configuration file, overridden by its environment.
 type settings map[string]any
 
-// parseSettings leaves out the parser's message, which may quote a secret.
+// parseSettings parses a configuration file. It drops the parser's error message, which may quote a secret.
 func parseSettings(text string) (s settings, ok bool) {
 	err := yaml.Unmarshal([]byte(text), &s)
 	return s, err == nil && s != nil
 }
 
-// isRegistrys tells a registry's configuration from the other YAML that a pod mounts. The environment may
-// supply every section, but not the version.
+// isRegistrys reports whether this is a registry's configuration, rather than some other YAML that the pod mounts. The
+// version alone is enough, because environment variables can supply everything else.
 func (s settings) isRegistrys() bool {
 	return s.text("version") == "0.1" || s.get("storage") != nil && s.get("http.addr") != nil
 }
 
-// settings reads a container's configuration. A file that is not mounted is taken to be empty.
+// settings reads a container's configuration file and applies its environment. A file that is not mounted is treated as
+// empty.
 func (r *Reader) settings(ctx context.Context, spec *corev1.PodSpec, c *corev1.Container, env environment, file string) (settings, error) {
 	s := settings{}
 	if mount, ok := MountOf(c, file); ok {
@@ -41,10 +42,10 @@ func (r *Reader) settings(ctx context.Context, spec *corev1.PodSpec, c *corev1.C
 			return nil, err
 		}
 		if s, ok = parseSettings(text); !ok {
-			return nil, api.Refused("its configuration %s is not a YAML mapping", file)
+			return nil, api.Refused("the registry's configuration %s is not a YAML mapping", file)
 		}
 	}
-	// In this order the registry applies them, so that the more specific wins.
+	// The registry also applies variables in sorted order, so that a more specific one wins.
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		if !relevant.MatchString(name) {
 			continue
@@ -60,7 +61,7 @@ func (r *Reader) settings(ctx context.Context, spec *corev1.PodSpec, c *corev1.C
 	return s, nil
 }
 
-// override applies one variable, which replaces everything below its key.
+// override applies one environment variable, which replaces the whole section that it names.
 func (s settings) override(name, text string) {
 	var value any
 	if yaml.Unmarshal([]byte(text), &value) != nil {
@@ -117,7 +118,7 @@ func (s settings) list(key string) (texts []string) {
 	return texts
 }
 
-// keys returns the names in a section. A section that is only a name, as storage can be, has that one.
+// keys returns the keys of a section. A section can also be a single name, as in "storage: inmemory".
 func (s settings) keys(key string) []string {
 	if name, ok := s.get(key).(string); ok {
 		return []string{name}

@@ -2,11 +2,11 @@ package cli
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/misread"
 )
 
@@ -16,7 +16,7 @@ func init() {
 	})
 }
 
-// cacheRun is one "cache scan" or "cache clean".
+// cacheRun holds the flags of one "cache scan" or "cache clean" command.
 type cacheRun struct {
 	*session
 	flags startFlags
@@ -25,7 +25,7 @@ type cacheRun struct {
 
 func (c *cacheRun) add(command *cobra.Command, nodes *[]string) {
 	c.flags.add(command)
-	command.Flags().StringArrayVar(nodes, "node", nil, "visit only the node of this `NAME`; repeatable")
+	command.Flags().StringArrayVar(nodes, "node", nil, "work only on the node with this `NAME`; can be repeated")
 	command.Flags().IntVar(&c.top, "top", 0, "list only the `N` largest entries (default: 100 as text, all as JSON); -1 lists all")
 }
 
@@ -33,7 +33,7 @@ func cacheScanCommand(s *session) *cobra.Command {
 	c := &cacheRun{session: s}
 	var request api.CacheScanRequest
 	command := &cobra.Command{
-		Use: "scan TARGET", Short: "List each node's entries, largest first, and save the scan", Args: arguments("TARGET"),
+		Use: "scan TARGET", Short: catalog.Help(api.WorkflowCacheScan), Args: arguments("TARGET"),
 		Example: "  drydock cache scan builds\n  drydock cache scan builds --node node-1 -o json",
 		RunE: func(command *cobra.Command, args []string) error {
 			request.Target = args[0]
@@ -41,7 +41,7 @@ func cacheScanCommand(s *session) *cobra.Command {
 		},
 	}
 	c.add(command, &request.Nodes)
-	_ = command.Flags().MarkHidden("yes") // add made it
+	_ = command.Flags().MarkHidden("yes") // This cannot fail, because add defined the flag.
 	return command
 }
 
@@ -50,19 +50,22 @@ func cacheCleanCommand(s *session) *cobra.Command {
 	var request api.CacheCleanRequest
 	var unusedFor api.Duration
 	command := &cobra.Command{
-		Use: "clean TARGET", Short: "Remove entries, while builders that claim theirs go on", Args: arguments("TARGET"),
-		Long: "Remove entries of a saved scan, or scan and choose by age or by free space.\n\nThe command shows its plan and asks first, unless --yes.",
+		Use: "clean TARGET", Short: catalog.Help(api.WorkflowCacheClean), Args: arguments("TARGET"),
+		Long: "Remove cache entries that you name from a saved scan, or choose them by age or by free space. Entries that a\n" +
+			"builder is using under \"drydock claim\" are kept.\n\nWithout --yes, the command shows what it would remove and asks first.",
 		Example: "  drydock cache clean builds --unused-for 14d --dry-run\n" +
 			"  drydock cache clean builds --free 20% --yes\n" +
 			"  drydock cache clean builds --scan ID --entry go-mod --node node-1",
 		RunE: func(command *cobra.Command, args []string) error {
-			if request.Target = args[0]; command.Flags().Changed("unused-for") {
+			request.Target = args[0]
+			if command.Flags().Changed("unused-for") {
 				request.UnusedFor = &unusedFor
 			}
-			// An unset shell variable must not widen the clean.
+			// An empty value probably comes from an unset shell variable. Ignoring the flag could remove more than was
+			// meant.
 			for _, name := range []string{"scan", "plan", "free"} {
 				if flag := command.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
-					return api.BadInput("--%s is empty", name)
+					return api.BadInput("--%s is empty; give it a value, or leave it out", name)
 				}
 			}
 			return c.clean(command.Context(), request)
@@ -70,12 +73,12 @@ func cacheCleanCommand(s *session) *cobra.Command {
 	}
 	c.add(command, &request.Nodes)
 	flags := command.Flags()
-	flags.BoolVar(&request.DryRun, "dry-run", false, "only report what would go")
-	flags.StringVar(&request.Scan, "scan", "", "choose from the saved scan of this `ID`, instead of scanning")
-	flags.StringArrayVar(&request.Entries, "entry", nil, "remove the scan's entry of this `NAME`; repeatable")
-	flags.Var(&unusedFor, "unused-for", "remove entries that were not used within this time")
+	flags.BoolVar(&request.DryRun, "dry-run", false, "report what would be removed, and remove nothing")
+	flags.StringVar(&request.Scan, "scan", "", "choose entries from the saved scan with this `ID`, instead of scanning again")
+	flags.StringArrayVar(&request.Entries, "entry", nil, "remove the entry with this `NAME` that --scan listed; can be repeated")
+	flags.Var(&unusedFor, "unused-for", "remove entries that were not used within this time, such as 14d")
 	flags.StringVar((*string)(&request.Free), "free", "", "remove the least recently used entries until this `SIZE` is free, such as 20% or 50GiB")
-	flags.StringVar(&request.Plan, "plan", "", "remove what the dry run of this `ID` listed")
+	flags.StringVar(&request.Plan, "plan", "", "remove the entries that the dry run with this `ID` listed")
 	return command
 }
 
@@ -89,11 +92,12 @@ func (c *cacheRun) clean(ctx context.Context, request api.CacheCleanRequest) (er
 	return c.operateAndList(ctx, request)
 }
 
-// approve shows a dry run, and returns the request that removes no more than it showed. Nodes that it
-// failed on do not stop the others.
+// approve shows a dry run and asks for confirmation. It returns a request that removes no more than was shown. If the
+// dry run failed on some nodes, the others are still cleaned.
 func (c *cacheRun) approve(ctx context.Context, request api.CacheCleanRequest) (api.CacheCleanRequest, error) {
 	dry, id := request, c.flags.id
-	if dry.DryRun = true; id != "" {
+	dry.DryRun = true
+	if id != "" {
 		id += ".plan"
 	}
 	raw, err := c.run(ctx, id, dry)
@@ -109,13 +113,13 @@ func (c *cacheRun) approve(ctx context.Context, request api.CacheCleanRequest) (
 	}
 	showCacheEntries(c.errOut, plan)
 	showReport(c.errOut, raw)
-	// Named entries are fixed by their scan already, and must stay all or nothing.
+	// A request that names entries is kept as it is: its scan already fixes them, and it must remove all of them or
+	// none.
 	if len(request.Entries) == 0 {
 		request = api.CacheCleanRequest{Target: request.Target, Plan: plan.ID}
 	}
-	removed := plan.Report.Removed
-	if removed.Entries == 0 {
+	if plan.Report.Removed.Entries == 0 {
 		return request, nil
 	}
-	return request, c.confirm(ctx, false, fmt.Sprintf("Remove %s (%s)?", counted(removed.Entries, "entry"), size(removed.Bytes)))
+	return request, c.confirm(ctx, false, "Remove "+cacheAmount(plan.Report.Removed)+"?")
 }

@@ -23,11 +23,11 @@ func cacheClaimCommand(s *session) *cobra.Command {
 	return &cobra.Command{
 		Use: "claim DIR -- CMD...", Short: "Run a command while a cache entry is safe from cleaning",
 		Long: "Run a command while DIR, a direct child of a cache's root, is safe from cleaning. DIR is created if it is not\n" +
-			"there, and counts as used now. Signals go to the command, and its exit status is this one's.",
+			"there, and counts as used now. Signals are passed on to the command, and drydock exits with its status.",
 		Example: "  GOCACHE=/cache/go-build drydock claim /cache/go-build -- go build ./...",
 		Args: func(command *cobra.Command, args []string) error {
 			if command.ArgsLenAtDash() != 1 || len(args) < 2 {
-				return errors.New("give one directory, then --, then the command")
+				return errors.New("give one directory, then --, then the command, as in: drydock claim /cache/go-build -- go build")
 			}
 			return nil
 		},
@@ -40,7 +40,7 @@ func cacheClaimCommand(s *session) *cobra.Command {
 func (s *session) runClaimed(ctx context.Context, dir string, args []string) error {
 	signals := make(chan os.Signal, 16)
 	for _, sig := range []os.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM} {
-		// What nohup ignores stays ignored, for the command too.
+		// A signal that is ignored, for example under nohup, must stay ignored so that the command inherits that.
 		if !signal.Ignored(sig) {
 			signal.Notify(signals, sig)
 		}
@@ -62,9 +62,9 @@ func (s *session) runClaimed(ctx context.Context, dir string, args []string) err
 	return s.runPassingSignals(args, signals)
 }
 
-// runPassingSignals ends with the status that a shell would give.
+// runPassingSignals runs a command and forwards signals to it. It returns the exit status that a shell would give.
 func (s *session) runPassingSignals(args []string, signals <-chan os.Signal) error {
-	// The kernel ties the command's life to the thread that starts it.
+	// Linux sends Pdeathsig when the thread that started the command ends, so that thread must be kept alive.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	command := exec.Command(args[0], args[1:]...)
@@ -81,9 +81,10 @@ func (s *session) runPassingSignals(args []string, signals <-chan os.Signal) err
 	for {
 		select {
 		case sig := <-signals:
-			// A terminal sends its keys to the command as well, and many take a second interrupt as a kill.
+			// A terminal sends Ctrl-C and Ctrl-\ to the command itself. They are not forwarded then, because many
+			// programs exit without cleaning up on a second interrupt.
 			if (sig != unix.SIGINT && sig != unix.SIGQUIT) || !s.inForeground() {
-				_ = command.Process.Signal(sig) // it may just have ended
+				_ = command.Process.Signal(sig) // This fails only if the command has just ended.
 			}
 		case err := <-ended:
 			exit, ok := errors.AsType[*exec.ExitError](err)

@@ -18,7 +18,7 @@ func init() {
 	registerReport(api.WorkflowCacheClean, showCacheReport)
 	registerReport(api.WorkflowCacheNode, func(w io.Writer, r api.Result[api.CacheNodeReport]) {
 		if source := r.Report.Source; source.Node != "" {
-			fmt.Fprintf(w, "%s on node %s, from builder %s: found %s, and chose %s.\n",
+			fmt.Fprintf(w, "%s on node %s, from builder %s: found %s, and chose %s for removal.\n",
 				source.HostPath, source.Node, source.Pod, cacheAmount(r.Report.Found), cacheAmount(r.Report.Removed))
 		}
 		showCacheWarnings(w, r.Report.CacheFigures)
@@ -27,13 +27,13 @@ func init() {
 
 const cacheScreenful = 100
 
-// cacheListing is a report with its long list, or the start of it.
+// cacheListing is a report together with its entries, or with the largest of them.
 type cacheListing struct {
 	api.CacheReport
 	Entries []api.CacheEntry `json:"entries"`
 }
 
-// operateAndList is operate, with the entries in the answer.
+// operateAndList runs an operation like operate, and also prints the entries that it found or removed.
 func (c *cacheRun) operateAndList(ctx context.Context, request api.Request) error {
 	if c.flags.detach {
 		return c.operate(ctx, c.flags, request)
@@ -46,7 +46,7 @@ func (c *cacheRun) operateAndList(ctx context.Context, request api.Request) erro
 	if c.format == "json" {
 		most = math.MaxInt
 	}
-	// An interrupt has canceled the operation, and what it did is still to be told.
+	// The context is canceled if the user pressed Ctrl-C, but what the operation did until then must still be shown.
 	result, err := c.listing(context.WithoutCancel(ctx), raw, most)
 	if err != nil {
 		return cmp.Or(c.conclude(raw), err)
@@ -57,7 +57,7 @@ func (c *cacheRun) operateAndList(ctx context.Context, request api.Request) erro
 	}), raw.Err())
 }
 
-// listing reads as many entries as --top says, or else most.
+// listing adds the operation's entries to its result: as many as --top says, or by default up to most.
 func (c *cacheRun) listing(ctx context.Context, raw api.RawResult, most int) (api.Result[cacheListing], error) {
 	result, err := api.As[cacheListing](raw)
 	report := &result.Report
@@ -74,7 +74,8 @@ func (c *cacheRun) listing(ctx context.Context, raw api.RawResult, most int) (ap
 		if err != nil {
 			return result, fmt.Errorf("reading the entries of %s: %w", result.ID, err)
 		}
-		if report.Entries = append(report.Entries, entry); len(report.Entries) == cmp.Or(c.top, most) {
+		report.Entries = append(report.Entries, entry)
+		if len(report.Entries) == cmp.Or(c.top, most) {
 			break
 		}
 	}
@@ -97,13 +98,13 @@ func showCacheEntries(w io.Writer, r api.Result[cacheListing]) {
 	for _, e := range r.Report.Entries {
 		row := []string{e.Source.Node, e.Name, size(e.Bytes), humanize.Comma(e.Files), moment(e.LastUsed)}
 		if e.Refusal != "" {
-			header, row = append(header[:5], "CANNOT GO"), append(row, e.Refusal)
+			header, row = append(header[:5], "CANNOT BE REMOVED"), append(row, e.Refusal)
 		}
 		rows = append(rows, row)
 	}
 	table(w, header, rows)
 	if more := cacheListed(r) - int64(len(rows)); more > 0 {
-		fmt.Fprintf(w, "and %s more; --top N shows more of them\n", humanize.Comma(more))
+		fmt.Fprintf(w, "and %s more; add --top -1 to list them all\n", humanize.Comma(more))
 	}
 }
 
@@ -143,6 +144,6 @@ func showCacheWarnings(w io.Writer, figures api.CacheFigures) {
 		fmt.Fprintf(w, "and %s\n", counted(figures.WarningsOmitted, "more warning"))
 	}
 	if figures.Leftovers > 0 {
-		fmt.Fprintf(w, "The next clean also removes what is left of %s that an earlier one set aside.\n", counted(figures.Leftovers, "entry"))
+		fmt.Fprintf(w, "The next clean also removes %s whose removal was begun and not finished.\n", counted(figures.Leftovers, "entry"))
 	}
 }
