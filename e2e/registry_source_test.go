@@ -40,7 +40,7 @@ func TestRegistryChangeBetweenSubmitAndGrantIsRefused(t *testing.T) {
 	swap := func(claim string) {
 		b.Kubectl("patch", "deployment", reg.Name, "--patch", `{"spec": {"template": {"spec": {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "`+claim+`"}}]}}}}`)
 	}
-	refusedAfter(bed.Before("Verify"), "now in directory / of claim another", func(string) { swap("another") })
+	refusedAfter(bed.Before("Verify"), "now in directory / of PVC another", func(string) { swap("another") })
 	swap(reg.Name)
 	b.Kubectl("rollout", "resume", "deployment", reg.Name)
 	requireServing(b, reg)

@@ -148,8 +148,8 @@ func TestHarborIsRefusedButCanBeDetached(t *testing.T) {
 	live.Spec.Template.Spec.Containers[0].Image = "goharbor/registry-photon:v2.13.0"
 	d := cluster(live)
 	_, err := d.PlanAttach(t.Context(), gateImage, nil)
-	require.ErrorContains(t, err, "it is Harbor")
-	require.ErrorContains(t, d.CheckGated(t.Context(), &live.Spec.Template, store), "it is Harbor")
+	require.ErrorContains(t, err, "is Harbor")
+	require.ErrorContains(t, d.CheckGated(t.Context(), &live.Spec.Template, store), "is Harbor")
 
 	detachment, err := d.PlanDetach(t.Context())
 	require.NoError(t, err)
