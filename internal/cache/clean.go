@@ -131,7 +131,7 @@ func (c *cleaning) warnIfShort() error {
 		short -= c.result.Removed.Bytes
 	}
 	if err == nil && short > 0 {
-		c.result.warn(".", "the removable entries are not enough: without them the disk is still %s short of %s free", humanize.IBytes(uint64(short)), c.Rule.Free)
+		c.result.warn(".", "without the chosen entries, the disk is still %s short of %s free", humanize.IBytes(uint64(short)), c.Rule.Free)
 	}
 	return err
 }
