@@ -8,21 +8,24 @@ import (
 	"unicode/utf8"
 )
 
-// WorkflowJobRun stops a job target's workloads, runs its Job once, and starts them again.
+// WorkflowJobRun is the name of the workflow that stops a job target's workloads, runs its Job once, and starts them
+// again.
 const WorkflowJobRun = "JobRun"
 
-// Limits on a Job's parameters.
+// These limit the number of a Job's parameters, and the size of each value.
 const (
 	MaxJobParameters     = 64
 	MaxJobParameterBytes = 4096
 )
 
-// JobRunRequest runs a target's Job. Its report is a JobRunReport.
+// JobRunRequest asks to run a target's Job. Its report is a JobRunReport.
 type JobRunRequest struct {
 	Target string `json:"target"`
-	// DryRun makes every check that needs nothing stopped, and reports what a run would do.
+	// DryRun stops nothing. It makes every check that is possible while the workloads run, and reports what a run would
+	// do.
 	DryRun bool `json:"dryRun,omitempty"`
-	// Parameters are values for those that the target declares. They are not secret.
+	// Parameters gives values to the parameters that the target declares. They are stored in Temporal's history, so
+	// they must not be secrets.
 	Parameters map[string]string `json:"parameters,omitempty"`
 }
 
@@ -60,7 +63,7 @@ func ValidateJobParameter(name, value string) error {
 	return nil
 }
 
-// JobRunReport says what was stopped and what ran, or in a dry run, what would.
+// JobRunReport says which workloads were stopped and what ran. In a dry run, it says what a real run would do.
 type JobRunReport struct {
 	DryRun    bool          `json:"dryRun"`
 	Namespace string        `json:"namespace"`
@@ -75,7 +78,7 @@ type JobRunReport struct {
 	Warnings []Warning `json:"warnings"`
 }
 
-// JobWorkload is a workload as it was before the operation, and so as it is put back.
+// JobWorkload is the state of a workload before the operation, which is also the state that is restored afterwards.
 type JobWorkload struct {
 	Kind string `json:"kind"`
 	Name string `json:"name"`

@@ -2,10 +2,10 @@ package api
 
 import "regexp"
 
-// WorkflowMemberRetire is the workflow of a members target.
+// WorkflowMemberRetire is the name of the workflow that retires one member of a clustered database.
 const WorkflowMemberRetire = "MemberRetire"
 
-// The steps of a retirement.
+// These are the steps of a retirement, as its status shows them.
 const (
 	StepMemberJudge   Step = "judge"
 	StepMemberMove    Step = "move"
@@ -13,23 +13,24 @@ const (
 	StepMemberForget  Step = "forget"
 )
 
-// MemberTrigger is what the guard saw being deleted.
+// MemberTrigger says which deletion made the guard start a retirement. The guard is the part of the worker that watches
+// the members' pods and PersistentVolumeClaims (PVCs).
 type MemberTrigger string
 
-// The guard's triggers.
+// The guard reacts to the deletion of a member's pod, and to the deletion of its PVC.
 const (
 	MemberPodDeleted   MemberTrigger = "pod"
 	MemberClaimDeleted MemberTrigger = "claim"
 )
 
-// MemberRetireRequest empties a member, and deletes its claim and its pod. Its report is a MemberReport.
+// MemberRetireRequest asks to empty a member, and then to delete its PVC and its pod. Its report is a MemberReport.
 type MemberRetireRequest struct {
 	Target string `json:"target"`
 	Pod    string `json:"pod"`
-	// UID, if set, is the only pod of that name that may be retired.
+	// UID, if set, must be the pod's UID. It keeps a replacement pod of the same name from being retired instead.
 	UID    string `json:"uid,omitempty"`
 	DryRun bool   `json:"dryRun,omitempty"`
-	// Guard is set by the guard. The member is then emptied only if its data is about to go anyway.
+	// Guard is set if the guard started the operation. The member is then emptied only if its data is about to be lost.
 	Guard MemberTrigger `json:"guard,omitempty"`
 }
 
@@ -48,29 +49,29 @@ var (
 func (r MemberRetireRequest) Validate() error {
 	switch {
 	case r.Pod == "":
-		return BadInput("the request names no pod")
+		return BadInput(`the request names no pod; set "pod" to the name of the member's pod`)
 	case !memberPodName.MatchString(r.Pod):
 		return BadInput("%.80q is not a pod's name; give it without a namespace, such as valkey-2", r.Pod)
 	case !memberPodUID.MatchString(r.UID):
 		return BadInput("%.80q is not a pod's UID", r.UID)
 	case r.Guard != "" && r.Guard != MemberPodDeleted && r.Guard != MemberClaimDeleted:
-		return BadInput(`guard is "pod" or "claim", not %.80q`, r.Guard)
+		return BadInput(`guard must be "pod" or "claim", not %.80q`, r.Guard)
 	case r.Guard != "" && r.UID == "":
-		return BadInput("guard needs uid, the pod's UID")
+		return BadInput("a request with guard needs uid as well; set uid to the pod's UID")
 	}
 	return ValidateTarget(r.Target)
 }
 
-// MemberRole is what a database loses with a member.
+// MemberRole says what a member contributes to its database.
 type MemberRole string
 
-// The roles.
+// A data member holds a share of the data. A voting member counts toward the quorum.
 const (
 	MemberData   MemberRole = "data"
 	MemberVoting MemberRole = "voting"
 )
 
-// Emptying is the action that empties a member of this role.
+// Emptying returns the action that empties a member of this role.
 func (r MemberRole) Emptying() MemberAction {
 	if r == MemberVoting {
 		return MemberRemove
@@ -78,31 +79,31 @@ func (r MemberRole) Emptying() MemberAction {
 	return MemberMove
 }
 
-// MemberAction is what a verdict decides.
+// MemberAction is what Drydock decides to do with a member.
 type MemberAction string
 
-// The actions.
+// These are the possible actions.
 const (
-	// MemberRelease lets the pod go as it is, and keeps its claim.
+	// MemberRelease lets the pod stop without moving its data, and does not delete its PVC.
 	MemberRelease MemberAction = "release"
-	// MemberRefuse changes nothing.
+	// MemberRefuse changes nothing, because retiring the member would not be safe.
 	MemberRefuse MemberAction = "refuse"
-	// MemberRemove takes a voting member out of its cluster, and then deletes its claim.
+	// MemberRemove takes a voting member out of its cluster, and then deletes its PVC.
 	MemberRemove MemberAction = "remove"
-	// MemberMove moves a member's data to the others, and then deletes its claim.
+	// MemberMove moves a member's data to the others, and then deletes its PVC.
 	MemberMove MemberAction = "move"
 )
 
-// Empties reports whether the action ends with the member's claim deleted.
+// Empties reports whether the action ends with the member's PVC deleted.
 func (a MemberAction) Empties() bool { return a == MemberRemove || a == MemberMove }
 
-// MemberReport is the verdict on a member, and how far it was carried out.
+// MemberReport says what was decided about a member, and how much of that was carried out.
 type MemberReport struct {
 	DryRun bool   `json:"dryRun"`
 	Pod    string `json:"pod"`
 	UID    string `json:"uid"`
 	Claim  string `json:"claim,omitempty"`
-	// Member is the database's own ID for it. Like Role it is empty if the database was not asked.
+	// Member is the database's own ID for the member. Member and Role are empty if the database was not asked.
 	Member string     `json:"member,omitempty"`
 	Role   MemberRole `json:"role,omitempty"`
 
@@ -112,7 +113,7 @@ type MemberReport struct {
 	CleanedOut   bool `json:"cleanedOut"`
 	ClaimDeleted bool `json:"claimDeleted"`
 	Released     bool `json:"released"`
-	// Next says how a replacement pod, which arrives empty, joins the database.
+	// Next says how to join the replacement pod, which starts empty, to the database.
 	Next     string    `json:"next,omitempty"`
 	Warnings []Warning `json:"warnings"`
 }

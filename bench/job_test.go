@@ -16,8 +16,8 @@ import (
 	"github.com/drydock-ops/drydock/e2e/bed"
 )
 
-// BenchmarkJobDowntime times what Drydock adds before and after a Job. In the second case the replica is
-// put back while the Job runs, so that the ReplicaSet's controller backs off.
+// BenchmarkJobDowntime measures the downtime that Drydock adds before and after a Job. In the second case the replica
+// count is restored while the Job runs, so the ReplicaSet controller has its pods rejected and backs off.
 func BenchmarkJobDowntime(b *testing.B) {
 	for name, fight := range map[string]time.Duration{"plain": 0, "after 90s of rejected pods": 90 * time.Second} {
 		b.Run(name, func(b *testing.B) {

@@ -21,8 +21,9 @@ import (
 	"github.com/drydock-ops/drydock/kube/members"
 )
 
-// BenchmarkMemberPlainRestart deletes, in turn, a guarded pod with the hook and its twin with neither. It
-// times each until the old pod is gone, and until the new one runs. The target is a delay under 2 s.
+// BenchmarkMemberPlainRestart alternately deletes a pod that has the finalizer and the preStop hook, and an identical
+// pod that has neither. It measures the time until the old pod is gone, and until the new one runs. Drydock should add
+// less than 2 s.
 func BenchmarkMemberPlainRestart(b *testing.B) {
 	const runs = 7
 	world := bed.New(b)
@@ -64,8 +65,8 @@ func memberRestart(b *testing.B, set *mb.Set) (gone, back time.Duration) {
 	return gone, time.Since(began)
 }
 
-// BenchmarkMemberValkeyRetire times "drydock member retire" on one of three primaries, up to its pod's end.
-// The peer is valkey-cli emptying the same member of a twin cluster, which deletes nothing.
+// BenchmarkMemberValkeyRetire measures "drydock member retire" on one of three primaries, until its pod is gone. For
+// comparison, valkey-cli empties the same member of an identical cluster, and deletes nothing.
 func BenchmarkMemberValkeyRetire(b *testing.B) {
 	const keys = 300_000
 	world := bed.New(b)

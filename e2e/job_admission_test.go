@@ -17,16 +17,16 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// selfHeal puts a Deployment's one replica back as soon as it changes.
+// selfHeal scales a Deployment back to one replica as soon as it changes, as Argo CD's self-healing would.
 func (w *jobWorld) selfHeal(name string) {
 	ctx, cancel := context.WithCancel(w.Ctx)
 	w.T.Cleanup(cancel)
 	deployments := w.Kube.AppsV1().Deployments(w.Namespace)
 	go func() {
-		// The API server may end a watch at any moment, so it only wakes the check.
+		// The API server may end a watch at any moment, so the watch only triggers a new check.
 		_ = kube.Until(ctx, 0, func(ctx context.Context) error {
 			if d, err := deployments.Get(ctx, name, metav1.GetOptions{}); err == nil && *d.Spec.Replicas != 1 {
-				_, _ = deployments.Patch(ctx, name, types.MergePatchType, []byte(`{"spec":{"replicas":1}}`), metav1.PatchOptions{}) // the test sees the effect
+				_, _ = deployments.Patch(ctx, name, types.MergePatchType, []byte(`{"spec":{"replicas":1}}`), metav1.PatchOptions{}) // The test checks the effect, so an error can be ignored.
 			}
 			return kube.Waiting("the test has not ended")
 		}, kube.Watching(deployments, kube.Named(name)))
@@ -37,7 +37,7 @@ func TestJobRunsAloneDespiteControllersThatUndoTheStop(t *testing.T) {
 	t.Parallel()
 	w := newJobWorld(bed.New(t))
 	w.workload("Deployment", "app", 1, w.pod(jobWriter))
-	// This one mounts nothing, and is stopped only because it is listed.
+	// This workload mounts no PVC, and is stopped only because the target lists it.
 	w.workload("Deployment", "client", 1, fmt.Sprintf(`{terminationGracePeriodSeconds: 1, containers: [{name: main, image: %q, command: [sleep, 1d]}]}`, w.image))
 	w.workload("StatefulSet", "shard", 2, w.pod(jobWriter))
 	w.workload("Deployment", "idle", 0, w.pod(jobWriter))
@@ -79,7 +79,7 @@ func TestJobRunsAloneDespiteControllersThatUndoTheStop(t *testing.T) {
 	w.requireBack()
 }
 
-// A forced delete takes the pod's object away at once, while its container runs on.
+// A forced delete removes the pod object at once, while its container keeps running.
 func TestJobWaitsForAForceDeletedWriter(t *testing.T) {
 	t.Parallel()
 	w := newJobWorld(bed.New(t))
@@ -89,7 +89,7 @@ func TestJobWaitsForAForceDeletedWriter(t *testing.T) {
 	w.proceed()
 
 	id := w.Begin(api.JobRunRequest{Target: "safe", Parameters: map[string]string{"STATUS": "3"}})
-	w.awaitWaiting(id, "stubborn mounts claim data")
+	w.awaitWaiting(id, "stubborn mounts PVC data")
 	w.Kubectl("delete", "pod", "stubborn", "--force", "--grace-period", "0", "--wait=false")
 	w.requireOutcome(id, api.OutcomeFailed, "exit status 3")
 	require.True(t, strings.HasSuffix(w.log(), "write\nbegin\nend\n"), w.log())
@@ -97,7 +97,7 @@ func TestJobWaitsForAForceDeletedWriter(t *testing.T) {
 	w.requireClear()
 }
 
-// stranger starts a writer that belongs to no workload, and that ends only when it is killed or told to.
+// stranger starts a pod that writes to the PVC and belongs to no workload. It ends only when it is killed or told to.
 func (w *jobWorld) stranger(name string) {
 	w.Apply(fmt.Sprintf("{apiVersion: v1, kind: Pod, metadata: {name: %s}, spec: %s}", name, strings.Replace(
 		w.pod(`until [ -e /data/leave ]; do echo write >>/data/log; sleep 0.2; done`, "restartPolicy: Never"), "Seconds: 20", "Seconds: 600", 1)))

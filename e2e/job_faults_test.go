@@ -32,7 +32,8 @@ func TestJobRefusesWhenAWriterVanishesUnproved(t *testing.T) {
 	w.requireBack()
 }
 
-// Neither pod ever shows a terminated container to a list: one cannot be held any more, and one never starts.
+// Listing never shows either pod with a terminated container. One is already being deleted, so no finalizer can be
+// added to it, and the other never starts.
 func TestJobProvesTheEndOfPodsThatWereLeavingOrStuck(t *testing.T) {
 	t.Parallel()
 	w := newJobWorld(bed.New(t))
@@ -44,7 +45,7 @@ func TestJobProvesTheEndOfPodsThatWereLeavingOrStuck(t *testing.T) {
 	w.Kubectl("delete", "pod/leaving", "--wait=false")
 	w.proceed()
 	id := w.Begin(jobRun)
-	w.awaitWaiting(id, "leaving mounts claim data")
+	w.awaitWaiting(id, "leaving mounts PVC data")
 	w.touch("leave")
 	w.requireOutcome(id, api.OutcomeSucceeded, "")
 	w.requireAlone()
@@ -73,7 +74,7 @@ func TestJobIsStoppedWhenAnotherWriterGetsIn(t *testing.T) {
 		kube.LabelOperation, kube.Name(id), w.pod("trap exit TERM; while sleep 1; do :; done")))
 	stuck := w.AwaitEnd(id)
 	require.NotNil(t, stuck.Attention, stuck.String())
-	require.Contains(t, stuck.Attention.Reason, "look mounts claim data read-write")
+	require.Contains(t, stuck.Attention.Reason, "look mounts PVC data read-write")
 	w.requireDown(id)
 	w.Kubectl("delete", "pod/look")
 	w.Drydock("resolve", id, "--reason", "it only looked").Expect(0)

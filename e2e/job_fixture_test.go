@@ -20,16 +20,16 @@ import (
 	"github.com/drydock-ops/drydock/kube/stop"
 )
 
-// jobWorld is a claim with one log, which the writers and the Job all append to.
+// jobWorld is a PVC with one log file, to which the writers and the Job all append.
 type jobWorld struct {
 	*bed.Bed
 	dir, image string
 }
 
-// jobWriter goes on writing for a while after it is told to stop.
+// jobWriter is a script that keeps writing for a while after SIGTERM.
 const jobWriter = `trap 'sleep 1; echo "stopped $HOSTNAME" >>/data/log; exit' TERM; while :; do echo write >>/data/log; sleep 0.5; done`
 
-// jobScript waits for the test. Like many programs, it exits 0 when it is told to stop.
+// jobScript is the Job's script, which waits for a signal from the test. Like many programs, it exits 0 on SIGTERM.
 const jobScript = `trap 'echo end >>/data/log; exit 0' TERM; echo begin >>/data/log; until [ -e /data/proceed ]; do sleep 0.2; done; ` +
 	`printf %s "$NOTE" >/dev/termination-log; echo end >>/data/log; exit "$STATUS"`
 
@@ -41,7 +41,7 @@ func newJobWorld(b *bed.Bed) *jobWorld {
 	return w
 }
 
-// jobDeletePolicies keeps a test that fails from leaving objects outside its namespace.
+// jobDeletePolicies deletes the test's admission policies, which are cluster-scoped and would outlive a failed test.
 func jobDeletePolicies(b *bed.Bed) {
 	b.KillWorkers()
 	if names := jobPolicies(b); len(names) > 0 {
@@ -54,7 +54,7 @@ func jobPolicies(b *bed.Bed) []string {
 	return regexp.MustCompile(`(?m)^.*\.`+b.Namespace+`$`).FindAllString(all, -1)
 }
 
-// pod is a pod spec, in YAML, that runs a script on the claim.
+// pod returns a pod spec, in YAML, that mounts the PVC and runs a script.
 func (w *jobWorld) pod(script string, more ...string) string {
 	return fmt.Sprintf(`{%s terminationGracePeriodSeconds: 20, volumes: [{name: data, persistentVolumeClaim: {claimName: data}}], `+
 		`containers: [{name: main, image: %q, command: [sh, -c, %q], env: [{name: SECRET, value: hunter2}], volumeMounts: [{name: data, mountPath: /data}]}]}`,
@@ -98,7 +98,7 @@ func (w *jobWorld) startWith(workloads, timeouts, pod string) {
 	w.StartWorker(config, "job")
 }
 
-// jobApp is a world with one Deployment of one writer, and a worker.
+// jobApp returns a jobWorld with a worker, and with a Deployment that runs one writer.
 func jobApp(b *bed.Bed) *jobWorld {
 	w := newJobWorld(b)
 	w.workload("Deployment", "app", 1, w.pod(jobWriter))
@@ -114,7 +114,7 @@ func (w *jobWorld) touch(name string) {
 func (w *jobWorld) proceed() { w.touch("proceed") }
 
 func (w *jobWorld) log() string {
-	text, _ := os.ReadFile(filepath.Join(w.dir, "log")) // none is empty
+	text, _ := os.ReadFile(filepath.Join(w.dir, "log")) // A missing log reads as empty.
 	return string(text)
 }
 
@@ -125,7 +125,7 @@ func (w *jobWorld) awaitRuns(count int) {
 	w.Eventually(func() error { return jobUnless(w.runs() == count, "the Job has not begun") })
 }
 
-// writing waits for a write from now on.
+// writing waits until a new write appears in the log.
 func (w *jobWorld) writing() {
 	w.T.Helper()
 	before := len(w.log())
@@ -148,7 +148,7 @@ func (w *jobWorld) requireAlone() {
 	require.NotRegexp(w.T, `begin\n[^e]`, w.log(), "something else wrote while the Job ran")
 }
 
-// requireBack checks that the Deployment writes again, and that nothing of an operation is left.
+// requireBack checks that the Deployment writes again, and that the operation left nothing behind.
 func (w *jobWorld) requireBack() {
 	w.T.Helper()
 	require.Equal(w.T, "1", w.replicas("deployment/app"))
@@ -164,7 +164,7 @@ func (w *jobWorld) requireClear() {
 	require.NotContains(w.T, w.Kubectl("get", "pods", "--output", "jsonpath={..finalizers}"), stop.FinalizerPrefix)
 }
 
-// admit asks, in a dry run, for a stranger's pod that mounts the claim.
+// admit creates, as a dry run, an unrelated pod that mounts the PVC, and returns the API server's error.
 func (w *jobWorld) admit(namespace string) error {
 	_, err := w.Kube.CoreV1().Pods(namespace).Create(w.Ctx, &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: "intruder"},

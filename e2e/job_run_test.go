@@ -24,7 +24,7 @@ func TestJobRunAsksFirstAndPassesParametersAsTheyAre(t *testing.T) {
 	w.Drydock("job", "run", "careful", "--yes", "--param", "STATUS=0; reboot").Expect(2, "must match [0-9]")
 	w.Drydock("job", "run", "careful", "--yes", "--param", "PATH=/data").Expect(2, "it has NOTE, STATUS")
 	w.cron("report", "0 0 1 1 *", "true")
-	w.Drydock("job", "run", "careful", "--yes").Expect(3, "report would mount claim data")
+	w.Drydock("job", "run", "careful", "--yes").Expect(3, "report would mount PVC data")
 	w.Kubectl("delete", "cronjob", "report")
 	require.Equal(t, before.UID, w.ReadyPods("app=app", 1)[0].UID, "a refusal stopped the workload")
 	require.Zero(t, w.runs())
@@ -73,7 +73,7 @@ func TestJobIsStartedQueriedAndCanceledWithTheTemporalCLI(t *testing.T) {
 	temporal("query", "--type", "status").Expect(0, `"step":"await"`)
 	temporal("signal", "--name", "cancel").Expect(0)
 
-	// The script exits 0 when it is stopped, with its work undone.
+	// The script exits 0 on SIGTERM, although its work is not finished.
 	stuck := w.AwaitEnd("by-hand")
 	require.NotNil(t, stuck.Attention, stuck.String())
 	require.Contains(t, stuck.Attention.Reason, "stopped before it finished")

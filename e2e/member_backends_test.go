@@ -17,7 +17,7 @@ import (
 	"github.com/drydock-ops/drydock/internal/member/valkey"
 )
 
-// memberAwaitVerdict waits until a requested retirement gets this verdict.
+// memberAwaitVerdict waits until a request to retire the member would get this verdict.
 func memberAwaitVerdict(t *testing.T, b member.Backend, want api.MemberAction) (who member.Identity, reason string) {
 	t.Helper()
 	mb.Eventually(t, func() error {
@@ -49,7 +49,7 @@ func TestMemberValkeyIsEmptyWithoutSlotsThoughItFillsAgain(t *testing.T) {
 	b := valkey.New(db.Access(0))
 	who, _ := memberAwaitVerdict(t, b, api.MemberMove)
 
-	// A start that is repeated makes one move, and that can be stopped.
+	// Calling Start twice starts only one move, and Stop cancels it.
 	mb.Ask(t, db.Plain[0], "DEBUG", "SLOTMIGRATION", "PREVENT-PAUSE", "1")
 	for range 2 {
 		move, err := b.Start(ctx, who)
@@ -119,7 +119,8 @@ func TestMemberEtcdWaitsWhileAnotherIsDownAndARepeatIsDone(t *testing.T) {
 	db.Processes[2].Kill()
 	_, reason := memberAwaitVerdict(t, b, api.MemberRefuse)
 	require.Contains(t, reason, "the quorum needs 2 healthy voting members")
-	// The other may also fail just after the verdict. Then it is etcd that objects, and that is no end.
+	// Another member may also fail just after the verdict. Then etcd itself rejects the removal, and that error must be
+	// one that is retried.
 	mb.Eventually(t, func() error {
 		_, err := b.Start(ctx, who)
 		require.Error(t, err)

@@ -22,7 +22,7 @@ func TestMemberValkeyLosesNoKeyWithItsClaimThoughTheWorkerIsKilled(t *testing.T)
 	writer := mb.Write(t, mb.ValkeyKeys(t, at...))
 	id := mb.Ask(t, at[0], "CLUSTER", "MYID")
 
-	db.Drydock("member", "retire", "db", "db-0").Expect(3, "Verdict on db-0: move", "holds 5461 slots", "claim data-db-0 and pod db-0 would be deleted", "pass --yes")
+	db.Drydock("member", "retire", "db", "db-0").Expect(3, "Verdict on db-0: move", "holds 5461 slots", "PVC data-db-0 and pod db-0 would be deleted", "pass --yes")
 	db.Drydock("member", "retire", "db", "db-7", "--yes").Expect(3, "db-7 does not exist")
 	db.Drydock("doctor").Expect(0)
 	require.True(t, leaving.ClaimKept())

@@ -15,7 +15,7 @@ import (
 	mb "github.com/drydock-ops/drydock/e2e/memberbed"
 )
 
-// One drain serves four databases, because a cordoned node stops every other test.
+// This test covers four databases with one drain, because no other test can run while the only node is cordoned.
 func TestMemberDrain(t *testing.T) {
 	b := bed.New(t, bed.Options{Alone: true})
 	valkey := (&mb.Set{Bed: b, Name: "valkey", Replicas: 2}).Valkey()
@@ -30,7 +30,7 @@ func TestMemberDrain(t *testing.T) {
 
 	t.Cleanup(func() { b.Kubectl("uncordon", bed.Node) })
 	b.Kubectl("drain", bed.Node, "--delete-emptydir-data", "--timeout", "3m", "--pod-selector", "bed="+b.Namespace+",apps.kubernetes.io/pod-index=0")
-	// The node is taken away with its disks, and then stands in for the one that replaces it.
+	// The node's disks are removed, and the same node then plays the part of its replacement.
 	unguardedKeys := unguardedWriter.Stop()
 	lost.DeleteClaim()
 	unguarded.NewVolume(0)
@@ -44,7 +44,7 @@ func TestMemberDrain(t *testing.T) {
 	require.Contains(t, restarting.Result(1, api.OutcomeSucceeded).Reason, "plain restart")
 	require.True(t, restarting.ClaimKept())
 
-	// Without Drydock, the only copy of half the keys went with that disk.
+	// In the database that Drydock does not guard, that disk held the only copy of half the keys.
 	unguarded.Ready()
 	stored := map[string]bool{}
 	for _, address := range unguarded.Addresses() {
@@ -58,7 +58,7 @@ func TestMemberDrain(t *testing.T) {
 	t.Logf("without Drydock, %d of %d acknowledged keys were lost", len(missing), len(unguardedKeys))
 }
 
-// memberOnAnyNode makes a volume that every node has, as they would a shared filesystem.
+// memberOnAnyNode changes a volume so that every node can mount it, as with a shared filesystem.
 func memberOnAnyNode(volume *corev1.PersistentVolume) {
 	volume.Spec.PersistentVolumeSource = corev1.PersistentVolumeSource{Local: &corev1.LocalVolumeSource{Path: volume.Spec.HostPath.Path}}
 	volume.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{

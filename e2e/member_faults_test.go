@@ -67,7 +67,7 @@ func TestMemberIsNotHeldAfterTheChartIsUninstalled(t *testing.T) {
 	db.Ready()
 	db.AwaitGuarded(true)
 
-	// No Valkey answers there, so this member is refused and held.
+	// No Valkey server answers in this pod, so its retirement is refused and it keeps the finalizer.
 	held := db.Member(0)
 	held.DeleteClaim()
 	held.DeletePod()

@@ -17,8 +17,8 @@ import (
 	"github.com/drydock-ops/drydock/kube/members"
 )
 
-// memberArango guards idle pods as the DB-Servers of a stand-in, whose moves a test can hold up. Its
-// Coordinator is a pod on the node's network, where the test serves.
+// memberArango guards idle pods as the DB-Servers of a simulated ArangoDB cluster, whose moves a test can delay. The
+// Coordinator's pod uses the node's network, so that its address reaches the test's own server.
 func memberArango(db *mb.Set, copies int) *at.Cluster {
 	cluster := at.Start(db.T, bed.NodeIP, db.Replicas, copies)
 	_, port, _ := net.SplitHostPort(cluster.Coordinator)

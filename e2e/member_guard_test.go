@@ -72,7 +72,7 @@ func TestMemberCancelStopsTheMove(t *testing.T) {
 	require.Equal(t, "Failed", cluster.Jobs()[0].Status)
 	require.True(t, m.ClaimKept() && m.Serves())
 
-	// Under the guard a cancellation stands until there is news.
+	// After a person cancels, the guard starts no new operation until the trigger changes or the member stops.
 	m.DeleteClaim()
 	memberAwaitJobs(db, cluster, "Failed Pending")
 	db.Drydock("cancel", m.Operation(1))
@@ -104,7 +104,7 @@ func TestMemberNoPodHangs(t *testing.T) {
 	cluster := memberArango(db, 1)
 	unhooked, claimless, missed := db.Member(0), db.Member(1), db.Member(2)
 
-	// A finalizer alone keeps no container alive.
+	// Without the preStop hook, the finalizer does not keep the container running.
 	cluster.With(func(s *at.State) { s.Slow = true })
 	id := db.Begin(api.MemberRetireRequest{Target: "db", Pod: unhooked.Name})
 	memberAwaitJobs(db, cluster, "Pending")
@@ -112,14 +112,14 @@ func TestMemberNoPodHangs(t *testing.T) {
 	result, err := api.As[api.MemberReport](db.AwaitEnd(id))
 	require.NoError(t, err)
 	require.Equal(t, api.OutcomeFailed, result.Outcome)
-	require.Contains(t, result.Report.Warnings[0].Message, "terminated before it was proved empty. Its claim is kept")
+	require.Contains(t, result.Report.Warnings[0].Message, "terminated before it was proved empty. Its PVC is kept")
 	require.Contains(t, db.Kubectl("get", "events", "--field-selector", "reason=MemberNotEmptied"), "pod/db-0")
 	unhooked.AwaitGone()
 	require.True(t, unhooked.ClaimKept())
 	memberAwaitJobs(db, cluster, "Failed")
 	cluster.With(func(s *at.State) { s.Slow = false })
 
-	// The guard catches up with a deleted pod, with a claim that is gone, and with a pod whose node is.
+	// A restarted guard handles what it missed: a deleted pod, a PVC that is gone, and a pod whose node is gone.
 	db.Apply(fmt.Sprintf(`
 apiVersion: v1
 kind: Pod
@@ -138,7 +138,7 @@ spec: {nodeName: %s-gone, containers: [{name: db, image: none}]}`, members.Final
 		return holds(db.Kubectl("get", "pod", "stranded", "--ignore-not-found", "--output", "jsonpath={.metadata.finalizers}") == "", "it is released")
 	})
 
-	// Nothing is moved when all the members go.
+	// No data is moved when the whole workload is deleted.
 	last := db.Member(3)
 	db.Kubectl("delete", "statefulset", "db", "--wait=false")
 	require.Contains(t, last.Result(1, api.OutcomeSucceeded).Reason, "whole workload")
@@ -176,7 +176,7 @@ func TestMemberClaimIsDeletedOnlyAfterTheProofAndByUID(t *testing.T) {
 	m.AwaitGone()
 	require.True(t, namesake.ClaimKept())
 
-	// The replacement has the pod's name too, and is not taken for the member.
+	// The replacement pod has the same name, but must not be mistaken for the member.
 	cluster.With(func(s *at.State) { s.Stopped = func(*at.Server) bool { return true } })
 	require.True(t, bed.Result[api.MemberReport](retire.Wait().Expect(0)).Report.Released)
 	db.Ready()

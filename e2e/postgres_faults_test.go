@@ -47,7 +47,7 @@ func TestPostgresRestoreStopsListedWritersAndRefusesOthers(t *testing.T) {
   containers: [{name: main, image: never-run, volumeMounts: [{name: data, mountPath: /data}]}]}}}}}}`)
 	w.start(w.target("db", "workloads: [{kind: CronJob, name: backup}]"), w.target("forgetful", "statefulSet: db"))
 	w.awaitRows("db-0", postgresOld)
-	w.Drydock("postgres", "restore", "forgetful", "--dry-run").Expect(3, "backup would mount claim data-db-0")
+	w.Drydock("postgres", "restore", "forgetful", "--dry-run").Expect(3, "backup would mount PVC data-db-0")
 	suspended := func() string { return w.Kubectl("get", "cronjob/backup", "--output", "jsonpath={.spec.suspend}") }
 
 	proceed := w.hold()

@@ -11,18 +11,19 @@ import (
 
 var jobWorkflows = []any{JobRun}
 
-// JobRun runs a target's own Job while its workloads are stopped. It takes an api.JobRunRequest.
+// JobRun runs the user's own Job while the target's workloads are stopped. It takes an api.JobRunRequest.
 func JobRun(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
 	return operate(ctx, "job", request, func(op *operation, ctx workflow.Context) error {
 		var r api.JobRunRequest
-		// Taking the target has made a dry run's checks and its report.
+		// The Open activity has already decoded the request strictly. A dry run ends here, because the Take activity
+		// has made its checks and stored its report.
 		if err := json.Unmarshal(op.request, &r); err != nil || r.DryRun {
 			return err
 		}
 		if err := op.runJob(ctx); err != nil {
 			return err
 		}
-		var reports *job.Reports // only names the activity
+		var reports *job.Reports // This nil pointer only names the activity for Temporal.
 		return op.do(ctx, "Keep the Job's termination message", reports.JobReport)
 	})
 }

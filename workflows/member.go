@@ -11,10 +11,10 @@ import (
 
 var memberWorkflows = []any{MemberRetire}
 
-// memberSteps only names activities. It is never called.
+// memberSteps is a nil pointer whose methods name activities for Temporal. They are never called through it.
 var memberSteps *members.Steps
 
-// MemberRetire lets a database member go without its data or the quorum. It takes an api.MemberRetireRequest.
+// MemberRetire retires a database member without losing its data or the quorum. It takes an api.MemberRetireRequest.
 func MemberRetire(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
 	return operate(ctx, "members", request, (*operation).retireMember)
 }
@@ -22,7 +22,7 @@ func MemberRetire(ctx workflow.Context, request json.RawMessage) (api.RawResult,
 func (op *operation) retireMember(ctx workflow.Context) error {
 	op.enter(ctx, api.StepMemberJudge)
 	var action api.MemberAction
-	if err := execute(ctx, "Reach the verdict", memberSteps.MemberJudge, op.status.ID).Get(ctx, &action); err != nil || action == "" {
+	if err := execute(ctx, "Decide what to do with the member", memberSteps.MemberJudge, op.status.ID).Get(ctx, &action); err != nil || action == "" {
 		return err
 	}
 	if action.Empties() {
@@ -32,20 +32,21 @@ func (op *operation) retireMember(ctx workflow.Context) error {
 	}
 	op.enter(ctx, api.StepMemberRelease)
 	var emptied bool
-	if err := execute(ctx, "Let the member go, with its claim if it is empty", memberSteps.MemberRelease, op.status.ID).Get(ctx, &emptied); err != nil || !emptied {
+	if err := execute(ctx, "Release the pod, and delete its PVC if the member is empty", memberSteps.MemberRelease, op.status.ID).Get(ctx, &emptied); err != nil || !emptied {
 		return err
 	}
 	op.enter(ctx, api.StepMemberForget)
-	return op.do(ctx, "Wait for it to stop, and take it off the database's list", memberSteps.MemberForget)
+	return op.do(ctx, "Wait for the member to stop, and remove it from the database's list", memberSteps.MemberForget)
 }
 
-// moveMember follows the move in slices, so that the status query learns of its progress.
+// moveMember follows the move with a series of short activities, because only an activity's result can update the
+// progress that the status query shows.
 func (op *operation) moveMember(ctx workflow.Context) error {
 	op.enter(ctx, api.StepMemberMove)
 	for began := workflow.Now(ctx); ; {
 		input := members.MoveInput{ID: op.status.ID, Slice: slice(workflow.Now(ctx).Sub(began))}
 		var seen members.Moved
-		if err := execute(ctx, "Empty the member, and prove it", memberSteps.MemberMove, input).Get(ctx, &seen); err != nil {
+		if err := execute(ctx, "Empty the member, and prove that it is empty", memberSteps.MemberMove, input).Get(ctx, &seen); err != nil {
 			return err
 		}
 		if seen.Over {

@@ -1,4 +1,5 @@
-// Package job is the kind of target that runs a Job of the user's own while their workloads are stopped.
+// Package job runs a user's own Job while their workloads are stopped. It is part of Drydock's implementation and is
+// not meant for other programs.
 package job
 
 import (
@@ -13,32 +14,33 @@ import (
 	"github.com/drydock-ops/drydock/kube/stop"
 )
 
-// maxListed keeps the policy's expressions far below the API server's limits on their size and cost.
+// maxListed limits a target's PVCs and workloads. Each is named in the expressions of an admission policy, which must
+// stay far below the API server's limits on size and cost.
 const maxListed = 64
 
 // Config is a job target in the worker's configuration.
 type Config struct {
 	Namespace string          `json:"namespace"`
 	Workloads []stop.Workload `json:"workloads,omitempty"`
-	// Claims are those that no other pod may write while the Job runs.
+	// Claims names the PVCs that no other pod may write to while the Job runs.
 	Claims   []string               `json:"claims"`
 	Template corev1.PodTemplateSpec `json:"template"`
-	// Parameters are by the name of their environment variable.
+	// Parameters are the values that a request may set, keyed by the name of their environment variable.
 	Parameters map[string]Parameter `json:"parameters,omitempty"`
-	// FailureIsSafe says that the workloads can start on whatever a failed or interrupted Job leaves.
+	// FailureIsSafe says that the workloads can safely start again even if the Job failed or was interrupted.
 	FailureIsSafe bool                `json:"failureIsSafe,omitempty"`
 	Timeouts      activities.Timeouts `json:"timeouts,omitzero"`
 }
 
-// Validate returns BadInput if the target is wrong in itself.
+// Validate checks the configuration without looking at the cluster. Its errors are api.BadInput.
 func (c Config) Validate() error {
 	switch {
 	case len(validation.IsDNS1123Label(c.Namespace)) > 0:
-		return api.BadInput("namespace must name the workloads' namespace, and is %q", c.Namespace)
+		return api.BadInput("namespace must be the namespace of the workloads, not %q", c.Namespace)
 	case len(c.Claims) == 0:
-		return api.BadInput("claims is empty; list the claims that the Job must have to itself")
+		return api.BadInput("claims is empty; list the PVCs that no other pod may write to while the Job runs")
 	case len(c.Claims) > maxListed || len(c.Workloads) > maxListed || len(c.Parameters) > api.MaxJobParameters:
-		return api.BadInput("a target has at most %d claims, %[1]d workloads and %d parameters", maxListed, api.MaxJobParameters)
+		return api.BadInput("a target may have at most %d PVCs, %[1]d workloads and %d parameters", maxListed, api.MaxJobParameters)
 	}
 	for i, workload := range c.Workloads {
 		if err := workload.Validate(); err != nil {
@@ -50,7 +52,7 @@ func (c Config) Validate() error {
 	}
 	for i, claim := range c.Claims {
 		if len(validation.IsDNS1123Subdomain(claim)) > 0 {
-			return api.BadInput("claims: %q is not the name of a claim", claim)
+			return api.BadInput("claims: %q is not a valid PVC name", claim)
 		}
 		if slices.Contains(c.Claims[:i], claim) {
 			return api.BadInput("claims: %s is listed twice", claim)

@@ -12,13 +12,13 @@ import (
 	"github.com/drydock-ops/drydock/kube/stop"
 )
 
-// Kind is the job targets of one worker.
+// Kind implements activities.JobKind for a worker's job targets.
 type Kind struct {
 	Env     activities.Env
 	Targets map[string]Config
 }
 
-// spec is the kind's part of a snapshot.
+// spec is what an operation stores in its snapshot when it is planned.
 type spec struct {
 	Set           stop.Set               `json:"set"`
 	Template      corev1.PodTemplateSpec `json:"template"`
@@ -87,7 +87,8 @@ func (k *Kind) planRun(ctx context.Context, r api.JobRunRequest) (plan catalog.P
 	return plan, nil
 }
 
-// survey returns the target as it is now, with no operation: it can be read and rehearsed.
+// survey returns the target in its current state. The result belongs to no operation, so it is good only for reading
+// and for dry runs.
 func (k *Kind) survey(ctx context.Context, name string, config Config, parameters map[string]string) (*target, error) {
 	set, err := stop.Survey(ctx, k.Env.Cluster, config.Namespace, config.Workloads, config.Claims)
 	return &target{

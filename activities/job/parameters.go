@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -11,7 +12,7 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// Parameter is a value that a request may choose.
+// Parameter declares a value that a request may pass to the Job.
 type Parameter struct {
 	// Pattern is a regular expression that the whole value must match.
 	Pattern string `json:"pattern"`
@@ -27,7 +28,7 @@ func (p Parameter) validate(name string) error {
 		return api.BadInput("%s has no pattern; give a regular expression for its whole value, such as '[0-9]+'", name)
 	}
 	if _, err := regexp.Compile(p.Pattern); err != nil {
-		return api.BadInput("the pattern of %s: %v", name, err)
+		return api.BadInput("the pattern of %s is not a valid regular expression: %v", name, err)
 	}
 	if p.Default != nil {
 		return p.accept(name, *p.Default)
@@ -41,12 +42,13 @@ func (p Parameter) accept(name, value string) error {
 	}
 	pattern, err := regexp.Compile(p.Pattern)
 	if err != nil {
-		return api.BadInput("the pattern of %s: %v", name, err)
+		return api.BadInput("the pattern of %s is not a valid regular expression: %v", name, err)
 	}
-	// The longest match is the whole value if any is. Unlike anchors pasted around it, no pattern can escape that.
+	// If the pattern can match the whole value, that is its longest match. This is safer than wrapping the pattern in ^
+	// and $, which a pattern with an alternation or the (?m) flag could get around.
 	pattern.Longest()
 	if !slices.Equal(pattern.FindStringIndex(value), []int{0, len(value)}) {
-		return api.BadInput("parameter %s must match %s as a whole, and is %.80q", name, p.Pattern, value)
+		return api.BadInput("parameter %s must match %s as a whole, and %.80q does not", name, p.Pattern, value)
 	}
 	return nil
 }
@@ -55,10 +57,8 @@ func (p Parameter) accept(name, value string) error {
 func values(declared map[string]Parameter, given map[string]string) (map[string]string, error) {
 	names := slices.Sorted(maps.Keys(declared))
 	for _, name := range slices.Sorted(maps.Keys(given)) {
-		if _, ok := declared[name]; !ok && len(names) == 0 {
-			return nil, api.BadInput("the target has no parameter %s, nor any other", name)
-		} else if !ok {
-			return nil, api.BadInput("the target has no parameter %s; it has %s", name, strings.Join(names, ", "))
+		if !slices.Contains(names, name) {
+			return nil, api.BadInput("the target has no parameter %s; it has %s", name, cmp.Or(strings.Join(names, ", "), "no parameters at all"))
 		}
 	}
 	all := map[string]string{}
@@ -67,7 +67,7 @@ func values(declared map[string]Parameter, given map[string]string) (map[string]
 		value, ok := given[name]
 		switch {
 		case !ok && p.Default == nil:
-			return nil, api.BadInput("parameter %[1]s is missing; give it with --param %[1]s=VALUE, to match %s", name, p.Pattern)
+			return nil, api.BadInput("parameter %[1]s is missing; add --param %[1]s=VALUE, with a value that matches %s", name, p.Pattern)
 		case !ok:
 			value = *p.Default
 		}
@@ -79,13 +79,14 @@ func values(declared map[string]Parameter, given map[string]string) (map[string]
 	return all, nil
 }
 
-// withParameters gives every container the values as environment variables.
+// withParameters returns a copy of the template in which every container has the values as environment variables.
 func withParameters(template corev1.PodTemplateSpec, values map[string]string) corev1.PodTemplateSpec {
 	pod := *template.DeepCopy()
 	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
 		for i := range containers {
 			for _, name := range slices.Sorted(maps.Keys(values)) {
-				// The kubelet would replace $(NAME) with another variable, perhaps a secret. It reads $$ as $.
+				// The kubelet would expand $(NAME) to another variable, which might hold a secret. Doubling each $
+				// prevents that.
 				containers[i].Env = append(containers[i].Env, corev1.EnvVar{Name: name, Value: strings.ReplaceAll(values[name], "$", "$$")})
 			}
 		}

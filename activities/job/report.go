@@ -34,10 +34,11 @@ func (s spec) report(dryRun bool, states []stop.State) api.JobRunReport {
 	return report
 }
 
-// Reports is the activity that completes a run's report.
+// Reports holds the activity that completes the report after the Job has run.
 type Reports struct{ Ledger *ledger.Ledger }
 
-// JobReport stores the counts that drain recorded, and the Job's termination message.
+// JobReport adds the Job's termination message to the report, with the replica counts that were recorded when the
+// workloads were stopped.
 func (r *Reports) JobReport(ctx context.Context, id string) error {
 	op, s, err := catalog.Load[spec](ctx, r.Ledger, id)
 	if err != nil || op.Termination == nil {

@@ -15,30 +15,31 @@ import (
 	"github.com/drydock-ops/drydock/kube/stop"
 )
 
-// target is a job target as one operation sees it.
+// target implements activities.Target for one operation on a job target.
 type target struct {
 	stop.Stop
 	spec spec
 	op   *activities.Operation
 }
 
-// Executor is the configured pod. Reading the workloads refuses if one was deleted or replaced.
+// Executor returns the configured pod template. It also reads the workloads, so that the operation is refused if one of
+// them was deleted or replaced.
 func (t *target) Executor(ctx context.Context) (corev1.PodTemplateSpec, []kube.Fact, error) {
 	_, err := t.States(ctx)
 	return withParameters(t.spec.Template, t.spec.Parameters), nil, err
 }
 
-// Input is empty: the Job has its parameters from the environment.
+// Input is empty, because the Job gets its parameters as environment variables.
 func (*target) Input(context.Context) ([]byte, error) { return executor.Pack(struct{}{}) }
 
-// Objections keeps the workloads down if the Job may have left its work half done.
+// Objections keeps the workloads stopped until a person decides, if the Job may have left its work half done.
 func (t *target) Objections(context.Context) ([]activities.Objection, error) {
 	why := halfDone(t.op)
 	if why == "" || t.spec.FailureIsSafe {
 		return nil, nil
 	}
 	return []activities.Objection{{Name: "half-done", Reason: fmt.Sprintf(
-		"%s; its work may be half done, so the workloads stay stopped; a pod with the label %s=%s may mount the claims to look",
+		"%s; its work may be half done, so the workloads stay stopped; to inspect the data, mount the PVCs in a pod with the label %s=%s",
 		why, kube.LabelOperation, t.Scope.Name())}}, nil
 }
 
@@ -51,7 +52,7 @@ func halfDone(op *activities.Operation) string {
 	case op.PodUID == "":
 		return ""
 	case proof == nil:
-		return "what the executor did is unknown"
+		return "the Job's pod ended without a result, so it is unknown what it did"
 	case !proof.Ran || proof.Err(true) == nil:
 		return ""
 	case op.Ending != nil:
@@ -61,7 +62,8 @@ func halfDone(op *activities.Operation) string {
 	}
 }
 
-// rehearse finds out with dry runs what would otherwise come to light with the workloads already down.
+// rehearse uses server-side dry runs to find the problems that would otherwise appear only after the workloads were
+// stopped.
 func (t *target) rehearse(ctx context.Context) error {
 	if _, err := t.Storage(ctx); err != nil {
 		return err
@@ -82,7 +84,7 @@ func (t *target) rehearse(ctx context.Context) error {
 		return notAdmitted(err)
 	}
 	if difference := kube.PodDifference(template, admitted.Finalizers, &admitted.Spec); difference != "" {
-		return api.Refused("the Job's pod would be admitted with changes: %s; exempt pods with the label %s from mutating webhooks", difference, kube.LabelOperation)
+		return api.Refused("the cluster would change the Job's pod as it is created: %s; exempt pods with the label %s from mutating webhooks", difference, kube.LabelOperation)
 	}
 	return nil
 }
@@ -92,7 +94,7 @@ func notAdmitted(err error) error {
 		return fmt.Errorf("creating the Job as a dry run: %w", err)
 	}
 	if _, full := kubemessage.ExceededQuota(err); full {
-		return nil // Stopping the workloads may make room.
+		return nil // Stopping the workloads may free enough of the quota.
 	}
 	return api.Refused("the cluster would not admit the Job: %v", err)
 }

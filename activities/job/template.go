@@ -17,7 +17,8 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// checkTemplate refuses what would defeat the protocol, and what the protocol would silently override.
+// checkTemplate rejects settings that could make the Job start early or run twice, and settings that Drydock would
+// silently override.
 func (c Config) checkTemplate() error {
 	if err := errors.Join(checkMetadata(c.Template.ObjectMeta), checkSpec(&c.Template.Spec)); err != nil {
 		return err
@@ -41,7 +42,7 @@ func checkMetadata(meta metav1.ObjectMeta) error {
 	}
 	for _, key := range slices.Concat(slices.Sorted(maps.Keys(meta.Labels)), slices.Sorted(maps.Keys(meta.Annotations))) {
 		if strings.HasPrefix(key, "drydock.io/") {
-			return fmt.Errorf("metadata: %s is Drydock's own", key)
+			return fmt.Errorf("metadata: %s is reserved for Drydock; use a key outside drydock.io/", key)
 		}
 	}
 	return nil
@@ -51,17 +52,17 @@ func checkSpec(spec *corev1.PodSpec) error {
 	on := func(flag *bool) bool { return flag != nil && *flag }
 	switch security := spec.SecurityContext; {
 	case len(spec.Containers) == 0:
-		return errors.New("spec.containers is empty")
+		return errors.New("spec.containers is empty; add the container that does the Job's work")
 	case spec.NodeName != "":
-		return errors.New("nodeName would start the pod without a grant; use nodeSelector or affinity")
+		return errors.New("nodeName bypasses the scheduler, so the pod could start before the workloads have stopped; use nodeSelector or affinity")
 	case spec.RestartPolicy != "" && spec.RestartPolicy != corev1.RestartPolicyNever:
 		return fmt.Errorf("restartPolicy %s could run the Job twice; leave it out", spec.RestartPolicy)
 	case len(spec.SchedulingGates) > 0:
-		return errors.New("schedulingGates: the grant is the pod's only gate; leave them out")
+		return errors.New("schedulingGates: Drydock starts the pod by removing its own scheduling gate, which must be the only one; leave them out")
 	case len(spec.EphemeralContainers) > 0:
-		return errors.New("a pod cannot be created with ephemeralContainers")
+		return errors.New("a pod cannot be created with ephemeralContainers; leave them out")
 	case on(spec.AutomountServiceAccountToken):
-		return errors.New("automountServiceAccountToken: the pod gets no service-account token")
+		return errors.New("automountServiceAccountToken: the Job's pod gets no service-account token; leave the field out")
 	case on(spec.EnableServiceLinks):
 		return errors.New("enableServiceLinks: the pod gets no variables for Services; use their DNS names")
 	case spec.DeprecatedServiceAccount != "":
@@ -75,11 +76,11 @@ func checkSpec(spec *corev1.PodSpec) error {
 func (c Config) checkVolume(volume corev1.Volume) error {
 	switch claim := volume.PersistentVolumeClaim; {
 	case strings.HasPrefix(volume.Name, "drydock-"):
-		return errors.New("names that begin with drydock- are Drydock's own")
+		return errors.New("names that begin with drydock- are reserved for Drydock; rename the volume")
 	case volume.Projected != nil && slices.ContainsFunc(volume.Projected.Sources, func(p corev1.VolumeProjection) bool { return p.ServiceAccountToken != nil }):
-		return errors.New("the pod gets no service-account token")
+		return errors.New("the Job's pod gets no service-account token; remove the serviceAccountToken source")
 	case claim != nil && !slices.Contains(c.Claims, claim.ClaimName) && len(kube.WritingContainers(&c.Template.Spec, claim.ClaimName)) > 0:
-		return fmt.Errorf("the Job would write claim %s while others may; add it to claims, or mount it read-only", claim.ClaimName)
+		return fmt.Errorf("the Job would write to PVC %s while other pods still can; add it to claims, or mount it read-only", claim.ClaimName)
 	}
 	return nil
 }
@@ -87,13 +88,13 @@ func (c Config) checkVolume(volume corev1.Volume) error {
 func (c Config) checkContainer(container corev1.Container) error {
 	switch {
 	case container.Name == "" || container.Image == "":
-		return errors.New("it needs a name and an image")
+		return errors.New("every container needs a name and an image")
 	case container.RestartPolicy != nil || len(container.RestartPolicyRules) > 0:
-		return errors.New("a restartPolicy could run it twice; leave it out")
+		return errors.New("a restartPolicy could run the container twice; leave it out")
 	}
 	for _, mount := range container.VolumeMounts {
 		if strings.HasPrefix(path.Clean(mount.MountPath)+"/", executor.InputDir+"/") {
-			return fmt.Errorf("%s is Drydock's own; mount volume %s elsewhere", executor.InputDir, mount.Name)
+			return fmt.Errorf("%s is reserved for Drydock; mount volume %s elsewhere", executor.InputDir, mount.Name)
 		}
 	}
 	// Kubernetes expands $(NAME) in commands, arguments, probes, other variables and sub-paths.

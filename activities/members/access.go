@@ -20,7 +20,7 @@ import (
 	pods "github.com/drydock-ops/drydock/kube/members"
 )
 
-// site is a target's database in the cluster.
+// site finds the pods and the credentials of a target's database.
 type site struct {
 	Config
 	cluster *kube.Cluster
@@ -29,12 +29,13 @@ type site struct {
 func (s site) list(ctx context.Context, selector string) ([]corev1.Pod, error) {
 	list, err := s.cluster.CoreV1().Pods(s.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
 	if err != nil {
-		return nil, fmt.Errorf("listing the pods %s of namespace %s: %w", selector, s.Namespace, err)
+		return nil, fmt.Errorf("listing the pods that match %s in namespace %s: %w", selector, s.Namespace, err)
 	}
 	return list.Items, nil
 }
 
-// backend reads the credentials and finds the servers afresh. The pod is nil if it is gone.
+// backend returns a client for the member in a pod. It reads the credentials and lists the servers on each call,
+// because both can change during a move. The pod is nil if it is gone.
 func (s site) backend(ctx context.Context, pod *corev1.Pod) (_ member.Backend, err error) {
 	access := member.Access{Username: s.Username}
 	if pod != nil {
@@ -56,6 +57,15 @@ func (s site) backend(ctx context.Context, pod *corev1.Pod) (_ member.Backend, e
 	return databases[s.Backend].open(access), err
 }
 
+// standing asks the database about the member that runs in a pod.
+func (s site) standing(ctx context.Context, pod *corev1.Pod) (member.Standing, error) {
+	backend, err := s.backend(ctx, pod)
+	if err != nil {
+		return member.Standing{}, err
+	}
+	return backend.Inspect(ctx)
+}
+
 func (s site) server(pod *corev1.Pod, container string) member.Server {
 	server := member.Server{Pod: pod.Name, Hostname: cmp.Or(pod.Spec.Hostname, pod.Name), Labels: pod.Labels}
 	if pods.Down(pod, container) == "" {
@@ -64,7 +74,8 @@ func (s site) server(pod *corev1.Pod, container string) member.Server {
 	return server
 }
 
-// servers leaves out a deleted pod that nothing holds: it may still answer, but not for long.
+// servers returns the running pods that match a selector. It leaves out a deleted pod unless the finalizer and the
+// preStop hook keep it running, because such a pod may still answer but is about to stop.
 func (s site) servers(ctx context.Context, selector, container string) (servers []member.Server, err error) {
 	all, err := s.list(ctx, selector)
 	if err != nil {
@@ -72,7 +83,7 @@ func (s site) servers(ctx context.Context, selector, container string) (servers 
 	}
 	claims, err := s.cluster.CoreV1().PersistentVolumeClaims(s.Namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
-		return nil, fmt.Errorf("listing the claims of namespace %s: %w", s.Namespace, err)
+		return nil, fmt.Errorf("listing the PVCs of namespace %s: %w", s.Namespace, err)
 	}
 	byName := map[string]*corev1.PersistentVolumeClaim{}
 	for i := range claims.Items {
@@ -88,7 +99,7 @@ func (s site) servers(ctx context.Context, selector, container string) (servers 
 	return servers, nil
 }
 
-// trigger says what of a member is being deleted, or returns "".
+// trigger reports whether a member's pod or its PVC is being deleted. It returns "" if neither is.
 func (c Config) trigger(pod *corev1.Pod, claims func(name string) *corev1.PersistentVolumeClaim) api.MemberTrigger {
 	if pod.DeletionTimestamp != nil {
 		return api.MemberPodDeleted
@@ -117,10 +128,10 @@ func (s site) password(ctx context.Context) (string, error) {
 	}
 	data, err := s.secret(ctx, s.Secret)
 	key := cmp.Or(s.SecretKey, databases[s.Backend].secretKey)
-	// A Secret that was made from a file usually ends in that file's newline.
+	// A Secret that was created from a file usually ends with that file's newline.
 	password := strings.TrimRight(string(data[key]), "\r\n")
 	if err == nil && password == "" {
-		err = api.Refused("Secret %s/%s has nothing under the key %q; name the right one as the target's secretKey", s.Namespace, s.Secret, key)
+		err = api.Refused("Secret %s/%s has nothing under the key %q; set the target's secretKey to the key that holds the password", s.Namespace, s.Secret, key)
 	}
 	return password, err
 }
@@ -137,13 +148,14 @@ func (s site) tlsConfig(ctx context.Context) (*tls.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(data["ca.crt"]) {
-		return nil, api.Refused("Secret %s/%s has no certificate under the key ca.crt", s.Namespace, s.TLS.Secret)
+	config.RootCAs = x509.NewCertPool()
+	if !config.RootCAs.AppendCertsFromPEM(data["ca.crt"]) {
+		return nil, api.Refused("Secret %s/%s has no certificate under the key ca.crt; store the CA's certificate there, in PEM format", s.Namespace, s.TLS.Secret)
 	}
 	if len(data[corev1.TLSCertKey]) > 0 {
 		own, err := tls.X509KeyPair(data[corev1.TLSCertKey], data[corev1.TLSPrivateKeyKey])
 		if err != nil {
-			return nil, api.Refused("tls.crt and tls.key of Secret %s/%s: %v", s.Namespace, s.TLS.Secret, err)
+			return nil, api.Refused("tls.crt and tls.key of Secret %s/%s are not a valid key pair: %v", s.Namespace, s.TLS.Secret, err)
 		}
 		config.Certificates = []tls.Certificate{own}
 	}

@@ -11,20 +11,21 @@ import (
 	pods "github.com/drydock-ops/drydock/kube/members"
 )
 
-// assessment is one look at a member.
+// assessment is what Kubernetes, the ledger and the database say about a member at one moment.
 type assessment struct {
 	pods.Observed
-	// pod is nil if it is gone.
+	// pod is nil if the member's pod is gone.
 	pod        *corev1.Pod
 	conditions Conditions
-	// progress is known if the member has conditions, unless there is a doubt.
+	// progress is the database's answer about a member that an operation has begun to empty. If the database could not
+	// be asked, doubt holds the error instead.
 	progress member.Progress
 	doubt    error
 }
 
 func (a *assessment) verdict() member.Verdict { return member.Judge(a.Situation) }
 
-// observe asks Kubernetes and the ledger, but not the database.
+// observe reads the member's state from Kubernetes and the ledger. It does not ask the database.
 func (r *retirement) observe(ctx context.Context) (a *assessment, err error) {
 	a = &assessment{}
 	if a.pod, err = r.pod(ctx); err != nil {
@@ -40,8 +41,8 @@ func (r *retirement) observe(ctx context.Context) (a *assessment, err error) {
 	return a, err
 }
 
-// prove observes, and asks the database how far a member that was being emptied has come. The ledger's
-// CleanedOut is never taken for the proof: the member may have been given data since.
+// prove calls observe, and then asks the database whether a member that was being emptied is empty now. The ledger's
+// CleanedOut never counts as proof, because the member may have been given data since.
 func (r *retirement) prove(ctx context.Context) (*assessment, error) {
 	a, err := r.observe(ctx)
 	if err != nil || a.pod == nil || a.conditions.Operation == "" || a.Loss() == "" || a.WorkloadDeleted {
@@ -55,13 +56,14 @@ func (r *retirement) prove(ctx context.Context) (*assessment, error) {
 	if err == nil {
 		a.progress, err = backend.Check(ctx, a.conditions.Standing.Identity, move)
 	}
-	if a.doubt = err; err == nil && a.progress.Empty {
+	a.doubt = err
+	if err == nil && a.progress.Empty {
 		a.Emptied, a.Standing = true, &a.conditions.Standing
 	}
 	return a, ctx.Err()
 }
 
-// assess learns all that the verdict depends on.
+// assess gathers everything that the verdict depends on.
 func (r *retirement) assess(ctx context.Context) (*assessment, error) {
 	a, err := r.prove(ctx)
 	if err != nil {
@@ -70,7 +72,7 @@ func (r *retirement) assess(ctx context.Context) (*assessment, error) {
 	return a, r.inspect(ctx, a)
 }
 
-// inspect asks the database for the member's standing, if the verdict needs that.
+// inspect asks the database about the member's role and its peers, unless the verdict is clear without that.
 func (r *retirement) inspect(ctx context.Context, a *assessment) (err error) {
 	if a.verdict().Action != "" {
 		return nil
@@ -78,11 +80,7 @@ func (r *retirement) inspect(ctx context.Context, a *assessment) (err error) {
 	if a.Obstacle, err = r.sharing(ctx, a); err != nil || a.Obstacle != "" {
 		return err
 	}
-	var standing member.Standing
-	backend, err := r.site().backend(ctx, a.pod)
-	if err == nil {
-		standing, err = backend.Inspect(ctx)
-	}
+	standing, err := r.site().standing(ctx, a.pod)
 	if err != nil {
 		a.Obstacle = "its database could not be asked: " + err.Error()
 	} else {
@@ -91,7 +89,8 @@ func (r *retirement) inspect(ctx context.Context, a *assessment) (err error) {
 	return ctx.Err()
 }
 
-// sharing objects to a claim that has more on it than this member's data.
+// sharing returns an obstacle if another member mounts the same PVC, since deleting it would destroy that member's
+// data.
 func (r *retirement) sharing(ctx context.Context, a *assessment) (string, error) {
 	if a.Claim == nil {
 		return "", nil
@@ -99,7 +98,7 @@ func (r *retirement) sharing(ctx context.Context, a *assessment) (string, error)
 	others, err := r.site().list(ctx, r.Config.Selector)
 	for _, other := range others {
 		if other.UID != a.pod.UID && slices.ContainsFunc(other.Spec.Volumes, func(v corev1.Volume) bool { return pods.ClaimName(&other, v) == a.Claim.Name }) {
-			return fmt.Sprintf("it shares claim %s with pod %s", a.Claim.Name, other.Name), nil
+			return fmt.Sprintf("it shares PVC %s with pod %s", a.Claim.Name, other.Name), nil
 		}
 	}
 	return "", err

@@ -12,12 +12,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/ledger"
 	pods "github.com/drydock-ops/drydock/kube/members"
 )
 
-// OperationID is the ID of the guard's first, second or later operation on a pod.
+// OperationID returns the ID of the guard's operation on a pod. The attempts are counted from 1.
 func OperationID(pod types.UID, attempt int) string {
 	if attempt == 1 {
 		return "member-" + string(pod)
@@ -25,15 +27,16 @@ func OperationID(pod types.UID, attempt int) string {
 	return fmt.Sprintf("member-%s-%d", pod, attempt)
 }
 
-// retire sees to it that an operation is at work on a pod. Every worker derives the same ID from the
-// ledger, and Temporal runs one workflow under it.
+// retire starts a retirement of the pod, unless one is running or it is too early for another. Every worker derives the
+// same workflow ID from the ledger, so Temporal runs only one. The guard repeats failed operations, and not a workflow,
+// because it must also replace a workflow that was terminated.
 func (g *guard) retire(ctx context.Context, pod *corev1.Pod, trigger api.MemberTrigger) error {
 	conditions, err := readConditions(ctx, g.env.Ledger, pod.UID)
 	if err != nil {
 		return err
 	}
 	if conditions.Operation != "" {
-		// One that a person started also releases the pod.
+		// An unfinished operation will release the pod, even if a person started it and not the guard.
 		op, err := g.env.Ledger.Get(ctx, conditions.Operation)
 		if err == nil && op.Phase != ledger.Finished {
 			return nil
@@ -51,14 +54,14 @@ func (g *guard) retire(ctx context.Context, pod *corev1.Pod, trigger api.MemberT
 	_, err = g.env.Temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
 		ID: OperationID(pod.UID, count+1), TaskQueue: g.env.TaskQueue,
 		StaticSummary: "The guard's retirement of " + pod.Name, Memo: map[string]any{api.MemoRequester: "guard"},
-		// A run that ended before the ledger knew of it leaves its ID free.
+		// If a run failed before it was recorded in the ledger, its ID is derived again and must be reusable.
 		WorkflowIDReusePolicy:    enumspb.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE_FAILED_ONLY,
 		WorkflowIDConflictPolicy: enumspb.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
 	}, api.WorkflowMemberRetire, api.MemberRetireRequest{Target: g.target, Pod: pod.Name, UID: string(pod.UID), Guard: trigger})
 	return err
 }
 
-// attempts returns the guard's latest operation on a pod, and their number.
+// attempts returns the guard's latest operation on a pod, and how many it has started.
 func (g *guard) attempts(ctx context.Context, pod types.UID) (last *ledger.Operation, count int, err error) {
 	for {
 		op, err := g.env.Ledger.Get(ctx, OperationID(pod, count+1))
@@ -72,12 +75,12 @@ func (g *guard) attempts(ctx context.Context, pod types.UID) (last *ledger.Opera
 	}
 }
 
-// due reports whether a pod that is still guarded needs another operation now.
+// due reports whether it is time for another operation on a pod that still has the finalizer.
 func (g *guard) due(ctx context.Context, pod *corev1.Pod, trigger api.MemberTrigger, last *ledger.Operation, count int) (bool, error) {
 	if last.Status == nil {
 		return false, nil
 	}
-	earlier, err := api.Decode[api.MemberRetireRequest](last.Request)
+	earlier, err := catalog.RequestOf[api.MemberRetireRequest](&activities.Operation{Operation: last})
 	if err != nil {
 		return false, err
 	}
@@ -86,7 +89,8 @@ func (g *guard) due(ctx context.Context, pod *corev1.Pod, trigger api.MemberTrig
 		return false, err
 	}
 	if last.Outcome == api.OutcomeCanceled && earlier.Guard == trigger && !report.Report.CleanedOut && !pods.Ended(pod, g.config.Container) {
-		// A person's cancellation stands until there is news. The member goes on serving meanwhile.
+		// After a person has canceled, the guard waits until the trigger changes or the member stops. The member keeps
+		// serving meanwhile.
 		if stands, err := g.canceledByPerson(ctx, last.ID); err != nil || stands {
 			return false, err
 		}
@@ -94,7 +98,8 @@ func (g *guard) due(ctx context.Context, pod *corev1.Pod, trigger api.MemberTrig
 	return time.Since(last.Status.FinishedAt) >= pause(count, trigger), nil
 }
 
-// canceledByPerson is false for an operation that lost its workflow, and that recovery canceled.
+// canceledByPerson tells a person's cancellation from that of recovery, which cancels an operation whose workflow is
+// gone by running another workflow under its ID.
 func (g *guard) canceledByPerson(ctx context.Context, id string) (bool, error) {
 	described, err := g.env.Temporal.DescribeWorkflow(ctx, id, "")
 	if _, gone := errors.AsType[*serviceerror.NotFound](err); gone {
@@ -103,7 +108,8 @@ func (g *guard) canceledByPerson(ctx context.Context, id string) (bool, error) {
 	return err == nil && described.RawResponse.GetWorkflowExecutionInfo().GetType().GetName() == api.WorkflowMemberRetire, err
 }
 
-// pause grows with each operation that has not helped, but less for a pod whose time is running out.
+// pause returns how long to wait before the next attempt. It grows with each attempt, but stays short for a deleted
+// pod, whose grace period is running out.
 func pause(attempts int, trigger api.MemberTrigger) time.Duration {
 	longest := time.Hour
 	if trigger == api.MemberPodDeleted {

@@ -1,4 +1,6 @@
-// Package members is the kind of target that is the pods of a clustered database.
+// Package members retires the members of a clustered database without losing data or the quorum. It also holds the
+// guard, a controller that starts a retirement when a member's pod or PVC is deleted. The package is part of Drydock's
+// implementation and is not meant for other programs.
 package members
 
 import (
@@ -16,11 +18,11 @@ import (
 	"github.com/drydock-ops/drydock/internal/member/valkey"
 )
 
-// database is a kind of database.
+// database describes one value of a target's backend field.
 type database struct {
 	open func(member.Access) member.Backend
 	port int
-	// secretKey is where its Secret usually has the password.
+	// secretKey is the default key of the password in the target's Secret.
 	secretKey    string
 	coordinators bool
 }
@@ -34,53 +36,59 @@ var databases = map[string]database{
 // Config is a members target in the worker's configuration.
 type Config struct {
 	Namespace string `json:"namespace"`
-	// Selector picks the members' pods, and Coordinators the pods of ArangoDB's Coordinators.
+	// Selector is a label selector for the members' pods, and Coordinators is one for ArangoDB's Coordinators.
 	Selector     string `json:"selector"`
 	Coordinators string `json:"coordinators,omitempty"`
 	Backend      string `json:"backend"`
 	Port         int    `json:"port,omitempty"`
-	// Container and Volume are the database's, where a pod has several that could be.
+	// Container and Volume name the database's container and its data volume, if the pod has several.
 	Container string `json:"container,omitempty"`
 	Volume    string `json:"volume,omitempty"`
 
-	// Secret has the password, or ArangoDB's JWT secret, under SecretKey.
+	// Secret names the Secret that holds the password, or ArangoDB's JWT secret, under the key SecretKey.
 	Secret    string `json:"secret,omitempty"`
 	SecretKey string `json:"secretKey,omitempty"`
 	Username  string `json:"username,omitempty"`
 	TLS       *TLS   `json:"tls,omitempty"`
 
-	// Guard is on unless it is false.
+	// Guard, which defaults to true, starts a retirement when a member's pod or PVC is deleted.
 	Guard *bool `json:"guard,omitempty"`
 }
 
-// TLS says how to trust the members, and how to be known to them.
+// TLS configures the connections to the members.
 type TLS struct {
-	// Secret has ca.crt, and tls.crt with tls.key if the members want a client's certificate.
+	// Secret names a Secret with ca.crt, and with tls.crt and tls.key if the members require a client certificate.
 	Secret string `json:"secret,omitempty"`
-	// ServerName is the name in a member's certificate, with {pod} for its pod's. The default is its IP address.
+	// ServerName is the name in a member's certificate, in which {pod} stands for the pod's name. The default is the
+	// pod's IP address.
 	ServerName string `json:"serverName,omitempty"`
 }
 
 func (c Config) guarded() bool { return c.Guard == nil || *c.Guard }
 
-// Validate returns BadInput if the target is wrong in itself.
+func (c Config) selects(set labels.Set) bool {
+	selector, err := labels.Parse(c.Selector)
+	return err == nil && selector.Matches(set)
+}
+
+// Validate checks the configuration without looking at the cluster. Its errors are api.BadInput.
 func (c Config) Validate() error {
 	db, known := databases[c.Backend]
 	switch {
 	case len(validation.IsDNS1123Label(c.Namespace)) > 0:
-		return api.BadInput("namespace must name the members' namespace, and is %q", c.Namespace)
+		return api.BadInput("namespace must be the namespace of the database's pods, not %q", c.Namespace)
 	case !known:
-		return api.BadInput("backend must be one of %s, and is %q", strings.Join(slices.Sorted(maps.Keys(databases)), ", "), c.Backend)
+		return api.BadInput("backend must be one of %s, not %q", strings.Join(slices.Sorted(maps.Keys(databases)), ", "), c.Backend)
 	case c.Port < 0 || c.Port > 65535:
-		return api.BadInput("port: %d is not a port", c.Port)
+		return api.BadInput("port: %d is not a port; use 1 to 65535, or leave it out for the database's default", c.Port)
 	case !optionalName(c.Secret) || (c.TLS != nil && !optionalName(c.TLS.Secret)):
 		return api.BadInput("secret must be the name of a Secret in namespace %s", c.Namespace)
 	case c.Secret == "" && (c.SecretKey != "" || c.Username != ""):
-		return api.BadInput("secretKey and username need a secret")
+		return api.BadInput("secretKey and username need a secret; set secret to the name of the Secret that holds the password")
 	case !db.coordinators && c.Coordinators != "":
-		return api.BadInput("coordinators: %s has none", c.Backend)
+		return api.BadInput("coordinators: %s has none; remove the field, which is only for arangodb", c.Backend)
 	case db.coordinators && c.Username != "":
-		return api.BadInput("username: %s takes its JWT secret, and no user", c.Backend)
+		return api.BadInput("username: %s authenticates with a JWT secret and has no user; remove the field", c.Backend)
 	case db.coordinators:
 		if err := checkSelector("coordinators", c.Coordinators); err != nil {
 			return err

@@ -20,8 +20,9 @@ import (
 	pods "github.com/drydock-ops/drydock/kube/members"
 )
 
-// Guard keeps the finalizers on the targets' pods, and starts a retirement when one is due. Every worker
-// runs it: all that it does can be done twice. It logs what goes wrong, and never fails the worker.
+// Guard keeps a finalizer on the pods of each target, and starts a retirement when a pod or its PVC is deleted. Every
+// worker runs it, which is safe because all of its actions are idempotent. It logs its errors and never fails the
+// worker.
 func (k *Kind) Guard(ctx context.Context) error {
 	var running sync.WaitGroup
 	for name, config := range k.Targets {
@@ -35,7 +36,7 @@ func (k *Kind) Guard(ctx context.Context) error {
 	return nil
 }
 
-// complaints logs an error once, and not each time that it is met.
+// complaints logs an error only if it differs from the previous one, so that a lasting problem does not flood the log.
 type complaints struct{ last string }
 
 func (c *complaints) about(ctx context.Context, err error) {
@@ -43,18 +44,19 @@ func (c *complaints) about(ctx context.Context, err error) {
 		c.last = ""
 	} else if ctx.Err() == nil && err.Error() != c.last {
 		c.last = err.Error()
-		zerolog.Ctx(ctx).Warn().Err(err).Msg("the members' guard will try again")
+		zerolog.Ctx(ctx).Warn().Err(err).Msg("guarding the database members' pods failed, and will be retried")
 	}
 }
 
-// guard is one target's.
+// guard is the controller that watches the pods and PVCs of one target.
 type guard struct {
 	env    activities.Env
 	target string
 	config Config
 }
 
-// run acts on the present state and not on changes, so it catches up however long it was away.
+// run reconciles the current state of every pod, and does not rely on seeing each change. It therefore catches up with
+// whatever happened while no worker was running.
 func (g *guard) run(ctx context.Context) {
 	podCache := informers.NewPodInformer(g.env.Cluster, g.config.Namespace, 0, cache.Indexers{})
 	claimCache := informers.NewPersistentVolumeClaimInformer(g.env.Cluster, g.config.Namespace, 0, cache.Indexers{})
@@ -68,7 +70,7 @@ func (g *guard) run(ctx context.Context) {
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	for _, informer := range []cache.SharedIndexInformer{podCache, claimCache} {
-		// Only an informer that has stopped refuses a handler.
+		// AddEventHandler fails only on an informer that has stopped, and this one has not been started.
 		_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: wake, DeleteFunc: wake, UpdateFunc: func(_, now any) { wake(now) }})
 		watching.Go(func() { informer.RunWithContext(ctx) })
 	}
@@ -77,7 +79,7 @@ func (g *guard) run(ctx context.Context) {
 	}
 	claims := listers.NewPersistentVolumeClaimLister(claimCache.GetIndexer()).PersistentVolumeClaims(g.config.Namespace)
 	claim := func(name string) *corev1.PersistentVolumeClaim {
-		found, _ := claims.Get(name) // nil is a claim that is gone
+		found, _ := claims.Get(name) // The only error is "not found", for which the caller expects nil.
 		return found
 	}
 	var complaint complaints

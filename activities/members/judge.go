@@ -7,10 +7,11 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// Steps are the activities of a retirement.
+// Steps holds the activities of the MemberRetire workflow.
 type Steps struct{ Env activities.Env }
 
-// MemberJudge reaches the verdict and records it. It returns the action to carry out, which a dry run has none of.
+// MemberJudge decides what to do with the member, and records that verdict in the report. It returns the action to
+// carry out, or "" in a dry run.
 func (s *Steps) MemberJudge(ctx context.Context, id string) (api.MemberAction, error) {
 	r, err := load(ctx, s.Env, id)
 	if err != nil {
@@ -21,7 +22,8 @@ func (s *Steps) MemberJudge(ctx context.Context, id string) (api.MemberAction, e
 		return "", err
 	}
 	if a.Begun {
-		// An earlier attempt, or the run before a reset, has decided. Moving looks at everything again.
+		// An earlier attempt, or the run before a workflow reset, has already decided. MemberMove checks everything
+		// again.
 		return a.conditions.Standing.Role.Emptying(), nil
 	}
 	if a.Loss() != "" {
@@ -60,7 +62,8 @@ func (s *Steps) MemberJudge(ctx context.Context, id string) (api.MemberAction, e
 	return v.Action, nil
 }
 
-// overtaken ends an operation that was to release a member, and so has not taken the target.
+// overtaken ends an operation that was planned as a plain release, when the member's data turns out to be at risk. Such
+// an operation has not locked the target, so it must not move data.
 func (r *retirement) overtaken(a *assessment) error {
-	return api.Refused("%s was to be released, but now %s; the guard starts over", r, a.Loss())
+	return api.Refused("%s was going to be released without moving its data, but now %s; the guard will start a new operation for it", r, a.Loss())
 }

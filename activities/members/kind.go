@@ -7,27 +7,35 @@ import (
 
 	"github.com/rs/zerolog"
 	"go.temporal.io/sdk/activity"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/kube"
 	pods "github.com/drydock-ops/drydock/kube/members"
 )
 
-// Kind is the members targets of one worker.
+// Kind implements activities.Kind for a worker's members targets.
 type Kind struct {
 	Env     activities.Env
 	Targets map[string]Config
 }
 
+const kindName = "members"
+
+var operations = catalog.NewKind(kindName,
+	catalog.Describe("Empty a database member, and then delete its PVC and its pod", (*Kind).planRetire),
+)
+
 // Decode implements activities.Kind.
 func (*Kind) Decode(workflow string, data []byte) (api.Request, error) {
-	if workflow != api.WorkflowMemberRetire {
-		return nil, api.BadInput("%s is not a workflow of a members target", workflow)
-	}
-	return api.Decode[api.MemberRetireRequest](data)
+	return operations.Decode(workflow, data)
+}
+
+// Plan implements activities.Kind.
+func (k *Kind) Plan(ctx context.Context, request api.Request) (activities.Snapshot, error) {
+	return operations.Plan(ctx, k, request)
 }
 
 // Namespace implements activities.Kind.
@@ -35,9 +43,9 @@ func (k *Kind) Namespace(target string) string { return k.Targets[target].Namesp
 
 // Diagnose implements activities.Kind.
 func (k *Kind) Diagnose(ctx context.Context, target string) error {
-	config, ok := k.Targets[target]
-	if !ok {
-		return activities.UnknownTarget("members", target, k.Targets)
+	config, err := catalog.Target(kindName, target, k.Targets)
+	if err != nil {
+		return err
 	}
 	s := site{Config: config, cluster: k.Env.Cluster}
 	all, err := s.list(ctx, config.Selector)
@@ -46,27 +54,25 @@ func (k *Kind) Diagnose(ctx context.Context, target string) error {
 	}
 	running := slices.IndexFunc(all, s.runs)
 	if running < 0 {
-		return api.Refused("no pod %s runs in namespace %s", config.Selector, config.Namespace)
+		return api.Refused("no running pod matches %s in namespace %s; check the target's selector and namespace", config.Selector, config.Namespace)
 	}
-	backend, err := s.backend(ctx, &all[running])
-	if err == nil {
-		_, err = backend.Inspect(ctx)
+	if _, err := s.standing(ctx, &all[running]); err != nil {
+		return err
 	}
 	for _, pod := range all {
-		if err == nil && config.guarded() && !pods.Hooked(&pod) {
-			return api.Refused(`pod %s/%s has no preStop hook, so it would stop before it was emptied; run "drydock member attach"`, pod.Namespace, pod.Name)
+		if config.guarded() && !pods.Hooked(&pod) {
+			return api.Refused(`pod %s/%s has no preStop hook, so it would stop before its data was moved; run "drydock member attach %[1]s/STATEFULSET"`, pod.Namespace, pod.Name)
 		}
 	}
-	return err
+	return nil
 }
 
-// Plan implements activities.Kind. Only an operation that may empty a member takes the target, so a
-// plain restart never waits behind a move. Temporal repeats Plan for as long as the target is taken.
-func (k *Kind) Plan(ctx context.Context, request api.Request) (snapshot activities.Snapshot, err error) {
-	config, ok := k.Targets[request.TargetName()]
-	asked, retire := request.(api.MemberRetireRequest)
-	if !ok || !retire {
-		return snapshot, activities.UnknownTarget("members", request.TargetName(), k.Targets)
+// planRetire locks the target only for an operation that may empty a member, so that a plain restart never waits behind
+// a move. While another operation holds the lock, Temporal retries the activity, and the member is judged again.
+func (k *Kind) planRetire(ctx context.Context, asked api.MemberRetireRequest) (plan catalog.Plan[spec, api.MemberReport], err error) {
+	config, err := catalog.Target(kindName, asked.Target, k.Targets)
+	if err != nil {
+		return plan, err
 	}
 	r := &retirement{env: k.Env, spec: spec{Config: config, Request: asked, PodUID: types.UID(asked.UID)}}
 	var a *assessment
@@ -76,23 +82,25 @@ func (k *Kind) Plan(ctx context.Context, request api.Request) (snapshot activiti
 		a, err = r.awaitVerdict(ctx)
 	}
 	if err != nil {
-		return snapshot, err
+		return plan, err
 	}
 	if a.Claim != nil {
 		r.Claim, r.ClaimUID = a.Claim.Name, a.Claim.UID
 	}
-	snapshot = activities.Snapshot{Namespace: config.Namespace, Subject: r.subject(), Queue: true, ReadOnly: asked.DryRun, Quiet: a.Loss() == ""}
+	plan.Snapshot = activities.Snapshot{Namespace: config.Namespace, Subject: r.subject(), Queue: true, ReadOnly: asked.DryRun, Quiet: a.Loss() == ""}
 	if !asked.DryRun && (a.Requested || a.verdict().Action.Empties()) {
-		snapshot.Locks = []string{activities.TargetLock(asked.Target)}
+		plan.Locks = []string{activities.TargetLock(asked.Target)}
 		if r.Claim != "" {
-			snapshot.Locks = append(snapshot.Locks, kube.ClaimLock(config.Namespace, r.Claim))
+			plan.Locks = append(plan.Locks, kube.ClaimLock(config.Namespace, r.Claim))
 		}
 	}
-	report := api.MemberReport{DryRun: asked.DryRun, Pod: asked.Pod, UID: string(r.PodUID), Claim: r.Claim, Warnings: []api.Warning{}}
-	return activities.With(snapshot, r.spec, report)
+	plan.Spec = r.spec
+	plan.Report = api.MemberReport{DryRun: asked.DryRun, Pod: asked.Pod, UID: string(r.PodUID), Claim: r.Claim, Warnings: []api.Warning{}}
+	return plan, nil
 }
 
-// find pins the pod that a person has named.
+// find looks up the pod that the request names and records its UID, so that a replacement pod of the same name is never
+// retired in its place.
 func (r *retirement) find(ctx context.Context) (*assessment, error) {
 	a, err := r.observe(ctx)
 	switch {
@@ -107,7 +115,7 @@ func (r *retirement) find(ctx context.Context) (*assessment, error) {
 	}
 	if r.PodUID == "" && activity.IsActivity(ctx) {
 		if info := activity.GetInfo(ctx); info.Attempt > 1 && a.pod.CreationTimestamp.After(info.ScheduledTime) {
-			return nil, api.Refused("%s was replaced while this operation waited for its turn", r)
+			return nil, api.Refused("%s was replaced while this operation waited for its turn; run the command again to retire the new pod", r)
 		}
 	}
 	r.PodUID = a.pod.UID
@@ -115,16 +123,12 @@ func (r *retirement) find(ctx context.Context) (*assessment, error) {
 }
 
 func (r *retirement) stranger() error {
-	return api.Refused("%s is not a member of target %s, whose pods are %s", r, r.Request.Target, r.Config.Selector)
+	return api.Refused("%s is not a member of target %s, whose selector is %s", r, r.Request.Target, r.Config.Selector)
 }
 
-func (c Config) selects(set labels.Set) bool {
-	selector, err := labels.Parse(c.Selector)
-	return err == nil && selector.Matches(set)
-}
-
-// awaitVerdict is the guard's patience. A deletion cannot be taken back, so a refusal is judged again
-// until it passes or the member ends, and meanwhile leaves the target to others.
+// awaitVerdict waits until a member whose pod or PVC was deleted can be retired or released. A deletion cannot be
+// undone, so a refusal is judged again until it passes or the member stops, and the target stays unlocked meanwhile.
+// The loop is in the activity because it can poll for hours, which would only fill the workflow's history.
 func (r *retirement) awaitVerdict(ctx context.Context) (a *assessment, err error) {
 	var told string
 	err = activities.Until(ctx, 5*time.Minute, func(ctx context.Context) error {
@@ -141,14 +145,14 @@ func (r *retirement) awaitVerdict(ctx context.Context) (a *assessment, err error
 			return nil
 		case v.Reason != told:
 			told = v.Reason
-			zerolog.Ctx(ctx).Warn().Str("pod", r.Request.Pod).Str("reason", told).Msg("the member is refused, and is judged again")
-			// Events expire, so a refusal that lasts is told again.
+			zerolog.Ctx(ctx).Warn().Str("pod", r.Request.Pod).Str("reason", told).Msg("the member cannot be retired yet; the guard keeps checking")
+			// Kubernetes expires Events, so a lasting refusal gets a new one every half hour.
 			occasion := string(r.PodUID) + time.Now().Truncate(30*time.Minute).UTC().String()
-			if err := r.event(ctx, occasion, "MemberRefused", "The member is held, because "+a.Loss()+" and it cannot be retired: "+told); err != nil {
+			if err := r.event(ctx, occasion, "MemberRefused", "The member must be retired, because "+a.Loss()+", but that is not safe yet: "+told); err != nil {
 				return err
 			}
 		}
-		return kube.Waiting("refused: %s", v.Reason)
+		return kube.Waiting("%s cannot be retired yet: %s", r, v.Reason)
 	}, r.watch())
 	return a, err
 }

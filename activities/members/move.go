@@ -12,24 +12,25 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// proofPatience is how long the others may take to say whether a member that has stopped was empty. A
-// member that etcd has removed stops at once, sometimes in the middle of an election.
+// proofPatience is how long to wait for the other members to say whether a member that has stopped was empty. A member
+// that etcd has removed stops at once, sometimes while the others are electing a leader and cannot answer.
 const proofPatience = 20 * time.Second
 
-// MoveInput is one slice of the wait for a member to be empty.
+// MoveInput tells MemberMove which operation to work on, and for how long before it returns to the workflow.
 type MoveInput struct {
 	ID    string        `json:"id"`
 	Slice time.Duration `json:"slice"`
 }
 
-// Moved is what a slice saw last.
+// Moved is the state of the move when MemberMove returned.
 type Moved struct {
 	api.Activity
-	// Over is set once the member is empty, or is to be released as it is.
+	// Over is set once the member is empty, or once it must be released without being emptied.
 	Over bool `json:"over,omitempty"`
 }
 
-// MemberMove starts the move unless it has been started, and follows it.
+// MemberMove starts emptying the member, unless that has begun, and follows the move for in.Slice. The workflow repeats
+// it until the move is over. The polling within a slice is in the activity, so that it adds nothing to the history.
 func (s *Steps) MemberMove(ctx context.Context, in MoveInput) (Moved, error) {
 	r, err := load(ctx, s.Env, in.ID)
 	if err != nil {
@@ -38,10 +39,12 @@ func (s *Steps) MemberMove(ctx context.Context, in MoveInput) (Moved, error) {
 	m := &mover{retirement: r}
 	for began := time.Now(); ; kube.Sleep(ctx, min(100*time.Millisecond+time.Since(began)/10, 5*time.Second)) {
 		m.seen.Waiting = ""
+		err := m.advance(ctx)
 		// A permission that is missing for a moment is no reason to abandon a move that is under way.
-		if err := m.advance(ctx); (activities.Final(err) && !apierrors.IsForbidden(err)) || ctx.Err() != nil {
+		if (activities.Final(err) && !apierrors.IsForbidden(err)) || ctx.Err() != nil {
 			return Moved{}, cmp.Or(ctx.Err(), err)
-		} else if err != nil {
+		}
+		if err != nil {
 			m.seen.Waiting = err.Error()
 		}
 		activities.Report(ctx, func(a *api.Activity) { *a = m.seen.Activity })
@@ -57,7 +60,8 @@ type mover struct {
 	downSince time.Time
 }
 
-// advance looks once, and does what is due. An error that is not final says what the move waits for.
+// advance checks the move once, and starts or concludes it if that is due. An error that is not final becomes the
+// reason for waiting that the status shows.
 func (m *mover) advance(ctx context.Context) error {
 	a, err := m.prove(ctx)
 	if err != nil {
@@ -68,7 +72,7 @@ func (m *mover) advance(ctx context.Context) error {
 	}
 	switch {
 	case !a.Begun:
-		return api.Failed("another operation has taken %s over", m)
+		return api.Failed("another operation has taken over the retirement of %s", m)
 	case a.Emptied:
 		err := m.record(ctx, func(report *api.MemberReport, conditions *Conditions) {
 			report.CleanedOut, conditions.CleanedOut = true, time.Now().UTC()
@@ -80,7 +84,7 @@ func (m *mover) advance(ctx context.Context) error {
 	case a.doubt != nil:
 		return a.doubt
 	case a.progress.Failure != "":
-		return api.Failed("%s was not emptied, and its claim is kept: %s", m, a.progress.Failure)
+		return api.Failed("%s was not emptied, and Drydock did not delete its PVC: %s", m, a.progress.Failure)
 	case a.progress.Moving:
 		m.seen.Waiting = a.progress.Waiting
 		return nil
@@ -88,7 +92,7 @@ func (m *mover) advance(ctx context.Context) error {
 	return m.start(ctx, a)
 }
 
-// giveUp ends the move of a member that has stopped, or has nowhere left to move to.
+// giveUp ends the move of a member that has stopped, or whose whole workload is being deleted.
 func (m *mover) giveUp(a *assessment) error {
 	if m.downSince.IsZero() {
 		m.downSince = time.Now()
@@ -100,19 +104,20 @@ func (m *mover) giveUp(a *assessment) error {
 	return nil
 }
 
-// start judges once more: the cluster may have lost a member since the verdict.
+// start judges the member again before it starts the move, because the database may have lost another member since the
+// verdict.
 func (m *mover) start(ctx context.Context, a *assessment) error {
 	if err := m.inspect(ctx, a); err != nil {
 		return err
 	}
 	who := a.conditions.Standing.Identity
-	if v := a.verdict(); v.Action == api.MemberRelease {
+	switch v := a.verdict(); {
+	case v.Action == api.MemberRelease:
 		return m.giveUp(a)
-	} else if !v.Action.Empties() {
+	case !v.Action.Empties():
 		return kube.Waiting("%s", v.Reason)
-	}
-	if a.Standing.Identity != who {
-		return api.Failed("%s was member %s of its database, and is now %s", m, who.ID, a.Standing.ID)
+	case a.Standing.Identity != who:
+		return api.Failed("%s was member %s of its database when it was judged, but is now member %s, so it was not emptied", m, who.ID, a.Standing.ID)
 	}
 	backend, err := m.site().backend(ctx, a.pod)
 	if err != nil {

@@ -17,8 +17,8 @@ import (
 	pods "github.com/drydock-ops/drydock/kube/members"
 )
 
-// MemberRelease lets the member go, and reports whether it was empty. Only if it is proved so once more
-// are its claim and its pod deleted.
+// MemberRelease removes the guard's finalizer, which lets a deleted pod stop, and reports whether the member was empty.
+// It deletes the PVC and the pod only if the database proves once more that the member is empty.
 func (s *Steps) MemberRelease(ctx context.Context, id string) (emptied bool, err error) {
 	r, err := load(ctx, s.Env, id)
 	if err != nil {
@@ -40,9 +40,9 @@ func (s *Steps) MemberRelease(ctx context.Context, id string) (emptied bool, err
 	case a.Begun && a.doubt != nil && (a.Down == "" || activity.GetInfo(ctx).Attempt < 5):
 		return false, a.doubt
 	case a.Begun && v.Action != api.MemberRelease && a.progress.Moving:
-		return false, errors.New(cmp.Or(a.progress.Waiting, "it is moving data again"))
+		return false, errors.New(cmp.Or(a.progress.Waiting, "the member is moving data again"))
 	case a.Begun && (v.Action != api.MemberRelease || !a.PodDeleted):
-		return false, api.Failed("%s is not proved empty, and is kept with its claim: %s", r, v.Reason)
+		return false, api.Failed("%s is not proved empty, so Drydock deleted neither it nor its PVC: %s", r, v.Reason)
 	case v.Action != api.MemberRelease:
 		return false, r.overtaken(a)
 	default:
@@ -50,9 +50,11 @@ func (s *Steps) MemberRelease(ctx context.Context, id string) (emptied bool, err
 	}
 }
 
-// repeated reports whether an emptied member is past being asked, and has no claim left to keep.
+// repeated reports whether an earlier attempt already deleted the PVC of an emptied member, or there was none, and the
+// member has stopped. The proof cannot be repeated then, and there is no data left for it to protect.
 func (r *retirement) repeated(ctx context.Context, a *assessment) (bool, error) {
-	if over := a.Begun && a.Terminated && !a.conditions.CleanedOut.IsZero(); !over || r.Claim == "" {
+	over := a.Begun && a.Terminated && !a.conditions.CleanedOut.IsZero()
+	if !over || r.Claim == "" {
 		return over, nil
 	}
 	claim, err := r.env.Cluster.CoreV1().PersistentVolumeClaims(r.Config.Namespace).Get(ctx, r.Claim, metav1.GetOptions{})
@@ -64,11 +66,11 @@ func (r *retirement) repeated(ctx context.Context, a *assessment) (bool, error) 
 
 func (r *retirement) releaseAsItIs(ctx context.Context, a *assessment, v member.Verdict) error {
 	if v.Warn {
-		fate := "Its claim is kept."
+		fate := "Its PVC is kept."
 		if a.ClaimDeleted || a.DiesWithPod {
-			fate = "Drydock deleted nothing, but its volume was going already."
+			fate = "Drydock deleted nothing, but its volume was already being deleted."
 		}
-		if err := r.warn(ctx, "MemberNotEmptied", fmt.Sprintf("The member was released with its data not moved, because %s. %s", v.Reason, fate)); err != nil {
+		if err := r.warn(ctx, "MemberNotEmptied", fmt.Sprintf("The member was released without moving its data, because %s. %s", v.Reason, fate)); err != nil {
 			return err
 		}
 	}
@@ -78,7 +80,8 @@ func (r *retirement) releaseAsItIs(ctx context.Context, a *assessment, v member.
 		}
 	}
 	err := r.record(ctx, func(report *api.MemberReport, _ *Conditions) {
-		if report.Released, report.Next = a.PodDeleted, ""; a.pod != nil || v.Warn {
+		report.Released, report.Next = a.PodDeleted, ""
+		if a.pod != nil || v.Warn {
 			report.Action, report.Reason = v.Action, v.Reason
 		}
 	})
@@ -88,12 +91,12 @@ func (r *retirement) releaseAsItIs(ctx context.Context, a *assessment, v member.
 	return err
 }
 
-// destroy deletes the claim first, so that the replacement pod cannot take it up.
+// destroy deletes the PVC before the pod, so that the replacement pod cannot mount the old PVC.
 func (r *retirement) destroy(ctx context.Context, a *assessment) error {
 	core := r.env.Cluster.CoreV1()
 	if r.Claim != "" {
 		if err := deleted(core.PersistentVolumeClaims(r.Config.Namespace).Delete(ctx, r.Claim, byUID(r.ClaimUID))); err != nil {
-			return fmt.Errorf("deleting claim %s: %w", r.Claim, err)
+			return fmt.Errorf("deleting PVC %s: %w", r.Claim, err)
 		}
 	}
 	if err := r.record(ctx, func(report *api.MemberReport, _ *Conditions) {
@@ -102,7 +105,8 @@ func (r *retirement) destroy(ctx context.Context, a *assessment) error {
 		return err
 	}
 	if a.pod != nil {
-		// The finalizer goes last: the guard would put it back on a pod that is not deleted.
+		// The finalizer is removed after the deletion, because the guard would put it back on a pod that is not
+		// deleted.
 		if err := deleted(core.Pods(r.Config.Namespace).Delete(ctx, a.pod.Name, byUID(r.PodUID))); err != nil {
 			return fmt.Errorf("deleting %s: %w", r, err)
 		}
@@ -117,7 +121,8 @@ func byUID(uid types.UID) metav1.DeleteOptions {
 	return *metav1.NewPreconditionDeleteOptions(string(uid))
 }
 
-// deleted counts a conflict as done: the name is another object's by now.
+// deleted treats a conflict as success. It means that the UID precondition failed, so the object is gone and another
+// has its name.
 func deleted(err error) error {
 	if apierrors.IsConflict(err) {
 		return nil

@@ -2,9 +2,7 @@ package members
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -14,32 +12,34 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/ledger"
 	"github.com/drydock-ops/drydock/internal/member"
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// spec is the kind's part of a snapshot.
+// spec is what an operation stores in its snapshot when it is planned.
 type spec struct {
 	Config  Config                  `json:"config"`
 	Request api.MemberRetireRequest `json:"request"`
 	PodUID  types.UID               `json:"podUID"`
-	// Claim, with this UID, is the only one that the operation may delete.
+	// Claim and ClaimUID identify the only PVC that the operation may delete.
 	Claim    string    `json:"claim,omitempty"`
 	ClaimUID types.UID `json:"claimUID,omitempty"`
 }
 
-// Conditions are what the ledger knows of a member that an operation has set out to empty.
+// Conditions are what the ledger (Drydock's database) records about a member once an operation has begun to empty it.
 type Conditions struct {
 	Standing member.Standing `json:"standing"`
-	// Operation is the latest that set out to, and Move what that started.
+	// Operation is the ID of the latest operation that began to empty the member. Move is the backend's name for the
+	// move that this operation started.
 	Operation string `json:"operation"`
 	Move      string `json:"move,omitempty"`
 	// CleanedOut is when the member was proved empty.
 	CleanedOut time.Time `json:"cleanedOut,omitzero"`
 }
 
-// ConditionsIn returns the members' conditions, by their pod's UID.
+// ConditionsIn returns the ledger's collection of Conditions, which is keyed by pod UID.
 func ConditionsIn(l *ledger.Ledger) ledger.Collection[Conditions] {
 	return ledger.NewCollection[Conditions](l, "members/conditions")
 }
@@ -52,27 +52,16 @@ func readConditions(ctx context.Context, l *ledger.Ledger, pod types.UID) (Condi
 	return conditions, err
 }
 
-// retirement is one operation on one member. While it is planned, it has no op.
+// retirement is one operation on one member. Its op is nil while the operation is being planned.
 type retirement struct {
 	spec
 	env activities.Env
 	op  *activities.Operation
 }
 
-func bind(env activities.Env, op *activities.Operation) (*retirement, error) {
-	r := &retirement{env: env, op: op}
-	if err := json.Unmarshal(op.Plan.Spec, &r.spec); err != nil {
-		return nil, fmt.Errorf("reading the snapshot of operation %s: %w", op.ID, err)
-	}
-	return r, nil
-}
-
 func load(ctx context.Context, env activities.Env, id string) (*retirement, error) {
-	op, err := activities.Load(ctx, env.Ledger, id)
-	if err != nil {
-		return nil, err
-	}
-	return bind(env, op)
+	op, s, err := catalog.Load[spec](ctx, env.Ledger, id)
+	return &retirement{spec: s, env: env, op: op}, err
 }
 
 func (r *retirement) site() site { return site{Config: r.Config, cluster: r.env.Cluster} }
@@ -96,7 +85,8 @@ func (r *retirement) watch() kube.Watch {
 	return kube.Watching(r.env.Cluster.CoreV1().Pods(r.Config.Namespace), kube.Named(r.Request.Pod))
 }
 
-// checkActive reads afresh, because an attempt that Temporal has given up does not hear of a cancellation.
+// checkActive reads the operation from the ledger again, because an attempt that Temporal has timed out keeps running
+// and is not told of a cancellation.
 func (r *retirement) checkActive(ctx context.Context) error {
 	op, err := activities.Load(ctx, r.env.Ledger, r.op.ID)
 	if err != nil {
@@ -105,7 +95,7 @@ func (r *retirement) checkActive(ctx context.Context) error {
 	return op.CheckActive()
 }
 
-// record changes the operation's report and the member's conditions together.
+// record changes the operation's report and the member's conditions in one transaction.
 func (r *retirement) record(ctx context.Context, change func(*api.MemberReport, *Conditions)) error {
 	return r.env.Ledger.Fenced(ctx, r.op.ID, func(l *ledger.Ledger) error {
 		op, err := l.Get(ctx, r.op.ID)
@@ -120,32 +110,30 @@ func (r *retirement) record(ctx context.Context, change func(*api.MemberReport, 
 		if err != nil {
 			return err
 		}
-		if change(&result.Report, &conditions); conditions.Operation == r.op.ID {
+		change(&result.Report, &conditions)
+		if conditions.Operation == r.op.ID {
 			if err := ConditionsIn(l).Put(ctx, ledger.Record[Conditions]{Name: string(r.PodUID), Value: conditions}); err != nil {
 				return err
 			}
 		}
-		report, err := json.Marshal(result.Report)
-		if err != nil {
-			return err
-		}
-		return l.SetReport(ctx, r.op.ID, report)
+		return catalog.SetReport(ctx, l, r.op.ID, result.Report)
 	})
 }
 
-// warn adds a warning to the result, and records it as an Event. One reason makes one of each.
+// warn adds a warning to the report and records it as a Kubernetes Event. A retry duplicates neither.
 func (r *retirement) warn(ctx context.Context, reason, message string) error {
 	if err := r.event(ctx, r.op.ID, reason, message); err != nil {
 		return err
 	}
 	return r.record(ctx, func(report *api.MemberReport, _ *Conditions) {
-		if warning := (api.Warning{Path: r.String(), Message: message}); !slices.Contains(report.Warnings, warning) {
+		warning := api.Warning{Path: r.String(), Message: message}
+		if !slices.Contains(report.Warnings, warning) {
 			report.Warnings = append(report.Warnings, warning)
 		}
 	})
 }
 
-// event gives up if Kubernetes will not take it, as in a namespace that is being deleted.
+// event records a warning Event on the pod. It ignores a permanent rejection, as in a namespace that is being deleted.
 func (r *retirement) event(ctx context.Context, occasion, reason, message string) error {
 	err := r.env.Cluster.Record(ctx, kube.Event{Name: kube.Name(reason + occasion), Subject: r.subject(), Reason: reason, Message: message, Warning: true})
 	if activities.Final(err) {

@@ -13,21 +13,22 @@ import (
 	pods "github.com/drydock-ops/drydock/kube/members"
 )
 
-// A target counts as removed only when no worker has answered for it lately: during a rollout, a worker
-// with an older configuration must not take away what a newer one guards.
+// Each worker records its targets in the ledger every rollCall. A target counts as removed only when no worker has
+// recorded it for the time of absence. Otherwise, during a rollout, a worker with the old configuration would remove
+// the finalizers of a target that only the new configuration has.
 const (
 	rollCall = 10 * time.Second
 	absence  = 3 * rollCall
 )
 
-// guarded is a target whose finalizers may be on pods.
+// guarded is the ledger's record of a target whose finalizer may be on pods.
 type guarded struct {
 	Namespace string    `json:"namespace"`
 	Target    string    `json:"target"`
 	Seen      time.Time `json:"seen"`
 }
 
-// callRoll answers for this worker's targets, and removes the finalizers of those that nobody has any more.
+// callRoll records that this worker has its targets, and removes the finalizers of targets that no worker has any more.
 func (k *Kind) callRoll(ctx context.Context, now time.Time) error {
 	roll := ledger.NewCollection[guarded](k.Env.Ledger, "members/guarded/"+k.Env.TaskQueue)
 	var present []ledger.Record[guarded]
@@ -42,7 +43,8 @@ func (k *Kind) callRoll(ctx context.Context, now time.Time) error {
 	var failures []error
 	for record, err := range roll.All(ctx) {
 		if err != nil && len(k.Targets) == 0 {
-			// Others report a ledger that is away, and this worker has probably never guarded anything.
+			// This worker has probably never guarded anything, and other parts of it already report an unreachable
+			// ledger.
 			return nil
 		}
 		if err == nil && now.Sub(record.Value.Seen) > absence {
@@ -55,8 +57,8 @@ func (k *Kind) callRoll(ctx context.Context, now time.Time) error {
 	return errors.Join(failures...)
 }
 
-// Uninstall removes the finalizers from the targets' namespaces, once no worker would put them back. That
-// includes those of a target that was removed too lately to be missed.
+// Uninstall removes the guard's finalizers from the targets' namespaces, including those of a target that was removed
+// too recently for callRoll to notice. The workers must be stopped first, or they would put the finalizers back.
 func (k *Kind) Uninstall(ctx context.Context) error {
 	var failures []error
 	for _, config := range k.Targets {
@@ -66,7 +68,8 @@ func (k *Kind) Uninstall(ctx context.Context) error {
 	return errors.Join(failures...)
 }
 
-// dismiss gives up where the permissions have gone with the target: only a person has them then.
+// dismiss removes the finalizers of a removed target. If the worker's permissions were removed along with the target,
+// it logs the command that a person must run instead.
 func (k *Kind) dismiss(ctx context.Context, g guarded) error {
 	ctx, cancel := context.WithTimeout(ctx, rollCall)
 	defer cancel()
@@ -74,11 +77,11 @@ func (k *Kind) dismiss(ctx context.Context, g guarded) error {
 	switch {
 	case kube.Rejected(err):
 		zerolog.Ctx(ctx).Warn().Err(err).Str("target", g.Target).
-			Msgf(`the target is removed, but its finalizers may not be; run "drydock member release %s --target %s"`, g.Namespace, g.Target)
+			Msgf(`the target is gone from the configuration, but the worker may not remove its finalizers from the pods; run "drydock member release %s --target %s"`, g.Namespace, g.Target)
 	case err != nil:
 		return fmt.Errorf("removing the finalizers of the removed target %s: %w", g.Target, err)
 	default:
-		zerolog.Ctx(ctx).Info().Str("target", g.Target).Strs("pods", released).Msg("removed the finalizers of a removed target")
+		zerolog.Ctx(ctx).Info().Str("target", g.Target).Strs("pods", released).Msg("removed the finalizers of a target that is gone from the configuration")
 	}
 	return nil
 }

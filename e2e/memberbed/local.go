@@ -18,7 +18,8 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/storetest"
 )
 
-// Local is a database on loopback, for what needs no Kubernetes. Its servers also demand mutual TLS at Secure.
+// Local is a database on the loopback interface, for tests that need no Kubernetes. Each server also listens at a
+// Secure address, where it requires mutual TLS.
 type Local struct {
 	t testing.TB
 	// Plain and Secure are each server's addresses.
@@ -53,7 +54,7 @@ func (l *Local) add(command ...string) {
 	l.Start(len(l.commands) - 1)
 }
 
-// Start starts a server, or starts it again on its data.
+// Start starts a server, or restarts it with its existing data.
 func (l *Local) Start(i int) {
 	command := exec.Command(l.commands[i][0], l.commands[i][1:]...)
 	command.Dir = l.dir
@@ -92,7 +93,7 @@ func LocalEtcd(t testing.TB, servers int) *Local {
 	return l
 }
 
-// Access is how a backend reaches one server and the others.
+// Access returns the settings with which a backend reaches one server and its peers.
 func (l *Local) Access(self int) member.Access {
 	access := member.Access{Password: Password, TLS: l.tlsConfig}
 	for i, address := range l.Secure {

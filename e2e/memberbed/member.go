@@ -16,14 +16,14 @@ import (
 	pods "github.com/drydock-ops/drydock/kube/members"
 )
 
-// Member is one pod and its claim, as they were when the test took note of them.
+// Member is one pod and its PVC, as they were when Set.Member read them.
 type Member struct {
 	set *Set
 	corev1.Pod
 	Claim *corev1.PersistentVolumeClaim
 }
 
-// Member takes note of the pod with this ordinal.
+// Member reads the pod with this ordinal, and its PVC.
 func (s *Set) Member(i int) Member {
 	s.T.Helper()
 	pod, err := s.Kube.CoreV1().Pods(s.Namespace).Get(s.Ctx, s.PodName(i), metav1.GetOptions{})
@@ -33,12 +33,12 @@ func (s *Set) Member(i int) Member {
 	return Member{set: s, Pod: *pod, Claim: claim}
 }
 
-// DeletePod asks for the pod's deletion.
+// DeletePod deletes the pod, and does not wait for it to go.
 func (m Member) DeletePod() {
 	require.NoError(m.set.T, m.set.Kube.CoreV1().Pods(m.Namespace).Delete(m.set.Ctx, m.Name, metav1.DeleteOptions{}))
 }
 
-// DeleteClaim asks for the claim's deletion.
+// DeleteClaim deletes the PVC, and does not wait for it to go.
 func (m Member) DeleteClaim() {
 	require.NoError(m.set.T, m.set.Kube.CoreV1().PersistentVolumeClaims(m.Namespace).Delete(m.set.Ctx, m.Claim.Name, metav1.DeleteOptions{}))
 }
@@ -58,7 +58,7 @@ func (m Member) Serves() bool {
 	return pod != nil && pods.Down(pod, "") == ""
 }
 
-// AwaitGone waits until the pod is.
+// AwaitGone waits until the pod is gone.
 func (m Member) AwaitGone() {
 	m.set.T.Helper()
 	m.set.Eventually(func() error {
@@ -69,7 +69,7 @@ func (m Member) AwaitGone() {
 	})
 }
 
-// ClaimKept reports whether the claim is still there, and not being deleted.
+// ClaimKept reports whether the PVC still exists and is not being deleted.
 func (m Member) ClaimKept() bool {
 	claim, err := m.set.Kube.CoreV1().PersistentVolumeClaims(m.Namespace).Get(m.set.Ctx, m.Claim.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
@@ -79,7 +79,7 @@ func (m Member) ClaimKept() bool {
 	return claim.UID == m.Claim.UID && claim.DeletionTimestamp == nil
 }
 
-// Operation waits until the guard has started its first or a later operation on the pod, and returns the ID.
+// Operation waits until the guard has started the given attempt at retiring the pod, and returns that operation's ID.
 func (m Member) Operation(attempt int) string {
 	m.set.T.Helper()
 	id := members.OperationID(m.UID, attempt)
@@ -90,7 +90,7 @@ func (m Member) Operation(attempt int) string {
 	return id
 }
 
-// Result waits for that operation to end with an outcome, and returns its report.
+// Result waits for the guard's operation to end, checks its outcome, and returns its report.
 func (m Member) Result(attempt int, outcome api.Outcome) api.MemberReport {
 	m.set.T.Helper()
 	result, err := api.As[api.MemberReport](m.set.AwaitEnd(m.Operation(attempt)))
@@ -99,7 +99,7 @@ func (m Member) Result(attempt int, outcome api.Outcome) api.MemberReport {
 	return result.Report
 }
 
-// Retired checks that an operation of the guard emptied the member, and deleted its claim and its pod.
+// Retired checks that an operation of the guard emptied the member, and deleted its PVC and its pod.
 func (m Member) Retired(attempt int) api.MemberReport {
 	m.set.T.Helper()
 	report := m.Result(attempt, api.OutcomeSucceeded)

@@ -23,9 +23,9 @@ type Set struct {
 	*bed.Bed
 	Name     string
 	Replicas int
-	// Bare leaves the hook out.
+	// Bare leaves out the preStop hook.
 	Bare bool
-	// Grace is the hook's grace period, if not five minutes.
+	// Grace is the pods' termination grace period. The default is five minutes.
 	Grace string
 	// ChangeVolume, if set, changes each volume, which is otherwise bound to the node.
 	ChangeVolume func(*corev1.PersistentVolume)
@@ -34,7 +34,7 @@ type Set struct {
 	settings string
 }
 
-// Valkey starts the pods of a Valkey Cluster. Form makes a cluster of them.
+// Valkey starts the pods of a Valkey Cluster. Call Form to join them into a cluster.
 func (s *Set) Valkey() *Set {
 	s.port, s.settings = 6379, "backend: valkey, secret: password"
 	s.Apply(fmt.Sprintf("apiVersion: v1\nkind: Secret\nmetadata: {name: password}\nstringData: {password: %q}", Password+"\n"))
@@ -49,7 +49,8 @@ func (s *Set) Form() *Set {
 	return s
 }
 
-// Etcd starts the pods of an etcd cluster. Once the file "founded" is in the bed's Dir, an empty one joins.
+// Etcd starts the pods of an etcd cluster. Once the file "founded" exists in the bed's Dir, a pod with an empty volume
+// joins the existing cluster instead of starting a new one.
 func (s *Set) Etcd() *Set {
 	s.port, s.settings = 2379, "backend: etcd"
 	var cluster []string
@@ -75,7 +76,7 @@ func (s *Set) Idle(settings string) *Set {
 	return s.Run(bed.Image(s.T, "busybox"), "sh", "-c", "trap exit TERM; sleep 1d & wait")
 }
 
-// Run starts the pods. The hook is attached while there are none, which saves a rollout.
+// Run starts the pods. It attaches the preStop hook while the StatefulSet has no pods yet, which saves a rollout.
 func (s *Set) Run(image string, command ...string) *Set {
 	s.T.Helper()
 	for i := range s.Replicas {
@@ -118,7 +119,7 @@ spec:
 	return s
 }
 
-// NewVolume makes an empty volume for a pod's next claim. Without one, a replacement pod stays pending.
+// NewVolume makes an empty volume for a pod's next PVC. Without one, a replacement pod stays pending.
 func (s *Set) NewVolume(i int) {
 	s.Volume(s.ClaimName(i), func(volume *corev1.PersistentVolume) {
 		if s.ChangeVolume != nil {
@@ -140,12 +141,12 @@ func Guard(sets ...*Set) {
 	}
 }
 
-// Target is the set's line among a worker's targets.
+// Target returns the set's entry for the targets in a worker's configuration.
 func (s *Set) Target(more string) string {
 	return fmt.Sprintf("  %[1]s: {members: {namespace: %[2]s, selector: app=%[1]s, %[3]s, %[4]s}}\n", s.Name, s.Namespace, s.settings, more)
 }
 
-// AwaitGuarded waits until all of the pods have the guard's finalizer, or none.
+// AwaitGuarded waits until all of the pods have the guard's finalizer, or until none has it, as the argument says.
 func (s *Set) AwaitGuarded(guarded bool) {
 	s.T.Helper()
 	s.Eventually(func() error {
@@ -158,16 +159,16 @@ func (s *Set) AwaitGuarded(guarded bool) {
 	})
 }
 
-// Ready waits until every pod is.
+// Ready waits until every pod is ready.
 func (s *Set) Ready() { s.ReadyPods("app="+s.Name, s.Replicas) }
 
 // PodName is the name of the pod with this ordinal.
 func (s *Set) PodName(i int) string { return s.Name + "-" + strconv.Itoa(i) }
 
-// ClaimName is the name of its claim.
+// ClaimName is the name of the PVC of the pod with this ordinal.
 func (s *Set) ClaimName(i int) string { return "data-" + s.PodName(i) }
 
-// Addresses returns where the pods that run serve clients, in their order.
+// Addresses returns the client addresses of the running pods, in the order of their ordinals.
 func (s *Set) Addresses() (addresses []string) {
 	for _, pod := range s.Pods("app=" + s.Name) {
 		if pods.Down(&pod, "") == "" {

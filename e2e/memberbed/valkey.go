@@ -20,7 +20,7 @@ import (
 	"github.com/drydock-ops/drydock/e2e/bed"
 )
 
-// Password is the databases' own.
+// Password is the password of every test database.
 const Password = "pw-5d1c8e-never-logged"
 
 // ValkeyArgs are the settings of every server.
@@ -38,7 +38,7 @@ func ValkeyCLI(args ...string) (string, error) {
 	return strings.TrimSpace(string(out)), err
 }
 
-// Ask sends a command to one server, once that takes it.
+// Ask sends a command to one server, and retries until the server accepts it.
 func Ask(t testing.TB, address string, words ...string) (answer string) {
 	t.Helper()
 	host, port, _ := net.SplitHostPort(address)
@@ -49,7 +49,7 @@ func Ask(t testing.TB, address string, words ...string) (answer string) {
 	return answer
 }
 
-// Says waits until a server's answer to a command has a text.
+// Says waits until a server's answer to a command contains the text.
 func Says(t testing.TB, address, text string, words ...string) {
 	t.Helper()
 	Eventually(t, func() error {
@@ -90,7 +90,7 @@ func FormValkey(t testing.TB, addresses []string, primaries int) {
 
 type valkeyKeys struct{ valkey.Client }
 
-// ValkeyKeys is a client of the whole cluster.
+// ValkeyKeys returns a client of the whole cluster.
 func ValkeyKeys(t testing.TB, addresses ...string) Keys {
 	return valkeyKeys{valkeyClient(t, addresses)}
 }

@@ -27,7 +27,7 @@ func Eventually(t testing.TB, check func() error) {
 	}
 }
 
-// Keys is a database's client.
+// Keys is the database client that a Writer uses.
 type Keys interface {
 	Put(ctx context.Context, key string) error
 	// Missing counts the keys that cannot be read back.
@@ -77,7 +77,7 @@ func (w *Writer) More() {
 	})
 }
 
-// Stop returns the acknowledged keys.
+// Stop ends the writes, and returns the keys that were acknowledged.
 func (w *Writer) Stop() []string {
 	w.stop()
 	return w.acknowledged
@@ -96,7 +96,7 @@ func (w *Writer) LostNothing(reader Keys) {
 
 type etcdKeys struct{ *clientv3.Client }
 
-// EtcdClient is a client of these servers.
+// EtcdClient returns a client of these servers.
 func EtcdClient(t testing.TB, addresses ...string) *clientv3.Client {
 	t.Helper()
 	client, err := clientv3.New(clientv3.Config{Endpoints: addresses, Logger: zap.NewNop()})
@@ -105,7 +105,7 @@ func EtcdClient(t testing.TB, addresses ...string) *clientv3.Client {
 	return client
 }
 
-// EtcdKeys is EtcdClient for a Writer.
+// EtcdKeys returns an etcd client that a Writer can use.
 func EtcdKeys(t testing.TB, addresses ...string) Keys { return etcdKeys{EtcdClient(t, addresses...)} }
 
 func (k etcdKeys) Put(ctx context.Context, key string) error {

@@ -1,4 +1,4 @@
 # shellcheck shell=bash
 bed "member: the quorum" internal/member/verdict.go 's/s.Healthy < quorum/false/' ./e2e MemberEtcdWaitsWhileAnotherIsDown
-bed "member: the claim's UID" activities/members/release.go 's/byUID\(r.ClaimUID\)/metav1.DeleteOptions{}/' ./e2e MemberClaimIsDeletedOnlyAfterTheProof
+bed "member: the PVC's UID" activities/members/release.go 's/byUID\(r.ClaimUID\)/metav1.DeleteOptions{}/' ./e2e MemberClaimIsDeletedOnlyAfterTheProof
 unit "member: a restart while another is down" kube/members/change.go 's/!attached && restart/!attached \&\& false \&\& restart/' ./kube/members NoMemberIsRestarted

@@ -6,23 +6,25 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// Situation is everything that a verdict depends on.
+// Situation is everything that the verdict on a member depends on.
 type Situation struct {
-	// Requested is set if a person asked for the retirement, and Begun once it is being carried out.
+	// Requested is set if a person asked for the retirement. Begun is set once this operation has begun to empty the
+	// member.
 	Requested, Begun bool
 
 	PodDeleted, WorkloadDeleted bool
-	// ClaimDeleted is also set if the claim is gone already.
+	// ClaimDeleted is set if the member's PVC is being deleted or is already gone.
 	ClaimDeleted bool
-	// DiesWithPod is set for an emptyDir, and for a claim that the pod owns.
+	// DiesWithPod is set if the volume is deleted with the pod, as an emptyDir is, or a PVC that the pod owns.
 	DiesWithPod bool
-	// NodeCordoned is also set if the Node is gone.
+	// NodeCordoned is set if the pod's node is cordoned or gone. VolumeBound is set if the volume exists only on that
+	// node.
 	NodeCordoned, VolumeBound bool
 
-	// Terminated is set if the member will never run again. Down says why it does not run now.
+	// Terminated is set if the member will never run again. Down says why it is not running now.
 	Terminated bool
 	Down       string
-	// Obstacle says why the member cannot be judged, or its claim not be deleted.
+	// Obstacle says why the member cannot be judged, or why its PVC must not be deleted.
 	Obstacle string
 
 	// Emptied is set if the member has just been proved empty.
@@ -31,27 +33,28 @@ type Situation struct {
 	Standing *Standing
 }
 
-// Verdict is what to do with a member. It has no Action if that depends on a Standing that is missing.
+// Verdict is what to do with a member. Its Action is empty if the database must first be asked for the Standing.
 type Verdict struct {
 	Action api.MemberAction
 	Reason string
-	// Warn is set if the member goes with data that should have been moved.
+	// Warn is set if the member is released although its data should have been moved.
 	Warn bool
 }
 
-// Loss says why the member's data is about to go, or returns "" if it will still be there.
+// Loss says why the member's data is about to be lost, or returns "" if the data will still be there.
 func (s Situation) Loss() string {
 	switch {
 	case s.Requested:
 		return "its retirement was requested"
 	case s.ClaimDeleted:
-		return "its claim is being deleted"
+		return "its PVC is being deleted"
 	case s.PodDeleted && s.DiesWithPod:
-		return "its volume goes with its pod"
+		return "its volume is deleted with its pod"
 	case s.PodDeleted && s.NodeCordoned && s.VolumeBound:
 		return "its node is out of service and its volume is bound to that node"
 	case s.Begun:
-		// Half a retirement is worse than either end of it.
+		// A half-emptied member is worse than a full or an empty one, so a retirement continues even if its cause is
+		// gone.
 		return "its retirement has begun"
 	}
 	return ""
@@ -61,7 +64,8 @@ func (s Situation) Loss() string {
 func Judge(s Situation) Verdict {
 	v := judge(s)
 	if v.Action == api.MemberRelease && s.Requested && !s.PodDeleted {
-		// Nothing waits to be released, and success would tell the requester that the data is safe.
+		// The pod is not deleted, so there is nothing to release, and success would tell the requester that the data is
+		// safe.
 		return refuse("%s, so it cannot be emptied", v.Reason)
 	}
 	return v
@@ -73,7 +77,7 @@ func judge(s Situation) Verdict {
 	case s.WorkloadDeleted:
 		return Verdict{Action: api.MemberRelease, Reason: "its whole workload is being deleted"}
 	case loss == "":
-		return Verdict{Action: api.MemberRelease, Reason: "a plain restart: its data will still be there"}
+		return Verdict{Action: api.MemberRelease, Reason: "this is a plain restart, and its data will still be there"}
 	case s.Emptied && s.Standing != nil:
 		return Verdict{Action: s.Standing.Role.Emptying(), Reason: loss + ", and it is empty already"}
 	case s.Terminated:
@@ -92,7 +96,7 @@ func weigh(s Standing, loss string) Verdict {
 	voting := s.Role == api.MemberVoting
 	switch quorum := s.Seats/2 + 1; {
 	case s.Failed:
-		return Verdict{Action: api.MemberRelease, Reason: "it has failed: its database has given it up", Warn: true}
+		return Verdict{Action: api.MemberRelease, Reason: "it has failed: its database has marked it as failed", Warn: true}
 	case voting && s.Others == 0:
 		return refuse("it is the last voting member")
 	case voting && s.Healthy < quorum:

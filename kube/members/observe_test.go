@@ -53,7 +53,7 @@ func (w *world) pin(values ...string) {
 }
 
 func TestMemberWhatKubernetesSaysOfAMember(t *testing.T) {
-	const restart, bound, deleted = "plain restart", "bound to that node", "its claim is being deleted"
+	const restart, bound, deleted = "plain restart", "bound to that node", "its PVC is being deleted"
 	now := metav1.Now()
 	for name, c := range map[string]struct {
 		change func(*world)
@@ -67,9 +67,9 @@ func TestMemberWhatKubernetesSaysOfAMember(t *testing.T) {
 		"a host path": {func(w *world) {
 			w.Pod.Spec.Volumes[0].VolumeSource = corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{}}
 		}, bound},
-		"no volume":                 {func(w *world) { w.Pod.Spec.Volumes = nil }, "goes with its pod"},
-		"a named emptyDir":          {func(w *world) { w.Layout.Volume = "tmp" }, "goes with its pod"},
-		"a claim that the pod owns": {func(w *world) { w.Claim.OwnerReferences = []metav1.OwnerReference{{UID: "pod"}} }, "goes with its pod"},
+		"no volume":                 {func(w *world) { w.Pod.Spec.Volumes = nil }, "deleted with its pod"},
+		"a named emptyDir":          {func(w *world) { w.Layout.Volume = "tmp" }, "deleted with its pod"},
+		"a claim that the pod owns": {func(w *world) { w.Claim.OwnerReferences = []metav1.OwnerReference{{UID: "pod"}} }, "deleted with its pod"},
 		"the claim is deleted":      {func(w *world) { w.Claim.DeletionTimestamp = &now }, deleted},
 		"the claim is gone":         {func(w *world) { w.Claim.Name = "other" }, deleted},
 		"the claim is a namesake":   {func(w *world) { w.Claim.CreationTimestamp = now }, deleted},

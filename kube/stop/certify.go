@@ -14,8 +14,8 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// Certify returns nil if the policy is in force and every writer has provably terminated. Before the
-// grant it also brings that about. While the executor runs it only looks.
+// Certify returns nil if the admission policy is in force and every pod that could write has provably terminated.
+// Before the Job starts, it also deletes the workloads' pods. While the Job is running, it changes nothing.
 func (s Stop) Certify(ctx context.Context, running bool) error {
 	if running {
 		return s.stillStopped(ctx)
@@ -23,7 +23,7 @@ func (s Stop) Certify(ctx context.Context, running bool) error {
 	if err := s.policyStands(ctx); err != nil {
 		return err
 	}
-	// The proof comes first: a pod that was admitted before it is then in the list.
+	// The policy is checked before the pods are listed, so that any pod admitted before it took effect is in the list.
 	if err := s.inForce(ctx); err != nil {
 		return err
 	}
@@ -33,7 +33,7 @@ func (s Stop) Certify(ctx context.Context, running bool) error {
 	}
 	switch {
 	case apierrors.IsConflict(err):
-		return kube.Waiting("the pods are changing")
+		return kube.Waiting("a pod changed while it was being stopped, so the pods will be checked again")
 	case err != nil:
 		return refuseRejected(err)
 	case len(writers) > 0:
@@ -72,11 +72,12 @@ func (s Stop) waitingFor(writers []*corev1.Pod) error {
 	if m, ours := s.Set.owner(pod); ours {
 		return kube.Waiting("pod %s/%s of %s has not terminated%s", pod.Namespace, pod.Name, m.Workload, more)
 	}
-	return kube.Waiting("pod %s/%s mounts claim %s read-write and has not terminated%s", pod.Namespace, pod.Name, s.Set.written(&pod.Spec), more)
+	return kube.Waiting("pod %s/%s mounts PVC %s read-write and has not terminated%s", pod.Namespace, pod.Name, s.Set.written(&pod.Spec), more)
 }
 
-// deletePods does what scaling to zero would, because a controller that puts the replicas back at once
-// can do so before any pod has been deleted. A CronJob's pods, like strangers, are left to finish.
+// deletePods deletes the workloads' pods directly. Scaling to zero is not enough, because a controller such as Argo CD
+// can restore the replica count before any pod is deleted. A CronJob's pods, and pods of no listed workload, are left
+// to finish.
 func (s Stop) deletePods(ctx context.Context, writers []*corev1.Pod) error {
 	for _, m := range s.Set.Members {
 		pods := slices.DeleteFunc(slices.Clone(writers), func(pod *corev1.Pod) bool { return !m.made(pod) })
@@ -99,7 +100,8 @@ func (s Stop) deletePods(ctx context.Context, writers []*corev1.Pod) error {
 	return nil
 }
 
-// deleteHeld is fenced by the pod's version, which PutBack changes as it lets the pod go.
+// deleteHeld deletes a pod that has the operation's finalizer, on condition that its resourceVersion is unchanged.
+// PutBack changes that version when it removes the finalizer, so a late attempt cannot delete the pod afterwards.
 func (s Stop) deleteHeld(ctx context.Context, pod *corev1.Pod) error {
 	if !s.holds(pod) || pod.DeletionTimestamp != nil {
 		return nil
@@ -112,6 +114,6 @@ func (s Stop) deleteHeld(ctx context.Context, pod *corev1.Pod) error {
 }
 
 func ordinal(pod *corev1.Pod) int {
-	n, _ := strconv.Atoi(pod.Name[strings.LastIndex(pod.Name, "-")+1:]) // a StatefulSet's pods all have one
+	n, _ := strconv.Atoi(pod.Name[strings.LastIndex(pod.Name, "-")+1:]) // The name of a StatefulSet's pod always ends with its ordinal.
 	return n
 }

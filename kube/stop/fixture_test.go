@@ -26,12 +26,13 @@ var (
 	backup = Workload{Kind: CronJob, Name: "backup"}
 )
 
-// world is a fake cluster, for orders of events that the test bed cannot be made to give.
+// world is a fake cluster. It produces orders of events that cannot be forced on a real one.
 type world struct {
 	Stop
 	t      *testing.T
 	client *fake.Clientset
-	// lag is how many more probes see the policy as it was. objection answers those that it lets by.
+	// lag is how many more probes still see the policy's previous state. objection is the error for a probe that the
+	// policy lets through.
 	lag       int
 	loaded    bool
 	objection error
@@ -96,7 +97,7 @@ func (w *world) hasPolicy() bool {
 	return err == nil
 }
 
-// closed records the admission, and closes it.
+// closed records the workloads' states, stops the workloads, and returns what it recorded.
 func (w *world) closed() json.RawMessage {
 	w.t.Helper()
 	admission, err := w.Admission(w.t.Context())

@@ -15,10 +15,12 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// PolicyName names the operation's policy and its binding, which are in no namespace.
+// PolicyName returns the name of the operation's admission policy and of its binding. Both are cluster-scoped, so the
+// name includes the namespace.
 func PolicyName(scope kube.Scope) string { return scope.Name() + "." + scope.Namespace }
 
-// policy rejects the namespace's new pods that mount a claim or belong to a workload, except the operation's own.
+// policy builds the admission policy that rejects new pods in the namespace if they mount one of the PVCs or belong to
+// one of the workloads. The operation's own pods are exempt.
 func (s Stop) policy() (*admissionv1.ValidatingAdmissionPolicy, *admissionv1.ValidatingAdmissionPolicyBinding) {
 	meta := s.meta(PolicyName(s.Scope))
 	meta.Namespace = ""
@@ -74,7 +76,7 @@ func (s Stop) createPolicy(ctx context.Context, options metav1.CreateOptions) er
 	return nil
 }
 
-// policyStands objects if the policy or its binding has been deleted or edited.
+// policyStands returns an error if the policy or its binding has been deleted or edited.
 func (s Stop) policyStands(ctx context.Context) error {
 	name, client := PolicyName(s.Scope), s.Cluster.AdmissionregistrationV1()
 	policy, err := client.ValidatingAdmissionPolicies().Get(ctx, name, metav1.GetOptions{})
@@ -86,7 +88,7 @@ func (s Stop) policyStands(ctx context.Context) error {
 		return kube.Found(err, "ValidatingAdmissionPolicyBinding", name)
 	}
 	if policy.Generation > 1 || binding.Generation > 1 {
-		return api.Refused("ValidatingAdmissionPolicy %s or its binding was edited during the operation", name)
+		return api.Refused("ValidatingAdmissionPolicy %s or its binding was edited during the operation, so it may not keep other pods off the PVCs", name)
 	}
 	return nil
 }
@@ -107,7 +109,8 @@ type remover[T metav1.Object] interface {
 	Delete(context.Context, string, metav1.DeleteOptions) error
 }
 
-// remove deletes an object that the operation made, and not that of a later operation of the same ID.
+// remove deletes an object that this operation created. It leaves alone an object with a higher epoch (fencing number),
+// which belongs to a later operation with the same ID.
 func remove[T metav1.Object](ctx context.Context, s Stop, client remover[T], name string) error {
 	object, err := client.Get(ctx, name, metav1.GetOptions{})
 	if err == nil && kube.Epoch(object) <= s.RestoreEpoch {
@@ -116,10 +119,10 @@ func remove[T metav1.Object](ctx context.Context, s Stop, client remover[T], nam
 	return kube.IgnoreNotFound(err)
 }
 
-// meta is the metadata of an object that Close makes.
+// meta returns the metadata for an object that Close creates.
 func (s Stop) meta(name string) metav1.ObjectMeta {
 	meta := s.Scope.Meta(name)
 	meta.Labels[Label] = "true"
-	_ = kube.Fence(&meta, s.Epoch) // a new object has no later epoch
+	_ = kube.Fence(&meta, s.Epoch) // Fence fails only on an object with a higher epoch, and this one is new.
 	return meta
 }

@@ -16,12 +16,12 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// settle is how long the API server may take to load or drop a policy. It does so once a second.
+// settle is how long to wait for the API server to load or drop a policy. It normally reloads policies once a second.
 const settle = time.Minute
 
 var dryRun = metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
 
-// ticks wakes a wait for something that cannot be watched.
+// ticks is a watch that fires ten times a second. It lets kube.Until poll for something that cannot be watched.
 func ticks(ctx context.Context) (watch.Interface, error) {
 	events := make(chan watch.Event)
 	go func() {
@@ -33,9 +33,9 @@ func ticks(ctx context.Context) (watch.Interface, error) {
 	return watch.NewProxyWatcher(events), nil
 }
 
-// probe asks the API server, in a dry run, for a pod that mounts the claims, and reports whether the
-// operation's policy rejects it. Only the first objection comes back, so if another rule of the
-// cluster objects to a plain pod, it tries the workloads' own.
+// probe creates, as a dry run, a pod that mounts the PVCs, and reports whether the operation's policy rejects it. The
+// API server returns only the first rejection, so if another rule of the cluster rejects a plain pod, probe tries the
+// workloads' own pod templates.
 func (s Stop) probe(ctx context.Context) (rejected bool, err error) {
 	rejected, err = s.try(ctx, plainPod())
 	for i := 0; (kube.Rejected(err) || kubemessage.FromWebhook(err)) && i < len(s.Set.Members); i++ {
@@ -63,7 +63,7 @@ func (s Stop) try(ctx context.Context, template corev1.PodTemplateSpec) (rejecte
 	case kubemessage.DeniedByPolicy(err, PolicyName(s.Scope)):
 		return true, nil
 	case kubemessage.DeniedByQuota(err):
-		return false, nil // quotas are judged after policies
+		return false, nil // Quotas are checked after policies, so the policy let this pod through.
 	}
 	return false, fmt.Errorf("creating a pod in namespace %s as a dry run: %w", s.Set.Namespace, err)
 }
@@ -72,7 +72,7 @@ func withVolume(volumes []corev1.Volume, v corev1.Volume) []corev1.Volume {
 	return append(slices.DeleteFunc(volumes, func(other corev1.Volume) bool { return other.Name == v.Name }), v)
 }
 
-// plainPod meets the restricted Pod Security Standard.
+// plainPod returns a minimal pod that meets the restricted Pod Security Standard.
 func plainPod() corev1.PodTemplateSpec {
 	return corev1.PodTemplateSpec{Spec: corev1.PodSpec{
 		AutomountServiceAccountToken: new(false),
@@ -84,7 +84,7 @@ func plainPod() corev1.PodTemplateSpec {
 	}}
 }
 
-// checkPolicy refuses if the policy could not be made, or could not be proved.
+// checkPolicy refuses the operation if the policy could not be created, or if probe could not show that it is in force.
 func (s Stop) checkPolicy(ctx context.Context) error {
 	if err := s.createPolicy(ctx, dryRun); err != nil {
 		return refuseRejected(err)
@@ -100,7 +100,7 @@ func (s Stop) inForce(ctx context.Context) error {
 	case kubemessage.FromWebhook(err):
 		return kube.Waiting("ValidatingAdmissionPolicy %s cannot be proved in force (%v)", PolicyName(s.Scope), err)
 	case kube.Rejected(err):
-		return api.Refused("there is no way to prove that new pods are kept off the claims: %v", err)
+		return api.Refused("the cluster rejects Drydock's dry-run test pod, so there is no way to prove that new pods are kept off the PVCs: %v", err)
 	case err != nil || rejected:
 		return err
 	}
@@ -110,9 +110,9 @@ func (s Stop) inForce(ctx context.Context) error {
 func (s Stop) outOfForce(ctx context.Context) error {
 	switch rejected, err := s.probe(ctx); {
 	case rejected:
-		return kube.Waiting("ValidatingAdmissionPolicy %s was deleted, and is still in force", PolicyName(s.Scope))
+		return kube.Waiting("ValidatingAdmissionPolicy %s was deleted, but the API server still enforces it", PolicyName(s.Scope))
 	case kube.Rejected(err) || kubemessage.FromWebhook(err) || apierrors.IsNotFound(err):
-		return nil // what rejects the probe now is not ours to remove
+		return nil // Something other than this operation's policy rejects the probe.
 	default:
 		return err
 	}

@@ -10,8 +10,9 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// PutBack is a target's Reopen, given the stored Admission. An override takes the place of what was
-// recorded for its workload.
+// PutBack undoes Close. It removes the policy and the finalizers, and restores the workloads to the states that
+// Admission returned. An override replaces the recorded state of its workload. A target calls PutBack from its Reopen
+// method.
 func (s Stop) PutBack(ctx context.Context, admission json.RawMessage, overrides ...State) error {
 	var recorded []State
 	if err := json.Unmarshal(admission, &recorded); err != nil {
@@ -23,8 +24,8 @@ func (s Stop) PutBack(ctx context.Context, admission json.RawMessage, overrides 
 	if err := s.letGo(ctx); err != nil {
 		return err
 	}
-	// A controller whose pods were rejected backs off for minutes, but acts at once on any change to its
-	// workload. Stamping the epoch is that change, so it must come when pods are admitted again.
+	// A controller whose pods were rejected backs off for minutes, but reacts at once to any change to its workload.
+	// Restoring the workload is such a change, so it must wait until the API server admits pods again.
 	if err := kube.Until(ctx, settle, s.outOfForce, ticks); err != nil {
 		return err
 	}
@@ -47,11 +48,11 @@ func (s Stop) restore(ctx context.Context, m Member, to State) error {
 		return kube.IgnoreNotFound(err)
 	}
 	if l.meta.UID != m.UID {
-		to = l.State // its successor keeps its own size, and is only woken
+		to = l.State // The workload was replaced. The new one keeps its size, and the write only wakes its controller.
 	}
 	err = l.write(ctx, s.Cluster, s.RestoreEpoch, to)
 	if kube.Rejected(err) && to == l.State {
-		return nil // a late Close meets the same rejection
+		return nil // Only the epoch was to change, and a late attempt at Close would be rejected in the same way.
 	}
 	return kube.IgnoreNotFound(err)
 }
@@ -68,7 +69,7 @@ func (s Stop) letGo(ctx context.Context) error {
 	return err
 }
 
-// clear removes all that Close made, or that a late attempt at it has made since.
+// clear removes everything that Close created, including what a late attempt at Close has created since.
 func (s Stop) clear(ctx context.Context) error {
 	if err := remove(ctx, s, s.Cluster.CoreV1().ConfigMaps(s.Set.Namespace), s.recordName()); err != nil {
 		return fmt.Errorf("deleting ConfigMap %s/%s: %w", s.Set.Namespace, s.recordName(), err)

@@ -18,13 +18,15 @@ import (
 const (
 	// Label marks the policies, bindings and ConfigMaps that this package makes.
 	Label = "drydock.io/stop"
-	// FinalizerPrefix and the operation's name make the finalizer that holds a writer's pod.
+	// FinalizerPrefix, followed by the operation's name, is the finalizer that keeps a writer's pod object in the API
+	// until its termination has been recorded.
 	FinalizerPrefix = "stop.drydock.io/"
 
 	recordKey = "writers.json"
 )
 
-// record is a ConfigMap with every writer that the operation has seen, so that none can just vanish.
+// record lists every writer (a pod that must end before the Job starts) that the operation has seen. It is stored in a
+// ConfigMap, so that a pod that disappears without terminating is noticed.
 type record struct {
 	Locks   []string             `json:"locks"`
 	Writers map[types.UID]writer `json:"writers"`
@@ -35,7 +37,7 @@ type record struct {
 type writer struct {
 	Name string `json:"name"`
 	Node string `json:"node,omitempty"`
-	// Seen is a resourceVersion at which the pod was there.
+	// Seen is a resourceVersion at which the pod existed. A watch from there replays how it ended.
 	Seen       string `json:"seen"`
 	Terminated bool   `json:"terminated,omitempty"`
 }
@@ -45,7 +47,7 @@ func (s Stop) recordName() string { return s.Scope.Name() + "-writers" }
 func decodeRecord(config *corev1.ConfigMap) (*record, error) {
 	r := &record{config: config}
 	if err := json.Unmarshal([]byte(config.Data[recordKey]), r); err != nil || r.Writers == nil {
-		return nil, api.Refused("ConfigMap %s/%s does not hold an operation's writers", config.Namespace, config.Name)
+		return nil, api.Refused("ConfigMap %s/%s should list the pods that the operation has to stop, but its content is not valid", config.Namespace, config.Name)
 	}
 	return r, nil
 }
@@ -63,7 +65,7 @@ func (s Stop) createRecord(ctx context.Context) error {
 	return nil
 }
 
-// record refuses once PutBack has begun.
+// record reads the list of writers. It fails once PutBack has begun.
 func (s Stop) record(ctx context.Context) (*record, error) {
 	config, err := s.Cluster.CoreV1().ConfigMaps(s.Set.Namespace).Get(ctx, s.recordName(), metav1.GetOptions{})
 	if err != nil {
@@ -87,7 +89,8 @@ func (s Stop) save(ctx context.Context, r *record) error {
 	return nil
 }
 
-// closeRecord shuts out a late Certify, which would delete the pods that come back.
+// closeRecord raises the ConfigMap's epoch (fencing number), so that a late attempt at Certify fails. Otherwise that
+// attempt would delete the pods that are coming back.
 func (s Stop) closeRecord(ctx context.Context) error {
 	configs := s.Cluster.CoreV1().ConfigMaps(s.Set.Namespace)
 	return kube.IgnoreNotFound(retryConflicts(func() error {
@@ -103,8 +106,8 @@ func (s Stop) closeRecord(ctx context.Context) error {
 	}))
 }
 
-// checkFree refuses if another operation has stopped any of the set. The ledger's locks say so too,
-// but not of another ledger's operations, nor of a lost one's.
+// checkFree refuses if another operation has stopped any of these workloads or PVCs. The locks in Drydock's database
+// catch most such conflicts, but not one with another installation, or with an operation whose database was lost.
 func (s Stop) checkFree(ctx context.Context) error {
 	configs, err := s.Cluster.CoreV1().ConfigMaps(s.Set.Namespace).List(ctx, metav1.ListOptions{LabelSelector: Label})
 	if err != nil {

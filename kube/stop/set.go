@@ -1,5 +1,6 @@
-// Package stop closes admission by stopping workloads. It scales them to zero, keeps new pods off their
-// claims with an admission policy, proves that the old pods have terminated, and puts everything back.
+// Package stop keeps writers off a set of PersistentVolumeClaims (PVCs) by stopping workloads. It scales them to zero,
+// rejects new pods with an admission policy, proves that the old pods have terminated, and later restores everything.
+// It is part of Drydock's implementation and is not meant for other programs.
 package stop
 
 import (
@@ -15,30 +16,27 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// Set is the workloads and claims of one operation, as Survey found them. It belongs in the snapshot.
+// Set is the workloads and PVCs of one operation, as Survey found them. The operation stores it in its snapshot.
 type Set struct {
 	Namespace string   `json:"namespace"`
 	Members   []Member `json:"workloads"`
 	Claims    []string `json:"claims"`
-	// Unbound are the claims that had no volume yet, which the executor's pod may give them.
+	// Unbound lists the PVCs that had no volume yet. They may be bound when the Job's pod is scheduled.
 	Unbound []string `json:"unbound,omitempty"`
 }
 
-// Member is one workload, and no later one of its name.
+// Member is a workload with its UID, which tells it from a later workload of the same name.
 type Member struct {
 	Workload
 	UID types.UID `json:"uid"`
 }
 
-// Survey finds the workloads and the claims, and refuses those that cannot be stopped safely. It changes nothing.
+// Survey finds the workloads and the PVCs, and refuses any that cannot be stopped safely. It changes nothing.
 func Survey(ctx context.Context, cluster *kube.Cluster, namespace string, workloads []Workload, claims []string) (Set, error) {
 	set := Set{Namespace: namespace, Claims: claims}
 	for _, workload := range workloads {
-		live, err := read(ctx, cluster, namespace, workload)
+		live, err := readStoppable(ctx, cluster, namespace, workload)
 		if err != nil {
-			return set, kube.Found(err, string(workload.Kind), namespace+"/"+workload.Name)
-		}
-		if err := live.stoppable(); err != nil {
 			return set, err
 		}
 		set.Members = append(set.Members, Member{Workload: workload, UID: live.meta.UID})
@@ -58,16 +56,16 @@ func Survey(ctx context.Context, cluster *kube.Cluster, namespace string, worklo
 func readClaim(ctx context.Context, cluster *kube.Cluster, namespace, name string) (*corev1.PersistentVolumeClaim, error) {
 	claim, err := cluster.CoreV1().PersistentVolumeClaims(namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
-		return nil, kube.Found(err, "claim", namespace+"/"+name)
+		return nil, kube.Found(err, "PVC", namespace+"/"+name)
 	}
 	if claim.DeletionTimestamp != nil {
-		return nil, api.Refused("claim %s/%s is being deleted", namespace, name)
+		return nil, api.Refused("PVC %s/%s is being deleted", namespace, name)
 	}
 	return claim, nil
 }
 
-// Locks are the names that the operation must own. A second operation on a stopped workload would take
-// zero for its size.
+// Locks returns the names that the operation must lock. The workloads are included because a second operation on a
+// stopped workload would record zero as the replica count to restore.
 func (s Set) Locks() (locks []string) {
 	for _, claim := range s.Claims {
 		locks = append(locks, kube.ClaimLock(s.Namespace, claim))
@@ -78,7 +76,7 @@ func (s Set) Locks() (locks []string) {
 	return locks
 }
 
-// Subject is the object for the operation's Events: the first workload, if there is one.
+// Subject returns the object that the operation's Events are about, which is the first workload if there is one.
 func (s Set) Subject() corev1.ObjectReference {
 	if len(s.Members) == 0 {
 		return corev1.ObjectReference{}
@@ -90,7 +88,7 @@ func (s Set) Subject() corev1.ObjectReference {
 	return corev1.ObjectReference{APIVersion: version, Kind: string(m.Kind), Namespace: s.Namespace, Name: m.Name, UID: m.UID}
 }
 
-// owner returns the workload that made the pod, if it is one of the set's.
+// owner returns the workload that created the pod, if that workload is in the set.
 func (s Set) owner(pod *corev1.Pod) (Member, bool) {
 	i := slices.IndexFunc(s.Members, func(m Member) bool { return m.made(pod) })
 	if i < 0 {
@@ -99,7 +97,7 @@ func (s Set) owner(pod *corev1.Pod) (Member, bool) {
 	return s.Members[i], true
 }
 
-// written returns a claim of the set that the pod mounts read-write, or "".
+// written returns one of the set's PVCs that the pod mounts read-write, or "" if it mounts none that way.
 func (s Set) written(pod *corev1.PodSpec) string {
 	for _, claim := range s.Claims {
 		if len(kube.WritingContainers(pod, claim)) > 0 {

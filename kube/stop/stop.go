@@ -16,19 +16,20 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// Stop is one operation's hold on a Set. Embedded in a target, it gives every method of
-// activities.Target but Executor, Input and Reopen, for which there is PutBack.
+// Stop stops and restores a Set for one operation. A target that embeds it gets every method of activities.Target
+// except Executor, Input and Reopen. Its Reopen should call PutBack.
 type Stop struct {
 	Cluster *kube.Cluster
 	Set     Set
 	Scope   kube.Scope
-	// Epoch fences Close and Certify, and RestoreEpoch fences PutBack.
+	// Epoch is the fencing number that Close and Certify write to objects, and RestoreEpoch is the higher one that
+	// PutBack writes. An object that carries a higher number is never changed, which makes a late attempt harmless.
 	Epoch, RestoreEpoch int64
-	// JobUID is the executor's Job, whose pods are not other writers.
+	// JobUID identifies the operation's own Job, whose pods are allowed to write.
 	JobUID string
 }
 
-// Storage identifies the claims and their volumes.
+// Storage identifies the PVCs and their volumes by UID.
 func (s Stop) Storage(ctx context.Context) (all []kube.Fact, err error) {
 	for _, name := range s.Set.Claims {
 		if slices.Contains(s.Set.Unbound, name) {
@@ -61,19 +62,16 @@ func (s Stop) States(ctx context.Context) ([]State, error) {
 	return states, nil
 }
 
-// member reads a workload that is to be stopped.
+// member reads one of the set's workloads, and refuses if it was replaced or can no longer be stopped safely.
 func (s Stop) member(ctx context.Context, m Member) (*live, error) {
-	l, err := read(ctx, s.Cluster, s.Set.Namespace, m.Workload)
-	if err != nil {
-		return nil, kube.Found(err, string(m.Kind), s.Set.Namespace+"/"+m.Name)
-	}
-	if l.meta.UID != m.UID {
+	l, err := readStoppable(ctx, s.Cluster, s.Set.Namespace, m.Workload)
+	if err == nil && l.meta.UID != m.UID {
 		return nil, api.Refused("%s in namespace %s was replaced during the operation", m.Workload, s.Set.Namespace)
 	}
-	return l, l.stoppable()
+	return l, err
 }
 
-// Admission returns the States as JSON, unless Check refuses.
+// Admission runs Check, and then returns the workloads' States as JSON, for PutBack to restore.
 func (s Stop) Admission(ctx context.Context) (json.RawMessage, error) {
 	if err := s.Check(ctx); err != nil {
 		return nil, err
@@ -85,7 +83,8 @@ func (s Stop) Admission(ctx context.Context) (json.RawMessage, error) {
 	return json.Marshal(states)
 }
 
-// Check refuses what is bound to fail, before anything is stopped for it. It changes nothing, and needs no epoch.
+// Check refuses an operation that is bound to fail, before any workload is stopped. It changes nothing, and needs no
+// epoch.
 func (s Stop) Check(ctx context.Context) error {
 	if err := s.checkFree(ctx); err != nil {
 		return err
@@ -99,7 +98,7 @@ func (s Stop) Check(ctx context.Context) error {
 		_, ours := s.Set.owner(pod)
 		endless := pod.Spec.RestartPolicy == corev1.RestartPolicyAlways && pod.DeletionTimestamp == nil && kube.Terminated(pod) == nil
 		if claim := s.Set.written(&pod.Spec); claim != "" && endless && !ours {
-			return api.Refused("pod %s/%s mounts claim %s read-write and belongs to none of the target's workloads; stop it, or add its workload to the target",
+			return api.Refused("pod %s/%s mounts PVC %s read-write and belongs to none of the target's workloads; stop it, or add its workload to the target",
 				pod.Namespace, pod.Name, claim)
 		}
 	}
@@ -110,21 +109,23 @@ func (s Stop) Check(ctx context.Context) error {
 		}
 		for _, cron := range crons {
 			if !slices.ContainsFunc(s.Set.Members, func(m Member) bool { return m.UID == cron.UID }) {
-				return api.Refused("CronJob %s/%s would mount claim %s read-write; suspend it, or add it to the target's workloads", cron.Namespace, cron.Name, claim)
+				return api.Refused("CronJob %s/%s would mount PVC %s read-write; suspend it, or add it to the target's workloads", cron.Namespace, cron.Name, claim)
 			}
 		}
 	}
 	return s.checkPolicy(ctx)
 }
 
-// Close holds the writers, makes the policy, and stops the workloads. Certify sees the rest through.
+// Close puts a finalizer on each pod that could write, creates the admission policy, and scales the workloads to zero.
+// Certify then waits for the pods to terminate.
 func (s Stop) Close(ctx context.Context) error {
 	if err := s.checkEpoch(ctx); err != nil {
 		return err
 	}
 	err := s.close(ctx)
-	// Nothing fences a creation. PutBack clears up after it has stamped the workloads, so if it has
-	// overtaken this attempt, one of the two sees what the other did.
+	// An epoch cannot prevent a creation, so a late attempt may have created objects after PutBack. PutBack cleans up
+	// after it has written its epoch to the workloads. Therefore either it finds these objects, or this check finds its
+	// epoch and removes them.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settle)
 	defer cancel()
 	if late := s.checkEpoch(ctx); api.CauseOf(late) == api.CauseRefused {
@@ -137,7 +138,7 @@ func (s Stop) close(ctx context.Context) error {
 	if err := s.createRecord(ctx); err != nil {
 		return refuseRejected(err)
 	}
-	// A pod can no longer be held once its deletion has begun.
+	// The finalizers are added before scaling down, because none can be added to a pod that is being deleted.
 	if err := retryConflicts(func() error { _, err := s.account(ctx); return err }); err != nil && !kube.IsWaiting(err) {
 		return refuseRejected(err)
 	}
@@ -164,7 +165,7 @@ func (s Stop) close(ctx context.Context) error {
 	return nil
 }
 
-// checkEpoch refuses if a later epoch has written any of the workloads.
+// checkEpoch refuses if any of the workloads carries a higher epoch than this operation's.
 func (s Stop) checkEpoch(ctx context.Context) error {
 	for _, m := range s.Set.Members {
 		l, err := read(ctx, s.Cluster, s.Set.Namespace, m.Workload)
@@ -178,7 +179,7 @@ func (s Stop) checkEpoch(ctx context.Context) error {
 	return nil
 }
 
-// Watches adds nothing to the namespace's pods: all else is looked at again every few seconds.
+// Watches returns nothing. The namespace's pods are always watched, and everything else is polled every few seconds.
 func (Stop) Watches() []kube.Watch { return nil }
 
 func (s Stop) pods(ctx context.Context) (*corev1.PodList, error) {
@@ -193,7 +194,8 @@ func retryConflicts(attempt func() error) error {
 	return retry.OnError(retry.DefaultRetry, apierrors.IsConflict, attempt)
 }
 
-// refuseRejected makes a refusal of what the API server will not do, since all before it is put back.
+// refuseRejected turns a permanent rejection by the API server into a refusal. A refusal promises that nothing changed,
+// which holds here because PutBack undoes the earlier steps.
 func refuseRejected(err error) error {
 	if kube.Rejected(err) {
 		return api.Refused("%v", err)

@@ -79,7 +79,7 @@ func TestJobTouchesWorkloadsOnlyOnceThePolicyHasSettled(t *testing.T) {
 	require.Equal(t, []bool{true, false}, inForce)
 }
 
-// overtaken runs something just before its first use of the admission API.
+// overtaken is a client that runs a function just before the admission policy API is first used, to simulate a race.
 type overtaken struct {
 	kubernetes.Interface
 	by func()
@@ -128,7 +128,7 @@ func TestJobRefusesBeforeStoppingAnything(t *testing.T) {
 			w.objection = forbidden("ValidatingAdmissionPolicy 'theirs' denied request")
 			return nil
 		},
-		"would delete its claims": func(ctx context.Context, w *world) error {
+		"would delete its PVCs": func(ctx context.Context, w *world) error {
 			_, err := w.client.AppsV1().StatefulSets("shop").Update(ctx, &appsv1.StatefulSet{ObjectMeta: named("db"), Spec: appsv1.StatefulSetSpec{
 				Replicas: new(int32(1)), VolumeClaimTemplates: []corev1.PersistentVolumeClaim{{ObjectMeta: named("data")}},
 				PersistentVolumeClaimRetentionPolicy: &appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{WhenScaled: "Delete"},

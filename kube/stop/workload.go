@@ -19,14 +19,14 @@ import (
 // Kind is a kind of workload.
 type Kind string
 
-// The kinds that can be stopped.
+// These are the kinds of workload that can be stopped.
 const (
 	Deployment  Kind = "Deployment"
 	StatefulSet Kind = "StatefulSet"
 	CronJob     Kind = "CronJob"
 )
 
-// Workload names something that makes pods.
+// Workload names a Deployment, StatefulSet or CronJob.
 type Workload struct {
 	Kind Kind   `json:"kind"`
 	Name string `json:"name"`
@@ -34,19 +34,19 @@ type Workload struct {
 
 func (w Workload) String() string { return string(w.Kind) + " " + w.Name }
 
-// Validate returns BadInput if w cannot name a workload.
+// Validate returns api.BadInput if the kind is not supported or the name is not valid.
 func (w Workload) Validate() error {
 	if w.Kind != Deployment && w.Kind != StatefulSet && w.Kind != CronJob {
-		return api.BadInput("kind must be Deployment, StatefulSet or CronJob, and is %q", w.Kind)
+		return api.BadInput("kind must be Deployment, StatefulSet or CronJob, not %q", w.Kind)
 	}
 	if len(validation.IsDNS1123Subdomain(w.Name)) > 0 {
-		return api.BadInput("%q is not the name of a %s", w.Name, w.Kind)
+		return api.BadInput("%q is not a valid name for a %s", w.Name, w.Kind)
 	}
 	return nil
 }
 
-// made reports whether the pod is this workload's. The policy can see only the pod, so both go by the
-// names that the controllers give: see madeInCEL.
+// made reports whether the pod belongs to this workload. It must agree with the admission policy, which can see only
+// the pod, so both rely on the names that Kubernetes' controllers give to a pod's owner.
 func (w Workload) made(pod *corev1.Pod) bool {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	switch {
@@ -60,7 +60,7 @@ func (w Workload) made(pod *corev1.Pod) bool {
 	return owner.Kind == "Job" && regexp.MustCompile(w.jobNames()).MatchString(owner.Name)
 }
 
-// madeInCEL is made for an owner reference o.
+// madeInCEL returns the test that made performs as a CEL expression, in which o is one of the pod's owner references.
 func (w Workload) madeInCEL() string {
 	switch w.Kind {
 	case Deployment:
@@ -73,22 +73,23 @@ func (w Workload) madeInCEL() string {
 	}
 }
 
-// jobNames matches a CronJob's Jobs, which are named after their minute since 1970.
+// jobNames returns a pattern for the names of a CronJob's Jobs, which end with their scheduled time in minutes since
+// 1970.
 func (w Workload) jobNames() string { return "^" + regexp.QuoteMeta(w.Name) + "-[0-9]{8}$" }
 
-// State is what stopping changes of a workload: Replicas, or for a CronJob, Suspended.
+// State is the part of a workload that stopping changes: Replicas, or Suspended for a CronJob.
 type State struct {
 	Workload
 	Replicas  int32 `json:"replicas"`
 	Suspended bool  `json:"suspended,omitempty"`
 }
 
-// live is a workload of any kind as it was just read.
+// live is a workload of any kind, as it was just read from the API server.
 type live struct {
 	State
 	meta metav1.ObjectMeta
 	pod  corev1.PodTemplateSpec
-	// ordered pods stop one by one, from the highest ordinal.
+	// ordered is set if the pods must stop one by one, starting with the highest ordinal.
 	ordered      bool
 	deletesClaim bool
 }
@@ -112,7 +113,8 @@ func read(ctx context.Context, cluster *kube.Cluster, namespace string, w Worklo
 		retention := s.Spec.PersistentVolumeClaimRetentionPolicy
 		for _, claim := range s.Spec.VolumeClaimTemplates {
 			l.deletesClaim = retention != nil && retention.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType
-			// The controller adds these volumes, and a probe is not valid without them.
+			// The StatefulSet controller adds these volumes to each pod. A test pod made from the template is invalid
+			// without them.
 			l.pod.Spec.Volumes = withVolume(l.pod.Spec.Volumes, corev1.Volume{Name: claim.Name})
 		}
 	case CronJob:
@@ -127,18 +129,21 @@ func read(ctx context.Context, cluster *kube.Cluster, namespace string, w Worklo
 	return l, nil
 }
 
-func (l *live) stoppable() error {
+// readStoppable reads a workload, and refuses one that is missing or that cannot be scaled to zero safely.
+func readStoppable(ctx context.Context, cluster *kube.Cluster, namespace string, w Workload) (*live, error) {
+	l, err := read(ctx, cluster, namespace, w)
 	switch {
+	case err != nil:
+		return nil, kube.Found(err, string(w.Kind), namespace+"/"+w.Name)
 	case l.meta.DeletionTimestamp != nil:
-		return api.Refused("%s in namespace %s is being deleted", l.Workload, l.meta.Namespace)
+		return nil, api.Refused("%s in namespace %s is being deleted", w, namespace)
 	case l.deletesClaim:
-		return api.Refused("scaling %s in namespace %s to zero would delete its claims; set its persistentVolumeClaimRetentionPolicy.whenScaled to Retain",
-			l.Workload, l.meta.Namespace)
+		return nil, api.Refused("scaling %s in namespace %s to zero would delete its PVCs; set its persistentVolumeClaimRetentionPolicy.whenScaled to Retain", w, namespace)
 	}
-	return nil
+	return l, nil
 }
 
-// write changes the workload if it is still as it was read, and no later epoch has written it.
+// write patches the workload, unless it has changed since it was read or carries a higher epoch (fencing number).
 func (l *live) write(ctx context.Context, cluster *kube.Cluster, epoch int64, to State) error {
 	var patch struct {
 		Metadata metav1.ObjectMeta `json:"metadata"`
@@ -174,7 +179,7 @@ func (l *live) write(ctx context.Context, cluster *kube.Cluster, epoch int64, to
 	return nil
 }
 
-// fenced is the metadata of a merge patch that stamps the epoch, and applies only to this version.
+// fenced returns the metadata for a merge patch that writes the epoch, and that applies only to this resourceVersion.
 func fenced(object metav1.ObjectMeta, epoch int64) (metav1.ObjectMeta, error) {
 	stamped := object.DeepCopy()
 	err := kube.Fence(stamped, epoch)

@@ -21,16 +21,17 @@ func (s Stop) finalizer() string { return FinalizerPrefix + s.Scope.Name() }
 
 func (s Stop) holds(pod *corev1.Pod) bool { return slices.Contains(pod.Finalizers, s.finalizer()) }
 
-// mustEnd reports whether the executor may not run beside this pod.
+// mustEnd reports whether the pod is a writer, which must terminate before the operation's Job may start.
 func (s Stop) mustEnd(pod *corev1.Pod) bool {
 	_, ours := s.Set.owner(pod)
 	return !kube.OwnedBy(pod, s.JobUID) && (ours || s.Set.written(&pod.Spec) != "")
 }
 
-// account records each writer and holds it, and lets go of those whose termination it has recorded.
-// It returns the others, as they were before it held them.
+// account records every writer, adds the finalizer to those that are running, and removes it from those whose
+// termination is recorded. It returns the running writers as they were before the finalizer was added.
 func (s Stop) account(ctx context.Context) (running []*corev1.Pod, err error) {
-	// The record is read second. If it is still open, no pod of the list is one that PutBack brought back.
+	// The record is read after the pods. If PutBack has not closed it yet, the list cannot contain a pod that PutBack
+	// brought back.
 	pods, err := s.pods(ctx)
 	if err != nil {
 		return nil, err
@@ -70,7 +71,7 @@ func (s Stop) account(ctx context.Context) (running []*corev1.Pod, err error) {
 	return running, s.release(ctx, ended...)
 }
 
-// note brings a writer up to date. One that had ended before it was first seen needs no entry.
+// note updates a writer's entry. A pod that had already terminated when it was first seen needs no entry.
 func (r *record) note(pod *corev1.Pod, over, held bool, version string) {
 	w, known := r.Writers[pod.UID]
 	if !known && over {
@@ -98,7 +99,7 @@ func (s Stop) hold(ctx context.Context, pod *corev1.Pod) error {
 	}
 	_, err = s.Cluster.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	if kube.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("holding pod %s/%s: %w", pod.Namespace, pod.Name, err)
+		return fmt.Errorf("adding a finalizer to pod %s/%s: %w", pod.Namespace, pod.Name, err)
 	}
 	return nil
 }
@@ -112,8 +113,9 @@ func (s Stop) release(ctx context.Context, pods ...*corev1.Pod) error {
 	return nil
 }
 
-// terminated adds one case to kube.Terminated: a pod that was deleted before any container had started,
-// whose statuses stay "waiting" for ever. The control plane fails only the pods of a node that is lost.
+// terminated extends kube.Terminated to a pod that was deleted before any container started, whose container statuses
+// stay "waiting" for ever. Its phase Failed counts as proof only if its node is reporting, because the control plane
+// also fails the pods of a lost node.
 func (s Stop) terminated(ctx context.Context, pod *corev1.Pod) (bool, error) {
 	if proved := kube.Terminated(pod) != nil; proved || !abandoned(pod) {
 		return proved, nil
@@ -132,7 +134,8 @@ func abandoned(pod *corev1.Pod) bool {
 	return pod.DeletionTimestamp != nil && status.Phase == corev1.PodFailed && noSandbox && !runs
 }
 
-// accountForGone looks up the end of each writer that went unheld, and refuses if it proves nothing.
+// accountForGone handles the writers that disappeared before the finalizer could keep them. It looks up the last state
+// of each, and refuses the operation unless that state proves that the pod terminated.
 func (s Stop) accountForGone(ctx context.Context, r *record, present []corev1.Pod) error {
 	for uid, w := range r.Writers {
 		if w.Terminated || kube.ByUID(present, string(uid)) != nil {
@@ -146,7 +149,7 @@ func (s Stop) accountForGone(ctx context.Context, r *record, present []corev1.Po
 			return err
 		}
 		if !w.Terminated {
-			return api.Refused("pod %s/%s vanished with no report that it terminated, so it may still write; make sure that it has stopped on node %q, and run again",
+			return api.Refused("pod %s/%s vanished with no report that it terminated, so it may still write; make sure that it has stopped on node %q, and then run the command again",
 				s.Set.Namespace, w.Name, w.Node)
 		}
 		r.Writers[uid] = w

@@ -13,7 +13,7 @@ import (
 	"github.com/drydock-ops/drydock/internal/member"
 )
 
-// agentConfig is an agent's view. Every agent answers it, even one that knows no leader.
+// agentConfig is an agent's answer to /_api/agency/config. An agent answers even if it knows no leader.
 type agentConfig struct {
 	LeaderID      string
 	CommitIndex   int64
@@ -26,7 +26,8 @@ type agentConfig struct {
 
 func (a agentConfig) committed() int64 { return cmp.Or(a.CommitIndex, a.LastCommitted) }
 
-// agent finds an agent: in its pod if that is one of the target's, or else where the cluster says.
+// agent returns an agent's address: that of its pod if the pod belongs to the target, and otherwise the endpoint that
+// the cluster lists for it.
 func (c *cluster) agent(id string) (endpoint, error) {
 	if pod := c.podOf(id); pod != nil {
 		return endpoint{pod.Address, c.TLSFor(*pod)}, nil
@@ -34,7 +35,7 @@ func (c *cluster) agent(id string) (endpoint, error) {
 	u, err := url.Parse(c.servers[id].Endpoint)
 	switch {
 	case err != nil:
-		return endpoint{}, fmt.Errorf("the endpoint of agent %s: %w", id, err)
+		return endpoint{}, fmt.Errorf("parsing the endpoint of agent %s: %w", id, err)
 	case c.TLS == nil && u.Scheme != "ssl":
 		return endpoint{address: u.Host}, nil
 	}
@@ -58,20 +59,20 @@ func (c *cluster) config(ctx context.Context, id string) (config agentConfig, er
 		err = c.send(ctx, at, "/_api/agency/config", nil, &config)
 	}
 	if err == nil && config.Configuration.ID != id {
-		err = fmt.Errorf("agent %s answers in place of %s", config.Configuration.ID, id)
+		err = fmt.Errorf("agent %s answered at the address of agent %s", config.Configuration.ID, id)
 	}
 	return config, err
 }
 
-// quorum fills in how the other agents would do without this one.
+// quorum counts the other agents that are healthy, and sets an obstacle unless a majority has this agent's whole log.
 func (c *cluster) quorum(ctx context.Context, s *member.Standing) error {
-	// It is asked first, so that an agent that keeps up is at least as far by the time that it is asked.
+	// This agent is asked first, so that a peer that keeps up has committed at least as much by the time it is asked.
 	own, err := c.config(ctx, s.ID)
 	if err != nil {
 		return err
 	}
 	others := slices.DeleteFunc(slices.Sorted(maps.Keys(own.Configuration.Pool)), func(id string) bool { return id == s.ID })
-	// The pool is fixed, and keeps the seat of an agent that is gone.
+	// The Agency has a fixed size, so an agent that is gone still counts toward the size of the quorum.
 	s.Others, s.Seats = len(others), len(others)+1
 	behind := 0
 	for _, other := range member.Answers(ctx, others, c.config) {
@@ -84,12 +85,12 @@ func (c *cluster) quorum(ctx context.Context, s *member.Standing) error {
 		}
 	}
 	if s.Healthy-behind <= s.Seats/2 {
-		s.Obstacle = "the agents that have all of its log are not a majority"
+		s.Obstacle = "the other agents that have all of its log are not a majority of the Agency"
 	}
 	return nil
 }
 
-// openJobs returns the clean-outs of a server that have not ended. Only the Agency lists them.
+// openJobs returns the IDs of a server's unfinished clean-out jobs. It asks the agents, because only they list jobs.
 func (c *cluster) openJobs(ctx context.Context, id string) (ids []string, err error) {
 	type jobs map[string]struct{ Type, Server string }
 	err = errors.New("the cluster lists no agents")
@@ -102,12 +103,12 @@ func (c *cluster) openJobs(ctx context.Context, id string) (ids []string, err er
 			err = c.send(ctx, at, "/_api/agency/read", [][]string{{"/arango/Target/ToDo", "/arango/Target/Pending"}}, &answer)
 		}
 		if err == nil && len(answer) != 1 {
-			err = fmt.Errorf("agent %s gave %d answers to one question", agent, len(answer))
+			err = fmt.Errorf("agent %s returned %d results for one read", agent, len(answer))
 		}
 		if err != nil {
 			continue
 		}
-		// The one that runs comes before any duplicate that waits behind it.
+		// The running (Pending) job comes first, before any duplicate that is queued (ToDo) behind it.
 		for _, open := range []jobs{answer[0].Arango.Target.Pending, answer[0].Arango.Target.ToDo} {
 			for _, job := range slices.Sorted(maps.Keys(open)) {
 				if on := open[job].Server; open[job].Type == "cleanOutServer" && (on == id || on == c.servers[id].ShortName) {
@@ -117,5 +118,5 @@ func (c *cluster) openJobs(ctx context.Context, id string) (ids []string, err er
 		}
 		return ids, nil
 	}
-	return nil, fmt.Errorf("no leader of the Agency answers: %w", err)
+	return nil, fmt.Errorf("no agent answered as the leader of ArangoDB's Agency: %w", err)
 }

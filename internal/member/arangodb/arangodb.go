@@ -40,10 +40,11 @@ func (b backend) Inspect(ctx context.Context) (s member.Standing, err error) {
 	return s, err
 }
 
-// capacity fills in whether the other DB-Servers can take this one's shards.
+// capacity counts this DB-Server's shards, the servers that they need, and the servers that could receive them.
 func (c *cluster) capacity(ctx context.Context, s *member.Standing) error {
 	own := c.servers[s.ID]
-	if s.Failed = own.Status == "FAILED"; s.Failed {
+	s.Failed = own.Status == "FAILED"
+	if s.Failed {
 		return nil
 	}
 	cleaned, err := c.cleaned(ctx)
@@ -54,7 +55,8 @@ func (c *cluster) capacity(ctx context.Context, s *member.Standing) error {
 	if err != nil {
 		return err
 	}
-	if s.Holds = c.held(all, s.ID); slices.Contains(cleaned, s.ID) {
+	s.Holds = c.held(all, s.ID)
+	if slices.Contains(cleaned, s.ID) {
 		return nil
 	}
 	for _, id := range c.withRole(roleDBServer) {
@@ -63,7 +65,8 @@ func (c *cluster) capacity(ctx context.Context, s *member.Standing) error {
 		}
 	}
 	s.Needed = c.needed(ctx, all, s.Available)
-	if s.Obstacle, err = c.frozen(ctx); s.Obstacle == "" && own.Status != statusGood {
+	s.Obstacle, err = c.frozen(ctx)
+	if s.Obstacle == "" && own.Status != statusGood {
 		s.Obstacle = "its status is " + own.Status + ", and a clean-out starts only on a server that is GOOD"
 	}
 	return err
@@ -74,7 +77,8 @@ func (b backend) Start(ctx context.Context, who member.Identity) (string, error)
 	if err != nil || c.servers[who.ID].Role != roleDBServer {
 		return "", err
 	}
-	// Each request makes another job, and the answer to an earlier one may have been lost.
+	// Each cleanOutServer request creates another job, so look for one first: an earlier request's answer may have been
+	// lost.
 	open, err := c.openJobs(ctx, who.ID)
 	if err != nil {
 		return "", err
@@ -100,7 +104,8 @@ func (b backend) Check(ctx context.Context, who member.Identity, move string) (m
 		return member.Progress{}, err
 	}
 	if who.Role == api.MemberVoting {
-		// An agent can neither resign nor be removed. It may go while the others do not need it.
+		// An agent can neither resign nor be removed, so it counts as empty whenever the others have a quorum without
+		// it.
 		s := member.Standing{Identity: who}
 		err := c.quorum(ctx, &s)
 		return member.Progress{Empty: err == nil && s.Obstacle == "", Moving: true, Waiting: s.Obstacle}, err
@@ -119,7 +124,7 @@ func (b backend) Stop(ctx context.Context, who member.Identity) error {
 	if err != nil {
 		return err
 	}
-	// A duplicate would start as soon as the first was canceled, so all of them go.
+	// Every open job is canceled, because a queued duplicate would start as soon as the first one ended.
 	open, err := c.openJobs(ctx, who.ID)
 	if err != nil || len(open) == 0 {
 		return err
@@ -147,8 +152,8 @@ func (b backend) Forget(ctx context.Context, who member.Identity) error {
 	case !listed:
 		return nil
 	case !s.CanBeDeleted:
-		// Asked too early, the Coordinator says nothing for a minute.
-		return fmt.Errorf("server %s is %s, and cannot be removed yet", who.ID, s.Status)
+		// If removeServer is called too early, the Coordinator blocks for a minute.
+		return fmt.Errorf("ArangoDB server %s has the status %s, and cannot be removed yet", who.ID, s.Status)
 	}
 	if err := c.admin(ctx, "removeServer", who.ID, nil); status(err) != http.StatusNotFound {
 		return err

@@ -12,7 +12,7 @@ import (
 	at "github.com/drydock-ops/drydock/internal/member/arangodb/arangotest"
 )
 
-// subject is DB-Server 0 of a cluster.
+// subject is the member under test: DB-Server 0 of a simulated cluster.
 type subject struct {
 	*at.Cluster
 	member.Backend
@@ -43,7 +43,7 @@ func (s *subject) begin() string {
 	return move
 }
 
-// after lets the supervision take some steps, and then checks.
+// after advances the cluster's supervision by some steps, and then returns the move's progress.
 func (s *subject) after(steps int, move string) member.Progress {
 	for range steps {
 		s.With((*at.State).Supervise)
@@ -59,7 +59,7 @@ func TestMemberArangoFinishedIsNotYetEmpty(t *testing.T) {
 		all := []string{at.DBServer(1), at.DBServer(0), at.DBServer(2)}
 		state.Shards = append(state.Shards, &at.Shard{Database: "shop #1", Collection: "rates", Name: "s99", Plan: all, Current: all, Satellite: true})
 	})
-	require.Equal(t, member.Verdict{Action: api.MemberMove, Reason: "its claim is being deleted, and it holds 5 shards"}, s.verdict())
+	require.Equal(t, member.Verdict{Action: api.MemberMove, Reason: "its PVC is being deleted, and it holds 5 shards"}, s.verdict())
 	require.Equal(t, member.Progress{Left: 5}, s.after(0, ""))
 	move := s.begin()
 	require.Equal(t, member.Progress{Left: 5, Moving: true}, s.after(1, move))
@@ -119,7 +119,7 @@ func TestMemberArangoAnUnreadableDatabaseProvesNothing(t *testing.T) {
 	other := who
 	other.Cluster = "cluster-2"
 	_, err = s.Check(t.Context(), other, "")
-	require.ErrorContains(t, err, "not of cluster-2")
+	require.ErrorContains(t, err, "the member belongs to cluster-2")
 }
 
 func TestMemberArangoVerdicts(t *testing.T) {

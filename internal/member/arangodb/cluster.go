@@ -13,7 +13,7 @@ import (
 	"github.com/drydock-ops/drydock/internal/member"
 )
 
-// labelMember is where kube-arangodb keeps a pod's server ID.
+// labelMember is the pod label in which the kube-arangodb operator stores the server's ID.
 const labelMember = "deployment.arangodb.com/member"
 
 const (
@@ -27,7 +27,7 @@ type server struct {
 	CanBeDeleted                      bool
 }
 
-// cluster is a Coordinator that answers, and what it says of the servers.
+// cluster is a Coordinator that answered, together with the servers that it listed.
 type cluster struct {
 	backend
 	coordinator endpoint
@@ -35,9 +35,9 @@ type cluster struct {
 	servers     map[string]server
 }
 
-// connect finds a Coordinator of the cluster with this ID, or of any if the ID is "".
+// connect finds a Coordinator of the cluster with this ID. If the ID is "", any cluster will do.
 func (b backend) connect(ctx context.Context, id string) (*cluster, error) {
-	err := errors.New("no Coordinator is running")
+	err := errors.New("no running pod matches the target's coordinators selector")
 	for _, s := range b.Coordinators {
 		var health struct {
 			ClusterID string
@@ -49,7 +49,7 @@ func (b backend) connect(ctx context.Context, id string) (*cluster, error) {
 		case len(health.Health) == 0:
 			err = fmt.Errorf("the Coordinator in pod %s lists no servers", s.Pod)
 		case id != "" && health.ClusterID != id:
-			err = fmt.Errorf("the Coordinator in pod %s is of cluster %s, and not of %s", s.Pod, health.ClusterID, id)
+			err = fmt.Errorf("the Coordinator in pod %s belongs to cluster %s, but the member belongs to %s", s.Pod, health.ClusterID, id)
 		default:
 			return &cluster{backend: b, coordinator: coordinator, id: health.ClusterID, servers: health.Health}, nil
 		}
@@ -70,11 +70,11 @@ func (c *cluster) identify(pod member.Server) (string, error) {
 		}
 	}
 	if len(found) > 1 {
-		// A replacement has the address of the server before it, until that is removed.
+		// A replacement pod has the same endpoint as the server it replaced, which stays listed until it is removed.
 		found = slices.DeleteFunc(found, func(id string) bool { return c.servers[id].Status != statusGood })
 	}
 	if len(found) != 1 {
-		return "", api.Refused("%d servers of the cluster match pod %s, by the label %s or by their endpoint", len(found), pod.Pod, labelMember)
+		return "", api.Refused("%d servers of the cluster match pod %s by endpoint or by label, and exactly one must; set the pod's label %s to its server's ID", len(found), pod.Pod, labelMember)
 	}
 	return found[0], nil
 }
@@ -101,7 +101,8 @@ func (c *cluster) cleaned(ctx context.Context) ([]string, error) {
 	return numbers.CleanedServers, err
 }
 
-// frozen says so if the supervision advances no job. The mode is somebody's decision, and is left alone.
+// frozen returns an explanation if the cluster is in maintenance mode, in which no job advances. Drydock never switches
+// that mode off, because somebody chose it.
 func (c *cluster) frozen(ctx context.Context) (string, error) {
 	var mode struct{ Result string }
 	if err := c.admin(ctx, "maintenance", nil, &mode); err != nil || mode.Result != "Maintenance" {

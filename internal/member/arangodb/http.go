@@ -19,7 +19,7 @@ import (
 
 const maxAnswerBytes = 64 << 20
 
-// statusError is an answer other than success.
+// statusError is an HTTP response with a status of 300 or above.
 type statusError struct {
 	code    int
 	message string
@@ -34,7 +34,7 @@ func status(err error) int {
 	return 0
 }
 
-// token is a superuser's, which is the only way into the agents.
+// token returns a superuser JWT, which is the only credential that agents accept.
 func (b backend) token() string {
 	encode := base64.RawURLEncoding.EncodeToString
 	claims := fmt.Sprintf(`{"iss":"arangodb","server_id":"drydock","exp":%d}`, time.Now().Add(15*time.Minute).Unix())
@@ -50,7 +50,8 @@ type endpoint struct {
 	tls     *tls.Config
 }
 
-// send makes one request: a POST of the body if there is one. It decodes the answer unless that is nil.
+// send makes one request, which is a POST if there is a body and otherwise a GET. It decodes the response into answer,
+// unless answer is nil.
 func (b backend) send(ctx context.Context, to endpoint, path string, body, answer any) error {
 	ctx, cancel := context.WithTimeout(ctx, member.Patience)
 	defer cancel()
@@ -74,7 +75,8 @@ func (b backend) send(ctx context.Context, to endpoint, path string, body, answe
 	}
 	client := http.Client{
 		Transport: &http.Transport{TLSClientConfig: to.tls, DisableKeepAlives: true},
-		// A follower redirects to the leader, and would then pass for it.
+		// A follower agent redirects to the leader. Following that would make the leader's answer look like the
+		// follower's.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	response, err := client.Do(request)
@@ -85,7 +87,7 @@ func (b backend) send(ctx context.Context, to endpoint, path string, body, answe
 	decoder := json.NewDecoder(io.LimitReader(response.Body, maxAnswerBytes))
 	if response.StatusCode >= http.StatusMultipleChoices {
 		var failure struct{ ErrorMessage string }
-		_ = decoder.Decode(&failure) // the status is enough
+		_ = decoder.Decode(&failure) // Without a readable message, the error still has the status.
 		err = &statusError{code: response.StatusCode, message: failure.ErrorMessage}
 	} else if answer != nil {
 		err = decoder.Decode(answer)

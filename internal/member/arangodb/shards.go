@@ -13,13 +13,13 @@ type copies struct {
 	Followers []string
 }
 
-// collection is where a collection's shards should be, and where they are reported to be.
+// collection says where a collection's shards should be (Plan) and where they are reported to be (Current).
 type collection struct {
 	database, name string
 	Plan, Current  map[string]copies
 }
 
-// placement reads every database. Any part that is missing is an error, because it could hide a shard.
+// placement reads the shard distribution of every database. A missing part is an error, because it could hide a shard.
 func (c *cluster) placement(ctx context.Context) (all []collection, err error) {
 	var databases struct{ Result []string }
 	if err := c.send(ctx, c.coordinator, "/_api/database", nil, &databases); err != nil {
@@ -61,8 +61,9 @@ func (c *cluster) held(all []collection, id string) (count int64) {
 	return count
 }
 
-// needed returns the highest replication factor, as far as it exceeds what is available. The supervision
-// would accept such a job and then fail it without naming the cause.
+// needed returns the highest replication factor of any collection. A satellite collection that exceeds the available
+// servers is ignored, since it shrinks with the cluster. With too few servers, ArangoDB would accept a clean-out and
+// then fail it without naming the cause.
 func (c *cluster) needed(ctx context.Context, all []collection, available int) int {
 	needed := 1
 	for _, one := range all {
@@ -77,7 +78,7 @@ func (c *cluster) needed(ctx context.Context, all []collection, available int) i
 	return needed
 }
 
-// satellite reports whether a collection is on every server however many there are.
+// satellite reports whether a collection is replicated to every server, however many there are.
 func (c *cluster) satellite(ctx context.Context, one collection) bool {
 	var properties struct{ ReplicationFactor any }
 	path := "/_db/" + url.PathEscape(one.database) + "/_api/collection/" + url.PathEscape(one.name) + "/properties"

@@ -42,7 +42,7 @@ func (b backend) Inspect(ctx context.Context) (member.Standing, error) {
 			}
 		}
 	}
-	// A removed member gives up its seat.
+	// Removing a member shrinks an etcd cluster, so the quorum is counted among the others.
 	s.Seats = s.Others
 	return s, nil
 }
@@ -58,34 +58,30 @@ func (b backend) Start(ctx context.Context, who member.Identity) (string, error)
 		return "", nil
 	}
 	if heir.leader == id {
-		// Removing the leader would stall every write for an election.
+		// Removing the leader would stall every write until an election ended, so leadership is transferred first.
 		if err := b.call(ctx, b.Self, func(ctx context.Context, c *clientv3.Client) error {
 			_, err := c.MoveLeader(ctx, heir.id)
 			return err
 		}); err != nil {
-			return "", fmt.Errorf("handing leadership to %s: %w", heir.server.Pod, err)
+			return "", fmt.Errorf("transferring etcd's leadership to pod %s: %w", heir.server.Pod, err)
 		}
 	}
-	return "", b.remove(ctx, heir.server, id)
-}
-
-func (b backend) remove(ctx context.Context, through member.Server, id uint64) error {
-	err := b.call(ctx, through, func(ctx context.Context, c *clientv3.Client) error {
+	err := b.call(ctx, heir.server, func(ctx context.Context, c *clientv3.Client) error {
 		_, err := c.MemberRemove(ctx, id)
 		return err
 	})
 	switch {
 	case errors.Is(err, rpctypes.ErrMemberNotFound):
-		return nil
+		return "", nil
 	case errors.Is(err, rpctypes.ErrUnhealthy):
-		return fmt.Errorf("etcd removes no member until the others have been connected for a while: %w", err)
+		return "", fmt.Errorf("etcd will not remove a member until the others have been connected for a while: %w", err)
 	}
-	return err
+	return "", err
 }
 
-var errNoPeer = errors.New("no other member of the cluster is healthy")
+var errNoPeer = errors.New("no other member of the etcd cluster is healthy")
 
-// Check asks only the others: a removed member ends its own process.
+// Check asks only the other members, because a member exits as soon as it is removed.
 func (b backend) Check(ctx context.Context, who member.Identity, _ string) (member.Progress, error) {
 	healthy := b.healthy(ctx, who)
 	if len(healthy) == 0 {
@@ -95,12 +91,12 @@ func (b backend) Check(ctx context.Context, who member.Identity, _ string) (memb
 	return member.Progress{Empty: !listed}, nil
 }
 
-// Stop has nothing to do, because a removal is one write.
+// Stop has nothing to cancel, because a removal is a single write.
 func (backend) Stop(context.Context, member.Identity) error { return nil }
 
 func (backend) Forget(context.Context, member.Identity) error { return nil }
 
-// healthy returns the other voters of the member's cluster that are part of its quorum.
+// healthy returns the views of the other voting members that are in the same cluster and can reach a quorum.
 func (b backend) healthy(ctx context.Context, who member.Identity) []view {
 	views := member.Answers(ctx, b.Peers, func(ctx context.Context, s member.Server) (view, error) { return b.look(ctx, s, true) })
 	return slices.DeleteFunc(views, func(v view) bool { return v.cluster != who.Cluster || hex(v.id) == who.ID })

@@ -1,6 +1,7 @@
 package etcd
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -32,11 +33,13 @@ func (v view) find(id string) (uint64, bool) {
 
 func hex(id uint64) string { return strconv.FormatUint(id, 16) }
 
-// look reads a server's view. A current view is given only by a voter that is in touch with a quorum.
+// look reads a server's view of the cluster. If current is set, it succeeds only on a voting member that can reach a
+// quorum, so the view is up to date.
 func (b backend) look(ctx context.Context, s member.Server, current bool) (v view, err error) {
 	err = b.call(ctx, s, func(ctx context.Context, c *clientv3.Client) error {
 		if current {
-			// Before 3.5 the list is read locally, and only a linearizable read brings it up to date.
+			// Before etcd 3.5 the member list is read from local state, which only a linearizable read brings up to
+			// date.
 			if _, err := c.Get(ctx, "health", clientv3.WithCountOnly()); err != nil {
 				return err
 			}
@@ -55,25 +58,23 @@ func (b backend) look(ctx context.Context, s member.Server, current bool) (v vie
 	return v, err
 }
 
-// call talks to one server and no other.
+// call connects to exactly one server, so that no other can answer in its place.
 func (b backend) call(ctx context.Context, s member.Server, do func(context.Context, *clientv3.Client) error) error {
 	ctx, cancel := context.WithTimeout(ctx, member.Patience)
 	defer cancel()
-	// The client would wait out its patience on a closed port, and not say why.
+	// On a closed port etcd's client would wait for the whole time-out and not say why. A plain dial fails at once.
 	probe, err := new(net.Dialer).DialContext(ctx, "tcp", s.Address)
 	if err != nil {
 		return fmt.Errorf("reaching etcd in pod %s: %w", s.Pod, err)
 	}
-	_ = probe.Close() // nothing was sent
+	_ = probe.Close() // Nothing was sent, so closing cannot lose anything.
 	scheme := "http://"
 	if b.TLS != nil {
 		scheme = "https://"
 	}
 	config := clientv3.Config{Context: ctx, Endpoints: []string{scheme + s.Address}, TLS: b.TLSFor(s), Logger: zap.NewNop(), MaxUnaryRetries: 2}
 	if b.Password != "" {
-		if config.Username, config.Password = b.Username, b.Password; config.Username == "" {
-			config.Username = "root"
-		}
+		config.Username, config.Password = cmp.Or(b.Username, "root"), b.Password
 	}
 	client, err := clientv3.New(config)
 	if err == nil {

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// cluster is the member's view, and those of the others that it knows and that answer.
+// cluster holds the member's own view, and the views of the peers that it knows and that answered.
 type cluster struct {
 	self  view
 	peers []view
@@ -15,7 +15,7 @@ func (c cluster) usable(v view) bool {
 	return !v.server.Leaving && !c.self.nodes[v.id].failed && v.info["loading"] != "1"
 }
 
-// heir is a replica that can take the member's slots over without moving a key.
+// heir returns a replica that can take over the member's slots by a failover, or nil if there is none.
 func (c cluster) heir() *view {
 	for _, v := range c.peers {
 		if c.usable(v) && v.primary == c.self.id && v.info["master_link_status"] == "up" {
@@ -25,12 +25,12 @@ func (c cluster) heir() *view {
 	return nil
 }
 
-// recipients are the primaries that slots can move to.
+// recipients returns the primaries that slots can be migrated to.
 func (c cluster) recipients() []view {
 	return slices.DeleteFunc(slices.Clone(c.peers), func(v view) bool { return !c.usable(v) || v.primary != "" })
 }
 
-// obstacle says why the member's data may be needed even once it owns no slots.
+// obstacle says why the member's data may still be needed even if it owns no slots.
 func (c cluster) obstacle() string {
 	switch {
 	case c.self.open:
@@ -59,7 +59,7 @@ func (c cluster) unmovable() string {
 	return ""
 }
 
-// doubt says why a member that owns no slots is not yet proved empty.
+// doubt says why a member that owns no slots is not yet proved empty, or returns "" if it is.
 func (c cluster) doubt() string {
 	for _, v := range c.peers {
 		if len(v.nodes[c.self.id].slots) > 0 {

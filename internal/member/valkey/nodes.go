@@ -16,11 +16,11 @@ type node struct {
 	primary        string
 	myself, failed bool
 	slots          []int
-	// open is set while a slot is being moved key by key, to or from it.
+	// open is set while a slot is being migrated key by key, to or from this node.
 	open bool
 }
 
-// table is all the lines, by ID.
+// table is the whole output of CLUSTER NODES, keyed by node ID.
 type table map[string]node
 
 func parseNodes(text string) (all table, myself node, err error) {
@@ -30,7 +30,8 @@ func parseNodes(text string) (all table, myself node, err error) {
 		if err != nil {
 			return nil, myself, fmt.Errorf("reading CLUSTER NODES at %.200q: %w", line, err)
 		}
-		if all[n.id] = n; n.myself {
+		all[n.id] = n
+		if n.myself {
 			myself = n
 		}
 	}
@@ -43,7 +44,7 @@ func parseNodes(text string) (all table, myself node, err error) {
 func parseNode(fields []string) (node, error) {
 	const flagsAt, primaryAt, slotsAt = 2, 3, 8
 	if len(fields) < slotsAt {
-		return node{}, fmt.Errorf("it has %d fields", len(fields))
+		return node{}, fmt.Errorf("the line has only %d fields", len(fields))
 	}
 	flags := strings.Split(fields[flagsAt], ",")
 	n := node{

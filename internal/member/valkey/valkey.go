@@ -1,5 +1,5 @@
-// Package valkey retires a member of a Valkey Cluster. A member is empty when it owns no slots. Its keys
-// say nothing: a primary that loses its last slot becomes a replica, and fills again.
+// Package valkey retires a member of a Valkey Cluster. A member is empty when it owns no slots. Its number of keys
+// proves nothing, because a primary that loses its last slot becomes a replica and fills up again.
 package valkey
 
 import (
@@ -17,7 +17,8 @@ import (
 // Port is where Valkey serves clients unless it is told otherwise.
 const Port = 6379
 
-// The moves. A failover leaves no record in the server, so its name has the time by which it must be over.
+// These are the names that Start gives to moves. The server keeps no record of a failover, so that name ends with the
+// time by which the failover must be over.
 const (
 	moveSlots        = "migration"
 	moveFailover     = "failover until "
@@ -36,7 +37,7 @@ func (b backend) survey(ctx context.Context, id string) (c cluster, err error) {
 	if id != "" && c.self.id != id {
 		return c, api.Failed("pod %s was node %s of the cluster, and is now node %s", b.Self.Pod, id, c.self.id)
 	}
-	// A replacement pod that has not joined is a cluster of its own.
+	// A replacement pod that has not joined yet forms a cluster of its own, so it does not count as a peer.
 	c.peers = slices.DeleteFunc(member.Answers(ctx, b.Peers, b.look), func(v view) bool {
 		_, known := c.self.nodes[v.id]
 		return !known
@@ -74,7 +75,7 @@ func (b backend) Start(ctx context.Context, who member.Identity) (string, error)
 		return moveSlots, nil
 	}
 	if heir := c.heir(); heir != nil {
-		// With no option, the primary pauses its writes until the replica has them all.
+		// In a failover without FORCE or TAKEOVER, the primary pauses writes until the replica has received them all.
 		return moveFailover + time.Now().Add(failoverPatience).UTC().Format(time.RFC3339), b.send(ctx, heir.server, "CLUSTER", "FAILOVER")
 	}
 	var recipients []string
@@ -82,14 +83,15 @@ func (b backend) Start(ctx context.Context, who member.Identity) (string, error)
 		recipients = append(recipients, v.id)
 	}
 	if recipients == nil {
-		return "", errors.New("no other primary can take its slots")
+		return "", errors.New("no other primary can take the member's slots")
 	}
 	return moveSlots, b.send(ctx, b.Self, append([]string{"CLUSTER", "MIGRATESLOTS"}, migration(c.self.slots, recipients)...)...)
 }
 
 func (b backend) Check(ctx context.Context, who member.Identity, move string) (member.Progress, error) {
 	if b.Self.Address == "" {
-		// That the others have failed over from a dead member does not prove that they have all its writes.
+		// The member is not running. Even if a replica has taken over, that does not prove that it received every
+		// write.
 		return member.Progress{}, nil
 	}
 	c, err := b.survey(ctx, who.ID)
@@ -108,7 +110,7 @@ func (b backend) Check(ctx context.Context, who member.Identity, move string) (m
 		if deadline, err := time.Parse(time.RFC3339, until); err == nil && time.Now().Before(deadline) {
 			p.Moving = true
 		} else {
-			p.Failure = "its replica did not take over"
+			p.Failure = "its replica did not take over within " + failoverPatience.String()
 		}
 	case move != "":
 		p.Failure = fmt.Sprintf("the migration ended with %d slots left", p.Left)
@@ -121,7 +123,7 @@ func (b backend) Check(ctx context.Context, who member.Identity, move string) (m
 
 func (b backend) Stop(ctx context.Context, _ member.Identity) error {
 	if b.Self.Address == "" {
-		// Migrations end with the process.
+		// The member is not running, and its migrations ended with its process.
 		return nil
 	}
 	self, err := b.look(ctx, b.Self)
@@ -132,19 +134,20 @@ func (b backend) Stop(ctx context.Context, _ member.Identity) error {
 		return err
 	}
 	if self, err = b.look(ctx, b.Self); err == nil && self.migrating("EXPORT") {
-		return errors.New("the migration has not stopped yet")
+		return errors.New("the slot migration has not stopped yet")
 	}
 	return err
 }
 
-// Forget is housekeeping and guards nothing: a node that still ran would be back within a minute.
+// Forget only tidies the peers' lists, and no safety depends on it. A node that was still running would rejoin within a
+// minute.
 func (b backend) Forget(ctx context.Context, who member.Identity) error {
 	var failures []error
 	for _, peer := range b.Peers {
 		v, err := b.look(ctx, peer)
 		if n, known := v.nodes[who.ID]; err == nil && known {
 			if len(n.slots) > 0 {
-				return api.Failed("pod %s says that node %s owns slots", peer.Pod, who.ID)
+				return api.Failed("pod %s says that the retired node %s still owns slots, so it was not told to forget that node", peer.Pod, who.ID)
 			}
 			err = b.send(ctx, peer, "CLUSTER", "FORGET", who.ID)
 		}

@@ -19,7 +19,8 @@ type view struct {
 	server member.Server
 	nodes  table
 	info   map[string]string
-	// jobs are its atomic slot migrations, newest first. A server that is too old to have any is legacy.
+	// jobs are the server's atomic slot migrations, newest first. legacy is set if the server is too old to support
+	// them.
 	jobs   []job
 	legacy bool
 }
@@ -35,14 +36,15 @@ func (v view) migrating(operation string) bool {
 }
 
 func (v view) number(name string) int64 {
-	n, _ := strconv.ParseInt(v.info[name], 10, 64) // a missing limit is no limit
+	n, _ := strconv.ParseInt(v.info[name], 10, 64) // A missing field reads as 0, which for maxmemory means no limit.
 	return n
 }
 
 func (b backend) look(ctx context.Context, s member.Server) (view, error) {
 	v := view{server: s, info: map[string]string{}}
 	err := b.call(ctx, s, func(do command) error {
-		// The jobs come first: one that has ended by then has also changed the table.
+		// The jobs are read before the nodes, so that the node table already shows the effect of any job that has
+		// ended.
 		if err := v.readJobs(do); err != nil {
 			return err
 		}
@@ -50,7 +52,7 @@ func (b backend) look(ctx context.Context, s member.Server) (view, error) {
 		if err != nil {
 			return err
 		}
-		// The client leaves the format's name on a verbatim string.
+		// The client leaves the format prefix "txt:" on a verbatim string.
 		if v.nodes, v.node, err = parseNodes(strings.TrimPrefix(nodes, "txt:")); err != nil {
 			return err
 		}
@@ -77,7 +79,7 @@ func (v *view) readJobs(do command) error {
 		}
 		text := func(name string) string {
 			field := fields[name]
-			value, _ := field.ToString() // a job with no state counts as active
+			value, _ := field.ToString() // A job whose state cannot be read counts as active.
 			return value
 		}
 		v.jobs = append(v.jobs, job{operation: text("operation"), state: text("state"), message: text("message")})
@@ -87,7 +89,7 @@ func (v *view) readJobs(do command) error {
 
 type command func(words ...string) client.ValkeyResult
 
-// call talks to one server and no other.
+// call connects to exactly one server, so that no other can answer in its place.
 func (b backend) call(ctx context.Context, s member.Server, use func(command) error) error {
 	ctx, cancel := context.WithTimeout(ctx, member.Patience)
 	defer cancel()
@@ -105,7 +107,8 @@ func (b backend) call(ctx context.Context, s member.Server, use func(command) er
 	if err == nil {
 		return nil
 	}
-	// A server that does not know a command quotes its arguments, and the greeting's hold the password.
+	// The error for an unknown command quotes its arguments, and those of HELLO include the password, so they are cut
+	// off.
 	message, _, _ := strings.Cut(err.Error(), ", with args")
 	return fmt.Errorf("asking Valkey in pod %s: %s", s.Pod, message)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/catalog"
 )
 
 func init() {
@@ -24,9 +25,9 @@ func jobRunCommand(s *session) *cobra.Command {
 	var request api.JobRunRequest
 	var parameters []string
 	command := &cobra.Command{
-		Use: "run TARGET", Short: "Stop the target's workloads, run its Job once, and start them again", Args: arguments("TARGET"),
-		Long: "Stop the target's workloads, run its Job once, and start them again. It shows what it will stop, and asks.\n\n" +
-			"If the Job fails, the workloads stay stopped until \"drydock resolve\", unless the target has failureIsSafe.",
+		Use: "run TARGET", Short: catalog.Help(api.WorkflowJobRun), Args: arguments("TARGET"),
+		Long: "Stop the target's workloads, run its Job once, and start them again. The command first shows what it will stop, and asks.\n\n" +
+			"If the Job fails, the workloads stay stopped until you run \"drydock resolve\", unless the target sets failureIsSafe.",
 		Example: "  drydock job run compact-events --dry-run\n  drydock job run compact-events --param KEEP_DAYS=7",
 		RunE: func(command *cobra.Command, args []string) (err error) {
 			ctx := command.Context()
@@ -49,7 +50,7 @@ func jobRunCommand(s *session) *cobra.Command {
 	}
 	flags.add(command)
 	command.Flags().BoolVar(&request.DryRun, "dry-run", false, "only check, and report what would be stopped and run")
-	command.Flags().StringArrayVar(&parameters, "param", nil, "a parameter that the target declares, as `NAME=VALUE`; repeatable")
+	command.Flags().StringArrayVar(&parameters, "param", nil, "set a parameter that the target declares, as `NAME=VALUE`; may be repeated")
 	return command
 }
 
@@ -58,7 +59,7 @@ func jobParameters(pairs []string) (map[string]string, error) {
 	for _, pair := range pairs {
 		name, value, ok := strings.Cut(pair, "=")
 		if !ok {
-			return nil, api.BadInput("--param takes NAME=VALUE, and got %.80q", pair)
+			return nil, api.BadInput("--param takes NAME=VALUE, not %.80q", pair)
 		}
 		if _, twice := parameters[name]; twice {
 			return nil, api.BadInput("--param %.80s is given twice", name)
@@ -91,16 +92,16 @@ func showJobPlan(w io.Writer, report api.JobRunReport) {
 		fmt.Fprintf(w, "  stop %s %s (%s)\n", workload.Kind, workload.Name, jobWorkloadState(workload))
 	}
 	for _, claim := range report.Claims {
-		fmt.Fprintf(w, "  keep other pods off claim %s\n", claim)
+		fmt.Fprintf(w, "  keep other pods from mounting PVC %s\n", claim)
 	}
 	fmt.Fprintf(w, "  run %s once\n", strings.Join(report.Images, ", "))
 	for _, name := range slices.Sorted(maps.Keys(report.Parameters)) {
 		fmt.Fprintf(w, "    with %s=%q\n", name, report.Parameters[name])
 	}
 	if report.FailureIsSafe {
-		fmt.Fprintln(w, "  put everything back, even if the Job fails")
+		fmt.Fprintln(w, "  start the workloads again, even if the Job fails")
 	} else {
-		fmt.Fprintln(w, `  put everything back; if the Job fails, only after "drydock resolve"`)
+		fmt.Fprintln(w, `  start the workloads again; if the Job fails, they stay stopped until you run "drydock resolve"`)
 	}
 }
 

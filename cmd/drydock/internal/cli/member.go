@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/catalog"
 )
 
 func init() {
@@ -22,16 +23,16 @@ func memberRetireCommand(s *session) *cobra.Command {
 	var flags startFlags
 	var request api.MemberRetireRequest
 	command := &cobra.Command{
-		Use: "retire TARGET POD", Short: "Empty a member, and delete its claim and its pod", Args: arguments("TARGET", "POD"),
-		Long: "Move a member's data to the others, or take it out of the quorum, and then delete its claim and its pod.\n" +
-			"It shows the verdict and asks first. If another member of the target is being retired, it waits for that.",
+		Use: "retire TARGET POD", Short: catalog.Help(api.WorkflowMemberRetire), Args: arguments("TARGET", "POD"),
+		Long: "Move a member's data to the others, or take it out of the quorum, and then delete its PVC and its pod.\n" +
+			"The command first shows what it would do, and asks. If another member of the target is being retired, it waits its turn.",
 		RunE: func(command *cobra.Command, args []string) error {
 			request.Target, request.Pod = args[0], args[1]
 			return s.retireMember(command.Context(), flags, request)
 		},
 	}
 	flags.add(command)
-	command.Flags().BoolVar(&request.DryRun, "dry-run", false, "show the verdict, and change nothing")
+	command.Flags().BoolVar(&request.DryRun, "dry-run", false, "show what would be done with the member, and change nothing")
 	return command
 }
 
@@ -59,7 +60,7 @@ func showMember(w io.Writer, result api.Result[api.MemberReport]) {
 	fmt.Fprintf(w, "Verdict on %s: %s (%s).\n", r.Pod, r.Action, r.Reason)
 	what := "pod " + r.Pod
 	if r.Claim != "" {
-		what = "claim " + r.Claim + " and " + what
+		what = "PVC " + r.Claim + " and " + what
 	}
 	switch {
 	case r.DryRun && r.Action.Empties():
@@ -67,10 +68,10 @@ func showMember(w io.Writer, result api.Result[api.MemberReport]) {
 	case r.CleanedOut && r.Released && (r.ClaimDeleted || r.Claim == ""):
 		fmt.Fprintf(w, "Member %s was proved empty. Deleted %s.\n", r.Member, what)
 	case r.CleanedOut && !r.Released:
-		fmt.Fprintf(w, "Member %s was proved empty, but its pod is still there. Retire it again to finish.\n", r.Member)
+		fmt.Fprintf(w, "Member %s was proved empty, but its pod is still there. To finish, run: drydock member retire %s %s\n", r.Member, result.Target, r.Pod)
 	}
 	if r.Next != "" && (r.DryRun || r.CleanedOut) {
-		fmt.Fprintf(w, "A replacement pod arrives empty: %s.\n", r.Next)
+		fmt.Fprintf(w, "The replacement pod starts empty. Next step: %s.\n", r.Next)
 	}
 	showWarnings(w, r.Warnings)
 }

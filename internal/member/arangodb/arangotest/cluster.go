@@ -1,5 +1,5 @@
-// Package arangotest stands in for an ArangoDB cluster in tests. It follows a reading of the server's
-// source, with its traps, and has never been compared with a running server.
+// Package arangotest simulates an ArangoDB cluster for tests. It was written from the server's source code, including
+// the behaviour that is easy to get wrong, and has never been compared with a running server.
 package arangotest
 
 import (
@@ -15,24 +15,24 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Secret signs the tokens that the cluster takes.
+// Secret is the JWT secret that the cluster accepts.
 const Secret = "jwt-secret-7f3a9c"
 
 // Server is a DB-Server or an Agent.
 type Server struct {
 	ID, ShortName, Role, Status, Endpoint string
-	// Commit is how far an Agent's log goes.
+	// Commit is the index up to which an Agent has committed its log.
 	Commit int
 }
 
-// Shard lists the IDs of the servers that should have it and that do, the leader first.
+// Shard lists the IDs of the servers that should hold a shard (Plan) and that do (Current), with the leader first.
 type Shard struct {
 	Database, Collection, Name string
 	Plan, Current              []string
 	Satellite                  bool
 }
 
-// Job is a clean-out.
+// Job is an Agency job that moves all shards off one server.
 type Job struct {
 	ID, Server, Status, Reason string
 	Canceled, Pruned           bool
@@ -40,7 +40,7 @@ type Job struct {
 
 func (j *Job) open() bool { return j.Status == "ToDo" || j.Status == "Pending" }
 
-// State is all of the cluster, for a test to read and to change.
+// State is the whole state of the cluster, which a test may read and change.
 type State struct {
 	Servers []*Server
 	Shards  []*Shard
@@ -49,15 +49,15 @@ type State struct {
 	Leader  string
 
 	Maintenance bool
-	// Running makes the supervision take a step with each call for the cluster's health.
+	// Running advances the supervision by one step on each request for the cluster's health.
 	Running bool
-	// Slow keeps the moves of a job from ending, and Broken makes them fail.
+	// Slow keeps a job's moves from finishing, and Broken makes them fail.
 	Slow, Broken bool
-	// Nested gives jobs the shape of older servers.
+	// Nested makes the cluster report jobs in the format of older servers.
 	Nested bool
-	// LoseAnswer hangs up on the next clean-out, after its job is made.
+	// LoseAnswer drops the connection of the next clean-out request, after its job has been created.
 	LoseAnswer bool
-	// Unreadable names a database whose shard distribution is an error.
+	// Unreadable names a database for which reading the shard distribution fails.
 	Unreadable string
 	// Stopped, if set, says whether a cleaned server's process has ended.
 	Stopped func(*Server) bool
@@ -78,7 +78,7 @@ func (s *State) Holds(id string) bool {
 
 // Cluster is one Coordinator, three Agents and some DB-Servers.
 type Cluster struct {
-	// Coordinator is its host:port.
+	// Coordinator is the Coordinator's address, as host:port.
 	Coordinator string
 	mu          sync.Mutex
 	state       State
@@ -90,7 +90,8 @@ func DBServer(n int) string { return "PRMR-" + strconv.Itoa(n) }
 // Agent is the ID of an Agent. Agent 2 leads, so that the first one asked is a follower.
 func Agent(n int) string { return "AGNT-" + strconv.Itoa(n) }
 
-// Start serves a cluster on a host's address. Two databases have a shard led by each DB-Server, with this many copies.
+// Start serves a cluster on the given host. In each of its two databases, every DB-Server leads one shard, which has
+// the given number of copies.
 func Start(t testing.TB, host string, servers, copies int) *Cluster {
 	t.Helper()
 	c := &Cluster{state: State{Leader: Agent(2)}}
@@ -124,7 +125,7 @@ func Start(t testing.TB, host string, servers, copies int) *Cluster {
 	return c
 }
 
-// With runs use while nothing else changes the state.
+// With calls use with the state locked.
 func (c *Cluster) With(use func(*State)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -16,14 +16,14 @@ type object = map[string]any
 
 func answer(w http.ResponseWriter, code int, body any) {
 	w.WriteHeader(code)
-	_ = json.NewEncoder(w).Encode(body) // the client may have gone
+	_ = json.NewEncoder(w).Encode(body) // The client may have disconnected.
 }
 
 func fail(w http.ResponseWriter, code int) {
 	answer(w, code, object{"error": true, "code": code, "errorMessage": http.StatusText(code)})
 }
 
-// guard admits only a superuser, and serves one request at a time.
+// guard rejects requests without a superuser token, and serves the others one at a time.
 func (c *Cluster) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if token, ok := strings.CutPrefix(r.Header.Get("Authorization"), "bearer "); !ok || !superuser(token) {
@@ -100,7 +100,7 @@ func (s *State) health(w http.ResponseWriter, _ *http.Request) {
 	answer(w, http.StatusOK, object{"ClusterId": "cluster-1", "Health": health})
 }
 
-// cleanOut queues a job whatever it is asked, each time that it is asked.
+// cleanOut queues a new job on every request, without checking it, as the real server does.
 func (s *State) cleanOut(w http.ResponseWriter, r *http.Request) {
 	var body struct{ Server string }
 	if json.NewDecoder(r.Body).Decode(&body) != nil {
@@ -137,7 +137,7 @@ func (s *State) query(w http.ResponseWriter, r *http.Request) {
 
 func (s *State) cancel(w http.ResponseWriter, r *http.Request) {
 	var body struct{ ID string }
-	_ = json.NewDecoder(r.Body).Decode(&body) // no ID is no job
+	_ = json.NewDecoder(r.Body).Decode(&body) // An unreadable body leaves the ID empty, which matches no job.
 	switch job := s.job(body.ID); {
 	case job == nil:
 		fail(w, http.StatusNotFound)
@@ -151,7 +151,7 @@ func (s *State) cancel(w http.ResponseWriter, r *http.Request) {
 
 func (s *State) remove(w http.ResponseWriter, r *http.Request) {
 	var id string
-	_ = json.NewDecoder(r.Body).Decode(&id) // no ID is no server
+	_ = json.NewDecoder(r.Body).Decode(&id) // An unreadable body leaves the ID empty, which matches no server.
 	switch server := s.Server(id); {
 	case server == nil:
 		fail(w, http.StatusNotFound)

@@ -2,7 +2,8 @@ package arangotest
 
 import "slices"
 
-// Supervise takes one step. Current trails Plan by a step, so a job finishes before its server is empty.
+// Supervise advances the cluster's jobs by one step. Current lags one step behind Plan, so a job finishes before its
+// server is empty.
 func (s *State) Supervise() {
 	if s.Maintenance {
 		return
