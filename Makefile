@@ -33,11 +33,12 @@ test: lint unit ## Install the tools, lint, and run the unit and end-to-end test
 	hack/e2e -tags e2e -timeout 45m $$($(ENV) hack/tagged e2e)
 
 # Installing the tools waits for the network while vet uses the CPU, so the two run in parallel.
-lint: ## golangci-lint, go vet, workflowcheck, the Compose files' syntax and the alert rules
+lint: ## golangci-lint, go vet, workflowcheck, apidiff, the Compose files' syntax and the alert rules
 	hack/tools all & vetted=0; $(ENV) go vet -tags $(TAGS) ./... || vetted=$$?; wait $$!; exit $$vetted
 	$(ENV) golangci-lint run --build-tags $(TAGS) ./...
 	$(ENV) cd examples/go && go vet ./... && golangci-lint run ./...
 	$(ENV) workflowcheck -test=false -config .workflowcheck.yaml ./workflows/...
+	hack/apidiff
 	$(ENV) for file in docker-compose.yaml examples/*/*compose.yaml; do POSTGRES_PASSWORD=x DRYDOCK_IMAGE=x compose -f $$file config --quiet; done
 	promtool test rules examples/alerts_test.yaml
 

@@ -82,7 +82,7 @@ func BenchmarkProtocolHistoryGrowth(bench *testing.B) {
 	release := registry.HoldExecutors()
 	b.StartWorker(registry.HeldImage()+registry.Config(), "registry")
 	id := b.Begin(api.RegistryGCRequest{Target: "demo"})
-	// Counting from the end of one slice to the end of another leaves out the start.
+	// The count runs from the end of one Await activity to the end of another, which leaves out the operation's start.
 	eventsAfter := func(slices int) (int, time.Time) {
 		b.Eventually(func() error {
 			if n := b.Returned(id, "Await"); n < slices {

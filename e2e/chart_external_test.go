@@ -21,8 +21,8 @@ import (
 	"github.com/drydock-ops/drydock/e2e/bed"
 )
 
-// guardedTemporal stands before the bed's Temporal and demands a client certificate and an API key. One
-// self-signed certificate serves both sides.
+// guardedTemporal is a proxy before the test's Temporal server that demands a client certificate and an API key. Both
+// sides use the same self-signed certificate.
 func guardedTemporal(b *bed.Bed, apiKey string) (address, cert, key string) {
 	cert, key = filepath.Join(b.Dir, "tls.crt"), filepath.Join(b.Dir, "tls.key")
 	b.Start("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-subj", "/CN=temporal",

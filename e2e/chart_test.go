@@ -21,7 +21,7 @@ type release struct{ *bed.Bed }
 func installChart(b *bed.Bed, values string) release {
 	r := release{b}
 	b.Kubectl("label", "namespace", b.Namespace, "pod-security.kubernetes.io/enforce=restricted")
-	// Only the chart may create its claims, so their volumes wait for them.
+	// The chart must create its own PVCs, so the test creates only the volumes that they will bind to.
 	b.Volume("drydock-ledger")
 	b.Volume("drydock-temporal")
 	b.T.Cleanup(func() { b.Start("helm", "uninstall", "drydock", "--namespace", b.Namespace, "--no-hooks").Wait() })
@@ -64,7 +64,7 @@ func TestRegistryIsCollectedThroughTheChartsWholeLife(t *testing.T) {
 	}
 	proceed := begin("across-an-upgrade")
 	worker := b.Pods("app.kubernetes.io/component=worker")[0].UID
-	// This restarts both the worker and Temporal, and even takes the target away.
+	// This upgrade restarts both the worker and Temporal, and also removes the target from the configuration.
 	b.WriteFile("values.yaml", strings.Replace(values, registry.Config(), "", 1))
 	r.upgrade("--set", "temporal.bundled.resources.requests.memory=200Mi")
 	require.NotEqual(t, worker, b.ReadyPods("app.kubernetes.io/component=worker", 1)[0].UID)
@@ -73,7 +73,7 @@ func TestRegistryIsCollectedThroughTheChartsWholeLife(t *testing.T) {
 	require.EqualValues(t, 1, result.Report.Removed.Manifests)
 	require.False(t, registry.Stores(garbage))
 
-	// With Temporal down, the hook has only the operation's record in the cluster to go by.
+	// With Temporal down, the uninstall hook can use only the operation's record in the cluster.
 	b.WriteFile("values.yaml", values)
 	r.upgrade()
 	proceed = begin("across-an-uninstall")

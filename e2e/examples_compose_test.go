@@ -16,7 +16,8 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/storetest"
 )
 
-// This runs the example's two programs with its arguments and variables, on loopback in place of its networks.
+// This test runs the two programs of the Compose example with the example's arguments and variables, on loopback
+// instead of its networks.
 func TestRegistryAndGateOfTheComposeExampleRestartInTurn(t *testing.T) {
 	t.Parallel()
 	text, err := os.ReadFile(filepath.Join(bed.Root(t), "examples/compose/compose.yaml"))

@@ -31,7 +31,7 @@ var processFaults = []fault{
 		t.KillTemporal()
 		t.StartTemporal()
 		t.AddWorker()
-		// Nobody runs "drydock recover" here: the Schedule must find it.
+		// The test does not run "drydock recover", so the recovery schedule must find the operation.
 		t.AwaitStatus(t.id, func(s api.Status) bool { return s.Outcome != "" })
 	}},
 	{name: "the API server is unreachable", before: succeeded, after: succeeded, strike: func(t *trial) {
@@ -58,7 +58,7 @@ var processFaults = []fault{
 	{name: "the node stops reporting", options: bed.Options{Alone: true}, before: succeeded, after: failed, strike: silenceNode},
 }
 
-// outage lets the operation run into a proxy that is cut, and mends it.
+// outage cuts a proxy, waits until the operation has run into it, and connects it again.
 func outage(t *trial, proxy *bed.Proxy) {
 	t.goOn()
 	t.Eventually(func() error { return holds(proxy.Refused.Load() > 3, "the worker has tried again") })
@@ -83,7 +83,7 @@ func silenceNode(t *trial) {
 	waiting := t.AwaitStatus(t.id, func(s api.Status) bool { return s.Attention != nil })
 	require.Contains(t.T, waiting.Attention.Reason, "has not reported that pod")
 	require.False(t.T, collectionOf(t).registry.AdmissionOpen())
-	// Once the kubelet reports again, the operation needs nobody.
+	// Once the kubelet reports again, the operation ends without a person.
 	require.NoError(t.T, syscall.Kill(kubelet, syscall.SIGCONT))
 	require.Nil(t.T, t.AwaitStatus(t.id, func(s api.Status) bool { return s.Outcome != "" }).Resolution)
 }
@@ -107,7 +107,8 @@ func temporalCLI(t *trial, verb string, args ...string) {
 	t.Start("temporal", append([]string{"workflow", verb, "--workflow-id", t.id}, args...)...).Wait().Expect(0)
 }
 
-// stopsBy cancels, and waits until that has taken effect: otherwise the work might win the race.
+// stopsBy cancels the operation and waits until that has taken effect, because otherwise the executor might finish
+// first.
 func stopsBy(verb string, args ...string) func(*trial) {
 	return func(t *trial) {
 		temporalCLI(t, verb, args...)
@@ -118,7 +119,7 @@ func stopsBy(verb string, args ...string) func(*trial) {
 	}
 }
 
-// controlFaults are what people do to the workflow.
+// controlFaults are the ways in which people cancel, terminate or reset a workflow.
 var controlFaults = []fault{
 	{name: "the cancel signal", before: canceled, after: canceled, strike: stopsBy("signal", "--name", "cancel")},
 	{name: "the cancel signal with a payload", before: canceled, after: canceled, strike: stopsBy("signal", "--name", "cancel", "--input", `{"why": [1.5]}`)},
@@ -130,12 +131,13 @@ var controlFaults = []fault{
 	{name: "cancel while the executor will not stop", after: canceled, strike: func(t *trial) {
 		collectionOf(t).touch("stubborn")
 		require.NoError(t.T, t.Client.Cancel(t.Ctx, t.id))
-		// The kubelet kills it after the grace period, and the witness sees to it that no push got in until then.
+		// The kubelet kills the executor after the grace period. The witness script checks that no push got in until
+		// then.
 		t.AwaitStatus(t.id, func(s api.Status) bool { return s.Outcome != "" })
 	}},
 }
 
-// deletes runs kubectl, and keeps a running executor from finishing its work first.
+// deletes deletes an object with kubectl, and keeps a running executor from finishing its work first.
 func deletes(args func(*trial) []string) func(*trial) {
 	return func(t *trial) {
 		t.Kubectl(append(args(t), "--wait=false")...)
@@ -145,7 +147,7 @@ func deletes(args func(*trial) []string) func(*trial) {
 	}
 }
 
-// executorFaults strike the Job and its pod.
+// executorFaults are faults of the executor's Job and its pod.
 var executorFaults = []fault{
 	{name: "the Job is deleted", before: refused, after: failed, strike: deletes(func(t *trial) []string {
 		return []string{"delete", "job", kube.Name(t.id)}
@@ -208,7 +210,7 @@ var executorFaults = []fault{
 	}},
 }
 
-// staleRows let an attempt sleep through the end of its operation, and wake inside the next one.
+// staleRows pause an attempt of an activity until its operation has ended, and resume it during the next operation.
 func staleRows() (rows []row) {
 	for _, activity := range []string{"Drain", "Submit", "Grant", "Restore"} {
 		rows = append(rows, row{name: "an old attempt of " + activity + " wakes up", outcomes: succeeded, inject: func(t *trial) {

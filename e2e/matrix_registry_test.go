@@ -20,8 +20,8 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// witness stands before the real executor and testifies in files: that it started, and whether a tag
-// was written while it lived. It waits for the test, even when asked to stop if the test says so.
+// witness is a script that wraps the real executor. It records in files that it started, and whether a tag was written
+// while it ran. It waits for the test's signal, and can be told to ignore a request to stop.
 const witness = `#!/bin/sh
 echo "$HOSTNAME" >>"$3/starts"
 trap '[ -e "$3/stubborn" ] || exit 143' TERM
@@ -91,7 +91,7 @@ func (c collection) subject() subject {
 	}
 }
 
-// collections lets a row reach the collection of its bed.
+// collections lets a row of the fault matrix find the collection that runs on its test bed.
 var collections sync.Map
 
 func collectionOf(t *trial) collection {
@@ -114,14 +114,14 @@ func TestRegistryFaultMatrix(t *testing.T) {
 	}, slices.Concat(rows, staleRows(), neverStartRows()))
 }
 
-// fault strikes once just before the grant, and once while the executor runs.
+// fault is injected in two rows: once just before the grant, and once while the executor runs.
 type fault struct {
 	name          string
 	options       bed.Options
 	prepare       func(*trial)
 	strike        func(*trial)
 	before, after []api.Outcome
-	// attention is set if, after the grant, it needs a person.
+	// attention is set if the operation needs a person when the fault comes after the grant.
 	attention bool
 }
 

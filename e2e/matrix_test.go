@@ -27,13 +27,13 @@ import (
 // subject is an operation that is ready to start on a bed with a running worker.
 type subject struct {
 	request api.Request
-	// judge checks from outside, once the operation has ended, that admission is back and the data whole.
+	// judge checks, without Drydock's help, that admission is back and the data is whole after the operation.
 	judge func(api.RawResult)
 	// proceed, if set, lets an executor that waits for the test do its work.
 	proceed func()
 }
 
-// row is one fault at one moment.
+// row is one case of the fault matrix: one fault at one moment of an operation.
 type row struct {
 	name    string
 	options bed.Options
@@ -43,7 +43,7 @@ type row struct {
 	inject func(*trial)
 	// outcomes are those that the operation may end with.
 	outcomes []api.Outcome
-	// attention is set if it must first wait for a person.
+	// attention is set if the operation must wait for a person before it ends.
 	attention bool
 }
 
@@ -53,7 +53,7 @@ type trial struct {
 	subject
 	id   string
 	hold *bed.Hold
-	// ledger is set by a row that cuts the workers off from it.
+	// ledger is the proxy before the ledger's database. It is set by a row that cuts the workers off from the ledger.
 	ledger *bed.Proxy
 }
 
@@ -68,7 +68,7 @@ func (t *trial) beginAndHold(moment bed.Moment) {
 	t.hold.Reached()
 }
 
-// goOn releases whatever holds the operation.
+// goOn lets a paused operation continue.
 func (t *trial) goOn() {
 	if t.hold != nil {
 		t.hold.Release()
@@ -157,7 +157,7 @@ func (r row) run(b *bed.Bed, setUp func(*bed.Bed) subject) {
 	if r.attention {
 		require.NotNil(b.T, result.Attention, result.String())
 	}
-	// Whether a stopped executor of someone else's needs a person is the subject's to judge.
+	// Only the subject knows whether a user's own Job needs a person after it was stopped.
 	if result.Attention != nil {
 		require.Contains(b.T, result.Attention.Remedy, "drydock resolve "+t.id)
 		b.Drydock("resolve", t.id, "--reason", "checked by the test", "--by", "tester").Expect(0)

@@ -24,7 +24,7 @@ import (
 	"github.com/drydock-ops/drydock/internal/webhook"
 )
 
-// receiver checks signatures, and turns deliveries away until it is up.
+// receiver is a webhook endpoint that checks signatures, and rejects deliveries until the test marks it as up.
 type receiver struct {
 	t              *testing.T
 	secret         string

@@ -25,7 +25,7 @@ func TestRegistryResultOutlastsItsHistory(t *testing.T) {
 	require.Equal(t, first, bed.Result[api.RegistryGCReport](b.Drydock(gc...).Expect(0)))
 	b.Drydock(append(gc, "--dry-run")...).Expect(2, "belongs to another request")
 
-	// A reset of a finished run finds its result, and runs nothing.
+	// When a finished workflow is reset, the new run finds the stored result and runs no executor.
 	garbage := registry.Garbage("app:latest")
 	b.Start("temporal", "workflow", "reset", "--workflow-id", "once", "--type", "FirstWorkflowTask", "--reason", "test").Wait().Expect(0)
 	require.Equal(t, first, bed.Result[api.RegistryGCReport](b.Drydock("status", "once", "--wait", "-o", "json").Expect(0)))
@@ -63,7 +63,8 @@ func TestRegistryIsReopenedWhenTheLedgerIsLost(t *testing.T) {
 	trial.judge(result)
 	b.NothingLeft()
 
-	// A new ledger's epochs must not be fenced out by those that the old one left.
+	// The epochs (fencing numbers) of a new ledger must be higher than those that the lost ledger left on objects in
+	// the cluster.
 	trial.goOn()
 	b.Drydock("registry", "gc", "demo").Expect(0)
 }

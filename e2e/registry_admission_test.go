@@ -15,7 +15,7 @@ import (
 	"github.com/drydock-ops/drydock/e2e/bed"
 )
 
-// signalGate signals the gate of the test's one registry pod, and returns that pod as it was.
+// signalGate sends a signal to the gate of the test's one registry pod, and returns that pod as it was before.
 func signalGate(b *bed.Bed, signal string) corev1.Pod {
 	b.T.Helper()
 	pod := b.Pods("app=registry")[0]
@@ -24,7 +24,7 @@ func signalGate(b *bed.Bed, signal string) corev1.Pod {
 	return pod
 }
 
-// restartGate kills the gate, and requires that its successor holds writes back.
+// restartGate kills the gate, and requires that the restarted gate still holds writes back.
 func restartGate(b *bed.Bed) {
 	b.T.Helper()
 	was := signalGate(b, "SIGKILL")
@@ -37,7 +37,7 @@ func restartGate(b *bed.Bed) {
 	requireWriteWaits(b, was.Status.PodIP+":5000")
 }
 
-// addReplica requires that a new pod holds writes back, like the first.
+// addReplica adds a registry pod, and requires that its gate holds writes back as the first pod's does.
 func addReplica(b *bed.Bed, reg *bed.Registry) {
 	b.T.Helper()
 	reg.Scale(2)

@@ -24,7 +24,7 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/storetest"
 )
 
-// securedRegistry serves TLS, and has the files in /secrets.
+// securedRegistry returns a registry that serves TLS and has the given files mounted at /secrets.
 func securedRegistry(b *bed.Bed, version, config string, files map[string][]byte) *bed.Registry {
 	b.T.Helper()
 	return b.Registry(bed.RegistryOptions{Version: version, Config: config, Edit: func(r *bed.Registry, d *appsv1.Deployment) {
@@ -77,7 +77,7 @@ func TestRegistryKeepsTLSAndTokensBehindTheGate(t *testing.T) {
 	requireGuarded(b, reg, authn.AuthConfig{RegistryToken: registryToken(t, forged)}, authn.AuthConfig{RegistryToken: registryToken(t, issuer)})
 }
 
-// registryToken allows pushes to the repository "app".
+// registryToken returns a bearer token that allows pushes to the repository "app".
 func registryToken(t *testing.T, issuer storetest.Certificate) string {
 	t.Helper()
 	encode := func(fields map[string]any) string {

@@ -18,7 +18,7 @@ import (
 	"github.com/drydock-ops/drydock/e2e/bed"
 )
 
-// likeTwuni gives a registry what sets a release of twuni/docker-registry apart.
+// likeTwuni gives a registry the settings that are particular to a release of the twuni/docker-registry chart.
 func likeTwuni(_ *bed.Registry, d *appsv1.Deployment) {
 	spec := &d.Spec.Template.Spec
 	c := &spec.Containers[0]

@@ -23,7 +23,7 @@ func collect(b *bed.Bed, flags ...string) api.Result[api.RegistryGCReport] {
 	return bed.Result[api.RegistryGCReport](b.Drydock(append([]string{"registry", "gc", "demo", "-o", "json"}, flags...)...).Expect(0))
 }
 
-// busyClients push and pull until stop, which returns the first failure.
+// busyClients starts clients that push and pull until stop is called. stop returns their first failure.
 func busyClients(reg *bed.Registry, count int) (stop func() error) {
 	var stopped atomic.Bool
 	var clients errgroup.Group

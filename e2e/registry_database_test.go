@@ -36,7 +36,8 @@ func TestRegistryTargetWhoseTagsAreElsewhereIsRefused(t *testing.T) {
 	require.True(t, reg.AdmissionOpen())
 }
 
-// blankRepos is a request as a template writes it, which the Go type cannot.
+// blankRepos is a request with an empty list of repositories, as a template may write it. The Go type cannot express
+// that.
 type blankRepos struct{ api.RegistryGCRequest }
 
 func (blankRepos) MarshalJSON() ([]byte, error) {

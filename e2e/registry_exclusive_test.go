@@ -21,7 +21,7 @@ import (
 
 var exclusively = api.RegistryGCRequest{Target: "demo", Exclusive: true}
 
-// heldRegistry has garbage, and a worker whose executors obey HoldExecutors.
+// heldRegistry returns a registry with garbage, and starts a worker whose executors can be paused with HoldExecutors.
 func heldRegistry(t *testing.T, settings ...string) (*bed.Bed, *bed.Registry) {
 	t.Helper()
 	b := bed.New(t)
@@ -62,7 +62,7 @@ func requireWriteWaits(b *bed.Bed, address string) {
 	})
 }
 
-// requireOutcome waits for an operation's end, and for all of it to be cleared away.
+// requireOutcome waits until an operation has ended and all of its objects are gone from the cluster.
 func requireOutcome(b *bed.Bed, reg *bed.Registry, id string, outcome api.Outcome, message string) api.Result[api.RegistryGCReport] {
 	b.T.Helper()
 	result, err := api.As[api.RegistryGCReport](b.AwaitEnd(id))

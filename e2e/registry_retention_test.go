@@ -18,7 +18,8 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/storetest"
 )
 
-// ageInOrder ages a store, with the tags of repository "app" from the oldest to the newest.
+// ageInOrder backdates a store's files, so that the given tags of the repository "app" range from the oldest to the
+// newest.
 func ageInOrder(t *testing.T, reg *bed.Registry, tags ...string) {
 	t.Helper()
 	store := storetest.At(t, reg.Dir)
@@ -60,7 +61,7 @@ func TestRegistryTargetsRulesRemoveOnlyWhatWasApproved(t *testing.T) {
 	b.Drydock("registry", "check", "demo").Expect(1, "other:1", "1 of 7 tags would not pull")
 }
 
-// workloads can each start the image, and none does.
+// workloads are objects that each refer to the image, although none of them has a running pod.
 var workloads = map[string]string{
 	"Deployment":  "apiVersion: apps/v1\nspec: {replicas: 0, selector: {matchLabels: {idle: KIND}}, template: POD}",
 	"ReplicaSet":  "apiVersion: apps/v1\nspec: {replicas: 0, selector: {matchLabels: {idle: KIND}}, template: POD}",
@@ -85,7 +86,7 @@ func TestRegistryKeepsImagesInUseAndAllWhenItCannotTell(t *testing.T) {
 	t.Parallel()
 	b := bed.New(t)
 	reg := b.Registry(bed.RegistryOptions{})
-	// A second name for the test bed, and a cluster that does not answer.
+	// The kubeconfig gets two more contexts: a second name for the test bed, and a cluster that does not answer.
 	kubeconfig, err := os.ReadFile(b.WorkerKubeconfig())
 	require.NoError(t, err)
 	b.WriteFile("kubeconfig", strings.NewReplacer(
@@ -94,7 +95,7 @@ func TestRegistryKeepsImagesInUseAndAllWhenItCannotTell(t *testing.T) {
 	).Replace(string(kubeconfig)))
 	b.StartWorker(fmt.Sprintf("targets: {demo: %s, blind: %s}", reg.Target("contexts: [second]"), reg.Target("contexts: [second, down]")), "registry")
 
-	// Each workload names a digest under another host, and the tag has moved on.
+	// Each workload names the image by digest under another host name, and the tag has since moved to another image.
 	var manifests string
 	used := map[string]v1.Hash{}
 	for kind := range workloads {

@@ -13,7 +13,7 @@ import (
 	"github.com/drydock-ops/drydock/e2e/bed"
 )
 
-// With SCREENSHOT set to a path, this also takes the README's picture.
+// With SCREENSHOT set to a path, this test also takes the manual's picture of Temporal's UI.
 func TestRegistryIsStartedAndCanceledInTemporalsUI(t *testing.T) {
 	t.Parallel()
 	port := bed.FreePort(t)

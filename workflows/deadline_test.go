@@ -57,7 +57,7 @@ func TestClosedAdmissionIsMeasuredUntilItIsRestored(t *testing.T) {
 	}
 }
 
-// look is one short slice of the wait for an executor that was granted long ago.
+// look runs one short Await activity for an executor that was granted an hour ago.
 func (w *world) look() (activities.Awaited, error) {
 	return w.shared.Await(w.t.Context(), activities.AwaitInput{ID: "op", GrantedAt: time.Now().Add(-time.Hour), Slice: time.Nanosecond})
 }

@@ -5,20 +5,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
 	"sync"
 	"testing"
 	"time"
 
-	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/sdk/activity"
-	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/interceptor"
-	sdklog "go.temporal.io/sdk/log"
 	"go.temporal.io/sdk/testsuite"
-	"go.temporal.io/sdk/worker"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,8 +26,9 @@ import (
 
 var protocolSteps = []string{"Drain", "Submit", "Verify", "Grant", "Await", "Restore"}
 
-// protocolFaults strike at twelve moments: before and after each step. The letters give the end for each,
-// in order: Succeeded, Refused, Failed or Canceled, in lower case if a person had to resolve it first.
+// protocolFaults are each injected at twelve moments: before and after each of the six steps. The letters give the
+// expected outcome at each moment, in order: Succeeded, Refused, Failed or Canceled, in lower case if a person had to
+// resolve the operation first.
 var protocolFaults = []struct {
 	name, ends string
 	strike     func(*run) error
@@ -120,20 +116,12 @@ type run struct {
 	after  bool
 	strike func(*run) error
 	once   sync.Once
-	// asked, if set, is called with each question before the test's person resolves it.
+	// asked, if set, is called each time that the operation needs attention, before the test resolves it.
 	asked func(api.Attention)
 }
 
 func (r *run) execute() api.RawResult {
-	var suite testsuite.WorkflowTestSuite
-	suite.SetLogger(sdklog.NewStructuredLogger(slog.New(slog.DiscardHandler)))
-	r.env = suite.NewTestWorkflowEnvironment()
-	r.env.SetTestTimeout(2 * time.Minute)
-	r.env.SetStartWorkflowOptions(client.StartWorkflowOptions{ID: "op"})
-	r.env.SetWorkerOptions(worker.Options{
-		Interceptors: []interceptor.WorkerInterceptor{r, &activities.Interceptor{Log: zerolog.Nop()}}, DeadlockDetectionTimeout: time.Minute,
-	})
-	r.env.RegisterActivity(r.shared)
+	r.env = r.environment(r)
 	var attend func()
 	attend = func() {
 		if status := r.status(); status.Attention != nil {
@@ -169,7 +157,7 @@ func (r *run) damage(do func()) error {
 	return nil
 }
 
-// cancel returns once the cancellation has reached the ledger, so that each moment has one right end.
+// cancel returns once the cancellation has reached the ledger, so that only one outcome is possible at each moment.
 func (r *run) cancel(send func()) error {
 	r.change(func() { r.stuck = true })
 	send()

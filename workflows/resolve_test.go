@@ -21,7 +21,7 @@ func (c *cluster) vanish() {
 
 func (c *cluster) crash() { c.eachPod(func(pod *corev1.Pod) { c.exit(pod, 1, "") }) }
 
-// questions damages a running executor, and returns each question that the operation then asks.
+// questions damages a running executor, and returns the reason for each time that the operation then asks for a person.
 func questions(t *testing.T, damage func(*world), meanwhile func(w *world, asked int)) (reasons []string) {
 	w := newWorld(t)
 	w.careful = true
@@ -59,8 +59,8 @@ func TestResolveDoesNotAnswerWhatCameUpAfterTheQuestion(t *testing.T) {
 	}, reasons)
 }
 
-// swappedAfterTheQuestion returns a world whose operation has asked about half-done work, and whose claim
-// was replaced afterwards.
+// swappedAfterTheQuestion returns a world whose operation has asked a person about half-done work, and whose PVC was
+// replaced afterwards.
 func swappedAfterTheQuestion(t *testing.T) *world {
 	t.Helper()
 	w := newWorld(t)

@@ -33,7 +33,8 @@ func (w *world) end(id string) {
 	require.NoError(w.t, err)
 }
 
-// sleepIn starts an attempt and stops it inside the target's method, after it has read the ledger.
+// sleepIn starts an attempt of an activity, and pauses it inside one of the target's methods, after it has read the
+// ledger.
 func (w *world) sleepIn(method string, attempt func() error) (wake func() error) {
 	asleep, awake, done := make(chan struct{}), make(chan struct{}), make(chan error)
 	var taken atomic.Bool

@@ -145,7 +145,8 @@ func (t target) Reopen(context.Context) (err error) {
 
 func (target) Watches() []kube.Watch { return nil }
 
-// judge checks what must hold after any operation.
+// judge checks what must hold after any operation: at most one executor ran, admission is open, and nothing is left
+// behind.
 func (w *world) judge() {
 	w.change(func() {
 		w.down = 0

@@ -16,11 +16,11 @@ import (
 	"github.com/drydock-ops/drydock/internal/ledger"
 )
 
-// database is an empty one. Each call of open is another worker's connection to it.
+// database is an empty database. Each call of open connects to it as another worker would.
 type database struct {
 	open func(context.Context) (*ledger.Ledger, error)
 	exec func(sql string) error
-	// versionTable creates the table in which a ledger of format 1 says so.
+	// versionTable creates the table in which a ledger of format 1 records its format.
 	versionTable string
 }
 
@@ -32,7 +32,7 @@ func (d database) ledger(t *testing.T) *ledger.Ledger {
 	return l
 }
 
-// suite is what both kinds of database must pass.
+// suite holds the tests that must pass on both SQLite and PostgreSQL.
 func suite(t *testing.T, empty func(*testing.T) database) {
 	for name, test := range map[string]func(*testing.T, database){
 		"workers that start together migrate once": startTogether,
