@@ -20,6 +20,11 @@ type Detachment struct {
 	// SkipTrial makes Apply skip the dry run in which the API server checks the new pod.
 	SkipTrial bool
 
+	// The state is behind a pointer because released programs may compare Detachments.
+	*detaching
+}
+
+type detaching struct {
 	plan     rollout.Plan
 	warnings []api.Warning
 }
@@ -37,7 +42,7 @@ func (d Deployment) PlanDetach(ctx context.Context) (*Detachment, error) {
 	if err := d.CheckFree(admission, ""); err != nil {
 		return nil, err
 	}
-	return &Detachment{Deployment: d, plan: plan}, nil
+	return &Detachment{Deployment: d, detaching: &detaching{plan: plan}}, nil
 }
 
 // Apply removes the gate from the pod template. It returns true if that restarts the registry, in which case it first
