@@ -56,6 +56,7 @@ func TestScheduleOffersTheWorkflowsOfTheCatalog(t *testing.T) {
 	_, offered, _ := runMain("__complete", "schedule", "create", "nightly", "--workflow", "")
 	require.Contains(t, offered, api.WorkflowRegistryGC+"\t")
 	require.NotContains(t, offered, api.WorkflowAppDelete)
+	require.NotContains(t, offered, api.WorkflowCacheNode)
 	_, help, _ := runMain("schedule", "create", "--help")
 	require.Contains(t, help, api.WorkflowRegistryUndo+": ")
 }

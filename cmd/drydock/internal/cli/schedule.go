@@ -37,10 +37,12 @@ func setPaused(paused bool) scheduleChange {
 }
 
 // schedulable returns the operations that a schedule can run, each as its workflow's name, a tab and its help.
-// Applications are left out, because a schedule needs a target from the worker's configuration.
+// Applications are left out, because a schedule needs a target from the worker's configuration. So are the
+// child workflows that only another operation starts.
 func schedulable() (workflows []string) {
 	for _, entry := range catalog.All() {
-		if entry.Kind != "apps" {
+		child := entry.Workflow == api.WorkflowCacheNode || entry.Workflow == api.WorkflowPostgresPart
+		if entry.Kind != "apps" && !child {
 			workflows = append(workflows, entry.Workflow+"\t"+entry.Help)
 		}
 	}
