@@ -74,13 +74,13 @@ func (c *controllers) where(test func(*node) bool) (found []*node) {
 	return found
 }
 
-func (w *node) called(name string) bool {
-	return telling(name) && slices.ContainsFunc(w.Names, func(own string) bool { return strings.EqualFold(own, name) })
+func (n *node) called(name string) bool {
+	return telling(name) && slices.ContainsFunc(n.Names, func(own string) bool { return strings.EqualFold(own, name) })
 }
 
 func (c *controllers) makersOf(n *node) []*node {
-	return c.where(func(w *node) bool {
-		return slices.ContainsFunc(n.Makers, w.called) || slices.ContainsFunc(n.Owners, func(owner Owner) bool { return c.partOf(owner.UID, w) })
+	return c.where(func(n *node) bool {
+		return slices.ContainsFunc(n.Makers, n.called) || slices.ContainsFunc(n.Owners, func(owner Owner) bool { return c.partOf(owner.UID, n) })
 	})
 }
 

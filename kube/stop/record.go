@@ -18,7 +18,7 @@ import (
 const (
 	// Label marks the policies, bindings and ConfigMaps that this package makes.
 	Label = "drydock.io/stop"
-	// FinalizerPrefix, followed by the operation's name, is the finalizer that keeps a writer's pod object in the API
+	// FinalizerPrefix and the operation's name form the finalizer that keeps a writer's pod object in the API
 	// until its termination has been recorded.
 	FinalizerPrefix = "stop.drydock.io/"
 
