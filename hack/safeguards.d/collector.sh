@@ -1,9 +1,9 @@
 # shellcheck shell=bash
 collector=internal/registry
-unit "collector: GitLab's lock file" $collector/collect.go 's/err := refuseDatabase\(root\); err != nil/err := refuseDatabase(root); false/' ./$collector GitLabsDatabase
-unit "collector: a store that no tag accounts for" $collector/database.go 's/if c.opts.AllowMostlyUntagged \|\|/if true ||/' ./$collector NoTagAccountsFor
+unit "collector: GitLab's lock file" $collector/collect.go 's/err := refuseDatabase\(ctx, s\); err != nil/err := refuseDatabase(ctx, s); false/' ./$collector GitLabsDatabase
+unit "collector: a store that no tag accounts for" $collector/database.go 's/if p.opts.AllowMostlyUntagged \|\|/if true ||/' ./$collector NoTagAccountsFor
 unit "collector: a repository with no tag left" $collector/graph/origin.go 's/len\(n.Repo.Tags\) > 0/n.Repo.LastTagged != 0/' ./$collector NoTagAccountsFor
-unit "collector: what an interrupted run left" $collector/sweep.go '/c.noteCondemned\(\)/d' ./$collector InterruptedRunLeft
+unit "collector: what an interrupted run left" $collector/execute.go '/p.noteCondemned\(/d' ./$collector InterruptedRunLeft
 unit "collector: attachments of any suffix" $collector/graph/connect.go 's/\{64\}\)\|sha256/{64})$|sha256/' ./$collector OnlyAttachments
 unit "collector: a pin is an ordinary tag" $collector/graph/connect.go 's/ && subject != tag.Link//' ./$collector OnlyAttachments
 unit "collector: the times of a copy" $collector/burst.go 's/copied: 2\*pushes <= changes/copied: false/' ./$collector CopiedStore
@@ -12,9 +12,9 @@ unit "collector: dates that images share" $collector/burst.go 's/ok && other != 
 unit "collector: implausible dates" $collector/burst.go 's/if build.Time.Before.*\{/if build.Time.IsZero() {/' ./$collector WithoutUsableDates
 unit "collector: since when pulls are known" $collector/evidence.go 's/; message != "" \{/; false {/' ./$collector SinceWhenPulls
 unit "collector: a time without a gate" $collector/pulls/pulls.go 's/if p.Lapsed\(now\) \{/if p.Since.IsZero() {/' ./$collector SinceWhenPulls
-unit "collector: temporary files go" $collector/sweep.go '/c.removeTemporaries\(\)/d' ./$collector CrashedWrite
-unit "collector: an unfinished tag goes" $collector/graph/tag.go 's/len\(t.history\) > t.crashes/len(t.history) > 0/' ./$collector CrashedWrite
-unit "collector: a tag that lost its link" $collector/graph/tag.go 's/len\(t.history\) > t.crashes/len(t.history) > 0 \&\& t.crashes == 0/' ./$collector LostItsLink
+unit "collector: temporary files go" $collector/filesystem/remove.go 's/case !n.Gone \&\& /case false \&\& /' ./$collector CrashedWrite
+unit "collector: an unfinished tag goes" $collector/filesystem/tag.go 's/len\(t.history\) > t.crashes/len(t.history) > 0/' ./$collector CrashedWrite
+unit "collector: a tag that lost its link" $collector/filesystem/tag.go 's/len\(t.history\) > t.crashes/len(t.history) > 0 \&\& t.crashes == 0/' ./$collector LostItsLink
 unit "collector: the limit of --keep-from" $collector/refs.go 's/r, maxRefsBytes\)/r, 1<<40)/' ./$collector StopsAtItsLimit
 unit "collector: settings that may be misread" internal/misread/misread.go 's/; message != "" \{/; false {/' ./worker MeantOtherwise
 unit "collector: aliases that multiply" internal/strictyaml/size.go 's/return s.anchors\[n.Alias\], nil/return 0, nil/' ./worker 'AMistake/10:_with_its_aliases'

@@ -2,7 +2,6 @@ package claim
 
 import (
 	"context"
-	"io"
 	"os"
 	"time"
 
@@ -35,21 +34,15 @@ func (c *Claim) addBriefly(ctx context.Context, name string) error {
 		return unlessAbsent(c.table.path(name), err)
 	}
 	// A collector that locks the name after this check sees the new mtime.
-	if removing, err := collectorHolds(c.file, byteOf(name)); err != nil || !removing {
+	if removing, err := conflicts(c.file, unix.F_RDLCK, byteOf(name), 1); err != nil || !removing {
 		return err
 	}
 	return c.lock(ctx, byteOf(name))
-}
-
-func collectorHolds(file *os.File, offset int64) (bool, error) {
-	lock := unix.Flock_t{Type: unix.F_RDLCK, Whence: io.SeekStart, Start: offset, Len: 1}
-	err := fcntl(file, getLockCommand, &lock)
-	return lock.Type != unix.F_UNLCK, err
 }
 
 // bulkClaimPredates reports whether a claim on many names is held that began so early that the mtimes
 // which it set may be older than the cutoff. Any old thing could then be one of those names.
 func bulkClaimPredates(file *os.File, cutoff time.Time) (bool, error) {
 	latest := max(cutoff.Add(Slack).Unix(), 0)
-	return anyLockedByOther(file, bulkBytes, latest+1)
+	return conflicts(file, unix.F_WRLCK, bulkBytes, latest+1)
 }

@@ -30,15 +30,14 @@ func setLock(file *os.File, kind int16, offset int64) error {
 }
 
 func lockedByOther(file *os.File, offset int64) (bool, error) {
-	return anyLockedByOther(file, offset, 1)
+	return conflicts(file, unix.F_WRLCK, offset, 1)
 }
 
-func anyLockedByOther(file *os.File, offset, length int64) (bool, error) {
-	lock := unix.Flock_t{Type: unix.F_WRLCK, Whence: io.SeekStart, Start: offset, Len: length}
-	if err := fcntl(file, getLockCommand, &lock); err != nil {
-		return false, err
-	}
-	return lock.Type != unix.F_UNLCK, nil
+// conflicts reports whether someone else's lock would prevent a lock of this kind on a range of bytes.
+func conflicts(file *os.File, kind int16, offset, length int64) (bool, error) {
+	lock := unix.Flock_t{Type: kind, Whence: io.SeekStart, Start: offset, Len: length}
+	err := fcntl(file, getLockCommand, &lock)
+	return err == nil && lock.Type != unix.F_UNLCK, err
 }
 
 func fcntl(file *os.File, command int, lock *unix.Flock_t) error {

@@ -4,38 +4,30 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
+	"fmt"
 	"hash"
 	"io"
 	"io/fs"
 	"net/http"
-	"os"
 
 	"github.com/drydock-ops/drydock/internal/registry/layout"
+	"github.com/drydock-ops/drydock/internal/registry/store"
 )
 
 // claimCanonical serves an upload that is committed by another digest than its SHA-256. The registry
 // stores it under the SHA-256 all the same, and relies on any copy that it finds there. So the gate
 // hashes the upload too, and claims that copy before the registry has the last byte.
-func claimCanonical(ctx context.Context, c claims, req request, r *http.Request) error {
-	repo := c.root.Resolve(req.repository)
+func (g *Gate) claimCanonical(claim store.Claim, use store.Use, r *http.Request) error {
 	sum := sha256.New()
-	received, err := os.Open(c.root.Path(repo.Upload(req.upload) + "/" + layout.Data))
-	if err == nil {
-		// Closing the file ends the work, which can take minutes, as soon as the client has gone.
-		stop := context.AfterFunc(r.Context(), func() { _ = received.Close() })
-		_, err = io.Copy(sum, received)
-		if stop() {
-			err = errors.Join(err, received.Close())
-		}
-	}
+	err := g.store.Copy(r.Context(), sum, use.Repo.Upload(use.Upload)+"/"+layout.Data)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	finish := func() error {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writePatience)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), writePatience)
 		defer cancel()
-		c.link(ctx, repo.Layer, layout.FromSum(sum.Sum(nil)))
-		return c.err
+		use.Links = []store.Link{{Dir: use.Repo.Layer, Digest: layout.FromSum(sum.Sum(nil))}}
+		return claim.Add(ctx, use)
 	}
 	if r.ContentLength == 0 {
 		return finish()
@@ -58,7 +50,7 @@ func (b *hashedBody) Read(p []byte) (int, error) {
 	b.left -= int64(n)
 	if b.finish != nil && (b.left == 0 || errors.Is(err, io.EOF)) {
 		if err := b.finish(); err != nil {
-			return 0, err
+			return 0, fmt.Errorf("%w: %w", store.ErrUnclaimed, err)
 		}
 		b.finish = nil
 	}

@@ -5,11 +5,8 @@ package gate
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
-	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -17,9 +14,10 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/claim"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 	"github.com/drydock-ops/drydock/internal/registry/pulls"
+	"github.com/drydock-ops/drydock/internal/registry/store"
+	"github.com/drydock-ops/drydock/internal/registry/stores"
 )
 
 const (
@@ -42,8 +40,7 @@ type Config struct {
 
 // Gate is the proxy's handler.
 type Gate struct {
-	root      layout.Root
-	table     *claim.Table
+	store     store.Gate
 	upstream  *url.URL
 	transport *http.Transport
 	buffers   bufferPool
@@ -62,49 +59,23 @@ func New(cfg Config) (*Gate, error) {
 	if u := cfg.Upstream; u == nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, api.BadInput("the upstream must be the registry's URL, such as http://127.0.0.1:5001")
 	}
-	m, err := newMetrics(cfg.Metrics)
-	if err != nil {
-		return nil, fmt.Errorf("registering metrics: %w", err)
-	}
-	root, table, err := openRoot(cfg.Root)
+	s, err := stores.At(cfg.Root).OpenGate(cfg.Log)
 	if err != nil {
 		return nil, api.BadInput("the root must be the registry's rootdirectory: %v", err)
 	}
-	if err := table.AnnounceGate(); err != nil {
-		cfg.Log.Warn().Err(err).Msg("collections will not see this gate")
-	}
-	if err := table.Prepare(); err != nil {
-		cfg.Log.Warn().Err(err).Msg("writes will be refused until the lock file can be created")
-	}
-	pulls.Record(root, func(err error) { cfg.Log.Warn().Err(err).Msg("retention will not know since when pulls are recorded") })
+	pulls.Record(s, func(err error) { cfg.Log.Warn().Err(err).Msg("retention will not know since when pulls are recorded") })
 	return &Gate{
-		root: root, table: table, upstream: cfg.Upstream, transport: newTransport(),
+		store: s, upstream: cfg.Upstream, transport: newTransport(),
 		largeManifests: make(chan struct{}, maxLargeManifests),
-		admission:      admission{paused: cfg.StartPaused}, patience: writePatience, metrics: m,
+		admission:      admission{paused: cfg.StartPaused}, patience: writePatience, metrics: newMetrics(cfg.Metrics),
 		log: cfg.Log, pullLog: cfg.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute}),
 	}, nil
-}
-
-func openRoot(dir string) (layout.Root, *claim.Table, error) {
-	dir = filepath.Clean(dir)
-	// The registry creates its root only with the first push.
-	if _, err := os.Stat(filepath.Dir(dir)); err == nil {
-		if err := claim.MkdirAll(dir); err != nil {
-			return "", nil, err
-		}
-	}
-	root, err := layout.NewRoot(dir)
-	if err != nil {
-		return "", nil, err
-	}
-	table, err := claim.Open(string(root))
-	return root, table, err
 }
 
 // Close gives up the live-gate lock. Call it after the server has shut down.
 func (g *Gate) Close() error {
 	g.transport.CloseIdleConnections()
-	return g.table.Close()
+	return g.store.Close()
 }
 
 // ServeHTTP admits a request, claims what it relies on, and forwards it.
@@ -125,9 +96,9 @@ func (g *Gate) serve(ctx context.Context, w http.ResponseWriter, r *http.Request
 		g.refuse(w, r, refusalPaused, errPaused)
 		return
 	}
-	use := g.table.Begin()
+	claim := g.store.Begin()
 	finish := sync.OnceFunc(func() {
-		if err := use.Release(); err != nil {
+		if err := claim.Release(); err != nil {
 			g.pullLog.Warn().Err(err).Str("path", r.URL.Path).Msg("could not record the end of a use")
 		}
 		if req.pausable() {
@@ -137,19 +108,19 @@ func (g *Gate) serve(ctx context.Context, w http.ResponseWriter, r *http.Request
 	})
 	defer finish()
 
-	if err := g.claim(ctx, use, req, put, r); err != nil && req.writes() {
-		use.Retract()
+	if err := g.protect(ctx, claim, req, put, r); err != nil && req.writes() {
+		claim.Retract()
 		finish()
 		g.refuse(w, r, refusalClaim, err)
 		return
 	} else if err != nil {
 		g.pullLog.Warn().Err(err).Str("path", r.URL.Path).Msg("serving a pull without a claim")
 	}
-	g.forward(w, r, req, func(status int) {
+	g.forward(w, r, req, claim, func(status int) {
 		if accepted(status) {
-			use.Confirm()
+			claim.Confirm()
 		} else if status < http.StatusInternalServerError {
-			use.Retract() // A server error may come halfway through a write, so that still counts.
+			claim.Retract() // A server error may come halfway through a write, so that still counts.
 		}
 		finish()
 	})
@@ -166,19 +137,23 @@ func (g *Gate) admit(ctx context.Context) bool {
 	return g.admission.enter(ctx) == nil
 }
 
-func (g *Gate) claim(ctx context.Context, use *claim.Claim, req request, put *putManifest, r *http.Request) error {
+// protect claims what a request relies on.
+func (g *Gate) protect(ctx context.Context, claim store.Claim, req request, put *putManifest, r *http.Request) error {
 	defer prometheus.NewTimer(g.metrics.waits.WithLabelValues("claims")).ObserveDuration()
+	if !req.reliesOnStore() {
+		return nil
+	}
 	if !req.writes() {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, pullPatience)
 		defer cancel()
 	}
-	c := claims{root: g.root, claim: use, writes: req.writes()}
-	err := c.take(ctx, req, put)
+	use := useOf(g.store, req, put)
+	err := claim.Add(ctx, use)
 	if err == nil && req.commitsUpload() && req.digest.Algorithm() != layout.Canonical {
-		err = claimCanonical(ctx, c, req, r)
+		err = g.claimCanonical(claim, use, r)
 	}
-	if waited := use.Waited(); waited > 0 {
+	if waited := claim.Waited(); waited > 0 {
 		g.metrics.waits.WithLabelValues("collector").Observe(waited.Seconds())
 	}
 	return err

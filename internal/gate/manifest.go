@@ -12,6 +12,7 @@ import (
 
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 	"github.com/drydock-ops/drydock/internal/registry/manifest"
+	"github.com/drydock-ops/drydock/internal/registry/store"
 )
 
 var errManifestTooLarge = fmt.Errorf("the manifest is larger than %d MiB", manifest.MaxSize>>20)
@@ -86,7 +87,7 @@ func (g *Gate) parseManifest(ctx context.Context, content []byte) (*putManifest,
 	if err != nil && !errors.Is(err, manifest.ErrUnknownKind) { // kinds are for the registry to judge
 		return nil, err
 	}
-	if nestsTooDeep(ctx, g.root, m) {
+	if nestsTooDeep(ctx, g.store, m) {
 		return nil, manifest.ErrTooDeep
 	}
 	return &putManifest{Manifest: m, digest: layout.DigestOf(payload)}, nil
@@ -95,7 +96,7 @@ func (g *Gate) parseManifest(ctx context.Context, content []byte) (*putManifest,
 // nestsTooDeep follows an index through the store, one level at a time. A short index can name gigabytes,
 // so it reads only small children, and no more in all than one manifest may hold. If that lets a deep
 // index in, the collector keeps it.
-func nestsTooDeep(ctx context.Context, root layout.Root, m manifest.Manifest) bool {
+func nestsTooDeep(ctx context.Context, s store.Reader, m manifest.Manifest) bool {
 	level, bytesLeft, readsLeft := m.Children, int64(manifest.MaxSize), manifest.MaxReferences
 	for depth := 1; len(level) > 0; depth++ {
 		if depth > manifest.MaxDepth {
@@ -107,7 +108,7 @@ func nestsTooDeep(ctx context.Context, root layout.Root, m manifest.Manifest) bo
 				return false
 			}
 			// A child that is missing or no manifest is for the registry to judge.
-			if content, err := root.ReadFile(layout.Blob(child.Digest)+"/"+layout.Data, min(bytesLeft, smallManifest)); err == nil {
+			if content, err := s.ReadFile(ctx, layout.BlobData(child.Digest), min(bytesLeft, smallManifest)); err == nil {
 				stored, _ := manifest.Parse(content)
 				next, bytesLeft = append(next, stored.Children...), bytesLeft-int64(len(content))
 			}

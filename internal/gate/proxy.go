@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"errors"
 	"log"
 	"net"
 	"net/http"
@@ -11,6 +12,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/drydock-ops/drydock/internal/registry/store"
 )
 
 // A large buffer makes a transfer faster. It is held for as long as the client takes, so only a few
@@ -32,9 +35,9 @@ func newTransport() *http.Transport {
 }
 
 // forward relays one request, and calls answered when the registry's headers arrive.
-func (g *Gate) forward(w http.ResponseWriter, r *http.Request, req request, answered func(status int)) {
+func (g *Gate) forward(w http.ResponseWriter, r *http.Request, req request, claim store.Claim, answered func(status int)) {
 	proxy := httputil.ReverseProxy{
-		Transport:  g.transport,
+		Transport:  claim.Guard(g.transport),
 		BufferPool: &g.buffers,
 		ErrorLog:   log.New(g.log, "", 0),
 		Rewrite: func(p *httputil.ProxyRequest) {
@@ -53,11 +56,14 @@ func (g *Gate) forward(w http.ResponseWriter, r *http.Request, req request, answ
 			return nil
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			if r.Context().Err() != nil {
-				w.WriteHeader(http.StatusBadGateway) // the client has gone; but never let it default to 200
-				return
+			switch {
+			case r.Context().Err() != nil:
+				w.WriteHeader(http.StatusBadGateway) // The client has gone, but the status must never default to 200.
+			case errors.Is(err, store.ErrUnclaimed):
+				g.refuse(w, r, refusalClaim, err)
+			default:
+				g.refuse(w, r, refusalUpstream, err)
 			}
-			g.refuse(w, r, refusalUpstream, err)
 		},
 	}
 	if g.canSplice(r, req) {

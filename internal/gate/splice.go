@@ -6,9 +6,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"os"
-
-	"github.com/drydock-ops/drydock/internal/registry/layout"
 )
 
 // spliceSize is the size from which a blob is worth a connection of its own.
@@ -25,12 +22,8 @@ type splicer struct {
 }
 
 func (g *Gate) canSplice(r *http.Request, req request) bool {
-	if req.route != routeBlob || r.Method != http.MethodGet || r.ContentLength != 0 ||
-		r.TLS != nil || g.upstream.Scheme != "http" || g.upstream.Port() == "" {
-		return false
-	}
-	info, err := os.Stat(g.root.Path(layout.Blob(req.digest) + "/" + layout.Data))
-	return err == nil && info.Size() >= spliceSize
+	return req.route == routeBlob && r.Method == http.MethodGet && r.ContentLength == 0 && r.TLS == nil &&
+		g.upstream.Scheme == "http" && g.upstream.Port() != "" && g.store.LocalSize(req.digest) >= spliceSize
 }
 
 // RoundTrip leaves a body of known length for finish.

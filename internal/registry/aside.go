@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/graph"
 	"github.com/drydock-ops/drydock/internal/registry/journal"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
+	"github.com/drydock-ops/drydock/internal/registry/store"
 )
 
 // aside is a collection's dealings with undo windows.
@@ -17,105 +19,109 @@ type aside struct {
 	// unreadable is a journal that could hold any blob.
 	unreadable string
 	// purge has the blobs whose window has ended, and that nothing sets aside anew.
-	purge   map[*graph.Node]bool
-	written bool
+	purge map[*graph.Node]bool
 }
 
-func (c *collection) readJournals() {
-	all := journal.ReadAll(c.root, func(path string, err error) {
-		c.Warn(path, withoutPath(err).Error()+"; it could hold any blob, so no blob goes")
-		c.aside.unreadable = path
+func (p *plan) readJournals(ctx context.Context, s store.Reader) {
+	all := journal.ReadAll(ctx, s, func(path string, err error) {
+		p.Warn(path, layout.WithoutPath(err).Error()+"; it could hold any blob, so no blob goes")
+		p.aside.unreadable = path
 	})
-	c.aside.purge = map[*graph.Node]bool{}
+	p.aside.purge = map[*graph.Node]bool{}
 	for _, j := range all {
-		if j.Until.After(c.start) {
-			c.aside.open = append(c.aside.open, j)
+		if j.Until.After(p.graph.Started) {
+			p.aside.open = append(p.aside.open, j)
 			continue
 		}
-		c.aside.ended = append(c.aside.ended, j)
-		for _, blob := range c.blobsOf(j) {
-			c.aside.purge[blob] = true
+		p.aside.ended = append(p.aside.ended, j)
+		for _, blob := range p.blobsOf(j) {
+			p.aside.purge[blob] = true
 		}
 	}
 }
 
-func (c *collection) blobsOf(j *journal.Journal) (blobs []*graph.Node) {
+func (p *plan) blobsOf(j *journal.Journal) (blobs []*graph.Node) {
 	for _, d := range slices.Concat(j.Blobs, j.Needs) {
-		if blob := c.graph.Blob(d); blob != nil {
+		if blob := p.graph.Blob(d); blob != nil {
 			blobs = append(blobs, blob)
 		}
 	}
 	return blobs
 }
 
-func (c *collection) keepHeld() {
-	for _, j := range c.aside.open {
-		keepEach(c.blobsOf(j), &graph.Cause{Reason: api.KeptUndo, Detail: "it is set aside until " + j.Until.Format(time.RFC3339)})
+func (p *plan) keepHeld() {
+	for _, j := range p.aside.open {
+		keepEach(p.blobsOf(j), &graph.Cause{Reason: api.KeptUndo, Detail: "it is set aside until " + j.Until.Format(time.RFC3339)})
 	}
-	if path := c.aside.unreadable; path != "" {
-		c.keepAll(api.KeptDoubt, path+" cannot be read", func(n *graph.Node) bool { return n.Kind == graph.Blob })
-	}
+	p.keepBlobsIfUnreadable(p.aside.unreadable)
 }
 
 // setsAside reports whether n is a blob whose data stays for this run's undo window.
-func (c *collection) setsAside(n *graph.Node) bool {
-	return c.opts.UndoWindow > 0 && n.Kind == graph.Blob && n.State == graph.Present && !c.aside.purge[n]
+func (p *plan) setsAside(n *graph.Node) bool {
+	return p.opts.UndoWindow > 0 && n.Kind == graph.Blob && n.State == graph.Present && !p.aside.purge[n]
 }
 
-// beginAside records the whole plan before anything goes, so that a crash loses nothing.
-func (c *collection) beginAside(garbage []*graph.Node) error {
-	if c.opts.UndoWindow == 0 {
+// writeJournal records the whole plan before anything is removed, so that a crash loses nothing that undo needs.
+func (p *plan) writeJournal(ctx context.Context, w store.Writer) error {
+	if p.journal == nil {
 		return nil
 	}
-	j := c.journalOf(garbage)
-	if c.opts.DryRun || j == nil {
+	err := save(ctx, w, p.journal)
+	if err == nil {
 		return nil
 	}
-	if err := j.Write(c.root); err != nil {
-		if len(c.aside.ended) == 0 {
-			return api.Refused("cannot record what to set aside: %v; to free space now, run without an undo window", err)
-		}
-		// Purging needs no record, and may make room for the next run's.
-		c.failures++
-		c.Warn(j.Path, "could not be written, so this run only purges: "+withoutPath(err).Error())
-		c.keepAll(api.KeptFailed, "it could not be set aside", func(n *graph.Node) bool { return !c.aside.purge[n] })
-		return nil
+	if len(p.aside.ended) == 0 {
+		return api.Refused("cannot write the undo journal: %v; to free the space now without an undo window, add --undo-window 0s", err)
 	}
-	c.aside.written = true
+	// Purging needs no journal, and may make room for the next run's.
+	p.failures++
+	p.Warn(p.journal.Path, "the undo journal could not be written, so this run only purges what earlier runs set aside: "+layout.WithoutPath(err).Error())
+	p.keepAll(api.KeptFailed, "it could not be set aside", func(n *graph.Node) bool { return !p.aside.purge[n] })
+	p.journal = nil
 	return nil
 }
 
-// endAside cuts the record down to what really went, and forgets the windows that have ended.
-func (c *collection) endAside(ctx context.Context, garbage []*graph.Node) {
-	if c.aside.written && slices.ContainsFunc(garbage, func(n *graph.Node) bool { return !n.Gone }) {
-		// If this fails, the longer record stands, and an undo skips what is still there.
-		if j := c.journalOf(slices.DeleteFunc(slices.Clone(garbage), func(n *graph.Node) bool { return !n.Gone })); j != nil {
-			_ = j.Write(c.root)
-		} else {
-			_ = c.unlinkAll(journal.New(c.start, 0).Path)
-		}
+func save(ctx context.Context, w store.Writer, j *journal.Journal) error {
+	content, err := json.Marshal(j)
+	if err != nil {
+		return err
 	}
-	if c.opts.DryRun || ctx.Err() != nil {
+	return w.WriteFile(ctx, j.Path, append(content, '\n'))
+}
+
+// trimJournal cuts the journal down to what was really removed. If that fails, the longer journal remains, which is
+// harmless because undo skips what is still there.
+func (p *plan) trimJournal(ctx context.Context, w store.Writer) {
+	remains := func(n *graph.Node) bool { return !n.Gone }
+	if p.journal == nil || !slices.ContainsFunc(p.garbage, remains) {
 		return
 	}
-	for _, j := range c.aside.ended {
-		if err := c.unlinkAll(j.Path); err != nil {
-			c.Warn(j.Path, "could not be removed: "+withoutPath(err).Error())
+	if j := p.journalOf(slices.DeleteFunc(slices.Clone(p.garbage), remains)); j != nil {
+		_ = save(ctx, w, j)
+	} else {
+		_ = w.Delete(ctx, p.journal.Path)
+	}
+}
+
+func (p *plan) deleteEndedJournals(ctx context.Context, w store.Writer) {
+	for _, j := range p.aside.ended {
+		if err := w.Delete(ctx, j.Path); err != nil {
+			p.Warn(j.Path, "this undo journal's window has ended, but it could not be removed: "+layout.WithoutPath(err).Error())
 		}
 	}
 }
 
 // journalOf lists nodes and all that they need, or returns nil if none can be put back.
 // The needs that stay are listed too: a later run may remove them while this window is open.
-func (c *collection) journalOf(nodes []*graph.Node) *journal.Journal {
-	r := recorder{Journal: journal.New(c.start, c.opts.UndoWindow), seen: map[*graph.Node]bool{}, repos: map[*graph.Repository]int{}}
+func (p *plan) journalOf(nodes []*graph.Node) *journal.Journal {
+	r := recorder{Journal: journal.New(p.graph.Started, p.opts.UndoWindow), seen: map[*graph.Node]bool{}, repos: map[*graph.Repository]int{}}
 	for _, n := range nodes {
-		if n.State == graph.Present && n.Kind != graph.Upload && (n.Kind != graph.Blob || c.setsAside(n)) {
+		if n.State == graph.Present && n.Kind != graph.Upload && (n.Kind != graph.Blob || p.setsAside(n)) {
 			r.record(n)
 		}
 	}
 	for n := range r.seen {
-		delete(c.aside.purge, n)
+		delete(p.aside.purge, n)
 	}
 	if len(r.seen) == 0 {
 		return nil
@@ -165,7 +171,8 @@ func (r recorder) repository(n *graph.Node) *journal.Repository {
 	i, ok := r.repos[n.Repo]
 	if !ok {
 		name := n.Repo.Names[slices.IndexFunc(n.Repo.Names, layout.IsRepository)] // a repository without one has no garbage
-		i, r.Repositories = len(r.Repositories), append(r.Repositories, journal.Repository{Name: name})
+		i = len(r.Repositories)
+		r.Repositories = append(r.Repositories, journal.Repository{Name: name})
 		r.repos[n.Repo] = i
 	}
 	return &r.Repositories[i]

@@ -56,11 +56,11 @@ func (b burst) ended() int64 { return b.tags[len(b.tags)-1].Pushed }
 
 // buildDates returns when the image of each tag was built, or nil if those dates cannot rank the tags:
 // if one is missing or implausible, or if two different images share one.
-func buildDates(root layout.Root, tags []*graph.Node) map[*graph.Node]time.Time {
+func buildDates(readBuild func(layout.Digest) manifest.Build, tags []*graph.Node) map[*graph.Node]time.Time {
 	dates := map[*graph.Node]time.Time{}
 	sources := map[int64]layout.Digest{}
 	for _, tag := range tags {
-		build := manifest.ReadBuild(root, tag.Link)
+		build := readBuild(tag.Link)
 		if build.Time.Before(firstPlausibleBuild) || build.Time.After(time.Now()) {
 			return nil
 		}

@@ -8,6 +8,8 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/graph"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 	"github.com/drydock-ops/drydock/internal/registry/parallel"
+	"github.com/drydock-ops/drydock/internal/registry/store"
+	"github.com/drydock-ops/drydock/internal/registry/stores"
 )
 
 const checkers = 8
@@ -17,18 +19,17 @@ const checkers = 8
 func Check(ctx context.Context, root string, deep bool, progress func(api.Progress)) (api.RegistryCheckReport, error) {
 	o := &observer{report: progress}
 	report := api.RegistryCheckReport{Deep: deep}
-	err := check(ctx, root, o, &report)
+	err := check(ctx, stores.At(root), o, &report)
 	report.Warnings, report.WarningsOmitted = o.listWarnings()
 	return report, err
 }
 
-func check(ctx context.Context, root string, o *observer, report *api.RegistryCheckReport) error {
-	s, err := openStore(root)
-	if err != nil {
+func check(ctx context.Context, s store.Store, o *observer, report *api.RegistryCheckReport) error {
+	defer s.Close()
+	if _, err := open(ctx, s, false, false); err != nil {
 		return err
 	}
-	defer s.close()
-	g, err := graph.ScanTags(ctx, s.root, o)
+	g, err := s.ScanTags(ctx, o)
 	if err != nil {
 		return err
 	}
@@ -36,7 +37,7 @@ func check(ctx context.Context, root string, o *observer, report *api.RegistryCh
 	for _, repo := range g.Repositories {
 		tags = append(tags, repo.Tags...)
 	}
-	v := &verifier{root: s.root, deep: report.Deep, warn: o.Warn}
+	v := &verifier{store: s, deep: report.Deep, warn: o.Warn}
 	faults := make([]*fault, len(tags))
 	o.Begin("checking tags", len(tags))
 	parallel.Each(ctx, len(tags), checkers, func(i int) {
@@ -49,8 +50,8 @@ func check(ctx context.Context, root string, o *observer, report *api.RegistryCh
 		if faults[i] == nil || ctx.Err() != nil {
 			continue
 		}
-		s.root.Settle(path.Dir(faults[i].path))
-		if f := v.tag(ctx, n.Repo.Dir, n.Name); f != nil && s.has(n.Dir()) {
+		s.Settle(path.Dir(faults[i].path))
+		if f := v.tag(ctx, n.Repo.Dir, n.Name); f != nil && s.Lookup(ctx, n.Dir()) == nil {
 			broken = append(broken, api.BrokenTag{Repository: n.Repo.Name(), Tag: n.Name, Path: f.path, Problem: clip(f.problem)})
 		}
 	}
@@ -63,15 +64,15 @@ func check(ctx context.Context, root string, o *observer, report *api.RegistryCh
 	case len(broken) > 0:
 		return api.Failed("%d of %d tags would not pull; push them again, or delete them", len(broken), len(tags))
 	case g.Blind != "":
-		return api.Failed("%s cannot be read, so its tags were not checked", s.root.Path(g.Blind))
+		return api.Failed("%s cannot be read, so its tags were not checked", s.Path(g.Blind))
 	}
 	return nil
 }
 
 func (v *verifier) tag(ctx context.Context, repo layout.Repository, tag string) *fault {
-	d, err := v.root.ReadLink(repo.Current(tag))
+	d, err := store.ReadLink(ctx, v.store, repo.Current(tag))
 	if err != nil {
 		return faultAt(repo.Current(tag)+"/"+layout.Link, err)
 	}
-	return v.image(ctx, repo, d)
+	return pull{v, repo, map[layout.Digest]bool{}}.manifest(ctx, d)
 }

@@ -1,85 +1,71 @@
+// Package registry collects the garbage of a Distribution registry while it runs behind a gate, the proxy sidecar
+// that claims whatever requests rely on. It also checks a registry's images, and undoes collections.
+//
+// A collection first makes a plan, which only reads the store. A dry run reports that plan, and a real run executes
+// it. All access to storage goes through the interfaces of package store.
 package registry
 
 import (
 	"context"
-	"os"
-	"runtime/debug"
-	"time"
 
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/claim"
-	"github.com/drydock-ops/drydock/internal/registry/graph"
+	"github.com/drydock-ops/drydock/internal/registry/store"
+	"github.com/drydock-ops/drydock/internal/registry/stores"
 )
 
-// Collect removes a store's garbage, and returns the tags that went, or in a dry run would go.
-// If it fails or is canceled halfway, the report says what it did until then; a cancellation is ctx's own error.
+// Collect removes a store's garbage, and returns the tags that it removed, or in a dry run would remove.
+// If it fails or is canceled halfway, the report says what it did until then. A cancellation returns ctx's own error.
 func Collect(ctx context.Context, root string, opts Options, progress func(api.Progress)) (api.RegistryGCReport, []api.ExpiredTag, error) {
-	return newCollection(opts, progress).run(ctx, root)
+	return collectFrom(ctx, stores.At(root), opts, progress)
 }
 
-// collection is one run of the collector.
-type collection struct {
-	*observer
-	*store
-	opts  Options
-	start time.Time
-	// removers is how many removals are in flight: they wait for the disk, not for the processor.
-	removers int
-	// unlink removes one file or empty directory.
-	unlink func(path string) error
-
-	graph    *graph.Graph
-	aside    aside
-	evidence evidence
-	emptied  int64
-	failures int
+func collectFrom(ctx context.Context, s store.Store, opts Options, progress func(api.Progress)) (api.RegistryGCReport, []api.ExpiredTag, error) {
+	defer s.Close()
+	o := &observer{report: progress}
+	p, err := planAndExecute(ctx, s, opts, o)
+	report := api.RegistryGCReport{DryRun: opts.DryRun}
+	report.Consulted, report.ConsultedOmitted = fit(opts.Consulted, listBudget/4)
+	report.Warnings, report.WarningsOmitted = o.listWarnings()
+	if p == nil {
+		return report, nil, err
+	}
+	p.summarize(&report)
+	return report, p.expiredTags(), err
 }
 
-func newCollection(opts Options, progress func(api.Progress)) *collection {
-	return &collection{observer: &observer{report: progress}, opts: opts, start: time.Now(), removers: 32, unlink: unlink}
+// planAndExecute returns a nil plan if the run ended before it had an acceptable one.
+func planAndExecute(ctx context.Context, s store.Store, opts Options, o *observer) (*plan, error) {
+	if err := opts.validate(); err != nil {
+		return nil, err
+	}
+	if err := refuseDatabase(ctx, s); err != nil {
+		return nil, err
+	}
+	w, err := open(ctx, s, !opts.DryRun, opts.Offline || opts.Remote)
+	if err != nil {
+		return nil, err
+	}
+	p, err := makePlan(ctx, s, opts, o)
+	if err != nil {
+		return nil, err
+	}
+	if opts.DryRun {
+		p.assumeExecuted()
+		return p, ctx.Err()
+	}
+	return p, p.execute(ctx, w)
 }
 
-func (c *collection) run(ctx context.Context, root string) (api.RegistryGCReport, []api.ExpiredTag, error) {
-	err := c.collect(ctx, root)
-	return c.summarize(), c.expiredTags(), err
-}
+// proxyState is the file in which a pull-through cache schedules its own removals.
+const proxyState = "scheduler-state.json"
 
-func (c *collection) collect(ctx context.Context, root string) (err error) {
-	if err := c.opts.validate(); err != nil {
-		return err
+// open opens a store. If write is set, it also locks the store and returns its Writer.
+func open(ctx context.Context, s store.Store, write, vouched bool) (store.Writer, error) {
+	if s.Lookup(ctx, proxyState) == nil {
+		return nil, api.Refused("%s exists, so this registry is a pull-through cache, which expires its own content", s.Path(proxyState))
 	}
-	if err := refuseDatabase(root); err != nil {
-		return err
+	if err := s.Open(ctx); err != nil || !write {
+		return nil, err
 	}
-	if c.store, err = openStore(root); err != nil {
-		return err
-	}
-	defer c.close()
-	if !c.opts.DryRun {
-		if err := c.lock(c.opts.Offline || c.opts.Remote); err != nil {
-			return err
-		}
-	}
-	if c.graph, err = graph.Scan(ctx, c.root, c.observer, spareMemory); err != nil {
-		return err
-	}
-	c.readJournals()
-	c.mark()
-	if err := c.refuseUntraced(); err != nil {
-		c.graph = nil // the report must not describe a plan that was refused
-		return err
-	}
-	c.qualifyPlan()
-	return c.sweep(ctx)
-}
-
-// cutoff is the time before which a thing must have been last used, to go.
-func (c *collection) cutoff() time.Time { return claim.Cutoff(c.start, c.opts.MinAge) }
-
-// spareMemory trades processor time for memory once the graph will be large, for the rest of the
-// process: Go's default lets the heap grow to twice what is live.
-func spareMemory(blobs int) {
-	if blobs > 50_000 && os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(10)
-	}
+	return s.Lock(ctx, vouched)
 }

@@ -1,11 +1,13 @@
 package registry
 
 import (
-	"os"
+	"context"
+	"math"
 	"strings"
 
 	"github.com/drydock-ops/drydock/internal/claim"
 	"github.com/drydock-ops/drydock/internal/registry/graph"
+	"github.com/drydock-ops/drydock/internal/registry/store"
 )
 
 // condemnedFile lists the blobs that a collection found to be garbage and has not yet removed. Links go
@@ -14,18 +16,18 @@ const condemnedFile = claim.Dir + "/condemned"
 
 // noteCondemned writes the list, or removes it if it is empty. It cannot on a full volume, which must be
 // collected all the same: then the next run may at worst ask for consent.
-func (c *collection) noteCondemned() {
+func (p *plan) noteCondemned(ctx context.Context, w store.Writer) {
 	var list []byte
-	for _, n := range c.graph.Blobs {
+	for _, n := range p.graph.Blobs {
 		if isCondemned(n) {
 			list = append(append(list, shortDigest(n)...), '\n')
 		}
 	}
 	if len(list) == 0 {
-		_ = os.Remove(c.root.Path(condemnedFile))
+		_ = w.Delete(ctx, condemnedFile)
 		return
 	}
-	_ = claim.WriteUnsynced(c.root.Path(condemnedFile), list)
+	_ = w.WriteFile(ctx, condemnedFile, list)
 }
 
 // isCondemned also holds for an ordinary blob that outlives its links, because it is recent itself.
@@ -34,8 +36,8 @@ func isCondemned(n *graph.Node) bool {
 }
 
 // readCondemned takes a list that cannot be read for an empty one, which vouches for nothing.
-func (c *collection) readCondemned() map[string]bool {
-	list, _ := os.ReadFile(c.root.Path(condemnedFile))
+func readCondemned(ctx context.Context, s store.Reader) map[string]bool {
+	list, _ := s.ReadFile(ctx, condemnedFile, math.MaxInt64)
 	condemned := map[string]bool{}
 	for short := range strings.FieldsSeq(string(list)) {
 		condemned[short] = true

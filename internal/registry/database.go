@@ -1,30 +1,29 @@
 package registry
 
 import (
+	"context"
 	"errors"
 	"io/fs"
-	"os"
-	"path/filepath"
-	"syscall"
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/registry/graph"
+	"github.com/drydock-ops/drydock/internal/registry/store"
 )
 
 // gitLabLock is there while GitLab's registry keeps its metadata in a database. Its only sibling,
 // filesystem-in-use, says the opposite. Where both are there, GitLab itself refuses to start.
 const gitLabLock = "docker/registry/lockfiles/database-in-use"
 
-// refuseDatabase comes before all other refusals, whose remedies would lead towards a collection.
-func refuseDatabase(root string) error {
-	switch _, err := os.Lstat(filepath.Join(root, gitLabLock)); {
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
+// refuseDatabase runs before all other checks, because their messages would advise the user how to start a collection.
+func refuseDatabase(ctx context.Context, s store.Reader) error {
+	switch err := s.Lookup(ctx, gitLabLock); {
+	case errors.Is(err, fs.ErrNotExist):
 		return nil
 	case err != nil:
-		return api.Refused("cannot tell whether the store is that of GitLab's registry with its metadata database: %v", err)
+		return api.Refused("cannot tell whether this is the store of GitLab's registry with its metadata database: %v", err)
 	}
-	return api.Refused("%s is the store of GitLab's registry with its metadata database (it has %s). Only that database knows "+
-		"which blobs are in use, so leave them to GitLab's own online garbage collection", root, gitLabLock)
+	return api.Refused("%s exists, so this is the store of GitLab's registry with its metadata database. Only that database knows "+
+		"which blobs are in use, so leave them to GitLab's own online garbage collection", s.Path(gitLabLock))
 }
 
 // share is an amount of blobs.
@@ -42,10 +41,10 @@ func (s share) trifling() bool { return s.blobs <= 8 && s.bytes < 1<<20 }
 
 // refuseUntraced refuses a store that has the shape of one whose tags or manifests are in a database:
 // no tag accounts for most of it, and some of that would go.
-func (c *collection) refuseUntraced() error {
-	c.trace()
+func (p *plan) refuseUntraced(condemned map[string]bool) error {
+	p.trace(condemned)
 	var whole, untraced share
-	for _, n := range c.graph.Blobs {
+	for _, n := range p.graph.Blobs {
 		if n.State == graph.Present {
 			whole.add(n)
 			if n.Origin != graph.Ordinary {
@@ -53,7 +52,7 @@ func (c *collection) refuseUntraced() error {
 			}
 		}
 	}
-	if c.opts.AllowMostlyUntagged || !untraced.mostOf(whole) || untraced.trifling() || !c.removesUntraced() {
+	if p.opts.AllowMostlyUntagged || !untraced.mostOf(whole) || untraced.trifling() || !p.removesUntraced() {
 		return nil
 	}
 	return api.Refused("%d of the store's %d blobs (%s of %s) belong to repositories with no tag, to images that never had a tag, or to no repository. "+
@@ -64,21 +63,20 @@ func (c *collection) refuseUntraced() error {
 }
 
 // trace vouches for what this or an earlier collection has a reason of its own for.
-func (c *collection) trace() {
-	condemned := c.readCondemned()
-	c.graph.Trace(func(n *graph.Node) bool {
+func (p *plan) trace(condemned map[string]bool) {
+	p.graph.Trace(func(n *graph.Node) bool {
 		switch {
 		case n.Cause != nil && (n.Cause.Reason == api.KeptDoubt || n.Cause.Reason == api.KeptUndo):
 			return true
 		case n.Kind == graph.Blob:
-			return c.aside.purge[n] || condemned[shortDigest(n)]
+			return p.aside.purge[n] || condemned[shortDigest(n)]
 		}
-		return c.opts.KeepUntagged && isManifest(n)
+		return p.opts.KeepUntagged && isManifest(n)
 	})
 }
 
-func (c *collection) removesUntraced() bool {
-	for n := range c.graph.Nodes() {
+func (p *plan) removesUntraced() bool {
+	for n := range p.graph.Nodes() {
 		if n.Garbage() && n.State == graph.Present && n.Kind != graph.Upload && n.Origin != graph.Ordinary {
 			return true
 		}

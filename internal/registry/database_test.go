@@ -194,16 +194,17 @@ func TestWhatAnInterruptedRunLeftNeedsNoConsent(t *testing.T) {
 		s.Age(old)
 		ctx, cancel := context.WithCancel(t.Context())
 		var atKill []byte
-		c := newCollection(withDefaults(Options{}), nil)
-		c.removers = 1
-		c.unlink = func(name string) error {
+		r := newRig(s.Root)
+		r.Removers = 1
+		unlink := r.Unlink
+		r.Unlink = func(name string) error {
 			if path.Base(name) == "data" { // the first blob, by when every link has gone
 				atKill, _ = os.ReadFile(s.Path(condemnedFile))
 				cancel()
 			}
 			return unlink(name)
 		}
-		_, _, err := c.run(ctx, s.Root)
+		_, _, err := collectFrom(ctx, r, withDefaults(Options{}), nil)
 		require.ErrorIs(t, err, context.Canceled)
 		if killed {
 			s.Write(condemnedFile, string(atKill))

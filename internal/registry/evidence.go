@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/registry/graph"
 	"github.com/drydock-ops/drydock/internal/registry/pulls"
+	"github.com/drydock-ops/drydock/internal/registry/store"
 )
 
 // evidence is what retention had to go by.
@@ -53,14 +55,14 @@ func (e *evidence) add(r *ranking, places int, window api.Duration) {
 }
 
 // qualifyPlan words what a person must know before trusting the list of expired tags.
-func (c *collection) qualifyPlan() {
-	e := &c.evidence
-	e.pulls = pulls.Read(c.root)
+func (p *plan) addCaveats(ctx context.Context, s store.Reader) {
+	e := &p.evidence
+	e.pulls = pulls.Read(ctx, s)
 	if copied := time.Unix(0, e.copied).UTC(); !e.pulls.Since.IsZero() && copied.After(e.pulls.Since) {
 		e.pulls.Since = copied.Truncate(time.Second)
 	}
 	warn := func(message string) { e.caveats = append(e.caveats, api.Warning{Path: "retention", Message: message}) }
-	if message := e.unknownPulls(c.start); message != "" {
+	if message := e.unknownPulls(p.graph.Started); message != "" {
 		warn(message)
 	}
 	const together = "tags were written together, as by a copy that does not preserve times, so their times cannot rank them"
@@ -71,9 +73,9 @@ func (c *collection) qualifyPlan() {
 	if len(e.dated) > 0 {
 		warn(fmt.Sprintf("in %s, %s. The latest of them by their images' own dates stay", someOf(e.dated), together))
 	}
-	settings, omitted := fit(c.opts.Warnings, listBudget/4)
+	settings, omitted := fit(p.opts.Warnings, listBudget/4)
 	e.caveats = append(e.caveats, settings...)
-	c.omitted += omitted
+	p.omitted += omitted
 }
 
 // unknownPulls is empty if no pull that a gate has missed could have saved a tag.

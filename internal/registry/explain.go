@@ -9,9 +9,9 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/graph"
 )
 
-func (c *collection) explain() *api.Explanation {
-	e := &api.Explanation{Ref: clip(c.opts.Explain)}
-	switch n := c.explained(); {
+func (p *plan) explain() *api.Explanation {
+	e := &api.Explanation{Ref: clip(p.opts.Explain)}
+	switch n := p.explained(); {
 	case n == nil:
 		e.Verdict, e.Because = api.VerdictNotFound, []string{"The store has no such tag or manifest."}
 	case n.Cause != nil:
@@ -29,9 +29,9 @@ func (c *collection) explain() *api.Explanation {
 }
 
 // explained prefers a copy that stays, if a bare digest names several.
-func (c *collection) explained() *graph.Node {
-	r, _ := parseRef(c.opts.Explain) // validated
-	x := newIndex(c.graph, []ref{r})
+func (p *plan) explained() *graph.Node {
+	r, _ := parseRef(p.opts.Explain) // validated
+	x := newIndex(p.graph, []ref{r})
 	found := x.byTag(r, r.repositories()...)
 	if r.digest != "" {
 		found = slices.DeleteFunc(x.byDigest(r), func(n *graph.Node) bool {

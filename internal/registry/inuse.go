@@ -69,15 +69,15 @@ func (x index) byTag(r ref, repositories ...string) (found []*graph.Node) {
 	return found
 }
 
-func (c *collection) keepInUse() {
-	inUse := c.opts.InUse
+func (p *plan) keepInUse() {
+	inUse := p.opts.InUse
 	refs := make([]ref, len(inUse.Images))
 	running := map[layout.Digest]bool{}
 	for i, image := range inUse.Images {
 		refs[i], _ = parseRef(image.Ref) // what no runtime can pull names nothing here
 		running[refs[i].digest] = refs[i].digest != ""
 	}
-	x := newIndex(c.graph, refs)
+	x := newIndex(p.graph, refs)
 	for i, r := range refs {
 		image := inUse.Images[i]
 		cause := &graph.Cause{Reason: api.KeptInUse, Detail: fmt.Sprintf("%s uses %s", cmp.Or(image.UsedBy, "a cluster"), image.Ref)}
@@ -97,22 +97,22 @@ func (c *collection) keepInUse() {
 	}
 }
 
-func (c *collection) keepListed() {
-	refs := make([]ref, len(c.opts.KeepRefs))
-	for i, text := range c.opts.KeepRefs {
+func (p *plan) keepListed() {
+	refs := make([]ref, len(p.opts.KeepRefs))
+	for i, text := range p.opts.KeepRefs {
 		refs[i], _ = parseRef(text) // validated
 	}
-	x := newIndex(c.graph, refs)
+	x := newIndex(p.graph, refs)
 	var unmatched []string
 	for i, r := range refs {
 		found := append(x.byTag(r, r.repositories()...), x.byDigest(r)...)
-		keepEach(found, &graph.Cause{Reason: api.KeptListed, Detail: "--keep-from lists " + c.opts.KeepRefs[i]})
+		keepEach(found, &graph.Cause{Reason: api.KeptListed, Detail: "--keep-from lists " + p.opts.KeepRefs[i]})
 		if len(found) == 0 {
-			unmatched = append(unmatched, c.opts.KeepRefs[i])
+			unmatched = append(unmatched, p.opts.KeepRefs[i])
 		}
 	}
 	if len(unmatched) > 0 {
-		c.Warn(unmatched[0], fmt.Sprintf("--keep-from names an image that is not in this store (%d of its %d references do)",
+		p.Warn(unmatched[0], fmt.Sprintf("--keep-from names an image that is not in this store (%d of its %d references do)",
 			len(unmatched), len(refs)))
 	}
 }

@@ -1,5 +1,3 @@
-// Package registry collects the garbage in a Distribution registry's filesystem store, while the
-// registry runs behind a gate. It also checks a store, and undoes collections.
 package registry
 
 import (

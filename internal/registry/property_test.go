@@ -31,16 +31,18 @@ func (m *model) collectUntil(opts Options, after func(removals int) bool) (died 
 			}
 		}
 	}()
-	c, removals := newCollection(withDefaults(opts), nil), 0
-	c.removers = 1
-	c.unlink = func(path string) error {
+	removals := 0
+	r := newRig(m.Root)
+	r.Removers = 1
+	unlink := r.Unlink
+	r.Unlink = func(path string) error {
 		err := unlink(path)
 		if removals++; after(removals) {
 			panic(death{})
 		}
 		return err
 	}
-	_, _, err := c.run(m.T.Context(), m.Root)
+	_, _, err := collectFrom(m.T.Context(), r, withDefaults(opts), nil)
 	require.NoError(m.T, err)
 	return false
 }

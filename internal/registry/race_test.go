@@ -105,15 +105,16 @@ func TestFailedRemovalKeepsAllThatItNeeds(t *testing.T) {
 	s := st.New(t)
 	stuck, garbage := s.Push("app", "", st.Index(st.Image("stuck"))), s.Push("app", "", st.Image("garbage"))
 	s.Age(old)
-	c := newCollection(withDefaults(Options{}), nil)
-	c.unlink = func(path string) error {
+	r := newRig(s.Root)
+	unlink := r.Unlink
+	r.Unlink = func(path string) error {
 		if strings.Contains(path, st.RevisionDir("app", stuck.Digest)) {
 			return syscall.EACCES
 		}
 		return unlink(path)
 	}
 
-	report, _, err := c.run(t.Context(), s.Root)
+	report, _, err := collectFrom(t.Context(), r, withDefaults(Options{}), nil)
 
 	require.Equal(t, api.CauseFailed, api.CauseOf(err))
 	warned(t, report.Warnings, st.RevisionDir("app", stuck.Digest))
@@ -128,13 +129,14 @@ func TestCanceledCollectionReportsWhatItDid(t *testing.T) {
 	s.Age(old)
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	c := newCollection(withDefaults(Options{}), nil)
-	c.unlink = func(path string) error {
+	r := newRig(s.Root)
+	unlink := r.Unlink
+	r.Unlink = func(path string) error {
 		cancel()
 		return unlink(path)
 	}
 
-	report, _, err := c.run(ctx, s.Root)
+	report, _, err := collectFrom(ctx, r, withDefaults(Options{}), nil)
 
 	require.ErrorIs(t, err, context.Canceled)
 	require.Equal(t, api.Removed{Manifests: 1}, report.Removed)

@@ -8,12 +8,13 @@ import (
 	"github.com/drydock-ops/drydock/internal/claim"
 	"github.com/drydock-ops/drydock/internal/registry/graph"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
+	"github.com/drydock-ops/drydock/internal/registry/manifest"
 )
 
 // ranking orders one repository's tags by their times, as far as those can be trusted.
 type ranking struct {
-	root layout.Root
-	repo *graph.Repository
+	readBuild func(layout.Digest) manifest.Build
+	repo      *graph.Repository
 	// byUse and byPush have the latest first.
 	byUse, byPush []*graph.Node
 	bursts        []burst
@@ -21,10 +22,10 @@ type ranking struct {
 	dated, unranked bool
 }
 
-func newRanking(root layout.Root, repo *graph.Repository, tags []*graph.Node) *ranking {
+func newRanking(readBuild func(layout.Digest) manifest.Build, repo *graph.Repository, tags []*graph.Node) *ranking {
 	pushed := slices.SortedFunc(slices.Values(tags), byPush)
 	return &ranking{
-		root: root, repo: repo, bursts: findBursts(pushed),
+		readBuild: readBuild, repo: repo, bursts: findBursts(pushed),
 		byUse:  slices.SortedFunc(slices.Values(tags), func(a, b *graph.Node) int { return cmp.Or(cmp.Compare(lastUse(b), lastUse(a)), byPush(b, a)) }),
 		byPush: slices.SortedFunc(slices.Values(tags), func(a, b *graph.Node) int { return byPush(b, a) }),
 	}
@@ -96,7 +97,7 @@ func (r *ranking) keep(leaders []*graph.Node, rivalsIn func(burst) []*graph.Node
 }
 
 func (r *ranking) keepLatestBuilds(rivals []*graph.Node, places int, copied bool) {
-	dates := buildDates(r.root, rivals)
+	dates := buildDates(r.readBuild, rivals)
 	if dates == nil && copied {
 		r.unranked = true
 		keepEach(rivals, &graph.Cause{Reason: api.KeptDoubt, Detail: "neither its time nor its image's date ranks it among the tags that were written with it"})

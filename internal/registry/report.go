@@ -13,27 +13,22 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/graph"
 )
 
-func (c *collection) summarize() api.RegistryGCReport {
-	report := api.RegistryGCReport{DryRun: c.opts.DryRun}
-	report.Consulted, report.ConsultedOmitted = fit(c.opts.Consulted, listBudget/4)
-	report.Warnings, report.WarningsOmitted = c.listWarnings()
-	if c.graph == nil {
-		return report
-	}
-	report.Warnings, report.LeadingWarnings = slices.Insert(report.Warnings, 0, c.evidence.caveats...), len(c.evidence.caveats)
-	report.PullsKnownSince = c.evidence.pulls.Since
-	report.Removed = c.removed()
-	report.Undo = c.undoSpace()
+// summarize adds the plan's outcome to a report.
+func (p *plan) summarize(report *api.RegistryGCReport) {
+	report.Warnings = slices.Insert(report.Warnings, 0, p.evidence.caveats...)
+	report.LeadingWarnings = len(p.evidence.caveats)
+	report.PullsKnownSince = p.evidence.pulls.Since
+	report.Removed = p.removed()
+	report.Undo = p.undoSpace()
 	if report.Undo != nil {
 		report.Removed.Bytes -= report.Undo.SetAsideBytes
 	}
-	report.Repositories, report.RepositoriesOmitted = fit(c.usage(), listBudget)
-	report.Kept = c.kept()
-	report.Note = c.note(report)
-	if c.opts.Explain != "" {
-		report.Explanation = c.explain()
+	report.Repositories, report.RepositoriesOmitted = fit(p.usage(), listBudget)
+	report.Kept = p.kept()
+	report.Note = p.note(report)
+	if p.opts.Explain != "" {
+		report.Explanation = p.explain()
 	}
-	return report
 }
 
 // tally counts n in the figure for its kind.
@@ -55,9 +50,9 @@ func tally(n *graph.Node, into *api.Removed) {
 	}
 }
 
-func (c *collection) removed() api.Removed {
-	removed := api.Removed{Repositories: c.emptied}
-	for n := range c.graph.Nodes() {
+func (p *plan) removed() api.Removed {
+	removed := api.Removed{Repositories: int64(p.emptied)}
+	for n := range p.graph.Nodes() {
 		if n.Gone {
 			tally(n, &removed)
 		}
@@ -65,21 +60,21 @@ func (c *collection) removed() api.Removed {
 	return removed
 }
 
-func (c *collection) undoSpace() *api.UndoSpace {
+func (p *plan) undoSpace() *api.UndoSpace {
 	var space api.UndoSpace
-	for _, n := range c.graph.Blobs {
+	for _, n := range p.graph.Blobs {
 		switch {
-		case n.Gone && c.setsAside(n):
+		case n.Gone && p.setsAside(n):
 			space.SetAsideBytes += n.Size
 			space.HeldBytes += n.Size
-		case n.Gone && c.aside.purge[n]:
+		case n.Gone && p.aside.purge[n]:
 			space.PurgedBytes += n.Size
 		case n.Cause != nil && n.Cause.Reason == api.KeptUndo:
 			space.HeldBytes += n.Size
 		}
 	}
-	if gone := c.removed(); c.opts.UndoWindow > 0 && (gone.Tags+gone.Manifests+space.SetAsideBytes > 0) {
-		space.Until = c.start.Add(c.opts.UndoWindow).UTC().Truncate(time.Second)
+	if gone := p.removed(); p.opts.UndoWindow > 0 && (gone.Tags+gone.Manifests+space.SetAsideBytes > 0) {
+		space.Until = p.graph.Started.Add(p.opts.UndoWindow).UTC().Truncate(time.Second)
 	}
 	if space == (api.UndoSpace{}) {
 		return nil
@@ -87,21 +82,21 @@ func (c *collection) undoSpace() *api.UndoSpace {
 	return &space
 }
 
-func (c *collection) usage() []api.RepositoryUsage {
+func (p *plan) usage() []api.RepositoryUsage {
 	type share struct{ gone, kept api.Removed }
 	shares := map[*graph.Repository]*share{nil: {}}
-	for _, repo := range c.graph.Repositories {
+	for _, repo := range p.graph.Repositories {
 		shares[repo] = &share{}
 	}
-	for n := range c.graph.Nodes() {
+	for n := range p.graph.Nodes() {
 		if n.Gone {
 			tally(n, &shares[n.Repo].gone)
 		} else {
 			tally(n, &shares[n.Repo].kept)
 		}
 	}
-	usage := make([]api.RepositoryUsage, len(c.graph.Repositories))
-	for i, repo := range c.graph.Repositories {
+	usage := make([]api.RepositoryUsage, len(p.graph.Repositories))
+	for i, repo := range p.graph.Repositories {
 		gone, kept := shares[repo].gone, shares[repo].kept
 		usage[i] = api.RepositoryUsage{Name: repo.Name(), Tags: gone.Tags, Manifests: gone.Manifests, Bytes: gone.Bytes, KeptBytes: kept.Bytes}
 	}
@@ -111,9 +106,9 @@ func (c *collection) usage() []api.RepositoryUsage {
 	return usage
 }
 
-func (c *collection) kept() (kept []api.Kept) {
+func (p *plan) kept() (kept []api.Kept) {
 	totals := map[api.KeepReason]*api.Removed{}
-	for n := range c.graph.Nodes() {
+	for n := range p.graph.Nodes() {
 		if n.Cause != nil {
 			if totals[n.Cause.Reason] == nil {
 				totals[n.Cause.Reason] = &api.Removed{}
@@ -147,11 +142,11 @@ var remedies = map[api.KeepReason]string{
 	api.KeptCanceled:       "was not reached",
 }
 
-func (c *collection) note(report api.RegistryGCReport) string {
+func (p *plan) note(report *api.RegistryGCReport) string {
 	switch {
 	case report.Undo != nil && report.Undo.HeldBytes > 0:
 		verb := "is"
-		if c.opts.DryRun && report.Undo.SetAsideBytes > 0 {
+		if p.opts.DryRun && report.Undo.SetAsideBytes > 0 {
 			verb = "would be"
 		}
 		return fmt.Sprintf("%s %s set aside and not yet free: the first collection after the undo window purges it.", size(report.Undo.HeldBytes), verb)
@@ -169,11 +164,8 @@ func (c *collection) note(report api.RegistryGCReport) string {
 
 func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
 
-func (c *collection) expiredTags() (tags []api.ExpiredTag) {
-	if c.graph == nil {
-		return nil
-	}
-	for _, repo := range c.graph.Repositories {
+func (p *plan) expiredTags() (tags []api.ExpiredTag) {
+	for _, repo := range p.graph.Repositories {
 		for _, n := range repo.Tags {
 			if n.Gone && n.State == graph.Present {
 				tags = append(tags, expiredTag(n))

@@ -8,6 +8,8 @@ import (
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/registry/graph"
+	"github.com/drydock-ops/drydock/internal/registry/layout"
+	"github.com/drydock-ops/drydock/internal/registry/manifest"
 )
 
 type rule struct {
@@ -44,7 +46,7 @@ func (r rule) covers(repository string) bool {
 func (r rule) expires() bool { return r.KeepLast > 0 || r.OlderThan > 0 }
 
 // keepTags keeps every tag of a repository that retention does not let go.
-func (c *collection) keepTags(repo *graph.Repository, rules []rule) {
+func (p *plan) keepTags(repo *graph.Repository, rules []rule, readBuild func(layout.Digest) manifest.Build) {
 	tags := slices.DeleteFunc(slices.Clone(repo.Tags), func(n *graph.Node) bool { return n.State != graph.Present })
 	for _, name := range repo.Names {
 		if !slices.ContainsFunc(rules, func(r rule) bool { return r.expires() && r.covers(name) }) {
@@ -62,7 +64,7 @@ func (c *collection) keepTags(repo *graph.Repository, rules []rule) {
 		}
 	}
 	if window > 0 {
-		since := c.start.Add(-window.Std()).UnixNano()
+		since := p.graph.Started.Add(-window.Std()).UnixNano()
 		cause := retained("it was pushed or pulled within %s", window)
 		for _, tag := range ranked {
 			if tag.Used >= since {
@@ -70,10 +72,10 @@ func (c *collection) keepTags(repo *graph.Repository, rules []rule) {
 			}
 		}
 	}
-	ranking := newRanking(c.root, repo, ranked)
+	ranking := newRanking(readBuild, repo, ranked)
 	ranking.keepMostUsed(places)
 	ranking.keepNewestPush()
-	c.evidence.add(ranking, places, window)
+	p.evidence.add(ranking, places, window)
 }
 
 func (r rule) keepMatching(tags []*graph.Node) {

@@ -126,10 +126,10 @@ func TestTwentyThousandTags(t *testing.T) {
 	}
 	opts := keepLast(count - 100)
 	opts.Offline = true
-	c := newCollection(opts, nil)
-	c.start = time.Now().Add(time.Hour)
+	r := newRig(s.Root)
+	r.ahead = time.Hour
 
-	report, expired, err := c.run(t.Context(), s.Root)
+	report, expired, err := collectFrom(t.Context(), r, opts, nil)
 
 	require.NoError(t, err)
 	require.Equal(t, api.Removed{Tags: 100}, report.Removed)

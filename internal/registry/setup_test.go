@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"context"
 	"os"
 	"slices"
 	"strings"
@@ -10,6 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/registry/filesystem"
+	"github.com/drydock-ops/drydock/internal/registry/graph"
 	"github.com/drydock-ops/drydock/internal/registry/storetest"
 )
 
@@ -42,6 +45,22 @@ func collect(s *storetest.Store, opts Options) api.RegistryGCReport {
 	require.Equal(s.T, bytes-s.DataBytes(), report.Removed.Bytes, "the report's bytes are not those freed")
 	require.NotNil(s.T, report.Warnings)
 	return report
+}
+
+// rig is a filesystem store whose clock can run ahead, and whose removals a test can intercept.
+type rig struct {
+	*filesystem.Store
+	ahead time.Duration
+}
+
+func newRig(root string) *rig { return &rig{Store: filesystem.New(root)} }
+
+func (r *rig) Scan(ctx context.Context, observer graph.Observer) (*graph.Graph, error) {
+	g, err := r.Store.Scan(ctx, observer)
+	if err == nil {
+		g.Started = g.Started.Add(r.ahead)
+	}
+	return g, err
 }
 
 // collectOld is collect once everything has aged.

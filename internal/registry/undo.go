@@ -1,24 +1,25 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"io/fs"
 	"slices"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/registry/journal"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 	"github.com/drydock-ops/drydock/internal/registry/manifest"
+	"github.com/drydock-ops/drydock/internal/registry/store"
+	"github.com/drydock-ops/drydock/internal/registry/stores"
 )
 
 // Undo puts back all that collections have set aside and not yet purged. It overwrites nothing.
 func Undo(ctx context.Context, root string, opts UndoOptions, progress func(api.Progress)) (api.RegistryUndoReport, error) {
-	u := &undoing{observer: &observer{report: progress}, dryRun: opts.DryRun, done: map[string]layout.Digest{}}
-	err := u.run(ctx, root, opts)
+	u := &undoing{observer: &observer{report: progress}, store: stores.At(root), done: map[string]layout.Digest{}}
+	err := u.run(ctx, opts)
 	report := api.RegistryUndoReport{DryRun: opts.DryRun, Restored: u.restored}
 	report.Warnings, report.WarningsOmitted = u.listWarnings()
 	return report, err
@@ -26,8 +27,9 @@ func Undo(ctx context.Context, root string, opts UndoOptions, progress func(api.
 
 type undoing struct {
 	*observer
-	*store
-	dryRun   bool
+	store store.Store
+	// writer is nil in a dry run.
+	writer   store.Writer
 	restored api.Removed
 	// done has the directories that were dealt with: journals overlap, and a dry run leaves no trace.
 	done map[string]layout.Digest
@@ -35,20 +37,15 @@ type undoing struct {
 	lost map[layout.Digest]bool
 }
 
-func (u *undoing) run(ctx context.Context, root string, opts UndoOptions) (err error) {
-	if u.store, err = openStore(root); err != nil {
+func (u *undoing) run(ctx context.Context, opts UndoOptions) (err error) {
+	defer u.store.Close()
+	if u.writer, err = open(ctx, u.store, !opts.DryRun, opts.Offline || opts.Remote); err != nil {
 		return err
 	}
-	defer u.close()
-	if !u.dryRun {
-		if err := u.lock(opts.Offline || opts.Remote); err != nil {
-			return err
-		}
-	}
 	var unreadable error
-	journals := journal.ReadAll(u.root, func(path string, err error) {
-		u.Warn(path, withoutPath(err).Error()+"; nothing of it was put back")
-		unreadable = api.Failed("cannot read %s: %v", u.root.Path(path), withoutPath(err))
+	journals := journal.ReadAll(ctx, u.store, func(path string, err error) {
+		u.Warn(path, layout.WithoutPath(err).Error()+"; nothing of it was put back")
+		unreadable = api.Failed("cannot read %s: %v", u.store.Path(path), layout.WithoutPath(err))
 	})
 	if len(journals) == 0 && unreadable == nil {
 		u.Warn(journal.Dir, "nothing is set aside: only a collection with an undo window can be undone, until it is purged")
@@ -64,8 +61,21 @@ func (u *undoing) run(ctx context.Context, root string, opts UndoOptions) (err e
 	return unreadable
 }
 
+// restore puts back one journal. It deletes the journal, the only other record of the links, once they are durable.
 func (u *undoing) restore(ctx context.Context, j *journal.Journal) error {
-	u.countBlobs(j)
+	if u.writer == nil {
+		return u.putAll(ctx, j)
+	}
+	if err := u.writer.Restore(ctx, j, func() error { return u.putAll(ctx, j) }); err != nil {
+		return err
+	}
+	return u.writer.Delete(ctx, j.Path)
+}
+
+func (u *undoing) putAll(ctx context.Context, j *journal.Journal) error {
+	if err := u.countBlobs(ctx, j); err != nil {
+		return err
+	}
 	u.Begin("restoring repositories", len(j.Repositories))
 	for _, repo := range j.Repositories {
 		if err := u.restoreRepository(ctx, repo); err != nil {
@@ -73,35 +83,33 @@ func (u *undoing) restore(ctx context.Context, j *journal.Journal) error {
 		}
 		u.Advance(0)
 	}
-	if u.dryRun {
-		return nil
-	}
-	// The links must be on the disk before the only other record of them goes.
-	if err := u.root.Sync(); err != nil {
-		return err
-	}
-	return os.Remove(u.root.Path(j.Path))
+	return nil
 }
 
-func (u *undoing) countBlobs(j *journal.Journal) {
+// countBlobs counts the journal's blobs that still exist, and notes the others as lost.
+func (u *undoing) countBlobs(ctx context.Context, j *journal.Journal) error {
 	u.lost = map[layout.Digest]bool{}
 	for i, d := range slices.Concat(j.Blobs, j.Needs) {
-		data := layout.Blob(d) + "/" + layout.Data
-		if info, err := os.Stat(u.root.Path(data)); err != nil {
+		data := layout.BlobData(d)
+		switch info, err := u.store.Stat(ctx, data); {
+		case errors.Is(err, fs.ErrNotExist), errors.Is(err, layout.ErrNotRegular):
 			u.lost[d] = true
-			u.Warn(data, "it was removed while it was set aside; what needs it is not put back")
-		} else if i < len(j.Blobs) && u.done[data] == "" {
+			u.Warn(data, "something deleted this blob while it was set aside, so the images that need it cannot be put back")
+		case err != nil:
+			return err
+		case i < len(j.Blobs) && u.done[data] == "":
 			u.done[data] = d
 			u.restored.Blobs++
-			u.restored.Bytes += info.Size()
+			u.restored.Bytes += info.Size
 		}
 	}
+	return nil
 }
 
 // restoreRepository goes from the bottom up, so that whatever is visible can be pulled.
 func (u *undoing) restoreRepository(ctx context.Context, saved journal.Repository) error {
-	repo := u.root.Resolve(saved.Name)
-	if len(saved.Manifests) > 0 && !u.has(repo.Manifests()) && u.done[string(repo)] == "" {
+	repo := u.store.Resolve(saved.Name)
+	if len(saved.Manifests) > 0 && u.store.Lookup(ctx, repo.Manifests()) != nil && u.done[string(repo)] == "" {
 		u.done[string(repo)] = saved.Manifests[0].Digest
 		u.restored.Repositories++
 	}
@@ -113,7 +121,7 @@ func (u *undoing) restoreRepository(ctx context.Context, saved journal.Repositor
 		}
 	}
 	for _, link := range saved.Manifests {
-		if !u.whole(link.Content()) {
+		if !u.whole(ctx, link.Content()) {
 			u.lost[link.Digest] = true
 			continue
 		}
@@ -128,29 +136,46 @@ func (u *undoing) restoreRepository(ctx context.Context, saved journal.Repositor
 			u.Warn(repo.Tag(tag.Name), "not put back: part of its image is gone")
 			continue
 		}
-		switch current, err := u.putTag(ctx, repo, tag); {
-		case errors.Is(err, errTagExists) && current != tag.Digest:
-			u.Warn(repo.Tag(tag.Name), fmt.Sprintf("the tag was pushed again, and stays as it is; its old image is %s@%s", saved.Name, tag.Digest))
-		case errors.Is(err, errTagExists):
+		switch existing, err := u.putTag(ctx, repo, tag); {
 		case err != nil:
 			return err
-		default:
+		case existing == "":
+			u.done[repo.Tag(tag.Name)] = tag.Digest
 			u.restored.Tags++
+		case existing != tag.Digest:
+			u.Warn(repo.Tag(tag.Name), fmt.Sprintf("the tag was pushed again, so it is left as it is; pull its old image as %s@%s", saved.Name, tag.Digest))
 		}
-	}
-	if !u.dryRun {
-		// A manifest that is much newer than the directory of tags would look as if it never had one.
-		_ = unix.Utimes(u.root.Path(repo.Tags()), nil) // there may be no such directory
 	}
 	return nil
 }
 
+// putLink writes a link unless it exists, and reports whether it was missing.
+func (u *undoing) putLink(ctx context.Context, dir string, target layout.Digest) (made bool, err error) {
+	if _, err := store.ReadLink(ctx, u.store, dir); err == nil || u.done[dir] != "" {
+		return false, ctx.Err()
+	}
+	u.done[dir] = target
+	if u.writer == nil {
+		return true, ctx.Err()
+	}
+	return true, u.writer.PutLink(ctx, dir, target)
+}
+
+// putTag writes a tag unless it exists. If it exists, putTag returns the digest that it points at.
+func (u *undoing) putTag(ctx context.Context, repo layout.Repository, tag journal.Tag) (layout.Digest, error) {
+	stored, _ := store.ReadLink(ctx, u.store, repo.Current(tag.Name))
+	if existing := cmp.Or(u.done[repo.Tag(tag.Name)], stored); existing != "" || u.writer == nil {
+		return existing, nil
+	}
+	return u.writer.PutTag(ctx, repo, tag)
+}
+
 // whole relies on the journal's order: a manifest's children have been judged before it.
-func (u *undoing) whole(d layout.Digest) bool {
+func (u *undoing) whole(ctx context.Context, d layout.Digest) bool {
 	if len(u.lost) == 0 {
 		return true
 	}
-	m, err := manifest.Read(u.root, d)
+	m, err := manifest.Read(ctx, u.store, d)
 	return err == nil && !slices.ContainsFunc(slices.Concat(m.Blobs, m.Children), func(r manifest.Reference) bool {
 		return u.lost[r.Digest]
 	})

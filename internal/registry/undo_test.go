@@ -33,9 +33,9 @@ func undo(s *st.Store) api.RegistryUndoReport {
 
 func collectLater(s *st.Store, later time.Duration, opts Options) api.RegistryGCReport {
 	s.T.Helper()
-	c := newCollection(withDefaults(opts), nil)
-	c.start = c.start.Add(later)
-	report, _, err := c.run(s.T.Context(), s.Root)
+	r := newRig(s.Root)
+	r.ahead = later
+	report, _, err := collectFrom(s.T.Context(), r, withDefaults(opts), nil)
 	require.NoError(s.T, err)
 	return report
 }

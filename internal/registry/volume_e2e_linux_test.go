@@ -86,10 +86,10 @@ func TestRegistryFullVolumeStillPurges(t *testing.T) {
 	collectOld(s, withWindow(Options{}))
 	waiting := s.Push("app", "", st.Image("cannot be set aside"))
 	fill(s)
-	c := newCollection(withDefaults(withWindow(Options{})), nil)
-	c.start = c.start.Add(2 * day)
+	r := newRig(s.Root)
+	r.ahead = 2 * day
 
-	_, _, err := c.run(t.Context(), s.Root)
+	_, _, err := collectFrom(t.Context(), r, withDefaults(withWindow(Options{})), nil)
 
 	require.Equal(t, api.CauseFailed, api.CauseOf(err))
 	s.Freed(purged)

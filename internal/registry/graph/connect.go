@@ -17,13 +17,26 @@ import (
 // a prefix in front. Any other tag with a digest in it may be an image's own, named after its base.
 var followerTag = regexp.MustCompile(`^sha256-([0-9a-f]{64})|sha256-([0-9a-f]{64})\.(?:sig|att|sbom)$`)
 
-// connect draws the repository's edges, reading its manifests.
-func (r *repositoryScanner) connect(ctx context.Context) {
-	repo := r.repo
-	r.revisions, r.layers = byDigest(repo.Revisions), byDigest(repo.Layers)
+// batchSize bounds how many parsed manifests of one repository are in memory at once.
+const batchSize = 512
+
+// Histories lists, for each tag, the manifests that its history records.
+type Histories map[*Node][]layout.Digest
+
+// connector adds the edges of one repository.
+type connector struct {
+	*Builder
+	repo              *Repository
+	revisions, layers map[layout.Digest]*Node
+}
+
+// Connect reads a repository's manifests, and records what each of its nodes needs. If ctx ends first, the graph is
+// incomplete and must not be used.
+func (b *Builder) Connect(ctx context.Context, repo *Repository, histories Histories) {
+	r := &connector{b, repo, byDigest(repo.Revisions), byDigest(repo.Layers)}
 	for _, layer := range repo.Layers {
 		if layer.State == Present {
-			layer.need(r.graph.Blob(layer.Target()))
+			layer.need(r.Graph.Blob(layer.Target()))
 			layer.need(r.layers[layer.Target()])
 		}
 	}
@@ -38,22 +51,22 @@ func (r *repositoryScanner) connect(ctx context.Context) {
 		return n
 	}
 	for _, tag := range repo.Tags {
-		r.connectTag(tag, want)
+		r.connectTag(tag, histories[tag], want)
 	}
 	for len(wanted) > 0 && ctx.Err() == nil {
-		batch := wanted[:min(len(wanted), readers*perReader)]
+		batch := wanted[:min(len(wanted), batchSize)]
 		wanted = wanted[len(batch):]
 		parsed, failures := make([]manifest.Manifest, len(batch)), make([]error, len(batch))
-		parallel.Each(ctx, len(batch), 1+len(batch)/perReader, func(i int) {
-			parsed[i], failures[i] = manifest.Read(r.root, batch[i].Target())
+		parallel.Each(ctx, len(batch), 1+len(batch)/r.ManifestsPerReader, func(i int) {
+			parsed[i], failures[i] = manifest.Read(ctx, r.Source, batch[i].Target())
 		})
 		for i, n := range batch {
 			r.connectManifest(n, parsed[i], want)
 			r.judge(n, failures[i])
 		}
 	}
+	repo.everything = Node{Kind: Everything, Repo: repo, Extra: &Extra{needs: slices.Concat(repo.Revisions, repo.Layers)}}
 	r.limitDepth()
-	repo.everything.extra().needs = slices.Concat(repo.Revisions, repo.Layers)
 }
 
 func byDigest(nodes []*Node) map[layout.Digest]*Node {
@@ -64,7 +77,7 @@ func byDigest(nodes []*Node) map[layout.Digest]*Node {
 	return index
 }
 
-func (r *repositoryScanner) revision(d layout.Digest) *Node {
+func (r *connector) revision(d layout.Digest) *Node {
 	n := r.revisions[d]
 	if n == nil {
 		n = &Node{Kind: Revision, State: Absent, Name: string(d), Repo: r.repo, Extra: &Extra{}}
@@ -73,11 +86,11 @@ func (r *repositoryScanner) revision(d layout.Digest) *Node {
 	return n
 }
 
-func (r *repositoryScanner) connectTag(tag *Node, want func(layout.Digest) *Node) {
+func (r *connector) connectTag(tag *Node, history []layout.Digest, want func(layout.Digest) *Node) {
 	if tag.Link != "" {
 		tag.need(want(tag.Link))
 	}
-	for _, d := range r.histories[tag] {
+	for _, d := range history {
 		revision := r.revision(d)
 		tag.History, revision.History = append(tag.History, revision), append(revision.History, tag)
 	}
@@ -100,15 +113,15 @@ func namedAfter(tag string) layout.Digest {
 }
 
 // follow does nothing if the subject never was here. A hollow directory shows that it was.
-func (r *repositoryScanner) follow(n *Node, d layout.Digest) {
+func (r *connector) follow(n *Node, d layout.Digest) {
 	if subject := r.revisions[d]; subject != nil && subject.State != Absent && subject != n {
 		n.Subject, subject.Followers = subject, append(subject.Followers, n)
 	}
 }
 
-func (r *repositoryScanner) connectManifest(n *Node, m manifest.Manifest, want func(layout.Digest) *Node) {
+func (r *connector) connectManifest(n *Node, m manifest.Manifest, want func(layout.Digest) *Node) {
 	n.needs = slices.Grow(n.needs, 1+len(m.Blobs)+len(m.Children))
-	n.need(r.graph.Blob(n.Target()))
+	n.need(r.Graph.Blob(n.Target()))
 	n.need(r.revisions[n.Target()])
 	if n.State != Present {
 		n.need(r.layers[n.Digest()]) // 2.x serves a manifest through a layer's link too
@@ -128,47 +141,40 @@ func (r *repositoryScanner) connectManifest(n *Node, m manifest.Manifest, want f
 	}
 }
 
-func (r *repositoryScanner) needBlob(n *Node, d layout.Digest) {
+func (r *connector) needBlob(n *Node, d layout.Digest) {
 	layer := r.layers[d]
 	n.need(layer)
 	if layer == nil || layer.State != Present || layer.Target() != d {
-		n.need(r.graph.Blob(d))
+		n.need(r.Graph.Blob(d))
 	}
 }
 
 // judge decides what a manifest that cannot be served or read may refer to.
-func (r *repositoryScanner) judge(n *Node, failure error) {
-	data := layout.Blob(n.Target()) + "/" + layout.Data
+func (r *connector) judge(n *Node, failure error) {
+	data := layout.BlobData(n.Target())
 	switch layer := r.layers[n.Digest()]; {
 	case n.State != Present && layer != nil && layer.State == Present: // an index may list blobs
 	case n.State != Present:
 		r.missing(n, n.Dir()+"/"+layout.Link, "a tag or an index names this manifest, but the repository does not have it")
-		if failure != nil && !vanished(failure) {
-			n.need(r.repo.everything)
+		if failure != nil && !errors.Is(failure, fs.ErrNotExist) {
+			n.NeedEverything()
 		}
-	case vanished(failure):
-		n.need(r.repo.everything)
+	case errors.Is(failure, fs.ErrNotExist):
+		n.NeedEverything()
 		r.missing(n, data, "the manifest's data is missing; it could refer to anything in "+r.repo.Name()+", so all of that stays")
 	case failure != nil:
-		n.need(r.repo.everything)
-		r.doubt(n, data, unwrapPath(failure), "it could refer to anything in "+r.repo.Name()+", so all of that stays")
+		n.NeedEverything()
+		r.Doubt(n, data, layout.WithoutPath(failure), "it could refer to anything in "+r.repo.Name()+", so all of that stays")
 	}
 }
 
-func (r *repositoryScanner) missing(n *Node, path, problem string) {
+func (r *connector) missing(n *Node, path, problem string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.graph.Missing = append(r.graph.Missing, Finding{n, path, problem})
+	r.Graph.Missing = append(r.Graph.Missing, Finding{n, path, problem})
 }
 
-func unwrapPath(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err
-	}
-	return err
-}
-
-func (r *repositoryScanner) limitDepth() {
+func (r *connector) limitDepth() {
 	depths := map[*Node]int{}
 	var depth func(n *Node) int
 	depth = func(n *Node) int {
@@ -185,7 +191,7 @@ func (r *repositoryScanner) limitDepth() {
 	}
 	for _, n := range r.repo.Revisions {
 		if depth(n) > manifest.MaxDepth {
-			r.doubt(n, layout.Blob(n.Target())+"/"+layout.Data, manifest.ErrTooDeep, "it stays, with all that it lists")
+			r.Doubt(n, layout.BlobData(n.Target()), manifest.ErrTooDeep, "it stays, with all that it lists")
 		}
 	}
 }

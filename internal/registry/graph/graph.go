@@ -4,12 +4,15 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 )
 
 // Graph is a store as one scan saw it.
 type Graph struct {
+	// Started is the time just before the scan, by the store's clock. All ages are measured from it.
+	Started time.Time
 	// Repositories are sorted by name.
 	Repositories []*Repository
 	// Blobs are sorted by digest.
@@ -44,7 +47,8 @@ type Repository struct {
 	// LastTagged is when a tag was last pushed or deleted, in Unix nanoseconds, or 0 if there never was one.
 	LastTagged int64
 
-	everything *Node
+	// everything is the node of kind Everything.
+	everything Node
 	// frozen says why nothing in the repository may go.
 	frozen *Finding
 }
@@ -52,32 +56,25 @@ type Repository struct {
 // Name is the repository's name in reports.
 func (r *Repository) Name() string { return r.Names[0] }
 
-// Nodes yields all that lies in the repository.
-func (r *Repository) Nodes() iter.Seq[*Node] {
+// Nodes yields every node of the repository, from the tags down.
+func (r *Repository) Nodes() iter.Seq[*Node] { return each(r.Tags, r.Revisions, r.Layers, r.Uploads) }
+
+// Nodes yields the nodes of each repository, and then the blobs.
+func (g *Graph) Nodes() iter.Seq[*Node] {
+	var lists [][]*Node
+	for _, r := range g.Repositories {
+		lists = append(lists, r.Tags, r.Revisions, r.Layers, r.Uploads)
+	}
+	return each(append(lists, g.Blobs)...)
+}
+
+func each(lists ...[]*Node) iter.Seq[*Node] {
 	return func(yield func(*Node) bool) {
-		for _, nodes := range [][]*Node{r.Tags, r.Revisions, r.Layers, r.Uploads} {
+		for _, nodes := range lists {
 			for _, n := range nodes {
 				if !yield(n) {
 					return
 				}
-			}
-		}
-	}
-}
-
-// Nodes yields all nodes, from the top down within each repository, and the blobs last.
-func (g *Graph) Nodes() iter.Seq[*Node] {
-	return func(yield func(*Node) bool) {
-		for _, repo := range g.Repositories {
-			for n := range repo.Nodes() {
-				if !yield(n) {
-					return
-				}
-			}
-		}
-		for _, n := range g.Blobs {
-			if !yield(n) {
-				return
 			}
 		}
 	}

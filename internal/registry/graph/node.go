@@ -2,6 +2,8 @@
 package graph
 
 import (
+	"slices"
+
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 )
@@ -147,6 +149,21 @@ func (n *Node) Needs() []*Node {
 	return nil
 }
 
+// NeedEverything makes n need every link of its repository. It is for a node whose real needs cannot be read.
+func (n *Node) NeedEverything() { n.need(&n.Repo.everything) }
+
+// IsHusk reports whether n is only an empty directory. Its age does not matter, because removing its content made
+// it look new, and removing an empty directory destroys nothing.
+func (n *Node) IsHusk() bool {
+	return n.State == Hollow && (n.Extra == nil || len(n.Parts)+len(n.History)+len(n.Followers) == 0)
+}
+
+// NeedsTombstone reports whether a manifest still has signature tags. If it is removed, it must leave a mark, or a
+// later run would take those tags for signatures of an image that is stored elsewhere, and keep them.
+func (n *Node) NeedsTombstone() bool {
+	return n.Extra != nil && slices.ContainsFunc(n.Followers, func(f *Node) bool { return f.Kind == Tag && !f.Gone })
+}
+
 // need ignores what is not in the store.
 func (n *Node) need(other *Node) {
 	switch {
@@ -154,12 +171,13 @@ func (n *Node) need(other *Node) {
 	case n.Extra == nil && n.only[0] == nil:
 		n.only[0] = other
 	default:
-		extra := n.extra()
+		extra := n.EnsureExtra()
 		extra.needs = append(extra.needs, other)
 	}
 }
 
-func (n *Node) extra() *Extra {
+// EnsureExtra returns the node's Extra, and creates it if there is none yet.
+func (n *Node) EnsureExtra() *Extra {
 	if n.Extra == nil {
 		n.Extra = &Extra{needs: n.Needs()}
 	}

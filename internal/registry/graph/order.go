@@ -1,8 +1,10 @@
 package graph
 
+import "slices"
+
 // Waves orders garbage for removal. No node needs another of its own or an earlier wave, so a
 // reprieve finds all its needs still there. Where that allows, a subject comes before its followers.
-func Waves(garbage []*Node) [][]*Node {
+func Waves(garbage []*Node) (waves [][]*Node, looped []*Node) {
 	o := order{after: map[*Node][]*Node{}, waiting: map[*Node]int{}}
 	for _, n := range garbage {
 		for _, need := range n.Needs() {
@@ -22,13 +24,12 @@ func Waves(garbage []*Node) [][]*Node {
 			first[stage(n)] = append(first[stage(n)], n)
 		}
 	}
-	var waves [][]*Node
 	for _, wave := range first {
 		for ; len(wave) > 0; wave = o.next(wave) {
 			waves = append(waves, wave)
 		}
 	}
-	return waves
+	return waves, slices.DeleteFunc(slices.Clone(garbage), func(n *Node) bool { return o.waiting[n] == 0 })
 }
 
 const stages = 3
@@ -57,11 +58,10 @@ func (o order) add(first, then *Node) {
 }
 
 func (o order) reaches(from, to *Node, seen map[*Node]bool) bool {
+	seen[from] = true
 	for _, n := range o.after[from] {
-		if !seen[n] {
-			if seen[n] = true; n == to || o.reaches(n, to, seen) {
-				return true
-			}
+		if n == to || !seen[n] && o.reaches(n, to, seen) {
+			return true
 		}
 	}
 	return false

@@ -3,11 +3,13 @@
 package journal
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -63,28 +65,22 @@ func New(start time.Time, window time.Duration) *Journal {
 	return &Journal{Path: Dir + "/" + start.Format("20060102T150405.000000000Z") + ".json", Format: Format, Until: start.Add(window)}
 }
 
-// Write replaces the journal's file, durably and at one stroke.
-func (j *Journal) Write(root layout.Root) error {
-	content, err := json.Marshal(j)
-	if err != nil {
-		return err
-	}
-	if err := claim.MkdirAll(root.Path(Dir)); err != nil {
-		return err
-	}
-	return claim.WriteFile(root.Path(j.Path), append(content, '\n'))
+// Files is the part of a store that holds the journals.
+type Files interface {
+	List(ctx context.Context, dir string) ([]string, error)
+	ReadFile(ctx context.Context, name string, limit int64) ([]byte, error)
 }
 
 // ReadAll returns the journals from the oldest on, and calls unreadable for any that it cannot vouch for.
-func ReadAll(root layout.Root, unreadable func(path string, err error)) (journals []*Journal) {
-	entries, err := os.ReadDir(root.Path(Dir))
+func ReadAll(ctx context.Context, files Files, unreadable func(path string, err error)) (journals []*Journal) {
+	names, err := files.List(ctx, Dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		unreadable(Dir, err)
 	}
-	for _, entry := range entries {
-		if name := entry.Name(); strings.HasSuffix(name, ".json") && !strings.HasPrefix(name, ".") {
+	for _, name := range names {
+		if strings.HasSuffix(name, ".json") && !strings.HasPrefix(name, ".") {
 			j := &Journal{Path: Dir + "/" + name}
-			if err := j.read(root); err == nil {
+			if err := j.read(ctx, files); err == nil {
 				journals = append(journals, j)
 			} else if !errors.Is(err, fs.ErrNotExist) {
 				unreadable(j.Path, err)
@@ -94,8 +90,8 @@ func ReadAll(root layout.Root, unreadable func(path string, err error)) (journal
 	return journals
 }
 
-func (j *Journal) read(root layout.Root) error {
-	content, err := os.ReadFile(root.Path(j.Path))
+func (j *Journal) read(ctx context.Context, files Files) error {
+	content, err := files.ReadFile(ctx, j.Path, math.MaxInt64)
 	if err != nil {
 		return err
 	}
@@ -121,9 +117,10 @@ func (j *Journal) valid() bool {
 			digests = append(digests, link.Digest, link.Content())
 		}
 		for _, tag := range repo.Tags {
-			if digests = append(digests, tag.Digest); !layout.IsTag(tag.Name) {
+			if !layout.IsTag(tag.Name) {
 				return false
 			}
+			digests = append(digests, tag.Digest)
 		}
 	}
 	return !slices.ContainsFunc(digests, func(d layout.Digest) bool {
@@ -132,10 +129,5 @@ func (j *Journal) valid() bool {
 	})
 }
 
-// Content is what the link file holds.
-func (l Link) Content() layout.Digest {
-	if l.Target != "" {
-		return l.Target
-	}
-	return l.Digest
-}
+// Content is the digest that the link file holds.
+func (l Link) Content() layout.Digest { return cmp.Or(l.Target, l.Digest) }

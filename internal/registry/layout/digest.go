@@ -1,8 +1,9 @@
 package layout
 
 import (
+	"crypto"
 	"crypto/sha256"
-	"crypto/sha512"
+	_ "crypto/sha512" // This registers SHA-384 and SHA-512 with package crypto.
 	"encoding/hex"
 	"hash"
 	"strings"
@@ -20,23 +21,33 @@ type Digest string
 // ParseDigest accepts exactly the digests that the registry does.
 func ParseDigest(text string) (Digest, bool) {
 	algorithm, sum, _ := strings.Cut(text, ":")
-	if length := hexLength(algorithm); length == 0 || len(sum) != length || !IsHex(sum) {
+	if h := hashOf(algorithm); h == 0 || len(sum) != 2*h.Size() || !IsHex(sum) {
 		return "", false
 	}
 	return Digest(text), true
 }
 
-// IsAlgorithm reports whether the registry knows a hash by this name.
-func IsAlgorithm(name string) bool { return hexLength(name) > 0 }
+// ParseLink returns the digest in the content of a link file.
+func ParseLink(content []byte) (Digest, error) {
+	d, ok := ParseDigest(string(content))
+	if !ok {
+		return "", ErrBadLink
+	}
+	return d, nil
+}
 
-func hexLength(algorithm string) int {
+// IsAlgorithm reports whether the registry knows a hash by this name.
+func IsAlgorithm(name string) bool { return hashOf(name) != 0 }
+
+// hashOf returns 0 for an algorithm that the registry does not know.
+func hashOf(algorithm string) crypto.Hash {
 	switch algorithm {
 	case Canonical:
-		return 2 * sha256.Size
+		return crypto.SHA256
 	case "sha384":
-		return 2 * sha512.Size384
+		return crypto.SHA384
 	case "sha512":
-		return 2 * sha512.Size
+		return crypto.SHA512
 	}
 	return 0
 }
@@ -80,15 +91,7 @@ func (d Digest) Hex() string {
 }
 
 // NewHash starts a hash of d's algorithm.
-func (d Digest) NewHash() hash.Hash {
-	switch d.Algorithm() {
-	case "sha384":
-		return sha512.New384()
-	case "sha512":
-		return sha512.New()
-	}
-	return sha256.New()
-}
+func (d Digest) NewHash() hash.Hash { return hashOf(d.Algorithm()).New() }
 
 // Matches reports whether h, from NewHash, was fed d's content.
 func (d Digest) Matches(h hash.Hash) bool { return hex.EncodeToString(h.Sum(nil)) == d.Hex() }

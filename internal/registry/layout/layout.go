@@ -3,6 +3,8 @@
 package layout
 
 import (
+	"errors"
+	"io/fs"
 	"regexp"
 	"strings"
 )
@@ -20,8 +22,29 @@ const (
 	Link = "link"
 )
 
+// MaxLinkSize is the most that is read of a link file. It exceeds the longest digest.
+const MaxLinkSize = 256
+
+// These errors say why a file in the store cannot be used.
+var (
+	ErrBadLink    = errors.New("the link file holds no valid digest")
+	ErrTooLarge   = errors.New("the file is too large")
+	ErrNotRegular = errors.New("this is not a regular file")
+)
+
+// WithoutPath strips the path from an error, for a warning that shows the path already.
+func WithoutPath(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}
+
 // Blob is the directory of a blob's data.
 func Blob(d Digest) string { return Blobs + "/" + d.Algorithm() + "/" + d.Hex()[:2] + "/" + d.Hex() }
+
+// BlobData is the file that holds a blob's bytes.
+func BlobData(d Digest) string { return Blob(d) + "/" + Data }
 
 // Repository is the directory of a repository.
 type Repository string

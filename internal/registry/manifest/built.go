@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"context"
 	"encoding/json"
 	"time"
 
@@ -27,12 +28,12 @@ type dated struct {
 
 // ReadBuild finds the date of a stored manifest: its configuration's, or else its annotation's. An index
 // has that of its first entry: builders list attestations, which have none, after the images.
-func ReadBuild(root layout.Root, d layout.Digest) Build {
+func ReadBuild(ctx context.Context, source Source, d layout.Digest) Build {
 	for range MaxDepth {
-		own := readDated(root, d)
+		own := readDated(ctx, source, d)
 		if len(own.Manifests) == 0 {
 			config, _ := layout.ParseDigest(own.Config.Digest)
-			if created := readDated(root, config).Created; !created.IsZero() {
+			if created := readDated(ctx, source, config).Created; !created.IsZero() {
 				return Build{created, config}
 			}
 			return Build{own.Annotations.Created, d}
@@ -43,11 +44,11 @@ func ReadBuild(root layout.Root, d layout.Digest) Build {
 }
 
 // readDated takes a blob that cannot be read or parsed for one without a date.
-func readDated(root layout.Root, d layout.Digest) (doc dated) {
+func readDated(ctx context.Context, source Source, d layout.Digest) (doc dated) {
 	if d == "" {
 		return doc
 	}
-	content, _ := root.ReadFile(layout.Blob(d)+"/"+layout.Data, MaxSize) // no content is no JSON
+	content, _ := source.ReadFile(ctx, layout.BlobData(d), MaxSize) // no content is no JSON
 	if json.Unmarshal(content, &doc) != nil {
 		return dated{}
 	}

@@ -2,6 +2,7 @@
 package manifest
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -153,9 +154,14 @@ func checkShape(content []byte) error {
 	return nil
 }
 
+// Source reads files from a registry's store. A store.Reader is one.
+type Source interface {
+	ReadFile(ctx context.Context, name string, limit int64) ([]byte, error)
+}
+
 // Read parses a stored manifest, having checked it against its digest.
-func Read(root layout.Root, d layout.Digest) (Manifest, error) {
-	content, err := root.ReadFile(layout.Blob(d)+"/"+layout.Data, MaxSize)
+func Read(ctx context.Context, source Source, d layout.Digest) (Manifest, error) {
+	content, err := source.ReadFile(ctx, layout.BlobData(d), MaxSize)
 	if err != nil {
 		return Manifest{}, err
 	}

@@ -3,12 +3,12 @@
 package pulls
 
 import (
+	"context"
 	"encoding/json"
-	"os"
 	"time"
 
 	"github.com/drydock-ops/drydock/internal/claim"
-	"github.com/drydock-ops/drydock/internal/registry/layout"
+	"github.com/drydock-ops/drydock/internal/registry/store"
 )
 
 // File holds the Period, as JSON.
@@ -35,15 +35,15 @@ type Period struct {
 func (p Period) Lapsed(now time.Time) bool { return now.Sub(p.Until) > maxGap }
 
 // Read takes a record that cannot be read for none.
-func Read(root layout.Root) Period {
+func Read(ctx context.Context, s store.Reader) Period {
 	var p Period
-	content, _ := root.ReadFile(File, maxSize) // no content is no JSON
-	info, err := os.Stat(root.Path(File))
+	content, _ := s.ReadFile(ctx, File, maxSize) // no content is no JSON
+	info, err := s.Stat(ctx, File)
 	if err != nil || json.Unmarshal(content, &p) != nil {
 		return Period{}
 	}
 	// A record that is younger than it says was copied without its mtime, and so were the tags.
-	if copied := info.ModTime().UTC().Truncate(time.Second); copied.Sub(p.Until) > maxSkew {
+	if copied := info.Modified.UTC().Truncate(time.Second); copied.Sub(p.Until) > maxSkew {
 		return Period{Since: copied, Until: copied}
 	}
 	return p
@@ -51,15 +51,15 @@ func Read(root layout.Root) Period {
 
 // Record notes that a gate runs on root, now and for as long as the process lives. It calls failed each
 // time that it cannot, as on a full volume.
-func Record(root layout.Root, failed func(error)) {
-	if err := renew(root, time.Now()); err != nil {
+func Record(s store.Gate, failed func(error)) {
+	if err := renew(context.Background(), s, time.Now()); err != nil {
 		failed(err)
 	}
-	time.AfterFunc(renewal, func() { Record(root, failed) })
+	time.AfterFunc(renewal, func() { Record(s, failed) })
 }
 
-func renew(root layout.Root, now time.Time) error {
-	p := Read(root)
+func renew(ctx context.Context, s store.Gate, now time.Time) error {
+	p := Read(ctx, s)
 	now = now.UTC().Truncate(time.Second)
 	if p.Lapsed(now) {
 		p.Since = now
@@ -69,5 +69,5 @@ func renew(root layout.Root, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	return claim.WriteFile(root.Path(File), append(content, '\n'))
+	return s.WriteFile(ctx, File, append(content, '\n'))
 }

@@ -1,10 +1,11 @@
-package graph
+package filesystem
 
 import (
 	"context"
 	"errors"
 	"slices"
 
+	"github.com/drydock-ops/drydock/internal/registry/graph"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 	"github.com/drydock-ops/drydock/internal/registry/parallel"
 )
@@ -15,18 +16,13 @@ const perReader = 64
 // repositoryScanner reads one repository.
 type repositoryScanner struct {
 	*scanner
-	repo     *Repository
-	onlyTags bool
-
-	histories         map[*Node][]layout.Digest
-	revisions, layers map[layout.Digest]*Node
+	repo      *graph.Repository
+	histories graph.Histories
 }
 
 // read goes from the top down, against the order of a push, so that what a tag names is seen too.
 func (r *repositoryScanner) read(ctx context.Context) {
 	repo := r.repo
-	r.histories = map[*Node][]layout.Digest{}
-	repo.everything = &Node{Kind: Everything, Repo: repo}
 	top, err := openRoot(r.root, string(repo.Dir))
 	if err != nil {
 		r.unreadable(top.path, err)
@@ -37,12 +33,13 @@ func (r *repositoryScanner) read(ctx context.Context) {
 		r.expect(manifests, "tags", "revisions")
 		r.within(manifests, "tags", func(tags dir) { r.readTags(ctx, tags) })
 		if !r.onlyTags {
-			r.within(manifests, "revisions", func(d dir) { repo.Revisions = r.readLinks(ctx, d, Revision) })
+			r.within(manifests, "revisions", func(d dir) { repo.Revisions = r.readLinks(ctx, d, graph.Revision) })
 		}
 	})
 	if !r.onlyTags {
-		r.within(top, layersDir, func(d dir) { repo.Layers = r.readLinks(ctx, d, Layer) })
+		r.within(top, layersDir, func(d dir) { repo.Layers = r.readLinks(ctx, d, graph.Layer) })
 		r.within(top, uploadsDir, func(d dir) { repo.Uploads = readEach(ctx, d, r.readUpload) })
+		r.Connect(ctx, repo, r.histories)
 	}
 }
 
@@ -67,10 +64,11 @@ func (r *repositoryScanner) within(parent dir, name string, read func(dir)) {
 	r.repo.Skeleton = append(r.repo.Skeleton, d.path)
 }
 
+// unreadable handles a directory of the repository that could not be opened. One that does not exist is harmless.
 func (r *repositoryScanner) unreadable(path string, err error) {
 	if !vanished(err) {
-		r.blind(path, err)
-		r.freeze(r.repo, path, err.Error())
+		r.Blind(path, err)
+		r.Freeze(r.repo, path, err.Error())
 	}
 }
 
@@ -85,7 +83,7 @@ func (r *repositoryScanner) open(parent dir, name string) (dir, error) {
 // symlink gives up on a repository in which one thing may have two names, and so two claims.
 func (r *repositoryScanner) symlink(path string) {
 	r.pin(path)
-	r.freeze(r.repo, path, errSymlink.Error())
+	r.Freeze(r.repo, path, errSymlink.Error())
 }
 
 func (r *repositoryScanner) expect(d dir, names ...string) bool {
@@ -99,27 +97,22 @@ func (r *repositoryScanner) expect(d dir, names ...string) bool {
 	return clean
 }
 
-func (r *repositoryScanner) clutter(path string) {
-	r.foreign(path)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.repo.Cluttered = true
-}
+func (r *repositoryScanner) clutter(path string) { r.Clutter(r.repo, path) }
 
-func readEach(ctx context.Context, d dir, read func(parent dir, name string) *Node) []*Node {
-	nodes := make([]*Node, len(d.entries))
+func readEach(ctx context.Context, d dir, read func(parent dir, name string) *graph.Node) []*graph.Node {
+	nodes := make([]*graph.Node, len(d.entries))
 	parallel.Each(ctx, len(nodes), min(readers, 1+len(nodes)/perReader), func(i int) { nodes[i] = read(d, d.entries[i]) })
-	return slices.DeleteFunc(nodes, func(n *Node) bool { return n == nil })
+	return slices.DeleteFunc(nodes, func(n *graph.Node) bool { return n == nil })
 }
 
-func (r *repositoryScanner) readLinks(ctx context.Context, d dir, kind Kind) (nodes []*Node) {
+func (r *repositoryScanner) readLinks(ctx context.Context, d dir, kind graph.Kind) (nodes []*graph.Node) {
 	for _, algorithm := range d.entries {
 		if !layout.IsAlgorithm(algorithm) {
 			r.clutter(d.path + "/" + algorithm)
 			continue
 		}
 		r.within(d, algorithm, func(links dir) {
-			nodes = append(nodes, readEach(ctx, links, func(parent dir, sum string) *Node {
+			nodes = append(nodes, readEach(ctx, links, func(parent dir, sum string) *graph.Node {
 				return r.readLink(parent, kind, algorithm, sum)
 			})...)
 		})
@@ -127,18 +120,18 @@ func (r *repositoryScanner) readLinks(ctx context.Context, d dir, kind Kind) (no
 	return nodes
 }
 
-func (r *repositoryScanner) readLink(parent dir, kind Kind, algorithm, sum string) *Node {
+func (r *repositoryScanner) readLink(parent dir, kind graph.Kind, algorithm, sum string) *graph.Node {
 	digest, ok := layout.ParseDigest(algorithm + ":" + sum)
 	if !ok {
 		r.clutter(parent.path + "/" + sum)
 		return nil
 	}
-	n := &Node{Kind: kind, Name: string(digest), Repo: r.repo}
-	if blob := r.graph.Blob(digest); blob != nil {
+	n := &graph.Node{Kind: kind, Name: string(digest), Repo: r.repo}
+	if blob := r.Graph.Blob(digest); blob != nil {
 		n.Name = blob.Name // one copy of the string
 	}
-	if kind == Revision {
-		n.Extra = &Extra{}
+	if kind == graph.Revision {
+		n.Extra = &graph.Extra{}
 	}
 	d, err := r.open(parent, sum)
 	switch {
@@ -154,15 +147,15 @@ func (r *repositoryScanner) readLink(parent dir, kind Kind, algorithm, sum strin
 	if err != nil {
 		// A link's name is its content, except where the registry stored it under another algorithm.
 		if algorithm != layout.Canonical {
-			n.need(r.repo.everything)
+			n.NeedEverything()
 		}
-		r.doubt(n, d.path+"/"+layout.Link, err, "it stays, with all that it could refer to")
+		r.Doubt(n, d.path+"/"+layout.Link, err, "it stays, with all that it could refer to")
 	}
 	return n
 }
 
-func (r *repositoryScanner) fillLink(n *Node, d dir) error {
-	written := n.readTemporaries(d, layout.Link, r.clutter)
+func (r *repositoryScanner) fillLink(n *graph.Node, d dir) error {
+	written := readTemporaries(n, d, layout.Link, r.clutter)
 	used, dirErr := d.mtime()
 	link, err := d.readLink(n.Digest())
 	if errors.Is(err, layout.ErrBadLink) {
@@ -170,16 +163,16 @@ func (r *repositoryScanner) fillLink(n *Node, d dir) error {
 		link, err = d.readLink(n.Digest())
 	}
 	n.Used = max(used, link.mtime, written)
-	if n.Kind == Revision {
+	if n.Kind == graph.Revision {
 		n.Pushed = link.mtime
 	}
 	if link.linked {
 		r.symlink(d.path + "/" + layout.Link)
 	}
 	if vanished(err) {
-		n.State, err = Hollow, nil
+		n.State, err = graph.Hollow, nil
 	} else if err == nil && link.target != n.Digest() {
-		n.extra().Link = link.target
+		n.EnsureExtra().Link = link.target
 	}
 	return errors.Join(dirErr, err)
 }

@@ -1,4 +1,4 @@
-package graph
+package filesystem
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/registry/graph"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 	"github.com/drydock-ops/drydock/internal/registry/parallel"
 )
@@ -31,16 +32,16 @@ func (s *scanner) readBlobs(ctx context.Context) error {
 	defer blobs.close()
 	for _, algorithm := range blobs.entries {
 		if !layout.IsAlgorithm(algorithm) {
-			s.foreign(blobs.path + "/" + algorithm)
+			s.Foreign(blobs.path + "/" + algorithm)
 		} else if shards, ok := s.openAmongBlobs(blobs, algorithm); ok {
-			found := make([][]*Node, len(shards.entries))
+			found := make([][]*graph.Node, len(shards.entries))
 			s.Begin("reading blobs", len(found))
 			parallel.Each(ctx, len(found), readers, func(i int) {
 				found[i] = s.readShard(shards, algorithm, shards.entries[i])
 				s.Advance(0)
 			})
 			shards.close()
-			s.graph.Blobs = append(s.graph.Blobs, slices.Concat(found...)...)
+			s.AddBlobs(slices.Concat(found...))
 		}
 	}
 	return ctx.Err()
@@ -52,7 +53,7 @@ func (s *scanner) warnAboveStore() {
 	for level := layout.Tree; level != "."; level = path.Dir(level) {
 		for _, name := range entriesOf(s.root, level) {
 			if !slices.Contains(known, level+"/"+name) {
-				s.foreign(level + "/" + name)
+				s.Foreign(level + "/" + name)
 			}
 		}
 	}
@@ -64,16 +65,16 @@ func (s *scanner) openAmongBlobs(parent dir, name string) (dir, bool) {
 	switch {
 	case err == nil, vanished(err):
 	case notDirectory(err):
-		s.foreign(d.path)
+		s.Foreign(d.path)
 	default:
 		s.Warn(d.path, err.Error()+"; it stays")
 	}
 	return d, err == nil
 }
 
-func (s *scanner) readShard(shards dir, algorithm, name string) []*Node {
+func (s *scanner) readShard(shards dir, algorithm, name string) []*graph.Node {
 	if len(name) != 2 || !layout.IsHex(name) {
-		s.foreign(shards.path + "/" + name)
+		s.Foreign(shards.path + "/" + name)
 		return nil
 	}
 	shard, ok := s.openAmongBlobs(shards, name)
@@ -81,10 +82,10 @@ func (s *scanner) readShard(shards dir, algorithm, name string) []*Node {
 		return nil
 	}
 	defer shard.close()
-	found := make([]*Node, 0, len(shard.entries))
+	found := make([]*graph.Node, 0, len(shard.entries))
 	for _, sum := range shard.entries {
 		if digest, ok := layout.ParseDigest(algorithm + ":" + sum); !ok || !strings.HasPrefix(sum, name) {
-			s.foreign(shard.path + "/" + sum)
+			s.Foreign(shard.path + "/" + sum)
 		} else if d, ok := s.openAmongBlobs(shard, sum); ok {
 			found = append(found, s.readBlob(d, digest))
 			d.close()
@@ -93,22 +94,22 @@ func (s *scanner) readShard(shards dir, algorithm, name string) []*Node {
 	return found
 }
 
-func (s *scanner) readBlob(d dir, digest layout.Digest) *Node {
-	n := &Node{Kind: Blob, Name: string(digest)}
-	written := n.readTemporaries(d, layout.Data, s.foreign)
+func (s *scanner) readBlob(d dir, digest layout.Digest) *graph.Node {
+	n := &graph.Node{Kind: graph.Blob, Name: string(digest)}
+	written := readTemporaries(n, d, layout.Data, s.Foreign)
 	used, dirErr := d.mtime()
 	data, err := d.stat(layout.Data)
 	n.Used = max(used, data.Mtim.Nano(), written)
 	switch {
 	case d.linked || data.Mode&unix.S_IFMT == unix.S_IFLNK:
 		s.pin(d.path + "/" + layout.Data)
-		s.doubt(n, d.path, errSymlink, "it stays")
+		s.Doubt(n, d.path, errSymlink, "it stays")
 	case vanished(err):
-		n.State = Hollow
+		n.State = graph.Hollow
 	case err != nil || dirErr != nil:
-		s.doubt(n, d.path+"/"+layout.Data, errors.Join(dirErr, err), "it stays")
+		s.Doubt(n, d.path+"/"+layout.Data, errors.Join(dirErr, err), "it stays")
 	case !isRegular(&data):
-		s.doubt(n, d.path+"/"+layout.Data, layout.ErrNotRegular, "it stays")
+		s.Doubt(n, d.path+"/"+layout.Data, layout.ErrNotRegular, "it stays")
 	default:
 		n.Size = data.Size
 	}
@@ -118,7 +119,7 @@ func (s *scanner) readBlob(d dir, digest layout.Digest) *Node {
 func (s *scanner) pinBlob(target string) {
 	dir := strings.TrimSuffix(target, "/"+layout.Data)
 	algorithm := path.Base(path.Dir(path.Dir(dir)))
-	if n := s.graph.Blob(layout.Digest(algorithm + ":" + path.Base(dir))); n != nil {
-		s.doubt(n, n.Dir(), errPinned, "it stays")
+	if n := s.Graph.Blob(layout.Digest(algorithm + ":" + path.Base(dir))); n != nil {
+		s.Doubt(n, n.Dir(), errPinned, "it stays")
 	}
 }

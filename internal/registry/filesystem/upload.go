@@ -1,13 +1,14 @@
-package graph
+package filesystem
 
 import (
 	"strconv"
 	"strings"
 
+	"github.com/drydock-ops/drydock/internal/registry/graph"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 )
 
-func (r *repositoryScanner) readUpload(uploads dir, id string) *Node {
+func (r *repositoryScanner) readUpload(uploads dir, id string) *graph.Node {
 	d, err := r.open(uploads, id)
 	if vanished(err) {
 		return nil
@@ -16,7 +17,7 @@ func (r *repositoryScanner) readUpload(uploads dir, id string) *Node {
 		return nil
 	}
 	defer d.close()
-	n := &Node{Kind: Upload, State: Hollow, Name: id, Repo: r.repo, Extra: &Extra{}}
+	n := &graph.Node{Kind: graph.Upload, State: graph.Hollow, Name: id, Repo: r.repo, Extra: &graph.Extra{}}
 	if n.Used, err = d.mtime(); err != nil || !layout.IsUpload(id) {
 		r.clutter(d.path)
 		return nil
@@ -26,7 +27,7 @@ func (r *repositoryScanner) readUpload(uploads dir, id string) *Node {
 }
 
 // readUploadDir knows data, startedat and hashstates/ALGORITHM/OFFSET.
-func (r *repositoryScanner) readUploadDir(n *Node, d dir, depth int) {
+func (r *repositoryScanner) readUploadDir(n *graph.Node, d dir, depth int) {
 	for _, name := range d.entries {
 		path := d.path + "/" + name
 		if depth == 0 && name == "hashstates" || depth == 1 && layout.IsAlgorithm(name) {
@@ -44,7 +45,7 @@ func (r *repositoryScanner) readUploadDir(n *Node, d dir, depth int) {
 		case err != nil || !isRegular(&stat) || !isUploadFile(name, depth):
 			r.clutter(path)
 		default:
-			n.State, n.Parts, n.Used = Present, append(n.Parts, path), max(n.Used, stat.Mtim.Nano())
+			n.State, n.Parts, n.Used = graph.Present, append(n.Parts, path), max(n.Used, stat.Mtim.Nano())
 			if name == layout.Data {
 				n.Size = stat.Size
 			}

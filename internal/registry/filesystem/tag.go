@@ -1,8 +1,9 @@
-package graph
+package filesystem
 
 import (
 	"errors"
 
+	"github.com/drydock-ops/drydock/internal/registry/graph"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 )
 
@@ -14,7 +15,7 @@ var (
 // tagScanner reads one tag.
 type tagScanner struct {
 	*repositoryScanner
-	tag     *Node
+	tag     *graph.Node
 	history []layout.Digest
 	clean   bool
 	// crashes counts the links that were begun and never put in place, and crashed is the time of the last.
@@ -22,7 +23,7 @@ type tagScanner struct {
 	crashed int64
 }
 
-func (r *repositoryScanner) readTag(tags dir, name string) *Node {
+func (r *repositoryScanner) readTag(tags dir, name string) *graph.Node {
 	d, err := r.open(tags, name)
 	if err == nil {
 		defer d.close()
@@ -34,18 +35,18 @@ func (r *repositoryScanner) readTag(tags dir, name string) *Node {
 		r.clutter(d.path)
 		return nil
 	}
-	t := &tagScanner{repositoryScanner: r, tag: &Node{Kind: Tag, Name: name, Repo: r.repo, Extra: &Extra{}}}
+	t := &tagScanner{repositoryScanner: r, tag: &graph.Node{Kind: graph.Tag, Name: name, Repo: r.repo, Extra: &graph.Extra{}}}
 	if err == nil {
 		err = t.read(d)
 	}
 	switch {
 	case err != nil:
-		t.tag.need(r.repo.everything)
-		r.doubt(t.tag, d.path+"/current/"+layout.Link, err, "it could name any manifest of the repository, so all stay")
+		t.tag.NeedEverything()
+		r.Doubt(t.tag, d.path+"/current/"+layout.Link, err, "it could name any manifest of the repository, so all stay")
 	case !layout.IsTag(name):
-		r.doubt(t.tag, d.path, errors.New("the registry did not write this"), "it stays, with its image")
+		r.Doubt(t.tag, d.path, errors.New("the registry did not write this"), "it stays, with its image")
 	case !t.clean:
-		r.doubt(t.tag, d.path, errCluttered, "the tag stays")
+		r.Doubt(t.tag, d.path, errCluttered, "the tag stays")
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -72,7 +73,7 @@ func (t *tagScanner) read(d dir) (err error) {
 	if len(t.history) > t.crashes {
 		return errNoLink
 	}
-	t.tag.State, t.tag.Used = Hollow, max(t.tag.Used, t.crashed)
+	t.tag.State, t.tag.Used = graph.Hollow, max(t.tag.Used, t.crashed)
 	return nil
 }
 
@@ -126,7 +127,7 @@ func (t *tagScanner) inside(parent dir, name string, read func(dir)) {
 
 func (t *tagScanner) readLinkDir(d dir) {
 	before := len(t.tag.Parts)
-	written := t.tag.readTemporaries(d, layout.Link, t.stranger)
+	written := readTemporaries(t.tag, d, layout.Link, t.stranger)
 	if !d.has(layout.Link) {
 		t.crashes += len(t.tag.Parts) - before
 		t.crashed = max(t.crashed, written)

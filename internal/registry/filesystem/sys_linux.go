@@ -1,4 +1,4 @@
-package layout
+package filesystem
 
 import (
 	"errors"
@@ -9,9 +9,9 @@ import (
 
 const noAtime = unix.O_NOATIME
 
-// Sync writes out the volume that holds the repositories.
-func (r Root) Sync() error {
-	dir, err := os.Open(r.Path(Repositories))
+// syncVolume flushes the volume that holds a directory.
+func syncVolume(path string) error {
+	dir, err := os.Open(path)
 	if err != nil {
 		return err
 	}

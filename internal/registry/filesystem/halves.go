@@ -1,15 +1,16 @@
-package graph
+package filesystem
 
 import (
-	"os"
+	"context"
 	"slices"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/registry/graph"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 )
 
-// Probe refuses at once a store whose blobs would all look like garbage. A scan checks that again.
-func Probe(root layout.Root) error {
+// probe refuses at once a store whose blobs would all look like garbage. A scan checks that again.
+func probe(root rootDir) error {
 	top, err := openRepositories(root)
 	if vanished(err) {
 		return nil
@@ -20,7 +21,7 @@ func Probe(root layout.Root) error {
 }
 
 // openRepositories passes on "does not exist" only for a store that has no blobs either.
-func openRepositories(root layout.Root) (dir, error) {
+func openRepositories(root rootDir) (dir, error) {
 	hasBlobs := hasData(root) // before the other half: a blob's repository exists before it does
 	where := root.Path(layout.Repositories)
 	top, err := openRoot(root, layout.Repositories)
@@ -39,10 +40,10 @@ func openRepositories(root layout.Root) (dir, error) {
 
 // checkBlobsExist tells a blobs volume that is not mounted from a store of dangling links: shards are never removed.
 func (s *scanner) checkBlobsExist() error {
-	hasManifests := func(r *Repository) bool {
-		return slices.ContainsFunc(r.Revisions, func(n *Node) bool { return n.State == Present })
+	hasManifests := func(r *graph.Repository) bool {
+		return slices.ContainsFunc(r.Revisions, func(n *graph.Node) bool { return n.State == graph.Present })
 	}
-	if len(s.graph.Blobs) > 0 || !slices.ContainsFunc(s.graph.Repositories, hasManifests) || len(entriesOf(s.root, shardsDir)) > 0 {
+	if len(s.Graph.Blobs) > 0 || !slices.ContainsFunc(s.Graph.Repositories, hasManifests) || len(entriesOf(s.root, shardsDir)) > 0 {
 		return nil
 	}
 	return api.Refused("the store has manifests, but %s is missing or empty; is its volume mounted?", s.root.Path(layout.Blobs))
@@ -50,21 +51,16 @@ func (s *scanner) checkBlobsExist() error {
 
 const shardsDir = layout.Blobs + "/" + layout.Canonical
 
-func hasData(root layout.Root) bool {
+func hasData(root rootDir) bool {
 	return slices.ContainsFunc(entriesOf(root, shardsDir), func(shard string) bool {
 		return slices.ContainsFunc(entriesOf(root, shardsDir+"/"+shard), func(sum string) bool {
-			_, err := os.Lstat(root.Path(shardsDir + "/" + shard + "/" + sum + "/" + layout.Data))
-			return err == nil
+			return root.has(shardsDir + "/" + shard + "/" + sum + "/" + layout.Data)
 		})
 	})
 }
 
-// entriesOf is empty for a directory that cannot be read.
-func entriesOf(root layout.Root, name string) []string {
-	d, err := openRoot(root, name)
-	if err != nil {
-		return nil
-	}
-	d.close()
-	return d.entries
+// entriesOf returns nothing for a directory that cannot be read.
+func entriesOf(root rootDir, name string) []string {
+	entries, _ := root.List(context.Background(), name)
+	return entries
 }

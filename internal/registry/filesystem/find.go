@@ -1,4 +1,4 @@
-package graph
+package filesystem
 
 import (
 	"cmp"
@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/registry/graph"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 )
 
@@ -23,7 +24,7 @@ var repositoryParts = []string{manifestsDir, layersDir, uploadsDir}
 // finder walks the tree of repository names.
 type finder struct {
 	*scanner
-	byDir map[layout.Repository]*Repository
+	byDir map[layout.Repository]*graph.Repository
 	// above holds the real paths of the directories being walked, to notice a loop of symbolic links.
 	above []string
 }
@@ -41,14 +42,14 @@ func (s *scanner) findRepositories(ctx context.Context) error {
 	if err != nil {
 		return api.Refused("cannot read %s: %v", where, err)
 	}
-	f := &finder{scanner: s, byDir: map[layout.Repository]*Repository{}}
+	f := &finder{scanner: s, byDir: map[layout.Repository]*graph.Repository{}}
 	f.walk(ctx, top, "", resolved)
-	for _, repo := range s.graph.Repositories {
+	for _, repo := range s.Graph.Repositories {
 		if !slices.ContainsFunc(repo.Names, layout.IsRepository) {
-			s.freeze(repo, string(repo.Dir), "a repository under a name that the registry cannot serve")
+			s.Freeze(repo, string(repo.Dir), "a repository under a name that the registry cannot serve")
 		}
 	}
-	slices.SortFunc(s.graph.Repositories, func(a, b *Repository) int { return cmp.Compare(a.Name(), b.Name()) })
+	slices.SortFunc(s.Graph.Repositories, func(a, b *graph.Repository) int { return cmp.Compare(a.Name(), b.Name()) })
 	return ctx.Err()
 }
 
@@ -64,7 +65,7 @@ func (f *finder) walk(ctx context.Context, d dir, name, resolved string) {
 		}
 	}
 	if isRepository {
-		f.add(name, layout.Repository(f.root.Name(resolved)), d.linked)
+		f.add(name, layout.Repository(f.root.name(resolved)), d.linked)
 	}
 }
 
@@ -80,7 +81,7 @@ func (f *finder) descend(ctx context.Context, parent dir, name, resolved string)
 	}
 	servable := layout.IsRepository(name)
 	if !servable && (path.Dir(name) == "." || layout.IsRepository(path.Dir(name))) || servable && notDirectory(err) {
-		f.foreign(d.path)
+		f.Foreign(d.path)
 	}
 	switch {
 	case err == nil && slices.Contains(f.above, resolved):
@@ -88,16 +89,16 @@ func (f *finder) descend(ctx context.Context, parent dir, name, resolved string)
 	case err == nil:
 		f.walk(ctx, d, name, resolved)
 	case servable && !vanished(err) && !notDirectory(err):
-		f.blind(d.path, err)
+		f.Blind(d.path, err)
 	}
 }
 
 func (f *finder) add(name string, dir layout.Repository, linked bool) {
 	repo := f.byDir[dir]
 	if repo == nil {
-		repo = &Repository{Dir: dir}
+		repo = &graph.Repository{Dir: dir}
 		f.byDir[dir] = repo
-		f.graph.Repositories = append(f.graph.Repositories, repo)
+		f.Graph.Repositories = append(f.Graph.Repositories, repo)
 	}
 	repo.Linked = repo.Linked || linked
 	if dir == layout.Named(name) {

@@ -1,4 +1,4 @@
-package graph
+package filesystem
 
 import (
 	"errors"
@@ -25,10 +25,25 @@ var errDangling = errors.New("the symbolic link leads nowhere")
 
 var listBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 
+// openQuietly opens a file for reading, and leaves its atime alone where that is allowed. Otherwise the first scan
+// of each day would write every inode in the store.
+func openQuietly(parent int, name string, flags int) (int, error) {
+	flags |= unix.O_RDONLY | unix.O_CLOEXEC | unix.O_NONBLOCK
+	quiet := noAtime
+	for {
+		switch fd, err := unix.Openat(parent, name, flags|quiet, 0); {
+		case errors.Is(err, unix.EINTR):
+		case errors.Is(err, unix.EPERM) && quiet != 0: // Only the file's owner may use O_NOATIME.
+			quiet = 0
+		default:
+			return fd, err
+		}
+	}
+}
+
 // openAt follows a symbolic link, as the registry would, but says that it did.
 func openAt(parent int, name string, flags int) (fd int, linked bool, err error) {
-	flags |= unix.O_RDONLY | unix.O_CLOEXEC | unix.O_NONBLOCK
-	fd, err = layout.OpenAt(parent, name, flags|unix.O_NOFOLLOW)
+	fd, err = openQuietly(parent, name, flags|unix.O_NOFOLLOW)
 	if err == nil || errors.Is(err, unix.ENOENT) {
 		return fd, false, err
 	}
@@ -36,13 +51,13 @@ func openAt(parent int, name string, flags int) (fd int, linked bool, err error)
 	if unix.Fstatat(parent, name, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil || stat.Mode&unix.S_IFMT != unix.S_IFLNK {
 		return fd, false, err
 	}
-	if fd, err = layout.OpenAt(parent, name, flags); errors.Is(err, unix.ENOENT) {
+	if fd, err = openQuietly(parent, name, flags); errors.Is(err, unix.ENOENT) {
 		err = errDangling
 	}
 	return fd, true, err
 }
 
-func openRoot(root layout.Root, name string) (dir, error) {
+func openRoot(root rootDir, name string) (dir, error) {
 	return list(unix.AT_FDCWD, root.Path(name), name)
 }
 
@@ -113,13 +128,11 @@ func (d dir) readLink(expected layout.Digest) (link linkFile, err error) {
 	if err != nil {
 		return link, err
 	}
-	if link.target = expected; n == 0 || string(buffer[:n]) != string(expected) {
-		var ok bool
-		if link.target, ok = layout.ParseDigest(string(buffer[:n])); !ok {
-			return link, layout.ErrBadLink
-		}
+	link.target = expected
+	if n == 0 || string(buffer[:n]) != string(expected) {
+		link.target, err = layout.ParseLink(buffer[:n])
 	}
-	return link, nil
+	return link, err
 }
 
 func isRegular(stat *unix.Stat_t) bool { return stat.Mode&unix.S_IFMT == unix.S_IFREG }

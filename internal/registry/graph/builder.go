@@ -1,0 +1,100 @@
+package graph
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"slices"
+	"sync"
+
+	"github.com/drydock-ops/drydock/internal/registry/manifest"
+)
+
+// Observer receives a scan's warnings and progress, from many goroutines.
+type Observer interface {
+	Warn(path, message string)
+	Begin(phase string, total int)
+	Advance(bytes int64)
+}
+
+// Builder turns what a store's scanner finds into a Graph. The scanner adds the blobs first, then fills in each
+// repository and calls Connect for it, and calls Finish last. Repositories may be read concurrently.
+type Builder struct {
+	Observer
+	Graph *Graph
+	// Source is where Connect reads manifests. It starts one more goroutine for every ManifestsPerReader of them.
+	Source             manifest.Source
+	ManifestsPerReader int
+
+	mu sync.Mutex
+}
+
+// AddBlobs appends blobs, which must arrive in the order of their digests.
+//
+// For a large store it also makes Go's garbage collector run more often, for the rest of the process, because by
+// default the heap may grow to twice the size of the graph.
+func (b *Builder) AddBlobs(blobs []*Node) {
+	b.Graph.Blobs = append(b.Graph.Blobs, blobs...)
+	if len(b.Graph.Blobs) > 50_000 && os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(10)
+	}
+}
+
+// Foreign warns of a file or directory that the registry did not write. It gets no node, so it is never removed.
+func (b *Builder) Foreign(path string) {
+	b.Warn(path, "the registry did not write this file or directory, so it is left alone")
+}
+
+// Clutter is Foreign for something inside a repository, which then cannot be removed even if it is empty.
+func (b *Builder) Clutter(repo *Repository, path string) {
+	b.Foreign(path)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	repo.Cluttered = true
+}
+
+// Doubt keeps a node because the file at path is damaged or not understood. The consequence ends the warning.
+func (b *Builder) Doubt(n *Node, path string, problem error, consequence string) {
+	b.Warn(path, fmt.Sprintf("%v; %s", problem, consequence))
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.Graph.Doubts = append(b.Graph.Doubts, Finding{n, path, problem.Error()})
+}
+
+// Freeze keeps everything in a repository, because of a problem at path.
+func (b *Builder) Freeze(repo *Repository, path, problem string) {
+	b.Warn(path, fmt.Sprintf("%s; everything in repository %s is kept", problem, repo.Name()))
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if repo.frozen == nil {
+		repo.frozen, repo.Cluttered = &Finding{Path: path, Problem: problem}, true
+	}
+}
+
+// Blind keeps every blob of the store, because a directory that may hold links could not be read.
+func (b *Builder) Blind(path string, problem error) {
+	b.Warn(path, fmt.Sprintf("%v; this directory could hold a link to any blob, so all blobs are kept", problem))
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.Graph.Blind = cmp.Or(b.Graph.Blind, path)
+}
+
+// Finish puts the nodes of frozen repositories in doubt, and counts each blob towards one repository that needs it.
+func (b *Builder) Finish() *Graph {
+	g := b.Graph
+	for _, repo := range g.Repositories {
+		for n := range repo.Nodes() {
+			if f := repo.frozen; f != nil {
+				g.Doubts = append(g.Doubts, Finding{n, f.Path, f.Problem})
+			}
+			for _, need := range n.Needs() {
+				if need.Repo == nil {
+					need.Repo = repo
+				}
+			}
+		}
+	}
+	slices.SortStableFunc(g.Doubts, func(a, b Finding) int { return cmp.Compare(a.Path, b.Path) })
+	return g
+}

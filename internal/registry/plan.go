@@ -1,0 +1,86 @@
+package registry
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/claim"
+	"github.com/drydock-ops/drydock/internal/registry/graph"
+	"github.com/drydock-ops/drydock/internal/registry/journal"
+	"github.com/drydock-ops/drydock/internal/registry/store"
+)
+
+// plan is what a collection has decided to remove, and in which order. Each node that stays has its reason in
+// Node.Cause. Executing the plan can keep more nodes, but never removes one that the plan keeps.
+type plan struct {
+	*observer
+	opts     Options
+	graph    *graph.Graph
+	aside    aside
+	evidence evidence
+
+	// garbage is everything to remove, and waves is the same in the order of removal.
+	garbage []*graph.Node
+	waves   [][]*graph.Node
+	// journal is the undo record to write before the first removal, or nil if nothing is set aside.
+	journal *journal.Journal
+
+	// These count the repositories that were removed and the removals that failed. Node.Gone holds the rest of the outcome.
+	emptied, failures int
+}
+
+// makePlan scans a store and decides what to remove. It writes nothing.
+func makePlan(ctx context.Context, s store.Store, opts Options, o *observer) (*plan, error) {
+	g, err := s.Scan(ctx, o)
+	if err != nil {
+		return nil, err
+	}
+	p := &plan{observer: o, opts: opts, graph: g}
+	p.readJournals(ctx, s)
+	p.mark(ctx, s)
+	if err := p.refuseUntraced(readCondemned(ctx, s)); err != nil {
+		return nil, err
+	}
+	p.addCaveats(ctx, s)
+	for n := range g.Nodes() {
+		if n.Garbage() {
+			p.garbage = append(p.garbage, n)
+		}
+	}
+	if opts.UndoWindow > 0 {
+		p.journal = p.journalOf(p.garbage)
+	}
+	var looped []*graph.Node
+	p.waves, looped = graph.Waves(p.garbage)
+	for _, n := range looped {
+		if n.Garbage() {
+			p.Warn(n.Dir(), "this link is part of a loop of links, which cannot be removed in a safe order, so it is kept")
+			n.Keep(&graph.Cause{Reason: api.KeptDoubt, Detail: "its links form a loop"})
+		}
+	}
+	return p, nil
+}
+
+// cutoff is the time before which a node must have been last used in order to be removed.
+func (p *plan) cutoff() time.Time { return claim.Cutoff(p.graph.Started, p.opts.MinAge) }
+
+// assumeExecuted gives the plan the outcome of a run in which every removal succeeds. A dry run reports that.
+func (p *plan) assumeExecuted() {
+	for _, n := range p.garbage {
+		n.Gone = n.Garbage()
+	}
+	p.emptied = len(p.emptyRepositories())
+}
+
+func (p *plan) emptyRepositories() []*graph.Repository {
+	return slices.DeleteFunc(slices.Clone(p.graph.Repositories), func(repo *graph.Repository) bool {
+		for n := range repo.Nodes() {
+			if !n.Gone {
+				return true
+			}
+		}
+		return repo.Cluttered
+	})
+}
