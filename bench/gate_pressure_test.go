@@ -21,7 +21,7 @@ import (
 	st "github.com/drydock-ops/drydock/internal/registry/storetest"
 )
 
-// stalls are ways in which a client can stop halfway, and how many clients do so.
+// stalls lists the ways in which a client can stop halfway through a request, and how many clients do each.
 var stalls = []struct {
 	name    string
 	clients int

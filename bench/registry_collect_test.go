@@ -14,7 +14,8 @@ import (
 
 const collectionRounds = 3
 
-// BenchmarkRegistryCollection sets the collector beside the floor, and beside Distribution 3's own.
+// BenchmarkRegistryCollection compares the collector with Distribution 3's own, and with the least possible work (see
+// timeFloor).
 func BenchmarkRegistryCollection(b *testing.B) {
 	drydock := st.Drydock(b)
 	for _, shape := range []storeShape{{100, 25}, {2, 500}} {
@@ -69,7 +70,7 @@ func compareStores(b *testing.B, drydock string, small, large storeShape) {
 	b.ReportMetric(costs[1].megabytes, "MB")
 }
 
-// timeFloor is a find over the store, and rm -rf of garbage that it is told of.
+// timeFloor times the least that any collector must do: a find over the store, and rm -rf of a given list of garbage.
 func timeFloor(b *testing.B, store *st.Store, garbage []string) float64 {
 	b.Helper()
 	cmd := exec.CommandContext(b.Context(), "sh", "-c", "find . >/dev/null && xargs rm -rf")

@@ -21,7 +21,8 @@ import (
 	st "github.com/drydock-ops/drydock/internal/registry/storetest"
 )
 
-// storeShape is a store in which every tag was pushed twice. An image is four blobs.
+// storeShape describes a store in which every tag was pushed twice, so that half of it is garbage. Each image has four
+// blobs.
 type storeShape struct{ repositories, tags int }
 
 func (s storeShape) String() string { return fmt.Sprintf("%dx%d", s.repositories, s.tags) }
@@ -55,11 +56,11 @@ func (s storeShape) build(b *testing.B, root string) (*st.Store, []string) {
 	}
 	require.NoError(b, writers.Wait())
 	store.Age(48 * time.Hour)
-	syscall.Sync() // or the removals would meet files that never reached the disk
+	syscall.Sync() // Otherwise the benchmark would remove files that never reached the disk, which is faster.
 	return store, slices.Concat(garbage...)
 }
 
-// fresh measures something on a new store, and then removes that.
+// fresh builds a new store, calls measure with it, and removes it again.
 func (s storeShape) fresh(b *testing.B, measure func(store *st.Store, garbage []string)) {
 	b.Helper()
 	root := b.TempDir()
@@ -78,7 +79,7 @@ func timeProcess(b *testing.B, cmd *exec.Cmd) processCost {
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	began := time.Now()
 	require.NoError(b, cmd.Start())
-	// The kernel's own figure for a child includes its parent's memory, so watch instead.
+	// The kernel's peak memory for a child process includes its parent's, so the child is polled instead.
 	done, peak := make(chan error), 0.0
 	go func() { done <- cmd.Wait() }()
 	for ticks := time.Tick(20 * time.Millisecond); ; {
@@ -101,7 +102,7 @@ func processMegabytes(pid int, field string) float64 {
 	return kibibytes * 1024 / 1e6
 }
 
-// timeCollection also checks that the collector found all the garbage.
+// timeCollection times one collection, and checks that it found all the garbage.
 func timeCollection(b *testing.B, drydock string, store *st.Store, shape storeShape, flags ...string) processCost {
 	b.Helper()
 	args := append([]string{"registry", "gc", "--root", store.Root, "--min-age", "1h", "-o", "json"}, flags...)

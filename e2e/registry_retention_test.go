@@ -58,7 +58,7 @@ func TestRegistryTargetsRulesRemoveOnlyWhatWasApproved(t *testing.T) {
 
 	b.Drydock("registry", "check", "demo", "--deep").Expect(0, "Checked 7 tags: 0 broken")
 	require.NoError(t, os.RemoveAll(filepath.Join(reg.Dir, storetest.BlobDir(reg.Digest("other:1").String()))))
-	b.Drydock("registry", "check", "demo").Expect(1, "other:1", "1 of 7 tags would not pull")
+	b.Drydock("registry", "check", "demo").Expect(1, "other:1", "1 of 7 tags cannot be pulled")
 }
 
 // workloads are objects that each refer to the image, although none of them has a running pod.

@@ -64,8 +64,8 @@ func (s *soak) collect(ctx context.Context) ([]byte, *os.ProcessState, error) {
 	return output.Bytes(), cmd.ProcessState, err
 }
 
-// disturb waits for the removals to begin. Then it kills the collector, or stops it again and again:
-// left alone, it would act on its scan within milliseconds, and few pushes would come between.
+// disturb waits for the removals to begin, and then either kills the collector or pauses it repeatedly. Otherwise it
+// would finish within milliseconds of its scan, and few pushes would race with it.
 func (s *soak) disturb(ctx context.Context, collector *os.Process, marker string) {
 	for _, err := os.Stat(marker); err == nil && ctx.Err() == nil; _, err = os.Stat(marker) {
 		time.Sleep(500 * time.Microsecond)

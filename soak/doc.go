@@ -1,3 +1,4 @@
-// Package soak has real clients push through the gate while collections loop, and processes die.
-// Its tests carry the build tag e2e, need no cluster, and share out $SOAK_DURATION.
+// Package soak tests real clients that push through the gate while collections run in a loop and processes are killed.
+// Its tests have the build tag e2e, need no cluster, and together run for $SOAK_DURATION. It is not meant for other
+// programs.
 package soak

@@ -17,14 +17,14 @@ const (
 	nightly = "nightly"
 )
 
-// pusher owns its tags, and shares their repositories and base layers with the others.
+// pusher is one client. It has tags of its own, but shares repositories and base layers with the other pushers.
 type pusher struct {
 	*soak
 	id, made int
 	scratch  string
-	// tags has what each tag must pull: one image, or more after pushes whose end is not known.
+	// tags holds the image that each tag must pull. There are several candidates after a push whose outcome is unknown.
 	tags map[place][]st.Content
-	// left has the images that lost a tag, from the earliest on.
+	// left lists the images that have lost their tag, earliest first.
 	left []departure
 }
 
@@ -51,7 +51,7 @@ func (p *pusher) loop(ctx context.Context) {
 
 func (p *pusher) step() {
 	at := place{[]string{"team", "team/app"}[below(2)], fmt.Sprint("p", p.id, "-", below(3))}
-	// ripe is the first image that is not yet garbage: it will be, about when its push arrives.
+	// ripe is the first image that is not garbage yet. It becomes garbage at about the time when it is pushed again.
 	ripe := slices.IndexFunc(p.left, func(d departure) bool { return time.Since(d.at) < grace+upTo(grace/10) })
 	switch n := below(10); {
 	case n < 4 && ripe > 0:
@@ -121,7 +121,7 @@ func (p *pusher) push(at place, image st.Content) bool {
 	return err == nil
 }
 
-// verify looks more than once, because 2.8 empties a link for a moment when it writes it again.
+// verify tries more than once, because Distribution 2.8 empties a link for a moment when it rewrites it.
 func (p *pusher) verify(at place) {
 	var err error
 	for attempt := range 5 {

@@ -20,9 +20,9 @@ import (
 )
 
 const (
-	// grace is how long a use protects a thing, at a minimum age of zero.
+	// grace is how long a use protects an image when the minimum age is zero.
 	grace = claim.Slack
-	// patience is how long a run may wait for something that it must see.
+	// patience is how long a run waits for an event that must happen.
 	patience = 3 * time.Minute
 )
 
@@ -31,11 +31,11 @@ type soak struct {
 	t                *testing.T
 	drydock, version string
 	kills            bool
-	// unclaimed gives the gate a decoy for a root, so that its claims protect nothing.
+	// unclaimed points the gate at the wrong root, so that its claims protect nothing.
 	unclaimed bool
 
 	root, address string
-	// direct goes around the gate, so that looking at an image does not protect it.
+	// direct bypasses the gate, so that checking an image does not protect it.
 	direct st.Client
 
 	broken, failed                  findings
@@ -91,7 +91,8 @@ func (s *soak) run(enough func(elapsed time.Duration) bool) {
 	}
 	actors.Go(func() { s.collectLoop(ctx) })
 
-	// Kills keep pace with pushes, not with the clock: on a busy machine a gate takes long to start.
+	// The gate is killed after a number of pushes instead of after a time, because on a busy machine it takes long to
+	// start.
 	for began, next := time.Now(), int64(1+below(40)); !enough(time.Since(began)); time.Sleep(upTo(100 * time.Millisecond)) {
 		if pushes := s.byCrane.Load() + s.bySkopeo.Load(); s.kills && pushes >= next {
 			require.NoError(s.t, gate.Process.Kill())
@@ -107,7 +108,7 @@ func (s *soak) requireCheckPasses() {
 	require.NoError(s.t, err, "%+v", report.BrokenTags)
 }
 
-// No seed could repeat a run: the scheduler decides more than these do.
+// These are not seeded, because the scheduler affects a run so much that no seed could repeat it.
 
 func below(n int) int { return rand.IntN(n) } //nolint:gosec // see above
 

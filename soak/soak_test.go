@@ -28,7 +28,7 @@ func TestRegistrySoak(t *testing.T) {
 		s.requireCheckPasses()
 	}
 
-	// Only on 3.x: 2.8 itself fails some racing pushes of one digest.
+	// This runs only on Distribution 3, because 2.8 itself fails some concurrent pushes of the same digest.
 	t.Run("no push fails", func(t *testing.T) {
 		s := &soak{t: t, drydock: drydock, version: st.Registry3}
 		sound(t, s)

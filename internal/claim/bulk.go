@@ -8,18 +8,17 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The kernel keeps a file's locks in one list, so holding a lock for each of many names takes quadratic
-// time and slows every other claim. A claim on more than maxLocks names therefore only sets the mtime of
-// each further name, and waits for a removal of it that is under way. That stops every collector whose
-// cutoff is older than the claim. For the other collectors, the claim holds one more lock, whose offset is
-// the second in which it began.
+// The kernel keeps a file's locks in one list, so holding a lock for each of many names takes quadratic time and slows
+// every other claim. After its first maxLocks names, a claim therefore only sets the mtime of each further name, and
+// waits if that name is being removed. The new mtime stops every collector whose cutoff is earlier than the claim. To
+// stop the other collectors, the claim holds one more lock, whose offset encodes the second in which it began.
 const (
 	maxLocks = 64
 	// bulkBytes lies above every offset that byteOf returns.
 	bulkBytes = 1<<62 + 1<<61
 )
 
-// addBriefly claims one of many names.
+// addBriefly claims a name beyond the first maxLocks, normally without keeping a lock on it.
 func (c *Claim) addBriefly(ctx context.Context, name string) error {
 	if err := ctx.Err(); err != nil {
 		return err
@@ -40,8 +39,8 @@ func (c *Claim) addBriefly(ctx context.Context, name string) error {
 	return c.lock(ctx, byteOf(name))
 }
 
-// bulkClaimPredates reports whether a claim on many names is held that began so early that the mtimes
-// which it set may be older than the cutoff. Any old thing could then be one of those names.
+// bulkClaimPredates reports whether someone holds a claim on many names that began so early that the mtimes it set may
+// be older than the cutoff. Any old directory could then be one of those names, so none may be removed.
 func bulkClaimPredates(file *os.File, cutoff time.Time) (bool, error) {
 	latest := max(cutoff.Add(Slack).Unix(), 0)
 	return conflicts(file, unix.F_WRLCK, bulkBytes, latest+1)

@@ -13,15 +13,15 @@ import (
 
 const retryInterval = time.Millisecond
 
-var errLockout = errors.New("a collection is freeing this volume, which had no room for the lock file")
+var errLockout = errors.New("a collection is freeing this volume, which was too full for Drydock's lock file; try again when it has ended")
 
-// Claim is one use of any number of things. It is safe for concurrent use.
+// Claim protects the directories that one request or build uses from being removed. It is safe for concurrent use.
 type Claim struct {
 	table *Table
 
 	mu   sync.Mutex
 	file *os.File
-	// touched are the names whose use has begun, and reserved those whose use awaits Confirm.
+	// touched holds the names whose use has begun. reserved holds those that only count as used after Confirm.
 	touched  map[string]struct{}
 	reserved []string
 	bulk     bool
@@ -29,12 +29,12 @@ type Claim struct {
 	released bool
 }
 
-// Begin starts a use, which holds nothing yet and must be released.
+// Begin returns an empty claim, which the caller must release.
 func (t *Table) Begin() *Claim {
 	return &Claim{table: t, touched: map[string]struct{}{}}
 }
 
-// Add claims things, whether they exist or not. It waits only while a collector is removing one of them.
+// Add locks names and marks them as used, whether they exist or not. It waits only while a collector is removing one.
 func (c *Claim) Add(ctx context.Context, names ...string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -54,11 +54,11 @@ func (c *Claim) add(ctx context.Context, name string) error {
 	if len(c.touched) >= maxLocks {
 		return c.addBriefly(ctx, name)
 	}
-	// Touch even without the lock: a reader goes on regardless, and is safer for it.
+	// The mtime is set even if locking fails. A reader carries on in that case, and the new mtime still protects it.
 	return errors.Join(c.lock(ctx, byteOf(name)), touch(c.table.path(name)))
 }
 
-// Hold keeps a thing from being removed until Release, without counting as a use of it.
+// Hold protects a name from removal until Release, without marking it as used.
 func (c *Claim) Hold(ctx context.Context, name string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -68,8 +68,8 @@ func (c *Claim) Hold(ctx context.Context, name string) error {
 	return nil
 }
 
-// Reserve is Hold for a use that may yet be turned down. It counts as a use only after Confirm, and then
-// even if the thing could not be held.
+// Reserve is like Hold, for a request that may still be rejected. The name is marked as used only after Confirm, and
+// then even if it could not be locked.
 func (c *Claim) Reserve(ctx context.Context, name string) error {
 	c.mu.Lock()
 	c.reserved = append(c.reserved, name)
@@ -77,7 +77,7 @@ func (c *Claim) Reserve(ctx context.Context, name string) error {
 	return c.Hold(ctx, name)
 }
 
-// Confirm makes Release record a use of the things that were reserved.
+// Confirm makes Release mark the reserved names as used.
 func (c *Claim) Confirm() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -86,21 +86,21 @@ func (c *Claim) Confirm() {
 	}
 }
 
-// Retract makes Release record nothing, for a use that was turned down.
+// Retract makes Release mark nothing as used. It is for a request that was rejected.
 func (c *Claim) Retract() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	clear(c.touched)
 }
 
-// Waited is how long collectors have held this claim up.
+// Waited returns how long this claim has waited for collectors.
 func (c *Claim) Waited() time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.waited
 }
 
-// Release ends the use. Repeating it is harmless.
+// Release marks the names as used once more and unlocks them. Calling it again is harmless.
 func (c *Claim) Release() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -120,7 +120,7 @@ func (c *Claim) lock(ctx context.Context, offset int64) error {
 		return err
 	}
 	for {
-		// Polling, because a blocking lock cannot be canceled.
+		// This polls, because a blocking lock cannot be canceled.
 		if err := setLock(c.file, unix.F_RDLCK, offset); !errors.Is(err, errLocked) {
 			return err
 		}
@@ -145,7 +145,8 @@ func (c *Claim) open() error {
 	if err != nil {
 		return err
 	}
-	// The collector locks out and then looks for the file; this is the reverse, so one sees the other.
+	// On a full volume, the collector first takes the lockout byte and then looks for the lock file. A claim does the
+	// two in the opposite order, so at least one of them notices the other.
 	lockedOut, err := lockedByOther(c.table.dir, lockoutByte)
 	if lockedOut {
 		err = errLockout
@@ -157,7 +158,8 @@ func (c *Claim) open() error {
 	return nil
 }
 
-// touch passes no time, which needs only write permission rather than ownership.
+// touch sets a path's mtime to now. It passes no explicit time, because that would need ownership instead of only write
+// permission.
 func touch(path string) error { return unlessAbsent(path, unix.Utimes(path, nil)) }
 
 // unlessAbsent returns the error of a touch, or nil if there was nothing to touch.

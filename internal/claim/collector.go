@@ -10,28 +10,30 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Slack covers filesystems whose mtimes are coarser than the clock.
+// Slack is added to every minimum age, because some filesystems store mtimes more coarsely than the clock runs.
 const Slack = 2 * time.Second
 
-// Why a collector cannot start, or may not remove a thing.
+// These errors say why a collector cannot start, or may not remove a directory.
 var (
 	ErrCollecting = errors.New("another collection is running")
 	ErrClaimed    = errors.New("in use")
 	ErrRecent     = errors.New("used recently")
 )
 
-// Cutoff is the time before which a thing must have been last used, for a collection that starts at start.
+// Cutoff returns the time before which a directory must have been last used, for a collection that begins at start to
+// remove it.
 func Cutoff(start time.Time, minAge time.Duration) time.Time { return start.Add(-minAge).Add(-Slack) }
 
-// Collector is the one remover on a root. Goroutines may share it as long as they work on different names.
+// Collector is the only process that may remove directories under a root. Goroutines may share it as long as they work
+// on different names.
 type Collector struct {
 	table *Table
 	dir   *os.File
-	file  *os.File // nil while users are locked out instead
+	file  *os.File // file is nil on a full volume, where every claim is made to fail instead.
 }
 
-// Collect takes the one-collector lock, or returns ErrCollecting. If the volume has no room for the
-// lock file, it makes every claim fail until Close, and so needs none.
+// Collect takes the lock that admits one collector at a time, or returns ErrCollecting. If the volume has no room for
+// the lock file, the collector works without it, and makes every claim fail until Close.
 func (t *Table) Collect() (*Collector, error) {
 	dir, err := os.Open(t.root)
 	if err != nil {
@@ -49,7 +51,8 @@ func (t *Table) Collect() (*Collector, error) {
 }
 
 func (c *Collector) start() error {
-	// A directory takes only shared locks, so announce first and then look for a rival.
+	// A directory supports only shared locks, so the collector takes one first and then checks whether anyone else has
+	// one.
 	if err := setLock(c.dir, unix.F_RDLCK, collectorByte); err != nil {
 		return err
 	}
@@ -86,7 +89,7 @@ func (c *Collector) Close() error {
 	return errors.Join(err, c.dir.Close())
 }
 
-// Remove calls remove under the exclusive lock, if the thing is absent or was last used before cutoff.
+// Remove calls remove under the name's exclusive lock, if the directory is missing or was last used before cutoff.
 // Otherwise it returns ErrClaimed or ErrRecent. It never waits.
 func (c *Collector) Remove(name string, cutoff time.Time, remove func() error) error {
 	return c.Exclusively(name, func() error {
@@ -106,8 +109,8 @@ func (c *Collector) Remove(name string, cutoff time.Time, remove func() error) e
 	})
 }
 
-// Exclusively calls do under the exclusive lock whatever the thing's age, or returns ErrClaimed.
-// It is for work that destroys nothing, such as removing an empty directory.
+// Exclusively calls do under the name's exclusive lock, whatever the directory's age, or returns ErrClaimed. It is for
+// work that destroys nothing, such as removing an empty directory.
 func (c *Collector) Exclusively(name string, do func() error) error {
 	if c.file == nil {
 		return do()

@@ -13,14 +13,14 @@ import (
 
 var errLocked = errors.New("locked by another process")
 
-// byteOf is the offset that stands for a name. Gates and collectors of different versions must agree on it.
-// Two names on one byte cost only a short wait or a reprieve.
+// byteOf returns the offset in the lock file that stands for a name. Gates and collectors of different versions must
+// agree on it. If two names collide, the only cost is a short wait or a skipped removal.
 func byteOf(name string) int64 {
 	sum := sha256.Sum256([]byte(filepath.Clean(name)))
 	return 1<<8 + int64(binary.BigEndian.Uint64(sum[:])>>2)
 }
 
-// setLock never waits.
+// setLock locks or unlocks one byte. It returns errLocked instead of waiting.
 func setLock(file *os.File, kind int16, offset int64) error {
 	err := fcntl(file, setLockCommand, &unix.Flock_t{Type: kind, Whence: io.SeekStart, Start: offset, Len: 1})
 	if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EACCES) {

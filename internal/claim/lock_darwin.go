@@ -1,6 +1,6 @@
 package claim
 
-// F_OFD_SETLK and F_OFD_GETLK, which x/sys does not export for macOS.
+// These are F_OFD_SETLK and F_OFD_GETLK, which x/sys does not export for macOS.
 const (
 	setLockCommand = 90
 	getLockCommand = 92

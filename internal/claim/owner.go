@@ -59,13 +59,14 @@ func replace(path string, data []byte, sync func(*os.File) error) error {
 	return err
 }
 
-// inherit gives something of this user's the owner, group and permissions of its directory.
+// inherit gives a file or directory that this user owns the owner, group and permissions of its parent.
 func inherit(path string) error {
 	var parent, own unix.Stat_t
 	if err := unix.Stat(filepath.Dir(path), &parent); err != nil {
 		return &os.PathError{Op: "stat", Path: filepath.Dir(path), Err: err}
 	}
-	// By descriptor, and never through a link: root must not hand over what a link points at.
+	// The changes go through a descriptor and never follow a symbolic link, so that root cannot be tricked into giving
+	// away the link's target.
 	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return &os.PathError{Op: "open", Path: path, Err: err}
@@ -80,7 +81,7 @@ func inherit(path string) error {
 	} else if mode = mode&0o666 | 0o600; own.Nlink > 1 {
 		return nil
 	}
-	// Only root may give things away, and some volumes have no owners at all: do what is allowed.
+	// Only root may change an owner, and some volumes have no owners at all, so failures are ignored.
 	if unix.Fchown(fd, int(parent.Uid), int(parent.Gid)) != nil {
 		_ = unix.Fchown(fd, -1, int(parent.Gid))
 	}

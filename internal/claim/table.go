@@ -1,8 +1,9 @@
 // Package claim lets a collector remove directories while other processes use them.
 //
-// A user holds a shared lock on a thing's name, and sets its directory's mtime when the use begins
-// and ends. A collector removes a thing only under the exclusive lock, and only if that mtime is old.
-// A name is the path of the directory: relative to the root, or absolute if it lies outside.
+// A process that uses a directory claims it: it holds a shared lock on the directory's name, and sets its mtime when
+// the use begins and ends. A collector removes a directory only under the exclusive lock, and only if that mtime is
+// old. A name is the directory's path, relative to the root or absolute if it lies outside. These claims have nothing
+// to do with PersistentVolumeClaims.
 package claim
 
 import (
@@ -22,12 +23,12 @@ const lockFile = "claims"
 
 // These bytes are locked on the root directory itself, so they work on a full or read-only volume.
 const (
-	gateByte      = iota // a gate is alive
-	collectorByte        // a collector runs; also locked in the file, where other NFS clients see it
-	lockoutByte          // a collector runs without the file, so nobody may claim
+	gateByte      = iota // A gate, the registry's proxy sidecar, is running.
+	collectorByte        // A collector is running. It also locks this byte in the file, where other NFS clients see it.
+	lockoutByte          // A collector is running without the lock file, so every claim must fail.
 )
 
-// Table is the claims on one root. It is safe for concurrent use.
+// Table gives access to the claims under one root. It is safe for concurrent use.
 type Table struct {
 	root string
 	dir  *os.File
@@ -42,16 +43,17 @@ func Open(root string) (*Table, error) {
 	return &Table{root: root, dir: dir}, nil
 }
 
-// Close gives up the live-gate lock, if it was held.
+// Close ends the announcement of AnnounceGate, if there was one.
 func (t *Table) Close() error { return t.dir.Close() }
 
-// AnnounceGate takes the live-gate lock until Close. Any number of gates may hold it.
+// AnnounceGate takes a lock, until Close, that tells collectors that a gate is running. Any number of gates may hold
+// it.
 func (t *Table) AnnounceGate() error { return setLock(t.dir, unix.F_RDLCK, gateByte) }
 
-// GateIsLive reports whether another Table on this machine holds the live-gate lock.
+// GateIsLive reports whether another Table on this machine has called AnnounceGate and is still open.
 func (t *Table) GateIsLive() (bool, error) { return lockedByOther(t.dir, gateByte) }
 
-// Claimed reports whether a thing is locked now. It writes nothing, so that a dry run can ask.
+// Claimed reports whether a name is locked now. It writes nothing, so a dry run may call it.
 func (t *Table) Claimed(name string) (bool, error) {
 	file, err := os.Open(filepath.Join(t.root, Dir, lockFile))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -69,7 +71,7 @@ func (t *Table) Prepare() error {
 	if err := MkdirAll(dir); err != nil {
 		return err
 	}
-	if err := inherit(dir); err != nil { // its maker may have died before handing it over
+	if err := inherit(dir); err != nil { // The process that created it may have died before setting its owner.
 		return err
 	}
 	path := filepath.Join(dir, lockFile)
@@ -88,7 +90,7 @@ func Prepared(root string) bool {
 	return unix.Access(filepath.Join(root, Dir, lockFile), unix.R_OK) == nil
 }
 
-// openFile opens a new description of the lock file: locks of one description never conflict.
+// openFile opens the lock file anew for each caller, because locks on the same open file description never conflict.
 func (t *Table) openFile(flag int) (*os.File, error) {
 	path := filepath.Join(t.root, Dir, lockFile)
 	file, err := os.OpenFile(path, flag, 0)

@@ -8,12 +8,13 @@ import (
 
 var errResumed = errors.New("the gate was resumed before its writes had finished")
 
-// admission counts the pausable requests in flight, and holds new ones while paused.
+// admission decides whether writers may write. It counts the pausable requests in flight, and makes new ones wait while
+// the gate is paused.
 type admission struct {
 	mu       sync.Mutex
 	paused   bool
 	inFlight int
-	changed  chan struct{} // closed, and forgotten, when a waiter should look again
+	changed  chan struct{} // changed is closed and set to nil to wake the waiters after a change.
 }
 
 // await calls done, with the mutex held, until it returns true.
@@ -58,8 +59,8 @@ func (a *admission) enter(ctx context.Context) error {
 
 func (a *admission) leave() { a.update(func() { a.inFlight-- }) }
 
-// Pause makes new writes and HEADs by digest wait, and returns once those in flight have finished.
-// It may be repeated. If ctx ends first, the gate stays paused.
+// Pause makes new writes and HEADs by digest wait, and returns once those in flight have finished. It may be called
+// repeatedly. If ctx ends first, the gate stays paused.
 func (g *Gate) Pause(ctx context.Context) error {
 	a := &g.admission
 	a.update(func() { a.paused = true })

@@ -12,11 +12,12 @@ import (
 // The gate must read a whole manifest before the registry has checked the client's credentials, so
 // anyone can make it hold one. These limits bound the memory that this takes.
 const (
-	// smallManifest is the size up to which a manifest is always taken. Nearly all are far smaller.
+	// smallManifest is the size up to which a manifest is always accepted. Nearly all are far smaller.
 	smallManifest = 32 << 10
-	// maxBuffered is the room for all larger manifests together.
+	// maxBuffered is the memory that all larger manifests may take together.
 	maxBuffered = 32 << 20
-	// maxLargeManifests is how many of those are parsed and claimed at once, which takes many times their size.
+	// maxLargeManifests is how many large manifests are parsed and claimed at once. That takes many times their size in
+	// memory.
 	maxLargeManifests = 2
 )
 
@@ -31,7 +32,7 @@ type manifestBuffers struct {
 	arriving []*manifestBuffer
 }
 
-// manifestBuffer is one upload's share. Its fields are guarded by the pool's mutex.
+// manifestBuffer is the memory that one manifest upload takes from the pool. The pool's mutex guards its fields.
 type manifestBuffer struct {
 	pool *manifestBuffers
 	// interrupt makes the upload's pending read fail.
@@ -40,7 +41,7 @@ type manifestBuffer struct {
 	evicted   bool
 }
 
-// read returns the whole body. It takes room only as bytes arrive, whatever length the client announced.
+// read returns the whole body. It takes memory only as bytes arrive, whatever length the client announced.
 func (b *manifestBuffer) read(body io.Reader) ([]byte, error) {
 	content, err := b.fill(body)
 	b.pool.mu.Lock()
@@ -78,7 +79,8 @@ func (b *manifestBuffer) fill(body io.Reader) ([]byte, error) {
 	}
 }
 
-// grow raises the upload's share, at the cost of older uploads if need be.
+// grow enlarges this upload's buffer, and cuts off older uploads if the pool is full. It returns false if this upload
+// was cut off itself.
 func (b *manifestBuffer) grow(size int) bool {
 	p := b.pool
 	p.mu.Lock()

@@ -58,7 +58,7 @@ func TestRequestsClaimWhatTheyRelyOn(t *testing.T) {
 				assert.True(t, b.claimed(name), name)
 			}
 			assert.False(t, b.claimed(st.BlobDir(current.Blobs[0].Digest)), "it claims what it does not rely on")
-			b.Age(48 * time.Hour) // as if the registry took that long
+			b.Age(48 * time.Hour) // This simulates a registry that takes two days to answer.
 			close(answer)
 
 			require.Equal(t, http.StatusOK, (<-answered).Status)

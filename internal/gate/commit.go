@@ -14,9 +14,9 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/store"
 )
 
-// claimCanonical serves an upload that is committed by another digest than its SHA-256. The registry
-// stores it under the SHA-256 all the same, and relies on any copy that it finds there. So the gate
-// hashes the upload too, and claims that copy before the registry has the last byte.
+// claimCanonical protects an upload that the client commits under a digest other than SHA-256. The registry still
+// stores it under its SHA-256, and relies on any blob that it already has there. So the gate hashes the upload too, and
+// claims that blob before the registry receives the last byte.
 func (g *Gate) claimCanonical(claim store.Claim, use store.Use, r *http.Request) error {
 	sum := sha256.New()
 	err := g.store.Copy(r.Context(), sum, use.Repo.Upload(use.Upload)+"/"+layout.Data)
@@ -36,11 +36,11 @@ func (g *Gate) claimCanonical(claim store.Claim, use store.Use, r *http.Request)
 	return nil
 }
 
-// hashedBody calls finish before it gives out the end of the body.
+// hashedBody hashes a request's body, and calls finish before it returns the last bytes.
 type hashedBody struct {
 	io.ReadCloser
 	sum    hash.Hash
-	left   int64 // negative if the length is not known
+	left   int64 // left is negative if the length is not known.
 	finish func() error
 }
 

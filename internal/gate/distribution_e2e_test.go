@@ -24,7 +24,8 @@ import (
 	st "github.com/drydock-ops/drydock/internal/registry/storetest"
 )
 
-// requireAuthentication checks that the registry's challenge gets out, and the client's answer in.
+// requireAuthentication checks that the gate passes the registry's challenge to the client, and the client's
+// credentials to the registry.
 func requireAuthentication(t *testing.T, version, config, challenge, good, bad string) {
 	t.Helper()
 	s, client := st.Gated(t, version, config)

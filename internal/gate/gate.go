@@ -1,5 +1,6 @@
-// Package gate is the reverse proxy that makes a registry safe to collect while it runs: it claims
-// whatever a request relies on, and can pause writes. It knows nothing of Kubernetes.
+// Package gate is the reverse proxy that makes it safe to collect a registry while it runs. It claims the tags, links
+// and blobs that each request relies on, which keeps the collector from removing them, and it can pause writes. It
+// knows nothing of Kubernetes.
 package gate
 
 import (
@@ -21,13 +22,13 @@ import (
 )
 
 const (
-	writePatience = 25 * time.Second // containerd gives up at 30 s
-	pullPatience  = 2 * time.Second  // after which a pull goes on unclaimed
+	writePatience = 25 * time.Second // A write is refused after this wait, because containerd gives up at 30 s.
+	pullPatience  = 2 * time.Second  // A pull is forwarded without a claim after this wait.
 )
 
 var errPaused = errors.New("writes are paused while garbage is collected; try again shortly")
 
-// Config says which registry a gate stands before.
+// Config says which registry a gate is in front of.
 type Config struct {
 	// Root is the registry's rootdirectory. It is created if only its last element is missing.
 	Root     string
@@ -54,16 +55,19 @@ type Gate struct {
 	metrics        metrics
 }
 
-// New takes the live-gate lock. A volume on which nothing can be claimed is no error: pulls still work.
+// New announces the gate to collectors. It succeeds even if nothing can be claimed, as on a full volume, because pulls
+// must keep working.
 func New(cfg Config) (*Gate, error) {
 	if u := cfg.Upstream; u == nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, api.BadInput("the upstream must be the registry's URL, such as http://127.0.0.1:5001")
 	}
 	s, err := stores.At(cfg.Root).OpenGate(cfg.Log)
 	if err != nil {
-		return nil, api.BadInput("the root must be the registry's rootdirectory: %v", err)
+		return nil, api.BadInput("cannot open the root, which must be the registry's rootdirectory: %v", err)
 	}
-	pulls.Record(s, func(err error) { cfg.Log.Warn().Err(err).Msg("retention will not know since when pulls are recorded") })
+	pulls.Record(s, func(err error) {
+		cfg.Log.Warn().Err(err).Msg("cannot write .drydock/pulls.json, so retention may warn that pulls are not known")
+	})
 	return &Gate{
 		store: s, upstream: cfg.Upstream, transport: newTransport(),
 		largeManifests: make(chan struct{}, maxLargeManifests),
@@ -72,7 +76,7 @@ func New(cfg Config) (*Gate, error) {
 	}, nil
 }
 
-// Close gives up the live-gate lock. Call it after the server has shut down.
+// Close tells collectors that the gate has stopped. Call it after the server has shut down.
 func (g *Gate) Close() error {
 	g.transport.CloseIdleConnections()
 	return g.store.Close()
@@ -90,7 +94,8 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	g.serve(ctx, w, r, req, nil, func() {})
 }
 
-// serve waits for admission and claims until ctx ends. It calls released once it has given both up again.
+// serve waits until ctx ends for the request to be admitted and claimed, and then forwards it. It calls released once
+// the request holds neither admission nor claims any more.
 func (g *Gate) serve(ctx context.Context, w http.ResponseWriter, r *http.Request, req request, put *putManifest, released func()) {
 	if req.pausable() && !g.admit(ctx) {
 		g.refuse(w, r, refusalPaused, errPaused)
@@ -99,7 +104,7 @@ func (g *Gate) serve(ctx context.Context, w http.ResponseWriter, r *http.Request
 	claim := g.store.Begin()
 	finish := sync.OnceFunc(func() {
 		if err := claim.Release(); err != nil {
-			g.pullLog.Warn().Err(err).Str("path", r.URL.Path).Msg("could not record the end of a use")
+			g.pullLog.Warn().Err(err).Str("path", r.URL.Path).Msg("cannot record when this request ended, so what it used may look older to the collector")
 		}
 		if req.pausable() {
 			g.admission.leave()
@@ -114,7 +119,7 @@ func (g *Gate) serve(ctx context.Context, w http.ResponseWriter, r *http.Request
 		g.refuse(w, r, refusalClaim, err)
 		return
 	} else if err != nil {
-		g.pullLog.Warn().Err(err).Str("path", r.URL.Path).Msg("serving a pull without a claim")
+		g.pullLog.Warn().Err(err).Str("path", r.URL.Path).Msg("cannot protect this pull from garbage collection, so it is served unprotected")
 	}
 	g.forward(w, r, req, claim, func(status int) {
 		if accepted(status) {
@@ -126,8 +131,8 @@ func (g *Gate) serve(ctx context.Context, w http.ResponseWriter, r *http.Request
 	})
 }
 
-// accepted reports whether the registry served a request. It answers 307 for a blob that it stores behind
-// another URL, but 301 for any untidy path, before it has looked at the client's credentials.
+// accepted reports whether the registry served a request. 307 counts, because it redirects to a blob that is stored
+// behind another URL. 301 does not, because the registry sends it for any untidy path before checking credentials.
 func accepted(status int) bool {
 	return status/100 == 2 || status == http.StatusNotModified || status == http.StatusTemporaryRedirect
 }

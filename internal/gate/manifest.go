@@ -23,8 +23,8 @@ type putManifest struct {
 	digest layout.Digest
 }
 
-// serveManifestPut reads and parses a manifest before it serves the request, because what cannot be parsed
-// cannot be claimed.
+// serveManifestPut reads and parses a manifest before forwarding it, because the gate must claim everything that the
+// manifest refers to.
 func (g *Gate) serveManifestPut(w http.ResponseWriter, r *http.Request, req request) {
 	if r.ContentLength > manifest.MaxSize {
 		g.refuse(w, r, refusalSize, errManifestTooLarge)
@@ -40,7 +40,7 @@ func (g *Gate) serveManifestPut(w http.ResponseWriter, r *http.Request, req requ
 		return
 	}
 	r.Body, r.ContentLength, r.TransferEncoding = io.NopCloser(bytes.NewReader(content)), int64(len(content)), nil
-	r.Header.Del("Expect") // already answered, by reading
+	r.Header.Del("Expect") // Reading the body has answered it already.
 
 	ctx, cancel := context.WithTimeout(r.Context(), g.patience)
 	defer cancel()
@@ -60,7 +60,8 @@ func (g *Gate) serveManifestPut(w http.ResponseWriter, r *http.Request, req requ
 	g.serve(ctx, w, r, req, put, done)
 }
 
-// takeLargeTurn waits until fewer than maxLargeManifests are in hand. Calling done again is harmless.
+// takeLargeTurn waits until fewer than maxLargeManifests large manifests are being handled. Calling done twice is
+// harmless.
 func (g *Gate) takeLargeTurn(ctx context.Context) (done func(), err error) {
 	select {
 	case g.largeManifests <- struct{}{}:
@@ -84,7 +85,7 @@ func (g *Gate) refuseManifest(w http.ResponseWriter, r *http.Request, err error)
 func (g *Gate) parseManifest(ctx context.Context, content []byte) (*putManifest, error) {
 	payload := manifest.Payload(content)
 	m, err := manifest.Parse(payload)
-	if err != nil && !errors.Is(err, manifest.ErrUnknownKind) { // kinds are for the registry to judge
+	if err != nil && !errors.Is(err, manifest.ErrUnknownKind) { // The registry decides which kinds it accepts.
 		return nil, err
 	}
 	if nestsTooDeep(ctx, g.store, m) {
@@ -93,9 +94,9 @@ func (g *Gate) parseManifest(ctx context.Context, content []byte) (*putManifest,
 	return &putManifest{Manifest: m, digest: layout.DigestOf(payload)}, nil
 }
 
-// nestsTooDeep follows an index through the store, one level at a time. A short index can name gigabytes,
-// so it reads only small children, and no more in all than one manifest may hold. If that lets a deep
-// index in, the collector keeps it.
+// nestsTooDeep reports whether an index nests more deeply than manifest.MaxDepth, by reading its children level by
+// level. A short index can name gigabytes, so it reads only small children, and in total no more than one manifest's
+// maximum size. If a deep index gets past that, the collector keeps it.
 func nestsTooDeep(ctx context.Context, s store.Reader, m manifest.Manifest) bool {
 	level, bytesLeft, readsLeft := m.Children, int64(manifest.MaxSize), manifest.MaxReferences
 	for depth := 1; len(level) > 0; depth++ {
@@ -107,7 +108,7 @@ func nestsTooDeep(ctx context.Context, s store.Reader, m manifest.Manifest) bool
 			if readsLeft--; readsLeft < len(next) || ctx.Err() != nil {
 				return false
 			}
-			// A child that is missing or no manifest is for the registry to judge.
+			// A child that is missing or is not a manifest is skipped. The registry decides whether to accept it.
 			if content, err := s.ReadFile(ctx, layout.BlobData(child.Digest), min(bytesLeft, smallManifest)); err == nil {
 				stored, _ := manifest.Parse(content)
 				next, bytesLeft = append(next, stored.Children...), bytesLeft-int64(len(content))

@@ -16,7 +16,7 @@ func newMetrics(registerer prometheus.Registerer) metrics {
 	m := metrics{
 		waits: factory.NewHistogramVec(prometheus.HistogramOpts{
 			Name:    "drydock_gate_wait_seconds",
-			Help:    "Time for which a request was held: for admission, for all its claims, and of that, by a collector.",
+			Help:    "How long requests waited: while writes were paused (admission), to lock what they use (claims), and the part of that spent waiting for a removal (collector).",
 			Buckets: []float64{.001, .005, .025, .1, .5, 2.5, 10, 25},
 		}, []string{"for"}),
 		refusals: factory.NewCounterVec(prometheus.CounterOpts{

@@ -16,8 +16,8 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/store"
 )
 
-// A large buffer makes a transfer faster. It is held for as long as the client takes, so only a few
-// transfers get one.
+// A large buffer makes a transfer faster, but is held for as long as the client takes. So only maxCopyBuffers transfers
+// get one at a time, and the others get a small one.
 const (
 	copyBufferSize  = 256 << 10
 	maxCopyBuffers  = 64
@@ -30,7 +30,7 @@ func newTransport() *http.Transport {
 		DisableCompression:    true,
 		MaxIdleConnsPerHost:   64,
 		IdleConnTimeout:       90 * time.Second,
-		ExpectContinueTimeout: 5 * time.Second, // lets the registry say 401 before a layer is sent
+		ExpectContinueTimeout: 5 * time.Second, // This lets the registry answer 401 before a layer is sent.
 	}
 }
 
@@ -43,7 +43,7 @@ func (g *Gate) forward(w http.ResponseWriter, r *http.Request, req request, clai
 		Rewrite: func(p *httputil.ProxyRequest) {
 			rewrite(p, g.upstream)
 			if req.route == routeUpload && isForm(p.In.Header.Get("Content-Type")) {
-				// The registry would take "digest" and "mount" from such a body, unseen by the gate.
+				// The registry would read "digest" and "mount" from a form body, and the gate would miss claiming them.
 				p.Out.Header.Set("Content-Type", "application/octet-stream")
 			}
 			if req.pausable() && req.writes() {
@@ -85,7 +85,7 @@ func rewrite(p *httputil.ProxyRequest, upstream *url.URL) {
 			p.Out.Header[name] = values
 		}
 	}
-	// Given Forwarded, the registry ignores X-Forwarded-Proto and would fall back to its own plain HTTP.
+	// If there is a Forwarded header, the registry ignores X-Forwarded-Proto and would build http:// URLs.
 	forwarded := p.In.Header.Get("Forwarded")
 	if forwarded != "" && p.In.TLS != nil && !strings.Contains(strings.ToLower(forwarded), "proto=") {
 		p.Out.Header["Forwarded"] = append([]string{"proto=https;" + forwarded}, p.In.Header["Forwarded"][1:]...)

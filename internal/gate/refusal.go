@@ -5,11 +5,11 @@ import (
 	"net/http"
 )
 
-// refusal is a kind of answer that the gate gives in the registry's place.
+// refusal is a kind of error that the gate answers with itself, instead of passing on the registry's answer.
 type refusal struct {
-	reason string // the metric's label
+	reason string // reason is the label in drydock_gate_refusals_total.
 	status int
-	code   string // of the distribution specification
+	code   string // code is an error code of the distribution specification.
 }
 
 var (
@@ -35,7 +35,7 @@ func (g *Gate) refuse(w http.ResponseWriter, r *http.Request, why refusal, cause
 		w.Header().Set("Retry-After", "5")
 	}
 	w.WriteHeader(why.status)
-	_ = json.NewEncoder(w).Encode(struct { // fails only if the client has gone
+	_ = json.NewEncoder(w).Encode(struct { // This fails only if the client has gone.
 		Errors []entry `json:"errors"`
 	}{[]entry{{why.code, "drydock gate: " + cause.Error()}}})
 }

@@ -11,19 +11,19 @@ import (
 type route int
 
 const (
-	routeOther route = iota // relies on nothing that a collector removes, or the registry will reject it
+	routeOther route = iota // The request relies on nothing that a collector removes, or the registry will reject it.
 	routeManifest
 	routeBlob
 	routeUpload
 )
 
-// request is what the registry will take a request to mean. Every field is safe in a path, or empty.
+// request is an HTTP request as the registry will interpret it. Every field is either empty or safe to use in a path.
 type request struct {
 	method     string
 	route      route
 	repository string
 	tag        string
-	digest     layout.Digest // of the manifest, of the blob, or that an upload is to have
+	digest     layout.Digest // digest names the manifest or blob, or is the digest under which an upload is committed.
 	upload     string
 	mount      layout.Digest
 	from       string
@@ -32,7 +32,7 @@ type request struct {
 // parseRequest reads the path from its end, because a repository may itself be called "blobs" or "manifests".
 func parseRequest(method string, u *url.URL) request {
 	other := request{method: method}
-	_, path, _ := strings.Cut(u.Path, "/v2/") // after the registry's http.prefix, if it has one
+	_, path, _ := strings.Cut(u.Path, "/v2/") // This skips the registry's http.prefix, if it has one.
 	path, last := cutLast(path)
 	repository, kind := cutLast(path)
 	r := request{method: method, repository: repository}
@@ -85,7 +85,8 @@ func (r request) writes() bool {
 	return r.method != http.MethodGet && r.method != http.MethodHead && r.method != http.MethodOptions
 }
 
-// pausable requests change what is garbage, or tell a pusher that it need not send something.
+// pausable reports whether a request must wait while the gate is paused. Such requests change what is garbage, or tell
+// a pushing client that it need not upload something.
 func (r request) pausable() bool {
 	if r.route == routeUpload && r.method == http.MethodPatch {
 		return false

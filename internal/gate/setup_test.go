@@ -16,7 +16,7 @@ import (
 	st "github.com/drydock-ops/drydock/internal/registry/storetest"
 )
 
-// bed is a gate before a stand-in for the registry, and a collector's view of its store.
+// bed is a gate in front of a fake registry, together with a collector's lock on the same store.
 type bed struct {
 	*st.Store
 	gate      *gate.Gate
@@ -45,7 +45,7 @@ func (b *bed) claimed(name string) bool {
 	return errors.Is(b.collector.Exclusively(name, func() error { return nil }), claim.ErrClaimed)
 }
 
-// send does not wait for the answer. A request that fails has status 0.
+// send starts a request and returns a channel for its answer. A request that fails has status 0.
 func (b *bed) send(ctx context.Context, method, target string, body []byte) <-chan st.Answer {
 	answered := make(chan st.Answer, 1)
 	go func() {
@@ -55,7 +55,7 @@ func (b *bed) send(ctx context.Context, method, target string, body []byte) <-ch
 	return answered
 }
 
-// stalling is a registry that announces each request, and answers when it is told to.
+// stalling returns a fake registry that reports each request on arrived, and answers only after a send on answer.
 func stalling() (registry http.HandlerFunc, arrived <-chan *http.Request, answer chan<- struct{}) {
 	requests, release := make(chan *http.Request), make(chan struct{})
 	return func(_ http.ResponseWriter, r *http.Request) {

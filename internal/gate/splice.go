@@ -11,12 +11,12 @@ import (
 // spliceSize is the size from which a blob is worth a connection of its own.
 const spliceSize = 4 << 20
 
-// splicer carries one large pull. net/http's client hides its socket, and so forces every byte
-// through this process; from a bare one, the kernel moves them to the client by itself.
+// splicer is the transport for one large blob download. The client of net/http hides its socket, which forces every
+// byte through this process. With a plain socket, the kernel copies the bytes to the client by itself.
 type splicer struct {
 	dial func(ctx context.Context, network, address string) (net.Conn, error)
 	conn net.Conn
-	// head has what was read together with the headers.
+	// head buffers the start of the body, which was read together with the headers.
 	head   *bufio.Reader
 	length int64
 }
@@ -26,7 +26,8 @@ func (g *Gate) canSplice(r *http.Request, req request) bool {
 		g.upstream.Scheme == "http" && g.upstream.Port() != "" && g.store.LocalSize(req.digest) >= spliceSize
 }
 
-// RoundTrip leaves a body of known length for finish.
+// RoundTrip sends the request on a new connection. If the body's length is known, it leaves the body for finish to
+// send.
 func (s *splicer) RoundTrip(r *http.Request) (*http.Response, error) {
 	conn, err := s.dial(r.Context(), "tcp", r.URL.Host)
 	if err != nil {
@@ -45,7 +46,7 @@ func (s *splicer) RoundTrip(r *http.Request) (*http.Response, error) {
 	return response, err
 }
 
-// finish sends the body. If it falls short of its length, the server drops the connection.
+// finish copies the body to the client. If the body is cut short, the HTTP server drops the client's connection.
 func (s *splicer) finish(w io.Writer) {
 	if s.length == 0 {
 		return

@@ -13,18 +13,19 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/store"
 )
 
-// aside is a collection's dealings with undo windows.
+// aside tracks the blobs that are set aside: they have left the registry, but stay in the store until an undo window
+// ends. Each collection with a window lists its own in a journal.
 type aside struct {
-	open, ended []*journal.Journal
-	// unreadable is a journal that could hold any blob.
+	open, ended []*journal.Journal // These are the journals whose windows are still open, and those whose windows have ended.
+	// unreadable is the path of a journal that could not be read, and so could list any blob.
 	unreadable string
-	// purge has the blobs whose window has ended, and that nothing sets aside anew.
+	// purge holds the blobs whose undo window has ended, and that this run does not set aside again.
 	purge map[*graph.Node]bool
 }
 
 func (p *plan) readJournals(ctx context.Context, s store.Reader) {
 	all := journal.ReadAll(ctx, s, func(path string, err error) {
-		p.Warn(path, layout.WithoutPath(err).Error()+"; it could hold any blob, so no blob goes")
+		p.Warn(path, layout.WithoutPath(err).Error()+"; this undo journal could list any blob, so all blobs are kept")
 		p.aside.unreadable = path
 	})
 	p.aside.purge = map[*graph.Node]bool{}
@@ -56,7 +57,7 @@ func (p *plan) keepHeld() {
 	p.keepBlobsIfUnreadable(p.aside.unreadable)
 }
 
-// setsAside reports whether n is a blob whose data stays for this run's undo window.
+// setsAside reports whether n is a blob that this run leaves in the store for its undo window instead of deleting it.
 func (p *plan) setsAside(n *graph.Node) bool {
 	return p.opts.UndoWindow > 0 && n.Kind == graph.Blob && n.State == graph.Present && !p.aside.purge[n]
 }
@@ -111,8 +112,8 @@ func (p *plan) deleteEndedJournals(ctx context.Context, w store.Writer) {
 	}
 }
 
-// journalOf lists nodes and all that they need, or returns nil if none can be put back.
-// The needs that stay are listed too: a later run may remove them while this window is open.
+// journalOf returns a journal of these nodes and everything that they need, or nil if none of them can be put back.
+// Needs that stay in the registry are listed too, because a later run could remove them while this window is open.
 func (p *plan) journalOf(nodes []*graph.Node) *journal.Journal {
 	r := recorder{Journal: journal.New(p.graph.Started, p.opts.UndoWindow), seen: map[*graph.Node]bool{}, repos: map[*graph.Repository]int{}}
 	for _, n := range nodes {
@@ -135,7 +136,7 @@ type recorder struct {
 	repos map[*graph.Repository]int
 }
 
-// record lists n after its needs.
+// record adds n to the journal after everything that it needs, which is the order in which undo puts links back.
 func (r recorder) record(n *graph.Node) {
 	if r.seen[n] {
 		return
@@ -170,7 +171,7 @@ func (r recorder) record(n *graph.Node) {
 func (r recorder) repository(n *graph.Node) *journal.Repository {
 	i, ok := r.repos[n.Repo]
 	if !ok {
-		name := n.Repo.Names[slices.IndexFunc(n.Repo.Names, layout.IsRepository)] // a repository without one has no garbage
+		name := n.Repo.Names[slices.IndexFunc(n.Repo.Names, layout.IsRepository)] // A repository without a valid name has no garbage.
 		i = len(r.Repositories)
 		r.Repositories = append(r.Repositories, journal.Repository{Name: name})
 		r.repos[n.Repo] = i

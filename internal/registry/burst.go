@@ -9,22 +9,24 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/manifest"
 )
 
-// burstGap is the longest pause between two tags of one burst.
+// burstGap is the longest pause between two tags that still count as written together.
 const burstGap = int64(30 * time.Second)
 
-// firstPlausibleBuild is before any image was built. Reproducible builds claim 1970, 1980 or 2000.
+// firstPlausibleBuild is earlier than any real image build. Reproducible builds give dates in 1970, 1980 or 2000.
 var firstPlausibleBuild = time.Date(2013, time.January, 1, 0, 0, 0, 0, time.UTC)
 
-// burst is tags of one repository that were written one right after the other. Their order may be only
-// that in which some tool came to them.
+// burst is a run of one repository's tags that were written right after each other. Their times may only show the order
+// in which a copying or mirroring tool reached them.
 type burst struct {
 	// tags are in the order in which they were written.
 	tags []*graph.Node
-	// copied is set if the tags were not pushed one by one, so that their times say nothing at all.
+	// copied is set if the tags were copied as files instead of being pushed, so their times say nothing about their
+	// age.
 	copied bool
 }
 
-// findBursts takes a repository's tags from the earliest push on, and leaves out bursts of one image.
+// findBursts groups a repository's tags, which must be sorted from the earliest push on. It leaves out a burst whose
+// tags all point at one image.
 func findBursts(tags []*graph.Node) (bursts []burst) {
 	for len(tags) > 0 {
 		end, changes, pushes := 1, 0, 0
@@ -54,8 +56,8 @@ func pushedInTurn(before, tag *graph.Node) bool {
 
 func (b burst) ended() int64 { return b.tags[len(b.tags)-1].Pushed }
 
-// buildDates returns when the image of each tag was built, or nil if those dates cannot rank the tags:
-// if one is missing or implausible, or if two different images share one.
+// buildDates returns when each tag's image was built. It returns nil if those dates cannot rank the tags, because one
+// is missing or implausible, or because two different images share one.
 func buildDates(readBuild func(layout.Digest) manifest.Build, tags []*graph.Node) map[*graph.Node]time.Time {
 	dates := map[*graph.Node]time.Time{}
 	sources := map[int64]layout.Digest{}

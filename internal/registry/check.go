@@ -14,8 +14,8 @@ import (
 
 const checkers = 8
 
-// Check finds the tags that would not pull; deep also hashes their blobs. It writes nothing, and
-// needs no gate. If a tag is broken, it returns api.Failed beside the report.
+// Check finds the tags that cannot be pulled. With deep it also verifies the hash of their blobs. It writes nothing,
+// and needs no gate. If a tag is broken, it returns an api.Failed error together with the report.
 func Check(ctx context.Context, root string, deep bool, progress func(api.Progress)) (api.RegistryCheckReport, error) {
 	o := &observer{report: progress}
 	report := api.RegistryCheckReport{Deep: deep}
@@ -44,7 +44,7 @@ func check(ctx context.Context, s store.Store, o *observer, report *api.Registry
 		faults[i] = v.tag(ctx, tags[i].Repo.Dir, tags[i].Name)
 		o.Advance(0)
 	})
-	// A second look, a while later, tells damage from a push or removal that was under way.
+	// Each faulty tag is checked a second time, to tell real damage from a push or removal that was under way.
 	var broken []api.BrokenTag
 	for i, n := range tags {
 		if faults[i] == nil || ctx.Err() != nil {
@@ -62,7 +62,7 @@ func check(ctx context.Context, s store.Store, o *observer, report *api.Registry
 	report.BrokenTags, report.BrokenTagsOmitted = fit(broken, 2*listBudget)
 	switch {
 	case len(broken) > 0:
-		return api.Failed("%d of %d tags would not pull; push them again, or delete them", len(broken), len(tags))
+		return api.Failed("%d of %d tags cannot be pulled; push them again, or delete them", len(broken), len(tags))
 	case g.Blind != "":
 		return api.Failed("%s cannot be read, so its tags were not checked", s.Path(g.Blind))
 	}

@@ -10,12 +10,13 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/store"
 )
 
-// condemnedFile lists the blobs that a collection found to be garbage and has not yet removed. Links go
-// before blobs, so without it, what a killed run leaves would look like the store of a database.
+// condemnedFile lists the blobs that a collection has found to be garbage but has not removed yet. Links are removed
+// before blobs, so a killed run leaves blobs that no tag accounts for. Without this list, the next run would mistake
+// the store for that of a registry with a database, and refuse it.
 const condemnedFile = claim.Dir + "/condemned"
 
-// noteCondemned writes the list, or removes it if it is empty. It cannot on a full volume, which must be
-// collected all the same: then the next run may at worst ask for consent.
+// noteCondemned writes the list, or deletes it if it is empty. Errors are ignored because a full volume must still be
+// collected. At worst, the next run then asks for --allow-mostly-untagged.
 func (p *plan) noteCondemned(ctx context.Context, w store.Writer) {
 	var list []byte
 	for _, n := range p.graph.Blobs {
@@ -30,12 +31,13 @@ func (p *plan) noteCondemned(ctx context.Context, w store.Writer) {
 	_ = w.WriteFile(ctx, condemnedFile, list)
 }
 
-// isCondemned also holds for an ordinary blob that outlives its links, because it is recent itself.
+// isCondemned reports whether a blob belongs on the list. That includes ordinary garbage that has lost its links, and
+// is only kept because the blob itself was used recently.
 func isCondemned(n *graph.Node) bool {
 	return n.Garbage() || n.Cause == causeCanceled || !n.Gone && n.By == nil && n.Origin == graph.Ordinary
 }
 
-// readCondemned takes a list that cannot be read for an empty one, which vouches for nothing.
+// readCondemned treats an unreadable list as empty, which can only make the run more cautious.
 func readCondemned(ctx context.Context, s store.Reader) map[string]bool {
 	list, _ := s.ReadFile(ctx, condemnedFile, math.MaxInt64)
 	condemned := map[string]bool{}
@@ -45,5 +47,5 @@ func readCondemned(ctx context.Context, s store.Reader) map[string]bool {
 	return condemned
 }
 
-// shortDigest is enough to tell blobs apart, and keeps the list small.
+// shortDigest returns a prefix of the digest that is long enough to tell blobs apart, and keeps the list small.
 func shortDigest(n *graph.Node) string { return n.Digest().Hex()[:16] }

@@ -14,7 +14,8 @@ import (
 	st "github.com/drydock-ops/drydock/internal/registry/storetest"
 )
 
-// Each damage is mended after the collection, and the image must then pull: nothing of it may have gone.
+// Each case repairs its damage after the collection. The image must then pull, which proves that none of it was
+// removed.
 func TestRegistryDamageKeepsAllItCouldReferTo(t *testing.T) {
 	child := st.Image("child")
 	image := st.Index(child)
@@ -170,7 +171,8 @@ func TestRegistryLinkThatIsBeingWrittenIsNotDamage(t *testing.T) {
 		s := st.New(t)
 		s.Push("app", "v1", image)
 		s.Age(old)
-		// The writer is slow, so that the reader comes first. If it does not, all is whole anyway.
+		// The writer is slow, so that the reader sees the half-written link. If the writer wins anyway, the test still
+		// passes.
 		halfWritten := func(read func()) {
 			s.Write(link, "")
 			var writer sync.WaitGroup

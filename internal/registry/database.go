@@ -10,8 +10,8 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/store"
 )
 
-// gitLabLock is there while GitLab's registry keeps its metadata in a database. Its only sibling,
-// filesystem-in-use, says the opposite. Where both are there, GitLab itself refuses to start.
+// gitLabLock exists while GitLab's registry keeps its metadata in a database. The file filesystem-in-use beside it says
+// the opposite. If both exist, GitLab itself refuses to start.
 const gitLabLock = "docker/registry/lockfiles/database-in-use"
 
 // refuseDatabase runs before all other checks, because their messages would advise the user how to start a collection.
@@ -26,7 +26,7 @@ func refuseDatabase(ctx context.Context, s store.Reader) error {
 		"which blobs are in use, so leave them to GitLab's own online garbage collection", s.Path(gitLabLock))
 }
 
-// share is an amount of blobs.
+// share counts some of the store's blobs and their bytes.
 type share struct{ blobs, bytes int64 }
 
 func (s *share) add(n *graph.Node) {
@@ -36,11 +36,11 @@ func (s *share) add(n *graph.Node) {
 
 func (s share) mostOf(whole share) bool { return 2*s.blobs > whole.blobs || 2*s.bytes > whole.bytes }
 
-// trifling reports whether s is at most a test image or two, from which nothing can be told about a registry.
+// trifling reports whether s is no more than a test image or two, which is too little to judge a registry by.
 func (s share) trifling() bool { return s.blobs <= 8 && s.bytes < 1<<20 }
 
-// refuseUntraced refuses a store that has the shape of one whose tags or manifests are in a database:
-// no tag accounts for most of it, and some of that would go.
+// refuseUntraced refuses a store that looks as if its tags or manifests were kept in a database: no tag accounts for
+// most of its blobs, and the plan would remove some of those.
 func (p *plan) refuseUntraced(condemned map[string]bool) error {
 	p.trace(condemned)
 	var whole, untraced share
@@ -56,13 +56,14 @@ func (p *plan) refuseUntraced(condemned map[string]bool) error {
 		return nil
 	}
 	return api.Refused("%d of the store's %d blobs (%s of %s) belong to repositories with no tag, to images that never had a tag, or to no repository. "+
-		"That is how a registry looks that keeps its tags in a database, as Harbor, OpenShift and GitLab do: "+
-		"a collection would delete its images, so use its own collector. If clients pull by digest, add --keep-untagged. "+
+		"This is typical of a registry that keeps its tags in a database, as Harbor, OpenShift and GitLab do. "+
+		"A collection would delete such a registry's images, so use its own collector. If clients pull by digest, add --keep-untagged. "+
 		"If this is a plain Distribution registry and all of that is garbage, add --allow-mostly-untagged "+
 		"(allowMostlyUntagged in a target or request)", untraced.blobs, whole.blobs, size(untraced.bytes), size(whole.bytes))
 }
 
-// trace vouches for what this or an earlier collection has a reason of its own for.
+// trace sets each node's Origin. A node also counts as ordinary if this run keeps it for a reason other than a tag, or
+// if an earlier run set it aside or found it to be garbage.
 func (p *plan) trace(condemned map[string]bool) {
 	p.graph.Trace(func(n *graph.Node) bool {
 		switch {

@@ -198,7 +198,7 @@ func TestWhatAnInterruptedRunLeftNeedsNoConsent(t *testing.T) {
 		r.Removers = 1
 		unlink := r.Unlink
 		r.Unlink = func(name string) error {
-			if path.Base(name) == "data" { // the first blob, by when every link has gone
+			if path.Base(name) == "data" { // This is the first blob, so every link has been removed.
 				atKill, _ = os.ReadFile(s.Path(condemnedFile))
 				cancel()
 			}

@@ -13,24 +13,25 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/store"
 )
 
-// evidence is what retention had to go by.
+// evidence records how reliable the times were by which retention ranked the tags, so that the report can warn of gaps.
 type evidence struct {
 	pulls pulls.Period
-	// copied is the latest time at which a copy lost a tag's pulls, in Unix nanoseconds.
+	// copied is the latest time, in Unix nanoseconds, at which copying the store erased a tag's pull time.
 	copied int64
 	// window is the longest olderThan that applied to any tag.
 	window api.Duration
-	// cuts has an entry for each repository in which keepLast left tags out.
+	// cuts has an entry for each repository that has more tags than keepLast keeps.
 	cuts []cut
-	// dated and unranked name the repositories whose times could not rank their tags.
+	// dated and unranked name the repositories whose tags' times were useless. In the first, the images' build dates
+	// ranked the tags instead. In the second, nothing could.
 	dated, unranked []string
-	// caveats are the warnings that lead the report.
+	// caveats are the warnings that come first in the report.
 	caveats []api.Warning
 }
 
-// cut is where keepLast divided a repository's tags.
+// cut records where keepLast divided a repository's tags into kept and expired ones.
 type cut struct {
-	// used is the time of the last tag that got a place. A later pull would have saved any other.
+	// used is the last use of the oldest tag that was kept. A pull after that time would have saved any expired tag.
 	used int64
 	tags []*graph.Node
 }
@@ -54,7 +55,7 @@ func (e *evidence) add(r *ranking, places int, window api.Duration) {
 	}
 }
 
-// qualifyPlan words what a person must know before trusting the list of expired tags.
+// addCaveats writes the warnings that a user must read before trusting the list of expired tags.
 func (p *plan) addCaveats(ctx context.Context, s store.Reader) {
 	e := &p.evidence
 	e.pulls = pulls.Read(ctx, s)
@@ -68,17 +69,17 @@ func (p *plan) addCaveats(ctx context.Context, s store.Reader) {
 	const together = "tags were written together, as by a copy that does not preserve times, so their times cannot rank them"
 	if len(e.unranked) > 0 {
 		warn(fmt.Sprintf("in %s, %s. Their images' dates are missing, shared or implausible, "+
-			"so none of those tags expires until newer ones have taken the places", someOf(e.unranked), together))
+			"so all of those tags are kept until newer pushes or pulls displace them", someOf(e.unranked), together))
 	}
 	if len(e.dated) > 0 {
-		warn(fmt.Sprintf("in %s, %s. The latest of them by their images' own dates stay", someOf(e.dated), together))
+		warn(fmt.Sprintf("in %s, %s. They are ranked by their images' own dates instead", someOf(e.dated), together))
 	}
 	settings, omitted := fit(p.opts.Warnings, listBudget/4)
 	e.caveats = append(e.caveats, settings...)
 	p.omitted += omitted
 }
 
-// unknownPulls is empty if no pull that a gate has missed could have saved a tag.
+// unknownPulls returns a warning if a pull that no gate saw could have saved an expired tag, and otherwise "".
 func (e *evidence) unknownPulls(now time.Time) string {
 	known, since := "pulls are known only since "+e.pulls.Since.Format(time.RFC3339), e.pulls.Since
 	switch {
@@ -99,7 +100,7 @@ func (e *evidence) unknownPulls(now time.Time) string {
 	return ""
 }
 
-// someOf names a few repositories, and counts the rest.
+// someOf lists the first few repository names, and counts the rest.
 func someOf(names []string) string {
 	const most = 5
 	if len(names) > most {

@@ -13,7 +13,8 @@ import (
 	st "github.com/drydock-ops/drydock/internal/registry/storetest"
 )
 
-// hadGate writes the record that gates leave which ran from one time to another, both so long ago.
+// hadGate writes the record of a gate that ran during a past period. from and until say how long ago that began and
+// ended.
 func hadGate(s *st.Store, from, until time.Duration) {
 	s.T.Helper()
 	now := time.Now()

@@ -22,15 +22,16 @@ func (p *plan) explain() *api.Explanation {
 	for i, sentence := range e.Because {
 		e.Because[i] = clip(sentence)
 	}
-	if long := len(e.Because); long > 12 { // the two ends of a chain tell the story
+	if long := len(e.Because); long > 12 { // A long chain is shortened to its two ends.
 		e.Because = slices.Replace(e.Because, 6, long-5, "…")
 	}
 	return e
 }
 
-// explained prefers a copy that stays, if a bare digest names several.
+// explained returns the node that --explain names. If a digest exists in several repositories, it prefers one that is
+// kept.
 func (p *plan) explained() *graph.Node {
-	r, _ := parseRef(p.opts.Explain) // validated
+	r, _ := parseRef(p.opts.Explain) // Options.validate has checked it.
 	x := newIndex(p.graph, []ref{r})
 	found := x.byTag(r, r.repositories()...)
 	if r.digest != "" {
@@ -70,7 +71,7 @@ func whyGoes(n *graph.Node) (because []string) {
 	} else {
 		because = append(because, fmt.Sprintf("No tag or manifest that stays names %s, and it is not known to be in use.", describe(n)))
 	}
-	because = append(because, fmt.Sprintf("Its last known push or pull was at %s, before the minimum age.", time.Unix(0, n.Used).UTC().Format(time.RFC3339)))
+	because = append(because, fmt.Sprintf("Its last known push or pull was at %s, which is longer ago than the minimum age.", time.Unix(0, n.Used).UTC().Format(time.RFC3339)))
 	if n.Kind == graph.Tag && len(n.Needs()) > 0 && n.Needs()[0].Cause != nil {
 		because = append(append(because, "Only the tag goes."), whyStays(n.Needs()[0])...)
 	}

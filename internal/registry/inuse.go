@@ -12,15 +12,16 @@ import (
 
 type tagName struct{ repository, tag string }
 
-// index finds the nodes that references name.
+// index finds the tags and manifests that image references name.
 type index struct {
 	tags      map[tagName]*graph.Node
 	manifests map[layout.Digest][]*graph.Node
-	// users has the manifests that list a blob: some runtimes know an image only by its configuration's digest.
+	// users maps a blob to the manifests that list it, because some container runtimes identify an image only by the
+	// digest of its configuration.
 	users map[layout.Digest][]*graph.Node
 }
 
-// newIndex holds only what refs ask for.
+// newIndex indexes only the tags and digests that occur in refs, to save memory.
 func newIndex(g *graph.Graph, refs []ref) index {
 	x := index{map[tagName]*graph.Node{}, map[layout.Digest][]*graph.Node{}, map[layout.Digest][]*graph.Node{}}
 	if len(refs) == 0 {
@@ -52,7 +53,7 @@ func newIndex(g *graph.Graph, refs []ref) index {
 	return x
 }
 
-// byDigest looks in every repository: a mirror may have put anything in front of the path.
+// byDigest searches every repository, because a mirror may have changed the reference's path.
 func (x index) byDigest(r ref) []*graph.Node {
 	if found := x.manifests[r.digest]; len(found) > 0 || r.path != "" {
 		return found
@@ -74,7 +75,7 @@ func (p *plan) keepInUse() {
 	refs := make([]ref, len(inUse.Images))
 	running := map[layout.Digest]bool{}
 	for i, image := range inUse.Images {
-		refs[i], _ = parseRef(image.Ref) // what no runtime can pull names nothing here
+		refs[i], _ = parseRef(image.Ref) // A malformed reference cannot be pulled, so it keeps nothing.
 		running[refs[i].digest] = refs[i].digest != ""
 	}
 	x := newIndex(p.graph, refs)
@@ -88,7 +89,8 @@ func (p *plan) keepInUse() {
 			names = append(names, "library/"+r.path)
 		}
 		for _, tag := range x.byTag(r, names...) {
-			// A running digest gives away a host name that the target does not list.
+			// A tag under an unknown host is kept too if its digest is in use, since that host is probably an alias of
+			// this registry.
 			if ours || running[tag.Link] {
 				tag.Keep(cause)
 			}
@@ -100,7 +102,7 @@ func (p *plan) keepInUse() {
 func (p *plan) keepListed() {
 	refs := make([]ref, len(p.opts.KeepRefs))
 	for i, text := range p.opts.KeepRefs {
-		refs[i], _ = parseRef(text) // validated
+		refs[i], _ = parseRef(text) // Options.validate has checked it.
 	}
 	x := newIndex(p.graph, refs)
 	var unmatched []string
@@ -112,7 +114,7 @@ func (p *plan) keepListed() {
 		}
 	}
 	if len(unmatched) > 0 {
-		p.Warn(unmatched[0], fmt.Sprintf("--keep-from names an image that is not in this store (%d of its %d references do)",
+		p.Warn(unmatched[0], fmt.Sprintf("--keep-from lists this image, but the registry does not have it (%d of the %d references match nothing)",
 			len(unmatched), len(refs)))
 	}
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/store"
 )
 
-// mark decides what stays. It reads nothing but the graph and the options. The order matters only
-// to the report, in which the first reason counts.
+// mark decides what is kept. Apart from the graph and the options, it only reads the build dates of some images. The
+// order of the steps matters only to the report, which counts each node under the first reason that keeps it.
 func (p *plan) mark(ctx context.Context, s store.Reader) {
 	readBuild := func(d layout.Digest) manifest.Build { return manifest.ReadBuild(ctx, s, d) }
 	rules := compileRules(p.opts.Retention)
@@ -22,7 +22,7 @@ func (p *plan) mark(ctx context.Context, s store.Reader) {
 	p.keepInUse()
 	p.keepListed()
 	if why := p.opts.InUse.Unknown; why != "" {
-		p.Warn("", "no tag or manifest goes, because the images in use are not known: "+why)
+		p.Warn("", "all tags and manifests are kept, because the images in use are not known: "+why)
 		p.keepAll(api.KeptClusterUnknown, "the images in use are not known: "+why, func(n *graph.Node) bool {
 			return n.Kind == graph.Tag || isManifest(n)
 		})
@@ -35,7 +35,7 @@ func (p *plan) mark(ctx context.Context, s store.Reader) {
 	}
 	p.keepRecent(func(n *graph.Node) bool { return n.Kind != graph.Blob })
 	p.keepUnapproved()
-	p.keepHeld() // a request for something that is set aside makes its blob look recent
+	p.keepHeld() // This comes first, because a request for a blob that is set aside makes the blob look recent.
 	p.keepRecent(isBlob)
 	p.keepBlobsIfUnreadable(p.graph.Blind)
 	for _, missing := range p.graph.Missing {

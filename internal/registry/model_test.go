@@ -17,7 +17,8 @@ import (
 	st "github.com/drydock-ops/drydock/internal/registry/storetest"
 )
 
-// model is a random store, and knows from what was pushed, not from the disk, what must stay.
+// model builds a random store. It works out what must be kept from what it pushed, independently of the files on the
+// disk.
 type model struct {
 	*st.Store
 	random *rand.Rand
@@ -25,7 +26,7 @@ type model struct {
 	repos  map[string]*modelRepository
 	layers []st.Content
 	made   int
-	// pinned digests are in use. Roots are directories that are recent or claimed.
+	// pinned holds the digests that are in use. roots holds the directories that are recent or claimed.
 	pinned, roots map[string]bool
 }
 
@@ -33,7 +34,7 @@ type modelRepository struct {
 	manifests []st.Content
 	blobs     []st.Content
 	tags      map[string]st.Content
-	// pushed has the tags that take a place, from the oldest on. The others have subjects.
+	// pushed lists the tags that count towards keepLast, oldest first. The other tags are signatures.
 	pushed   []string
 	subjects map[string]string
 }
@@ -78,7 +79,7 @@ func (m *model) step(name string) {
 	switch earlier := pick(m, repo.manifests); m.random.IntN(8) {
 	case 0:
 		m.push(name, tag, earlier)
-	case 1: // with a subject, its child is new, so that it never lists its own subject
+	case 1: // An index with a subject gets a new child, so that it never lists its own subject.
 		m.push(name, "", st.Index(m.image()).About(earlier))
 	case 2:
 		m.push(name, tag, m.image().About(earlier))
@@ -126,7 +127,7 @@ func (m *model) protect(name string, use *claim.Claim) {
 	switch m.random.IntN(4) {
 	case 0:
 		m.roots[dir] = true
-		m.AgeTree(dir, -day) // recent for a later run too
+		m.AgeTree(dir, -day) // A time in the future keeps it recent for later runs too.
 	case 1:
 		m.roots[dir] = true
 		require.NoError(m.T, use.Hold(m.T.Context(), dir))
@@ -136,7 +137,7 @@ func (m *model) protect(name string, use *claim.Claim) {
 	}
 }
 
-// staying is the directories that must stay, besides the histories of tags.
+// staying returns the directories that must be kept, apart from the histories of tags.
 func (m *model) staying() map[string]bool {
 	stay := maps.Clone(m.roots)
 	for size := -1; size != len(stay); {
@@ -179,7 +180,7 @@ func (m *model) spread(stay map[string]bool, name string, repo *modelRepository)
 	}
 }
 
-// present is the directories that hold a link or data, besides the histories of tags.
+// present returns the directories that hold a link or data, apart from the histories of tags.
 func (m *model) present() map[string]bool {
 	dirs := map[string]bool{}
 	for file := range m.Snapshot("docker") {

@@ -13,13 +13,14 @@ import (
 
 const (
 	progressInterval = 100 * time.Millisecond
-	// maxWarnings bounds memory; listBudget then bounds each list in a report.
+	// maxWarnings limits the warnings kept in memory, listBudget the bytes of each list in a report, and maxText the
+	// bytes of one path or message.
 	maxWarnings = 10_000
 	listBudget  = 48 << 10
 	maxText     = 600
 )
 
-// observer gathers the warnings and progress of many goroutines.
+// observer collects the warnings and progress of one run. It is safe for concurrent use.
 type observer struct {
 	report func(api.Progress)
 
@@ -63,7 +64,8 @@ func (o *observer) send() {
 	}
 }
 
-// listWarnings is never nil. The rarer a message, the earlier, so that a flood of one kind hides no other.
+// listWarnings returns the warnings that fit in a report, never nil, and how many it left out. Rare messages come
+// first, so that a flood of one kind cannot hide another.
 func (o *observer) listWarnings() ([]api.Warning, int64) {
 	counts := map[string]int{}
 	for _, w := range o.warnings {
@@ -77,7 +79,7 @@ func (o *observer) listWarnings() ([]api.Warning, int64) {
 	return listed, omitted + o.omitted
 }
 
-// fit cuts a list down to a size in JSON.
+// fit returns the longest start of a list whose JSON fits in budget bytes, and how many items it left out.
 func fit[T any](list []T, budget int) (kept []T, omitted int64) {
 	for i, item := range list {
 		text, err := json.Marshal(item)

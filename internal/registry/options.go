@@ -14,59 +14,61 @@ type Options struct {
 	// MinAge spares whatever was pushed or pulled within this time.
 	MinAge       time.Duration `json:"minAge"`
 	KeepUntagged bool          `json:"keepUntagged,omitempty"`
-	// AllowMostlyUntagged collects a store of which no tag accounts for most.
+	// AllowMostlyUntagged allows collecting a store in which no tag accounts for most of the blobs.
 	AllowMostlyUntagged bool `json:"allowMostlyUntagged,omitempty"`
 	// Offline declares that the registry is stopped.
 	Offline bool `json:"offline,omitempty"`
-	// Remote says that the caller has proved the gates on other nodes paused, so no live gate is expected here.
+	// Remote says that the caller has confirmed that the gates on other nodes are paused, so no gate needs to run here.
 	Remote    bool            `json:"remote,omitempty"`
 	Retention []api.Retention `json:"retention,omitempty"`
 	InUse     InUse           `json:"inUse,omitzero"`
-	// KeepRefs are image references that stay. Their hosts are ignored.
+	// KeepRefs are references of images to keep. Their hosts are ignored.
 	KeepRefs []string `json:"keepRefs,omitempty"`
-	// Consulted names the sources of InUse, for the report.
+	// Consulted names the clusters from which InUse was read, for the report.
 	Consulted []string `json:"consulted,omitempty"`
-	// Approved, if set, lists the api.ExpiredTag.Key of each tag that may go.
+	// Approved, if set, lists the api.ExpiredTag.Key of each tag that the user agreed to remove. All other tags are
+	// kept.
 	Approved *[]string `json:"approved,omitempty"`
-	// Explain is an image reference whose fate the report explains.
+	// Explain is an image reference. The report says why that image is kept or removed.
 	Explain string `json:"explain,omitempty"`
 	// UndoWindow is how long Undo can put back what this collection removes.
 	UndoWindow time.Duration `json:"undoWindow,omitempty"`
-	// Warnings say how settings were read that may have been meant otherwise. The report repeats them.
+	// Warnings point out settings that the user may have meant differently, such as 6m for six months. The report
+	// repeats them.
 	Warnings []api.Warning `json:"warnings,omitempty"`
 }
 
-// InUse is what clusters run, or may run.
+// InUse lists the images that clusters run or may run.
 type InUse struct {
-	// Hosts are the registry's names. With none, a tag matches under any host.
+	// Hosts are the registry's host names. If there are none, a tag matches under any host.
 	Hosts  []string `json:"hosts,omitempty"`
 	Images []Image  `json:"images,omitempty"`
-	// Unknown says why a cluster could not be read. Then no manifest or tag goes.
+	// Unknown says why a cluster could not be read. If it is set, all tags and manifests are kept.
 	Unknown string `json:"unknown,omitempty"`
 }
 
-// Image is a reference or a resolved image ID, and the object that holds it.
+// Image is an image reference or resolved image ID, and the Kubernetes object that uses it.
 type Image struct {
 	Ref    string `json:"ref"`
 	UsedBy string `json:"usedBy,omitempty"`
 }
 
-// UndoOptions has the meanings of Options.
+// UndoOptions configures Undo. Its fields mean the same as those of Options.
 type UndoOptions struct {
 	DryRun  bool `json:"dryRun,omitempty"`
 	Offline bool `json:"offline,omitempty"`
 	Remote  bool `json:"remote,omitempty"`
 }
 
-// MarshalJSON writes the durations as strings, as everywhere else.
+// MarshalJSON writes the durations as strings such as "24h", like the rest of Drydock's JSON.
 func (o Options) MarshalJSON() ([]byte, error) {
 	if o.Approved != nil && *o.Approved == nil {
-		o.Approved = &[]string{} // null would read back as no limit
+		o.Approved = &[]string{} // A nil list would become null, which is read back as "every tag is approved".
 	}
 	return json.Marshal(optionsJSON{plainOptions(o), api.Duration(o.MinAge), api.Duration(o.UndoWindow)})
 }
 
-// UnmarshalJSON rejects unknown fields: one of them might have kept something.
+// UnmarshalJSON rejects unknown fields, because an option of a newer worker might be meant to keep something.
 func (o *Options) UnmarshalJSON(data []byte) error {
 	var wire optionsJSON
 	decoder := json.NewDecoder(bytes.NewReader(data))

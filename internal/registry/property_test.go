@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// eachSeed tries $PROPERTY_SEEDS seeds, or else count.
+// eachSeed runs a test with count seeds, or with $PROPERTY_SEEDS seeds if that is set.
 func eachSeed(t *testing.T, count uint64, test func(t *testing.T, seed uint64)) {
 	t.Helper()
 	if n, err := strconv.ParseUint(os.Getenv("PROPERTY_SEEDS"), 10, 64); err == nil {
@@ -21,7 +21,8 @@ func eachSeed(t *testing.T, count uint64, test func(t *testing.T, seed uint64)) 
 	}
 }
 
-// collectUntil removes one thing at a time, and dies when after returns true. It reports whether it died.
+// collectUntil runs a collection that removes one file at a time, and simulates a crash when after returns true. It
+// reports whether it crashed.
 func (m *model) collectUntil(opts Options, after func(removals int) bool) (died bool) {
 	type death struct{}
 	defer func() {
@@ -71,7 +72,7 @@ func TestEverythingServedPullsAfterEveryRemoval(t *testing.T) {
 
 func TestSecondRunFinishesAfterADeathAtAnyRemoval(t *testing.T) {
 	eachSeed(t, 8, func(t *testing.T, seed uint64) {
-		// Each second run takes a new store, so the seeds share out the removals between them.
+		// Every crash needs a new store, which is slow, so each seed tries only some of the points at which to crash.
 		const stride = 8
 		for last, died := 1+int(seed%stride), true; died; last += stride { //nolint:gosec // less than stride
 			m := newModel(t, seed, 8)

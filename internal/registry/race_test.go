@@ -17,7 +17,7 @@ import (
 	st "github.com/drydock-ops/drydock/internal/registry/storetest"
 )
 
-// collectAround calls between when the collector has made up its mind, and has removed nothing yet.
+// collectAround runs a collection, and calls between after the plan is made and before the first removal.
 func collectAround(s *st.Store, opts Options, between func()) api.RegistryGCReport {
 	s.T.Helper()
 	once := sync.OnceFunc(between)

@@ -8,16 +8,17 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 )
 
-// ref is an image reference. One with neither a tag nor a digest has the tag "latest".
+// ref is a parsed image reference. If the text has neither a tag nor a digest, the tag is "latest".
 type ref struct {
-	// host is empty if the first element does not look like one.
+	// host is empty if the reference's first element does not look like a host name.
 	host, path, tag string
 	digest          layout.Digest
 }
 
 var hostPattern = regexp.MustCompile(`^(?:[A-Za-z0-9][\w.-]*|\[[0-9A-Fa-f:.]+\])(?::\d+)?$`)
 
-// parseRef also takes what container runtimes report as image IDs: a bare digest, or a scheme in front.
+// parseRef parses an image reference. It also accepts the image IDs that container runtimes report, which may be a bare
+// digest or begin with a scheme.
 func parseRef(text string) (ref, error) {
 	invalid := func() (ref, error) {
 		return ref{}, fmt.Errorf("%q is not an image reference such as team/app:v1 or team/app@sha256:HEX", clip(text))
@@ -41,7 +42,7 @@ func parseRef(text string) (ref, error) {
 	}
 	var tagged bool
 	r.path, r.tag, tagged = strings.Cut(name, ":")
-	// A digest that was cut short would otherwise pass for a tag of the repository "sha256".
+	// A truncated digest is rejected here. It would otherwise be read as a tag of the repository "sha256".
 	if tagged && !layout.IsTag(r.tag) || !layout.IsRepository(r.path) || r.path != strings.ToLower(r.path) ||
 		r.host == "" && layout.IsAlgorithm(r.path) {
 		return invalid()
@@ -52,10 +53,10 @@ func parseRef(text string) (ref, error) {
 	return r, nil
 }
 
-// repositories are the names that r may mean here, if its host does not matter.
+// repositories returns the repository names that r may refer to when its host is ignored.
 func (r ref) repositories() []string {
 	if r.host != "" {
-		return []string{r.path, r.host + "/" + r.path} // a repository's name may begin like a host
+		return []string{r.path, r.host + "/" + r.path} // A repository's name may itself begin like a host name.
 	}
 	return []string{r.path}
 }

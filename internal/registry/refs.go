@@ -8,12 +8,11 @@ import (
 	"github.com/drydock-ops/drydock/internal/textfile"
 )
 
-// maxRefsBytes has room for some 250,000 references with digests.
+// maxRefsBytes limits the input of ReadRefs. It is enough for about 250,000 references with digests.
 const maxRefsBytes = 32 << 20
 
-// ReadRefs reads image references that are separated by white space; # begins a comment. It takes
-// UTF-8 and UTF-16, with any line ending. Anything else is an error, which begins with name: a skipped
-// line would lose an image.
+// ReadRefs reads image references that are separated by white space; # begins a comment. It accepts UTF-8 and UTF-16
+// with any line ending. Anything else is an error, because skipping a line could lose an image. Errors begin with name.
 func ReadRefs(name string, r io.Reader) ([]string, error) {
 	content, err := textfile.ReadUnchecked(name, r, maxRefsBytes)
 	if err != nil {

@@ -12,7 +12,7 @@ import (
 	st "github.com/drydock-ops/drydock/internal/registry/storetest"
 )
 
-// liveGate holds what a gate holds, and claims as it would.
+// liveGate announces a running gate, and returns the table through which a test can claim as a gate would.
 func liveGate(s *st.Store) *claim.Table {
 	s.T.Helper()
 	table, err := claim.Open(s.Root)

@@ -31,7 +31,7 @@ func (p *plan) summarize(report *api.RegistryGCReport) {
 	}
 }
 
-// tally counts n in the figure for its kind.
+// tally adds n to the count for its kind, and its size to the bytes.
 func tally(n *graph.Node, into *api.Removed) {
 	if n.State != graph.Present {
 		return
@@ -125,7 +125,7 @@ func (p *plan) kept() (kept []api.Kept) {
 	return kept
 }
 
-// remedies say how to free what is kept for a reason.
+// remedies explain, for each reason, why bytes could not be freed. Each follows a size, as in "2 GiB is in use".
 var remedies = map[api.KeepReason]string{
 	api.KeptTagged:         "is tagged (--keep-last and --older-than expire tags)",
 	api.KeptRetention:      "is kept by retention rules",
@@ -135,11 +135,11 @@ var remedies = map[api.KeepReason]string{
 	api.KeptRecent:         "was used too recently (see --min-age)",
 	api.KeptUnapproved:     "was not in the confirmed plan",
 	api.KeptClusterUnknown: "may be in use in a cluster that could not be read",
-	api.KeptDoubt:          "is in doubt (see the warnings)",
-	api.KeptUndo:           "is set aside",
+	api.KeptDoubt:          "may be needed by something damaged or unknown (see the warnings)",
+	api.KeptUndo:           "is set aside for undo",
 	api.KeptClaimed:        "was used during the collection",
 	api.KeptFailed:         "could not be removed (see the warnings)",
-	api.KeptCanceled:       "was not reached",
+	api.KeptCanceled:       "was not reached before the collection stopped",
 }
 
 func (p *plan) note(report *api.RegistryGCReport) string {

@@ -62,7 +62,7 @@ func TestProgressEndsAtItsTotal(t *testing.T) {
 		s.Push("app", "latest", st.Image(fmt.Sprint(i)))
 	}
 	s.Age(old)
-	last := map[string]api.Progress{} // unguarded: the race detector checks that calls take turns
+	last := map[string]api.Progress{} // There is no mutex, so the race detector checks that the calls never overlap.
 
 	report, _, err := Collect(t.Context(), s.Root, withDefaults(Options{}), func(p api.Progress) { last[p.Phase] = p })
 

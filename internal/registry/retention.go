@@ -17,7 +17,7 @@ type rule struct {
 	repos, tags []*regexp.Regexp
 }
 
-// compileRules takes rules that were validated.
+// compileRules compiles the rules' patterns, which must have been validated.
 func compileRules(retention []api.Retention) []rule {
 	rules := make([]rule, len(retention))
 	for i, r := range retention {
@@ -45,7 +45,7 @@ func (r rule) covers(repository string) bool {
 
 func (r rule) expires() bool { return r.KeepLast > 0 || r.OlderThan > 0 }
 
-// keepTags keeps every tag of a repository that retention does not let go.
+// keepTags keeps each of a repository's tags unless the retention rules expire it.
 func (p *plan) keepTags(repo *graph.Repository, rules []rule, readBuild func(layout.Digest) manifest.Build) {
 	tags := slices.DeleteFunc(slices.Clone(repo.Tags), func(n *graph.Node) bool { return n.State != graph.Present })
 	for _, name := range repo.Names {
@@ -54,7 +54,7 @@ func (p *plan) keepTags(repo *graph.Repository, rules []rule, readBuild func(lay
 			return
 		}
 	}
-	// Signatures take no place: they stay or go with their subjects.
+	// Signature tags do not count towards keepLast. They are kept or removed together with the image that they sign.
 	ranked := slices.DeleteFunc(slices.Clone(tags), func(n *graph.Node) bool { return n.Subject != nil })
 	places, window := 0, api.Duration(0)
 	for _, r := range rules {

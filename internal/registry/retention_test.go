@@ -75,7 +75,7 @@ func TestRegistryRanksByPullButKeepsTheNewestPush(t *testing.T) {
 			require.NoError(t, err)
 			require.WithinDuration(t, time.Now(), info.ModTime(), time.Hour, "the gate records a pull")
 		}
-		morning := time.Now().Add(-5 * time.Hour) // so that the rank keeps it, and not the minimum age
+		morning := time.Now().Add(-5 * time.Hour) // This is past the minimum age, so only its rank can keep the tag.
 		require.NoError(t, os.Chtimes(dir, morning, morning))
 
 		collect(s, keepLast(1))

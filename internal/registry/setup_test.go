@@ -27,7 +27,8 @@ func withDefaults(opts Options) Options {
 	return opts
 }
 
-// collect runs with a minimum age of an hour, after a dry run that must change nothing and foretell it.
+// collect runs a collection with a minimum age of an hour. First it checks that a dry run changes nothing and predicts
+// the same result.
 func collect(s *storetest.Store, opts Options) api.RegistryGCReport {
 	s.T.Helper()
 	opts = withDefaults(opts)
@@ -63,7 +64,7 @@ func (r *rig) Scan(ctx context.Context, observer graph.Observer) (*graph.Graph, 
 	return g, err
 }
 
-// collectOld is collect once everything has aged.
+// collectOld makes everything in the store old, and then calls collect.
 func collectOld(s *storetest.Store, opts Options) api.RegistryGCReport {
 	s.T.Helper()
 	s.Age(old)

@@ -17,7 +17,7 @@ func pushBySHA512(s *st.Store, repo, tag, name string) (image, stored st.Content
 	named := stored
 	named.Digest = fmt.Sprintf("sha512:%x", sha512.Sum512(stored.Body))
 	image = s.Push(repo, tag, st.Image(name, named))
-	if _, onDisk := s.Backend.(st.Disk); onDisk { // what both registries make of it
+	if _, onDisk := s.Backend.(st.Disk); onDisk { // Write the links that Distribution 2.8 and 3 would write.
 		s.Remove(st.BlobDir(named.Digest))
 		require.NoError(s.T, s.PutBlob(repo, stored))
 		s.Write(st.LayerDir(repo, named.Digest)+"/link", stored.Digest)

@@ -36,7 +36,7 @@ func TestRegistryWhatACrashedWriteLeftGoesOnceOld(t *testing.T) {
 				}
 				collect(s, Options{})
 				for _, file := range files {
-					if file != entry { // which goes with its manifest
+					if file != entry { // A history entry is removed together with its manifest.
 						require.FileExists(t, s.Path(file), "it may still be being written")
 					}
 				}

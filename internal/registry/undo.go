@@ -31,9 +31,10 @@ type undoing struct {
 	// writer is nil in a dry run.
 	writer   store.Writer
 	restored api.Removed
-	// done has the directories that were dealt with: journals overlap, and a dry run leaves no trace.
+	// done holds the names that were already restored. The store cannot tell that, because a dry run writes nothing,
+	// and several journals may list the same name.
 	done map[string]layout.Digest
-	// lost has the blobs of the current journal that something removed all the same.
+	// lost holds the digests of the current journal that cannot be restored, because some other program deleted a blob.
 	lost map[layout.Digest]bool
 }
 
@@ -44,18 +45,18 @@ func (u *undoing) run(ctx context.Context, opts UndoOptions) (err error) {
 	}
 	var unreadable error
 	journals := journal.ReadAll(ctx, u.store, func(path string, err error) {
-		u.Warn(path, layout.WithoutPath(err).Error()+"; nothing of it was put back")
+		u.Warn(path, layout.WithoutPath(err).Error()+"; nothing from this undo journal was put back")
 		unreadable = api.Failed("cannot read %s: %v", u.store.Path(path), layout.WithoutPath(err))
 	})
 	if len(journals) == 0 && unreadable == nil {
-		u.Warn(journal.Dir, "nothing is set aside: only a collection with an undo window can be undone, until it is purged")
+		u.Warn(journal.Dir, "nothing is set aside: a collection can only be undone if it ran with --undo-window, and only until a later one purges it")
 	}
-	// The newest first, so that of two removed tags of one name, the later comes back.
+	// The newest journal comes first, so that if a tag was removed twice, its later image is restored.
 	for _, j := range slices.Backward(journals) {
 		if err := u.restore(ctx, j); ctx.Err() != nil {
 			return ctx.Err()
 		} else if err != nil {
-			return api.Failed("putting back %s: %v; the rest is still set aside, so run undo again", j.Path, err)
+			return api.Failed("cannot put back the images of %s: %v; the rest is still set aside, so run \"drydock registry undo\" again", j.Path, err)
 		}
 	}
 	return unreadable
@@ -106,7 +107,7 @@ func (u *undoing) countBlobs(ctx context.Context, j *journal.Journal) error {
 	return nil
 }
 
-// restoreRepository goes from the bottom up, so that whatever is visible can be pulled.
+// restoreRepository writes layers, then manifests, then tags, so that whatever becomes visible can be pulled.
 func (u *undoing) restoreRepository(ctx context.Context, saved journal.Repository) error {
 	repo := u.store.Resolve(saved.Name)
 	if len(saved.Manifests) > 0 && u.store.Lookup(ctx, repo.Manifests()) != nil && u.done[string(repo)] == "" {
@@ -133,7 +134,7 @@ func (u *undoing) restoreRepository(ctx context.Context, saved journal.Repositor
 	}
 	for _, tag := range saved.Tags {
 		if u.lost[tag.Digest] {
-			u.Warn(repo.Tag(tag.Name), "not put back: part of its image is gone")
+			u.Warn(repo.Tag(tag.Name), "this tag was not put back, because part of its image has been deleted")
 			continue
 		}
 		switch existing, err := u.putTag(ctx, repo, tag); {
@@ -170,7 +171,8 @@ func (u *undoing) putTag(ctx context.Context, repo layout.Repository, tag journa
 	return u.writer.PutTag(ctx, repo, tag)
 }
 
-// whole relies on the journal's order: a manifest's children have been judged before it.
+// whole reports whether nothing that a manifest refers to is lost. It relies on the journal listing a manifest's
+// children before the manifest.
 func (u *undoing) whole(ctx context.Context, d layout.Digest) bool {
 	if len(u.lost) == 0 {
 		return true

@@ -18,7 +18,7 @@ func withWindow(opts Options) Options {
 	return opts
 }
 
-// undo runs after a dry run that must change nothing and foretell it.
+// undo runs Undo. First it checks that a dry run changes nothing and predicts the same result.
 func undo(s *st.Store) api.RegistryUndoReport {
 	s.T.Helper()
 	before := s.Snapshot("")
@@ -162,7 +162,7 @@ func TestReprievedTagIsNotInTheJournal(t *testing.T) {
 	s := st.New(t)
 	pushDaily(s, "app", "pulled", "expired", "newest")
 	collectAround(s, withWindow(keepLast(1)), func() { s.AgeTree(st.TagDir("app", "pulled"), 0) })
-	s.Remove(st.TagDir("app", "pulled")) // as its owner may
+	s.Remove(st.TagDir("app", "pulled")) // The tag's owner deletes it.
 
 	undo(s)
 

@@ -12,7 +12,7 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/store"
 )
 
-// fault is the first file that keeps an image from being pulled.
+// fault describes the first file that prevents an image from being pulled.
 type fault struct{ path, problem string }
 
 func faultAt(path string, err error) *fault {
@@ -22,16 +22,17 @@ func faultAt(path string, err error) *fault {
 	return &fault{path, layout.WithoutPath(err).Error()}
 }
 
-// verifier follows a pull through the files. It shares no conclusions with the collector's scan.
+// verifier reads the files that a pull would read. It does not use the collector's graph, so that it can catch the
+// collector's mistakes.
 type verifier struct {
 	store store.Reader
 	deep  bool
 	warn  func(path, message string)
-	// hashed holds a func() *fault for each blob, so that a shared layer is read once.
+	// hashed holds a func() *fault for each blob, so that a layer that images share is hashed only once.
 	hashed sync.Map
 }
 
-// pull is one image's verification.
+// pull verifies one image.
 type pull struct {
 	*verifier
 	repo layout.Repository
@@ -55,7 +56,7 @@ func (p pull) content(ctx context.Context, d layout.Digest) *fault {
 	m, err := manifest.Read(ctx, p.store, d)
 	if errors.Is(err, manifest.ErrUnknownKind) || errors.Is(err, layout.ErrTooLarge) ||
 		errors.Is(err, manifest.ErrTooDeep) || errors.Is(err, manifest.ErrTooMany) {
-		p.warn(data, err.Error()+"; what it refers to may not all be checked")
+		p.warn(data, err.Error()+"; some of the blobs that it refers to may not have been checked")
 	} else if err != nil {
 		return faultAt(data, err)
 	}
@@ -87,7 +88,7 @@ func (p pull) blob(ctx context.Context, blob manifest.Reference) *fault {
 	case err != nil:
 		return faultAt(data, err)
 	case blob.Size > 0 && info.Size != blob.Size:
-		return &fault{data, fmt.Sprintf("it has %d bytes, and the manifest says %d", info.Size, blob.Size)}
+		return &fault{data, fmt.Sprintf("the blob has %d bytes, but the manifest says %d", info.Size, blob.Size)}
 	case blob.Digest.Algorithm() == target.Algorithm() && blob.Digest != target:
 		return &fault{p.repo.Layer(blob.Digest) + "/" + layout.Link, "the link leads to another blob"}
 	case !p.deep:

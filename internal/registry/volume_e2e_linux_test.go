@@ -47,7 +47,7 @@ func TestRegistryFullVolumeIsCollected(t *testing.T) {
 		s.Backend = st.Client{URL: direct}
 		images := pushDaily(s, "app", "v1", "v2")
 		fill(s)
-		_, server := st.Gate(t, s.Root, direct) // too late to make its lock file
+		_, server := st.Gate(t, s.Root, direct) // The volume is full already, so the gate cannot create its lock file.
 		server.Start()
 		s.Backend = st.Client{URL: server.URL}
 		require.ErrorContains(t, s.PutBlob("app", st.Layer("more")), "no space left")
@@ -124,7 +124,7 @@ func TestRegistryRootLeavesEverythingToTheStoresOwner(t *testing.T) {
 	owned()
 }
 
-// asNobody runs do without root's powers over files, on all threads: a scan uses several.
+// asNobody runs do without root's file permissions. It changes all threads, because a scan uses several.
 func asNobody(t *testing.T, do func()) {
 	t.Helper()
 	require.NoError(t, syscall.Seteuid(nobody))

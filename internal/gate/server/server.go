@@ -1,4 +1,5 @@
-// Package server runs a gate as a process: its listeners, its certificate, and its end.
+// Package server runs the gate, the registry's proxy, as a process. It handles listening, TLS, memory limits and
+// shutdown.
 package server
 
 import (
@@ -19,10 +20,11 @@ import (
 	"github.com/drydock-ops/drydock/internal/gate"
 )
 
-// shutdownPatience ends before the 30 s after which Kubernetes kills a pod.
+// shutdownPatience is how long requests may take to finish. It is less than the 30 s after which Kubernetes kills a
+// pod.
 const shutdownPatience = 25 * time.Second
 
-// Config says where a gate stands and how it listens.
+// Config says which registry a gate is in front of, and how the gate listens.
 type Config struct {
 	Root     string
 	Upstream *url.URL
@@ -32,7 +34,7 @@ type Config struct {
 	TLS           TLS
 	// MemoryLimit, if set, makes the gate close connections rather than use that many bytes.
 	MemoryLimit int64
-	// Follow, if set, decides when the gate admits writes. Until it says so, the gate admits none.
+	// Follow, if set, pauses and resumes the gate's writes. The gate then starts paused, until Follow resumes it.
 	Follow func(context.Context, *gate.Gate)
 	Log    zerolog.Logger
 }
@@ -43,7 +45,7 @@ func Run(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return err
 	}
-	// A gate that cannot listen must not take the lock that tells a collector of a live one.
+	// Listening comes first, because a gate that cannot listen must not tell collectors that it is running.
 	listener, err := listen(ctx, cfg.Listen)
 	if err != nil {
 		return err
@@ -65,7 +67,7 @@ func Run(ctx context.Context, cfg Config) error {
 		serving.Go(func() error { return serve(ctx, newServer(probes(metrics, cfg.Upstream), cfg.Log), listener) })
 	}
 	if cfg.Follow != nil {
-		// It outlasts ctx: requests that wait for admission may still get it during the shutdown.
+		// Follow keeps running after ctx ends, so that waiting writes can still be admitted during the shutdown.
 		following, stop := context.WithCancel(context.WithoutCancel(ctx))
 		defer stop()
 		go cfg.Follow(following, g)
@@ -89,7 +91,7 @@ func listen(ctx context.Context, addr string) (net.Listener, error) {
 	return new(net.ListenConfig).Listen(ctx, "tcp", addr)
 }
 
-// newServer sets no limit on a body's time: a layer may take hours.
+// newServer sets no time limit on bodies, because transferring a layer may take hours.
 func newServer(handler http.Handler, logger zerolog.Logger) *http.Server {
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
@@ -126,7 +128,8 @@ func serve(ctx context.Context, server *http.Server, listener net.Listener) erro
 	return err
 }
 
-// probes is ready once the registry is. Admission has no say in that: pulls work without it.
+// probes serves /metrics and /readyz. The gate is ready once the registry accepts connections, even while writes are
+// paused, because pulls still work then.
 func probes(metrics prometheus.Gatherer, upstream *url.URL) http.Handler {
 	port := upstream.Port()
 	if port == "" {

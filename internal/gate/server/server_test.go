@@ -20,7 +20,7 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/storetest"
 )
 
-// start runs a gate before a stand-in for the registry. stop returns what Run did.
+// start runs a gate in front of a fake registry. stop shuts it down and returns Run's error.
 func start(t *testing.T, cfg Config, registry http.HandlerFunc) (_ Config, stop func() error) {
 	t.Helper()
 	upstream := httptest.NewServer(registry)

@@ -32,7 +32,7 @@ func LimitMemory() int64 {
 const (
 	// measureEvery is how many bytes may arrive between two measurements.
 	measureEvery = 1 << 20
-	// overhead is what a new connection or request counts as, for its goroutines and buffers.
+	// overhead is how many bytes a new connection or request counts as, for its goroutines and buffers.
 	overhead = 64 << 10
 )
 
@@ -46,7 +46,7 @@ type shedder struct {
 	log   zerolog.Logger
 
 	arrived atomic.Int64
-	// relieved is set while room is being made, and closed once it has been.
+	// relieved is set while memory is being freed, and the channel is closed when that is done.
 	relieved atomic.Pointer[chan struct{}]
 
 	mu    sync.Mutex
@@ -57,7 +57,7 @@ func newShedder(listener net.Listener, limit int64, log zerolog.Logger) *shedder
 	return &shedder{Listener: listener, limit: uint64(limit), log: log, conns: map[*conn]struct{}{}}
 }
 
-// conn embeds the concrete type so that the kernel can still move a large pull by itself.
+// conn embeds *net.TCPConn instead of net.Conn, so that the kernel can still copy a large download by itself.
 type conn struct {
 	*net.TCPConn
 	shedder  *shedder
@@ -96,7 +96,7 @@ func (c *conn) Close() error {
 	return c.TCPConn.Close()
 }
 
-// counting counts each request, since a few bytes of HTTP/2 are enough to start one.
+// counting counts each request's overhead, because a few bytes of HTTP/2 are enough to start one.
 func (s *shedder) counting(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.admit(overhead, r.Context().Done())
@@ -104,7 +104,8 @@ func (s *shedder) counting(next http.Handler) http.Handler {
 	})
 }
 
-// admit counts what has arrived, and waits while room is being made, or until its caller is abandoned.
+// admit counts bytes that have arrived. While memory is being freed, it waits until that is done or abandoned is
+// closed.
 func (s *shedder) admit(bytes int, abandoned <-chan struct{}) {
 	if s.arrived.Add(int64(bytes)) >= measureEvery {
 		s.arrived.Store(0)
@@ -120,7 +121,7 @@ func (s *shedder) admit(bytes int, abandoned <-chan struct{}) {
 	}
 }
 
-// beginRelief frees garbage, and then closes connections until there is room for a while.
+// beginRelief runs Go's garbage collector, and then closes connections until memory use is below 60% of the limit.
 func (s *shedder) beginRelief() {
 	relieved := make(chan struct{})
 	if !s.relieved.CompareAndSwap(nil, &relieved) {
@@ -143,8 +144,8 @@ func memoryInUse() uint64 {
 	return samples[0].Value.Uint64() + samples[1].Value.Uint64()
 }
 
-// waste estimates what a connection holds and does not use. Only what a client sent can be buffered, so a
-// pull, which sends little, ranks far below an upload that has been silent for as long.
+// waste ranks connections by how much memory they may hold and how long they have been silent. Only what a client sent
+// can be buffered, so a pull, which sends little, ranks far below an upload that has been silent for as long.
 func (c *conn) waste() float64 {
 	const least, most = 4 << 10, 1 << 20
 	return float64(min(least+c.received.Load(), most)) * (silence(c.TCPConn).Seconds() + 0.01)

@@ -11,7 +11,7 @@ import (
 // silence returns how long ago a connection last carried data in either direction. Asking the kernel
 // costs a transfer nothing, and also sees the bytes that the kernel moves by itself.
 func silence(conn *net.TCPConn) time.Duration {
-	// A connection that cannot be asked has closed, and closing it again harms nobody.
+	// If the kernel cannot be asked, the connection is closed already, so it may as well rank first for closing.
 	silent := time.Duration(math.MaxInt64)
 	raw, err := conn.SyscallConn()
 	if err != nil {

@@ -71,7 +71,7 @@ func choose[T any](flag string, choices map[string]T, name string) (T, error) {
 	return choice, nil
 }
 
-// keyPair follows a certificate that is renewed in place.
+// keyPair serves a certificate and reloads it when its files change.
 type keyPair struct {
 	certificateFile, keyFile string
 	log                      zerolog.Logger
@@ -81,12 +81,12 @@ type keyPair struct {
 	current *tls.Certificate
 }
 
-// get keeps the last good pair: a renewal writes its two files one after the other.
+// get falls back to the last valid pair, because a renewal writes the two files one after the other.
 func (p *keyPair) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err := p.reload(); err != nil {
-		p.log.Warn().Err(err).Msg("keeping the previous TLS certificate")
+		p.log.Warn().Err(err).Msg("cannot load the TLS certificate, so the previous one is still served")
 	}
 	return p.current, nil
 }

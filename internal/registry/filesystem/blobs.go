@@ -16,11 +16,11 @@ import (
 )
 
 var (
-	errSymlink = errors.New("a symbolic link, which the registry did not write")
+	errSymlink = errors.New("this is a symbolic link, which the registry did not write")
 	errPinned  = errors.New("a symbolic link points here")
 )
 
-// readBlobs finds them in the order of their digests, since every listing is sorted.
+// readBlobs adds the blobs in the order of their digests, which follows from every listing being sorted.
 func (s *scanner) readBlobs(ctx context.Context) error {
 	s.warnAboveStore()
 	blobs, err := openRoot(s.root, layout.Blobs)
@@ -47,7 +47,8 @@ func (s *scanner) readBlobs(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// warnAboveStore looks between the root, which may be shared with anything, and the store's two halves.
+// warnAboveStore warns of foreign files under docker/ but outside the blobs and repositories. It ignores the root
+// itself, which other programs may share.
 func (s *scanner) warnAboveStore() {
 	known := []string{path.Dir(layout.Tree), layout.Tree, layout.Blobs, layout.Repositories}
 	for level := layout.Tree; level != "."; level = path.Dir(level) {
@@ -59,7 +60,8 @@ func (s *scanner) warnAboveStore() {
 	}
 }
 
-// openAmongBlobs may pass over a failure: a blob that is not seen is not removed.
+// openAmongBlobs opens a directory below blobs/. A failure is only a warning, because a blob that the scan does not see
+// is not removed.
 func (s *scanner) openAmongBlobs(parent dir, name string) (dir, bool) {
 	d, err := parent.open(name)
 	switch {
@@ -67,7 +69,7 @@ func (s *scanner) openAmongBlobs(parent dir, name string) (dir, bool) {
 	case notDirectory(err):
 		s.Foreign(d.path)
 	default:
-		s.Warn(d.path, err.Error()+"; it stays")
+		s.Warn(d.path, err.Error()+"; this directory cannot be read, so it is left alone")
 	}
 	return d, err == nil
 }
@@ -103,13 +105,13 @@ func (s *scanner) readBlob(d dir, digest layout.Digest) *graph.Node {
 	switch {
 	case d.linked || data.Mode&unix.S_IFMT == unix.S_IFLNK:
 		s.pin(d.path + "/" + layout.Data)
-		s.Doubt(n, d.path, errSymlink, "it stays")
+		s.Doubt(n, d.path, errSymlink, "the blob is kept")
 	case vanished(err):
 		n.State = graph.Hollow
 	case err != nil || dirErr != nil:
-		s.Doubt(n, d.path+"/"+layout.Data, errors.Join(dirErr, err), "it stays")
+		s.Doubt(n, d.path+"/"+layout.Data, errors.Join(dirErr, err), "the blob is kept")
 	case !isRegular(&data):
-		s.Doubt(n, d.path+"/"+layout.Data, layout.ErrNotRegular, "it stays")
+		s.Doubt(n, d.path+"/"+layout.Data, layout.ErrNotRegular, "the blob is kept")
 	default:
 		n.Size = data.Size
 	}
@@ -120,6 +122,6 @@ func (s *scanner) pinBlob(target string) {
 	dir := strings.TrimSuffix(target, "/"+layout.Data)
 	algorithm := path.Base(path.Dir(path.Dir(dir)))
 	if n := s.Graph.Blob(layout.Digest(algorithm + ":" + path.Base(dir))); n != nil {
-		s.Doubt(n, n.Dir(), errPinned, "it stays")
+		s.Doubt(n, n.Dir(), errPinned, "the blob is kept")
 	}
 }

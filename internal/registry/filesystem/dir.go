@@ -11,8 +11,8 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 )
 
-// dir is an open directory. A scan is all system calls, so it goes around package os, and names
-// each file relative to its directory.
+// dir is an open directory and its sorted entries. System calls are most of a scan's cost, so it bypasses package os
+// and opens each file relative to its directory.
 type dir struct {
 	fd      int
 	path    string
@@ -21,7 +21,7 @@ type dir struct {
 	linked bool
 }
 
-var errDangling = errors.New("the symbolic link leads nowhere")
+var errDangling = errors.New("the symbolic link's target does not exist")
 
 var listBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 
@@ -41,7 +41,7 @@ func openQuietly(parent int, name string, flags int) (int, error) {
 	}
 }
 
-// openAt follows a symbolic link, as the registry would, but says that it did.
+// openAt opens a file. It follows a symbolic link, as the registry would, and reports that in linked.
 func openAt(parent int, name string, flags int) (fd int, linked bool, err error) {
 	fd, err = openQuietly(parent, name, flags|unix.O_NOFOLLOW)
 	if err == nil || errors.Is(err, unix.ENOENT) {
@@ -61,7 +61,7 @@ func openRoot(root rootDir, name string) (dir, error) {
 	return list(unix.AT_FDCWD, root.Path(name), name)
 }
 
-// open lists a subdirectory. The result has its path even on failure.
+// open opens and lists a subdirectory. The result's path is set even on failure, for use in warnings.
 func (d dir) open(name string) (dir, error) { return list(d.fd, name, d.path+"/"+name) }
 
 func list(parent int, name, path string) (d dir, err error) {
@@ -108,7 +108,7 @@ type linkFile struct {
 	linked bool
 }
 
-// readLink reads d's link file. If that holds expected, no new string is made.
+// readLink reads the link file in d. If the file holds the expected digest, that string is reused to save memory.
 func (d dir) readLink(expected layout.Digest) (link linkFile, err error) {
 	var fd int
 	if fd, link.linked, err = openAt(d.fd, layout.Link, 0); err != nil {

@@ -12,7 +12,7 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 )
 
-// The directories that make their parent a repository.
+// A directory that contains any of these is a repository.
 const (
 	manifestsDir = "_manifests"
 	layersDir    = "_layers"
@@ -21,7 +21,7 @@ const (
 
 var repositoryParts = []string{manifestsDir, layersDir, uploadsDir}
 
-// finder walks the tree of repository names.
+// finder walks the directories below repositories/ to find the repositories, whose names may contain slashes.
 type finder struct {
 	*scanner
 	byDir map[layout.Repository]*graph.Repository
@@ -46,7 +46,7 @@ func (s *scanner) findRepositories(ctx context.Context) error {
 	f.walk(ctx, top, "", resolved)
 	for _, repo := range s.Graph.Repositories {
 		if !slices.ContainsFunc(repo.Names, layout.IsRepository) {
-			s.Freeze(repo, string(repo.Dir), "a repository under a name that the registry cannot serve")
+			s.Freeze(repo, string(repo.Dir), "this repository has a name that the registry cannot serve")
 		}
 	}
 	slices.SortFunc(s.Graph.Repositories, func(a, b *graph.Repository) int { return cmp.Compare(a.Name(), b.Name()) })
@@ -69,8 +69,8 @@ func (f *finder) walk(ctx context.Context, d dir, name, resolved string) {
 	}
 }
 
-// descend also enters directories that the registry cannot serve: one may be a repository that
-// somebody moved out of the way, and means to move back.
+// descend also enters directories whose names the registry cannot serve. One may be a repository that somebody has
+// moved out of the way and means to move back.
 func (f *finder) descend(ctx context.Context, parent dir, name, resolved string) {
 	d, err := parent.open(path.Base(name))
 	if err == nil {
@@ -85,7 +85,7 @@ func (f *finder) descend(ctx context.Context, parent dir, name, resolved string)
 	}
 	switch {
 	case err == nil && slices.Contains(f.above, resolved):
-		f.Warn(d.path, "the symbolic link makes a loop; it stays")
+		f.Warn(d.path, "this symbolic link forms a loop, so it is left alone")
 	case err == nil:
 		f.walk(ctx, d, name, resolved)
 	case servable && !vanished(err) && !notDirectory(err):

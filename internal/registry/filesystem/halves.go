@@ -9,7 +9,8 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 )
 
-// probe refuses at once a store whose blobs would all look like garbage. A scan checks that again.
+// probe refuses early a store that has blobs but no repositories, because every blob would look like garbage. The scan
+// checks this again.
 func probe(root rootDir) error {
 	top, err := openRepositories(root)
 	if vanished(err) {
@@ -20,9 +21,10 @@ func probe(root rootDir) error {
 	return err
 }
 
-// openRepositories passes on "does not exist" only for a store that has no blobs either.
+// openRepositories opens repositories/. If that is missing or empty although there are blobs, it refuses the store. It
+// returns fs.ErrNotExist only if there are no blobs either.
 func openRepositories(root rootDir) (dir, error) {
-	hasBlobs := hasData(root) // before the other half: a blob's repository exists before it does
+	hasBlobs := hasData(root) // Blobs are checked first, because a push creates its repository before its first blob.
 	where := root.Path(layout.Repositories)
 	top, err := openRoot(root, layout.Repositories)
 	switch {
@@ -38,7 +40,8 @@ func openRepositories(root rootDir) (dir, error) {
 	return top, err
 }
 
-// checkBlobsExist tells a blobs volume that is not mounted from a store of dangling links: shards are never removed.
+// checkBlobsExist refuses a store whose blobs volume seems not to be mounted. A store that has merely lost its blobs
+// still has the shard directories, such as blobs/sha256/ab, because nothing removes those.
 func (s *scanner) checkBlobsExist() error {
 	hasManifests := func(r *graph.Repository) bool {
 		return slices.ContainsFunc(r.Revisions, func(n *graph.Node) bool { return n.State == graph.Present })

@@ -20,7 +20,7 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/store"
 )
 
-// trash is where a tag is moved, so that it leaves the tag list at one stroke.
+// trash is where a tag's directory is moved before it is deleted, so that it leaves the tag list atomically.
 const trash = claim.Dir + "/trash"
 
 // sweep implements store.Sweep.
@@ -105,15 +105,16 @@ func (s *sweep) removeTag(ctx context.Context, n *graph.Node) error {
 	}
 	moved := s.Path(trash + "/" + layout.DigestOf([]byte(dir)).Hex())
 	if claim.MkdirAll(path.Dir(moved)) != nil || os.Rename(s.Path(dir), moved) != nil {
-		return s.unlinkAll(paths...) // the volume is full, or the repository lies on another
+		return s.unlinkAll(paths...) // The volume is full, or the repository is on another volume.
 	}
 	for _, name := range paths {
-		_ = s.Unlink(moved + name[len(dir):]) // the tag is gone; emptyTrash gets what this leaves
+		_ = s.Unlink(moved + name[len(dir):]) // The tag is gone already, and emptyTrash removes whatever remains.
 	}
 	return nil
 }
 
-// pathsOfTag has the history first, so that a removal that stops halfway never looks like a tag that lost its link.
+// pathsOfTag lists a tag's files in the order of removal. The history comes first, so that an interrupted removal never
+// looks like a damaged tag that has lost its link.
 func pathsOfTag(n *graph.Node) (paths []string) {
 	addLink := func(dir string) {
 		for _, part := range n.Parts {
@@ -154,7 +155,7 @@ func (s *sweep) removeLeftovers(n *graph.Node) {
 
 func (s *sweep) emptyTrash() {
 	if err := os.RemoveAll(s.Path(trash)); err != nil {
-		s.Warn(trash, "could not be emptied: "+err.Error())
+		s.Warn(trash, "Drydock's directory of removed tags could not be emptied: "+err.Error())
 	}
 }
 
@@ -177,7 +178,8 @@ func (s *sweep) removeRepositories(ctx context.Context, empty []*graph.Repositor
 	return int(emptied.Load())
 }
 
-// unlinkAll passes over what is gone already, and directories that hold something else.
+// unlinkAll removes files and empty directories. It skips those that are gone already, and directories that are not
+// empty.
 func (s *Store) unlinkAll(names ...string) error {
 	for _, name := range names {
 		if err := s.Unlink(s.Path(name)); err != nil && !vanished(err) && !errors.Is(err, fs.ErrExist) {
@@ -188,7 +190,8 @@ func (s *Store) unlinkAll(names ...string) error {
 }
 
 func unlink(name string) error {
-	// Both leaves have fixed names, which saves most removals a call that fails.
+	// Nearly all files are called link or data, and everything else is tried as a directory first. That saves most
+	// removals a failing system call.
 	if base := path.Base(name); base != layout.Link && base != layout.Data {
 		if err := unix.Rmdir(name); !errors.Is(err, unix.ENOTDIR) {
 			return os.NewSyscallError("rmdir", err)

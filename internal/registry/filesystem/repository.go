@@ -10,7 +10,7 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/parallel"
 )
 
-// perReader is how many entries make another goroutine worth its start.
+// perReader is the number of entries for which it is worth starting another goroutine.
 const perReader = 64
 
 // repositoryScanner reads one repository.
@@ -20,7 +20,8 @@ type repositoryScanner struct {
 	histories graph.Histories
 }
 
-// read goes from the top down, against the order of a push, so that what a tag names is seen too.
+// read reads tags, then manifests, then layers. A push writes them in the opposite order, so whatever a tag needs is
+// seen too.
 func (r *repositoryScanner) read(ctx context.Context) {
 	repo := r.repo
 	top, err := openRoot(r.root, string(repo.Dir))
@@ -46,13 +47,13 @@ func (r *repositoryScanner) read(ctx context.Context) {
 func (r *repositoryScanner) readTags(ctx context.Context, tags dir) {
 	repo := r.repo
 	repo.Tags = readEach(ctx, tags, r.readTag)
-	repo.LastTagged, _ = tags.mtime() // without it the store only looks less ordinary
+	repo.LastTagged, _ = tags.mtime() // A missing time can only make the collector more cautious.
 	for _, tag := range repo.Tags {
 		repo.LastTagged = max(repo.LastTagged, tag.Pushed)
 	}
 }
 
-// within reads a directory of the skeleton, if it is there.
+// within calls read with a subdirectory, if it exists, and adds it to the repository's Skeleton.
 func (r *repositoryScanner) within(parent dir, name string, read func(dir)) {
 	d, err := r.open(parent, name)
 	if err != nil {
@@ -80,7 +81,8 @@ func (r *repositoryScanner) open(parent dir, name string) (dir, error) {
 	return d, err
 }
 
-// symlink gives up on a repository in which one thing may have two names, and so two claims.
+// symlink keeps a whole repository that contains a symbolic link. One file could then have two names, and a claim on
+// one name would not stop its removal under the other.
 func (r *repositoryScanner) symlink(path string) {
 	r.pin(path)
 	r.Freeze(r.repo, path, errSymlink.Error())
@@ -128,7 +130,7 @@ func (r *repositoryScanner) readLink(parent dir, kind graph.Kind, algorithm, sum
 	}
 	n := &graph.Node{Kind: kind, Name: string(digest), Repo: r.repo}
 	if blob := r.Graph.Blob(digest); blob != nil {
-		n.Name = blob.Name // one copy of the string
+		n.Name = blob.Name // Sharing the string saves memory.
 	}
 	if kind == graph.Revision {
 		n.Extra = &graph.Extra{}
@@ -145,11 +147,11 @@ func (r *repositoryScanner) readLink(parent dir, kind graph.Kind, algorithm, sum
 		err = r.fillLink(n, d)
 	}
 	if err != nil {
-		// A link's name is its content, except where the registry stored it under another algorithm.
+		// A SHA-256 link points at the blob of its own name. A link of another algorithm could point at any blob.
 		if algorithm != layout.Canonical {
 			n.NeedEverything()
 		}
-		r.Doubt(n, d.path+"/"+layout.Link, err, "it stays, with all that it could refer to")
+		r.Doubt(n, d.path+"/"+layout.Link, err, "the link is kept with everything that it could refer to")
 	}
 	return n
 }

@@ -18,7 +18,7 @@ type tagScanner struct {
 	tag     *graph.Node
 	history []layout.Digest
 	clean   bool
-	// crashes counts the links that were begun and never put in place, and crashed is the time of the last.
+	// crashes counts the links of which a crash left only a temporary file. crashed is the mtime of the latest.
 	crashes int
 	crashed int64
 }
@@ -42,11 +42,11 @@ func (r *repositoryScanner) readTag(tags dir, name string) *graph.Node {
 	switch {
 	case err != nil:
 		t.tag.NeedEverything()
-		r.Doubt(t.tag, d.path+"/current/"+layout.Link, err, "it could name any manifest of the repository, so all stay")
+		r.Doubt(t.tag, d.path+"/current/"+layout.Link, err, "the tag could point at any manifest of its repository, so all of them are kept")
 	case !layout.IsTag(name):
-		r.Doubt(t.tag, d.path, errors.New("the registry did not write this"), "it stays, with its image")
+		r.Doubt(t.tag, d.path, errors.New("this is not a valid tag name"), "the tag is kept with its image")
 	case !t.clean:
-		r.Doubt(t.tag, d.path, errCluttered, "the tag stays")
+		r.Doubt(t.tag, d.path, errCluttered, "the tag is kept")
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -69,7 +69,8 @@ func (t *tagScanner) read(d dir) (err error) {
 	if !vanished(err) {
 		return err
 	}
-	// A push writes the history before the link. If a crash accounts for each entry, the tag never existed.
+	// A push writes the history entry before the link. If every entry is a crash's temporary file, the tag never
+	// existed.
 	if len(t.history) > t.crashes {
 		return errNoLink
 	}
@@ -85,7 +86,7 @@ func (t *tagScanner) readCurrent(d dir, list func(dir)) error {
 	}
 	defer current.close()
 	list(current)
-	t.tag.Placed, _ = current.mtime() // it only helps to recognize a copy
+	t.tag.Placed, _ = current.mtime() // This time only helps to recognize a copied store, so it may be missing.
 	link, err := current.readLink("")
 	if link.linked {
 		t.symlink(current.path + "/" + layout.Link)

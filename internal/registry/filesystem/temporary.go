@@ -5,9 +5,9 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 )
 
-// readTemporaries reads what a directory holds besides the file final. Distribution 3 writes that under a
-// temporary name, which a crash leaves behind: such files become n's Parts, and the result is the latest of
-// their mtimes. Anything else is passed to foreign.
+// readTemporaries examines every entry of d except the file named final. Distribution 3 writes that file under a
+// temporary name first, and a crash leaves the temporary file behind. Such files become n's Parts, and the result is
+// their latest mtime. Every other entry is passed to foreign.
 func readTemporaries(n *graph.Node, d dir, final string, foreign func(path string)) (written int64) {
 	for _, name := range d.entries {
 		if name == final {
@@ -15,7 +15,7 @@ func readTemporaries(n *graph.Node, d dir, final string, foreign func(path strin
 		}
 		path := d.path + "/" + name
 		switch stat, err := d.stat(name); {
-		case vanished(err): // the registry has renamed it
+		case vanished(err): // The registry has just renamed it.
 		case err != nil || !isRegular(&stat) || !layout.IsTemporary(name, final):
 			foreign(path)
 		default:

@@ -26,7 +26,7 @@ func (r *repositoryScanner) readUpload(uploads dir, id string) *graph.Node {
 	return n
 }
 
-// readUploadDir knows data, startedat and hashstates/ALGORITHM/OFFSET.
+// readUploadDir adds an upload's files to n. The registry writes only data, startedat and hashstates/ALGORITHM/OFFSET.
 func (r *repositoryScanner) readUploadDir(n *graph.Node, d dir, depth int) {
 	for _, name := range d.entries {
 		path := d.path + "/" + name

@@ -13,8 +13,9 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/parallel"
 )
 
-// followerTag is how tools name a tag after its subject: sha256-HEX with any suffix. Only cosign also puts
-// a prefix in front. Any other tag with a digest in it may be an image's own, named after its base.
+// followerTag matches the tags that tools attach to an image, such as signatures: sha256-HEX with any suffix. Only
+// cosign also puts a prefix in front. Any other tag that contains a digest may be an ordinary image that is named after
+// its base image.
 var followerTag = regexp.MustCompile(`^sha256-([0-9a-f]{64})|sha256-([0-9a-f]{64})\.(?:sig|att|sbom)$`)
 
 // batchSize bounds how many parsed manifests of one repository are in memory at once.
@@ -40,7 +41,7 @@ func (b *Builder) Connect(ctx context.Context, repo *Repository, histories Histo
 			layer.need(r.layers[layer.Target()])
 		}
 	}
-	// wanted holds the manifests whose content matters: those that are linked, or named by something.
+	// wanted is the queue of manifests to read: those that are linked, and those that a tag or an index names.
 	wanted := slices.DeleteFunc(slices.Clone(repo.Revisions), func(n *Node) bool { return n.State != Present })
 	seen := map[*Node]bool{}
 	want := func(d layout.Digest) *Node {
@@ -94,15 +95,16 @@ func (r *connector) connectTag(tag *Node, history []layout.Digest, want func(lay
 		revision := r.revision(d)
 		tag.History, revision.History = append(tag.History, revision), append(revision.History, tag)
 	}
-	// A tag that points at the manifest that it is named after is a pin, and is there to keep it.
+	// A tag that points at the very manifest that it is named after is not an attachment. Tools create it to keep that
+	// manifest.
 	if subject := namedAfter(tag.Name); subject != "" && subject != tag.Link {
 		r.follow(tag, subject)
 	}
 }
 
-// namedAfter returns "" for a tag that is not named after a manifest.
+// namedAfter returns the digest in the name of a tag such as sha256-HEX.sig, or "" for any other tag.
 func namedAfter(tag string) layout.Digest {
-	if !strings.Contains(tag, layout.Canonical+"-") { // spares most tags the pattern
+	if !strings.Contains(tag, layout.Canonical+"-") { // This saves running the pattern on most tags.
 		return ""
 	}
 	match := followerTag.FindStringSubmatch(tag)
@@ -112,7 +114,8 @@ func namedAfter(tag string) layout.Digest {
 	return layout.Digest(layout.Canonical + ":" + match[1] + match[2])
 }
 
-// follow does nothing if the subject never was here. A hollow directory shows that it was.
+// follow makes n stay for as long as the manifest d does. It does nothing if the repository never had that manifest. A
+// Hollow node shows that it once did.
 func (r *connector) follow(n *Node, d layout.Digest) {
 	if subject := r.revisions[d]; subject != nil && subject.State != Absent && subject != n {
 		n.Subject, subject.Followers = subject, append(subject.Followers, n)
@@ -124,7 +127,7 @@ func (r *connector) connectManifest(n *Node, m manifest.Manifest, want func(layo
 	n.need(r.Graph.Blob(n.Target()))
 	n.need(r.revisions[n.Target()])
 	if n.State != Present {
-		n.need(r.layers[n.Digest()]) // 2.x serves a manifest through a layer's link too
+		n.need(r.layers[n.Digest()]) // Distribution 2 also serves a manifest through a layer link.
 	}
 	for _, blob := range m.Blobs {
 		r.needBlob(n, blob.Digest)
@@ -149,11 +152,12 @@ func (r *connector) needBlob(n *Node, d layout.Digest) {
 	}
 }
 
-// judge decides what a manifest that cannot be served or read may refer to.
+// judge handles a manifest that is missing or could not be read. If its references are unknown, it needs everything in
+// its repository.
 func (r *connector) judge(n *Node, failure error) {
 	data := layout.BlobData(n.Target())
 	switch layer := r.layers[n.Digest()]; {
-	case n.State != Present && layer != nil && layer.State == Present: // an index may list blobs
+	case n.State != Present && layer != nil && layer.State == Present: // This is no damage, because an index may list blobs.
 	case n.State != Present:
 		r.missing(n, n.Dir()+"/"+layout.Link, "a tag or an index names this manifest, but the repository does not have it")
 		if failure != nil && !errors.Is(failure, fs.ErrNotExist) {
@@ -161,10 +165,10 @@ func (r *connector) judge(n *Node, failure error) {
 		}
 	case errors.Is(failure, fs.ErrNotExist):
 		n.NeedEverything()
-		r.missing(n, data, "the manifest's data is missing; it could refer to anything in "+r.repo.Name()+", so all of that stays")
+		r.missing(n, data, "the manifest's data is missing; it could refer to anything in "+r.repo.Name()+", so all of that repository's manifests and layers are kept")
 	case failure != nil:
 		n.NeedEverything()
-		r.Doubt(n, data, layout.WithoutPath(failure), "it could refer to anything in "+r.repo.Name()+", so all of that stays")
+		r.Doubt(n, data, layout.WithoutPath(failure), "it could refer to anything in "+r.repo.Name()+", so all of that repository's manifests and layers are kept")
 	}
 }
 
@@ -183,7 +187,7 @@ func (r *connector) limitDepth() {
 		}
 		for _, need := range n.Needs() {
 			if need.Kind == Revision {
-				depths[n] += 0 // marks n, in case links that lie make a loop
+				depths[n] += 0 // This marks n as visited, in case damaged links form a loop.
 				depths[n] = max(depths[n], 1+depth(need))
 			}
 		}
@@ -191,7 +195,7 @@ func (r *connector) limitDepth() {
 	}
 	for _, n := range r.repo.Revisions {
 		if depth(n) > manifest.MaxDepth {
-			r.Doubt(n, layout.BlobData(n.Target()), manifest.ErrTooDeep, "it stays, with all that it lists")
+			r.Doubt(n, layout.BlobData(n.Target()), manifest.ErrTooDeep, "it is kept with everything that it lists")
 		}
 	}
 }

@@ -17,39 +17,40 @@ type Graph struct {
 	Repositories []*Repository
 	// Blobs are sorted by digest.
 	Blobs []*Node
-	// Doubts are the nodes that must stay because something about them is not understood.
+	// Doubts are the nodes that must be kept because they are damaged or not understood.
 	Doubts []Finding
-	// Missing are manifests that something names, and that the store cannot serve.
+	// Missing are the manifests that a tag, index or link names, but that the registry cannot serve.
 	Missing []Finding
-	// Blind is a path that could not be read, and so may link any blob.
+	// Blind is the path of a directory that could not be read, and so could hold a link to any blob.
 	Blind string
 }
 
-// Finding is something wrong with the file at Path, which belongs to Node.
+// Finding describes a problem with the file at Path, which belongs to Node.
 type Finding struct {
 	Node          *Node
 	Path, Problem string
 }
 
-// Repository is one repository's directory.
+// Repository is one repository in the store.
 type Repository struct {
-	// Names has more than one entry if symbolic links lead here. The first is the one to show.
+	// Names has more than one entry if the repository has aliases, such as symbolic links. Reports show the first.
 	Names []string
 	Dir   layout.Repository
 
 	Tags, Revisions, Layers, Uploads []*Node
-	// Skeleton is the directories that hold those, each before its parent.
+	// Skeleton lists the directories that hold those nodes, each before its parent. It is empty in a store without
+	// directories.
 	Skeleton []string
-	// Cluttered is set if the skeleton holds something that is not the registry's.
+	// Cluttered is set if the repository holds files that the registry did not write, and so can never be empty.
 	Cluttered bool
-	// Linked is set if a symbolic link points at Dir, which must then outlive the repository.
+	// Linked is set if an alias points at Dir, so Dir must remain even when the repository is removed.
 	Linked bool
 	// LastTagged is when a tag was last pushed or deleted, in Unix nanoseconds, or 0 if there never was one.
 	LastTagged int64
 
 	// everything is the node of kind Everything.
 	everything Node
-	// frozen says why nothing in the repository may go.
+	// frozen, if set, says why everything in the repository is kept.
 	frozen *Finding
 }
 

@@ -1,4 +1,5 @@
-// Package graph reads a registry's store into a graph of what needs what. It never writes.
+// Package graph models a registry's content as a graph in which each node needs others: a tag its manifest, and a
+// manifest its layers. A store's scanner fills it in through a Builder.
 package graph
 
 import (
@@ -11,21 +12,23 @@ import (
 // Kind is what a node stands for.
 type Kind uint8
 
-// The kinds. All but Everything are one directory in the store.
+// These are the kinds of node. Revision and Layer are a repository's links to a manifest and to a layer. Each kind
+// except Everything is one directory in the store.
 const (
 	Tag Kind = iota
 	Revision
 	Layer
 	Blob
 	Upload
-	// Everything needs all of a repository's links. Whatever cannot be read needs it.
+	// Everything is a virtual node that needs all of a repository's links. A tag or manifest that cannot be read needs
+	// it.
 	Everything
 )
 
-// State is how much of a thing is on the disk.
+// State says how much of a node exists in the store.
 type State uint8
 
-// The states.
+// These are the states. A Present node is complete.
 const (
 	Present State = iota
 	// Hollow is a directory without its link or data, as a DELETE or a crash leaves it.
@@ -34,32 +37,32 @@ const (
 	Absent
 )
 
-// Cause is why a node stays. All that the node needs shares it.
+// Cause says why a node is kept. Everything that the node needs gets the same Cause.
 type Cause struct {
 	Reason api.KeepReason
 	// Detail completes the sentence "... stays because".
 	Detail string
 }
 
-// Node is one thing in the store. There is one for every blob and link, so it is kept small.
+// Node is a tag, link, blob or upload. A large store has millions, so the struct is kept small.
 type Node struct {
 	Kind  Kind
 	State State
-	// Gone is set once a sweep has dealt with the node.
+	// Gone is set once the node has been removed or set aside, or in a dry run would be.
 	Gone bool
 	// Origin is set by Graph.Trace.
 	Origin Origin
 	// Name is a tag, an upload's ID or a digest.
 	Name string
-	// Repo is, for a blob, the repository that it is accounted to, or nil.
+	// Repo is the node's repository. For a blob it is the one that the report counts it towards, or nil.
 	Repo *Repository
 	Size int64
-	// Used is the latest mtime, in Unix nanoseconds.
+	// Used is the time of the last write or of the last request through a gate, in Unix nanoseconds.
 	Used int64
-	// only is the need of a node without Extra, which saves most nodes a slice.
+	// only holds the single need of a node without Extra, which saves most nodes a slice.
 	only [1]*Node
 
-	// Cause is nil for garbage. By is the node that keeps this one, or nil if the cause is its own.
+	// Cause is nil for garbage. By is the node that keeps this one, or nil if the cause applies to this node directly.
 	Cause *Cause
 	By    *Node
 
@@ -67,19 +70,20 @@ type Node struct {
 	*Extra
 }
 
-// Extra is what tags, manifests and uploads have besides.
+// Extra holds the fields that only tags, manifests and uploads usually need.
 type Extra struct {
 	needs []*Node
 	// Link is the digest in the link file, if that could be read.
 	Link layout.Digest
-	// Pushed is the link file's mtime.
+	// Pushed is when the link file was written, in Unix nanoseconds.
 	Pushed int64
-	// Placed is the mtime of the directory that holds a tag's link, which no pull changes.
+	// Placed is when a tag's link was put in its directory, or 0 if unknown. Pulls do not change it, so it reveals a
+	// copy.
 	Placed int64
 	// Subject is the manifest that this referrer, or signature tag, follows. Followers is the reverse.
 	Subject   *Node
 	Followers []*Node
-	// History has the manifests that a tag records having named, and for a manifest, those tags.
+	// History lists, for a tag, the manifests that it has ever pointed at. For a manifest, it lists those tags.
 	History []*Node
 	// Parts are an upload's contents, each before its parent, or the temporary files beside a link or data.
 	Parts []string
@@ -114,10 +118,10 @@ func (n *Node) Dir() string {
 	return string(n.Repo.Dir)
 }
 
-// Garbage reports whether the node is still to be removed.
+// Garbage reports whether nothing keeps the node and it has not been removed yet.
 func (n *Node) Garbage() bool { return n.Cause == nil && !n.Gone }
 
-// Keep makes n stay, with all that it needs and all that follows it. The first cause counts.
+// Keep keeps n, everything that it needs, and its signatures and other followers. A node retains its first cause.
 func (n *Node) Keep(cause *Cause) { n.keep(cause, nil) }
 
 func (n *Node) keep(cause *Cause, by *Node) {
@@ -138,7 +142,7 @@ func (n *Node) keep(cause *Cause, by *Node) {
 	}
 }
 
-// Needs are what must stay for n to be of any use.
+// Needs returns the nodes without which n is useless.
 func (n *Node) Needs() []*Node {
 	switch {
 	case n.Extra != nil:
@@ -164,7 +168,7 @@ func (n *Node) NeedsTombstone() bool {
 	return n.Extra != nil && slices.ContainsFunc(n.Followers, func(f *Node) bool { return f.Kind == Tag && !f.Gone })
 }
 
-// need ignores what is not in the store.
+// need records that n needs other. other is nil if the store does not have it, and is then ignored.
 func (n *Node) need(other *Node) {
 	switch {
 	case other == nil || other == n:

@@ -2,8 +2,9 @@ package graph
 
 import "slices"
 
-// Waves orders garbage for removal. No node needs another of its own or an earlier wave, so a
-// reprieve finds all its needs still there. Where that allows, a subject comes before its followers.
+// Waves groups garbage in the order of removal. A node needs only nodes of later waves, so if it turns out to be in
+// use, everything that it needs still exists. Where that allows, an image comes before its signatures and other
+// followers. Nodes that a loop of links makes impossible to order are returned as looped.
 func Waves(garbage []*Node) (waves [][]*Node, looped []*Node) {
 	o := order{after: map[*Node][]*Node{}, waiting: map[*Node]int{}}
 	for _, n := range garbage {

@@ -1,5 +1,5 @@
-// Package journal is the on-disk record of what a collection set aside. The blobs themselves stay
-// where they are, and a journal holds them there; it lists the links that would bring them back.
+// Package journal is the stored record of what a collection set aside for undo. The blobs stay where they are, and no
+// collection removes them while their journal's window is open. The journal lists the links that bring them back.
 package journal
 
 import (
@@ -24,13 +24,13 @@ const Dir = claim.Dir + "/undo"
 // Format is the version that this program writes. It must go on reading all earlier ones.
 const Format = 1
 
-// Journal is what one collection set aside, with all that this needs.
+// Journal lists what one collection set aside, and everything that those images need.
 type Journal struct {
 	// Path is relative to the root.
 	Path   string    `json:"-"`
 	Format int       `json:"format"`
 	Until  time.Time `json:"until"`
-	// Blobs were set aside. Needs were still in use, and are held as long.
+	// Blobs were set aside. Needs are other blobs of the same images that were still in use. Both are kept until Until.
 	Blobs        []layout.Digest `json:"blobs,omitempty"`
 	Needs        []layout.Digest `json:"needs,omitempty"`
 	Repositories []Repository    `json:"repositories,omitempty"`
@@ -51,7 +51,7 @@ type Link struct {
 	Target layout.Digest `json:"target,omitempty"`
 }
 
-// Tag has the times by which retention ranks it.
+// Tag is a removed tag, with the times by which retention ranks it.
 type Tag struct {
 	Name   string        `json:"name"`
 	Digest layout.Digest `json:"digest"`
@@ -71,7 +71,7 @@ type Files interface {
 	ReadFile(ctx context.Context, name string, limit int64) ([]byte, error)
 }
 
-// ReadAll returns the journals from the oldest on, and calls unreadable for any that it cannot vouch for.
+// ReadAll returns the journals, oldest first. It calls unreadable for each one that is damaged or cannot be read.
 func ReadAll(ctx context.Context, files Files, unreadable func(path string, err error)) (journals []*Journal) {
 	names, err := files.List(ctx, Dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -97,16 +97,16 @@ func (j *Journal) read(ctx context.Context, files Files) error {
 	}
 	switch err := json.Unmarshal(content, j); {
 	case j.Format > Format:
-		return fmt.Errorf("it has format %d, and this version of Drydock reads only %d", j.Format, Format)
+		return fmt.Errorf("the journal has format %d, but this version of Drydock reads only format %d", j.Format, Format)
 	case err != nil:
 		return err
 	case j.Format < 1 || j.Until.IsZero() || !j.valid():
-		return errors.New("it is not a valid journal")
+		return errors.New("the file is not a valid undo journal")
 	}
 	return nil
 }
 
-// valid makes sure that every name is safe in a path.
+// valid reports whether every name and digest in the journal is well formed, and so is safe to use in a path.
 func (j *Journal) valid() bool {
 	digests := slices.Concat(j.Blobs, j.Needs)
 	for _, repo := range j.Repositories {

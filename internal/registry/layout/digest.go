@@ -12,10 +12,10 @@ import (
 // Canonical is the algorithm under which the registry stores content, whichever one a client used.
 const Canonical = "sha256"
 
-// Algorithms are all that the registry knows.
+// Algorithms lists the hash algorithms that the registry supports.
 var Algorithms = []string{Canonical, "sha384", "sha512"}
 
-// Digest is a checked "algorithm:hex", and so is safe in a path.
+// Digest is a validated "algorithm:hex", and so is safe to use in a path.
 type Digest string
 
 // ParseDigest accepts exactly the digests that the registry does.
@@ -93,5 +93,5 @@ func (d Digest) Hex() string {
 // NewHash starts a hash of d's algorithm.
 func (d Digest) NewHash() hash.Hash { return hashOf(d.Algorithm()).New() }
 
-// Matches reports whether h, from NewHash, was fed d's content.
+// Matches reports whether the content that was written to h, a hash from NewHash, has the digest d.
 func (d Digest) Matches(h hash.Hash) bool { return hex.EncodeToString(h.Sum(nil)) == d.Hex() }

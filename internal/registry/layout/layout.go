@@ -1,5 +1,5 @@
-// Package layout knows where Distribution's filesystem driver keeps things. The path of a thing's
-// directory is also the name under which the gate and the collector claim it.
+// Package layout builds the paths at which Distribution stores tags, links, blobs and uploads. The path of each one's
+// directory is also the name under which the gate (the registry's proxy sidecar) and the collector claim it.
 package layout
 
 import (
@@ -9,14 +9,14 @@ import (
 	"strings"
 )
 
-// The store's directories, relative to the root.
+// These are the store's directories, relative to the root.
 const (
 	Tree         = "docker/registry/v2"
 	Blobs        = Tree + "/blobs"
 	Repositories = Tree + "/repositories"
 )
 
-// The files that hold a blob's or upload's bytes, and a link's digest.
+// Data is the file that holds a blob's or upload's bytes. Link is the file that holds a link's digest.
 const (
 	Data = "data"
 	Link = "link"
@@ -49,7 +49,7 @@ func BlobData(d Digest) string { return Blob(d) + "/" + Data }
 // Repository is the directory of a repository.
 type Repository string
 
-// Named is where a repository would be if no symbolic link led elsewhere; see Root.Resolve.
+// Named returns a repository's directory without resolving aliases. store.Reader's Resolve does resolve them.
 func Named(name string) Repository { return Repository(Repositories + "/" + name) }
 
 // Layer is the directory of the link that lets the repository serve a blob.
@@ -94,7 +94,7 @@ const maxTagLength = 128
 // IsTag reports whether the registry would accept this tag.
 func IsTag(tag string) bool { return len(tag) <= maxTagLength && tagPattern.MatchString(tag) }
 
-// IsRepository admits every name that the registry can store, and none that leaves its directory.
+// IsRepository accepts every repository name that the registry can store, and none that could escape its directory.
 func IsRepository(name string) bool {
 	for component := range strings.SplitSeq(name, "/") {
 		if !componentPattern.MatchString(component) {
@@ -104,10 +104,10 @@ func IsRepository(name string) bool {
 	return true
 }
 
-// IsUpload reports whether the registry would take id for an upload's.
+// IsUpload reports whether the registry would accept id as an upload's ID.
 func IsUpload(id string) bool { return id != "." && id != ".." && uploadPattern.MatchString(id) }
 
-// IsTemporary reports whether name is one under which Distribution 3, or an undo, writes the file final.
+// IsTemporary reports whether name is a temporary file that Distribution 3, or an undo, would rename to final.
 func IsTemporary(name, final string) bool {
 	suffix, ok := strings.CutPrefix(name, final)
 	return ok && temporarySuffix.MatchString(suffix)

@@ -12,7 +12,7 @@ import (
 type Build struct {
 	// Time is zero if the image does not say.
 	Time time.Time
-	// Source is the blob that says so. An index shares it with one of its images.
+	// Source is the blob that holds the date. An index has the same Source as its first image.
 	Source layout.Digest
 }
 
@@ -26,8 +26,8 @@ type dated struct {
 	Manifests []descriptor `json:"manifests"`
 }
 
-// ReadBuild finds the date of a stored manifest: its configuration's, or else its annotation's. An index
-// has that of its first entry: builders list attestations, which have none, after the images.
+// ReadBuild returns a stored manifest's build date, from its configuration or else from its annotation. An index gets
+// the date of its first entry, because builders list attestations, which have no date, after the images.
 func ReadBuild(ctx context.Context, source Source, d layout.Digest) Build {
 	for range MaxDepth {
 		own := readDated(ctx, source, d)
@@ -43,12 +43,12 @@ func ReadBuild(ctx context.Context, source Source, d layout.Digest) Build {
 	return Build{}
 }
 
-// readDated takes a blob that cannot be read or parsed for one without a date.
+// readDated returns no dates for a blob that cannot be read or parsed.
 func readDated(ctx context.Context, source Source, d layout.Digest) (doc dated) {
 	if d == "" {
 		return doc
 	}
-	content, _ := source.ReadFile(ctx, layout.BlobData(d), MaxSize) // no content is no JSON
+	content, _ := source.ReadFile(ctx, layout.BlobData(d), MaxSize) // After an error the content is empty, and parsing it fails.
 	if json.Unmarshal(content, &doc) != nil {
 		return dated{}
 	}

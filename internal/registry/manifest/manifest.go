@@ -13,14 +13,14 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 )
 
-// The limits. The gate refuses a manifest beyond them, and the collector keeps one.
+// The gate refuses a manifest that exceeds these limits, and the collector keeps one that is already stored.
 const (
 	MaxSize       = 4 << 20
-	MaxDepth      = 32     // of indexes within indexes, and of JSON values within each other
-	MaxReferences = 10_000 // each takes the gate some system calls, before the client is authenticated
+	MaxDepth      = 32     // This limits both nested indexes and nested JSON values.
+	MaxReferences = 10_000 // Each costs the gate system calls before the client is authenticated.
 )
 
-// Why a manifest cannot be relied on.
+// These errors say why a manifest's references may be incomplete.
 var (
 	ErrUnknownKind = errors.New("the manifest is of an unknown kind")
 	ErrTooDeep     = fmt.Errorf("the manifest is nested more than %d deep", MaxDepth)
@@ -28,7 +28,7 @@ var (
 	ErrCorrupt     = errors.New("the content does not match its digest")
 )
 
-// Reference is one thing that a manifest names.
+// Reference is a blob or manifest that a manifest names.
 type Reference struct {
 	Digest layout.Digest
 	// Size is 0 if the manifest does not say.
@@ -56,7 +56,8 @@ type descriptor struct {
 	URLs      []string `json:"urls"`
 }
 
-// document has the fields of all kinds at once: the registry picks a kind by a header that it does not store.
+// document has the fields of every kind of manifest. The registry tells kinds apart by the request's Content-Type, but
+// does not store it.
 type document struct {
 	SchemaVersion int          `json:"schemaVersion"`
 	MediaType     string       `json:"mediaType"`
@@ -146,7 +147,7 @@ func checkShape(content []byte) error {
 		case c == '}' || c == ']':
 			depth--
 		case c == ',' && depth == 2:
-			if entries++; entries > 4*MaxReferences { // a rough bound: annotations count too
+			if entries++; entries > 4*MaxReferences { // The bound is loose, because annotations are counted too.
 				return ErrTooMany
 			}
 		}
@@ -159,7 +160,8 @@ type Source interface {
 	ReadFile(ctx context.Context, name string, limit int64) ([]byte, error)
 }
 
-// Read parses a stored manifest, having checked it against its digest.
+// Read parses a stored manifest and verifies its digest. If either fails, the result's Mentions lists every digest in
+// the text.
 func Read(ctx context.Context, source Source, d layout.Digest) (Manifest, error) {
 	content, err := source.ReadFile(ctx, layout.BlobData(d), MaxSize)
 	if err != nil {

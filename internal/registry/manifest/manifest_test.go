@@ -84,7 +84,8 @@ func TestSignedManifestIsKnownWithoutItsSignatures(t *testing.T) {
 	require.Equal(t, other, Payload(other))
 }
 
-// FuzzParse holds the parser to a plain reading of the JSON: it may refuse, but never miss a reference.
+// FuzzParse compares the parser with a plain reading of the JSON. The parser may refuse a manifest, but must never miss
+// a reference.
 func FuzzParse(f *testing.F) {
 	for _, test := range kinds {
 		f.Add(expand(test.text))

@@ -1,5 +1,5 @@
-// Package pulls keeps the record of the time during which gates have seen a store's pulls. Outside it, a
-// tag's mtime says only when the tag was pushed.
+// Package pulls records the period during which gates (the registry's proxy sidecars) have seen a store's pulls. Pulls
+// outside that period are unknown, so a tag may look unused although clients pulled it.
 package pulls
 
 import (
@@ -16,8 +16,8 @@ const File = claim.Dir + "/pulls.json"
 
 const (
 	renewal = time.Hour
-	// maxGap is how long a store may be without a gate before its pulls count as unknown. A shorter gap is
-	// taken for a restart, during which the registry served nobody.
+	// maxGap is how long a store may be without a gate before its pulls count as unknown. A shorter gap is assumed to
+	// be a restart, during which the registry served nobody.
 	maxGap = 6 * time.Hour
 	// maxSkew is how far the volume's clock may be ahead of the gate's.
 	maxSkew = time.Minute
@@ -34,23 +34,24 @@ type Period struct {
 // Lapsed reports whether, at the time now, no gate has run for so long that pulls may have gone unseen.
 func (p Period) Lapsed(now time.Time) bool { return now.Sub(p.Until) > maxGap }
 
-// Read takes a record that cannot be read for none.
+// Read returns the recorded period, or the zero Period if the record is missing or unreadable.
 func Read(ctx context.Context, s store.Reader) Period {
 	var p Period
-	content, _ := s.ReadFile(ctx, File, maxSize) // no content is no JSON
+	content, _ := s.ReadFile(ctx, File, maxSize) // After an error the content is empty, and parsing it fails.
 	info, err := s.Stat(ctx, File)
 	if err != nil || json.Unmarshal(content, &p) != nil {
 		return Period{}
 	}
-	// A record that is younger than it says was copied without its mtime, and so were the tags.
+	// If the file is newer than its content says, the store was copied without mtimes, and the tags lost their pull
+	// times too.
 	if copied := info.Modified.UTC().Truncate(time.Second); copied.Sub(p.Until) > maxSkew {
 		return Period{Since: copied, Until: copied}
 	}
 	return p
 }
 
-// Record notes that a gate runs on root, now and for as long as the process lives. It calls failed each
-// time that it cannot, as on a full volume.
+// Record notes that a gate is running, now and then every hour for as long as the process lives. It calls failed
+// whenever it cannot write, as on a full volume.
 func Record(s store.Gate, failed func(error)) {
 	if err := renew(context.Background(), s, time.Now()); err != nil {
 		failed(err)

@@ -30,7 +30,7 @@ type Content struct {
 	Subject   string
 }
 
-// Raw is content of any kind.
+// Raw returns content with any media type and body.
 func Raw(mediaType string, body []byte) Content {
 	return Content{MediaType: mediaType, Body: body, Digest: fmt.Sprintf("sha256:%x", sha256.Sum256(body))}
 }
@@ -61,7 +61,7 @@ func Index(children ...Content) Content {
 	return c
 }
 
-// About is c as a referrer of subject.
+// About returns c with its subject set, which makes it a referrer.
 func (c Content) About(subject Content) Content {
 	c = c.With("subject", subject.Descriptor())
 	c.Subject = subject.Digest
@@ -85,12 +85,13 @@ func (c Content) Descriptor() map[string]any {
 	return map[string]any{"mediaType": c.MediaType, "digest": c.Digest, "size": len(c.Body)}
 }
 
-// FollowerTag is the tag under which cosign, or with no suffix the referrers fallback, follows c.
+// FollowerTag returns the tag under which cosign attaches something to c. Without a suffix it is the OCI referrers
+// fallback tag.
 func (c Content) FollowerTag(suffix string) string {
 	return strings.Replace(c.Digest, ":", "-", 1) + suffix
 }
 
-// All is c and everything below it.
+// All returns c and everything that it needs.
 func (c Content) All() []Content {
 	all := append([]Content{c}, c.Blobs...)
 	for _, child := range c.Children {

@@ -93,7 +93,7 @@ func Await(t testing.TB, address string) {
 	}, time.Minute, 5*time.Millisecond, "nothing answers at %s", address)
 }
 
-// Gate puts a gate before upstream until the test ends. Its server is not yet started.
+// Gate puts a gate in front of upstream until the test ends. The caller starts the returned server.
 func Gate(t testing.TB, root, upstream string) (*gate.Gate, *httptest.Server) {
 	t.Helper()
 	address, err := url.Parse(upstream)

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// The store's two halves, relative to the root.
+// These are the store's two main directories, relative to the root.
 const (
 	Blobs        = "docker/registry/v2/blobs"
 	Repositories = "docker/registry/v2/repositories"
@@ -127,7 +127,7 @@ func (s *Store) Remove(name string) {
 	require.NoError(s.T, os.RemoveAll(s.Path(name)))
 }
 
-// Age makes the whole store look last used so long ago.
+// Age sets every mtime in the store to the given time ago.
 func (s *Store) Age(age time.Duration) { s.AgeTree("", age) }
 
 // AgeTree is Age for one file or directory.

@@ -20,8 +20,8 @@ func gateCommand(s *session) *cobra.Command {
 	var config server.Config
 	var upstream, admission string
 	command := &cobra.Command{
-		Use: "gate --root DIR --upstream URL --listen ADDR", Short: "Stand before a registry, so that it can be collected while it runs",
-		Long: "Stand before a registry, so that it can be collected while it runs.\n\n" +
+		Use: "gate --root DIR --upstream URL --listen ADDR", Short: "Run a proxy in front of a registry, so that it can be collected while it runs",
+		Long: "Run a proxy in front of a registry, so that it can be collected while it runs.\n\n" +
 			"Run the gate as the registry's user, on the same machine. Every client must go through it, and the\n" +
 			"registry needs REGISTRY_STORAGE_CACHE_BLOBDESCRIPTOR=disabled. On Kubernetes, \"drydock registry attach\" sets this up.",
 		Example: "  drydock gate --root /var/lib/registry --upstream http://127.0.0.1:5080 --listen :5000",
@@ -44,19 +44,19 @@ func gateCommand(s *session) *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.StringVar(&config.Root, "root", "", "the registry's rootdirectory")
-	flags.StringVar(&upstream, "upstream", "", "the registry's URL")
-	flags.StringVar(&config.Listen, "listen", "", "the address for clients")
+	flags.StringVar(&upstream, "upstream", "", "the registry's own URL, such as http://127.0.0.1:5080")
+	flags.StringVar(&config.Listen, "listen", "", "the address on which to serve the registry's clients, such as :5000")
 	flags.StringVar(&config.MetricsListen, "metrics-listen", "", "the address for /metrics and /readyz")
 	flags.StringVar(&config.TLS.Certificate, "tls-cert", "", "serve TLS with this certificate, which is read again when it changes")
 	flags.StringVar(&config.TLS.Key, "tls-key", "", "the certificate's key")
 	flags.StringArrayVar(&config.TLS.ClientCAs, "tls-client-ca", nil, "require a client certificate from this authority; repeatable")
-	flags.StringVar(&config.TLS.ClientAuth, "tls-client-auth", "", "as the registry's http.tls.clientauth")
-	flags.StringVar(&config.TLS.MinVersion, "tls-min-version", "", "tls1.2, the default, or tls1.3")
-	flags.StringVar(&admission, "admission", "", "in a pod, the name of the ConfigMap to obey and of the Lease to acknowledge in")
+	flags.StringVar(&config.TLS.ClientAuth, "tls-client-auth", "", "how to check client certificates, with the values of the registry's http.tls.clientauth")
+	flags.StringVar(&config.TLS.MinVersion, "tls-min-version", "", "the oldest TLS version to accept: tls1.2 (the default) or tls1.3")
+	flags.StringVar(&admission, "admission", "", "in a pod, the name of the ConfigMap that pauses writes, and of the Lease in which the gate confirms that")
 	return command
 }
 
-// followAdmission makes a gate one of a pod.
+// followAdmission makes a gate that runs in a pod pause and resume writes as the named ConfigMap says.
 func (s *session) followAdmission(config *server.Config, name string) error {
 	follower := sidecar.Follower{
 		Name: name, Log: config.Log, SELinuxLevel: sidecar.OwnSELinuxLevel(),
@@ -74,6 +74,7 @@ func (s *session) followAdmission(config *server.Config, name string) error {
 		follower.Client, follower.Gate = cluster, g
 		follower.Run(ctx)
 	}
-	// Here the root is no typing error: it is the registry's own, which may not have had a push yet.
+	// In a pod the root comes from the registry's own configuration, so it cannot be a typo. It may not exist before
+	// the first push.
 	return claim.MkdirAll(config.Root)
 }

@@ -18,18 +18,18 @@ func init() {
 	})
 }
 
-// storeFlags say whether a registry is a worker's target or a directory here.
+// storeFlags say whether a command works on a worker's target or on a local directory.
 type storeFlags struct {
 	startFlags
 	target, root string
 	offline      bool
 }
 
-// add gives a command its flags and its argument. One that writes also takes --offline.
+// add adds the flags and the TARGET argument to a command. A command that writes also gets --offline.
 func (f *storeFlags) add(command *cobra.Command, writes bool) {
 	f.startFlags.add(command)
 	command.Flags().StringVar(&f.root, "root", "", "work on this rootdirectory, with no Temporal and no cluster")
-	_ = command.MarkFlagDirname("root") // the flag exists
+	_ = command.MarkFlagDirname("root") // This fails only for an unknown flag.
 	if writes {
 		command.Flags().BoolVar(&f.offline, "offline", false, "with --root: the registry is stopped, so no gate is needed")
 	}
@@ -46,14 +46,14 @@ func (f *storeFlags) add(command *cobra.Command, writes bool) {
 		case len(args) == 0:
 			return errors.New("give a TARGET, or --root DIR")
 		case f.offline:
-			return errors.New("--offline needs --root: of a TARGET, the worker checks the writers itself")
+			return errors.New("--offline needs --root; for a TARGET, leave it out, because the worker checks for writers itself")
 		}
 		f.target = args[0]
 		return arguments("TARGET")(command, args)
 	}
 }
 
-// concludeHere does an operation's work here, and prints its result.
+// concludeHere does an operation's work in this process, without Temporal, and prints its result.
 func concludeHere[Report any](ctx context.Context, s *session, flags storeFlags, workflow string, work func(func(api.Progress)) (Report, error)) error {
 	result, err := local(ctx, s, workflow, work)
 	if err != nil {
@@ -67,8 +67,8 @@ func registryCheckCommand(s *session) *cobra.Command {
 	var flags storeFlags
 	var deep bool
 	command := &cobra.Command{
-		Use: "check TARGET | --root DIR", Short: "Find tags that would not pull",
-		Long: "Find tags that would not pull. Nothing is written, and the exit status is 1 if any tag is broken.",
+		Use: "check TARGET | --root DIR", Short: "Find tags that cannot be pulled",
+		Long: "Find tags that cannot be pulled. Nothing is written, and the exit status is 1 if any tag is broken.",
 		RunE: func(command *cobra.Command, _ []string) error {
 			ctx := command.Context()
 			if flags.root == "" {
@@ -80,7 +80,7 @@ func registryCheckCommand(s *session) *cobra.Command {
 		},
 	}
 	flags.add(command, false)
-	command.Flags().BoolVar(&deep, "deep", false, "also hash every blob")
+	command.Flags().BoolVar(&deep, "deep", false, "also read every blob and verify its digest")
 	return command
 }
 
@@ -89,7 +89,7 @@ func registryUndoCommand(s *session) *cobra.Command {
 	var dryRun bool
 	command := &cobra.Command{
 		Use: "undo TARGET | --root DIR", Short: "Put back what collections with an undo window set aside",
-		Long: "Put back what collections with an undo window set aside. A tag that was pushed again since stays as it is.",
+		Long: "Put back what collections with an undo window set aside. A tag that has been pushed again in the meantime is not overwritten.",
 		RunE: func(command *cobra.Command, _ []string) error {
 			ctx := command.Context()
 			if flags.root == "" {
@@ -101,6 +101,6 @@ func registryUndoCommand(s *session) *cobra.Command {
 		},
 	}
 	flags.add(command, true)
-	command.Flags().BoolVar(&dryRun, "dry-run", false, "only report what would come back")
+	command.Flags().BoolVar(&dryRun, "dry-run", false, "only report what would be put back")
 	return command
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/drydock-ops/drydock/starter"
 )
 
-// collection is one "registry gc".
+// collection holds the state of one "drydock registry gc" command.
 type collection struct {
 	*session
 	flags   storeFlags
@@ -31,7 +31,7 @@ func registryGCCommand(s *session) *cobra.Command {
 	command := &cobra.Command{
 		Use: "gc TARGET | --root DIR", Short: "Remove what no tag needs, and tags that retention expires",
 		Long: "Remove untagged manifests, unreferenced blobs and abandoned uploads, while the registry runs.\n\n" +
-			"Tags go only by retention rules, from these flags or from the target. Then the command shows its plan and asks first.",
+			"Tags are removed only by retention rules, from these flags or from the target. In that case the command shows its plan and asks first.",
 		Example: "  drydock registry gc demo --dry-run\n" +
 			"  drydock registry gc demo --keep-last 10 --older-than 30d --keep-tag '^v[0-9]'\n" +
 			"  drydock registry gc --root /var/lib/registry",
@@ -57,23 +57,24 @@ func registryGCCommand(s *session) *cobra.Command {
 	}
 	c.flags.add(command, true)
 	flags := command.Flags()
-	flags.BoolVar(&c.request.DryRun, "dry-run", false, "only report what would go")
+	flags.BoolVar(&c.request.DryRun, "dry-run", false, "only report what would be removed")
 	flags.Var(&minAge, "min-age", "spare what was pushed or pulled within this time (default: the target's, or 24h)")
 	flags.BoolVar(&c.request.KeepUntagged, "keep-untagged", false, "keep manifests that have no tag")
 	flags.BoolVar(&c.request.AllowMostlyUntagged, "allow-mostly-untagged", false,
-		"collect although no tag accounts for most of the store; never for a registry with a database")
+		"collect even if most blobs belong to no tag; never use this on a registry with a database, such as Harbor")
 	flags.BoolVar(&c.request.Exclusive, "exclusive", false, "pause pushes while collecting")
 	flags.IntVar(&rule.KeepLast, "keep-last", 0, "expire all but each repository's `N` most recently used tags")
 	flags.Var(&rule.OlderThan, "older-than", "expire tags that were not pushed or pulled within this time")
 	flags.StringArrayVar(&rule.KeepTags, "keep-tag", nil, "never expire a tag that matches this `REGEX`; repeatable")
 	flags.StringArrayVar(&rule.Repos, "repo", nil, "apply the retention flags only to repositories that match this `REGEX`; repeatable")
 	flags.StringArrayVar(&keepFrom, "keep-from", nil, "keep the images that this `FILE` lists, or - for standard input; repeatable")
-	flags.StringVar(&c.request.Explain, "explain", "", "say why the image `REF` stays or goes")
-	flags.Var(&undoWindow, "undo-window", "set things aside for this long instead of deleting them (default: the target's, or none)")
+	flags.StringVar(&c.request.Explain, "explain", "", "explain why the image `REF` is kept or removed")
+	flags.Var(&undoWindow, "undo-window", "keep removed images' data for this long, so that \"drydock registry undo\" can put them back (default: the target's, or none)")
 	return command
 }
 
-// onTarget lets only the tags of an approved dry run go.
+// onTarget collects a worker's target. If retention rules apply, it first shows a dry run and asks, and the real run
+// then removes only the tags that the dry run listed.
 func (c *collection) onTarget(ctx context.Context) error {
 	if err := c.request.Validate(); err != nil {
 		return err
@@ -133,7 +134,7 @@ func (c *collection) approveOnTarget(ctx context.Context, client *starter.Client
 	return plan.ID, nil
 }
 
-// decline answers for a plan that was not approved, under the ID of its dry run.
+// decline prints the result for a plan that the user did not approve, under the ID of its dry run.
 func (c *collection) decline(plan api.Status, why *api.Error) error {
 	report, err := json.Marshal(nothingCollected())
 	if err != nil {
@@ -159,7 +160,7 @@ func expiredTags(ctx context.Context, client *starter.Client, result api.Result[
 
 func (c *collection) onRoot(ctx context.Context) error {
 	if c.request.Exclusive {
-		return api.BadInput("--exclusive needs a TARGET; on one machine a collection is always online, or --offline with the registry stopped")
+		return api.BadInput("--exclusive needs a TARGET; with --root, leave it out to collect beside a running gate, or stop the registry and add --offline")
 	}
 	options := registrykind.Options(registrykind.Config{}, c.request)
 	options.Offline, options.Warnings = c.flags.offline, misread.InRequest(c.request)
@@ -197,8 +198,8 @@ func (c *collection) approveOnRoot(ctx context.Context, options registry.Options
 	return &keys, c.approve(ctx, tags)
 }
 
-// listExpired gives a dry run's whole list, which is part of its answer unless that is JSON.
-// It comes after the report, which begins with the warnings that the list must be read with.
+// listExpired prints every tag that a dry run would remove, on standard error if the output is JSON. The list follows
+// the report, because the report begins with warnings that the user should read first.
 func (c *collection) listExpired(tags []api.ExpiredTag) {
 	w := c.out
 	if c.format == "json" {
@@ -207,7 +208,7 @@ func (c *collection) listExpired(tags []api.ExpiredTag) {
 	showExpired(w, tags, len(tags))
 }
 
-// approve asks only if a tag would go.
+// approve lists the tags that would be removed and asks for confirmation. If there are none, it does not ask.
 func (c *collection) approve(ctx context.Context, tags []api.ExpiredTag) error {
 	if len(tags) == 0 {
 		return nil
@@ -226,7 +227,7 @@ func (s *session) readRefs(files []string) (all []string, err error) {
 			return nil, err
 		}
 		if len(refs) == 0 {
-			return nil, api.BadInput("--keep-from %s lists no image, as after a failed export; if there is none to keep, leave it out", name)
+			return nil, api.BadInput("--keep-from %s lists no image, which may mean that its export failed; if there is nothing to keep, leave the flag out", name)
 		}
 		all = append(all, refs...)
 	}

@@ -42,7 +42,7 @@ func showCollection(w io.Writer, result api.Result[api.RegistryGCReport]) {
 	showUsage(w, r.Repositories, r.RepositoriesOmitted)
 	showKept(w, r.Kept)
 	if len(r.Consulted) > 0 {
-		fmt.Fprintf(w, "\nAsked for images in use: %s%s\n", strings.Join(r.Consulted, ", "), andMore(r.ConsultedOmitted))
+		fmt.Fprintf(w, "\nClusters checked for images in use: %s%s\n", strings.Join(r.Consulted, ", "), andMore(r.ConsultedOmitted))
 	}
 	if e := r.Explanation; e != nil {
 		fmt.Fprintf(w, "\n%s: %s\n", e.Ref, e.Verdict)
@@ -119,11 +119,11 @@ func showRegistryUndo(w io.Writer, result api.Result[api.RegistryUndoReport]) {
 func showStoreWarnings(w io.Writer, warnings []api.Warning, omitted int64) {
 	showWarnings(w, warnings)
 	if omitted > 0 {
-		fmt.Fprintf(w, "warning: %d more were left out\n", omitted)
+		fmt.Fprintf(w, "warning: %d more warnings were left out\n", omitted)
 	}
 }
 
-// things lists what a count has any of.
+// things describes the counts that are not zero, as in "2 tags and 5 blobs".
 func things(r api.Removed) string {
 	var parts []string
 	for _, part := range []struct {

@@ -27,7 +27,7 @@ func runRegistry(input string, args ...string) registryRun {
 	return registryRun{status, out.String(), errOut.String()}
 }
 
-// collected also requires the fields that the JSON of every collection has.
+// collected decodes a collection's JSON output, and requires the fields that every collection has.
 func (r registryRun) collected(t *testing.T) (result api.Result[api.RegistryGCReport]) {
 	t.Helper()
 	var fields map[string]any
