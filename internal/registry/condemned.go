@@ -28,7 +28,7 @@ func (p *plan) noteCondemned(ctx context.Context, w store.Writer) {
 		_ = w.Delete(ctx, condemnedFile)
 		return
 	}
-	_ = w.WriteFile(ctx, condemnedFile, list)
+	_ = w.WriteUnsynced(ctx, condemnedFile, list)
 }
 
 // isCondemned reports whether a blob belongs on the list. That includes ordinary garbage that has lost its links, and

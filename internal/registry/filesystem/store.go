@@ -97,6 +97,11 @@ func (s *Store) WriteFile(_ context.Context, name string, content []byte) error 
 	return claim.WriteFile(s.Path(name), content)
 }
 
+// WriteUnsynced avoids an fsync, which on a busy volume would hold up the whole collection.
+func (s *Store) WriteUnsynced(_ context.Context, name string, content []byte) error {
+	return claim.WriteUnsynced(s.Path(name), content)
+}
+
 // Delete implements store.Writer.
 func (s *Store) Delete(_ context.Context, name string) error { return s.unlinkAll(name) }
 

@@ -73,6 +73,8 @@ type Info struct {
 type Writer interface {
 	// WriteFile atomically and durably replaces one of Drydock's own files, such as an undo journal.
 	WriteFile(ctx context.Context, name string, content []byte) error
+	// WriteUnsynced is WriteFile for a file that may be lost in a power failure, where that is faster.
+	WriteUnsynced(ctx context.Context, name string, content []byte) error
 	// Delete removes one of Drydock's own files, if it exists.
 	Delete(ctx context.Context, name string) error
 	// BeginSweep starts removing garbage from g, the result of the latest Scan. Anything that was used at or
