@@ -17,4 +17,4 @@ unit "collector: an unfinished tag goes" $collector/filesystem/tag.go 's/len\(t.
 unit "collector: a tag that lost its link" $collector/filesystem/tag.go 's/len\(t.history\) > t.crashes/len(t.history) > 0 \&\& t.crashes == 0/' ./$collector LostItsLink
 unit "collector: the limit of --keep-from" $collector/refs.go 's/r, maxRefsBytes\)/r, 1<<40)/' ./$collector StopsAtItsLimit
 unit "collector: settings that may be misread" internal/misread/misread.go 's/; message != "" \{/; false {/' ./worker MeantOtherwise
-unit "collector: aliases that multiply" internal/strictyaml/size.go 's/return s.anchors\[n.Alias\], nil/return 0, nil/' ./worker 'AMistake/10:_with_its_aliases'
+unit "collector: aliases that multiply" internal/strictyaml/size.go 's/ \+ size$/ + 0*size/' ./worker 'AMistake/10:_with_its_aliases'
