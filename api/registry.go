@@ -39,6 +39,10 @@ type RegistryGCRequest struct {
 	Explain string `json:"explain,omitempty"`
 	// UndoWindow overrides the target's undo window: how long removed content is set aside before it is deleted.
 	UndoWindow *Duration `json:"undoWindow,omitempty"`
+	// PurgeUndo frees what earlier collections set aside, although their undo windows have not ended.
+	PurgeUndo bool `json:"purgeUndo,omitempty"`
+	// Stop scales the registry to zero for the collection, so that it needs no gate. Pulls fail meanwhile.
+	Stop bool `json:"stop,omitempty"`
 }
 
 // Workflow implements Request.
@@ -77,19 +81,3 @@ func (r RegistryCheckRequest) TargetName() string { return r.Target }
 
 // Validate implements Request.
 func (r RegistryCheckRequest) Validate() error { return ValidateTarget(r.Target) }
-
-// RegistryUndoRequest asks to restore what collections with an undo window have set aside. The report is a
-// RegistryUndoReport.
-type RegistryUndoRequest struct {
-	Target string `json:"target"`
-	DryRun bool   `json:"dryRun,omitempty"`
-}
-
-// Workflow implements Request.
-func (RegistryUndoRequest) Workflow() string { return WorkflowRegistryUndo }
-
-// TargetName implements Request.
-func (r RegistryUndoRequest) TargetName() string { return r.Target }
-
-// Validate implements Request.
-func (r RegistryUndoRequest) Validate() error { return ValidateTarget(r.Target) }

@@ -151,11 +151,3 @@ type BrokenTag struct {
 	Path       string `json:"path"`
 	Problem    string `json:"problem"`
 }
-
-// RegistryUndoReport holds the fields that an undo adds to the Status in its result.
-type RegistryUndoReport struct {
-	DryRun          bool      `json:"dryRun"`
-	Restored        Removed   `json:"restored"`
-	Warnings        []Warning `json:"warnings"`
-	WarningsOmitted int64     `json:"warningsOmitted,omitempty"`
-}

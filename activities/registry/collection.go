@@ -29,7 +29,7 @@ func (k *Kind) planCollection(ctx context.Context, r api.RegistryGCRequest) (pla
 
 func (t *target) collectionInput(ctx context.Context, r api.RegistryGCRequest) (options registry.Options, err error) {
 	options = Options(t.Config, r)
-	options.Remote = t.pushesPaused()
+	options.Remote, options.Operation = t.pushesPaused(), t.op.ID
 	options.Warnings = slices.Concat(t.Warnings, misread.Find("", t.op.Request))
 	if options.Approved, err = t.kind.approved(ctx, r.Plan); err != nil {
 		return options, err
@@ -45,7 +45,7 @@ func Options(c Config, r api.RegistryGCRequest) registry.Options {
 		MinAge:     cmp.Or(r.MinAge, c.MinAge, new(api.DefaultMinAge)).Std(),
 		UndoWindow: cmp.Or(r.UndoWindow, &c.UndoWindow).Std(),
 		Retention:  slices.Concat(c.Retention, r.Retention),
-		KeepRefs:   r.KeepRefs, Explain: r.Explain,
+		KeepRefs:   r.KeepRefs, Explain: r.Explain, PurgeUndo: r.PurgeUndo,
 		AllowMostlyUntagged: r.AllowMostlyUntagged || c.AllowMostlyUntagged,
 	}
 }

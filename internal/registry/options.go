@@ -33,6 +33,10 @@ type Options struct {
 	Explain string `json:"explain,omitempty"`
 	// UndoWindow is how long Undo can put back what this collection removes.
 	UndoWindow time.Duration `json:"undoWindow,omitempty"`
+	// PurgeUndo ends the undo windows of all earlier collections.
+	PurgeUndo bool `json:"purgeUndo,omitempty"`
+	// Operation is the collection's ID, by which Undo can select what it set aside.
+	Operation string `json:"operation,omitempty"`
 	// Warnings point out settings that the user may have meant differently, such as 6m for six months. The report
 	// repeats them.
 	Warnings []api.Warning `json:"warnings,omitempty"`
@@ -51,13 +55,6 @@ type InUse struct {
 type Image struct {
 	Ref    string `json:"ref"`
 	UsedBy string `json:"usedBy,omitempty"`
-}
-
-// UndoOptions configures Undo. Its fields mean the same as those of Options.
-type UndoOptions struct {
-	DryRun  bool `json:"dryRun,omitempty"`
-	Offline bool `json:"offline,omitempty"`
-	Remote  bool `json:"remote,omitempty"`
 }
 
 // MarshalJSON writes the durations as strings such as "24h", like the rest of Drydock's JSON.

@@ -16,6 +16,13 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/stores"
 )
 
+// UndoOptions configures Undo. Its fields mean the same as those of Options.
+type UndoOptions struct {
+	DryRun  bool `json:"dryRun,omitempty"`
+	Offline bool `json:"offline,omitempty"`
+	Remote  bool `json:"remote,omitempty"`
+}
+
 // Undo puts back all that collections have set aside and not yet purged. It overwrites nothing.
 func Undo(ctx context.Context, root string, opts UndoOptions, progress func(api.Progress)) (api.RegistryUndoReport, error) {
 	u := &undoing{observer: &observer{report: progress}, store: stores.At(root), done: map[string]layout.Digest{}}

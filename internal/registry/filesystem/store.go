@@ -5,9 +5,12 @@ package filesystem
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/claim"
@@ -67,6 +70,16 @@ func (s *Store) Open(context.Context) error {
 		hint = "the root is " + above
 	}
 	return api.Refused("%s is not a registry's root: it has no %s; %s", s.rootDir, layout.Tree, hint)
+}
+
+// Space implements store.Store. Blocks that are reserved for root count neither as capacity nor as free, as in df.
+func (s *Store) Space() (store.Space, error) {
+	var stat unix.Statfs_t
+	if err := unix.Statfs(string(s.rootDir), &stat); err != nil {
+		return store.Space{}, fmt.Errorf("reading the free space of %s: %w", s.rootDir, err)
+	}
+	block := uint64(stat.Bsize)
+	return store.Space{Capacity: int64((stat.Blocks - stat.Bfree + stat.Bavail) * block), Free: int64(stat.Bavail * block)}, nil
 }
 
 // Lock implements store.Store. It can only see gates that run on this machine.

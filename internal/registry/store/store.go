@@ -36,6 +36,8 @@ type Store interface {
 	Scan(ctx context.Context, observer graph.Observer) (*graph.Graph, error)
 	// ScanTags is like Scan, but finds only the repositories and their tags.
 	ScanTags(ctx context.Context, observer graph.Observer) (*graph.Graph, error)
+	// Space returns the size of the store's volume, or the zero Space if the store has no fixed size.
+	Space() (Space, error)
 	// Settle waits briefly if the registry may be halfway through writing the link in dir.
 	Settle(dir string)
 	// Lock allows writing until Close, and comes before the Scan whose garbage is removed. It refuses if another
@@ -62,6 +64,9 @@ type Reader interface {
 	// Copy streams a file of any size to w. An unfinished upload may look as if it did not exist.
 	Copy(ctx context.Context, w io.Writer, name string) error
 }
+
+// Space is a volume's size in bytes, and how much of it the registry's user can still write.
+type Space struct{ Capacity, Free int64 }
 
 // Info describes a file. Modified is by the store's clock.
 type Info struct {

@@ -83,24 +83,3 @@ func registryCheckCommand(s *session) *cobra.Command {
 	command.Flags().BoolVar(&deep, "deep", false, "also read every blob and verify its digest")
 	return command
 }
-
-func registryUndoCommand(s *session) *cobra.Command {
-	var flags storeFlags
-	var dryRun bool
-	command := &cobra.Command{
-		Use: "undo TARGET | --root DIR", Short: "Put back what collections with an undo window set aside",
-		Long: "Put back what collections with an undo window set aside. A tag that has been pushed again in the meantime is not overwritten.",
-		RunE: func(command *cobra.Command, _ []string) error {
-			ctx := command.Context()
-			if flags.root == "" {
-				return s.operate(ctx, flags.startFlags, api.RegistryUndoRequest{Target: flags.target, DryRun: dryRun})
-			}
-			return concludeHere(ctx, s, flags, api.WorkflowRegistryUndo, func(progress func(api.Progress)) (api.RegistryUndoReport, error) {
-				return registry.Undo(ctx, flags.root, registry.UndoOptions{DryRun: dryRun, Offline: flags.offline}, progress)
-			})
-		},
-	}
-	flags.add(command, true)
-	command.Flags().BoolVar(&dryRun, "dry-run", false, "only report what would be put back")
-	return command
-}

@@ -15,7 +15,6 @@ import (
 func init() {
 	registerReport(api.WorkflowRegistryGC, showCollection)
 	registerReport(api.WorkflowRegistryCheck, showRegistryCheck)
-	registerReport(api.WorkflowRegistryUndo, showRegistryUndo)
 }
 
 func showCollection(w io.Writer, result api.Result[api.RegistryGCReport]) {
@@ -101,17 +100,6 @@ func showRegistryCheck(w io.Writer, result api.Result[api.RegistryCheckReport]) 
 	}
 	if r.BrokenTagsOmitted > 0 {
 		fmt.Fprintf(w, "  and %d more\n", r.BrokenTagsOmitted)
-	}
-	showStoreWarnings(w, r.Warnings, r.WarningsOmitted)
-}
-
-func showRegistryUndo(w io.Writer, result api.Result[api.RegistryUndoReport]) {
-	r, verb := result.Report, "Put"
-	if r.DryRun {
-		verb = "Would put"
-	}
-	if result.Err() == nil || r.Restored != (api.Removed{}) {
-		fmt.Fprintf(w, "%s back %s (%s).\n", verb, things(r.Restored), size(r.Restored.Bytes))
 	}
 	showStoreWarnings(w, r.Warnings, r.WarningsOmitted)
 }
