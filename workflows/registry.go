@@ -18,7 +18,7 @@ func RegistryGC(ctx workflow.Context, request json.RawMessage) (api.RawResult, e
 	return operate(ctx, kindRegistry, request, (*operation).runJob)
 }
 
-// RegistryCheck finds tags that would not pull. It takes an api.RegistryCheckRequest.
+// RegistryCheck finds tags that cannot be pulled. It takes an api.RegistryCheckRequest.
 func RegistryCheck(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
 	return operate(ctx, kindRegistry, request, (*operation).runJob)
 }

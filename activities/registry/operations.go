@@ -19,7 +19,7 @@ const (
 
 var operations = catalog.NewKind(kindName,
 	catalog.Describe("Remove what no tag needs, and tags that retention expires", (*Kind).planCollection),
-	catalog.Describe("Find tags that would not pull", (*Kind).planCheck),
+	catalog.Describe("Find tags that cannot be pulled", (*Kind).planCheck),
 	catalog.Describe("Put back what collections with an undo window set aside", (*Kind).planUndo),
 )
 

@@ -2,7 +2,7 @@
 // workflows and the ledger carry. A kind of target lists its operations like this:
 //
 //	var operations = catalog.NewKind("registry",
-//		catalog.Describe("Find tags that would not pull", (*Kind).planCheck),
+//		catalog.Describe("Find tags that cannot be pulled", (*Kind).planCheck),
 //	)
 //
 // The signature of planCheck gives the request, whose Workflow method names the operation, and the report.
