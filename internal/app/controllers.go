@@ -79,8 +79,8 @@ func (n *node) called(name string) bool {
 }
 
 func (c *controllers) makersOf(n *node) []*node {
-	return c.where(func(n *node) bool {
-		return slices.ContainsFunc(n.Makers, n.called) || slices.ContainsFunc(n.Owners, func(owner Owner) bool { return c.partOf(owner.UID, n) })
+	return c.where(func(w *node) bool {
+		return slices.ContainsFunc(n.Makers, w.called) || slices.ContainsFunc(n.Owners, func(owner Owner) bool { return c.partOf(owner.UID, w) })
 	})
 }
 
