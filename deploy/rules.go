@@ -5,6 +5,7 @@ package deploy
 import (
 	"embed"
 	"fmt"
+	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/yaml"
@@ -22,15 +23,32 @@ type Rules struct {
 // RulesFor returns the rules for the given kinds of target, together with the rules that all kinds share.
 func RulesFor(kinds ...string) (all Rules, err error) {
 	for _, kind := range append([]string{"common"}, kinds...) {
-		text, err := files.ReadFile("chart/rbac/" + kind + ".yaml")
+		rules, err := read(kind)
 		if err != nil {
-			return all, fmt.Errorf("reading the rules of kind %s: %w", kind, err)
-		}
-		var rules Rules
-		if err := yaml.UnmarshalStrict(text, &rules); err != nil {
-			return all, fmt.Errorf("reading the rules of kind %s: %w", kind, err)
+			return all, err
 		}
 		all.Namespaced, all.Cluster = append(all.Namespaced, rules.Namespaced...), append(all.Cluster, rules.Cluster...)
 	}
 	return all, nil
+}
+
+// StopRules returns the further rules that a worker needs to stop a registry's Deployment or StatefulSet.
+func StopRules(kind, name string) (Rules, error) {
+	rules, err := read("registry-stop")
+	if err == nil {
+		own := &rules.Namespaced[0]
+		own.Resources, own.ResourceNames = []string{strings.ToLower(kind) + "s"}, []string{name}
+	}
+	return rules, err
+}
+
+func read(kind string) (rules Rules, err error) {
+	text, err := files.ReadFile("chart/rbac/" + kind + ".yaml")
+	if err == nil {
+		err = yaml.UnmarshalStrict(text, &rules)
+	}
+	if err != nil {
+		return rules, fmt.Errorf("reading the rules of kind %s: %w", kind, err)
+	}
+	return rules, nil
 }

@@ -20,7 +20,7 @@ func (k *Kind) planCollection(ctx context.Context, r api.RegistryGCRequest) (pla
 	if err := k.checkCollection(ctx, r); err != nil {
 		return plan, err
 	}
-	plan, err = planJob(ctx, k, r.Target, r.DryRun, api.RegistryGCReport{DryRun: r.DryRun, Warnings: []api.Warning{}})
+	plan, err = planAccess(ctx, k, r.Target, access{readOnly: r.DryRun, stop: r.Stop}, api.RegistryGCReport{DryRun: r.DryRun, Warnings: []api.Warning{}})
 	if r.Exclusive {
 		plan.Spec.Mode = sidecar.Exclusive
 	}

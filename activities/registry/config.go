@@ -17,8 +17,13 @@ import (
 
 // Config is a registry target in the worker's configuration.
 type Config struct {
-	Namespace  string `json:"namespace"`
-	Deployment string `json:"deployment"`
+	Namespace string `json:"namespace"`
+	// Either Deployment or StatefulSet names the registry's workload.
+	Deployment  string `json:"deployment,omitempty"`
+	StatefulSet string `json:"statefulSet,omitempty"`
+	// AllowStop, if true, makes the chart grant the permissions that stopping the registry takes. If it is false, a
+	// request to stop the registry is refused even if the worker has them.
+	AllowStop *bool `json:"allowStop,omitempty"`
 	// Container names the registry's container. It is needed only if the pod has several that could be the registry.
 	Container string `json:"container,omitempty"`
 	// Hosts are the names under which clusters pull from the registry. If it is empty, a pod that uses the same
@@ -46,8 +51,13 @@ func (c Config) Validate() error {
 	if len(validation.IsDNS1123Label(c.Namespace)) > 0 {
 		return api.BadInput("namespace must name the registry's namespace, and is %q", c.Namespace)
 	}
-	if len(validation.IsDNS1123Subdomain(c.Deployment)) > 0 {
-		return api.BadInput("deployment must name the registry's Deployment, and is %q", c.Deployment)
+	switch {
+	case c.Deployment != "" && c.StatefulSet != "":
+		return api.BadInput("deployment and statefulSet are both set; keep the one that the registry is")
+	case c.StatefulSet != "" && len(validation.IsDNS1123Subdomain(c.StatefulSet)) > 0:
+		return api.BadInput("statefulSet must name the registry's StatefulSet, and is %q", c.StatefulSet)
+	case c.StatefulSet == "" && len(validation.IsDNS1123Subdomain(c.Deployment)) > 0:
+		return api.BadInput("deployment must name the registry's Deployment, and is %q; for a StatefulSet, set statefulSet instead", c.Deployment)
 	}
 	for _, host := range c.Hosts {
 		// A host that can never match would leave the images in use unprotected.

@@ -3,6 +3,8 @@ package registry
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -10,9 +12,11 @@ import (
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/misread"
+	"github.com/drydock-ops/drydock/internal/volume"
 	"github.com/drydock-ops/drydock/kube"
 	"github.com/drydock-ops/drydock/kube/distribution"
 	"github.com/drydock-ops/drydock/kube/sidecar"
+	"github.com/drydock-ops/drydock/kube/stop"
 )
 
 // Kind holds the registry targets of one worker, and implements activities.JobKind for them.
@@ -27,12 +31,21 @@ type spec struct {
 	Image  string             `json:"image"`
 	Store  distribution.Store `json:"store"`
 	Mode   sidecar.Mode       `json:"mode,omitempty"`
-	// Node is where the executor must run. It is empty if no pod mounts the registry's PVC, and the scheduler then
-	// chooses.
+	// Node is where the executor must run. It is empty if no pod mounts the registry's PVC or NFS directory, and the
+	// scheduler then chooses.
 	Node string `json:"node,omitempty"`
 	// Warnings repeats Config.Warnings, which is left out when a Config is encoded.
 	Warnings []api.Warning `json:"warnings,omitempty"`
+	// Gateless is set if the operation does not rely on a gate, and PullThrough if the registry is a pull-through cache.
+	Gateless    bool `json:"gateless,omitempty"`
+	PullThrough bool `json:"pullThrough,omitempty"`
+	// Stop is what the operation scales to zero, or nil. RunAs is then the registry's user, which a stopped registry no
+	// longer shows.
+	Stop  *stop.Set               `json:"stop,omitempty"`
+	RunAs *corev1.SecurityContext `json:"runAs,omitempty"`
 }
+
+func (s spec) volume() volume.Volume { return s.Store.Volume(s.Config.Namespace, s.Node) }
 
 const kindName = "registry"
 
@@ -59,19 +72,7 @@ func (k *Kind) Diagnose(ctx context.Context, target string) error {
 	if err != nil {
 		return err
 	}
-	d := k.deployment(config)
-	admission, err := d.Admission(ctx)
-	if err != nil {
-		return err
-	}
-	if err := d.CheckFree(admission, ""); err != nil {
-		return err
-	}
-	s, _, err := k.survey(ctx, config)
-	if err != nil {
-		return err
-	}
-	if _, err := d.Writers(ctx, s.Store, ""); err != nil && !kube.IsWaiting(err) {
+	if err := k.diagnoseAccess(ctx, target, config); err != nil {
 		return err
 	}
 	if inUse, _ := k.inUse(ctx, config); inUse.Unknown != "" {
@@ -80,72 +81,76 @@ func (k *Kind) Diagnose(ctx context.Context, target string) error {
 	return nil
 }
 
-// planJob is the part of a plan that all operations on a registry share. One that writes takes the target and
+// diagnoseAccess returns nil if the registry can be collected behind its gate or, if it has none, by stopping it.
+func (k *Kind) diagnoseAccess(ctx context.Context, target string, config Config) error {
+	d := k.workload(spec{Config: config, Gateless: true})
+	admission, err := d.Admission(ctx)
+	if err != nil {
+		return err
+	}
+	if err := d.CheckFree(admission, ""); err != nil {
+		return err
+	}
+	live, err := d.Read(ctx)
+	if err != nil {
+		return err
+	}
+	s, _, withGate := k.survey(ctx, target, config, access{})
+	if withGate == nil {
+		if _, err := k.workload(s).Writers(ctx, s.Store, ""); !kube.IsWaiting(err) {
+			withGate = err
+		}
+	}
+	meantToStop := config.AllowStop != nil && *config.AllowStop
+	if live.Gated() && (withGate != nil || !meantToStop) {
+		return withGate
+	}
+	_, _, withStop := k.survey(ctx, target, config, access{stop: true})
+	if withStop == nil || withGate == nil || withGate.Error() == withStop.Error() {
+		return withStop
+	}
+	return fmt.Errorf("%w. With --stop: %w", withGate, withStop)
+}
+
+// planJob is planAccess for an operation that never stops the registry.
+func planJob[Report any](ctx context.Context, k *Kind, target string, readOnly bool, report Report) (catalog.Plan[spec, Report], error) {
+	return planAccess(ctx, k, target, access{readOnly: readOnly}, report)
+}
+
+// planAccess is the part of a plan that all operations on a registry share. One that writes takes the target and
 // its volume. The report is the result's until the executor has delivered its own.
-func planJob[Report any](ctx context.Context, k *Kind, target string, readOnly bool, report Report) (plan catalog.Plan[spec, Report], err error) {
+func planAccess[Report any](ctx context.Context, k *Kind, target string, how access, report Report) (plan catalog.Plan[spec, Report], err error) {
 	config, err := catalog.Target(kindName, target, k.Targets)
 	if err != nil {
 		return plan, err
 	}
-	plan.Snapshot, plan.Report = activities.Snapshot{Namespace: config.Namespace, Timeouts: config.Timeouts, ReadOnly: readOnly}, report
-	plan.Spec, plan.Subject, err = k.survey(ctx, config)
-	if !readOnly {
-		plan.Locks = []string{activities.TargetLock(target), kube.ClaimLock(config.Namespace, plan.Spec.Store.Claim)}
+	plan.Snapshot, plan.Report = activities.Snapshot{Namespace: config.Namespace, Timeouts: config.Timeouts, ReadOnly: how.readOnly}, report
+	plan.Spec, plan.Subject, err = k.survey(ctx, target, config, how)
+	if !how.readOnly {
+		plan.Locks = []string{activities.TargetLock(target), plan.Spec.volume().Lock()}
+	}
+	if set := plan.Spec.Stop; set != nil {
+		plan.Locks = slices.Compact(append(plan.Locks, set.Locks()...)) // The set's first lock may be the PVC's again.
 	}
 	return plan, err
-}
-
-// survey finds where the registry stores its images, on which node the executor must run, and whether pushes can go on
-// meanwhile.
-func (k *Kind) survey(ctx context.Context, config Config) (s spec, subject corev1.ObjectReference, err error) {
-	d := k.deployment(config)
-	live, err := d.Get(ctx)
-	if err != nil {
-		return s, subject, err
-	}
-	subject = corev1.ObjectReference{APIVersion: "apps/v1", Kind: "Deployment", Namespace: live.Namespace, Name: live.Name, UID: live.UID}
-	registry, err := d.Registry(ctx, &live.Spec.Template)
-	if err != nil {
-		return s, subject, err
-	}
-	if s = (spec{Config: config, Image: k.Env.Image, Store: registry.Store, Warnings: config.Warnings}); s.Image == "" {
-		return s, subject, api.Refused("the worker has no image for its executors; set image in its configuration")
-	}
-	claim, _, err := k.Env.Cluster.ClaimFacts(ctx, config.Namespace, s.Store.Claim)
-	if err != nil {
-		return s, subject, err
-	}
-	if err := sidecar.CheckClaim(claim); err != nil {
-		return s, subject, err
-	}
-	writers, err := k.Env.Cluster.Writers(ctx, config.Namespace, s.Store.Claim, "")
-	s.Mode, s.Node = place(writers)
-	return s, subject, err
-}
-
-// place chooses the node with the most writers for the executor. Pushes can go on only if all writers are on that node,
-// because file locks and modification times are trusted only within one node.
-func place(writers []corev1.Pod) (mode sidecar.Mode, node string) {
-	count := map[string]int{}
-	for _, pod := range writers {
-		if name := pod.Spec.NodeName; name != "" {
-			if count[name]++; cmp.Or(cmp.Compare(count[name], count[node]), cmp.Compare(node, name)) > 0 {
-				node = name
-			}
-		}
-	}
-	if len(count) == 1 {
-		return sidecar.Online, node
-	}
-	return sidecar.Exclusive, node
 }
 
 // Bind implements activities.JobKind.
 func (k *Kind) Bind(op *activities.Operation) (activities.Target, error) {
 	s, err := catalog.SpecOf[spec](op)
-	return &target{spec: s, kind: k, op: op, deployment: k.deployment(s.Config)}, err
+	t := &target{spec: s, kind: k, op: op, deployment: k.workload(s)}
+	if s.Stop == nil {
+		return t, err
+	}
+	return &stopped{target: t, stop: stop.Stop{
+		Cluster: k.Env.Cluster, Set: *s.Stop, Scope: op.Scope(), Epoch: op.Epoch, RestoreEpoch: op.RestoreEpoch(), JobUID: op.JobUID,
+	}}, err
 }
 
-func (k *Kind) deployment(c Config) sidecar.Deployment {
-	return sidecar.Deployment{Cluster: k.Env.Cluster, Namespace: c.Namespace, Name: c.Deployment, Container: c.Container}
+func (k *Kind) workload(s spec) sidecar.Deployment {
+	c := s.Config
+	return sidecar.Deployment{
+		Cluster: k.Env.Cluster, Namespace: c.Namespace, Name: cmp.Or(c.StatefulSet, c.Deployment), StatefulSet: c.StatefulSet != "",
+		Container: c.Container, Gateless: s.Gateless, Node: s.Node,
+	}
 }

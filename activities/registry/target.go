@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/drydock-ops/drydock/activities"
@@ -23,62 +22,62 @@ type target struct {
 	deployment sidecar.Deployment
 }
 
-// Storage identifies the PVC, its volume and the registry's directory on it. The Deployment is not part of that
-// identity, so it may be restarted, or even deleted, while the executor runs.
+// Storage identifies the volume and the registry's directory on it. The workload is not part of that identity, so it
+// may be restarted, or even deleted, while the executor runs.
 func (t *target) Storage(ctx context.Context) ([]kube.Fact, error) {
-	cluster, store := t.deployment.Cluster, t.Store
-	live, err := cluster.AppsV1().Deployments(t.Config.Namespace).Get(ctx, t.Config.Deployment, metav1.GetOptions{})
-	if err == nil {
-		registry, err := t.deployment.Registry(ctx, &live.Spec.Template)
+	store := t.Store
+	exists, err := t.deployment.Exists(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if exists {
+		live, err := t.deployment.Read(ctx)
 		if err != nil {
 			return nil, err
 		}
-		store = registry.Store
-	} else if !apierrors.IsNotFound(err) {
-		return nil, kube.Found(err, "Deployment", t.deployment.String())
+		store = live.Store
 	}
-	_, facts, err := cluster.ClaimFacts(ctx, t.Config.Namespace, store.Claim)
+	if store.Claim == "" {
+		return []kube.Fact{{Name: "store", Value: store.String()}}, nil
+	}
+	_, facts, err := t.deployment.Cluster.ClaimFacts(ctx, t.Config.Namespace, store.Claim)
 	return append(facts, kube.Fact{Name: "rootdirectory on the volume", Value: store.Dir}), err
 }
 
 // Executor builds a pod that runs on the registry's node and as the registry's user.
 func (t *target) Executor(ctx context.Context) (pod corev1.PodTemplateSpec, facts []kube.Fact, err error) {
-	live, err := t.deployment.Get(ctx)
+	registry, err := t.deployment.Read(ctx)
 	if err != nil {
 		return pod, nil, err
 	}
-	source := &live.Spec.Template.Spec
-	registry, err := t.deployment.Registry(ctx, &live.Spec.Template)
-	if err != nil {
-		return pod, nil, err
-	}
+	source, workload := registry.Pod, registry.Subject
 	if registry.Store != t.Store {
-		return pod, nil, api.Refused("Deployment %s kept its images in %s, and now in %s", t.deployment, t.Store, registry.Store)
+		return pod, nil, api.Refused("%s %s kept its images in %s, and now in %s", workload.Kind, t.deployment, t.Store, registry.Store)
 	}
 	container := kube.ExecutorContainer(t.Image, executors[t.op.Workflow].command, registry.Root)
 	container.Resources = t.Config.Resources
 	container.VolumeMounts = []corev1.VolumeMount{{
 		Name: "store", MountPath: registry.Mount.MountPath, SubPath: registry.Mount.SubPath, ReadOnly: t.op.Plan.ReadOnly,
 	}}
-	if container.SecurityContext, err = sidecar.RunAs(source, registry.Container, nil); err != nil {
-		return pod, nil, err
+	if container.SecurityContext = t.RunAs; t.RunAs == nil {
+		if container.SecurityContext, err = sidecar.RunAs(source, registry.Container, nil); err != nil {
+			return pod, nil, err
+		}
 	}
 	pod.Spec = corev1.PodSpec{
-		Containers: []corev1.Container{container},
-		Volumes: []corev1.Volume{{Name: "store", VolumeSource: corev1.VolumeSource{
-			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: t.Store.Claim},
-		}}},
+		Containers:      []corev1.Container{container},
+		Volumes:         []corev1.Volume{{Name: "store", VolumeSource: t.Store.Source()}},
 		SecurityContext: source.SecurityContext, HostUsers: source.HostUsers,
 		Tolerations: slices.Clone(source.Tolerations), NodeSelector: source.NodeSelector,
 		// The service account is copied because it may have image pull secrets. Its token is not mounted.
 		ImagePullSecrets: source.ImagePullSecrets, ServiceAccountName: source.ServiceAccountName,
 	}
-	level, err := t.deployment.SELinuxLevel(ctx, t.Store.Claim)
+	level, err := t.deployment.StoreLevel(ctx, t.Store)
 	if err != nil {
 		return pod, nil, err
 	}
 	pod = kube.WithSELinuxLevel(pod, level)
-	facts = []kube.Fact{kube.Identity("Deployment", live)}
+	facts = []kube.Fact{kube.Identity(workload.Kind, &metav1.ObjectMeta{Name: workload.Name, UID: workload.UID})}
 	if t.Node == "" {
 		if source.Affinity != nil && source.Affinity.NodeAffinity != nil {
 			pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: source.Affinity.NodeAffinity}

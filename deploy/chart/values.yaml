@@ -4,6 +4,7 @@ imagePullSecrets: []
 
 # The "targets" and "apps" of the worker's configuration (see docs/configuration.md). For each target, the chart
 # grants the worker the permissions from rbac/ in that target's namespace, which must already exist.
+# A registry target gets the permissions for --stop only if it has allowStop: true.
 targets: {}
 apps: {}
 # Also let "drydock app delete" remove cluster-scoped objects, such as CRDs.

@@ -34,13 +34,19 @@ type RegistryOptions struct {
 	Version string
 	// Ungated deploys the registry without the gate (Drydock's proxy sidecar), so that the test can attach it.
 	Ungated bool
+	// StatefulSet makes the workload a StatefulSet, whose PVC comes from a volumeClaimTemplate.
+	StatefulSet bool
+	// HostPath puts the store on a host path instead of a PVC.
+	HostPath bool
+	// AccessMode is that of the PVC. The default is ReadWriteOnce.
+	AccessMode corev1.PersistentVolumeAccessMode
 	// Config is more top-level YAML for the registry's configuration.
 	Config string
 	// Edit can change the Deployment before it is created. The Registry's Address is already set when it is called.
 	Edit func(*Registry, *appsv1.Deployment)
 }
 
-// Registry is a real Distribution registry that stores its images on a PVC.
+// Registry is a real Distribution registry in the test's namespace.
 type Registry struct {
 	Name string
 	// Address is the host:port of the registry's Service, and Dir is its storage directory on the host.
@@ -50,7 +56,9 @@ type Registry struct {
 	Transport *http.Transport
 	Auth      authn.Authenticator
 
-	b      *Bed
+	b *Bed
+	// kind is the field of a target that names the workload.
+	kind   string
 	mu     sync.Mutex
 	pushed map[string]v1.Hash
 }
@@ -91,7 +99,7 @@ func (b *Bed) Registry(options RegistryOptions) *Registry {
 	b.T.Helper()
 	r := &Registry{b: b, Name: cmp.Or(options.Name, "registry"), Scheme: "http", Transport: &http.Transport{}, Auth: authn.Anonymous, pushed: map[string]v1.Hash{}}
 	b.T.Cleanup(r.Transport.CloseIdleConnections)
-	r.Dir = b.Claim(r.Name)
+	volume := r.provide(options)
 	core, meta, create := b.Kube.CoreV1(), metav1.ObjectMeta{Name: r.Name}, metav1.CreateOptions{}
 	_, err := core.ConfigMaps(b.Namespace).Create(b.Ctx, &corev1.ConfigMap{ObjectMeta: meta, Data: map[string]string{"config.yml": registryConfig + options.Config}}, create)
 	require.NoError(b.T, err)
@@ -105,13 +113,20 @@ func (b *Bed) Registry(options RegistryOptions) *Registry {
 	require.NoError(b.T, yaml.UnmarshalStrict([]byte(strings.ReplaceAll(registryDeployment, "NAME", r.Name)), &deployment))
 	program := os.Getenv("REGISTRY" + cmp.Or(options.Version, "3"))
 	deployment.Spec.Template.Spec.Containers[0].Image = Image(b.T, "registry", "--entrypoint", `["/bin/registry"]`, program+"=/bin/registry")
+	deployment.Spec.Template.Spec.Volumes[0].VolumeSource = volume
 	if options.Edit != nil {
 		options.Edit(r, &deployment)
 	}
 	// Attach the gate before the first pod starts, which saves a restart.
 	replicas := *cmp.Or(deployment.Spec.Replicas, new(int32(1)))
 	deployment.Spec.Replicas = new(int32(0))
-	_, err = b.Kube.AppsV1().Deployments(b.Namespace).Create(b.Ctx, &deployment, create)
+	if options.StatefulSet {
+		r.kind = "statefulSet"
+		_, err = b.Kube.AppsV1().StatefulSets(b.Namespace).Create(b.Ctx, asStatefulSet(&deployment), create)
+	} else {
+		r.kind = "deployment"
+		_, err = b.Kube.AppsV1().Deployments(b.Namespace).Create(b.Ctx, &deployment, create)
+	}
 	require.NoError(b.T, err)
 	if !options.Ungated {
 		b.Drydock("registry", "attach", r.String(), "--timeout", "0s").Expect(0)
@@ -120,13 +135,13 @@ func (b *Bed) Registry(options RegistryOptions) *Registry {
 	return r
 }
 
-// String is the registry's NAMESPACE/DEPLOYMENT.
+// String is the registry's NAMESPACE/NAME.
 func (r *Registry) String() string { return r.b.Namespace + "/" + r.Name }
 
 // Target returns the YAML that configures this registry as a worker's target. Each setting is a YAML field, such as
 // "minAge: 0s".
 func (r *Registry) Target(settings ...string) string {
-	own := fmt.Sprintf("namespace: %s, deployment: %s, hosts: [%q]", r.b.Namespace, r.Name, r.Address)
+	own := fmt.Sprintf("namespace: %s, %s: %s, hosts: [%q]", r.b.Namespace, r.kind, r.Name, r.Address)
 	return "{registry: {" + strings.Join(append([]string{own}, settings...), ", ") + "}}"
 }
 
@@ -138,7 +153,7 @@ func (r *Registry) Config(settings ...string) string {
 // Scale sets the number of pods, and waits for them.
 func (r *Registry) Scale(replicas int) {
 	r.b.T.Helper()
-	r.b.Kubectl("scale", "deployment", r.Name, fmt.Sprintf("--replicas=%d", replicas))
+	r.b.Kubectl("scale", strings.ToLower(r.kind), r.Name, fmt.Sprintf("--replicas=%d", replicas))
 	if r.b.ReadyPods("app="+r.Name, replicas); replicas > 0 {
 		r.Await()
 	}
@@ -166,7 +181,7 @@ func (r *Registry) Age() { storetest.At(r.b.T, r.Dir).Age(48 * time.Hour) }
 // Admission returns the state that the worker has published to the gates, which tells them whether to allow writes.
 func (r *Registry) Admission() sidecar.Admission {
 	r.b.T.Helper()
-	admission, err := sidecar.Deployment{Cluster: r.b.Kube, Namespace: r.b.Namespace, Name: r.Name}.Admission(r.b.Ctx)
+	admission, err := sidecar.Deployment{Cluster: r.b.Kube, Namespace: r.b.Namespace, Name: r.Name, StatefulSet: r.kind == "statefulSet"}.Admission(r.b.Ctx)
 	require.NoError(r.b.T, err)
 	return admission
 }

@@ -11,3 +11,11 @@ unit "attach: the way back after Ctrl-C" kube/internal/rollout/change.go 's/ctx 
 unit "attach: a StatefulSet's stuck pod" kube/internal/rollout/await.go 's/s.Set == nil \|\| !s.observed/true/' ./kube/internal/rollout DoesNotServeIsTakenBack
 bed "attach: a LimitRange and a quota" kube/internal/rollout/plan.go 's/!skipTrial/false/' ./e2e RegistryAttachFitsTheNamespace
 bed "attach: the registry's content afterwards" kube/sidecar/attach.go 's/restart.Check = a.baseline.check//' ./e2e RegistryThatAnswersDifferently
+unit "shape: a writer in another namespace" internal/volume/writers.go 's/Pods\(""\)/Pods("ns")/' ./internal/volume Writers
+unit "shape: a writer behind a PVC" internal/volume/volume.go 's/= behind\[pvc.ClaimName\]/= ""/' ./internal/volume Writers
+unit "shape: a gate in another namespace" kube/sidecar/certify.go 's/pod.Namespace != d.Namespace/false/' ./kube/sidecar AnotherNamespace
+unit "shape: replicas with a PVC each" kube/sidecar/live.go 's/count > 1/false/' ./activities/registry Shape
+unit "shape: a host path on two nodes" kube/sidecar/live.go 's/len\(nodes\) > 1/false/' ./activities/registry Shape
+unit "shape: a restart on another node" kube/sidecar/live.go 's/len\(nodes.Items\) == 1/nodes != nil/' ./activities/registry Shape
+unit "shape: a descriptor cache in Redis" activities/registry/stop.go 's/case live.CachesInRedis\(\)/case false/' ./activities/registry Shape
+unit "shape: another writer of a stopped store" activities/registry/stop.go 's/!t.stop.Set.Owns\(&pod\)/false/' ./activities/registry Shape

@@ -24,22 +24,23 @@ func mounted(c *corev1.Container, file string) bool {
 	return ok
 }
 
-// Locate returns the mount, the PVC and the directory on that PVC that hold a registry container's rootdirectory.
+// Locate returns the mount and the store that hold a registry container's rootdirectory.
 func Locate(spec *corev1.PodSpec, c *corev1.Container, root string) (corev1.VolumeMount, Store, error) {
 	mount, _ := MountOf(c, root)
-	pvc := volume(spec, mount.Name).PersistentVolumeClaim
+	store, ok := storeOn(volume(spec, mount.Name))
 	switch {
-	case pvc == nil:
-		return mount, Store{}, api.Refused("the registry's rootdirectory %s is not on a PersistentVolumeClaim; mount one there", root)
+	case !ok:
+		return mount, Store{}, api.Refused("the registry's rootdirectory %s is not on a PersistentVolumeClaim, a host path or an NFS volume; mount one there", root)
 	case mount.SubPathExpr != "":
-		return mount, Store{}, api.Refused("the registry mounts PVC %s with subPathExpr, which can differ from pod to pod; use subPath", pvc.ClaimName)
+		return mount, Store{}, api.Refused("the registry mounts volume %s with subPathExpr, which can differ from pod to pod; use subPath", mount.Name)
 	}
 	for _, m := range c.VolumeMounts {
 		if within(m.MountPath, path.Join(root, "docker")) || within(m.MountPath, path.Join(root, ".drydock")) {
-			return mount, Store{}, api.Refused("%s is part of the registry's storage but is a mount of its own; keep all of %s on one PVC", m.MountPath, root)
+			return mount, Store{}, api.Refused("%s is part of the registry's storage but is a mount of its own; keep all of %s on one volume", m.MountPath, root)
 		}
 	}
-	return mount, Store{Claim: pvc.ClaimName, Dir: inVolume(mount, root)}, nil
+	store.Dir = inVolume(mount, root)
+	return mount, store, nil
 }
 
 // inVolume converts a path in a container to the same file's path from the top of the mounted volume.

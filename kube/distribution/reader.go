@@ -19,6 +19,9 @@ import (
 // Reader reads the configuration of the registries in one namespace. It fetches each ConfigMap and Secret only once, so
 // make a new Reader to see later changes.
 type Reader struct {
+	// Gateless also accepts a registry that cannot be put behind a gate, such as a pull-through cache.
+	Gateless bool
+
 	client    kubernetes.Interface
 	namespace string
 	seen      map[object]map[string]string

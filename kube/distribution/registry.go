@@ -26,7 +26,7 @@ const (
 	defaultAddr = ":5000"
 )
 
-// Registry describes a registry that keeps its images on a PVC.
+// Registry describes a registry that keeps its images on a volume.
 type Registry struct {
 	Container *corev1.Container
 	// Root is the rootdirectory, as the container sees it through Mount.
@@ -51,13 +51,13 @@ type Registry struct {
 	settings settings
 }
 
-// Store is a directory on a PVC. It does not depend on where or how a container mounts that PVC.
-type Store struct {
-	Claim string `json:"claim"`
-	Dir   string `json:"dir"`
-}
+// PullThrough reports whether the registry is a pull-through cache of another.
+func (r *Registry) PullThrough() bool { return r.settings.text("proxy.remoteurl") != "" }
 
-func (s Store) String() string { return fmt.Sprintf("directory %s of PVC %s", s.Dir, s.Claim) }
+// CachesInRedis reports whether the registry remembers in Redis which blobs it has. layerinfo is the setting's old name.
+func (r *Registry) CachesInRedis() bool {
+	return cmp.Or(r.settings.text("storage.cache.blobdescriptor"), r.settings.text("storage.cache.layerinfo")) == "redis"
+}
 
 // TLS is the registry's http.tls section.
 type TLS struct {
@@ -107,6 +107,9 @@ func (r *Reader) read(ctx context.Context, spec *corev1.PodSpec, name string) (*
 	if err := supported(s); err != nil {
 		return nil, err
 	}
+	if err := gateable(s); err != nil && !r.Gateless {
+		return nil, err
+	}
 	registry := &Registry{
 		Container: container, File: file.path, Assumed: !mounted(container, file.path), Guessed: file.guessed, settings: s,
 		Root: s.text("storage.filesystem.rootdirectory"), Addr: s.text("http.addr"),
@@ -117,51 +120,65 @@ func (r *Reader) read(ctx context.Context, spec *corev1.PodSpec, name string) (*
 			MinVersion: s.text("http.tls.minimumtls"), CipherSuites: s.list("http.tls.ciphersuites"),
 		},
 	}
-	if err := registry.fillDefaults(); err != nil {
+	if err := registry.fillRoot(); err != nil {
+		return nil, err
+	}
+	if err := registry.fillAddr(); err != nil && !r.Gateless {
 		return nil, err
 	}
 	registry.Mount, registry.Store, err = Locate(spec, container, registry.Root)
 	return registry, err
 }
 
-// supported refuses a registry that Drydock cannot collect, or cannot put behind the gate, its proxy sidecar.
+// supported refuses a registry that Drydock cannot collect at all.
 func supported(s settings) error {
 	for _, key := range s.keys("storage") {
 		if !slices.Contains([]string{"filesystem", "maintenance", "cache", "delete", "redirect", "tag"}, key) {
 			return api.Refused("the registry's storage driver is %s, and only filesystem can be collected; use \"registry garbage-collect\" for this one", key)
 		}
 	}
+	return nil
+}
+
+// gateable refuses a registry that cannot be collected behind the gate, Drydock's proxy sidecar.
+func gateable(s settings) error {
 	switch {
 	case s.text("proxy.remoteurl") != "":
-		return api.Refused("the registry is a pull-through cache, which expires its own content; set proxy.ttl in its configuration instead")
+		return api.Refused("the registry is a pull-through cache, which writes to its store on pulls and on timers, where a gate cannot protect it; " +
+			"run gc and undo with --stop, which needs no gate")
 	case s.text("http.tls.letsencrypt.cachefile") != "":
 		return api.Refused("the registry gets its certificate from Let's Encrypt, which Drydock's gate sidecar cannot take over; " +
-			"mount a certificate from a Secret, or end TLS at an Ingress")
+			"mount a certificate from a Secret, end TLS at an Ingress, or collect it with --stop")
 	case !strings.HasPrefix(cmp.Or(s.text("http.net"), "tcp"), "tcp"):
-		return api.Refused("the registry listens on a %s socket; set http.net to tcp", s.text("http.net"))
+		return api.Refused("the registry listens on a %s socket; set http.net to tcp, or collect it with --stop", s.text("http.net"))
 	}
 	return nil
 }
 
-// fillDefaults fills in and checks the rootdirectory and the address. If the configuration file is inside the image, it
-// assumes the official defaults only where the pod's mounts and ports agree with them.
-func (r *Registry) fillDefaults() error {
+// fillRoot fills in and checks the rootdirectory. If the configuration file is inside the image, it assumes the official
+// default only if the pod's mounts agree with it.
+func (r *Registry) fillRoot() error {
 	if r.Assumed && r.Root == "" {
 		if mount, ok := MountOf(r.Container, defaultRoot); !ok || path.Clean(mount.MountPath) != defaultRoot {
 			return api.Refused("the registry's configuration is inside its image, and nothing is mounted at %s; "+
-				"mount its PVC there, or set REGISTRY_STORAGE_FILESYSTEM_ROOTDIRECTORY", defaultRoot)
+				"mount its volume there, or set REGISTRY_STORAGE_FILESYSTEM_ROOTDIRECTORY", defaultRoot)
 		}
 	}
+	r.Root = path.Clean(cmp.Or(r.Root, defaultRoot))
+	if !path.IsAbs(r.Root) {
+		return api.Refused("the registry's rootdirectory %s is relative; make it absolute", r.Root)
+	}
+	return nil
+}
+
+// fillAddr does the same for the address, which must agree with the container's ports.
+func (r *Registry) fillAddr() error {
 	if r.Assumed && r.Addr == "" {
 		declared := func(p corev1.ContainerPort) bool { return p.ContainerPort == Port(defaultAddr) }
 		if len(r.Container.Ports) > 0 && !slices.ContainsFunc(r.Container.Ports, declared) {
 			return api.Refused("the registry's configuration is inside its image, and its container declares no port %d; set REGISTRY_HTTP_ADDR", Port(defaultAddr))
 		}
 		r.Addr = defaultAddr
-	}
-	r.Root = path.Clean(cmp.Or(r.Root, defaultRoot))
-	if !path.IsAbs(r.Root) {
-		return api.Refused("the registry's rootdirectory %s is relative; make it absolute", r.Root)
 	}
 	if Port(r.Addr) == 0 {
 		return api.Refused("the registry's address %q has no port number; set REGISTRY_HTTP_ADDR", r.Addr)
@@ -180,14 +197,20 @@ func Port(addr string) int32 {
 }
 
 func findContainer(spec *corev1.PodSpec, name string) (*corev1.Container, error) {
-	var found []*corev1.Container
+	var found, onClaims []*corev1.Container
 	var names []string
 	for i := range spec.Containers {
 		c := &spec.Containers[i]
 		names = append(names, c.Name)
 		if c.Name == name || name == "" && (len(spec.Containers) == 1 || looksLikeRegistry(spec, c)) {
 			found = append(found, c)
+			if slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return volume(spec, m.Name).PersistentVolumeClaim != nil }) {
+				onClaims = append(onClaims, c)
+			}
 		}
+	}
+	if len(onClaims) > 0 {
+		found = onClaims // Other containers often mount a host path for another purpose, such as the time zone.
 	}
 	switch {
 	case len(found) == 1:
@@ -203,6 +226,7 @@ func looksLikeRegistry(spec *corev1.PodSpec, c *corev1.Container) bool {
 	image := path.Base(c.Image)
 	named := strings.Contains(image, "registry") || strings.Contains(image, "distribution") || slices.Contains(c.Args, "serve")
 	return named && slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool {
-		return volume(spec, m.Name).PersistentVolumeClaim != nil
+		_, ok := storeOn(volume(spec, m.Name))
+		return ok
 	})
 }

@@ -57,17 +57,16 @@ func (d Deployment) PlanGate(ctx context.Context, options Gate) (_ *Attachment, 
 	a.bare = a.plan.Want
 	was, _ := readReplaced(a.plan.Live.Template.Annotations)
 	a.Container = cmp.Or(a.Container, was.Container)
-	if a.registry, err = a.Registry(ctx, a.bare); err != nil {
-		return nil, err
-	}
-	claim, err := d.Cluster.CoreV1().PersistentVolumeClaims(d.Namespace).Get(ctx, a.registry.Store.Claim, metav1.GetOptions{})
+	live, err := a.live(ctx, a.plan.Live, a.bare)
 	if err != nil {
-		return nil, kube.Found(err, "PVC", d.Namespace+"/"+a.registry.Store.Claim)
-	}
-	if err := CheckClaim(claim); err != nil {
 		return nil, err
 	}
+	a.registry = live.Registry
 	pods, err := a.plan.Selected(ctx, a.plan.Live)
+	if err != nil {
+		return nil, err
+	}
+	claim, err := d.checkStore(ctx, live)
 	if err != nil {
 		return nil, err
 	}
@@ -86,6 +85,22 @@ func (d Deployment) PlanGate(ctx context.Context, options Gate) (_ *Attachment, 
 	}
 	a.warn(ctx, claim)
 	return a, nil
+}
+
+// checkStore refuses a store that a gate would not help, or that the restart could lose. It returns the store's PVC, if
+// it has one.
+func (d Deployment) checkStore(ctx context.Context, live *Live) (*corev1.PersistentVolumeClaim, error) {
+	if _, err := d.Pods(ctx, live); err != nil {
+		return nil, err
+	}
+	if live.Store.Claim == "" {
+		return nil, d.CheckRestart(ctx, live)
+	}
+	claim, err := d.Cluster.CoreV1().PersistentVolumeClaims(d.Namespace).Get(ctx, live.Store.Claim, metav1.GetOptions{})
+	if err != nil {
+		return nil, kube.Found(err, "PVC", d.Namespace+"/"+live.Store.Claim)
+	}
+	return claim, CheckClaim(claim)
 }
 
 func (a *Attachment) planChange(image string, chosen *rollout.Chosen, pods []corev1.Pod) error {

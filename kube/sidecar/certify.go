@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/volume"
 	"github.com/drydock-ops/drydock/kube"
 	"github.com/drydock-ops/drydock/kube/distribution"
 	"github.com/drydock-ops/drydock/kube/internal/rollout"
@@ -59,19 +60,24 @@ func (d Deployment) Writers(ctx context.Context, store distribution.Store, jobUI
 	if unread != nil {
 		return nil, rollout.RefuseRejected(unread)
 	}
-	return pods, cmp.Or(d.CheckGated(ctx, live.Template, store), err)
+	return pods, cmp.Or(d.CheckGated(ctx, live.WithClaims(live.Template), store), err)
+}
+
+// CheckCronJobs refuses if a CronJob can start a pod that writes to the store.
+func (d Deployment) CheckCronJobs(ctx context.Context, store distribution.Store) error {
+	crons, err := d.volume(store).CronWriters(ctx, d.Cluster)
+	if len(crons) > 0 {
+		return api.Refused("CronJob %s/%s can start a pod that mounts %s read-write; suspend or delete it", crons[0].Namespace, crons[0].Name, d.volume(store))
+	}
+	return err
 }
 
 // gatedPods returns the pods that can write to the store, if all of them are behind a gate.
 func (d Deployment) gatedPods(ctx context.Context, store distribution.Store, jobUID string) ([]corev1.Pod, error) {
-	crons, err := d.Cluster.CronWriters(ctx, d.Namespace, store.Claim)
-	if err != nil {
+	if err := d.CheckCronJobs(ctx, store); err != nil {
 		return nil, err
 	}
-	if len(crons) > 0 {
-		return nil, api.Refused("CronJob %s/%s can start a pod that mounts PVC %s read-write; suspend or delete it", d.Namespace, crons[0].Name, store.Claim)
-	}
-	pods, err := d.Cluster.Writers(ctx, d.Namespace, store.Claim, jobUID)
+	pods, err := d.volume(store).Writers(ctx, d.Cluster, jobUID)
 	if err != nil {
 		return nil, err
 	}
@@ -79,10 +85,13 @@ func (d Deployment) gatedPods(ctx context.Context, store distribution.Store, job
 	reader := d.reader()
 	for _, pod := range pods {
 		what := "pod " + pod.Namespace + "/" + pod.Name
+		if pod.Namespace != d.Namespace {
+			return nil, api.Refused("%s mounts %s read-write and is not the registry's; stop it, or mount the volume read-only", what, d.volume(store))
+		}
 		err := d.checkGated(ctx, reader, what, &corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}, store)
 		switch {
 		case err == nil:
-			waiting = cmp.Or(waiting, checkInitialized(&pod, store.Claim))
+			waiting = cmp.Or(waiting, checkInitialized(&pod, d.volume(store)))
 		case api.CauseOf(err) != "" && pod.DeletionTimestamp != nil:
 			waiting = kube.Waiting("%s has no gate; it is terminating, but has not ended yet", what)
 		default:
@@ -99,14 +108,17 @@ func (d Deployment) CheckGated(ctx context.Context, template *corev1.PodTemplate
 
 func (d Deployment) checkGated(ctx context.Context, reader *distribution.Reader, what string, pod *corev1.PodTemplateSpec, store distribution.Store) error {
 	attach := fmt.Sprintf("run \"drydock registry attach %s\"", d)
-	gate := gateOf(&pod.Spec)
+	gate, mounted, noun := gateOf(&pod.Spec), d.volume(store), "volume"
+	if store.Claim != "" {
+		noun = "PVC"
+	}
 	if gate == nil {
-		return api.Refused("%s mounts PVC %s read-write without a gate; if it is the registry, %s, and otherwise stop it or mount the PVC read-only",
-			what, store.Claim, attach)
+		return api.Refused("%s mounts %s read-write without a gate; if it is the registry, %s once, or add --stop to scale it to zero for this operation; "+
+			"otherwise stop it or mount the %s read-only", what, mounted, attach, noun)
 	}
 	if follows := flag(gate, "admission"); follows != d.ObjectName() {
-		return api.Refused("%s mounts PVC %s read-write, and its gate follows %q instead of ConfigMap %s; only one workload may write to a registry's PVC",
-			what, store.Claim, follows, d.ObjectName())
+		return api.Refused("%s mounts %s read-write, and its gate follows %q instead of ConfigMap %s; only one workload may write to a registry's store",
+			what, mounted, follows, d.ObjectName())
 	}
 	registry, err := d.read(ctx, reader, what, pod)
 	if err != nil {
@@ -129,23 +141,23 @@ func (d Deployment) checkGated(ctx context.Context, reader *distribution.Reader,
 	case guarded != store:
 		return api.Refused("in %s the gate does not guard the registry's store, %s; %s", what, store, attach)
 	}
-	for _, c := range kube.WritingContainers(&pod.Spec, store.Claim) {
+	for _, c := range mounted.WritingContainers(&pod.Spec) {
 		if c.Name != gate.Name && c.Name != registry.Container.Name && !runsOnce(&pod.Spec, c.Name) {
-			return api.Refused("container %s of %s mounts PVC %s read-write without a gate; mount it read-only", c.Name, what, store.Claim)
+			return api.Refused("container %s of %s mounts %s read-write without a gate; mount it read-only", c.Name, what, mounted)
 		}
 	}
 	return nil
 }
 
-// checkInitialized returns a kube.Waiting error until every init container that can write to the PVC has finished. A
+// checkInitialized returns a kube.Waiting error until every init container that can write to the store has finished. A
 // typical one changes the owner of the files.
-func checkInitialized(pod *corev1.Pod, claim string) error {
-	for _, c := range kube.WritingContainers(&pod.Spec, claim) {
+func checkInitialized(pod *corev1.Pod, mounted volume.Volume) error {
+	for _, c := range mounted.WritingContainers(&pod.Spec) {
 		done := slices.ContainsFunc(pod.Status.InitContainerStatuses, func(s corev1.ContainerStatus) bool {
 			return s.Name == c.Name && s.State.Terminated != nil && s.State.Terminated.ExitCode == 0
 		})
 		if runsOnce(&pod.Spec, c.Name) && !done {
-			return kube.Waiting("init container %s of pod %s/%s mounts PVC %s read-write, and has not finished", c.Name, pod.Namespace, pod.Name, claim)
+			return kube.Waiting("init container %s of pod %s/%s mounts %s read-write, and has not finished", c.Name, pod.Namespace, pod.Name, mounted)
 		}
 	}
 	return nil

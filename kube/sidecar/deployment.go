@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/volume"
 	"github.com/drydock-ops/drydock/kube"
 	"github.com/drydock-ops/drydock/kube/distribution"
 	"github.com/drydock-ops/drydock/kube/internal/rollout"
@@ -26,7 +27,7 @@ import (
 // This label marks the objects that Drydock creates for a gate.
 const labelComponent, component = "drydock.io/component", "gate"
 
-// Deployment names a registry's Deployment.
+// Deployment names a registry's workload, which is a Deployment unless StatefulSet is set.
 type Deployment struct {
 	Cluster         *kube.Cluster
 	Namespace, Name string
@@ -34,18 +35,27 @@ type Deployment struct {
 	Container string
 	// AnyProduct makes Registry and Certify accept Harbor and the other products that track their images in a database.
 	// Set it only for work that deletes nothing, such as restoring what a collection set aside.
-	AnyProduct bool
+	AnyProduct  bool
+	StatefulSet bool
+	// Gateless makes Registry accept a registry that cannot be put behind a gate, for work that needs none.
+	Gateless bool
+	// Node is the node whose directory is meant by a store on a host path.
+	Node string
 }
 
 func (d Deployment) String() string { return d.Namespace + "/" + d.Name }
 
 // ObjectName is the name of the admission ConfigMap, the Lease, and the gate's Role and RoleBinding.
 func (d Deployment) ObjectName() string {
-	name := "drydock-" + d.Name
+	own := d.Name
+	if d.StatefulSet {
+		own += ".statefulset" // A Deployment may have the same name.
+	}
+	name := "drydock-" + own
 	if len(name) <= validation.DNS1123SubdomainMaxLength {
 		return name
 	}
-	sum := sha256.Sum256([]byte(d.Name))
+	sum := sha256.Sum256([]byte(own))
 	return "drydock-" + hex.EncodeToString(sum[:16])
 }
 
@@ -53,7 +63,7 @@ func (d Deployment) meta() metav1.ObjectMeta {
 	return metav1.ObjectMeta{Name: d.ObjectName(), Namespace: d.Namespace, Labels: map[string]string{labelComponent: component}}
 }
 
-// Get reads the Deployment.
+// Get reads the Deployment. Read also works for a StatefulSet.
 func (d Deployment) Get(ctx context.Context) (*appsv1.Deployment, error) {
 	live, err := d.Cluster.AppsV1().Deployments(d.Namespace).Get(ctx, d.Name, metav1.GetOptions{})
 	return live, rollout.RefuseRejected(kube.Found(err, "Deployment", d.String()))
@@ -74,7 +84,13 @@ func (d Deployment) read(ctx context.Context, reader *distribution.Reader, what 
 }
 
 func (d Deployment) reader() *distribution.Reader {
-	return distribution.NewReader(d.Cluster, d.Namespace)
+	reader := distribution.NewReader(d.Cluster, d.Namespace)
+	reader.Gateless = d.Gateless
+	return reader
+}
+
+func (d Deployment) volume(store distribution.Store) volume.Volume {
+	return store.Volume(d.Namespace, d.Node)
 }
 
 // CheckClaim refuses a PVC that the executor, the pod that does the work, could not mount while the registry runs.
@@ -82,7 +98,7 @@ func CheckClaim(claim *corev1.PersistentVolumeClaim) error {
 	for _, mode := range claim.Spec.AccessModes {
 		if mode == corev1.ReadWriteOncePod {
 			return api.Refused("PVC %s/%s is ReadWriteOncePod, so Drydock's Job cannot mount it while the registry runs; "+
-				"bind its volume to a ReadWriteOnce PVC", claim.Namespace, claim.Name)
+				"run gc and undo with --stop, which needs no gate, or bind its volume to a ReadWriteOnce PVC", claim.Namespace, claim.Name)
 		}
 	}
 	return nil
@@ -91,7 +107,11 @@ func CheckClaim(claim *corev1.PersistentVolumeClaim) error {
 // workload is the only place that knows the kind of the registry's workload. Everything else in this package, apart
 // from Get, reads and changes the workload through it.
 func (d Deployment) workload() rollout.Workload {
-	return rollout.Workload{Cluster: d.Cluster, Kind: rollout.Deployment, Namespace: d.Namespace, Name: d.Name}
+	kind := rollout.Deployment
+	if d.StatefulSet {
+		kind = rollout.StatefulSet
+	}
+	return rollout.Workload{Cluster: d.Cluster, Kind: kind, Namespace: d.Namespace, Name: d.Name}
 }
 
 // AwaitRollout waits until every pod of the Deployment has the current template and is available. It calls waiting

@@ -58,7 +58,7 @@ func (d *Detachment) Apply(ctx context.Context, announce func()) (bool, error) {
 	}
 	restart.Check = baseline.check
 	restarted, err := d.plan.Apply(ctx, d.SkipTrial, announce)
-	d.warnings = d.asWarnings(d.plan.Trial.Warnings, baseline.warnings())
+	d.warnings = d.asWarnings(d.plan.Trial.Warnings, baseline.warnings(), keptWarning(d.plan.Live))
 	return restarted, err
 }
 
@@ -75,7 +75,7 @@ func (d *Detachment) observeGate(ctx context.Context) (*baseline, error) {
 		return nil, err
 	}
 	var prefix string
-	if registry, err := d.Registry(ctx, live.Template); err == nil {
+	if registry, err := d.Registry(ctx, live.WithClaims(live.Template)); err == nil {
 		prefix = registry.Prefix
 	}
 	return d.observe(ctx, pods, distribution.Port(flag(gate, "listen")), prefix), nil

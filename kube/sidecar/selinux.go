@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/drydock-ops/drydock/kube"
+	"github.com/drydock-ops/drydock/kube/distribution"
 )
 
 // A pod that asks for no SELinux level gets a random one from the container runtime, and the API server never learns
@@ -34,11 +35,16 @@ func levelIn(label string) string {
 // SELinuxLevel returns the SELinux level of a pod that writes to the PVC, as that pod's gate reported it. It returns ""
 // if no gate has reported one.
 func (d Deployment) SELinuxLevel(ctx context.Context, claim string) (string, error) {
+	return d.StoreLevel(ctx, distribution.Store{Claim: claim})
+}
+
+// StoreLevel is SELinuxLevel for any kind of store.
+func (d Deployment) StoreLevel(ctx context.Context, store distribution.Store) (string, error) {
 	lease, err := d.Cluster.CoordinationV1().Leases(d.Namespace).Get(ctx, d.ObjectName(), metav1.GetOptions{})
 	if err != nil {
 		return "", kube.IgnoreNotFound(err)
 	}
-	writers, err := d.Cluster.Writers(ctx, d.Namespace, claim, "")
+	writers, err := d.volume(store).Writers(ctx, d.Cluster, "")
 	for _, pod := range writers {
 		if level := lease.Annotations[levelPrefix+string(pod.UID)]; level != "" {
 			return level, nil

@@ -22,14 +22,14 @@ func (a *Attachment) warn(ctx context.Context, claim *corev1.PersistentVolumeCla
 	if len(a.registry.TLS.CipherSuites) > 0 {
 		messages = append(messages, "the gate offers Go's default cipher suites, not those of http.tls.ciphersuites")
 	}
-	if err := a.CheckGated(ctx, a.plan.Want, a.registry.Store); err != nil {
+	if err := a.CheckGated(ctx, a.plan.Live.WithClaims(a.plan.Want), a.registry.Store); err != nil {
 		messages = append(messages, "garbage collection will refuse to run: "+err.Error())
 	}
-	crons, _ := a.Cluster.CronWriters(ctx, a.Namespace, claim.Name) // Each collection repeats this check, so an error can be ignored.
+	crons, _ := a.volume(a.registry.Store).CronWriters(ctx, a.Cluster) // Each collection repeats this check, so an error can be ignored.
 	for _, cron := range crons {
-		messages = append(messages, fmt.Sprintf("garbage collection will refuse to run until CronJob %s is suspended or deleted, because it mounts PVC %s read-write", cron.Name, claim.Name))
+		messages = append(messages, fmt.Sprintf("garbage collection will refuse to run until CronJob %s is suspended or deleted, because it mounts %s read-write", cron.Name, a.volume(a.registry.Store)))
 	}
-	a.Warnings = append(a.Warnings, a.asWarnings(messages)...)
+	a.Warnings = append(a.Warnings, a.asWarnings(messages, keptWarning(a.plan.Live))...)
 }
 
 func (d Deployment) asWarnings(messages ...[]string) (warnings []api.Warning) {
@@ -45,7 +45,7 @@ func warnings(live *rollout.State, claim *corev1.PersistentVolumeClaim) (message
 	if c := spec.SecurityContext; c != nil && c.FSGroup != nil && (c.FSGroupChangePolicy == nil || *c.FSGroupChangePolicy == corev1.FSGroupChangeAlways) {
 		messages = append(messages, "the restart may be slow: with fsGroupChangePolicy: Always the kubelet visits every file of the store first; set it to OnRootMismatch")
 	}
-	if live.Overlaps && !slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteMany) {
+	if live.Overlaps && claim != nil && !slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteMany) {
 		messages = append(messages, fmt.Sprintf("the restart may get stuck: PVC %s is ReadWriteOnce, and a rolling update can put the new pod "+
 			"on another node while the old one still has it mounted; set spec.strategy.type to Recreate", claim.Name))
 	}
@@ -53,4 +53,12 @@ func warnings(live *rollout.State, claim *corev1.PersistentVolumeClaim) (message
 		messages = append(messages, "the pod uses hostNetwork, so any process on its node can reach the registry on loopback and push without going through the gate")
 	}
 	return messages
+}
+
+// keptWarning says so if a StatefulSet's update strategy leaves some pods as they are.
+func keptWarning(live *rollout.State) []string {
+	if live.Set == nil || rollout.Kept(live.Set) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("the StatefulSet's update strategy does not replace %d of its pods; the change reaches them only once you delete them, or lower the partition", rollout.Kept(live.Set))}
 }

@@ -51,6 +51,9 @@ func (s Stop) try(ctx context.Context, template corev1.PodTemplateSpec) (rejecte
 		ObjectMeta: metav1.ObjectMeta{GenerateName: "drydock-probe-", Labels: template.Labels, Annotations: template.Annotations},
 		Spec:       template.Spec,
 	}
+	if len(s.Set.Claims) == 0 && len(s.Set.Members) > 0 {
+		s.Set.Members[0].adopt(pod) // With no PVC to mount, only its owner can make the policy reject the pod.
+	}
 	for i, claim := range s.Set.Claims {
 		pod.Spec.Volumes = withVolume(pod.Spec.Volumes, corev1.Volume{Name: fmt.Sprint("drydock-probe-", i), VolumeSource: corev1.VolumeSource{
 			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim},

@@ -88,6 +88,12 @@ func (s Set) Subject() corev1.ObjectReference {
 	return corev1.ObjectReference{APIVersion: version, Kind: string(m.Kind), Namespace: s.Namespace, Name: m.Name, UID: m.UID}
 }
 
+// Owns reports whether one of the set's workloads created the pod, which may be in any namespace.
+func (s Set) Owns(pod *corev1.Pod) bool {
+	_, ours := s.owner(pod)
+	return ours && pod.Namespace == s.Namespace
+}
+
 // owner returns the workload that created the pod, if that workload is in the set.
 func (s Set) owner(pod *corev1.Pod) (Member, bool) {
 	i := slices.IndexFunc(s.Members, func(m Member) bool { return m.made(pod) })

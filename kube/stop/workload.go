@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -58,6 +59,19 @@ func (w Workload) made(pod *corev1.Pod) bool {
 		return owner.Kind == "StatefulSet" && owner.Name == w.Name
 	}
 	return owner.Kind == "Job" && regexp.MustCompile(w.jobNames()).MatchString(owner.Name)
+}
+
+// adopt makes a pod look as if the workload had made it.
+func (m Member) adopt(pod *corev1.Pod) {
+	owner := metav1.OwnerReference{APIVersion: "apps/v1", Kind: string(m.Kind), Name: m.Name, UID: m.UID, Controller: new(true)}
+	switch m.Kind {
+	case Deployment:
+		owner.Kind, owner.Name = "ReplicaSet", m.Name+"-probe"
+		pod.Labels = labels.Merge(pod.Labels, labels.Set{appsv1.DefaultDeploymentUniqueLabelKey: "probe"})
+	case CronJob:
+		owner.APIVersion, owner.Kind, owner.Name = "batch/v1", "Job", m.Name+"-00000000"
+	}
+	pod.OwnerReferences = []metav1.OwnerReference{owner}
 }
 
 // madeInCEL returns the test that made performs as a CEL expression, in which o is one of the pod's owner references.

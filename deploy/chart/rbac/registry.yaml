@@ -1,7 +1,7 @@
 # Permissions that a registry target needs in addition to common.yaml.
 namespaced:
   - apiGroups: [apps]
-    resources: [deployments]
+    resources: [deployments, statefulsets]
     verbs: [get]
   # The worker sets the mode of the gates (the registry's proxy sidecars) in a ConfigMap, and they acknowledge it in a Lease.
   - apiGroups: [""]
@@ -24,4 +24,8 @@ cluster:
     verbs: [list]
   - apiGroups: [batch]
     resources: [jobs, cronjobs]
+    verbs: [list]
+  # For a store on a host path or NFS, the worker finds the PVCs that lead to it, and the nodes that the registry can run on.
+  - apiGroups: [""]
+    resources: [persistentvolumes, nodes]
     verbs: [list]

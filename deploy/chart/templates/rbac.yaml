@@ -2,7 +2,7 @@
 {{- $grants := dict }}
 {{- range $name, $target := .Values.targets }}
 {{- range $kind, $settings := omit $target "owner" "schedules" }}
-{{- if or (has $kind (list "common" "apps" "apps-cluster")) (not ($.Files.Get (printf "rbac/%s.yaml" $kind))) }}
+{{- if or (has $kind (list "common" "apps" "apps-cluster" "registry-stop")) (not ($.Files.Get (printf "rbac/%s.yaml" $kind))) }}
 {{- fail (printf "targets.%s: %q is not a kind of target" $name $kind) }}
 {{- end }}
 {{- $namespace := required (printf "targets.%s.%s.namespace is missing" $name $kind) $settings.namespace }}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -117,9 +116,5 @@ func (s *State) pod(template *corev1.PodTemplateSpec) *corev1.Pod {
 func (s *State) identify(pod *corev1.Pod) {
 	pod.Name = fmt.Sprintf("%s-%d", s.Set.Name, firstOrdinal(s.Set)+s.want)
 	pod.Spec.Hostname, pod.Spec.Subdomain = pod.Name, s.Set.Spec.ServiceName
-	for _, claim := range s.Set.Spec.VolumeClaimTemplates {
-		source := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name + "-" + pod.Name}
-		pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == claim.Name })
-		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: claim.Name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: source}})
-	}
+	s.addClaims(&pod.Spec, pod.Name)
 }

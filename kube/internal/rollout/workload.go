@@ -77,13 +77,27 @@ type State struct {
 }
 
 // Get reads the workload, but not its pods.
-func (w Workload) Get(ctx context.Context) (s *State, err error) {
-	if w.Kind == StatefulSet {
-		s, err = get(ctx, w.Cluster.AppsV1().StatefulSets(w.Namespace), w.Name, statefulSetState)
-	} else {
-		s, err = get(ctx, w.Cluster.AppsV1().Deployments(w.Namespace), w.Name, deploymentState)
-	}
+func (w Workload) Get(ctx context.Context) (*State, error) {
+	s, err := w.read(ctx)
 	return s, kube.Found(err, string(w.Kind), w.Namespace+"/"+w.Name)
+}
+
+// Exists reports whether there is a workload of this kind and name.
+func (w Workload) Exists(ctx context.Context) (bool, error) {
+	_, err := w.read(ctx)
+	return err == nil, kube.Found(kube.IgnoreNotFound(err), string(w.Kind), w.Namespace+"/"+w.Name)
+}
+
+func (w Workload) read(ctx context.Context) (*State, error) {
+	if w.Kind == StatefulSet {
+		return get(ctx, w.Cluster.AppsV1().StatefulSets(w.Namespace), w.Name, statefulSetState)
+	}
+	return get(ctx, w.Cluster.AppsV1().Deployments(w.Namespace), w.Name, deploymentState)
+}
+
+// Reference identifies the workload that s was read from.
+func (w Workload) Reference(s *State) corev1.ObjectReference {
+	return corev1.ObjectReference{APIVersion: "apps/v1", Kind: string(w.Kind), Namespace: w.Namespace, Name: w.Name, UID: s.meta.UID}
 }
 
 // client is the part of client-go's typed clients that this package uses.
