@@ -1,4 +1,4 @@
-# Prometheus alert rules for Drydock's workers.
+# Prometheus alert rules for Drydock's workers and gates.
 groups:
   - name: drydock
     rules:
@@ -33,6 +33,15 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.operation }} on {{ $labels.target }} failed."
+
+      # This needs the gates' metrics, from the port "gate-metrics" of the registry's pods.
+      - alert: DrydockRegistryVolumeIsFillingUp
+        expr: drydock_gate_volume_free_bytes / drydock_gate_volume_capacity_bytes < 0.15
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The volume of the registry at {{ $labels.instance }} has only {{ $value | humanizePercentage }} free.
+          description: Run "drydock registry usage TARGET" to see where the space is.
 
       - alert: DrydockHasNoWorker
         expr: absent(drydock_operations_needing_attention)

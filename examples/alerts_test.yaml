@@ -8,7 +8,17 @@ tests:
       - {series: 'drydock_schedule_last_success_timestamp_seconds{target="demo",schedule="demo.fresh"}', values: 0+60x3200}
       - {series: 'drydock_operations_total{operation="RegistryGC",target="demo",outcome="failed"}', values: _x100 1+0x200}
       - {series: 'drydock_admission_closed_for_seconds{target="demo"}', values: 0+60x60 0+0x60}
+      - {series: 'drydock_gate_volume_free_bytes{instance="registry:5002"}', values: 50+0x60 5+0x60}
+      - {series: 'drydock_gate_volume_capacity_bytes{instance="registry:5002"}', values: 100+0x121}
     alert_rule_test:
+      - {alertname: DrydockRegistryVolumeIsFillingUp, eval_time: 60m}
+      - alertname: DrydockRegistryVolumeIsFillingUp
+        eval_time: 100m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: "registry:5002"}
+            exp_annotations:
+              summary: The volume of the registry at registry:5002 has only 5% free.
+              description: Run "drydock registry usage TARGET" to see where the space is.
       - {alertname: DrydockAdmissionStaysClosed, eval_time: 20m}
       - alertname: DrydockAdmissionStaysClosed
         eval_time: 40m

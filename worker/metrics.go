@@ -22,9 +22,9 @@ type metrics struct {
 	freed         *prometheus.CounterVec
 	steps, closed *prometheus.HistogramVec
 
-	ledger                            *ledger.Ledger
-	targets                           map[string]target
-	attention, closedFor, lastSuccess *prometheus.Desc
+	ledger                                  *ledger.Ledger
+	targets                                 map[string]target
+	attention, closedFor, lastSuccess, free *prometheus.Desc
 }
 
 func newMetrics(l *ledger.Ledger, targets map[string]target) *metrics {
@@ -47,6 +47,8 @@ func newMetrics(l *ledger.Ledger, targets map[string]target) *metrics {
 		"How long ago the operation that holds the target began its drain, or 0 while admission is open.", []string{"target"}, nil)
 	m.lastSuccess = prometheus.NewDesc("drydock_schedule_last_success_timestamp_seconds",
 		"When the latest successful run of a configured schedule started, or 0.", []string{"target", "schedule"}, nil)
+	m.free = prometheus.NewDesc("drydock_volume_free_bytes",
+		"The free space of a registry's volume when the latest operation that measured it ended.", []string{"target"}, nil)
 	m.registry.MustRegister(m, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return m
 }
@@ -87,6 +89,7 @@ func (m *metrics) Describe(out chan<- *prometheus.Desc) {
 	out <- m.attention
 	out <- m.closedFor
 	out <- m.lastSuccess
+	out <- m.free
 }
 
 // Collect implements prometheus.Collector.
@@ -114,6 +117,29 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(m.attention, prometheus.GaugeValue, count, target)
 	}
 	m.collectClosed(ctx, out)
+	m.collectFree(ctx, out)
+}
+
+// collectFree covers only registries, because a target of another kind may have many volumes.
+func (m *metrics) collectFree(ctx context.Context, out chan<- prometheus.Metric) {
+	// An operation that is running or was refused has measured nothing, so earlier ones are read too.
+	const recent = 20
+	for name, t := range m.targets {
+		if t.kind != "registry" {
+			continue
+		}
+		page, err := m.ledger.List(ctx, api.ListRequest{Target: name, Limit: recent})
+		if err != nil {
+			out <- prometheus.NewInvalidMetric(m.free, err)
+			return
+		}
+		for _, status := range page.Items {
+			if status.FreeBytesAfter != nil {
+				out <- prometheus.MustNewConstMetric(m.free, prometheus.GaugeValue, float64(*status.FreeBytesAfter), name)
+				break
+			}
+		}
+	}
 }
 
 func (m *metrics) collectClosed(ctx context.Context, out chan<- prometheus.Metric) {

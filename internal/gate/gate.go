@@ -61,10 +61,12 @@ func New(cfg Config) (*Gate, error) {
 	if u := cfg.Upstream; u == nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, api.BadInput("the upstream must be the registry's URL, such as http://127.0.0.1:5001")
 	}
-	s, err := stores.At(cfg.Root).OpenGate(cfg.Log)
+	root := stores.At(cfg.Root)
+	s, err := root.OpenGate(cfg.Log)
 	if err != nil {
 		return nil, api.BadInput("cannot open the root, which must be the registry's rootdirectory: %v", err)
 	}
+	registerVolume(cfg.Metrics, root)
 	pulls.Record(s, func(err error) {
 		cfg.Log.Warn().Err(err).Msg("cannot write .drydock/pulls.json, so retention may warn that pulls are not known")
 	})

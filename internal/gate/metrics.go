@@ -3,6 +3,8 @@ package gate
 import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/drydock-ops/drydock/internal/registry/store"
 )
 
 type metrics struct {
@@ -28,4 +30,36 @@ func newMetrics(registerer prometheus.Registerer) metrics {
 		m.refusals.WithLabelValues(r.reason)
 	}
 	return m
+}
+
+var (
+	volumeFree     = prometheus.NewDesc("drydock_gate_volume_free_bytes", "Bytes that the registry can still write to its volume.", nil, nil)
+	volumeCapacity = prometheus.NewDesc("drydock_gate_volume_capacity_bytes", "The size of the registry's volume.", nil, nil)
+)
+
+// volumeMetrics measures a store's volume at each scrape.
+type volumeMetrics struct{ store store.Store }
+
+// registerVolume registers the metrics of an opened store's volume, unless registerer is nil.
+func registerVolume(registerer prometheus.Registerer, s store.Store) {
+	if registerer != nil {
+		registerer.MustRegister(volumeMetrics{s})
+	}
+}
+
+// Describe implements prometheus.Collector.
+func (volumeMetrics) Describe(out chan<- *prometheus.Desc) {
+	out <- volumeFree
+	out <- volumeCapacity
+}
+
+// Collect reports nothing if the store has no fixed size or cannot be measured, because a zero would look like a full
+// volume, and an error would fail the whole scrape.
+func (v volumeMetrics) Collect(out chan<- prometheus.Metric) {
+	space, err := v.store.Space()
+	if err != nil || space.Capacity == 0 {
+		return
+	}
+	out <- prometheus.MustNewConstMetric(volumeFree, prometheus.GaugeValue, float64(space.Free))
+	out <- prometheus.MustNewConstMetric(volumeCapacity, prometheus.GaugeValue, float64(space.Capacity))
 }
