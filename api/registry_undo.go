@@ -1,10 +1,19 @@
 package api
 
+import "time"
+
+// VerdictSetAside explains an image that an earlier collection removed, and that an undo can still put back.
+const VerdictSetAside Verdict = "set-aside"
+
 // RegistryUndoRequest asks to restore what collections with an undo window have set aside. The report is a
-// RegistryUndoReport.
+// RegistryUndoReport. The operation also stores each SetAsideImage of the report, which WorkflowListItems returns.
 type RegistryUndoRequest struct {
 	Target string `json:"target"`
 	DryRun bool   `json:"dryRun,omitempty"`
+	// List only reports what is set aside, and restores nothing.
+	List bool `json:"list,omitempty"`
+	// Only, if set, narrows what is restored or listed. Everything else stays set aside.
+	Only *UndoSelection `json:"only,omitempty"`
 }
 
 // Workflow implements Request.
@@ -14,12 +23,85 @@ func (RegistryUndoRequest) Workflow() string { return WorkflowRegistryUndo }
 func (r RegistryUndoRequest) TargetName() string { return r.Target }
 
 // Validate implements Request.
-func (r RegistryUndoRequest) Validate() error { return ValidateTarget(r.Target) }
+func (r RegistryUndoRequest) Validate() error {
+	if r.Only != nil {
+		if err := r.Only.Validate(); err != nil {
+			return err
+		}
+	}
+	return ValidateTarget(r.Target)
+}
+
+// UndoSelection names part of what is set aside. Refs and Repos add up, and Operation narrows both. An image is always
+// restored with its children and signatures.
+type UndoSelection struct {
+	// Refs are references such as team/app:v1 or team/app@sha256:HEX. Of a tag that was removed more than once, the
+	// latest image is restored.
+	Refs []string `json:"refs,omitempty"`
+	// Repos are patterns, matched like those of a Retention rule.
+	Repos []string `json:"repos,omitempty"`
+	// Operation is the ID of a collection, as in SetAsideCollection.
+	Operation string `json:"operation,omitempty"`
+}
+
+// Validate rejects an empty selection, so that a list that came out empty by mistake does not restore everything.
+func (s UndoSelection) Validate() error {
+	if len(s.Refs)+len(s.Repos) == 0 && s.Operation == "" {
+		return BadInput(`"only" selects nothing; give it refs, repos or operation, or leave it out to put everything back`)
+	}
+	if s.Operation != "" {
+		if err := ValidateID(s.Operation); err != nil {
+			return err
+		}
+	}
+	return ValidateRepoPatterns(s.Repos)
+}
 
 // RegistryUndoReport holds the fields that an undo adds to the Status in its result.
 type RegistryUndoReport struct {
-	DryRun          bool      `json:"dryRun"`
-	Restored        Removed   `json:"restored"`
-	Warnings        []Warning `json:"warnings"`
-	WarningsOmitted int64     `json:"warningsOmitted,omitempty"`
+	// DryRun is also set for a list.
+	DryRun   bool    `json:"dryRun"`
+	List     bool    `json:"list,omitempty"`
+	Restored Removed `json:"restored"`
+	// Collections is filled in only for a list, and has the newest first.
+	Collections        []SetAsideCollection `json:"collections,omitempty"`
+	CollectionsOmitted int64                `json:"collectionsOmitted,omitempty"`
+	// Images are the tags that were put back. For a list, they are the tags and untagged images that are set aside.
+	Images          []SetAsideImage `json:"images,omitempty"`
+	ImagesOmitted   int64           `json:"imagesOmitted,omitempty"`
+	Warnings        []Warning       `json:"warnings"`
+	WarningsOmitted int64           `json:"warningsOmitted,omitempty"`
+}
+
+// SetAsideCollection is what is left to undo of one collection.
+type SetAsideCollection struct {
+	// Operation is the collection's ID. If the collection recorded none, it is the name of its undo journal.
+	Operation string    `json:"operation"`
+	StartedAt time.Time `json:"startedAt,omitzero"`
+	// Until is the end of the undo window. The first collection after that time purges what is set aside.
+	Until time.Time `json:"until"`
+	// Tags and Untagged count the collection's entries in Images.
+	Tags     int64 `json:"tags"`
+	Untagged int64 `json:"untagged"`
+	// Bytes is the size of all blobs that the collection set aside, whatever the request selects.
+	Bytes int64 `json:"bytes"`
+}
+
+// SetAsideImage is a tag or an untagged image that a collection set aside.
+type SetAsideImage struct {
+	Repository string    `json:"repository"`
+	Tag        string    `json:"tag,omitempty"`
+	Digest     string    `json:"digest"`
+	Operation  string    `json:"operation"`
+	Until      time.Time `json:"until"`
+	// Replaced is set if the tag now names another image. An undo then restores this one without its tag.
+	Replaced bool `json:"replaced,omitempty"`
+}
+
+// Ref returns the reference by which an UndoSelection selects the image.
+func (i SetAsideImage) Ref() string {
+	if i.Tag == "" {
+		return i.Repository + "@" + i.Digest
+	}
+	return i.Repository + ":" + i.Tag
 }

@@ -59,10 +59,12 @@ func requireCause(t *testing.T, err error, cause api.Cause, text string) {
 	require.Contains(t, failure.Message(), text)
 }
 
-func TestRegistryCheckAndUndoRunOneExecutor(t *testing.T) {
-	for name, workflow := range map[string]any{api.WorkflowRegistryCheck: workflows.RegistryCheck, api.WorkflowRegistryUndo: workflows.RegistryUndo} {
+func TestRegistryCheckUndoAndUsageRunOneExecutor(t *testing.T) {
+	for name, workflow := range map[string]any{
+		api.WorkflowRegistryCheck: workflows.RegistryCheck, api.WorkflowRegistryUndo: workflows.RegistryUndo, api.WorkflowRegistryUsage: workflows.RegistryUsage,
+	} {
 		w := newWorld(t)
-		w.readOnly = name == api.WorkflowRegistryCheck
+		w.readOnly = name != api.WorkflowRegistryUndo
 
 		result, err := answerOf[api.RawResult](w.environment(), workflow, json.RawMessage(`{"target": "demo"}`))
 

@@ -9,7 +9,7 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-var registryWorkflows = []any{RegistryGC, RegistryCheck, RegistryUndo, RegistryRules}
+var registryWorkflows = []any{RegistryGC, RegistryCheck, RegistryUndo, RegistryUsage, RegistryRules}
 
 const kindRegistry = "registry"
 
@@ -25,6 +25,11 @@ func RegistryCheck(ctx workflow.Context, request json.RawMessage) (api.RawResult
 
 // RegistryUndo puts back what collections set aside. It takes an api.RegistryUndoRequest.
 func RegistryUndo(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
+	return operate(ctx, kindRegistry, request, (*operation).runJob)
+}
+
+// RegistryUsage measures where a registry's space is. It takes an api.RegistryUsageRequest.
+func RegistryUsage(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
 	return operate(ctx, kindRegistry, request, (*operation).runJob)
 }
 

@@ -15,12 +15,14 @@ const (
 	ExecutorGC    = "registry-gc"
 	ExecutorCheck = "registry-check"
 	ExecutorUndo  = "registry-undo"
+	ExecutorUsage = "registry-usage"
 )
 
 var operations = catalog.NewKind(kindName,
 	catalog.Describe("Remove what no tag needs, and tags that retention expires", (*Kind).planCollection),
 	catalog.Describe("Find tags that cannot be pulled", (*Kind).planCheck),
 	catalog.Describe("Put back what collections with an undo window set aside", (*Kind).planUndo),
+	catalog.Describe("Show where a registry's space is", (*Kind).planUsage),
 )
 
 // executors says, for each operation, which command its Job runs and how that command's input is made.
@@ -28,6 +30,7 @@ var executors = map[string]program{
 	api.WorkflowRegistryGC:    runs(ExecutorGC, (*target).collectionInput),
 	api.WorkflowRegistryCheck: runs(ExecutorCheck, (*target).checkInput),
 	api.WorkflowRegistryUndo:  runs(ExecutorUndo, (*target).undoInput),
+	api.WorkflowRegistryUsage: runs(ExecutorUsage, (*target).usageInput),
 }
 
 type program struct {
@@ -66,10 +69,22 @@ func (*target) checkInput(_ context.Context, r api.RegistryCheckRequest) (CheckI
 	return CheckInput{Deep: r.Deep}, nil
 }
 
-func (k *Kind) planUndo(ctx context.Context, r api.RegistryUndoRequest) (catalog.Plan[spec, api.RegistryUndoReport], error) {
-	return planJob(ctx, k, r.Target, r.DryRun, api.RegistryUndoReport{DryRun: r.DryRun, Warnings: []api.Warning{}})
+func (k *Kind) planUndo(ctx context.Context, r api.RegistryUndoRequest) (plan catalog.Plan[spec, api.RegistryUndoReport], err error) {
+	options := registry.UndoOptions{DryRun: r.DryRun, List: r.List, Only: r.Only}
+	if err := options.Validate(); err != nil {
+		return plan, err
+	}
+	return planJob(ctx, k, r.Target, options.ReadOnly(), api.RegistryUndoReport{DryRun: options.ReadOnly(), List: r.List, Warnings: []api.Warning{}})
 }
 
 func (t *target) undoInput(_ context.Context, r api.RegistryUndoRequest) (registry.UndoOptions, error) {
-	return registry.UndoOptions{DryRun: r.DryRun, Remote: t.pushesPaused()}, nil
+	return registry.UndoOptions{DryRun: r.DryRun, Remote: t.pushesPaused(), List: r.List, Only: r.Only}, nil
+}
+
+func (k *Kind) planUsage(ctx context.Context, r api.RegistryUsageRequest) (catalog.Plan[spec, api.RegistryUsageReport], error) {
+	return planJob(ctx, k, r.Target, true, api.RegistryUsageReport{Repositories: []api.RepositorySpace{}, Warnings: []api.Warning{}})
+}
+
+func (t *target) usageInput(_ context.Context, r api.RegistryUsageRequest) (registry.UsageOptions, error) {
+	return registry.UsageOptions{Repos: r.Repos, KeepUntagged: r.KeepUntagged || t.Config.KeepUntagged}, nil
 }

@@ -16,7 +16,11 @@ import (
 // aside tracks the blobs that are set aside: they have left the registry, but stay in the store until an undo window
 // ends. Each collection with a window lists its own in a journal.
 type aside struct {
-	open, ended []*journal.Journal // These are the journals whose windows are still open, and those whose windows have ended.
+	// open are the journals whose windows are still open. The windows of the others have ended, or are given up by
+	// Options.PurgeUndo. Both lists have the oldest first.
+	open, ended []*journal.Journal
+	// store is where the journals were read.
+	store store.Reader
 	// unreadable is the path of a journal that could not be read, and so could list any blob.
 	unreadable string
 	// purge holds the blobs whose undo window has ended, and that this run does not set aside again.
@@ -28,9 +32,9 @@ func (p *plan) readJournals(ctx context.Context, s store.Reader) {
 		p.Warn(path, layout.WithoutPath(err).Error()+"; this undo journal could list any blob, so all blobs are kept")
 		p.aside.unreadable = path
 	})
-	p.aside.purge = map[*graph.Node]bool{}
+	p.aside.store, p.aside.purge = s, map[*graph.Node]bool{}
 	for _, j := range all {
-		if j.Until.After(p.graph.Started) {
+		if j.Until.After(p.graph.Started) && !p.opts.PurgeUndo {
 			p.aside.open = append(p.aside.open, j)
 			continue
 		}
@@ -116,6 +120,7 @@ func (p *plan) deleteEndedJournals(ctx context.Context, w store.Writer) {
 // Needs that stay in the registry are listed too, because a later run could remove them while this window is open.
 func (p *plan) journalOf(nodes []*graph.Node) *journal.Journal {
 	r := recorder{Journal: journal.New(p.graph.Started, p.opts.UndoWindow), seen: map[*graph.Node]bool{}, repos: map[*graph.Repository]int{}}
+	r.Operation = p.opts.Operation
 	for _, n := range nodes {
 		if n.State == graph.Present && n.Kind != graph.Upload && (n.Kind != graph.Blob || p.setsAside(n)) {
 			r.record(n)

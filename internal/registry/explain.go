@@ -13,7 +13,7 @@ func (p *plan) explain() *api.Explanation {
 	e := &api.Explanation{Ref: clip(p.opts.Explain)}
 	switch n := p.explained(); {
 	case n == nil:
-		e.Verdict, e.Because = api.VerdictNotFound, []string{"The store has no such tag or manifest."}
+		p.explainMissing(e)
 	case n.Cause != nil:
 		e.Verdict, e.Reason, e.Because = api.VerdictStays, n.Cause.Reason, whyStays(n)
 	default:
@@ -43,6 +43,35 @@ func (p *plan) explained() *graph.Node {
 		return nil
 	}
 	return found[max(0, slices.IndexFunc(found, func(n *graph.Node) bool { return n.Cause != nil }))]
+}
+
+// explainMissing explains an image that is not in the registry, but that an undo journal may list.
+func (p *plan) explainMissing(e *api.Explanation) {
+	r, _ := parseRef(p.opts.Explain) // Options.validate has checked it.
+	journals := slices.Concat(p.aside.ended, p.aside.open)
+	slices.Reverse(journals)
+	j, repository, found := findSetAside(p.aside.store, journals, r)
+	if j == nil {
+		e.Verdict, e.Because = api.VerdictNotFound, []string{"The store has no such tag or manifest, and none is set aside."}
+		return
+	}
+	name := setAsideImage(j, repository, found.tag, found.digest).Ref()
+	e.Because = []string{fmt.Sprintf("%s is not in the registry. Operation %s set it aside until %s.", name, j.ID(), j.Until.Format(time.RFC3339))}
+	putBack := fmt.Sprintf("\"drydock registry undo\" with --ref %s puts it back.", name)
+	if slices.Contains(p.aside.open, j) {
+		e.Verdict, e.Reason, e.Because = api.VerdictSetAside, api.KeptUndo, append(e.Because, putBack)
+		return
+	}
+	why := "That undo window has ended"
+	if j.Until.After(p.graph.Started) {
+		why = "--purge-undo gives up that undo window"
+	}
+	e.Verdict = api.VerdictGoes
+	if p.opts.DryRun {
+		e.Because = append(e.Because, why+", so a real run would purge it.", "Until then, "+putBack)
+	} else {
+		e.Because = append(e.Because, why+", so this collection purges it.")
+	}
 }
 
 func whyStays(n *graph.Node) (because []string) {

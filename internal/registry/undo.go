@@ -3,9 +3,7 @@ package registry
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 
 	"github.com/drydock-ops/drydock/api"
@@ -16,28 +14,54 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/stores"
 )
 
-// UndoOptions configures Undo. Its fields mean the same as those of Options.
+// UndoOptions configures Undo. Its fields mean the same as those of Options and api.RegistryUndoRequest.
 type UndoOptions struct {
-	DryRun  bool `json:"dryRun,omitempty"`
-	Offline bool `json:"offline,omitempty"`
-	Remote  bool `json:"remote,omitempty"`
+	DryRun  bool               `json:"dryRun,omitempty"`
+	Offline bool               `json:"offline,omitempty"`
+	Remote  bool               `json:"remote,omitempty"`
+	List    bool               `json:"list,omitempty"`
+	Only    *api.UndoSelection `json:"only,omitempty"`
 }
 
-// Undo puts back all that collections have set aside and not yet purged. It overwrites nothing.
+// Validate returns a BadInput error if the selection is malformed.
+func (o UndoOptions) Validate() error {
+	_, err := newUndoSelector(o.Only)
+	return err
+}
+
+// ReadOnly reports whether an undo with these options leaves the store as it is.
+func (o UndoOptions) ReadOnly() bool { return o.DryRun || o.List }
+
+// Undo puts back what collections have set aside and not yet purged, or lists it. It overwrites nothing. The report's
+// lists are complete.
 func Undo(ctx context.Context, root string, opts UndoOptions, progress func(api.Progress)) (api.RegistryUndoReport, error) {
-	u := &undoing{observer: &observer{report: progress}, store: stores.At(root), done: map[string]layout.Digest{}}
+	return undoIn(ctx, stores.At(root), opts, progress)
+}
+
+func undoIn(ctx context.Context, s store.Store, opts UndoOptions, progress func(api.Progress)) (api.RegistryUndoReport, error) {
+	defer s.Close()
+	u := &undoing{observer: &observer{report: progress}, store: s, done: map[string]layout.Digest{}}
 	err := u.run(ctx, opts)
-	report := api.RegistryUndoReport{DryRun: opts.DryRun, Restored: u.restored}
+	report := api.RegistryUndoReport{DryRun: opts.ReadOnly(), List: opts.List, Restored: u.restored, Collections: u.collections, Images: u.images}
 	report.Warnings, report.WarningsOmitted = u.listWarnings()
+	if err != nil && ctx.Err() != nil {
+		return report, ctx.Err()
+	}
 	return report, err
 }
+
+const lostBlob = "something deleted this blob while it was set aside, so the images that need it cannot be put back"
 
 type undoing struct {
 	*observer
 	store store.Store
 	// writer is nil in a dry run.
-	writer   store.Writer
-	restored api.Removed
+	writer store.Writer
+
+	restored    api.Removed
+	collections []api.SetAsideCollection
+	images      []api.SetAsideImage
+
 	// done holds the names that were already restored. The store cannot tell that, because a dry run writes nothing,
 	// and several journals may list the same name.
 	done map[string]layout.Digest
@@ -45,39 +69,65 @@ type undoing struct {
 	lost map[layout.Digest]bool
 }
 
-func (u *undoing) run(ctx context.Context, opts UndoOptions) (err error) {
-	defer u.store.Close()
-	if u.writer, err = open(ctx, u.store, !opts.DryRun, opts.Offline || opts.Remote); err != nil {
+func (u *undoing) run(ctx context.Context, opts UndoOptions) error {
+	sel, err := newUndoSelector(opts.Only)
+	if err != nil {
+		return err
+	}
+	if u.writer, err = open(ctx, u.store, !opts.ReadOnly(), opts.Offline || opts.Remote); err != nil {
 		return err
 	}
 	var unreadable error
 	journals := journal.ReadAll(ctx, u.store, func(path string, err error) {
-		u.Warn(path, layout.WithoutPath(err).Error()+"; nothing from this undo journal was put back")
+		u.Warn(path, layout.WithoutPath(err).Error()+"; what this undo journal lists cannot be shown or put back")
 		unreadable = api.Failed("cannot read %s: %v", u.store.Path(path), layout.WithoutPath(err))
 	})
+	// The newest journal comes first, so that if a tag was removed twice, its later image is restored.
+	slices.Reverse(journals)
+	if opts.List {
+		return cmp.Or(u.list(ctx, sel, journals), unreadable)
+	}
 	if len(journals) == 0 && unreadable == nil {
 		u.Warn(journal.Dir, "nothing is set aside: a collection can only be undone if it ran with --undo-window, and only until a later one purges it")
 	}
-	// The newest journal comes first, so that if a tag was removed twice, its later image is restored.
-	for _, j := range slices.Backward(journals) {
-		if err := u.restore(ctx, j); ctx.Err() != nil {
-			return ctx.Err()
-		} else if err != nil {
-			return api.Failed("cannot put back the images of %s: %v; the rest is still set aside, so run \"drydock registry undo\" again", j.Path, err)
-		}
+	portions, err := sel.portions(ctx, u.store, journals)
+	if err != nil {
+		return cmp.Or(unreadable, err) // What the selection did not find may be in the journal that cannot be read.
 	}
-	return unreadable
+	return cmp.Or(u.restore(ctx, portions), unreadable)
 }
 
-// restore puts back one journal. It deletes the journal, the only other record of the links, once they are durable.
-func (u *undoing) restore(ctx context.Context, j *journal.Journal) error {
+// restore changes the journals, the only other record of the links, only once all links are durable. After a crash at
+// any point, the journals therefore still list everything that is not back, and repeating the undo finishes it.
+func (u *undoing) restore(ctx context.Context, portions []portion) error {
+	for _, p := range portions {
+		if err := u.putBack(ctx, p.back); err != nil {
+			return api.Failed("cannot put back the images of %s: %v; the rest is still set aside, so run \"drydock registry undo\" again", p.back.Path, err)
+		}
+	}
+	for _, p := range portions {
+		if err := u.updateJournal(ctx, p); err != nil {
+			return api.Failed("the images are back, but %s still lists them: %v; run \"drydock registry undo\" again", p.back.Path, err)
+		}
+	}
+	return nil
+}
+
+func (u *undoing) putBack(ctx context.Context, j *journal.Journal) error {
 	if u.writer == nil {
 		return u.putAll(ctx, j)
 	}
-	if err := u.writer.Restore(ctx, j, func() error { return u.putAll(ctx, j) }); err != nil {
-		return err
+	return u.writer.Restore(ctx, j, func() error { return u.putAll(ctx, j) })
+}
+
+func (u *undoing) updateJournal(ctx context.Context, p portion) error {
+	switch {
+	case u.writer == nil:
+		return nil
+	case p.rest == nil:
+		return u.writer.Delete(ctx, p.back.Path)
 	}
-	return u.writer.Delete(ctx, j.Path)
+	return save(ctx, u.writer, p.rest)
 }
 
 func (u *undoing) putAll(ctx context.Context, j *journal.Journal) error {
@@ -86,7 +136,10 @@ func (u *undoing) putAll(ctx context.Context, j *journal.Journal) error {
 	}
 	u.Begin("restoring repositories", len(j.Repositories))
 	for _, repo := range j.Repositories {
-		if err := u.restoreRepository(ctx, repo); err != nil {
+		if err := u.restoreLinks(ctx, repo); err != nil {
+			return err
+		}
+		if err := u.restoreTags(ctx, j, repo); err != nil {
 			return err
 		}
 		u.Advance(0)
@@ -100,9 +153,9 @@ func (u *undoing) countBlobs(ctx context.Context, j *journal.Journal) error {
 	for i, d := range slices.Concat(j.Blobs, j.Needs) {
 		data := layout.BlobData(d)
 		switch info, err := u.store.Stat(ctx, data); {
-		case errors.Is(err, fs.ErrNotExist), errors.Is(err, layout.ErrNotRegular):
+		case isLost(err):
 			u.lost[d] = true
-			u.Warn(data, "something deleted this blob while it was set aside, so the images that need it cannot be put back")
+			u.Warn(data, lostBlob)
 		case err != nil:
 			return err
 		case i < len(j.Blobs) && u.done[data] == "":
@@ -114,8 +167,8 @@ func (u *undoing) countBlobs(ctx context.Context, j *journal.Journal) error {
 	return nil
 }
 
-// restoreRepository writes layers, then manifests, then tags, so that whatever becomes visible can be pulled.
-func (u *undoing) restoreRepository(ctx context.Context, saved journal.Repository) error {
+// restoreLinks writes layers before manifests, and comes before the tags, so that whatever is visible can be pulled.
+func (u *undoing) restoreLinks(ctx context.Context, saved journal.Repository) error {
 	repo := u.store.Resolve(saved.Name)
 	if len(saved.Manifests) > 0 && u.store.Lookup(ctx, repo.Manifests()) != nil && u.done[string(repo)] == "" {
 		u.done[string(repo)] = saved.Manifests[0].Digest
@@ -129,7 +182,11 @@ func (u *undoing) restoreRepository(ctx context.Context, saved journal.Repositor
 		}
 	}
 	for _, link := range saved.Manifests {
-		if !u.whole(ctx, link.Content()) {
+		whole, err := u.whole(ctx, link.Content())
+		if err != nil {
+			return err
+		}
+		if !whole {
 			u.lost[link.Digest] = true
 			continue
 		}
@@ -139,6 +196,11 @@ func (u *undoing) restoreRepository(ctx context.Context, saved journal.Repositor
 			u.restored.Manifests++
 		}
 	}
+	return nil
+}
+
+func (u *undoing) restoreTags(ctx context.Context, j *journal.Journal, saved journal.Repository) error {
+	repo := u.store.Resolve(saved.Name)
 	for _, tag := range saved.Tags {
 		if u.lost[tag.Digest] {
 			u.Warn(repo.Tag(tag.Name), "this tag was not put back, because part of its image has been deleted")
@@ -150,6 +212,7 @@ func (u *undoing) restoreRepository(ctx context.Context, saved journal.Repositor
 		case existing == "":
 			u.done[repo.Tag(tag.Name)] = tag.Digest
 			u.restored.Tags++
+			u.images = append(u.images, setAsideImage(j, saved.Name, tag.Name, tag.Digest))
 		case existing != tag.Digest:
 			u.Warn(repo.Tag(tag.Name), fmt.Sprintf("the tag was pushed again, so it is left as it is; pull its old image as %s@%s", saved.Name, tag.Digest))
 		}
@@ -180,12 +243,14 @@ func (u *undoing) putTag(ctx context.Context, repo layout.Repository, tag journa
 
 // whole reports whether nothing that a manifest refers to is lost. It relies on the journal listing a manifest's
 // children before the manifest.
-func (u *undoing) whole(ctx context.Context, d layout.Digest) bool {
+func (u *undoing) whole(ctx context.Context, d layout.Digest) (bool, error) {
 	if len(u.lost) == 0 {
-		return true
+		return true, nil
 	}
-	m, err := manifest.Read(ctx, u.store, d)
-	return err == nil && !slices.ContainsFunc(slices.Concat(m.Blobs, m.Children), func(r manifest.Reference) bool {
-		return u.lost[r.Digest]
-	})
+	m, err := readSetAside(ctx, u.store, d)
+	if err != nil {
+		return false, err
+	}
+	isLost := func(r manifest.Reference) bool { return u.lost[r.Digest] }
+	return !m.lost && !m.opaque && !slices.ContainsFunc(slices.Concat(m.Blobs, m.Children), isLost), nil
 }

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -24,12 +25,17 @@ const Dir = claim.Dir + "/undo"
 // Format is the version that this program writes. It must go on reading all earlier ones.
 const Format = 1
 
+// nameLayout formats the start of a collection as the name of its journal.
+const nameLayout = "20060102T150405.000000000Z"
+
 // Journal lists what one collection set aside, and everything that those images need.
 type Journal struct {
 	// Path is relative to the root.
 	Path   string    `json:"-"`
 	Format int       `json:"format"`
 	Until  time.Time `json:"until"`
+	// Operation is the collection's ID. Journals of earlier versions have none.
+	Operation string `json:"operation,omitempty"`
 	// Blobs were set aside. Needs are other blobs of the same images that were still in use. Both are kept until Until.
 	Blobs        []layout.Digest `json:"blobs,omitempty"`
 	Needs        []layout.Digest `json:"needs,omitempty"`
@@ -62,8 +68,19 @@ type Tag struct {
 // New starts the journal of a collection.
 func New(start time.Time, window time.Duration) *Journal {
 	start = start.UTC()
-	return &Journal{Path: Dir + "/" + start.Format("20060102T150405.000000000Z") + ".json", Format: Format, Until: start.Add(window)}
+	return &Journal{Path: Dir + "/" + start.Format(nameLayout) + ".json", Format: Format, Until: start.Add(window)}
 }
+
+// ID is what a user selects the journal by: its collection's ID, or else its own name.
+func (j *Journal) ID() string { return cmp.Or(j.Operation, j.name()) }
+
+// Started returns when the collection started, or the zero time if the journal was renamed.
+func (j *Journal) Started() time.Time {
+	started, _ := time.Parse(nameLayout, j.name())
+	return started
+}
+
+func (j *Journal) name() string { return strings.TrimSuffix(path.Base(j.Path), ".json") }
 
 // Files is the part of a store that holds the journals.
 type Files interface {

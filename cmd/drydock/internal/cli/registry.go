@@ -3,18 +3,23 @@ package cli
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
+	"encoding/json"
 	"errors"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/registry"
+	"github.com/drydock-ops/drydock/starter"
 )
 
 func init() {
 	register(func(s *session) *cobra.Command {
 		return group("registry", "Collect a Distribution registry's garbage while it runs",
-			attachCommand(s), detachCommand(s), registryGCCommand(s), registryCheckCommand(s), registryUndoCommand(s))
+			attachCommand(s), detachCommand(s), registryUsageCommand(s), registryGCCommand(s), registryCheckCommand(s), registryUndoCommand(s))
 	})
 }
 
@@ -42,6 +47,8 @@ func (f *storeFlags) add(command *cobra.Command, writes bool) {
 		case local && f.detach:
 			return errors.New("--detach needs a TARGET: with --root the work is done by this process")
 		case local:
+			// The ID is chosen before the work starts, because a collection writes it in its undo journal.
+			f.id = cmp.Or(f.id, localID(command.Name()))
 			return nil
 		case len(args) == 0:
 			return errors.New("give a TARGET, or --root DIR")
@@ -53,14 +60,52 @@ func (f *storeFlags) add(command *cobra.Command, writes bool) {
 	}
 }
 
+// localID returns an ID for a registry command that runs in this process, such as registry-gc-20261225-080000-k3xq7w.
+func localID(command string) string {
+	return "registry-" + command + "-" + time.Now().UTC().Format("20060102-150405") + "-" + strings.ToLower(rand.Text()[:6])
+}
+
 // concludeHere does an operation's work in this process, without Temporal, and prints its result.
 func concludeHere[Report any](ctx context.Context, s *session, flags storeFlags, workflow string, work func(func(api.Progress)) (Report, error)) error {
 	result, err := local(ctx, s, workflow, work)
 	if err != nil {
 		return err
 	}
-	result.ID = cmp.Or(flags.id, result.ID)
+	result.ID = flags.id
 	return s.conclude(result)
+}
+
+// operateInFull is session.operate for an operation whose lists may not fit in its result. The complete function
+// returns the report to print.
+func operateInFull[Report any](
+	ctx context.Context, s *session, flags startFlags, request api.Request, complete func(*starter.Client, api.Result[Report]) (Report, error),
+) error {
+	if flags.detach {
+		return s.operate(ctx, flags, request)
+	}
+	raw, err := s.run(ctx, flags.id, request)
+	if err != nil {
+		return err
+	}
+	if ctx.Err() != nil { // After Ctrl-C, no further call can be made.
+		return s.conclude(raw)
+	}
+	client, err := s.client(ctx)
+	if err != nil {
+		return err
+	}
+	result, err := api.As[Report](raw)
+	if err != nil {
+		return err
+	}
+	report, err := complete(client, result)
+	if err != nil {
+		return err
+	}
+	if raw.Report, err = json.Marshal(report); err != nil {
+		return err
+	}
+	return s.conclude(raw)
 }
 
 func registryCheckCommand(s *session) *cobra.Command {

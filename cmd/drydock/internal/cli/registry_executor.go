@@ -13,19 +13,16 @@ func init() {
 	registerExecutor(registrykind.ExecutorGC, collectWork)
 	registerExecutor(registrykind.ExecutorCheck, checkWork)
 	registerExecutor(registrykind.ExecutorUndo, undoWork)
+	registerExecutor(registrykind.ExecutorUsage, usageWork)
 }
 
 func collectWork(root string) executor.Work[registry.Options] {
 	return func(ctx context.Context, options registry.Options, progress func(api.Progress)) (executor.Output, error) {
 		report, tags, err := registry.Collect(ctx, root, options, progress)
-		output := executor.Output{Report: report, Summary: api.RegistryGCReport{
+		return executor.Output{Report: report, Items: asItems(tags), Summary: api.RegistryGCReport{
 			DryRun: report.DryRun, Removed: report.Removed, Undo: report.Undo,
 			Warnings: []api.Warning{}, WarningsOmitted: int64(len(report.Warnings)) + report.WarningsOmitted,
-		}}
-		for _, tag := range tags {
-			output.Items = append(output.Items, tag)
-		}
-		return output, err
+		}}, err
 	}
 }
 
@@ -41,10 +38,33 @@ func checkWork(root string) executor.Work[registrykind.CheckInput] {
 
 func undoWork(root string) executor.Work[registry.UndoOptions] {
 	return func(ctx context.Context, options registry.UndoOptions, progress func(api.Progress)) (executor.Output, error) {
-		report, err := registry.Undo(ctx, root, options, progress)
-		return executor.Output{Report: report, Summary: api.RegistryUndoReport{
-			DryRun: report.DryRun, Restored: report.Restored,
-			Warnings: []api.Warning{}, WarningsOmitted: int64(len(report.Warnings)) + report.WarningsOmitted,
+		full, err := registry.Undo(ctx, root, options, progress)
+		report, images := registry.SplitUndo(full)
+		return executor.Output{Report: report, Items: asItems(images), Summary: api.RegistryUndoReport{
+			DryRun: full.DryRun, List: full.List, Restored: full.Restored,
+			CollectionsOmitted: int64(len(full.Collections)), ImagesOmitted: int64(len(full.Images)),
+			Warnings: []api.Warning{}, WarningsOmitted: int64(len(full.Warnings)) + full.WarningsOmitted,
 		}}, err
 	}
+}
+
+func usageWork(root string) executor.Work[registry.UsageOptions] {
+	return func(ctx context.Context, options registry.UsageOptions, progress func(api.Progress)) (executor.Output, error) {
+		full, err := registry.Usage(ctx, root, options, progress)
+		report, rows := registry.SplitUsage(full)
+		return executor.Output{Report: report, Items: asItems(rows), Summary: api.RegistryUsageReport{
+			Totals: full.Totals, Volume: full.Volume, PullsKnownSince: full.PullsKnownSince,
+			Repositories: []api.RepositorySpace{}, RepositoriesOmitted: int64(len(full.Repositories)),
+			PrefixesOmitted: int64(len(full.Prefixes)), TagsOmitted: int64(len(full.Tags)),
+			Warnings: []api.Warning{}, WarningsOmitted: int64(len(full.Warnings)) + full.WarningsOmitted,
+		}}, err
+	}
+}
+
+func asItems[Item any](list []Item) []any {
+	items := make([]any, len(list))
+	for i, item := range list {
+		items[i] = item
+	}
+	return items
 }

@@ -1,0 +1,141 @@
+package api
+
+import (
+	"regexp"
+	"time"
+)
+
+// WorkflowRegistryUsage is the operation that measures where a registry's space is.
+const WorkflowRegistryUsage = "RegistryUsage"
+
+// RegistryUsageRequest asks where a registry's space is. The operation changes nothing. Its report is a
+// RegistryUsageReport, and it also stores a RegistryUsageItem for each row, which WorkflowListItems returns.
+type RegistryUsageRequest struct {
+	Target string `json:"target"`
+	// Repos are patterns, matched like those of a Retention rule. If there are any, the report lists only the matching
+	// repositories, and also their tags.
+	Repos []string `json:"repos,omitempty"`
+	// KeepUntagged counts manifests without a tag as live. It is always so for a target that keeps them.
+	KeepUntagged bool `json:"keepUntagged,omitempty"`
+}
+
+// Workflow implements Request.
+func (RegistryUsageRequest) Workflow() string { return WorkflowRegistryUsage }
+
+// TargetName implements Request.
+func (r RegistryUsageRequest) TargetName() string { return r.Target }
+
+// Validate implements Request.
+func (r RegistryUsageRequest) Validate() error {
+	if err := ValidateRepoPatterns(r.Repos); err != nil {
+		return err
+	}
+	return ValidateTarget(r.Target)
+}
+
+// ValidateRepoPatterns checks the patterns by which a request selects repositories.
+func ValidateRepoPatterns(patterns []string) error {
+	for _, pattern := range patterns {
+		if pattern == "" {
+			return BadInput("repos (--repo) has an empty pattern; give a repository's name, or a regular expression such as 'team/.*'")
+		}
+		if _, err := regexp.Compile(pattern); err != nil {
+			return BadInput("repos (--repo): %.200q is not a regular expression such as 'team/.*': %.200v", pattern, err)
+		}
+	}
+	return nil
+}
+
+// RegistryUsageReport holds the fields that a measurement adds to the Status in its result. Each list has the largest
+// entry first, and the field after it counts the entries that did not fit.
+type RegistryUsageReport struct {
+	// Totals describes the whole store, even if the request selects repositories.
+	Totals StoreSpace `json:"totals"`
+	// Volume is nil for a store that has no fixed size.
+	Volume *VolumeSpace `json:"volume,omitempty"`
+
+	Repositories        []RepositorySpace `json:"repositories"`
+	RepositoriesOmitted int64             `json:"repositoriesOmitted,omitempty"`
+	// Prefixes groups the repositories by the first element of their names. It is empty if the request selects
+	// repositories.
+	Prefixes        []RepositorySpace `json:"prefixes,omitempty"`
+	PrefixesOmitted int64             `json:"prefixesOmitted,omitempty"`
+	// Tags is empty unless the request selects repositories. A signature's tag is counted with the image that it signs.
+	Tags        []TagSpace `json:"tags,omitempty"`
+	TagsOmitted int64      `json:"tagsOmitted,omitempty"`
+
+	// PullsKnownSince is when the gate (the registry's proxy sidecar) began to record pulls. It is zero if that is
+	// unknown.
+	PullsKnownSince time.Time `json:"pullsKnownSince,omitzero"`
+	Warnings        []Warning `json:"warnings"`
+	WarningsOmitted int64     `json:"warningsOmitted,omitempty"`
+}
+
+// StoreSpace divides the data of a store's blobs and uploads. Each byte is counted once, so Bytes is the sum of
+// OwnBytes, SharedBytes, GarbageBytes, SetAsideBytes, UploadBytes and InDoubtBytes.
+type StoreSpace struct {
+	Bytes int64 `json:"bytes"`
+	// OwnBytes are live in exactly one repository, and SharedBytes in several.
+	OwnBytes    int64 `json:"ownBytes"`
+	SharedBytes int64 `json:"sharedBytes"`
+	// GarbageBytes are needed by no tag. UnlinkedBytes is the part of them that belongs to no repository.
+	GarbageBytes  int64 `json:"garbageBytes"`
+	UnlinkedBytes int64 `json:"unlinkedBytes"`
+	// SetAsideBytes are kept only for an undo window that is still open.
+	SetAsideBytes int64 `json:"setAsideBytes"`
+	UploadBytes   int64 `json:"uploadBytes"`
+	// InDoubtBytes are needed by no known image, but are kept because of a problem that the warnings describe.
+	InDoubtBytes int64 `json:"inDoubtBytes"`
+
+	Repositories int64 `json:"repositories"`
+	Tags         int64 `json:"tags"`
+}
+
+// VolumeSpace is the size of the volume that holds a store, and how much of it the registry can still write.
+type VolumeSpace struct {
+	CapacityBytes int64 `json:"capacityBytes"`
+	FreeBytes     int64 `json:"freeBytes"`
+}
+
+// RepositorySpace is the space of one repository, or of all repositories under one prefix taken together.
+type RepositorySpace struct {
+	Name string `json:"name"`
+	// OwnBytes are live, and needed by no other repository. SharedBytes are live here and in another repository.
+	OwnBytes    int64 `json:"ownBytes"`
+	SharedBytes int64 `json:"sharedBytes"`
+	// GarbageBytes are needed by no tag. Garbage that several repositories link is counted in only one of them.
+	GarbageBytes int64 `json:"garbageBytes"`
+	UploadBytes  int64 `json:"uploadBytes"`
+	Tags         int64 `json:"tags"`
+	// LastPush and LastPull are zero if none is known.
+	LastPush time.Time `json:"lastPush,omitzero"`
+	LastPull time.Time `json:"lastPull,omitzero"`
+}
+
+// Bytes is the size by which repositories are sorted.
+func (r RepositorySpace) Bytes() int64 {
+	return r.OwnBytes + r.SharedBytes + r.GarbageBytes + r.UploadBytes
+}
+
+// TagSpace is the space of one tag's image, with its children and signatures.
+type TagSpace struct {
+	Repository string `json:"repository"`
+	Tag        string `json:"tag"`
+	Digest     string `json:"digest"`
+	// OwnBytes are needed by no other tag of any repository. SharedBytes are the rest of the image.
+	OwnBytes    int64 `json:"ownBytes"`
+	SharedBytes int64 `json:"sharedBytes"`
+	// LastPush and LastPull are zero if none is known.
+	LastPush time.Time `json:"lastPush,omitzero"`
+	LastPull time.Time `json:"lastPull,omitzero"`
+}
+
+// Bytes is the size by which tags are sorted.
+func (t TagSpace) Bytes() int64 { return t.OwnBytes + t.SharedBytes }
+
+// RegistryUsageItem is one row of a RegistryUsageReport. Exactly one of its fields is set.
+type RegistryUsageItem struct {
+	Repository *RepositorySpace `json:"repository,omitempty"`
+	Prefix     *RepositorySpace `json:"prefix,omitempty"`
+	Tag        *TagSpace        `json:"tag,omitempty"`
+}
