@@ -3,6 +3,7 @@ package registry
 import (
 	"cmp"
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -100,7 +101,12 @@ func selectRepositories(g *graph.Graph, patterns []string) (map[*graph.Repositor
 
 // repoMatcher matches repository names as a retention rule does. The pattern must have been validated.
 func repoMatcher(pattern string) func(name string) bool {
-	return compileRules([]api.Retention{{Repos: []string{pattern}}})[0].covers
+	compiled := regexp.MustCompile(pattern)
+	compiled.Longest()
+	if strings.HasPrefix(pattern, "^") || strings.HasSuffix(pattern, "$") {
+		return compiled.MatchString
+	}
+	return func(name string) bool { return compiled.FindString(name) == name }
 }
 
 func largestFirst(a, b api.RepositorySpace) int {
