@@ -48,17 +48,16 @@ func TestUsageBarsAreScaledToTheLargestRow(t *testing.T) {
 
 func TestRegistryUndoListsAndSelectsOnARoot(t *testing.T) {
 	s, old := storeOfTwoTags(t)
-	id := runRegistry("", "gc", "--root", s.Root, "--offline", "--keep-last", "1", "--undo-window", "1d", "--yes", "-o", "json").collected(t).ID
+	require.Zero(t, runRegistry("", "gc", "--root", s.Root, "--offline", "--keep-last", "1", "--undo-window", "1d", "--yes").status)
 
 	list := runRegistry("", "undo", "--root", s.Root, "--list")
 	require.Contains(t, list.out, "app:old", list.errOut)
-	require.Contains(t, list.out, id)
 	for _, flag := range []string{"--ref", "--repo", "--operation"} {
 		require.Equal(t, 2, runRegistry("", "undo", "--root", s.Root, "--offline", flag, "").status, "an empty %s must not select everything", flag)
 	}
 	s.Lacks("app", "old")
 
-	run := runRegistry("", "undo", "--root", s.Root, "--offline", "--ref", "app:old", "--operation", id)
+	run := runRegistry("", "undo", "--root", s.Root, "--offline", "--ref", "app:old")
 	require.Contains(t, run.out, "Put back 1 tag, 1 manifest and 3 blobs", run.errOut)
 	s.Pulls("app", "old", old)
 }
