@@ -86,18 +86,22 @@ func (a *Activities) deliver(ctx context.Context, name string, pending ledger.Ev
 	return a.Ledger.Outbox().Delete(ctx, name)
 }
 
-func kubernetesEvent(name string, op *Operation, status api.Status) kube.Event {
+func kubernetesEvent(id string, op *Operation, status api.Status) kube.Event {
 	reasons := map[api.Outcome]string{
 		api.OutcomeSucceeded: "OperationSucceeded", api.OutcomeFailed: "OperationFailed",
 		api.OutcomeRefused: "OperationRefused", api.OutcomeCanceled: "OperationCanceled",
 	}
-	message := fmt.Sprintf("%s %s on target %s, requested by %s, %s", status.Operation, status.ID, status.Target,
+	name := status.Operation + " " + status.ID
+	if op.DryRun() {
+		name += " (dry run)"
+	}
+	message := fmt.Sprintf("%s on target %s, requested by %s, %s", name, status.Target,
 		cmp.Or(status.Requester, "an unknown requester"), cmp.Or(string(status.Outcome), "needs attention"))
 	if err := status.Err(); err != nil {
 		message += ": " + err.Error()
 	}
 	return kube.Event{
-		Name: "drydock-" + name, Subject: op.Plan.Subject, Message: message,
+		Name: "drydock-" + id, Subject: op.Plan.Subject, Message: message,
 		Reason: cmp.Or(reasons[status.Outcome], "OperationNeedsAttention"), Warning: status.Err() != nil,
 	}
 }

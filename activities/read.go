@@ -16,14 +16,28 @@ func (a *Activities) ReadOperations(ctx context.Context, request api.ListRequest
 
 // ReadOperation returns an operation's result, or as much of its status as the ledger knows while it runs.
 func (a *Activities) ReadOperation(ctx context.Context, id string) (api.RawResult, error) {
-	op, err := a.Ledger.Get(ctx, id)
-	if errors.Is(err, ledger.ErrNotFound) {
-		return api.RawResult{}, api.BadInput(`there is no operation %q; run "drydock list" to see the operations`, id)
-	}
+	op, err := a.find(ctx, id)
 	if err != nil {
 		return api.RawResult{}, err
 	}
 	return op.Result(), nil
+}
+
+// ReadRequest returns an operation's request.
+func (a *Activities) ReadRequest(ctx context.Context, id string) (json.RawMessage, error) {
+	op, err := a.find(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return op.Request, nil
+}
+
+func (a *Activities) find(ctx context.Context, id string) (*ledger.Operation, error) {
+	op, err := a.Ledger.Get(ctx, id)
+	if errors.Is(err, ledger.ErrNotFound) {
+		return nil, api.BadInput(`there is no operation %q; run "drydock list" to see the operations`, id)
+	}
+	return op, err
 }
 
 // ReadItems returns a page of a list that is too long for an operation's result, such as the tags that it removed.

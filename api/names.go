@@ -14,6 +14,8 @@ const (
 	WorkflowListOperations = "ListOperations"
 	// WorkflowGetOperation takes an operation's ID and returns its Result.
 	WorkflowGetOperation = "GetOperation"
+	// WorkflowGetRequest takes an operation's ID and returns its request.
+	WorkflowGetRequest = "GetRequest"
 	// WorkflowListItems takes an ItemsRequest and returns a Page of the items that an operation stored.
 	WorkflowListItems = "ListItems"
 	// WorkflowListTargets takes no input and returns a list of Target.

@@ -42,6 +42,7 @@ func (r *Result[Report]) UnmarshalJSON(data []byte) error {
 	if err != nil {
 		return err
 	}
+	delete(status, "dryRun") // Reports have this field too.
 	rest, err := json.Marshal(without(all, status))
 	if err != nil {
 		return err

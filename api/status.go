@@ -97,6 +97,8 @@ type Status struct {
 	Operation string `json:"operation"`
 	Target    string `json:"target,omitempty"`
 	Requester string `json:"requester,omitempty"`
+	// DryRun is set if the operation only reports what it would do.
+	DryRun bool `json:"dryRun,omitempty"`
 
 	// Step is empty for a running operation in a list, because only the operation's workflow knows its step.
 	Step  Step       `json:"step,omitempty"`

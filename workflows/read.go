@@ -21,6 +21,11 @@ func GetOperation(ctx workflow.Context, id string) (api.RawResult, error) {
 	return once[api.RawResult](ctx, "Read the ledger", shared.ReadOperation, id)
 }
 
+// GetRequest returns an operation's request from the ledger, so that a client can repeat it.
+func GetRequest(ctx workflow.Context, id string) (json.RawMessage, error) {
+	return once[json.RawMessage](ctx, "Read the ledger", shared.ReadRequest, id)
+}
+
 // ListItems returns a page of a list that is too long for an operation's result, such as the tags that it removed.
 func ListItems(ctx workflow.Context, request api.ItemsRequest) (api.Page[json.RawMessage], error) {
 	return once[api.Page[json.RawMessage]](ctx, "Read the ledger", shared.ReadItems, request)

@@ -72,10 +72,12 @@ type Operation struct {
 // Result is the operation's result, or as much as the ledger knows while it runs.
 func (op *Operation) Result() api.RawResult {
 	if op.Status != nil {
-		return api.RawResult{Status: *op.Status, Report: op.Report}
+		result := api.RawResult{Status: *op.Status, Report: op.Report}
+		result.DryRun = op.DryRun()
+		return result
 	}
 	status := api.Status{
-		ID: op.ID, Operation: op.Workflow, Target: op.Target, Requester: op.Requester,
+		ID: op.ID, Operation: op.Workflow, Target: op.Target, Requester: op.Requester, DryRun: op.DryRun(),
 		Attention: op.Attention, Resolution: op.Resolution, StartedAt: time.UnixMilli(op.StartedAt).UTC(),
 	}
 	if op.Attention != nil {
@@ -134,7 +136,7 @@ func (l *Ledger) List(ctx context.Context, request api.ListRequest) (api.Page[ap
 	for _, op := range ops {
 		page.Items = append(page.Items, op.Result().Status)
 	}
-	return page, nil
+	return page, l.markDryRuns(ctx, page.Items)
 }
 
 // maxListed keeps a page of operations, with their messages, well inside a Temporal payload.

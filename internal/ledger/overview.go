@@ -14,7 +14,8 @@ func (l *Ledger) Last(ctx context.Context, target string) (*api.Status, error) {
 	if err != nil || len(ops) == 0 {
 		return nil, err
 	}
-	return ops[0].Status, nil
+	last := []api.Status{*ops[0].Status}
+	return &last[0], l.markDryRuns(ctx, last)
 }
 
 // NeedingAttention returns the ID and target of each operation that waits for a person.
