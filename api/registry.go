@@ -31,6 +31,12 @@ type RegistryGCRequest struct {
 	Exclusive bool `json:"exclusive,omitempty"`
 	// Retention holds rules that apply in addition to the target's. A tag stays if any rule keeps it.
 	Retention []Retention `json:"retention,omitempty"`
+	// Only expires tags by this request's Retention alone. Of the target's rules, only KeepTags still applies.
+	Only bool `json:"only,omitempty"`
+	// Free is how much of the volume should be free. The least recently used tags then expire until it is, and no
+	// others, whatever KeepLast and OlderThan say. If there are such rules, only tags that they judge can expire.
+	// Nothing is removed while there is room, and no tag expires if the goal is out of reach.
+	Free CacheSpace `json:"free,omitempty"`
 	// KeepRefs are image references that stay, whatever the rules say.
 	KeepRefs []string `json:"keepRefs,omitempty"`
 	// Plan is the ID of a dry run. If it is set, only the tags that this dry run listed may be removed.
@@ -54,9 +60,18 @@ func (r RegistryGCRequest) TargetName() string { return r.Target }
 // Validate implements Request.
 func (r RegistryGCRequest) Validate() error {
 	for _, rule := range r.Retention {
-		if err := rule.Validate(); err != nil {
+		if err := rule.ValidateWith(r.Free); err != nil {
 			return err
 		}
+	}
+	if _, err := r.Free.Of(0); err != nil {
+		return BadInput("free (--free): %v", err)
+	}
+	if r.Only && len(r.Retention) == 0 {
+		return BadInput("only (--only) applies the request's own rule alone, and there is none; add one, such as --repo 'ci/.*' --keep-last 10")
+	}
+	if r.Stop && r.Exclusive {
+		return BadInput("stop (--stop) takes the registry down, and exclusive (--exclusive) only pauses its pushes; choose one of them")
 	}
 	if r.Plan != "" {
 		if err := ValidateID(r.Plan); err != nil {

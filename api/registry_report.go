@@ -26,6 +26,8 @@ type RegistryGCReport struct {
 	Note string `json:"note,omitempty"`
 	// Undo is set if this run set anything aside or purged anything, or if earlier runs' content is still set aside.
 	Undo *UndoSpace `json:"undo,omitempty"`
+	// Free is set if the request had a goal of free space.
+	Free *FreeGoal `json:"free,omitempty"`
 
 	// Repositories is sorted by the bytes removed and then by the bytes kept, largest first.
 	Repositories        []RepositoryUsage `json:"repositories,omitempty"`
@@ -46,6 +48,31 @@ type RegistryGCReport struct {
 	// information that retention lacked, or how an ambiguous setting was read. Show them before anything else.
 	LeadingWarnings int `json:"leadingWarnings,omitempty"`
 }
+
+// FreeGoal says how a collection planned for RegistryGCRequest.Free. Bytes that are set aside for undo count as free.
+type FreeGoal struct {
+	Verdict FreeVerdict `json:"verdict"`
+	// GoalBytes should be free, and BeforeBytes were free when the collection began.
+	GoalBytes   int64 `json:"goalBytes"`
+	BeforeBytes int64 `json:"beforeBytes"`
+	// ReachableBytes would be free if all garbage were removed, with every tag that may expire.
+	ReachableBytes int64 `json:"reachableBytes"`
+}
+
+// FreeVerdict says whether a goal of free space can be met.
+type FreeVerdict string
+
+// These are the possible verdicts.
+const (
+	// FreeHasRoom means that the goal was met already, so nothing is removed.
+	FreeHasRoom FreeVerdict = "has-room"
+	// FreeInReach means that the plan meets the goal.
+	FreeInReach FreeVerdict = "in-reach"
+	// FreeOutOfReach means that no plan could meet the goal, so no tag expires.
+	FreeOutOfReach FreeVerdict = "out-of-reach"
+	// FreeFallsShort means that the tags of a confirmed plan expire, but are not enough to meet the goal.
+	FreeFallsShort FreeVerdict = "falls-short"
+)
 
 // UndoSpace counts the bytes that are set aside so that a collection can be undone.
 type UndoSpace struct {
@@ -76,6 +103,7 @@ type KeepReason string
 const (
 	KeptTagged         KeepReason = "tagged"
 	KeptRetention      KeepReason = "retention"
+	KeptSpared         KeepReason = "spared"
 	KeptInUse          KeepReason = "in-use"
 	KeptListed         KeepReason = "keep-from"
 	KeptUntagged       KeepReason = "keep-untagged"
@@ -123,6 +151,13 @@ type ExpiredTag struct {
 	Repository string `json:"repository"`
 	Tag        string `json:"tag"`
 	Digest     string `json:"digest"`
+	// LastUsed is the tag's last known push or pull. It and the fields below are empty in the lists of older versions.
+	LastUsed time.Time `json:"lastUsed,omitzero"`
+	// Bytes is what removing the tag frees or sets aside. Content that stays is not counted, and content that several
+	// expired tags share is counted for the most recently used of them.
+	Bytes int64 `json:"bytes"`
+	// Rule says what expired the tag.
+	Rule string `json:"rule,omitempty"`
 }
 
 // Key returns a short hash that identifies t in a confirmed plan. It covers the digest, so a tag that has since been

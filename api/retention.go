@@ -5,31 +5,42 @@ import (
 	"slices"
 )
 
-// Retention is one rule that says which tags to keep. A tag stays if any rule keeps it, and a repository that no rule
-// matches keeps all of its tags.
+// Retention is one rule that says which tags to keep. A tag stays if any rule keeps it, and so does a tag that no
+// rule judges.
 type Retention struct {
 	// Repos are regular expressions that select the repositories for this rule. If there are none, the rule covers all
 	// repositories. An expression must match the whole name, unless it begins with ^ or ends with $.
 	Repos []string `json:"repos,omitzero"`
-	// KeepLast keeps this many of each repository's most recently used tags.
+	// Tags are regular expressions, matched as Repos are. If there are any, the rule judges only the tags that match.
+	Tags []string `json:"tags,omitzero"`
+	// KeepLast keeps this many of the most recently used tags that the rule judges in each repository. Tags that any
+	// rule's KeepTags protects are not counted.
 	KeepLast int `json:"keepLast,omitempty"`
 	// OlderThan keeps tags that were pushed or pulled within this time.
 	OlderThan Duration `json:"olderThan,omitempty"`
 	// KeepTags are regular expressions for tags that are always kept; a match anywhere in the tag counts. A rule that
 	// has only KeepTags protects those tags, and does not make any other tag expire.
 	KeepTags []string `json:"keepTags,omitzero"`
+	// AbandonedAfter lets a repository go whole once nothing in it was pushed or pulled for this long: this rule's
+	// KeepLast no longer applies there, and the newest push is not kept. Every other reason to keep a tag still holds.
+	AbandonedAfter Duration `json:"abandonedAfter,omitempty"`
 }
 
 // Validate returns BadInput for a rule that is malformed or says nothing about what to keep.
-func (r Retention) Validate() error {
-	if r.KeepLast < 0 || r.OlderThan < 0 {
-		return BadInput("retention: keepLast (--keep-last) and olderThan (--older-than) cannot be negative")
+func (r Retention) Validate() error { return r.ValidateWith("") }
+
+// ValidateWith is Validate for a rule of a request whose Free is given. If that is set, the rule may consist of Repos
+// or Tags alone, which then select the tags that may expire to make room.
+func (r Retention) ValidateWith(free CacheSpace) error {
+	if r.KeepLast < 0 || r.OlderThan < 0 || r.AbandonedAfter < 0 {
+		return BadInput("retention: keepLast (--keep-last), olderThan (--older-than) and abandonedAfter (--abandoned-after) cannot be negative")
 	}
-	if r.KeepLast == 0 && r.OlderThan == 0 && len(r.KeepTags) == 0 {
+	selects := free != "" && len(r.Repos)+len(r.Tags) > 0
+	if r.KeepLast == 0 && r.OlderThan == 0 && r.AbandonedAfter == 0 && len(r.KeepTags) == 0 && !selects {
 		return BadInput("retention: a rule must say what to keep, " +
-			"with keepLast (--keep-last), olderThan (--older-than) or keepTags (--keep-tag)")
+			"with keepLast (--keep-last), olderThan (--older-than), keepTags (--keep-tag) or abandonedAfter (--abandoned-after)")
 	}
-	for _, pattern := range slices.Concat(r.Repos, r.KeepTags) {
+	for _, pattern := range slices.Concat(r.Repos, r.Tags, r.KeepTags) {
 		if pattern == "" {
 			return BadInput("retention: a regular expression is empty; write .* to match everything")
 		}

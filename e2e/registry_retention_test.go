@@ -39,7 +39,7 @@ func TestRegistryTargetsRulesRemoveOnlyWhatWasApproved(t *testing.T) {
 	}
 	ageInOrder(t, reg, "stable", "1", "2", "3")
 
-	asked := b.Drydock("registry", "gc", "demo", "--id", "asked", "-o", "json").Expect(3, "Tags that would go:\n  app:1\n  app:2\n", "--yes")
+	asked := b.Drydock("registry", "gc", "demo", "--id", "asked", "-o", "json").Expect(3, "Tags that would go:\n  app:1 ", "\n  app:2 ", "--yes")
 	require.Equal(t, api.OutcomeRefused, bed.Result[api.RegistryGCReport](asked).Outcome)
 
 	// By now the rule expires app:3 as well, and app:2 is another image than the plan showed.

@@ -44,8 +44,8 @@ func Options(c Config, r api.RegistryGCRequest) registry.Options {
 		DryRun: r.DryRun, KeepUntagged: r.KeepUntagged || c.KeepUntagged,
 		MinAge:     cmp.Or(r.MinAge, c.MinAge, new(api.DefaultMinAge)).Std(),
 		UndoWindow: cmp.Or(r.UndoWindow, &c.UndoWindow).Std(),
-		Retention:  slices.Concat(c.Retention, r.Retention),
-		KeepRefs:   r.KeepRefs, Explain: r.Explain, PurgeUndo: r.PurgeUndo,
+		Retention:  slices.Concat(c.Retention, r.Retention), TargetRules: len(c.Retention), Only: r.Only, Free: r.Free,
+		KeepRefs: r.KeepRefs, Explain: r.Explain, PurgeUndo: r.PurgeUndo,
 		AllowMostlyUntagged: r.AllowMostlyUntagged || c.AllowMostlyUntagged,
 	}
 }

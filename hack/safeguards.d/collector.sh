@@ -18,3 +18,10 @@ unit "collector: a tag that lost its link" $collector/filesystem/tag.go 's/len\(
 unit "collector: the limit of --keep-from" $collector/refs.go 's/r, maxRefsBytes\)/r, 1<<40)/' ./$collector StopsAtItsLimit
 unit "collector: settings that may be misread" internal/misread/misread.go 's/; message != "" \{/; false {/' ./worker MeantOtherwise
 unit "collector: aliases that multiply" internal/strictyaml/size.go 's/ \+ size$/ + 0*size/' ./worker 'AMistake/10:_with_its_aliases'
+unit "retention: a tag that no rule judges" $collector/retention.go 's/return !some.judge\(tag\)/return false/' ./$collector JudgesOnlyItsTags
+unit "retention: protected tags take no place" $collector/retention.go 's/ && !protected\[n\]//' ./$collector JudgesOnlyItsTags
+unit "retention: a pull by digest is a use" $collector/retention.go 's/if n.State == graph.Present \{/if isTag(n) {/' ./$collector AbandonedRepository
+unit "retention: --only leaves keepTags" $collector/rules.go 's/, KeepTags: r.KeepTags\}/}/' ./$collector OnlyLeaves
+unit "retention: --free counts what is set aside" $collector/room.go '/r.BeforeBytes \+= r.aside/d' ./$collector FreeStopsOnce
+unit "retention: --free out of reach" $collector/room.go 's/case p.opts.Approved != nil && /case /' ./$collector FreeOutOfReach
+unit "retention: --free in a copied store" $collector/room.go 's/b.copied && len/false \&\& len/' ./$collector FreeRanksACopied

@@ -1,5 +1,6 @@
-// Package misread finds settings that are valid, but remove more than their author may have meant: a
-// duration in minutes that looks like one in months, and a value that a template left blank.
+// Package misread finds settings that are valid, but may not do what their author meant: a duration in minutes
+// that looks like one in months, a value that a template left blank, and a shell pattern where a regular expression
+// belongs.
 package misread
 
 import (
@@ -21,6 +22,8 @@ var blanks = map[string]string{
 	"plan":   "no plan limits what is removed",
 
 	"repos":        "the rule covers every repository",
+	"tags":         "the rule judges every tag",
+	"only":         "the target's rules expire tags too",
 	"keepLast":     "the rule keeps no tag for being among the most recently used",
 	"olderThan":    "the rule keeps no tag for having been used lately",
 	"keepTags":     "the rule keeps no tag by its name",
@@ -32,7 +35,7 @@ var blanks = map[string]string{
 
 	"nodes":     "every node is visited",
 	"unusedFor": "entries are removed however recently they were used",
-	"free":      "every unused entry is removed, however much space is free",
+	"free":      "everything that may be removed is removed, however much space is free",
 
 	"to":         "the restore goes to the end of the archive",
 	"assertions": "no query of yours checks the restored data",
@@ -41,7 +44,7 @@ var blanks = map[string]string{
 
 // suspectMinutes gives, for each duration, the largest number of minutes that may have been meant as months. "30m" is
 // an ordinary minimum age, for example, but hardly a time for which to keep tags.
-var suspectMinutes = map[string]int{"olderThan": math.MaxInt, "unusedFor": math.MaxInt, "minAge": 12, "undoWindow": 12, "keepOld": 12}
+var suspectMinutes = map[string]int{"olderThan": math.MaxInt, "abandonedAfter": math.MaxInt, "unusedFor": math.MaxInt, "minAge": 12, "undoWindow": 12, "keepOld": 12}
 
 var (
 	blank   = regexp.MustCompile(`^(?:null|""|\[\s*\])$`)
@@ -67,8 +70,8 @@ func Find(prefix string, written json.RawMessage) (warnings []api.Warning) {
 	return warnings
 }
 
-// InRequest is Find for a request that has been decoded or built from flags. Blanks are lost by then, so only durations
-// can be warned of.
+// InRequest is Find for a request that has been decoded or built from flags. Blanks are lost by then, so they cannot be
+// warned of.
 func InRequest(request api.Request) []api.Warning {
 	written, _ := json.Marshal(request) // A request that cannot be encoded fails when it is sent.
 	return Find("", written)
@@ -77,6 +80,9 @@ func InRequest(request api.Request) []api.Warning {
 func review(name string, value json.RawMessage) string {
 	if meaning := blanks[name]; meaning != "" && blank.Match(value) {
 		return "it is blank, so " + meaning + "; fill it in, or leave it out if that is meant"
+	}
+	if name == "repos" || name == "tags" || name == "keepTags" {
+		return reviewPatterns(name, value)
 	}
 	match := minutes.FindSubmatch(value)
 	if match == nil {
@@ -98,12 +104,15 @@ func review(name string, value json.RawMessage) string {
 // The ledger stores a request as it was decoded, and would otherwise lose the blank that Find has to warn of.
 func KeepBlankLists(request []byte, rules []api.Retention) {
 	var written struct {
-		Retention []struct{ Repos, KeepTags json.RawMessage }
+		Retention []struct{ Repos, Tags, KeepTags json.RawMessage }
 	}
 	_ = json.Unmarshal(request, &written) // If this fails, only the warning is lost.
 	for i, rule := range written.Retention {
 		if string(rule.Repos) == "null" {
 			rules[i].Repos = []string{}
+		}
+		if string(rule.Tags) == "null" {
+			rules[i].Tags = []string{}
 		}
 		if string(rule.KeepTags) == "null" {
 			rules[i].KeepTags = []string{}

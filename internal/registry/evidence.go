@@ -18,31 +18,42 @@ type evidence struct {
 	pulls pulls.Period
 	// copied is the latest time, in Unix nanoseconds, at which copying the store erased a tag's pull time.
 	copied int64
-	// window is the longest olderThan that applied to any tag.
-	window api.Duration
-	// cuts has an entry for each repository that has more tags than keepLast keeps.
+	// window is the longest olderThan or abandonedAfter that applied to any tag, and windowSetting names that setting.
+	window        api.Duration
+	windowSetting string
+	// cuts has an entry for each set of tags that keepLast or a goal of free space divided.
 	cuts []cut
 	// dated and unranked name the repositories whose tags' times were useless. In the first, the images' build dates
 	// ranked the tags instead. In the second, nothing could.
 	dated, unranked []string
+	// lingering names the repositories that are abandoned by one rule, while another rule's keepLast keeps tags there.
+	lingering []string
 	// caveats are the warnings that come first in the report.
 	caveats []api.Warning
 }
 
-// cut records where keepLast divided a repository's tags into kept and expired ones.
+// cut records where a setting divided tags into kept and expired ones.
 type cut struct {
 	// used is the last use of the oldest tag that was kept. A pull after that time would have saved any expired tag.
-	used int64
-	tags []*graph.Node
+	used    int64
+	tags    []*graph.Node
+	setting string
 }
 
-func (e *evidence) add(r *ranking, places int, window api.Duration) {
-	if len(r.byUse) > 0 {
-		e.window = max(e.window, window)
+func (e *evidence) addWindow(setting string, window api.Duration) {
+	if window > e.window {
+		e.window, e.windowSetting = window, setting
 	}
-	if places > 0 && places < len(r.byUse) {
-		e.cuts = append(e.cuts, cut{lastUse(r.byUse[places-1]), r.byUse})
+}
+
+// addCut takes tags with the most recently used first, and how many of them are kept.
+func (e *evidence) addCut(setting string, tags []*graph.Node, places int) {
+	if places < len(tags) {
+		e.cuts = append(e.cuts, cut{lastUse(tags[max(places-1, 0)]), tags, setting})
 	}
+}
+
+func (e *evidence) addRanking(r *ranking) {
 	for _, tag := range r.byUse {
 		if lostItsPulls(tag) {
 			e.copied = max(e.copied, tag.Used)
@@ -63,6 +74,10 @@ func (p *plan) addCaveats(ctx context.Context, s store.Reader) {
 		e.pulls.Since = copied.Truncate(time.Second)
 	}
 	warn := func(message string) { e.caveats = append(e.caveats, api.Warning{Path: "retention", Message: message}) }
+	if notice := p.targetsRulesElsewhere(); notice != "" {
+		warn(notice)
+	}
+	e.caveats = append(e.caveats, p.room.shortfall()...)
 	if message := e.unknownPulls(p.graph.Started); message != "" {
 		warn(message)
 	}
@@ -74,7 +89,11 @@ func (p *plan) addCaveats(ctx context.Context, s store.Reader) {
 	if len(e.dated) > 0 {
 		warn(fmt.Sprintf("in %s, %s. They are ranked by their images' own dates instead", someOf(e.dated), together))
 	}
-	settings, omitted := fit(p.opts.Warnings, listBudget/4)
+	if len(e.lingering) > 0 {
+		warn(fmt.Sprintf("abandonedAfter applies to %s, but another rule's keepLast still keeps tags there; "+
+			"set abandonedAfter in that rule too", someOf(e.lingering)))
+	}
+	settings, omitted := fit(slices.Concat(p.opts.Warnings, p.unmatchedPatterns()), listBudget/4)
 	e.caveats = append(e.caveats, settings...)
 	p.omitted += omitted
 }
@@ -90,11 +109,11 @@ func (e *evidence) unknownPulls(now time.Time) string {
 	}
 	const consequence = "%s. A tag whose pulls are not known looks unused since its push, so %s may expire tags that clients still pull"
 	if e.window > 0 && since.After(now.Add(-e.window.Std())) {
-		return fmt.Sprintf(consequence, known, "olderThan (--older-than) "+e.window.String())
+		return fmt.Sprintf(consequence, known, e.windowSetting+" "+e.window.String())
 	}
 	for _, cut := range e.cuts {
 		if cut.used < since.UnixNano() && slices.ContainsFunc(cut.tags, (*graph.Node).Garbage) {
-			return fmt.Sprintf(consequence, known, "keepLast (--keep-last)")
+			return fmt.Sprintf(consequence, known, cut.setting)
 		}
 	}
 	return ""

@@ -15,9 +15,8 @@ import (
 // order of the steps matters only to the report, which counts each node under the first reason that keeps it.
 func (p *plan) mark(ctx context.Context, s store.Reader) {
 	readBuild := func(d layout.Digest) manifest.Build { return manifest.ReadBuild(ctx, s, d) }
-	rules := compileRules(p.opts.Retention)
 	for _, repo := range p.graph.Repositories {
-		p.keepTags(repo, rules, readBuild)
+		p.keepTags(repo, readBuild)
 	}
 	p.keepInUse()
 	p.keepListed()
@@ -34,6 +33,9 @@ func (p *plan) mark(ctx context.Context, s store.Reader) {
 		doubt.Node.Keep(&graph.Cause{Reason: api.KeptDoubt, Detail: "of " + doubt.Path + ": " + doubt.Problem})
 	}
 	p.keepRecent(func(n *graph.Node) bool { return n.Kind != graph.Blob })
+	if p.room != nil {
+		p.makeRoom()
+	}
 	p.keepUnapproved()
 	p.keepHeld() // This comes first, because a request for a blob that is set aside makes the blob look recent.
 	p.keepRecent(isBlob)
@@ -68,17 +70,22 @@ func (p *plan) keepRecent(among func(*graph.Node) bool) {
 }
 
 func (p *plan) keepUnapproved() {
+	p.keepAll(api.KeptUnapproved, "the confirmed plan did not list it", p.unapproved())
+}
+
+// unapproved returns a function that reports whether a node is a tag that a confirmed plan did not list.
+func (p *plan) unapproved() func(*graph.Node) bool {
 	if p.opts.Approved == nil {
-		return
+		return func(*graph.Node) bool { return false }
 	}
 	approved := map[string]bool{}
 	for _, key := range *p.opts.Approved {
 		approved[key] = true
 	}
-	p.keepAll(api.KeptUnapproved, "the confirmed plan did not list it", func(n *graph.Node) bool {
-		return n.Kind == graph.Tag && n.State == graph.Present && !approved[expiredTag(n).Key()]
-	})
+	return func(n *graph.Node) bool { return isTag(n) && !approved[expiredTag(n).Key()] }
 }
+
+func isTag(n *graph.Node) bool { return n.Kind == graph.Tag && n.State == graph.Present }
 
 func isBlob(n *graph.Node) bool { return n.Kind == graph.Blob }
 

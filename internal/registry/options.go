@@ -21,7 +21,12 @@ type Options struct {
 	// Remote says that the caller has confirmed that the gates on other nodes are paused, so no gate needs to run here.
 	Remote    bool            `json:"remote,omitempty"`
 	Retention []api.Retention `json:"retention,omitempty"`
-	InUse     InUse           `json:"inUse,omitzero"`
+	// TargetRules is how many rules at the start of Retention are the target's. The rest are the request's.
+	TargetRules int `json:"targetRules,omitempty"`
+	// Only and Free are the fields of those names in api.RegistryGCRequest.
+	Only  bool           `json:"only,omitempty"`
+	Free  api.CacheSpace `json:"free,omitempty"`
+	InUse InUse          `json:"inUse,omitzero"`
 	// KeepRefs are references of images to keep. Their hosts are ignored.
 	KeepRefs []string `json:"keepRefs,omitempty"`
 	// Consulted names the clusters from which InUse was read, for the report.
@@ -91,7 +96,7 @@ func (o Options) validate() error {
 		return api.BadInput("--min-age and --undo-window cannot be negative")
 	}
 	for _, rule := range o.Retention {
-		if err := rule.Validate(); err != nil {
+		if err := rule.ValidateWith(o.Free); err != nil {
 			return err
 		}
 	}

@@ -20,6 +20,9 @@ type plan struct {
 	graph    *graph.Graph
 	aside    aside
 	evidence evidence
+	rules    rules
+	// room is nil unless the run has a goal of free space.
+	room *room
 
 	// garbage is everything to remove, and waves is the same in the order of removal.
 	garbage []*graph.Node
@@ -33,11 +36,15 @@ type plan struct {
 
 // makePlan scans a store and decides what to remove. It writes nothing.
 func makePlan(ctx context.Context, s store.Store, opts Options, o *observer) (*plan, error) {
+	room, err := measureRoom(s, opts.Free)
+	if err != nil {
+		return nil, err
+	}
 	g, err := s.Scan(ctx, o)
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{observer: o, opts: opts, graph: g}
+	p := &plan{observer: o, opts: opts, graph: g, rules: compileRules(opts), room: room}
 	p.readJournals(ctx, s)
 	p.mark(ctx, s)
 	if err := p.refuseUntraced(readCondemned(ctx, s)); err != nil {

@@ -3,6 +3,7 @@ package registry
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/claim"
@@ -50,22 +51,30 @@ func byPush(a, b *graph.Node) int {
 	return cmp.Or(cmp.Compare(a.Pushed, b.Pushed), len(a.Name)-len(b.Name), cmp.Compare(a.Name, b.Name))
 }
 
-func (r *ranking) keepMostUsed(places int) {
-	// A tag that was pulled after its burst has a reliable time, so it does not compete with the rest of the burst.
-	rivals := func(b burst) []*graph.Node {
-		return slices.DeleteFunc(slices.Clone(b.tags), func(n *graph.Node) bool { return lastUse(n) > b.ended()+int64(claim.Slack) })
-	}
-	r.keep(r.byUse[:min(places, len(r.byUse))], rivals, retained("it is among the %d most recently used tags", places))
+// keeper keeps a tag, or notes that it should be kept if there is room.
+type keeper func(*graph.Node, *graph.Cause)
+
+// keepMostUsed keeps the most recently used of the tags that compete, and returns all of those in that order.
+func (r *ranking) keepMostUsed(places int, competes func(*graph.Node) bool, keep keeper, cause *graph.Cause) []*graph.Node {
+	ranked := where(r.byUse, competes)
+	rivals := func(b burst) []*graph.Node { return where(b.unpulled(), competes) }
+	r.keep(ranked[:min(places, len(ranked))], rivals, keep, cause)
+	return ranked
+}
+
+// unpulled leaves out the tags that were pulled after the burst, because their times are reliable.
+func (b burst) unpulled() []*graph.Node {
+	return where(b.tags, func(n *graph.Node) bool { return lastUse(n) <= b.ended()+int64(claim.Slack) })
 }
 
 func (r *ranking) keepNewestPush() {
 	rivals := func(b burst) []*graph.Node { return b.tags }
-	r.keep(r.byPush[:min(1, len(r.byPush))], rivals, retained("it is the repository's newest push"))
+	r.keep(r.byPush[:min(1, len(r.byPush))], rivals, (*graph.Node).Keep, retained("it is the repository's newest push"))
 }
 
 // keep keeps the leaders, which are the tags that rank first by time. If the leaders include only part of a burst, the
 // times within that burst prove little, so its places are assigned again by build date.
-func (r *ranking) keep(leaders []*graph.Node, rivalsIn func(burst) []*graph.Node, cause *graph.Cause) {
+func (r *ranking) keep(leaders []*graph.Node, rivalsIn func(burst) []*graph.Node, keep keeper, cause *graph.Cause) {
 	leads := map[*graph.Node]bool{}
 	for _, n := range leaders {
 		leads[n] = true
@@ -83,26 +92,35 @@ func (r *ranking) keep(leaders []*graph.Node, rivalsIn func(burst) []*graph.Node
 		// If the tags were really pushed, the latest pushes are kept as well. An old build may have been pushed last by
 		// a mirroring tool, but also by a deliberate rollback.
 		if !b.copied {
-			keepEach(slices.DeleteFunc(slices.Clone(rivals), func(n *graph.Node) bool { return !leads[n] }), cause)
+			keep.each(where(rivals, func(n *graph.Node) bool { return leads[n] }), cause)
 		}
-		r.keepLatestBuilds(rivals, places, b.copied)
+		r.keepLatestBuilds(rivals, places, b.copied, keep)
 		for _, n := range rivals {
 			delete(leads, n)
 		}
 	}
-	for _, n := range leaders {
-		if leads[n] {
-			n.Keep(cause)
-		}
+	keep.each(where(leaders, func(n *graph.Node) bool { return leads[n] }), cause)
+}
+
+func (keep keeper) each(tags []*graph.Node, cause *graph.Cause) {
+	for _, tag := range tags {
+		keep(tag, cause)
 	}
 }
 
-func (r *ranking) keepLatestBuilds(rivals []*graph.Node, places int, copied bool) {
+// dates returns when the images of some tags of one burst were built, or nil if that cannot rank them. If the tags
+// were copied, nothing else can rank them either, so they are then all kept.
+func (r *ranking) dates(rivals []*graph.Node, copied bool) map[*graph.Node]time.Time {
 	dates := buildDates(r.readBuild, rivals)
 	if dates == nil && copied {
 		r.unranked = true
 		keepEach(rivals, &graph.Cause{Reason: api.KeptDoubt, Detail: "it was copied together with other tags, and neither its time nor its image's date shows which is newer"})
 	}
+	return dates
+}
+
+func (r *ranking) keepLatestBuilds(rivals []*graph.Node, places int, copied bool, keep keeper) {
+	dates := r.dates(rivals, copied)
 	if dates == nil {
 		return
 	}
@@ -111,5 +129,5 @@ func (r *ranking) keepLatestBuilds(rivals []*graph.Node, places int, copied bool
 	last := dates[latest[places-1]]
 	latest = slices.DeleteFunc(latest, func(n *graph.Node) bool { return dates[n].Before(last) })
 	r.dated = r.dated || copied || slices.ContainsFunc(latest, (*graph.Node).Garbage)
-	keepEach(latest, retained("its image is among the latest builds of the tags that were written with it"))
+	keep.each(latest, retained("its image is among the latest builds of the tags that were written with it"))
 }

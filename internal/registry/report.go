@@ -25,6 +25,9 @@ func (p *plan) summarize(report *api.RegistryGCReport) {
 	}
 	report.Repositories, report.RepositoriesOmitted = fit(p.usage(), listBudget)
 	report.Kept = p.kept()
+	if p.room != nil {
+		report.Free = &p.room.FreeGoal
+	}
 	report.Note = p.note(report)
 	if p.opts.Explain != "" {
 		report.Explanation = p.explain()
@@ -127,8 +130,9 @@ func (p *plan) kept() (kept []api.Kept) {
 
 // remedies explain, for each reason, why bytes could not be freed. Each follows a size, as in "2 GiB is in use".
 var remedies = map[api.KeepReason]string{
-	api.KeptTagged:         "is tagged (--keep-last and --older-than expire tags)",
+	api.KeptTagged:         "is tagged (--keep-last, --older-than and --free expire tags)",
 	api.KeptRetention:      "is kept by retention rules",
+	api.KeptSpared:         "is spared by --free",
 	api.KeptInUse:          "is in use",
 	api.KeptListed:         "is listed in --keep-from",
 	api.KeptUntagged:       "is kept by --keep-untagged",
@@ -144,6 +148,8 @@ var remedies = map[api.KeepReason]string{
 
 func (p *plan) note(report *api.RegistryGCReport) string {
 	switch {
+	case report.Free != nil && report.Free.Verdict == api.FreeHasRoom:
+		return p.room.enough()
 	case report.Undo != nil && report.Undo.HeldBytes > 0:
 		verb := "is"
 		if p.opts.DryRun && report.Undo.SetAsideBytes > 0 {
@@ -163,14 +169,3 @@ func (p *plan) note(report *api.RegistryGCReport) string {
 }
 
 func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
-
-func (p *plan) expiredTags() (tags []api.ExpiredTag) {
-	for _, repo := range p.graph.Repositories {
-		for _, n := range repo.Tags {
-			if n.Gone && n.State == graph.Present {
-				tags = append(tags, expiredTag(n))
-			}
-		}
-	}
-	return tags
-}

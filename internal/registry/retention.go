@@ -1,10 +1,10 @@
 package registry
 
 import (
+	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/registry/graph"
@@ -12,80 +12,126 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/manifest"
 )
 
-type rule struct {
-	api.Retention
-	repos, tags []*regexp.Regexp
-}
-
-// compileRules compiles the rules' patterns, which must have been validated.
-func compileRules(retention []api.Retention) []rule {
-	rules := make([]rule, len(retention))
-	for i, r := range retention {
-		rules[i].Retention = r
-		for _, pattern := range r.Repos {
-			compiled := regexp.MustCompile(pattern)
-			compiled.Longest()
-			rules[i].repos = append(rules[i].repos, compiled)
-		}
-		for _, pattern := range r.KeepTags {
-			rules[i].tags = append(rules[i].tags, regexp.MustCompile(pattern))
+// keepTags keeps each of a repository's tags unless the retention rules expire it. With a goal of free space, what
+// keepLast and olderThan would keep is left for makeRoom to decide.
+func (p *plan) keepTags(repo *graph.Repository, readBuild func(layout.Digest) manifest.Build) {
+	tags, idle := where(repo.Tags, isTag), p.idle(repo)
+	conditions, ok := p.conditions(repo, idle)
+	if !ok {
+		keepEach(tags, &graph.Cause{Reason: api.KeptTagged, Detail: "no retention rule expires tags in this repository"})
+		return
+	}
+	// Signature tags are not judged by their own names or times. They are kept or removed with the image that they sign.
+	ranked := where(tags, func(n *graph.Node) bool { return n.Subject == nil })
+	unjudged := &graph.Cause{Reason: api.KeptTagged, Detail: "no retention rule that expires tags applies to this one"}
+	for _, tag := range ranked {
+		if slices.ContainsFunc(conditions, func(some rules) bool { return !some.judge(tag) }) {
+			tag.Keep(unjudged)
 		}
 	}
-	return rules
-}
-
-func (r rule) covers(repository string) bool {
-	return len(r.repos) == 0 || slices.ContainsFunc(r.repos, func(pattern *regexp.Regexp) bool {
-		if text := pattern.String(); strings.HasPrefix(text, "^") || strings.HasSuffix(text, "$") {
-			return pattern.MatchString(repository)
-		}
-		return pattern.FindString(repository) == repository
-	})
-}
-
-func (r rule) expires() bool { return r.KeepLast > 0 || r.OlderThan > 0 }
-
-// keepTags keeps each of a repository's tags unless the retention rules expire it.
-func (p *plan) keepTags(repo *graph.Repository, rules []rule, readBuild func(layout.Digest) manifest.Build) {
-	tags := slices.DeleteFunc(slices.Clone(repo.Tags), func(n *graph.Node) bool { return n.State != graph.Present })
-	for _, name := range repo.Names {
-		if !slices.ContainsFunc(rules, func(r rule) bool { return r.expires() && r.covers(name) }) {
-			keepEach(tags, &graph.Cause{Reason: api.KeptTagged, Detail: "no retention rule expires tags in this repository"})
-			return
-		}
-	}
-	// Signature tags do not count towards keepLast. They are kept or removed together with the image that they sign.
-	ranked := slices.DeleteFunc(slices.Clone(tags), func(n *graph.Node) bool { return n.Subject != nil })
-	places, window := 0, api.Duration(0)
-	for _, r := range rules {
-		if slices.ContainsFunc(repo.Names, r.covers) {
-			places, window = max(places, r.KeepLast), max(window, r.OlderThan)
-			r.keepMatching(tags)
-		}
-	}
-	if window > 0 {
-		since := p.graph.Started.Add(-window.Std()).UnixNano()
-		cause := retained("it was pushed or pulled within %s", window)
-		for _, tag := range ranked {
-			if tag.Used >= since {
-				tag.Keep(cause)
-			}
-		}
-	}
+	covering := p.rules.covering(repo)
+	protected := keepProtected(covering, tags)
 	ranking := newRanking(readBuild, repo, ranked)
-	ranking.keepMostUsed(places)
-	ranking.keepNewestPush()
-	p.evidence.add(ranking, places, window)
+	p.keepWithinLimits(covering, ranking, protected, idle)
+	counting := covering.counting(idle)
+	if len(ranked) == 0 || !p.abandoned(ranking.byPush[0], idle) {
+		ranking.keepNewestPush()
+	} else if slices.ContainsFunc(ranked, func(n *graph.Node) bool { return !protected[n] && counting.judge(n) }) {
+		p.evidence.lingering = append(p.evidence.lingering, repo.Name())
+	}
+	if p.room != nil {
+		p.room.offer(ranking)
+	}
+	p.evidence.addRanking(ranking)
 }
 
-func (r rule) keepMatching(tags []*graph.Node) {
-	for _, pattern := range r.tags {
-		cause := retained("it matches %s", pattern)
-		for _, tag := range tags {
-			if pattern.MatchString(tag.Name) {
-				tag.Keep(cause)
+// conditions says which of a repository's tags may expire: those that some rule of each returned set judges. A
+// repository with aliases must be covered under every name. If no tag may expire, ok is false.
+func (p *plan) conditions(repo *graph.Repository, idle time.Duration) (conditions []rules, ok bool) {
+	var scope rules
+	if p.room != nil {
+		scope = where(p.rules, func(r *rule) bool { return r.requested && (r.limits() || len(r.repos)+len(r.tags) > 0) })
+	}
+	// A goal of free space reaches a repository without limits if the request selects it, or if no rule has a limit.
+	reachesAny := p.room != nil && (len(scope) > 0 || !slices.ContainsFunc(p.rules, (*rule).limits))
+	for _, name := range repo.Names {
+		if len(scope) > 0 {
+			conditions = append(conditions, scope.named(name))
+		}
+		named := p.rules.named(name)
+		if !reachesAny || slices.ContainsFunc(named, (*rule).limits) {
+			conditions = append(conditions, where(named, func(r *rule) bool { return r.expires(idle) }))
+		}
+	}
+	return conditions, !slices.ContainsFunc(conditions, func(some rules) bool { return len(some) == 0 })
+}
+
+// idle returns the time since anything in a repository was pushed or pulled, whether by tag or by digest.
+func (p *plan) idle(repo *graph.Repository) time.Duration {
+	var used int64
+	for n := range repo.Nodes() {
+		if n.State == graph.Present {
+			used = max(used, n.Used)
+		}
+	}
+	return p.graph.Started.Sub(time.Unix(0, used))
+}
+
+// abandoned reports whether rules that judge this tag give up its repository, under each of its names.
+func (p *plan) abandoned(tag *graph.Node, idle time.Duration) bool {
+	for _, name := range tag.Repo.Names {
+		if !slices.ContainsFunc(p.rules.named(name), func(r *rule) bool { return r.abandons(idle) && r.judges(tag) }) {
+			return false
+		}
+	}
+	return true
+}
+
+// keepProtected keeps the tags that match any rule's keepTags, and returns them.
+func keepProtected(covering rules, tags []*graph.Node) map[*graph.Node]bool {
+	protected := map[*graph.Node]bool{}
+	for _, r := range covering {
+		for _, pattern := range r.keepTags {
+			cause := retained("it matches %s", pattern)
+			for _, tag := range tags {
+				if pattern.MatchString(tag.Name) {
+					tag.Keep(cause)
+					protected[tag] = true
+				}
 			}
 		}
+	}
+	return protected
+}
+
+// keepWithinLimits applies each rule's olderThan and keepLast to the tags that it judges.
+func (p *plan) keepWithinLimits(covering rules, ranking *ranking, protected map[*graph.Node]bool, idle time.Duration) {
+	keep, record := keeper((*graph.Node).Keep), &p.evidence
+	if p.room != nil {
+		// The limits then only order the tags, so unknown pulls are warned of for the goal instead.
+		keep, record = p.room.prefer, &evidence{}
+	}
+	for _, r := range covering {
+		judged := where(ranking.byUse, r.judges)
+		if len(judged) > 0 && r.abandons(idle) {
+			record.addWindow("abandonedAfter (--abandoned-after)", r.AbandonedAfter)
+		}
+		if len(judged) > 0 && r.OlderThan > 0 {
+			since := p.graph.Started.Add(-r.OlderThan.Std()).UnixNano()
+			keep.each(where(judged, func(n *graph.Node) bool { return n.Used >= since }), retained("it was pushed or pulled within %s", r.OlderThan))
+			record.addWindow("olderThan (--older-than)", r.OlderThan)
+		}
+	}
+	// The largest keepLast goes first, so that a smaller one does not have to rank tags that are kept anyway.
+	counting := covering.counting(idle)
+	slices.SortStableFunc(counting, func(a, b *rule) int { return cmp.Compare(b.KeepLast, a.KeepLast) })
+	for _, r := range counting {
+		cause := retained("it is among the %d most recently used tags", r.KeepLast)
+		if len(r.tags) > 0 {
+			cause.Detail += " that " + r.path + " judges"
+		}
+		competes := func(n *graph.Node) bool { return r.judges(n) && !protected[n] }
+		record.addCut("keepLast (--keep-last)", ranking.keepMostUsed(r.KeepLast, competes, keep, cause), r.KeepLast)
 	}
 }
 

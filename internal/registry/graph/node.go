@@ -52,6 +52,8 @@ type Node struct {
 	Gone bool
 	// Origin is set by Graph.Trace.
 	Origin Origin
+	// weighed is set only while Weigh runs.
+	weighed bool
 	// Name is a tag, an upload's ID or a digest.
 	Name string
 	// Repo is the node's repository. For a blob it is the one that the report counts it towards, or nil.

@@ -76,7 +76,7 @@ func targetsCommand(s *session) *cobra.Command {
 			for _, t := range targets {
 				last := "-"
 				if t.Last != nil {
-					last = fmt.Sprintf("%s %s, %s", t.Last.Operation, t.Last.Outcome, moment(t.Last.FinishedAt))
+					last = fmt.Sprintf("%s %s, %s", operationName(*t.Last), t.Last.Outcome, moment(t.Last.FinishedAt))
 				}
 				rows = append(rows, []string{t.Name, t.Kind, t.Namespace, cmp.Or(t.Owner, "-"), cmp.Or(strings.Join(t.HeldBy, ","), "-"), last})
 			}

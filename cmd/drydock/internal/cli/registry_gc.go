@@ -1,13 +1,16 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"os"
+	"fmt"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	registrykind "github.com/drydock-ops/drydock/activities/registry"
 	"github.com/drydock-ops/drydock/api"
@@ -29,33 +32,50 @@ func registryGCCommand(s *session) *cobra.Command {
 	var rule api.Retention
 	var keepFrom []string
 	command := &cobra.Command{
-		Use: "gc TARGET | --root DIR", Short: "Remove what no tag needs, and tags that retention expires",
+		Use: "gc TARGET | --root DIR | --plan ID", Short: "Remove what no tag needs, and tags that retention expires",
 		Long: "Remove untagged manifests, unreferenced blobs and abandoned uploads, while the registry runs.\n\n" +
-			"Tags are removed only by retention rules, from these flags or from the target. In that case the command shows its plan and asks first.",
+			"Tags are removed only by --free, or by retention rules from these flags or from the target. In that case the command\n" +
+			"shows its plan and asks first.",
 		Example: "  drydock registry gc demo --dry-run\n" +
 			"  drydock registry gc demo --keep-last 10 --older-than 30d --keep-tag '^v[0-9]'\n" +
+			"  drydock registry gc demo --only --repo 'ci/.*' --tag 'pr-.*' --older-than 7d\n" +
+			"  drydock registry gc demo --free 20% --keep-tag '^v[0-9]'\n" +
 			"  drydock registry gc --root /var/lib/registry",
 		RunE: func(command *cobra.Command, _ []string) (err error) {
 			given := command.Flags().Changed
+			if err := checkCollectionFlags(command); err != nil {
+				return err
+			}
 			if given("min-age") {
 				c.request.MinAge = &minAge
 			}
 			if given("undo-window") {
 				c.request.UndoWindow = &undoWindow
 			}
-			if slices.ContainsFunc([]string{"keep-last", "older-than", "keep-tag", "repo"}, given) {
+			if slices.ContainsFunc([]string{"keep-last", "older-than", "keep-tag", "repo", "tag", "abandoned-after"}, given) {
 				c.request.Retention = []api.Retention{rule}
 			}
 			if c.request.KeepRefs, err = s.readRefs(keepFrom); err != nil {
 				return err
 			}
-			if c.request.Target = c.flags.target; c.flags.root != "" {
+			c.request.Target = c.flags.target
+			switch {
+			case c.flags.root != "":
 				return c.onRoot(command.Context())
+			case c.request.Plan != "":
+				return c.repeat(command.Context())
 			}
 			return c.onTarget(command.Context())
 		},
 	}
 	c.flags.add(command, true)
+	targetOrRoot := command.Args
+	command.Args = func(command *cobra.Command, args []string) error {
+		if len(args) == 0 && command.Flags().Changed("plan") {
+			return nil // The dry run names the target.
+		}
+		return targetOrRoot(command, args)
+	}
 	flags := command.Flags()
 	flags.BoolVar(&c.request.DryRun, "dry-run", false, "only report what would be removed")
 	flags.Var(&minAge, "min-age", "spare what was pushed or pulled within this time (default: the target's, or 24h)")
@@ -63,18 +83,48 @@ func registryGCCommand(s *session) *cobra.Command {
 	flags.BoolVar(&c.request.AllowMostlyUntagged, "allow-mostly-untagged", false,
 		"collect even if most blobs belong to no tag; never use this on a registry with a database, such as Harbor")
 	flags.BoolVar(&c.request.Exclusive, "exclusive", false, "pause pushes while collecting")
+	flags.BoolVar(&c.request.Stop, "stop", false, "stop the registry while collecting, so that it needs no gate; pulls and pushes fail meanwhile")
+	flags.StringVar(&c.request.Plan, "plan", "", "repeat the request of the dry run with this `ID`, and remove no tag that it did not list")
+	flags.StringVar((*string)(&c.request.Free), "free", "", "expire the least recently used tags until this `SIZE` is free, such as 20% or 50GiB")
 	flags.IntVar(&rule.KeepLast, "keep-last", 0, "expire all but each repository's `N` most recently used tags")
 	flags.Var(&rule.OlderThan, "older-than", "expire tags that were not pushed or pulled within this time")
 	flags.StringArrayVar(&rule.KeepTags, "keep-tag", nil, "never expire a tag that matches this `REGEX`; repeatable")
-	flags.StringArrayVar(&rule.Repos, "repo", nil, "apply the retention flags only to repositories that match this `REGEX`; repeatable")
+	flags.StringArrayVar(&rule.Repos, "repo", nil, "apply --free and the retention flags only to repositories that match this `REGEX`; repeatable")
+	flags.StringArrayVar(&rule.Tags, "tag", nil, "apply --free and the retention flags only to tags that match this `REGEX`; repeatable")
+	flags.Var(&rule.AbandonedAfter, "abandoned-after", "let a repository go whole if nothing in it was pushed or pulled within this time")
+	flags.BoolVar(&c.request.Only, "only", false, "expire tags by these flags alone; of the target's rules, only keepTags still applies")
+	flags.BoolVar(&c.request.PurgeUndo, "purge-undo", false, "free what earlier collections set aside, so that they can no longer be undone")
 	flags.StringArrayVar(&keepFrom, "keep-from", nil, "keep the images that this `FILE` lists, or - for standard input; repeatable")
 	flags.StringVar(&c.request.Explain, "explain", "", "explain why the image `REF` is kept or removed")
 	flags.Var(&undoWindow, "undo-window", "keep removed images' data for this long, so that \"drydock registry undo\" can put them back (default: the target's, or none)")
 	return command
 }
 
-// onTarget collects a worker's target. If retention rules apply, it first shows a dry run and asks, and the real run
-// then removes only the tags that the dry run listed.
+func checkCollectionFlags(command *cobra.Command) (err error) {
+	flags := command.Flags()
+	// An empty value probably comes from an unset shell variable. Ignoring the flag could remove more than was meant.
+	for _, name := range []string{"plan", "free"} {
+		if flag := flags.Lookup(name); flag.Changed && flag.Value.String() == "" {
+			return api.BadInput("--%s is empty; give it a value, or leave it out", name)
+		}
+	}
+	switch {
+	case flags.Changed("plan") && flags.Changed("root"):
+		return api.BadInput("--plan needs a worker, which stores the dry runs; with --root, repeat the dry run's flags without --dry-run")
+	case flags.Changed("plan"):
+		// These flags change how a plan is carried out, but not what it removes.
+		allowed := []string{"plan", "yes", "id", "detach", "dry-run", "stop", "exclusive"}
+		command.LocalNonPersistentFlags().VisitAll(func(flag *pflag.Flag) {
+			if flag.Changed && !slices.Contains(allowed, flag.Name) {
+				err = api.BadInput("--plan repeats the dry run's own request, so --%s cannot be added; leave it out, or make a new dry run with it", flag.Name)
+			}
+		})
+	}
+	return err
+}
+
+// onTarget collects a worker's target. If tags may expire, it first shows a dry run and asks, and the real run then
+// removes only the tags that the dry run listed.
 func (c *collection) onTarget(ctx context.Context) error {
 	if err := c.request.Validate(); err != nil {
 		return err
@@ -83,24 +133,51 @@ func (c *collection) onTarget(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	rules := c.request.Retention
-	if len(rules) == 0 && !c.request.DryRun {
-		if rules, err = starter.Call[[]api.Retention](ctx, client, api.WorkflowRegistryRules, c.request.Target); err != nil {
-			return err
-		}
-	}
-	switch {
-	case c.request.DryRun && !c.flags.detach:
+	if c.request.DryRun {
 		return c.dryRunOnTarget(ctx, client)
-	case len(rules) > 0 && !c.request.DryRun:
-		if c.request.Plan, err = c.approveOnTarget(ctx, client); err != nil {
+	}
+	planned := c.needsPlan()
+	if !planned {
+		rules, err := starter.Call[[]api.Retention](ctx, client, api.WorkflowRegistryRules, c.request.Target)
+		if err != nil {
+			return err
+		}
+		planned = len(rules) > 0
+	}
+	plan := api.Result[api.RegistryGCReport]{Status: api.Status{Operation: api.WorkflowRegistryGC, Target: c.request.Target}}
+	if planned {
+		dry := c.request
+		dry.DryRun = true
+		if plan, err = preview[api.RegistryGCReport](ctx, c.session, c.flags.startFlags, dry); err != nil {
 			return err
 		}
 	}
+	return c.carryOut(ctx, client, plan)
+}
+
+// needsPlan reports whether the request alone calls for a dry run, to show what the user is asked to agree to.
+func (c *collection) needsPlan() bool {
+	return len(c.request.Retention) > 0 || c.request.Free != "" || c.request.PurgeUndo && !c.flags.yes
+}
+
+// carryOut asks the user to approve a plan that has been shown, and then starts the real run. The plan has no ID if no
+// dry run was needed.
+func (c *collection) carryOut(ctx context.Context, client *starter.Client, plan api.Result[api.RegistryGCReport]) error {
+	tags, err := expiredTags(ctx, client, plan)
+	if err != nil {
+		return err
+	}
+	if err := c.approve(ctx, plan, tags); err != nil {
+		return c.decline(plan.Status, api.AsError(err))
+	}
+	c.request.Plan = plan.ID
 	return c.operate(ctx, c.flags.startFlags, c.request)
 }
 
 func (c *collection) dryRunOnTarget(ctx context.Context, client *starter.Client) error {
+	if c.flags.detach {
+		return c.operate(ctx, c.flags.startFlags, c.request)
+	}
 	raw, err := c.run(ctx, c.flags.id, c.request)
 	if err != nil {
 		return err
@@ -113,136 +190,112 @@ func (c *collection) dryRunOnTarget(ctx context.Context, client *starter.Client)
 	if err != nil {
 		return err
 	}
-	defer c.listExpired(tags)
-	return c.conclude(raw)
+	c.listBesideJSON(tags)
+	if err := c.conclude(withTags(raw, tags)); err != nil || len(tags) == 0 {
+		return err
+	}
+	fmt.Fprintf(c.errOut, "To carry out this plan: drydock registry gc --plan %s\n", api.ShellWord(raw.ID))
+	return nil
 }
 
-func (c *collection) approveOnTarget(ctx context.Context, client *starter.Client) (planID string, err error) {
-	dry := c.request
-	dry.DryRun = true
-	plan, err := preview[api.RegistryGCReport](ctx, c.session, c.flags.startFlags, dry)
-	if err != nil {
-		return "", err
-	}
-	tags, err := expiredTags(ctx, client, plan)
-	if err != nil {
-		return "", err
-	}
-	if err := c.approve(ctx, tags); err != nil {
-		return "", c.decline(plan.Status, api.AsError(err))
-	}
-	return plan.ID, nil
-}
-
-// decline prints the result for a plan that the user did not approve, under the ID of its dry run.
-func (c *collection) decline(plan api.Status, why *api.Error) error {
-	report, err := json.Marshal(nothingCollected())
+// repeat runs the request of an earlier dry run again, with that dry run as its plan.
+func (c *collection) repeat(ctx context.Context) error {
+	client, err := c.client(ctx)
 	if err != nil {
 		return err
 	}
-	return c.conclude(api.RawResult{Report: report, Status: api.Status{
-		ID: plan.ID, Operation: plan.Operation, Target: plan.Target, Outcome: why.Cause.Outcome(), Cause: why.Cause, Message: why.Message,
-	}})
-}
-
-func expiredTags(ctx context.Context, client *starter.Client, result api.Result[api.RegistryGCReport]) (tags []api.ExpiredTag, err error) {
-	if result.Report.Removed.Tags == 0 {
-		return nil, nil
+	given := c.request
+	raw, err := client.Status(ctx, given.Plan)
+	switch {
+	case err != nil:
+		return err
+	case raw.Operation != api.WorkflowRegistryGC || !raw.DryRun:
+		return api.BadInput(`operation %s is not a dry run of a collection, so it is no plan; "drydock list" marks the dry runs`, given.Plan)
+	case given.Target != "" && given.Target != raw.Target:
+		return api.BadInput("plan %s is for target %s, not %s", given.Plan, raw.Target, given.Target)
+	case raw.Outcome != api.OutcomeSucceeded:
+		return api.Refused("dry run %s has not succeeded, so it is no plan; run another", given.Plan)
 	}
-	for tag, err := range starter.Items[api.ExpiredTag](ctx, client, result.ID) {
-		if err != nil {
-			return nil, err
-		}
-		tags = append(tags, tag)
+	// Decode rejects a field that this version does not know, since dropping it could remove more.
+	stored, err := starter.Call[json.RawMessage](ctx, client, api.WorkflowGetRequest, given.Plan)
+	if err != nil {
+		return err
 	}
-	return tags, nil
+	if c.request, err = api.Decode[api.RegistryGCRequest](stored); err != nil {
+		return err
+	}
+	c.request.DryRun, c.request.Plan = given.DryRun, given.Plan
+	if given.Stop || given.Exclusive {
+		c.request.Stop, c.request.Exclusive = given.Stop, given.Exclusive
+	}
+	if err := c.request.Validate(); err != nil {
+		return err
+	}
+	if given.DryRun {
+		return c.dryRunOnTarget(ctx, client)
+	}
+	plan, err := api.As[api.RegistryGCReport](raw)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(c.errOut, "The plan for target %s, made at %s:\n", plan.Target, moment(plan.StartedAt))
+	showReport(c.errOut, raw)
+	return c.carryOut(ctx, client, plan)
 }
 
 func (c *collection) onRoot(ctx context.Context) error {
-	if c.request.Exclusive {
+	switch {
+	case c.request.Exclusive:
 		return api.BadInput("--exclusive needs a TARGET; with --root, leave it out to collect beside a running gate, or stop the registry and add --offline")
+	case c.request.Stop:
+		return api.BadInput("--stop needs a TARGET; with --root, stop the registry yourself and add --offline")
 	}
+	c.request.Target = "local" // A directory has no name as a target, but a valid request and its ID need one.
+	if err := c.request.Validate(); err != nil {
+		return err
+	}
+	c.flags.id = cmp.Or(c.flags.id, starter.NewID(c.request))
 	options := registrykind.Options(registrykind.Config{}, c.request)
-	options.Offline, options.Warnings = c.flags.offline, misread.InRequest(c.request)
-	var expired []api.ExpiredTag
-	defer func() { c.listExpired(expired) }()
-	return concludeHere(ctx, c.session, c.flags, api.WorkflowRegistryGC, func(progress func(api.Progress)) (_ api.RegistryGCReport, err error) {
-		if len(options.Retention) > 0 && !options.DryRun {
+	options.Offline, options.Warnings, options.Operation = c.flags.offline, misread.InRequest(c.request), c.flags.id
+	return concludeHere(ctx, c.session, c.flags, api.WorkflowRegistryGC, func(progress func(api.Progress)) (report listedCollection, err error) {
+		if c.needsPlan() && !options.DryRun {
 			if options.Approved, err = c.approveOnRoot(ctx, options); err != nil {
-				return nothingCollected(), err
+				return listedCollection{RegistryGCReport: nothingCollected()}, err
 			}
 		}
-		report, tags, err := registry.Collect(ctx, c.flags.root, options, progress)
-		if options.DryRun {
-			expired = tags
-		}
+		report.RegistryGCReport, report.ExpiredTags, err = registry.Collect(ctx, c.flags.root, options, progress)
+		c.listBesideJSON(report.ExpiredTags)
 		return report, err
 	})
+}
+
+// listBesideJSON shows a dry run's tags on standard error if the output is JSON, for the person who watches a script.
+func (c *collection) listBesideJSON(tags []api.ExpiredTag) {
+	if c.format == "json" && c.request.DryRun {
+		showExpired(c.errOut, api.Status{FinishedAt: time.Now()}, true, tags)
+	}
 }
 
 func (c *collection) approveOnRoot(ctx context.Context, options registry.Options) (*[]string, error) {
 	var tags []api.ExpiredTag
 	options.DryRun = true
-	plan, err := local(ctx, c.session, api.WorkflowRegistryGC, func(progress func(api.Progress)) (report api.RegistryGCReport, err error) {
+	raw, err := local(ctx, c.session, api.WorkflowRegistryGC, func(progress func(api.Progress)) (report api.RegistryGCReport, err error) {
 		report, tags, err = registry.Collect(ctx, c.flags.root, options, progress)
 		return report, err
 	})
-	if err := errors.Join(err, plan.Err()); err != nil {
+	if err := errors.Join(err, raw.Err()); err != nil {
 		return nil, err
 	}
-	showReport(c.errOut, plan)
+	plan, err := api.As[api.RegistryGCReport](raw)
+	if err != nil {
+		return nil, err
+	}
+	showReport(c.errOut, raw)
 	keys := make([]string, len(tags))
 	for i, tag := range tags {
 		keys[i] = tag.Key()
 	}
-	return &keys, c.approve(ctx, tags)
-}
-
-// listExpired prints every tag that a dry run would remove, on standard error if the output is JSON. The list follows
-// the report, because the report begins with warnings that the user should read first.
-func (c *collection) listExpired(tags []api.ExpiredTag) {
-	w := c.out
-	if c.format == "json" {
-		w = c.errOut
-	}
-	showExpired(w, tags, len(tags))
-}
-
-// approve lists the tags that would be removed and asks for confirmation. If there are none, it does not ask.
-func (c *collection) approve(ctx context.Context, tags []api.ExpiredTag) error {
-	if len(tags) == 0 {
-		return nil
-	}
-	const screenful = 50
-	showExpired(c.errOut, tags, screenful)
-	return c.confirm(ctx, c.flags.yes, "Remove "+counted(int64(len(tags)), "tag")+"?")
+	return &keys, c.approve(ctx, plan, tags)
 }
 
 func nothingCollected() api.RegistryGCReport { return api.RegistryGCReport{Warnings: []api.Warning{}} }
-
-func (s *session) readRefs(files []string) (all []string, err error) {
-	for _, name := range files {
-		refs, err := s.readRefsFrom(name)
-		if err != nil {
-			return nil, err
-		}
-		if len(refs) == 0 {
-			return nil, api.BadInput("--keep-from %s lists no image, which may mean that its export failed; if there is nothing to keep, leave the flag out", name)
-		}
-		all = append(all, refs...)
-	}
-	return all, nil
-}
-
-func (s *session) readRefsFrom(name string) ([]string, error) {
-	in := s.in
-	if name != "-" {
-		file, err := os.Open(name)
-		if err != nil {
-			return nil, api.BadInput("--keep-from %s: %v", name, err)
-		}
-		defer file.Close()
-		in = file
-	}
-	return registry.ReadRefs("--keep-from "+name, in)
-}

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"math"
 	"strconv"
 	"strings"
 
@@ -17,9 +18,10 @@ func init() {
 	registerReport(api.WorkflowRegistryCheck, showRegistryCheck)
 }
 
-func showCollection(w io.Writer, result api.Result[api.RegistryGCReport]) {
+func showCollection(w io.Writer, result api.Result[listedCollection]) {
 	r := result.Report
 	showWarnings(w, r.Warnings[:r.LeadingWarnings])
+	defer showExpired(w, result.Status, r.DryRun, r.ExpiredTags)
 	defer showStoreWarnings(w, r.Warnings[r.LeadingWarnings:], r.WarningsOmitted)
 	if result.Err() != nil && r.Removed == (api.Removed{}) {
 		return
@@ -30,7 +32,12 @@ func showCollection(w io.Writer, result api.Result[api.RegistryGCReport]) {
 		fmt.Fprintf(w, "Removed %s, and freed %s.\n", things(r.Removed), size(r.Removed.Bytes))
 	}
 	if before, after := result.FreeBytesBefore, result.FreeBytesAfter; !r.DryRun && before != nil && after != nil {
-		fmt.Fprintf(w, "The volume had %s free, and now has %s.\n", size(*before), size(*after))
+		had, has := sizesApart(*before, *after)
+		fmt.Fprintf(w, "The volume had %s free, and now has %s.\n", had, has)
+	}
+	if goal := r.Free; goal != nil && goal.Verdict == api.FreeInReach && r.DryRun {
+		wanted, has := sizesApart(goal.GoalBytes, goal.BeforeBytes)
+		fmt.Fprintf(w, "That meets the goal of %s free; the volume has %s now. Bytes that are set aside for undo count as free.\n", wanted, has)
 	}
 	if u := r.Undo; u != nil && u.SetAsideBytes > 0 && !r.DryRun {
 		fmt.Fprintf(w, "%s is set aside and not yet free; \"drydock registry undo\" puts it back until %s.\n", size(u.SetAsideBytes), moment(u.Until))
@@ -78,16 +85,19 @@ func showKept(w io.Writer, all []api.Kept) {
 	}
 }
 
-func showExpired(w io.Writer, tags []api.ExpiredTag, most int) {
-	if len(tags) > 0 {
-		fmt.Fprintln(w, "Tags that would go:")
+// sizesApart formats two sizes in one unit, and precisely enough that their difference is right to within a tenth.
+func sizesApart(a, b int64) (string, string) {
+	if a == b {
+		return size(a), size(b)
 	}
-	for _, tag := range tags[:min(len(tags), most)] {
-		fmt.Fprintf(w, "  %s:%s\n", tag.Repository, tag.Tag)
+	step := math.Abs(float64(a-b)) / 10
+	for i, name := range []string{"TiB", "GiB", "MiB", "KiB"} {
+		unit := float64(int64(humanize.TiByte) >> (10 * i))
+		if digits := max(1, int(math.Ceil(math.Log10(unit/step)))); digits <= 3 && float64(max(a, b)) >= unit {
+			return fmt.Sprintf("%.*f %s", digits, float64(a)/unit, name), fmt.Sprintf("%.*f %s", digits, float64(b)/unit, name)
+		}
 	}
-	if len(tags) > most {
-		fmt.Fprintf(w, "  and %d more, which --dry-run lists\n", len(tags)-most)
-	}
+	return humanize.Comma(a) + " B", humanize.Comma(b) + " B"
 }
 
 func showRegistryCheck(w io.Writer, result api.Result[api.RegistryCheckReport]) {

@@ -78,7 +78,7 @@ func TestRegistryGCRefusesInTheSameShape(t *testing.T) {
 func TestRegistryGCShowsItsPlanAndUndoTakesItBack(t *testing.T) {
 	s, old := storeOfTwoTags(t)
 	run := runRegistry("", "gc", "--root", s.Root, "--offline", "--keep-last", "1", "--undo-window", "1d", "--yes", "-o", "json")
-	assert.Contains(t, run.errOut, "Tags that would go:\n  app:old\n")
+	assert.Contains(t, run.errOut, "Tags that would go:\n  app:old  unused for 2d  frees ")
 	assert.EqualValues(t, 1, run.collected(t).Report.Removed.Tags)
 	s.Lacks("app", "old")
 
@@ -118,6 +118,36 @@ func TestRegistryGCPlanBeginsWithItsWarnings(t *testing.T) {
 
 	assert.Regexp(t, plan, runRegistry("", append(args, "--dry-run")...).out)
 	assert.Regexp(t, "(?m)"+plan, runRegistry("", args...).errOut)
+}
+
+func TestRegistryGCAsksBeforeItPurgesOrMakesRoom(t *testing.T) {
+	s, _ := storeOfTwoTags(t)
+	gc := func(flags ...string) registryRun {
+		return runRegistry("", append([]string{"gc", "--root", s.Root, "--offline"}, flags...)...)
+	}
+	assert.Regexp(t, `^warning: .*\n(.*\n)*.*"v\*" matches every name`, gc("--dry-run", "--keep-tag", "v*", "--older-than", "6m").out)
+	assert.Contains(t, gc("--free", "1KiB").out, "There is room already")
+	assert.Contains(t, gc("--free", "100%", "--dry-run").out, "out of reach, so no tag expires")
+
+	run := gc("--purge-undo")
+	assert.Equal(t, 3, run.status)
+	assert.Contains(t, run.errOut, "can no longer put it back")
+	assert.Zero(t, gc("--purge-undo", "--dry-run").status)
+	assert.Contains(t, gc("--purge-undo", "--yes").out, "Removed 1 manifest")
+}
+
+func TestSizesAreToldApart(t *testing.T) {
+	const gib = 1 << 30
+	for sizes, want := range map[[2]int64]string{
+		{gib, gib}:                   "1.0 GiB, 1.0 GiB",
+		{0, 50 * gib}:                "0.0 GiB, 50.0 GiB",
+		{50 * gib, 50*gib + 200<<20}: "50.00 GiB, 50.20 GiB",
+		{50 * gib, 50*gib + 1<<20}:   "51200.0 MiB, 51201.0 MiB",
+		{50*gib + 1, 50 * gib}:       "53,687,091,201 B, 53,687,091,200 B",
+	} {
+		a, b := sizesApart(sizes[0], sizes[1])
+		assert.Equal(t, want, a+", "+b)
+	}
 }
 
 func TestConfigCheckShowsWarnings(t *testing.T) {
@@ -160,6 +190,13 @@ func TestRegistryCommandsNameBadInput(t *testing.T) {
 		"--root is empty":             {"gc", "--root="},
 		"--offline needs --root":      {"undo", "demo", "--offline"},
 		"--exclusive needs a TARGET":  {"gc", root, "--exclusive"},
+		"--stop needs a TARGET":       {"gc", root, "--stop"},
+		"choose one of them":          {"gc", "demo", "--stop", "--exclusive"},
+		"--free is empty":             {"gc", root, "--free="},
+		"is not an amount of space":   {"gc", root, "--free", "20"},
+		"and there is none":           {"gc", "demo", "--only"},
+		"--plan needs a worker":       {"gc", root, "--plan", "p"},
+		"--keep-last cannot be added": {"gc", "--plan", "p", "--keep-last", "1"},
 		"--detach needs a TARGET":     {"check", root, "--detach"},
 		"is not a duration":           {"gc", root, "--min-age", "7"},
 		"must say what to keep":       {"gc", root, "--repo", "app"},

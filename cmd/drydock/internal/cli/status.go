@@ -64,10 +64,18 @@ func list(ctx context.Context, c *starter.Client, request api.ListRequest, limit
 	return operations, nil
 }
 
+// operationName marks a dry run, so that nobody takes its success for work that was done.
+func operationName(status api.Status) string {
+	if status.DryRun {
+		return status.Operation + " (dry run)"
+	}
+	return status.Operation
+}
+
 func showOperations(w io.Writer, operations []api.Status) {
 	var rows [][]string
 	for _, op := range operations {
-		rows = append(rows, []string{op.ID, op.Operation, op.Target, cmp.Or(string(op.Outcome), string(op.Step), "no workflow"), moment(op.StartedAt), op.Requester})
+		rows = append(rows, []string{op.ID, operationName(op), op.Target, cmp.Or(string(op.Outcome), string(op.Step), "no workflow"), moment(op.StartedAt), op.Requester})
 	}
 	table(w, []string{"ID", "OPERATION", "TARGET", "STATE", "STARTED", "REQUESTER"}, rows)
 }
@@ -76,19 +84,21 @@ func statusCommand(s *session) *cobra.Command {
 	var wait bool
 	command := &cobra.Command{
 		Use: "status ID", Short: "Show an operation's progress, or its result if it has ended", Args: arguments("ID"),
-		Long: "Show an operation's progress, or its result if it has ended.\n\nThe exit status is 0 whatever the outcome, unless --wait is given.",
+		Long: "Show an operation's progress, or its result if it has ended. For a registry's collection, that includes every\n" +
+			"tag that it removed, or as a dry run would remove.\n\nThe exit status is 0 whatever the outcome, unless --wait is given.",
 		RunE: s.withClient(func(ctx context.Context, c *starter.Client, args []string) error {
 			if wait {
 				result, err := (&progress{s: s}).follow(ctx, c, args[0])
 				if err != nil {
 					return err
 				}
-				return s.conclude(result)
+				return s.conclude(s.withStoredTags(ctx, c, result))
 			}
 			result, err := c.Status(ctx, args[0])
 			if err != nil {
 				return err
 			}
+			result = s.withStoredTags(ctx, c, result)
 			return emit(s, result, func(w io.Writer) { showStatus(w, result) })
 		}),
 	}
@@ -103,7 +113,7 @@ func showStatus(w io.Writer, result api.RawResult) {
 		}
 	}
 	line("ID", result.ID)
-	line("Operation", result.Operation)
+	line("Operation", operationName(result.Status))
 	line("Target", result.Target)
 	line("Requester", result.Requester)
 	line("State", result.String())
@@ -116,7 +126,8 @@ func showStatus(w io.Writer, result api.RawResult) {
 		line("Resolved", "by "+r.By+": "+r.Reason)
 	}
 	if result.FreeBytesBefore != nil && result.FreeBytesAfter != nil {
-		line("Free space", size(*result.FreeBytesBefore)+" before, "+size(*result.FreeBytesAfter)+" after")
+		before, after := sizesApart(*result.FreeBytesBefore, *result.FreeBytesAfter)
+		line("Free space", before+" before, "+after+" after")
 	}
 	showReport(w, result)
 }

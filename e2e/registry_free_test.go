@@ -1,0 +1,79 @@
+//go:build e2e && faults
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/google/go-containerregistry/pkg/v1/random"
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/e2e/bed"
+	"github.com/drydock-ops/drydock/starter"
+)
+
+// registryOnSmallVolume stores its images on a tmpfs of 16 MiB. A mount made by the test would not reach the cluster's
+// mount namespace, so the volume is the in-memory emptyDir of an idle pod.
+func registryOnSmallVolume(b *bed.Bed) *bed.Registry {
+	b.Apply(`
+apiVersion: v1
+kind: Pod
+metadata: {name: disk, labels: {app: disk}}
+spec:
+  terminationGracePeriodSeconds: 1
+  securityContext: {runAsNonRoot: true, runAsUser: 1000, seccompProfile: {type: RuntimeDefault}}
+  containers:
+    - name: idle
+      image: localhost/pause:testbed
+      securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
+      volumeMounts: [{name: disk, mountPath: /disk}]
+  volumes: [{name: disk, emptyDir: {medium: Memory, sizeLimit: 16Mi}}]`)
+	pod := b.ReadyPods("app=disk", 1)[0]
+	b.Claim("small", func(volume *corev1.PersistentVolume) {
+		volume.Spec.HostPath.Path = filepath.Join(os.Getenv("STATE"), "kubelet/pods", string(pod.UID), "volumes/kubernetes.io~empty-dir/disk")
+	})
+	return b.Registry(bed.RegistryOptions{Edit: func(_ *bed.Registry, d *appsv1.Deployment) {
+		d.Spec.Template.Spec.Volumes[0].PersistentVolumeClaim.ClaimName = "small"
+	}})
+}
+
+func TestRegistryFreeMakesRoomOnASmallVolume(t *testing.T) {
+	t.Parallel()
+	b := bed.New(t)
+	reg := registryOnSmallVolume(b)
+	b.StartWorker(reg.Config("minAge: 0s", "retention: [{keepLast: 100, keepTags: ['^0$']}]"), "registry")
+	for i := range 14 {
+		image, err := random.Image(1<<20, 1)
+		require.NoError(t, err)
+		require.NoError(t, reg.PushImage(fmt.Sprint("app:", i), image))
+	}
+	require.NoError(t, reg.Pull("app:1", reg.Digest("app:1")))
+
+	hopeless := collectRaw(b, "hopeless", `{"target": "demo", "free": "99%"}`).Report
+	require.Equal(t, api.FreeOutOfReach, hopeless.Free.Verdict)
+	require.Zero(t, hopeless.Removed.Tags)
+
+	b.Drydock("registry", "gc", "demo", "--free", "25%", "--id", "asked").Expect(3, "Tags that would go:\n  app:2 ", "free 25%", "--yes")
+	result := bed.Result[api.RegistryGCReport](b.Drydock("registry", "gc", "--plan", "asked.plan", "--yes", "-o", "json").Expect(0))
+	require.EqualValues(t, 3, result.Report.Removed.Tags)
+	require.Less(t, *result.FreeBytesBefore, int64(2<<20))
+	require.GreaterOrEqual(t, *result.FreeBytesAfter, int64(4<<20))
+
+	// What an undo window holds is not free yet, but a second run must not expire more tags because of that.
+	request := api.RegistryGCRequest{Target: "demo", Free: "6MiB", UndoWindow: new(api.DefaultMinAge)}
+	for _, want := range []int64{2, 0} {
+		result, err := starter.Run[api.RegistryGCReport](b.Ctx, b.Client, request)
+		require.NoError(t, err)
+		require.Equal(t, want, result.Report.Removed.Tags)
+	}
+	for i := 2; i <= 6; i++ {
+		reg.Forget(fmt.Sprint("app:", i))
+	}
+	reg.PullAll(t)
+}

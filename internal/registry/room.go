@@ -1,0 +1,205 @@
+package registry
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/registry/graph"
+	"github.com/drydock-ops/drydock/internal/registry/store"
+)
+
+// room is the state of a run that expires tags until a goal of free space is met.
+type room struct {
+	api.FreeGoal
+	// aside is the part of BeforeBytes that is only set aside.
+	aside int64
+	// allowed is ReachableBytes without the tags that a confirmed plan did not list.
+	allowed    int64
+	candidates []candidate
+	// preferred holds the tags that keepLast or olderThan would keep. They expire only after all others.
+	preferred map[*graph.Node]*graph.Cause
+}
+
+// candidate is a tag that may expire. Tags that were copied together share one time of use, and built ranks them.
+type candidate struct {
+	tag         *graph.Node
+	used, built int64
+}
+
+// measureRoom returns nil if there is no goal.
+func measureRoom(s store.Store, goal api.CacheSpace) (r *room, err error) {
+	if goal == "" {
+		return r, nil
+	}
+	space, err := s.Space()
+	if err != nil {
+		return nil, err
+	}
+	if space.Capacity == 0 {
+		return nil, api.Refused("%s has no fixed size, so free (--free) has no meaning there; expire tags with --keep-last or --older-than instead", s.Path(""))
+	}
+	r = &room{FreeGoal: api.FreeGoal{BeforeBytes: space.Free}, preferred: map[*graph.Node]*graph.Cause{}}
+	if r.GoalBytes, err = goal.Of(space.Capacity); err != nil {
+		return nil, api.BadInput("free (--free): %v", err)
+	}
+	return r, nil
+}
+
+func (r *room) prefer(tag *graph.Node, cause *graph.Cause) {
+	r.preferred[tag] = cmp.Or(r.preferred[tag], cause)
+}
+
+// offer adds those of a repository's tags that nothing has kept so far to the candidates.
+func (r *room) offer(ranking *ranking) {
+	copied := map[*graph.Node]candidate{}
+	for _, b := range ranking.bursts {
+		if rivals := where(b.unpulled(), (*graph.Node).Garbage); b.copied && len(rivals) > 1 {
+			for tag, built := range ranking.dates(rivals, true) {
+				copied[tag], ranking.dated = candidate{tag, b.ended(), built.UnixNano()}, true
+			}
+		}
+	}
+	for _, tag := range where(ranking.byUse, (*graph.Node).Garbage) {
+		r.candidates = append(r.candidates, cmp.Or(copied[tag], candidate{tag: tag, used: lastUse(tag)}))
+	}
+}
+
+// ranked returns the candidates that are still not kept, with the last to expire first.
+func (r *room) ranked() (tags []*graph.Node) {
+	slices.SortStableFunc(r.candidates, func(a, b candidate) int {
+		return cmp.Or(cmp.Compare(b.used, a.used), cmp.Compare(b.built, a.built))
+	})
+	for _, preferred := range []bool{true, false} {
+		for _, c := range r.candidates {
+			if c.tag.Garbage() && (r.preferred[c.tag] != nil) == preferred {
+				tags = append(tags, c.tag)
+			}
+		}
+	}
+	return tags
+}
+
+// spare keeps tags, under the reason of a rule if one would have kept them anyway.
+func (r *room) spare(tags []*graph.Node, because string) {
+	cause := &graph.Cause{Reason: api.KeptSpared, Detail: because}
+	for _, tag := range tags {
+		tag.Keep(cmp.Or(r.preferred[tag], cause))
+	}
+}
+
+// makeRoom keeps every candidate that does not have to expire. It runs after every other reason to keep a tag or a
+// manifest, so what is still garbage at its start is the most that can be freed.
+func (p *plan) makeRoom() {
+	r, held := p.room, p.heldBlobs()
+	gain := p.gain(held)
+	r.ReachableBytes = r.BeforeBytes + p.weighGarbage(gain)
+	r.spare(where(r.ranked(), p.unapproved()), "the confirmed plan did not need it to make room")
+	r.allowed = r.BeforeBytes + p.weighGarbage(gain)
+	tags := r.ranked()
+
+	// What is set aside counts as free already, unless a tag still needs it.
+	setAside := func(n *graph.Node) int64 {
+		if held[n] || p.aside.purge[n] {
+			return gain(n)
+		}
+		return 0
+	}
+	r.aside = p.weighGarbage(setAside)
+	for _, needed := range graph.Weigh(tags, setAside) {
+		r.aside -= needed
+	}
+	r.BeforeBytes += r.aside
+
+	switch {
+	case r.BeforeBytes >= r.GoalBytes:
+		const because = "the volume has as much room as --free asks for"
+		r.Verdict = api.FreeHasRoom
+		r.spare(tags, because)
+		p.keepAll(api.KeptSpared, because, func(n *graph.Node) bool { return !isBlob(n) })
+		p.keepAll(api.KeptSpared, because, func(n *graph.Node) bool { return !held[n] && !p.aside.purge[n] })
+	case r.allowed >= r.GoalBytes:
+		r.Verdict = api.FreeInReach
+		p.spareSurplus(tags, gain)
+	case p.opts.Approved != nil && (len(tags) > 0 || r.ReachableBytes >= r.GoalBytes):
+		// Pushes since the dry run must not cancel what the user has agreed to.
+		r.Verdict = api.FreeFallsShort
+	default:
+		const because = "no tag expires when the goal of --free is out of reach"
+		r.Verdict = api.FreeOutOfReach
+		r.spare(tags, because)
+		p.keepAll(api.KeptSpared, because, isTag)
+	}
+}
+
+func (p *plan) weighGarbage(weight func(*graph.Node) int64) (total int64) {
+	for n := range p.graph.Nodes() {
+		if n.Garbage() {
+			total += weight(n)
+		}
+	}
+	return total
+}
+
+// spareSurplus keeps tags from the start of the list for as long as the rest still meet the goal.
+func (p *plan) spareSurplus(tags []*graph.Node, gain func(*graph.Node) int64) {
+	r, gains, places := p.room, graph.Weigh(tags, gain), 0
+	for surplus := r.allowed - r.GoalBytes; places < len(tags) && gains[places] <= surplus; places++ {
+		surplus -= gains[places]
+	}
+	r.spare(tags[:places], "the goal of --free is met without it")
+	for i := places; i < len(tags); i++ {
+		if tag := tags[i : i+1]; gains[i] == 0 && graph.Weigh(tag, gain)[0] == 0 {
+			r.spare(tag, "removing it would free nothing")
+		}
+	}
+	p.evidence.addCut("free (--free)", tags, places)
+}
+
+// heldBlobs returns the blobs that an open undo window will keep in the store.
+func (p *plan) heldBlobs() map[*graph.Node]bool {
+	held := map[*graph.Node]bool{}
+	for _, j := range p.aside.open {
+		for _, blob := range p.blobsOf(j) {
+			held[blob] = true
+		}
+	}
+	return held
+}
+
+// gain returns a function that says how many bytes count as freed if nothing needs a node. It foresees the last steps
+// of mark, which keep blobs for reasons of their own.
+func (p *plan) gain(held map[*graph.Node]bool) func(*graph.Node) int64 {
+	cutoff, blind := p.cutoff().UnixNano(), p.graph.Blind != "" || p.aside.unreadable != ""
+	return func(n *graph.Node) int64 {
+		if n.State != graph.Present || isBlob(n) && (blind || n.Used >= cutoff && !held[n]) {
+			return 0
+		}
+		return n.Size
+	}
+}
+
+// enough is the report's note if there was room already.
+func (r *room) enough() string {
+	free := size(r.BeforeBytes) + " is free"
+	if r.aside > 0 {
+		free += ", counting " + size(r.aside) + " that was set aside for undo"
+	}
+	return fmt.Sprintf("There is room already, so nothing is collected: the goal is %s, and %s.", size(r.GoalBytes), free)
+}
+
+// shortfall returns a warning if the plan does not meet the goal. r may be nil.
+func (r *room) shortfall() []api.Warning {
+	if r == nil || r.Verdict == api.FreeHasRoom || r.Verdict == api.FreeInReach {
+		return nil
+	}
+	goal := size(r.GoalBytes)
+	message := fmt.Sprintf("the goal of %s free is out of reach, so no tag expires: even without every tag that may expire, only %s would be free, "+
+		"which is %s short. Ask for less, or lift one of the reasons for which the rest is kept", goal, size(r.ReachableBytes), size(r.GoalBytes-r.ReachableBytes))
+	if r.Verdict == api.FreeFallsShort {
+		message = fmt.Sprintf("the confirmed plan leaves the volume %s short of the goal of %s free; for a new plan, run gc with --free again",
+			size(r.GoalBytes-r.allowed), goal)
+	}
+	return []api.Warning{{Path: "free", Message: message}}
+}
