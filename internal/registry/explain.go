@@ -17,7 +17,7 @@ func (p *plan) explain() *api.Explanation {
 	case n.Cause != nil:
 		e.Verdict, e.Reason, e.Because = api.VerdictStays, n.Cause.Reason, whyStays(n)
 	default:
-		e.Verdict, e.Because = api.VerdictGoes, whyGoes(n)
+		e.Verdict, e.Because = api.VerdictGoes, p.whyGoes(n)
 	}
 	for i, sentence := range e.Because {
 		e.Because[i] = clip(sentence)
@@ -91,13 +91,16 @@ func whyStays(n *graph.Node) (because []string) {
 	return append(because, fmt.Sprintf("%s stays because %s.", describe(n), n.Cause.Detail))
 }
 
-func whyGoes(n *graph.Node) (because []string) {
+func (p *plan) whyGoes(n *graph.Node) (because []string) {
 	if n.Subject != nil {
 		because = append(because, fmt.Sprintf("%s follows its subject, %s, which does not stay.", describe(n), describe(n.Subject)))
 	}
-	if n.Kind == graph.Tag {
+	switch {
+	case n.Kind == graph.Tag && n.Subject == nil && p.room != nil:
+		because = append(because, fmt.Sprintf("%s expires to meet the goal of --free, which overrides keepLast and olderThan, and it is not known to be in use.", describe(n)))
+	case n.Kind == graph.Tag:
 		because = append(because, fmt.Sprintf("No retention rule keeps %s, and it is not known to be in use.", describe(n)))
-	} else {
+	default:
 		because = append(because, fmt.Sprintf("No tag or manifest that stays names %s, and it is not known to be in use.", describe(n)))
 	}
 	because = append(because, fmt.Sprintf("Its last known push or pull was at %s, which is longer ago than the minimum age.", time.Unix(0, n.Used).UTC().Format(time.RFC3339)))
