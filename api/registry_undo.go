@@ -14,6 +14,8 @@ type RegistryUndoRequest struct {
 	List bool `json:"list,omitempty"`
 	// Only, if set, narrows what is restored or listed. Everything else stays set aside.
 	Only *UndoSelection `json:"only,omitempty"`
+	// Stop scales the registry to zero for the undo, so that it needs no gate. Pulls fail meanwhile.
+	Stop bool `json:"stop,omitempty"`
 }
 
 // Workflow implements Request.

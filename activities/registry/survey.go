@@ -76,7 +76,7 @@ func (k *Kind) checkClaim(ctx context.Context, s spec, how access, writers []cor
 		return unshared
 	case how.readOnly && unshared != nil && len(writers) > 0:
 		return api.Refused("PVC %s/%s is ReadWriteOncePod, so nothing can read it while pod %s has it, and an operation that only reads never stops the registry; "+
-			"scale the registry to zero first, or collect without a dry run by adding --stop --yes", claim.Namespace, claim.Name, writers[0].Name)
+			"to run this one, scale the registry to zero first; to collect without a dry run, use gc with --stop --yes", claim.Namespace, claim.Name, writers[0].Name)
 	}
 	return nil
 }

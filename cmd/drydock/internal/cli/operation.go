@@ -60,15 +60,23 @@ func (s *session) operate(ctx context.Context, flags startFlags, request api.Req
 // chose an ID, the plan's ID is that ID followed by ".plan". If planning does not succeed, its result is printed as the
 // result of the whole command.
 func preview[Report any](ctx context.Context, s *session, flags startFlags, request api.Request) (api.Result[Report], error) {
-	if flags.id != "" {
-		flags.id += ".plan"
-	}
-	raw, err := s.run(ctx, flags.id, request)
-	if err == nil && raw.Err() != nil {
-		err = s.conclude(raw)
-	}
+	raw, err := s.run(ctx, planID(flags.id), request)
 	if err != nil {
 		return api.Result[Report]{}, err
+	}
+	return showPlan[Report](s, raw)
+}
+
+func planID(chosen string) string {
+	if chosen == "" {
+		return ""
+	}
+	return chosen + ".plan"
+}
+
+func showPlan[Report any](s *session, raw api.RawResult) (api.Result[Report], error) {
+	if raw.Err() != nil {
+		return api.Result[Report]{}, s.conclude(raw)
 	}
 	showReport(s.errOut, raw)
 	return api.As[Report](raw)

@@ -146,9 +146,7 @@ func (c *collection) onTarget(ctx context.Context) error {
 	}
 	plan := api.Result[api.RegistryGCReport]{Status: api.Status{Operation: api.WorkflowRegistryGC, Target: c.request.Target}}
 	if planned {
-		dry := c.request
-		dry.DryRun = true
-		if plan, err = preview[api.RegistryGCReport](ctx, c.session, c.flags.startFlags, dry); err != nil {
+		if plan, err = c.preview(ctx); err != nil {
 			return err
 		}
 	}

@@ -42,6 +42,9 @@ func registryUndoCommand(s *session) *cobra.Command {
 			if len(only.Refs)+len(only.Repos)+len(operations) > 0 {
 				request.Only = &only
 			}
+			if err := s.approveStoppedUndo(ctx, flags, request); err != nil {
+				return err
+			}
 			if request.Target = flags.target; flags.root == "" {
 				return operateInFull(ctx, s, flags.startFlags, request, func(c *starter.Client, result api.Result[api.RegistryUndoReport]) (api.RegistryUndoReport, error) {
 					return c.FullUndo(ctx, result)
@@ -55,6 +58,7 @@ func registryUndoCommand(s *session) *cobra.Command {
 	}
 	flags.add(command, true)
 	command.Flags().BoolVar(&request.DryRun, "dry-run", false, "only report what would be put back")
+	command.Flags().BoolVar(&request.Stop, "stop", false, "stop the registry meanwhile, so that it needs no gate; pulls and pushes fail until it is back")
 	command.Flags().BoolVar(&request.List, "list", false, "only list what is set aside")
 	command.Flags().StringArrayVar(&only.Refs, "ref", nil, "put back only the image `REPO:TAG` or REPO@DIGEST; repeatable")
 	command.Flags().StringArrayVar(&only.Repos, "repo", nil, "put back only the repositories with this name, or that match this `REGEX`; repeatable")
