@@ -30,6 +30,7 @@ func (k *Kind) planCollection(ctx context.Context, r api.RegistryGCRequest) (pla
 func (t *target) collectionInput(ctx context.Context, r api.RegistryGCRequest) (options registry.Options, err error) {
 	options = Options(t.Config, r)
 	options.Remote, options.Operation = t.pushesPaused(), t.op.ID
+	options.PullThrough = &t.PullThrough
 	options.Warnings = slices.Concat(t.Warnings, misread.Find("", t.op.Request))
 	if options.Approved, err = t.kind.approved(ctx, r.Plan); err != nil {
 		return options, err

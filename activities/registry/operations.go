@@ -62,7 +62,11 @@ type CheckInput struct {
 }
 
 func (k *Kind) planCheck(ctx context.Context, r api.RegistryCheckRequest) (catalog.Plan[spec, api.RegistryCheckReport], error) {
-	return planJob(ctx, k, r.Target, true, api.RegistryCheckReport{Deep: r.Deep, Warnings: []api.Warning{}})
+	plan, err := planJob(ctx, k, r.Target, true, api.RegistryCheckReport{Deep: r.Deep, Warnings: []api.Warning{}})
+	if plan.Spec.PullThrough {
+		return plan, registry.ErrCheckOfCache
+	}
+	return plan, err
 }
 
 func (*target) checkInput(_ context.Context, r api.RegistryCheckRequest) (CheckInput, error) {
@@ -74,7 +78,7 @@ func (k *Kind) planUndo(ctx context.Context, r api.RegistryUndoRequest) (plan ca
 	if err := options.Validate(); err != nil {
 		return plan, err
 	}
-	return planJob(ctx, k, r.Target, options.ReadOnly(), api.RegistryUndoReport{DryRun: options.ReadOnly(), List: r.List, Warnings: []api.Warning{}})
+	return planAccess(ctx, k, r.Target, access{readOnly: options.ReadOnly(), stop: r.Stop}, api.RegistryUndoReport{DryRun: options.ReadOnly(), List: r.List, Warnings: []api.Warning{}})
 }
 
 func (t *target) undoInput(_ context.Context, r api.RegistryUndoRequest) (registry.UndoOptions, error) {

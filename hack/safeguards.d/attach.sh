@@ -19,3 +19,5 @@ unit "shape: a host path on two nodes" kube/sidecar/live.go 's/len\(nodes\) > 1/
 unit "shape: a restart on another node" kube/sidecar/live.go 's/len\(nodes.Items\) == 1/nodes != nil/' ./activities/registry Shape
 unit "shape: a descriptor cache in Redis" activities/registry/stop.go 's/case live.CachesInRedis\(\)/case false/' ./activities/registry Shape
 unit "shape: another writer of a stopped store" activities/registry/stop.go 's/!t.stop.Set.Owns\(&pod\)/false/' ./activities/registry Shape
+unit "shape: a pull-through cache beside a gate" internal/registry/collect.go 's/write \&\& !vouched/false/' ./internal/registry NotChangedBesideAGate
+unit "shape: a registry that is no longer a cache" internal/registry/pullthrough.go 's/configured != nil/configured != nil \&\& *configured/' ./internal/registry LosesItsNewestTag

@@ -26,6 +26,9 @@ func Check(ctx context.Context, root string, deep bool, progress func(api.Progre
 
 func check(ctx context.Context, s store.Store, o *observer, report *api.RegistryCheckReport) error {
 	defer s.Close()
+	if isPullThrough(ctx, s, nil) {
+		return ErrCheckOfCache
+	}
 	if _, err := open(ctx, s, false, false); err != nil {
 		return err
 	}

@@ -45,6 +45,9 @@ func planAndExecute(ctx context.Context, s store.Store, opts Options, o *observe
 	if err != nil {
 		return nil, err
 	}
+	if isPullThrough(ctx, s, opts.PullThrough) {
+		opts.AllowMostlyUntagged = true // Clients may pull mostly by digest, and a cache has no database.
+	}
 	p, err := makePlan(ctx, s, opts, o)
 	if err != nil {
 		return nil, err
@@ -56,13 +59,12 @@ func planAndExecute(ctx context.Context, s store.Store, opts Options, o *observe
 	return p, p.execute(ctx, w)
 }
 
-// proxyState is the file in which a pull-through cache schedules its own removals.
-const proxyState = "scheduler-state.json"
-
 // open opens a store. If write is set, it also locks the store and returns its Writer.
 func open(ctx context.Context, s store.Store, write, vouched bool) (store.Writer, error) {
-	if s.Lookup(ctx, proxyState) == nil {
-		return nil, api.Refused("%s exists, so this registry is a pull-through cache, which expires its own content", s.Path(proxyState))
+	if write && !vouched {
+		if err := refuseRunningCache(ctx, s); err != nil {
+			return nil, err
+		}
 	}
 	if err := s.Open(ctx); err != nil || !write {
 		return nil, err

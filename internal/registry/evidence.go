@@ -78,7 +78,7 @@ func (p *plan) addCaveats(ctx context.Context, s store.Reader) {
 		warn(notice)
 	}
 	e.caveats = append(e.caveats, p.room.shortfall()...)
-	if message := e.unknownPulls(p.graph.Started); message != "" {
+	if message := e.unknownPulls(p.graph.Started); message != "" && !p.pullThrough {
 		warn(message)
 	}
 	const together = "tags were written together, as by a copy that does not preserve times, so their times cannot rank them"

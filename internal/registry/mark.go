@@ -15,8 +15,12 @@ import (
 // order of the steps matters only to the report, which counts each node under the first reason that keeps it.
 func (p *plan) mark(ctx context.Context, s store.Reader) {
 	readBuild := func(d layout.Digest) manifest.Build { return manifest.ReadBuild(ctx, s, d) }
+	p.pullThrough = isPullThrough(ctx, s, p.opts.PullThrough)
 	for _, repo := range p.graph.Repositories {
 		p.keepTags(repo, readBuild)
+	}
+	if p.pullThrough {
+		p.keepFetchedByDigest()
 	}
 	p.keepInUse()
 	p.keepListed()
@@ -41,7 +45,7 @@ func (p *plan) mark(ctx context.Context, s store.Reader) {
 	p.keepRecent(isBlob)
 	p.keepBlobsIfUnreadable(p.graph.Blind)
 	for _, missing := range p.graph.Missing {
-		if !missing.Node.Garbage() {
+		if !missing.Node.Garbage() && !p.pullThrough {
 			p.Warn(missing.Path, missing.Problem)
 		}
 	}

@@ -16,6 +16,8 @@ type Options struct {
 	KeepUntagged bool          `json:"keepUntagged,omitempty"`
 	// AllowMostlyUntagged allows collecting a store in which no tag accounts for most of the blobs.
 	AllowMostlyUntagged bool `json:"allowMostlyUntagged,omitempty"`
+	// PullThrough says whether the registry is configured as a pull-through cache. If it is nil, the store decides.
+	PullThrough *bool `json:"pullThrough,omitempty"`
 	// Offline declares that the registry is stopped.
 	Offline bool `json:"offline,omitempty"`
 	// Remote says that the caller has confirmed that the gates on other nodes are paused, so no gate needs to run here.

@@ -21,6 +21,8 @@ type plan struct {
 	aside    aside
 	evidence evidence
 	rules    rules
+	// pullThrough is set for the store of a pull-through cache.
+	pullThrough bool
 	// room is nil unless the run has a goal of free space.
 	room *room
 

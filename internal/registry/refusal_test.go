@@ -34,7 +34,6 @@ func TestRegistryRefusesAStoreThatLooksLikeAllGarbage(t *testing.T) {
 		"an empty mount point":    {remove: st.Repositories, write: st.Repositories + "/lost+found/x", want: "repositories is empty"},
 		"unreadable repositories": {remove: st.Repositories, write: st.Repositories, want: "cannot read"},
 		"no blobs":                {remove: st.Blobs, want: "blobs is missing"},
-		"a pull-through cache":    {write: "scheduler-state.json", want: "pull-through cache"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := st.New(t)

@@ -32,11 +32,16 @@ func (p *plan) keepTags(repo *graph.Repository, readBuild func(layout.Digest) ma
 	covering := p.rules.covering(repo)
 	protected := keepProtected(covering, tags)
 	ranking := newRanking(readBuild, repo, ranked)
+	if p.pullThrough {
+		ranking.bursts = nil // Pulls write a cache's tags, so tags that were written together were not copied.
+	}
 	p.keepWithinLimits(covering, ranking, protected, idle)
 	counting := covering.counting(idle)
-	if len(ranked) == 0 || !p.abandoned(ranking.byPush[0], idle) {
+	switch {
+	case p.pullThrough: // Nothing is pushed to a cache, so it has no newest push to keep.
+	case len(ranked) == 0 || !p.abandoned(ranking.byPush[0], idle):
 		ranking.keepNewestPush()
-	} else if slices.ContainsFunc(ranked, func(n *graph.Node) bool { return !protected[n] && counting.judge(n) }) {
+	case slices.ContainsFunc(ranked, func(n *graph.Node) bool { return !protected[n] && counting.judge(n) }):
 		p.evidence.lingering = append(p.evidence.lingering, repo.Name())
 	}
 	if p.room != nil {
