@@ -32,6 +32,8 @@ func BenchmarkRegistryPlanning(b *testing.B) {
 		time func(b *testing.B, drydock string, store plannedStore, dryRun api.RegistryGCReport) processCost
 	}{
 		{"free", timeFree},
+		{"usage", timeUsage()},
+		{"usage-by-tag", timeUsage("--repo", "team/.*")},
 	} {
 		b.Run(command.name, func(b *testing.B) {
 			var seconds, dry [2][]float64
@@ -85,4 +87,18 @@ func timeFree(b *testing.B, drydock string, store plannedStore, dryRun api.Regis
 	require.GreaterOrEqual(b, report.Removed.Bytes, wanted)
 	require.InEpsilon(b, store.shape.garbageImages()/2, report.Removed.Tags, 0.1)
 	return cost
+}
+
+// timeUsage returns a function that measures a store with these flags, and checks the result against the dry run.
+func timeUsage(flags ...string) func(*testing.B, string, plannedStore, api.RegistryGCReport) processCost {
+	return func(b *testing.B, drydock string, store plannedStore, dryRun api.RegistryGCReport) processCost {
+		b.Helper()
+		args := append([]string{"registry", "usage", "--root", store.Root, "-o", "json"}, flags...)
+		cost := timeProcess(b, exec.CommandContext(b.Context(), drydock, args...))
+		var report api.RegistryUsageReport
+		require.NoError(b, json.Unmarshal(cost.output, &report))
+		require.Len(b, report.Repositories, store.shape.repositories)
+		require.Equal(b, dryRun.Removed.Bytes, report.Totals.GarbageBytes)
+		return cost
+	}
 }

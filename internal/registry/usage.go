@@ -3,7 +3,6 @@ package registry
 import (
 	"cmp"
 	"context"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -101,12 +100,7 @@ func selectRepositories(g *graph.Graph, patterns []string) (map[*graph.Repositor
 
 // repoMatcher matches repository names as a retention rule does. The pattern must have been validated.
 func repoMatcher(pattern string) func(name string) bool {
-	compiled := regexp.MustCompile(pattern)
-	compiled.Longest()
-	if strings.HasPrefix(pattern, "^") || strings.HasSuffix(pattern, "$") {
-		return compiled.MatchString
-	}
-	return func(name string) bool { return compiled.FindString(name) == name }
+	return selector(compile([]string{pattern})).selects
 }
 
 func largestFirst(a, b api.RepositorySpace) int {

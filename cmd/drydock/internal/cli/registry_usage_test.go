@@ -48,7 +48,7 @@ func TestUsageBarsAreScaledToTheLargestRow(t *testing.T) {
 
 func TestRegistryUndoListsAndSelectsOnARoot(t *testing.T) {
 	s, old := storeOfTwoTags(t)
-	require.Zero(t, runRegistry("", "gc", "--root", s.Root, "--offline", "--keep-last", "1", "--undo-window", "1d", "--yes").status)
+	id := runRegistry("", "gc", "--root", s.Root, "--offline", "--keep-last", "1", "--undo-window", "1d", "--yes", "-o", "json").collected(t).ID
 
 	list := runRegistry("", "undo", "--root", s.Root, "--list")
 	require.Contains(t, list.out, "app:old", list.errOut)
@@ -57,7 +57,7 @@ func TestRegistryUndoListsAndSelectsOnARoot(t *testing.T) {
 	}
 	s.Lacks("app", "old")
 
-	run := runRegistry("", "undo", "--root", s.Root, "--offline", "--ref", "app:old")
+	run := runRegistry("", "undo", "--root", s.Root, "--offline", "--ref", "app:old", "--operation", id)
 	require.Contains(t, run.out, "Put back 1 tag, 1 manifest and 3 blobs", run.errOut)
 	s.Pulls("app", "old", old)
 }
