@@ -155,7 +155,7 @@ func (p *plan) note(report *api.RegistryGCReport) string {
 		if p.opts.DryRun && report.Undo.SetAsideBytes > 0 {
 			verb = "would be"
 		}
-		return fmt.Sprintf("%s %s set aside and not yet free: the first collection after the undo window purges it.", size(report.Undo.HeldBytes), verb)
+		return fmt.Sprintf("%s %s set aside and not yet free: the first collection after the undo window purges it, or one with --purge-undo.", size(report.Undo.HeldBytes), verb)
 	case report.Removed.Bytes > 0:
 		return ""
 	case len(report.Kept) == 0:
