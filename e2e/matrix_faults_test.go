@@ -67,7 +67,7 @@ func outage(t *trial, proxy *bed.Proxy) {
 }
 
 func silenceNode(t *trial) {
-	kubelet := processWith(t, "--root-dir\x00"+filepath.Join(os.Getenv("STATE"), "kubelet"), "cmdline")[0]
+	kubelet := processWith(t, "--root-dir\x00"+filepath.Join(os.Getenv("STATE"), bed.Node, "kubelet"), "cmdline")[0]
 	require.NoError(t.T, syscall.Kill(kubelet, syscall.SIGSTOP))
 	defer func() {
 		require.NoError(t.T, syscall.Kill(kubelet, syscall.SIGCONT))

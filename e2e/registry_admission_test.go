@@ -20,7 +20,7 @@ func signalGate(b *bed.Bed, signal string) corev1.Pod {
 	b.T.Helper()
 	pod := b.Pods("app=registry")[0]
 	container := strings.TrimPrefix(pod.Status.InitContainerStatuses[0].ContainerID, "containerd://")
-	b.Start("ctr", "--address", os.Getenv("STATE")+"/containerd.sock", "--namespace", "k8s.io", "task", "kill", "--signal", signal, container).Wait().Expect(0)
+	b.Start("ctr", "--address", os.Getenv("STATE")+"/"+bed.Node+"/containerd.sock", "--namespace", "k8s.io", "task", "kill", "--signal", signal, container).Wait().Expect(0)
 	return pod
 }
 
