@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e, faults, bench]
+  build-tags: [e2e, faults, nodes, bench]
   timeout: 30m
 linters:
   default: standard

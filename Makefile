@@ -2,7 +2,7 @@ SHELL := /bin/bash
 .SHELLFLAGS := -euo pipefail -c
 .NOTPARALLEL:
 ENV := source hack/env &&
-TAGS := e2e,faults,bench
+TAGS := e2e,faults,nodes,bench
 RUN ?= .
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
@@ -17,7 +17,7 @@ build: ## Build bin/drydock
 demo: up ## Collect a live registry's garbage on the test bed, or on your cluster with CONTEXT=name IMAGE=ref
 	@hack/run hack/demo
 
-up: ## Start the test bed, Temporal, a worker and a registry with a gate; logs go to bin/log
+up: ## Start the test bed (NODES=3 for three nodes), Temporal, a worker and a registry with a gate; logs go to bin/log
 	@hack/step build "Setup 1/3: building bin/drydock (the first build takes some minutes)" $(MAKE) build
 	@hack/step tools "Setup 2/3: installing Kubernetes, Temporal and skopeo, if they are missing" hack/tools $(if $(CONTEXT),clients,demo)
 	@hack/step start "Setup 3/3: starting Temporal, a worker and a registry on $(or $(CONTEXT),the test bed)" hack/up start
@@ -48,8 +48,9 @@ unit: ## Unit tests with the race detector; they need no root and no servers
 e2e: tools ## End-to-end tests that match RUN, verbosely
 	VERBOSE=1 hack/e2e -tags e2e -timeout 45m -run '$(RUN)' $$($(ENV) hack/tagged e2e)
 
-faults: tools ## The whole fault matrix and the longer scenarios, or those that match RUN
-	VERBOSE=1 hack/e2e -tags e2e,faults -timeout 3h -run '$(RUN)' ./e2e
+faults: tools ## The whole fault matrix, the longer scenarios and those on three nodes, or those that match RUN
+	NODES=1 VERBOSE=1 hack/e2e -tags e2e,faults -timeout 3h -run '$(RUN)' ./e2e
+	hack/e2e-nodes '$(RUN)'
 
 safeguards: ## Take away each safeguard that matches RUN in turn, and see a test fail
 	hack/safeguards '$(RUN)'

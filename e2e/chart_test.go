@@ -22,8 +22,10 @@ func installChart(b *bed.Bed, values string) release {
 	r := release{b}
 	b.Kubectl("label", "namespace", b.Namespace, "pod-security.kubernetes.io/enforce=restricted")
 	// The chart must create its own PVCs, so the test creates only the volumes that they will bind to.
-	b.Volume("drydock-ledger")
-	b.Volume("drydock-temporal")
+	if !bed.SeveralNodes() {
+		b.Volume("drydock-ledger")
+		b.Volume("drydock-temporal")
+	}
 	b.T.Cleanup(func() { b.Start("helm", "uninstall", "drydock", "--namespace", b.Namespace, "--no-hooks").Wait() })
 	b.WriteFile("values.yaml", values)
 	r.upgrade()

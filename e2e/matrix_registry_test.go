@@ -42,11 +42,17 @@ type collection struct {
 }
 
 func newCollection(b *bed.Bed) collection {
-	c := collection{Bed: b, registry: b.Registry(bed.RegistryOptions{})}
+	c := witnessed(b, bed.RegistryOptions{})
+	b.StartWorker(c.registry.Config("timeouts: {start: 60s, proof: 5s}"), "registry")
+	return c
+}
+
+// witnessed deploys a registry, and makes the witness the executor of the workers that are started afterwards.
+func witnessed(b *bed.Bed, options bed.RegistryOptions) collection {
+	c := collection{Bed: b, registry: b.Registry(options)}
 	script := b.WriteFile("witness", witness)
 	require.NoError(b.T, os.Chmod(script, 0o755))
 	b.Setenv("DRYDOCK_IMAGE", bed.Image(b.T, "witness", script+"="+kube.Program, bed.Program(b.T)+"=/drydock"))
-	b.StartWorker(c.registry.Config("timeouts: {start: 60s, proof: 5s}"), "registry")
 	return c
 }
 

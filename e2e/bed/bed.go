@@ -1,6 +1,6 @@
 //go:build e2e
 
-// Package bed sets up end-to-end tests on the test bed, the one-node cluster that hack/cluster runs. Each test gets its
+// Package bed sets up end-to-end tests on the test bed, the cluster that hack/cluster runs. Each test gets its
 // own namespace, Temporal server, ledger (Drydock's database) and workers. Run such tests through hack/e2e. The package
 // is for Drydock's own tests, and is not meant for other programs.
 package bed
@@ -26,7 +26,7 @@ import (
 // patience is the timeout of every wait for a condition. It is generous, because these tests do not measure speed.
 const patience = 4 * time.Minute
 
-// Node is the cluster's one node, and NodeIP is where pods reach servers that a test starts.
+// Node is the cluster's first node, and usually its only one. NodeIP is where pods reach servers that a test starts.
 const (
 	Node   = "node-1"
 	NodeIP = "10.244.0.1"

@@ -78,9 +78,13 @@ func (b *Bed) Volume(claim string, changes ...func(*corev1.PersistentVolume)) st
 	return dir
 }
 
-// Claim creates a PVC that is bound to a new Volume, and returns the volume's directory on the host.
+// Claim creates a PVC that is bound to a new Volume, and returns the volume's directory on the host. On several
+// nodes, the volume is provisioned from the class that they share.
 func (b *Bed) Claim(name string, changes ...func(*corev1.PersistentVolume)) string {
 	b.T.Helper()
+	if SeveralNodes() && len(changes) == 0 {
+		return b.sharedClaim(name)
+	}
 	var spec corev1.PersistentVolumeClaimSpec
 	dir := b.Volume(name, append(changes, func(volume *corev1.PersistentVolume) {
 		spec = corev1.PersistentVolumeClaimSpec{

@@ -38,14 +38,19 @@ func FreePort(t testing.TB) int {
 }
 
 func (b *Bed) startTemporal() {
-	b.TemporalAddress = "127.0.0.1:" + strconv.Itoa(FreePort(b.T))
+	b.UseTemporal("127.0.0.1:" + strconv.Itoa(FreePort(b.T)))
+	b.StartTemporal()
+	b.T.Cleanup(b.recordHistories)
+}
+
+// UseTemporal points the Bed's clients and commands at a Temporal server, such as the one that the chart runs.
+func (b *Bed) UseTemporal(address string) {
+	b.TemporalAddress = address
 	var err error
 	b.Temporal, err = client.NewLazyClient(client.Options{HostPort: b.TemporalAddress, Logger: sdklog.NewStructuredLogger(slog.New(slog.DiscardHandler))})
 	require.NoError(b.T, err)
 	b.T.Cleanup(b.Temporal.Close)
 	b.Client = starter.New(b.Temporal, starter.Options{Requester: "test"})
-	b.StartTemporal()
-	b.T.Cleanup(b.recordHistories)
 }
 
 // KillTemporal kills the Temporal server. Its database is lost too, unless Options.Durable is set.

@@ -8,6 +8,7 @@ import (
 	"net"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -76,12 +77,10 @@ func (s *Set) Idle(settings string) *Set {
 	return s.Run(bed.Image(s.T, "busybox"), "sh", "-c", "trap exit TERM; sleep 1d & wait")
 }
 
-// Run starts the pods. It attaches the preStop hook while the StatefulSet has no pods yet, which saves a rollout.
+// Run starts the pods. It attaches the preStop hook while the StatefulSet has no pods yet, which saves a rollout. On
+// several nodes, each pod gets a node of its own and a volume that is provisioned there.
 func (s *Set) Run(image string, command ...string) *Set {
 	s.T.Helper()
-	for i := range s.Replicas {
-		s.NewVolume(i)
-	}
 	words, err := json.Marshal(command)
 	require.NoError(s.T, err)
 	s.Apply(fmt.Sprintf(`
@@ -107,6 +106,13 @@ spec:
       volumes: [{name: bed, hostPath: {path: %[5]q}}]
   volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]
 `, s.Name, s.Namespace, image, words, s.Dir))
+	if bed.SeveralNodes() {
+		s.OnePerNode("statefulset/" + s.Name)
+	} else {
+		for i := range s.Replicas {
+			s.NewVolume(i)
+		}
+	}
 	if s.Grace == "" {
 		s.Grace = "5m"
 	}
@@ -167,6 +173,21 @@ func (s *Set) PodName(i int) string { return s.Name + "-" + strconv.Itoa(i) }
 
 // ClaimName is the name of the PVC of the pod with this ordinal.
 func (s *Set) ClaimName(i int) string { return "data-" + s.PodName(i) }
+
+// Service creates a Service for clients, and returns its address once it answers.
+func (s *Set) Service() string {
+	s.T.Helper()
+	s.Apply(fmt.Sprintf("{apiVersion: v1, kind: Service, metadata: {name: %[1]s-clients}, spec: {selector: {app: %[1]s}, ports: [{port: %d}]}}", s.Name, s.port))
+	address := net.JoinHostPort(s.Kubectl("get", "service", s.Name+"-clients", "--output", "jsonpath={.spec.clusterIP}"), strconv.Itoa(s.port))
+	s.Eventually(func() error {
+		connection, err := net.DialTimeout("tcp", address, time.Second)
+		if err != nil {
+			return err
+		}
+		return connection.Close()
+	})
+	return address
+}
 
 // Addresses returns the client addresses of the running pods, in the order of their ordinals.
 func (s *Set) Addresses() (addresses []string) {
