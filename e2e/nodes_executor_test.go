@@ -193,7 +193,7 @@ func TestExecutorsNodeRestartsAndRejectsIt(t *testing.T) {
 	s.requireUnharmed()
 }
 
-// An executor with an init container that never started has no container for the kubelet to report as terminated.
+// The executor has an init container, so the kubelet never reports its main container as terminated.
 func TestExecutorsNodeDiesBeforeItStarts(t *testing.T) {
 	b := bed.New(t, bed.Options{Alone: true})
 	w, node := newJobWorld(b), b.Machine("node-2")

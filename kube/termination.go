@@ -24,7 +24,7 @@ func Terminated(pod *corev1.Pod) *executor.Termination {
 		return &executor.Termination{Reason: "its pod was deleted before it was scheduled"}
 	}
 	all := slices.Concat(status.InitContainerStatuses, status.ContainerStatuses, status.EphemeralContainerStatuses)
-	if slices.ContainsFunc(all, func(c corev1.ContainerStatus) bool { return c.State.Running != nil }) {
+	if slices.ContainsFunc(all, func(c corev1.ContainerStatus) bool { return mayRun(pod, c) }) {
 		return nil
 	}
 	over := status.Phase == corev1.PodSucceeded || status.Phase == corev1.PodFailed
@@ -37,11 +37,28 @@ func Terminated(pod *corev1.Pod) *executor.Termination {
 	case over && failedInit >= 0 && !restarts(pod):
 		return termination(pod, status.InitContainerStatuses[failedInit])
 	case over && len(all) == 0 && kubemessage.RejectedByKubelet(status.Message):
-		return &executor.Termination{Reason: status.Message}
+		// A kubelet that restarts admits its pods again, and a rejection erases their containers' statuses. The pod may
+		// therefore have run.
+		return &executor.Termination{Ran: true, ExitCode: -1, Reason: status.Message}
 	case over && kubeletStopped(pod):
 		return &executor.Termination{Ran: true, ExitCode: -1, Reason: "its pod was stopped before all containers had started"}
 	}
 	return nil
+}
+
+// mayRun reports whether a container runs, or the kubelet only assumes that it has ended. The kubelet assumes that if
+// the runtime has lost track of the container, or if it restarts and finds the pod already marked Failed. The assumption
+// is safe once the pod's sandbox is gone.
+func mayRun(pod *corev1.Pod, c corev1.ContainerStatus) bool {
+	assumed := c.State.Terminated != nil && c.State.Terminated.Reason == "ContainerStatusUnknown"
+	return c.State.Running != nil || (assumed && sandboxIs(pod, corev1.ConditionTrue))
+}
+
+// sandboxIs reports whether the kubelet gives this answer to whether the pod has a sandbox for containers to run in.
+func sandboxIs(pod *corev1.Pod, status corev1.ConditionStatus) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReadyToStartContainers && c.Status == status
+	})
 }
 
 func failed(c corev1.ContainerStatus) bool {
@@ -59,10 +76,7 @@ func restarts(pod *corev1.Pod) bool {
 // "waiting" for ever. The condition that it checks is proof, because only the kubelet reports that a sandbox is gone
 // after a container has run in it.
 func kubeletStopped(pod *corev1.Pod) bool {
-	gone := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReadyToStartContainers && c.Status == corev1.ConditionFalse
-	})
-	return gone && pod.DeletionTimestamp != nil &&
+	return sandboxIs(pod, corev1.ConditionFalse) && pod.DeletionTimestamp != nil &&
 		slices.ContainsFunc(pod.Status.InitContainerStatuses, func(c corev1.ContainerStatus) bool { return c.State.Terminated != nil })
 }
 

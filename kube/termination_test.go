@@ -17,6 +17,8 @@ func TestOnlyTheKubeletOrAnUnscheduledDeletionProvesTermination(t *testing.T) {
 		always  = "spec: {nodeName: node, restartPolicy: Always, containers: [{}]}, "
 		ended   = "containerStatuses: [{state: {terminated: {exitCode: 0}}}]"
 		running = "containerStatuses: [{state: {running: {}}}]"
+		lost    = "containerStatuses: [{state: {terminated: {exitCode: 137, reason: ContainerStatusUnknown}}}], "
+		sandbox = "conditions: [{type: PodReadyToStartContainers, status: "
 	)
 	for name, c := range map[string]struct {
 		pod         string
@@ -31,7 +33,9 @@ func TestOnlyTheKubeletOrAnUnscheduledDeletionProvesTermination(t *testing.T) {
 		"terminated, and will be started again": {always + "status: {phase: Running, " + ended + "}", false, false},
 		"terminated for good":                   {deleted + always + "status: {phase: Succeeded, " + ended + "}", true, true},
 		"a sidecar still runs":                  {once + "status: {initContainerStatuses: [{state: {running: {}}}], " + ended + "}", false, false},
-		"rejected by the kubelet":               {once + `status: {phase: Failed, message: "Pod was rejected: no room"}`, true, false},
+		"rejected, perhaps after a restart":     {once + `status: {phase: Failed, message: "Pod was rejected: no room"}`, true, true},
+		"lost, but its sandbox is still there":  {deleted + once + "status: {phase: Failed, " + lost + sandbox + `"True"}]}`, false, false},
+		"lost, and its sandbox is gone":         {deleted + once + "status: {phase: Failed, " + lost + sandbox + `"False"}]}`, true, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var pod corev1.Pod

@@ -12,6 +12,7 @@ import (
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/executor"
+	"github.com/drydock-ops/drydock/internal/kubemessage"
 	"github.com/drydock-ops/drydock/internal/postgres"
 	"github.com/drydock-ops/drydock/kube"
 	"github.com/drydock-ops/drydock/kube/stop"
@@ -85,7 +86,7 @@ func (r *restore) untouched(ctx context.Context) (bool, error) {
 	}
 	pods, err := r.Cluster.Pods(ctx, r.Scope)
 	pod := kube.ByUID(pods, r.op.PodUID)
-	if pod == nil || proof == nil || len(pod.Status.ContainerStatuses) == 0 {
+	if pod == nil || proof == nil || !remembered(pod) {
 		return false, err
 	}
 	status := pod.Status.ContainerStatuses[0]
@@ -106,6 +107,12 @@ func (r *restore) untouched(ctx context.Context) (bool, error) {
 	err = executor.Follow(log, func(p api.Progress) { phases = append(phases, p.Phase) })
 	whole := err == nil && slices.Contains(phases, postgres.PhasePlan)
 	return whole && !slices.Contains(phases, postgres.PhaseOverwrite) && !slices.Contains(phases, postgres.PhaseSwap), nil
+}
+
+// remembered reports whether a pod's status still tells what its containers did. A kubelet that rejects the pod after a
+// restart erases that, and may later describe the containers as never started.
+func remembered(pod *corev1.Pod) bool {
+	return len(pod.Status.ContainerStatuses) > 0 && !kubemessage.RejectedByKubelet(pod.Status.Message)
 }
 
 // annotationEmptied lists the standbys' PVCs whose data has been set aside. It is on the restore's anchor, the

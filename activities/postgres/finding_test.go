@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/kube/patroni"
@@ -45,4 +46,12 @@ func TestPostgresEndingPutsBackWhatWasThereUnlessItBootstrapped(t *testing.T) {
 		require.Equal(t, c.replicas, to.Replicas, name)
 		require.Equal(t, c.resume, resume, name)
 	}
+}
+
+func TestStatusOfARejectedPodDoesNotShowThatItNeverStarted(t *testing.T) {
+	waiting := corev1.ContainerStatus{State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{}}}
+	pod := &corev1.Pod{Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{waiting}}}
+	require.True(t, remembered(pod))
+	pod.Status.Message = "Pod was rejected: Predicate NodeAffinity failed"
+	require.False(t, remembered(pod))
 }
