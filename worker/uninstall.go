@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -85,10 +86,14 @@ func stopWorkers(ctx context.Context, env activities.Env, deployment string) err
 	}
 	return kube.Until(ctx, 2*time.Minute, func(ctx context.Context) error {
 		pods, err := env.Cluster.CoreV1().Pods(env.Namespace).List(ctx, metav1.ListOptions{LabelSelector: scale.Status.Selector})
-		if err == nil && slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool { return kube.Terminated(&pod) == nil }) {
-			return kube.Waiting("a worker is still running")
+		if err != nil {
+			return err
 		}
-		return err
+		running := slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return kube.Terminated(&pod) != nil })
+		if len(running) == 0 {
+			return nil
+		}
+		return cmp.Or(env.Cluster.CheckReporting(ctx, running...), kube.Waiting("a worker is still running"))
 	})
 }
 

@@ -100,7 +100,7 @@ func (s *shop) kind() *Kind {
 	l, err := ledger.OpenSQLite(s.t.Context(), filepath.Join(s.t.TempDir(), "ledger.db"))
 	require.NoError(s.t, err)
 	s.t.Cleanup(func() { assert.NoError(s.t, l.Close()) })
-	client := fake.NewSimpleClientset(append(s.objects, s.set)...)
+	client := fake.NewSimpleClientset(append(s.objects, s.set, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node"}})...)
 	client.PrependReactor("list", "statefulsets", func(action clienttesting.Action) (bool, runtime.Object, error) {
 		return s.oldRole, nil, apierrors.NewForbidden(action.GetResource().GroupResource(), "", errors.New("no rule"))
 	})

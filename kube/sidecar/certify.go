@@ -32,7 +32,7 @@ func (d Deployment) Certify(ctx context.Context, store distribution.Store, want 
 		_, err := d.gatedPods(ctx, store, jobUID)
 		return err
 	}
-	writers, err := d.Writers(ctx, store, jobUID)
+	writers, err := d.writers(ctx, store, jobUID)
 	if err != nil {
 		return err
 	}
@@ -42,6 +42,9 @@ func (d Deployment) Certify(ctx context.Context, store distribution.Store, want 
 	}
 	for _, pod := range writers {
 		if !acknowledged(lease, pod.UID, want.Epoch) {
+			if err := d.Cluster.CheckReporting(ctx, pod); err != nil {
+				return err
+			}
 			return kube.Waiting("the gate of pod %s/%s has not acknowledged this operation yet; to see why, run \"kubectl logs -n %[1]s %[2]s -c %s\"", pod.Namespace, pod.Name, GateContainer)
 		}
 	}
@@ -50,8 +53,18 @@ func (d Deployment) Certify(ctx context.Context, store distribution.Store, want 
 
 // Writers returns the pods that can write to the store, except those of the given Job. It refuses if any of them, or
 // the workload's pod template, lacks a working gate. If such a pod is already terminating, it returns a kube.Waiting
-// error instead.
+// error instead. It also refuses if one of them is on a node that has stopped reporting.
 func (d Deployment) Writers(ctx context.Context, store distribution.Store, jobUID string) ([]corev1.Pod, error) {
+	pods, err := d.writers(ctx, store, jobUID)
+	if err != nil && !kube.IsWaiting(err) {
+		return nil, err
+	}
+	return pods, cmp.Or(d.Cluster.CheckReporting(ctx, pods...), err)
+}
+
+// writers is Writers without the check of the nodes, which a gate that has already acknowledged the admission does not
+// need: it obeys until it hears otherwise.
+func (d Deployment) writers(ctx context.Context, store distribution.Store, jobUID string) ([]corev1.Pod, error) {
 	pods, err := d.gatedPods(ctx, store, jobUID)
 	if err != nil && !kube.IsWaiting(err) {
 		return nil, err

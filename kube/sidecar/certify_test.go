@@ -22,7 +22,7 @@ func closedOn(t *testing.T, edit func(*corev1.Pod)) Deployment {
 	pod.Namespace, pod.Name, pod.UID, pod.Spec.NodeName = "ns", "p", "uid", "a"
 	pod.Status.InitContainerStatuses = []corev1.ContainerStatus{{Name: "own", State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{}}}}
 	edit(pod)
-	d := cluster(live, pod)
+	d := cluster(live, pod, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a"}})
 	require.NoError(t, d.Close(t.Context(), closed))
 	return d
 }

@@ -63,6 +63,8 @@ func newWorld(t *testing.T, more ...runtime.Object) *world {
 		&batchv1.CronJob{ObjectMeta: named("backup")},
 		&corev1.PersistentVolumeClaim{ObjectMeta: named("data")},
 	)...)}
+	// Add fails if the test has brought its own node.
+	_ = w.client.Tracker().Add(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node"}})
 	w.client.PrependReactor("create", "*", w.dryRun)
 	cluster := &kube.Cluster{Interface: w.client}
 	set, err := Survey(t.Context(), cluster, "shop", []Workload{app, db, backup}, []string{"data"})

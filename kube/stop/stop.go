@@ -101,6 +101,11 @@ func (s Stop) Check(ctx context.Context) error {
 			return api.Refused("pod %s/%s mounts PVC %s read-write and belongs to none of the target's workloads; stop it, or add its workload to the target",
 				pod.Namespace, pod.Name, claim)
 		}
+		if s.mustEnd(pod) && kube.Terminated(pod) == nil {
+			if err := s.Cluster.CheckReporting(ctx, *pod); err != nil {
+				return err
+			}
+		}
 	}
 	for _, claim := range s.Set.Claims {
 		crons, err := s.Cluster.CronWriters(ctx, s.Set.Namespace, claim)
