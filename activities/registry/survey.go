@@ -43,7 +43,10 @@ func (k *Kind) survey(ctx context.Context, target string, config Config, how acc
 	if err != nil {
 		return s, subject, err
 	}
-	mode, node := place(writers)
+	mode, node, err := placeSchedulable(ctx, k.Env.Cluster, writers)
+	if err != nil {
+		return s, subject, err
+	}
 	s.Mode, s.Node = mode, cmp.Or(s.Node, node)
 	if err := k.checkClaim(ctx, s, how, writers); err != nil {
 		return s, subject, err
