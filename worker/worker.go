@@ -130,6 +130,9 @@ func (w *running) work(ctx context.Context, group *errgroup.Group, options Optio
 		MaxHeartbeatThrottleInterval: 2 * time.Second,
 		// When a worker dies, a query for one of its workflows waits this long before another worker is asked.
 		StickyScheduleToStartTimeout: 2 * time.Second,
+		// With eager dispatch, a worker takes every activity of the workflows that it has cached. One that is cut off
+		// from the API server, but not from Temporal, would then keep its operations from the healthy workers.
+		DisableEagerActivities: true,
 		// The default of one second would mistake a container that is short of CPU for a workflow that has hung.
 		DeadlockDetectionTimeout: 10 * time.Second,
 		WorkerStopTimeout:        2 * time.Second,

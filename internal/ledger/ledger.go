@@ -120,7 +120,19 @@ func (l *Ledger) Close() error {
 	return pool.Close()
 }
 
-// atomically runs do in one transaction.
+// limitSilence makes PostgreSQL abort a transaction whose client says nothing. A worker whose node is lost closes no
+// connection, so its row locks would otherwise block the other workers until TCP gave up, by default after two hours.
+// The setting is made in each transaction, because a connection pooler may reject it as a connection parameter.
+const limitSilence = "SET LOCAL idle_in_transaction_session_timeout = '15s'"
+
+// atomically runs do in one transaction. do must not wait for anything but the ledger.
 func (l *Ledger) atomically(ctx context.Context, do func(*Ledger) error) error {
-	return l.db.WithContext(ctx).Transaction(func(tx *gorm.DB) error { return do(&Ledger{db: tx}) })
+	return l.db.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
+		if tx.Name() == "postgres" {
+			if err := tx.Exec(limitSilence).Error; err != nil {
+				return err
+			}
+		}
+		return do(&Ledger{db: tx})
+	})
 }

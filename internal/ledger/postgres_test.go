@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -26,4 +27,22 @@ func TestLedgerOnPostgreSQL(t *testing.T) {
 				is_applied boolean NOT NULL, tstamp timestamp NOT NULL DEFAULT now());`,
 		}
 	})
+}
+
+func TestLedgerIsNotBlockedByAWorkerThatFallsSilentInATransaction(t *testing.T) {
+	l, err := ledger.OpenPostgres(t.Context(), "postgres://postgres@"+bed.PostgresServer(t)+"/postgres")
+	require.NoError(t, err)
+	defer l.Close()
+	_, err = l.Add(t.Context(), ledger.Operation{ID: "op"})
+	require.NoError(t, err)
+
+	err = l.Fenced(t.Context(), "op", func(*ledger.Ledger) error {
+		// This transaction holds the operation's row, and says nothing until another connection has changed that row.
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		_, err := l.Revoke(ctx, "op", nil)
+		require.NoError(t, err)
+		return nil
+	})
+	require.Error(t, err, "the silent transaction was committed")
 }

@@ -32,6 +32,14 @@ spec:
     spec:
       serviceAccountName: {{ .Release.Name }}
       {{- include "drydock.pod" . | nindent 6 }}
+      # Workers go to different nodes if they can, so that the loss of one node leaves some of them running.
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels: {{- $selector | nindent 14 }}
       containers:
         - args: [worker, --config, /etc/drydock/worker.yaml]
           {{- include "drydock.container" . | nindent 10 }}
