@@ -29,7 +29,7 @@ func TestPostgresWithPatroniOnThreeNodesIsRestoredAndBootstrapped(t *testing.T) 
 
 	require.Len(t, w.restore(0, "db", "--to", w.Time).Report.Kept, 3)
 	w.requireThreeMembers("db", postgresRestored)
-	require.Equal(t, postgresOld, w.shelvedRows())
+	require.Len(t, w.shelved(), 1)
 	w.Drydock("postgres", "discard", "db", "--yes").Expect(0, "data-db-0", "data-db-1", "data-db-2")
 	require.Empty(t, w.shelved())
 

@@ -138,8 +138,14 @@ kill_node() {
   rm "/run/$1.pid" "$STATE/$1/containerd.sock"
 }
 
-# cut_rule ACTION NODE applies an iptables action to the rule that keeps a node and its pods from the API server.
-cut_rule() { iptables --wait "$1" INPUT --source "$(node_ip "$2"),$(node_pods "$2")" --protocol tcp --dport 6443 --jump DROP; }
+# cut_rule ACTION NODE applies an iptables action to the rules that keep a node and its pods from the API server. Both
+# directions are dropped, because an open watch would otherwise still deliver its next events.
+cut_rule() {
+  local addresses
+  addresses=$(node_ip "$2"),$(node_pods "$2")
+  iptables --wait "$1" OUTPUT --destination "$addresses" --protocol tcp --sport 6443 --jump DROP &&
+    iptables --wait "$1" INPUT --source "$addresses" --protocol tcp --dport 6443 --jump DROP
+}
 is_cut() { cut_rule --check "$1" 2>/dev/null; }
 cut_node() { is_cut "$1" || cut_rule --insert "$1"; }
 heal_node() { ! is_cut "$1" || cut_rule --delete "$1"; }
