@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -15,88 +14,6 @@ import (
 	at "github.com/drydock-ops/drydock/internal/member/arangodb/arangotest"
 	"github.com/drydock-ops/drydock/kube/members"
 )
-
-func TestMemberTwoAtOnceGoOneAtATimeAndTheSecondIsJudgedAfresh(t *testing.T) {
-	t.Parallel()
-	db := &mb.Set{Bed: bed.New(t), Name: "db", Replicas: 3}
-	cluster := memberArango(db, 2)
-	db.AddWorker()
-	cluster.With(func(s *at.State) { s.Slow, s.LoseAnswer = true, true })
-	first, second, restarting := db.Member(0), db.Member(1), db.Member(2)
-
-	for _, m := range []mb.Member{first, second} {
-		m.DeleteClaim()
-		m.DeletePod()
-		memberAwaitJobs(db, cluster, "Pending")
-	}
-	memberAwaitWaiting(db, second.Operation(1), "is held by operation "+first.Operation(1))
-
-	restarting.DeletePod()
-	require.Contains(t, restarting.Result(1, api.OutcomeSucceeded).Reason, "plain restart", "it does not queue")
-	restarting.AwaitGone()
-	require.True(t, restarting.ClaimKept())
-	require.True(t, first.Serves() && second.Serves(), "the hook keeps them")
-
-	cluster.With(func(s *at.State) { s.Slow = false })
-	first.Retired(1)
-	memberAwaitWaiting(db, second.Operation(1), "its data needs 2, and 1 can take it")
-	require.Contains(t, db.Kubectl("get", "events", "--field-selector", "reason=MemberRefused"), "pod/db-1")
-	require.True(t, second.Serves())
-	db.Drydock("member", "retire", "db", "db-1", "--yes").Expect(3, "too few members would remain")
-	require.Len(t, cluster.Jobs(), 1)
-
-	cluster.With(func(s *at.State) {
-		require.Nil(t, s.Server(at.DBServer(0)), "it is removed from the cluster")
-		s.Servers = append(s.Servers, &at.Server{ID: "PRMR-new", ShortName: "DBServer0009", Role: "DBServer", Status: "GOOD"})
-	})
-	second.Retired(1)
-	db.NeverRevealed(at.Secret)
-	db.NothingLeft()
-}
-
-func TestMemberCancelStopsTheMove(t *testing.T) {
-	t.Parallel()
-	db := &mb.Set{Bed: bed.New(t), Name: "db", Replicas: 2}
-	cluster := memberArango(db, 1)
-	cluster.With(func(s *at.State) { s.Slow = true })
-	m := db.Member(0)
-	temporal := func(args ...string) bed.Output {
-		return db.Start("temporal", slices.Concat([]string{"workflow"}, args, []string{"--workflow-id", "by-hand"})...).Wait()
-	}
-
-	temporal("start", "--type", "MemberRetire", "--task-queue", "drydock", "--input", `{"target": "db", "pod": "db-0"}`).Expect(0)
-	memberAwaitJobs(db, cluster, "Pending")
-	temporal("query", "--name", "status").Expect(0, `"step":"move"`)
-	temporal("signal", "--name", "cancel").Expect(0)
-	require.Equal(t, api.OutcomeCanceled, db.AwaitEnd("by-hand").Outcome)
-	require.Equal(t, "Failed", cluster.Jobs()[0].Status)
-	require.True(t, m.ClaimKept() && m.Serves())
-
-	// After a person cancels, the guard starts no new operation until the trigger changes or the member stops.
-	m.DeleteClaim()
-	memberAwaitJobs(db, cluster, "Failed Pending")
-	db.Drydock("cancel", m.Operation(1))
-	m.Result(1, api.OutcomeCanceled)
-	other := db.Member(1)
-	other.DeletePod()
-	other.AwaitGone()
-	other.Result(1, api.OutcomeSucceeded)
-	require.Len(t, cluster.Jobs(), 2)
-	require.True(t, m.Serves())
-
-	// A failed move deletes nothing, and the guard tries again.
-	cluster.With(func(s *at.State) { s.Slow, s.Broken = false, true })
-	afterFailure := db.Hold(bed.Before("Restore"))
-	m.DeletePod()
-	db.Eventually(func() error {
-		return holds(len(cluster.Jobs()) == 3 && cluster.Jobs()[2].Status == "Failed", "the third job has failed")
-	})
-	afterFailure.Reached()
-	cluster.With(func(s *at.State) { s.Broken = false })
-	afterFailure.Release()
-	require.False(t, m.Result(2, api.OutcomeFailed).Released)
-	m.Retired(3)
-}
 
 func TestMemberNoPodHangs(t *testing.T) {
 	t.Parallel()

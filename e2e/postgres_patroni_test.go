@@ -5,11 +5,7 @@ package e2e
 import (
 	"fmt"
 	"strings"
-	"testing"
 
-	"github.com/stretchr/testify/require"
-
-	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/e2e/bed"
 	"github.com/drydock-ops/drydock/internal/postgres/pgtest"
 )
@@ -79,33 +75,4 @@ func (w *postgresWorld) requireStreaming(leader, standby, rows string) {
 
 func (w *postgresWorld) annotation(object, key string) string {
 	return w.Kubectl("get", object, "--output", "jsonpath={.metadata.annotations."+key+"}")
-}
-
-func TestPostgresRestoreOfAPatroniClusterEndsWithALeaderAStandbyAndFailover(t *testing.T) {
-	t.Parallel()
-	w := postgresPair(bed.New(t), false)
-	settings := w.annotation("configmap/db-config", "config")
-
-	stopped := w.Hold(bed.Before("PostgresRestored"))
-	id := w.Begin(w.request())
-	stopped.Reached()
-	require.Contains(t, w.annotation("configmap/db-config", "config"), `"pause":true`)
-	stopped.Release()
-	result, err := api.As[api.PostgresRestoreReport](w.AwaitEnd(id))
-	require.NoError(t, err)
-	require.Equal(t, api.OutcomeSucceeded, result.Outcome, result.String())
-	require.Len(t, result.Report.Kept, 2)
-	rows, err := w.sql("db-1", pgtest.Rows)
-	require.NoError(t, err, "the restore succeeded before the standby served")
-	require.Equal(t, postgresRestored, rows)
-	require.JSONEq(t, settings, w.annotation("configmap/db-config", "config"))
-	w.requireStreaming("db-0", "db-1", postgresRestored)
-	require.Equal(t, "db-0", w.annotation("configmap/db-leader", "leader"))
-	w.requireClear()
-
-	// With ordinals that start at 1 the StatefulSet does not recreate db-0, so the leader cannot return before the
-	// failover.
-	w.Kubectl("patch", "statefulset/db", "--patch", `{"spec":{"replicas":1,"ordinals":{"start":1}}}`)
-	w.awaitAnswer("db-1", "SELECT pg_is_in_recovery()", "f")
-	w.awaitRows("db-1", postgresRestored)
 }

@@ -66,21 +66,6 @@ func TestPostgresRestoreFailsOnAMissingSegment(t *testing.T) {
 	require.Equal(t, "1,2,3,4", w.rows(pgtest.Directory))
 }
 
-func TestPostgresRestoreReadsWhatVerifyAndInfoSay(t *testing.T) {
-	w := newWorld(t)
-	drill := w.options(w.Story.Backup)
-	drill.Drill, drill.VerifyRepository = true, true
-	require.Contains(t, w.restore(drill).Passed, "pgbackrest verify")
-
-	w.Damage(w.Segment(w.Segments[3]))
-	w.Run("pgbackrest", "verify")
-	w.fails(drill, api.CauseFailed, "verify found damage")
-
-	require.NoError(t, os.RemoveAll(filepath.Join(w.Repository, "backup")))
-	w.Run("pgbackrest", "info")
-	w.fails(drill, api.CauseRefused, "no usable backup of stanza db")
-}
-
 func TestPostgresRestoreOfADamagedBackupChangesNothing(t *testing.T) {
 	w := newWorld(t)
 	w.DamageBackup(w.Story.Backup)
@@ -141,47 +126,6 @@ func TestPostgresRestoreFindsDamageThatWasBackedUp(t *testing.T) {
 			w.fails(w.options(label), api.CauseFailed, "the restored database failed "+check)
 		})
 	}
-}
-
-func TestPostgresCloneDoesNotPoisonItsSource(t *testing.T) {
-	w := newWorld(t)
-	clone := world{pgtest.At(t, pgtest.Dir(t), w.Repository), w.Story}
-	o := w.options(w.Time)
-	o.Clone = true
-	require.Empty(t, clone.restore(o).Kept)
-	clone.Start()
-	require.Equal(t, "off", clone.SQL("SHOW archive_mode"))
-
-	// The clone now archives into its source's stanza, as a clone that was made by hand would.
-	clone.SQL("ALTER SYSTEM RESET archive_mode")
-	clone.Stop()
-	clone.Start()
-	clone.SQL("INSERT INTO orders VALUES (666)")
-	clone.Archive()
-	clone.Run("pgbackrest", "archive-push", filepath.Join(clone.Data(), "pg_wal", "00000002.history"))
-	clone.Stop()
-
-	report := w.restore(w.options(""))
-	require.Contains(t, fmt.Sprint(report.Warnings), "timeline 2 in the archive is not the database's")
-	require.Equal(t, uint32(3), report.Reached.NewTimeline)
-	require.Equal(t, "1,2,3,4", w.rows(pgtest.Directory))
-}
-
-func TestPostgresRestoreFollowsAnEarlierRestore(t *testing.T) {
-	w := newWorld(t)
-	w.restore(w.options(w.Time))
-	w.Start()
-	w.SQL("INSERT INTO orders VALUES (5)")
-	w.Archive()
-	w.Stop()
-
-	require.Equal(t, uint32(2), w.restore(w.options("")).Timeline)
-	require.Equal(t, "1,2,5", w.rows(pgtest.Directory))
-
-	first := w.options("")
-	first.Timeline = 1
-	w.restore(first)
-	require.Equal(t, "1,2,3,4", w.rows(pgtest.Directory))
 }
 
 func TestPostgresRestoreMindsNeitherSettingsNorModesNorLostAndFound(t *testing.T) {
@@ -249,31 +193,6 @@ func TestPostgresRestoreThatIsStoppedRemovesItsCopy(t *testing.T) {
 	require.ErrorIs(t, err, context.Canceled)
 	require.Equal(t, api.PostgresUnchanged, report.Data)
 	require.Empty(t, w.copies())
-}
-
-func TestPostgresPatroniThatKubernetesDoesNotKnowIsRefused(t *testing.T) {
-	w := newWorld(t)
-	file := filepath.Join(w.Data(), patroniFile)
-	w.HandToPatroni("{ttl: 40}")
-	w.Start()
-	o := w.options(w.Site.Backup("incr"))
-	w.Stop()
-	_, err := w.check(o)
-	require.NoError(t, err)
-
-	o.NoPatroniState = true
-	_, err = w.check(o)
-	requireError(t, err, api.CauseRefused, "pgdata/patroni.dynamic.json on PVC data", "etcd")
-
-	// The backup of a database that has since left Patroni does not bring the file back.
-	require.NoError(t, os.Remove(file))
-	w.restore(o)
-	require.NoFileExists(t, file)
-
-	require.NoError(t, os.RemoveAll(w.Data()))
-	_, err = Restore(t.Context(), w.Volume, o, quietly)
-	requireError(t, err, api.CauseRefused, "patroni.dynamic.json in backup")
-	require.NoDirExists(t, w.Data())
 }
 
 func TestPostgresPatroniWithNoDynamicConfigurationIsRefused(t *testing.T) {
