@@ -41,6 +41,8 @@ type RegistryGCReport struct {
 	// PullsKnownSince is when the gate (the registry's proxy sidecar) began to record pulls. It is zero if that is
 	// unknown.
 	PullsKnownSince time.Time `json:"pullsKnownSince,omitzero"`
+	// Requests counts the requests that this run made, if the registry is in a bucket.
+	Requests BucketRequests `json:"requests,omitzero"`
 
 	Warnings        []Warning `json:"warnings"`
 	WarningsOmitted int64     `json:"warningsOmitted,omitempty"`
@@ -177,6 +179,8 @@ type RegistryCheckReport struct {
 	BrokenTagsOmitted int64       `json:"brokenTagsOmitted,omitempty"`
 	Warnings          []Warning   `json:"warnings"`
 	WarningsOmitted   int64       `json:"warningsOmitted,omitempty"`
+	// Requests counts the requests that this run made, if the registry is in a bucket.
+	Requests BucketRequests `json:"requests,omitzero"`
 }
 
 // BrokenTag is a tag that cannot be pulled. Path is the first missing or damaged file that it needs.

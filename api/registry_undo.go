@@ -73,6 +73,8 @@ type RegistryUndoReport struct {
 	ImagesOmitted   int64           `json:"imagesOmitted,omitempty"`
 	Warnings        []Warning       `json:"warnings"`
 	WarningsOmitted int64           `json:"warningsOmitted,omitempty"`
+	// Requests counts the requests that this run made, if the registry is in a bucket.
+	Requests BucketRequests `json:"requests,omitzero"`
 }
 
 // SetAsideCollection is what is left to undo of one collection.

@@ -24,7 +24,7 @@ func (g *Gate) claimCanonical(claim store.Claim, use store.Use, r *http.Request)
 		return err
 	}
 	finish := func() error {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), writePatience)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), store.WritePatience)
 		defer cancel()
 		use.Links = []store.Link{{Dir: use.Repo.Layer, Digest: layout.FromSum(sum.Sum(nil))}}
 		return claim.Add(ctx, use)

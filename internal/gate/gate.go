@@ -21,16 +21,12 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/stores"
 )
 
-const (
-	writePatience = 25 * time.Second // A write is refused after this wait, because containerd gives up at 30 s.
-	pullPatience  = 2 * time.Second  // A pull is forwarded without a claim after this wait.
-)
-
 var errPaused = errors.New("writes are paused while garbage is collected; try again shortly")
 
 // Config says which registry a gate is in front of.
 type Config struct {
-	// Root is the registry's rootdirectory. It is created if only its last element is missing.
+	// Root is the registry's rootdirectory, or s3://BUCKET/PREFIX. A directory is created if only its last element is
+	// missing.
 	Root     string
 	Upstream *url.URL
 	Log      zerolog.Logger
@@ -63,7 +59,9 @@ func New(cfg Config) (*Gate, error) {
 	}
 	root := stores.At(cfg.Root)
 	s, err := root.OpenGate(cfg.Log)
-	if err != nil {
+	if api.CauseOf(err) != "" {
+		return nil, err
+	} else if err != nil {
 		return nil, api.BadInput("cannot open the root, which must be the registry's rootdirectory: %v", err)
 	}
 	registerVolume(cfg.Metrics, root)
@@ -73,7 +71,7 @@ func New(cfg Config) (*Gate, error) {
 	return &Gate{
 		store: s, upstream: cfg.Upstream, transport: newTransport(),
 		largeManifests: make(chan struct{}, maxLargeManifests),
-		admission:      admission{paused: cfg.StartPaused}, patience: writePatience, metrics: newMetrics(cfg.Metrics),
+		admission:      admission{paused: cfg.StartPaused}, patience: store.WritePatience, metrics: newMetrics(cfg.Metrics),
 		log: cfg.Log, pullLog: cfg.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute}),
 	}, nil
 }
@@ -118,7 +116,11 @@ func (g *Gate) serve(ctx context.Context, w http.ResponseWriter, r *http.Request
 	if err := g.protect(ctx, claim, req, put, r); err != nil && req.writes() {
 		claim.Retract()
 		finish()
-		g.refuse(w, r, refusalClaim, err)
+		if errors.Is(err, store.ErrUnknownBlob) {
+			g.refuse(w, r, refusalBlob, err)
+		} else {
+			g.refuse(w, r, refusalClaim, err)
+		}
 		return
 	} else if err != nil {
 		g.pullLog.Warn().Err(err).Str("path", r.URL.Path).Msg("cannot protect this pull from garbage collection, so it is served unprotected")
@@ -152,7 +154,7 @@ func (g *Gate) protect(ctx context.Context, claim store.Claim, req request, put 
 	}
 	if !req.writes() {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, pullPatience)
+		ctx, cancel = context.WithTimeout(ctx, store.PullPatience)
 		defer cancel()
 	}
 	use := useOf(g.store, req, put)

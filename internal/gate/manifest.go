@@ -96,8 +96,11 @@ func (g *Gate) parseManifest(ctx context.Context, content []byte) (*putManifest,
 
 // nestsTooDeep reports whether an index nests more deeply than manifest.MaxDepth, by reading its children level by
 // level. A short index can name gigabytes, so it reads only small children, and in total no more than one manifest's
-// maximum size. If a deep index gets past that, the collector keeps it.
+// maximum size. In a bucket each read takes a request, so the time is limited too. If a deep index gets past that, the
+// collector keeps it.
 func nestsTooDeep(ctx context.Context, s store.Reader, m manifest.Manifest) bool {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
 	level, bytesLeft, readsLeft := m.Children, int64(manifest.MaxSize), manifest.MaxReferences
 	for depth := 1; len(level) > 0; depth++ {
 		if depth > manifest.MaxDepth {

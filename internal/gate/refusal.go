@@ -16,6 +16,7 @@ var (
 	refusalPaused   = refusal{"paused", http.StatusServiceUnavailable, "UNAVAILABLE"}
 	refusalClaim    = refusal{"cannot-claim", http.StatusServiceUnavailable, "UNAVAILABLE"}
 	refusalManifest = refusal{"manifest-invalid", http.StatusBadRequest, "MANIFEST_INVALID"}
+	refusalBlob     = refusal{"manifest-invalid", http.StatusBadRequest, "MANIFEST_BLOB_UNKNOWN"}
 	refusalSize     = refusal{"manifest-too-large", http.StatusRequestEntityTooLarge, "MANIFEST_INVALID"}
 	refusalCrowded  = refusal{"crowded", http.StatusServiceUnavailable, "UNAVAILABLE"}
 	refusalUpstream = refusal{"upstream", http.StatusBadGateway, "UNAVAILABLE"}

@@ -40,10 +40,10 @@ func useOf(s store.Reader, r request, put *putManifest) store.Use {
 	}
 	link(repo.Revision, put.digest)
 	for _, blob := range put.Blobs {
-		link(repo.Layer, blob.Digest)
+		use.Links = append(use.Links, store.Link{Dir: repo.Layer, Digest: blob.Digest, Required: !blob.External})
 	}
 	for _, child := range put.Children {
-		link(repo.Revision, child.Digest)
+		use.Links = append(use.Links, store.Link{Dir: repo.Revision, Digest: child.Digest, Required: !child.External})
 		link(repo.Layer, child.Digest)
 	}
 	link(repo.Revision, put.Subject)

@@ -12,14 +12,17 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/stores"
 )
 
-const checkers = 8
+// checkers is how many tags are checked at once. They mostly wait for a disk or a bucket.
+const checkers = 32
 
 // Check finds the tags that cannot be pulled. With deep it also verifies the hash of their blobs. It writes nothing,
 // and needs no gate. If a tag is broken, it returns an api.Failed error together with the report.
 func Check(ctx context.Context, root string, deep bool, progress func(api.Progress)) (api.RegistryCheckReport, error) {
 	o := &observer{report: progress}
 	report := api.RegistryCheckReport{Deep: deep}
-	err := check(ctx, stores.At(root), o, &report)
+	s := stores.At(root)
+	err := check(ctx, s, o, &report)
+	report.Requests = s.Requests()
 	report.Warnings, report.WarningsOmitted = o.listWarnings()
 	return report, err
 }

@@ -23,7 +23,8 @@ func collectFrom(ctx context.Context, s store.Store, opts Options, progress func
 	defer s.Close()
 	o := &observer{report: progress}
 	p, err := planAndExecute(ctx, s, opts, o)
-	report := api.RegistryGCReport{DryRun: opts.DryRun}
+	_ = s.Close() // Closing may make requests and give warnings, which belong in the report.
+	report := api.RegistryGCReport{DryRun: opts.DryRun, Requests: s.Requests()}
 	report.Consulted, report.ConsultedOmitted = fit(opts.Consulted, listBudget/4)
 	report.Warnings, report.WarningsOmitted = o.listWarnings()
 	if p == nil {

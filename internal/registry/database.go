@@ -19,6 +19,8 @@ func refuseDatabase(ctx context.Context, s store.Reader) error {
 	switch err := s.Lookup(ctx, gitLabLock); {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil
+	case api.CauseOf(err) != "", ctx.Err() != nil: // The store has said what is wrong with it.
+		return err
 	case err != nil:
 		return api.Refused("cannot tell whether this is the store of GitLab's registry with its metadata database: %v", err)
 	}

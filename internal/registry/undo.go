@@ -39,10 +39,11 @@ func Undo(ctx context.Context, root string, opts UndoOptions, progress func(api.
 }
 
 func undoIn(ctx context.Context, s store.Store, opts UndoOptions, progress func(api.Progress)) (api.RegistryUndoReport, error) {
-	defer s.Close()
 	u := &undoing{observer: &observer{report: progress}, store: s, done: map[string]layout.Digest{}}
 	err := u.run(ctx, opts)
+	_ = s.Close()
 	report := api.RegistryUndoReport{DryRun: opts.ReadOnly(), List: opts.List, Restored: u.restored, Collections: u.collections, Images: u.images}
+	report.Requests = s.Requests()
 	report.Warnings, report.WarningsOmitted = u.listWarnings()
 	if err != nil && ctx.Err() != nil {
 		return report, ctx.Err()

@@ -82,6 +82,9 @@ func (s *Store) Space() (store.Space, error) {
 	return store.Space{Capacity: int64((stat.Blocks - stat.Bfree + stat.Bavail) * block), Free: int64(stat.Bavail * block)}, nil
 }
 
+// Requests implements store.Store.
+func (*Store) Requests() api.BucketRequests { return api.BucketRequests{} }
+
 // Lock implements store.Store. It can only see gates that run on this machine.
 func (s *Store) Lock(_ context.Context, vouched bool) (store.Writer, error) {
 	if !vouched {

@@ -26,6 +26,9 @@ type Builder struct {
 	// Source is where Connect reads manifests. It starts one more goroutine for every ManifestsPerReader of them.
 	Source             manifest.Source
 	ManifestsPerReader int
+	// GCPercent is by how much the heap of a large store may grow between two runs of Go's garbage collector. The default
+	// is 10. A scanner that makes much garbage sets more, to save time.
+	GCPercent int
 
 	mu sync.Mutex
 }
@@ -37,7 +40,7 @@ type Builder struct {
 func (b *Builder) AddBlobs(blobs []*Node) {
 	b.Graph.Blobs = append(b.Graph.Blobs, blobs...)
 	if len(b.Graph.Blobs) > 50_000 && os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(10)
+		debug.SetGCPercent(cmp.Or(b.GCPercent, 10))
 	}
 }
 

@@ -82,6 +82,9 @@ type Extra struct {
 	// Placed is when a tag's link was put in its directory, or 0 if unknown. Pulls do not change it, so it reveals a
 	// copy.
 	Placed int64
+	// Claimed is when a tag was last claimed, if the store knows of claims that must not count in Used. They count for the
+	// minimum age, but not for retention, because the registry may have rejected their requests.
+	Claimed int64
 	// Subject is the manifest that this referrer, or signature tag, follows. Followers is the reverse.
 	Subject   *Node
 	Followers []*Node
@@ -118,6 +121,11 @@ func (n *Node) Dir() string {
 	case Everything:
 	}
 	return string(n.Repo.Dir)
+}
+
+// UsedSince reports whether the node was written, used or claimed at or after a time in Unix nanoseconds.
+func (n *Node) UsedSince(cutoff int64) bool {
+	return n.Used >= cutoff || n.Extra != nil && n.Claimed >= cutoff
 }
 
 // Garbage reports whether nothing keeps the node and it has not been removed yet.

@@ -9,8 +9,19 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 )
 
-// ErrUnclaimed means that a write lost its protection while it was being forwarded. The gate answers 503.
-var ErrUnclaimed = errors.New("the write could not be protected from garbage collection")
+const (
+	// WritePatience is how long a write waits before it is refused. containerd gives up at 30 s.
+	WritePatience = 25 * time.Second
+	// PullPatience is how long a pull waits before it is served without a claim.
+	PullPatience = 2 * time.Second
+)
+
+var (
+	// ErrUnclaimed means that a request lost its protection while it was being forwarded. The gate answers 503.
+	ErrUnclaimed = errors.New("the request could not be protected from garbage collection")
+	// ErrUnknownBlob means that a Required link is missing, so its blob cannot be claimed. The gate answers 400.
+	ErrUnknownBlob = errors.New("the manifest refers to a blob that the repository does not have")
+)
 
 // Gate is the store as the registry's proxy sidecar uses it.
 type Gate interface {
@@ -68,4 +79,6 @@ type Link struct {
 	// Dir is the Layer or Revision method of the repository.
 	Dir    func(layout.Digest) string
 	Digest layout.Digest
+	// Required is set if the request is a manifest that is broken unless the repository has some link to Digest.
+	Required bool
 }

@@ -1,5 +1,5 @@
 // Package store is the contract between a registry's storage and the code that collects, checks, restores and
-// guards it. Package filesystem implements it, and package stores chooses the implementation.
+// guards it. Packages filesystem and bucket implement it, and package stores chooses between them.
 //
 // A name is a slash-separated path below the registry's root, as package layout builds it. A "directory" is
 // only a common prefix of names. An error wraps fs.ErrNotExist only if the file is known not to exist.
@@ -17,6 +17,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/registry/graph"
 	"github.com/drydock-ops/drydock/internal/registry/journal"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
@@ -38,6 +39,8 @@ type Store interface {
 	ScanTags(ctx context.Context, observer graph.Observer) (*graph.Graph, error)
 	// Space returns the size of the store's volume, or the zero Space if the store has no fixed size.
 	Space() (Space, error)
+	// Requests returns how many requests the store has made so far. It is zero for a store that makes none.
+	Requests() api.BucketRequests
 	// Settle waits briefly if the registry may be halfway through writing the link in dir.
 	Settle(dir string)
 	// Lock allows writing until Close, and comes before the Scan whose garbage is removed. It refuses if another

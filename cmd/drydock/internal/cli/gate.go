@@ -11,6 +11,7 @@ import (
 	"github.com/drydock-ops/drydock/internal/claim"
 	"github.com/drydock-ops/drydock/internal/gate"
 	"github.com/drydock-ops/drydock/internal/gate/server"
+	"github.com/drydock-ops/drydock/internal/registry/bucket"
 	"github.com/drydock-ops/drydock/kube/sidecar"
 )
 
@@ -22,10 +23,12 @@ func gateCommand(s *session) *cobra.Command {
 	command := &cobra.Command{
 		Use: "gate --root DIR --upstream URL --listen ADDR", Short: "Run a proxy in front of a registry, so that it can be collected while it runs",
 		Long: "Run a proxy in front of a registry, so that it can be collected while it runs.\n\n" +
-			"Run the gate as the registry's user, on the same machine. Every client must go through it, and the\n" +
-			"registry needs REGISTRY_STORAGE_CACHE_BLOBDESCRIPTOR=disabled. On Kubernetes, \"drydock registry attach\" sets this up.",
-		Example: "  drydock gate --root /var/lib/registry --upstream http://127.0.0.1:5080 --listen :5000",
-		Args:    arguments(),
+			"For a directory, run the gate as the registry's user, on the same machine. For a bucket, run one in front of each\n" +
+			"replica, with the usual AWS variables. Every client must go through a gate, and the registry needs\n" +
+			"REGISTRY_STORAGE_CACHE_BLOBDESCRIPTOR=disabled. On Kubernetes, \"drydock registry attach\" sets this up.",
+		Example: "  drydock gate --root /var/lib/registry --upstream http://127.0.0.1:5080 --listen :5000\n" +
+			"  drydock gate --root s3://images/registry --upstream http://127.0.0.1:5080 --listen :5000",
+		Args: arguments(),
 		RunE: func(command *cobra.Command, _ []string) (err error) {
 			if config.Root == "" || upstream == "" || config.Listen == "" {
 				return api.BadInput("the gate needs --root, --upstream and --listen")
@@ -43,7 +46,7 @@ func gateCommand(s *session) *cobra.Command {
 		},
 	}
 	flags := command.Flags()
-	flags.StringVar(&config.Root, "root", "", "the registry's rootdirectory")
+	flags.StringVar(&config.Root, "root", "", "the registry's rootdirectory, or s3://BUCKET/PREFIX")
 	flags.StringVar(&upstream, "upstream", "", "the registry's own URL, such as http://127.0.0.1:5080")
 	flags.StringVar(&config.Listen, "listen", "", "the address on which to serve the registry's clients, such as :5000")
 	flags.StringVar(&config.MetricsListen, "metrics-listen", "", "the address for /metrics and /readyz")
@@ -73,6 +76,9 @@ func (s *session) followAdmission(config *server.Config, name string) error {
 	config.Follow = func(ctx context.Context, g *gate.Gate) {
 		follower.Client, follower.Gate = cluster, g
 		follower.Run(ctx)
+	}
+	if bucket.IsRoot(config.Root) {
+		return nil
 	}
 	// In a pod the root comes from the registry's own configuration, so it cannot be a typo. It may not exist before
 	// the first push.

@@ -1,0 +1,72 @@
+package bucket
+
+import (
+	"context"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/drydock-ops/drydock/internal/registry/layout"
+)
+
+// multipart is an unfinished multipart upload. The registry keeps an upload's bytes in one, and copies a large blob
+// through one. No listing of keys shows them, and the registry's own purging of uploads never aborts them.
+type multipart struct {
+	// object has the size of all parts, and the time of the latest. That time is zero if it is not known.
+	object
+	id string
+}
+
+// listMultiparts returns the multipart uploads in the store.
+func (c *client) listMultiparts(ctx context.Context) ([]multipart, error) {
+	var found []multipart
+	input := &s3.ListMultipartUploadsInput{Bucket: &c.Bucket, Prefix: aws.String(c.key(layout.Tree + "/"))}
+	for pages := s3.NewListMultipartUploadsPaginator(c.s3, input, func(o *s3.ListMultipartUploadsPaginatorOptions) {
+		o.StopOnDuplicateToken = true
+	}); pages.HasMorePages(); {
+		out, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, c.failure("list the multipart uploads in", layout.Tree, err)
+		}
+		for _, u := range out.Uploads {
+			if name, ok := strings.CutPrefix(aws.ToString(u.Key), c.key("")); ok {
+				found = append(found, multipart{object{name: name, modified: aws.ToTime(u.Initiated)}, aws.ToString(u.UploadId)})
+			}
+		}
+	}
+	err := each(ctx, len(found), connections, func(ctx context.Context, i int) error { return c.measure(ctx, &found[i]) })
+	return found, err
+}
+
+func (c *client) measure(ctx context.Context, m *multipart) error {
+	ctx, cancel := context.WithTimeout(ctx, c.call)
+	defer cancel()
+	input := &s3.ListPartsInput{Bucket: &c.Bucket, Key: aws.String(c.key(m.name)), UploadId: &m.id}
+	for pages := s3.NewListPartsPaginator(c.s3, input, func(o *s3.ListPartsPaginatorOptions) { o.StopOnDuplicateToken = true }); pages.HasMorePages(); {
+		out, err := pages.NextPage(ctx)
+		if codeOf(err) == "NoSuchUpload" { // It has just been completed or aborted, so the upload is in use.
+			m.modified = c.now()
+			return nil
+		} else if err != nil {
+			return c.failure("list the parts of", m.name, err)
+		}
+		for _, part := range out.Parts {
+			m.size += aws.ToInt64(part.Size)
+			if written := aws.ToTime(part.LastModified); written.After(m.modified) {
+				m.modified = written
+			}
+		}
+	}
+	return nil
+}
+
+func (c *client) abort(ctx context.Context, d *deletion, m multipart) error {
+	ctx, cancel := context.WithTimeout(ctx, c.call)
+	defer cancel()
+	_, err := c.s3.AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{Bucket: &c.Bucket, Key: aws.String(c.key(m.name)), UploadId: &m.id}, d.watch)
+	if codeOf(err) == "NoSuchUpload" {
+		return nil
+	}
+	return c.failure("abort the multipart upload of", m.name, err)
+}
