@@ -14,3 +14,6 @@ func eachBackend(t *testing.T, test func(t *testing.T, s *storetest.Store)) {
 	t.Helper()
 	test(t, storetest.New(t))
 }
+
+// bucketsFor returns the kind of bucket in which a store is compared: here, a stand-in for S3.
+func bucketsFor(*storetest.Store) func(testing.TB) *storetest.Bucket { return storetest.NewBucket }

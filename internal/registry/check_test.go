@@ -43,7 +43,7 @@ func TestRegistryCheckFindsTagsThatDoNotPull(t *testing.T) {
 				before := s.Snapshot("")
 
 				_, shallow := Check(t.Context(), s.Root, false, nil)
-				report, err = Check(t.Context(), s.Root, true, nil)
+				report, err = checkBoth(s, true)
 
 				require.Equal(t, test.deep, shallow == nil)
 				require.Equal(t, api.CauseFailed, api.CauseOf(err))
@@ -61,7 +61,7 @@ func TestCheckDoesNotMissForeignLayers(t *testing.T) {
 	foreign["urls"] = []string{"https://example.com/base"}
 	s.Push("app", "v1", st.Image("windows").With("layers", []any{foreign}))
 
-	_, err := Check(t.Context(), s.Root, true, nil)
+	_, err := checkBoth(s, true)
 
 	require.NoError(t, err)
 }

@@ -28,7 +28,7 @@ func requireRefused(s *st.Store, opts Options, want string) {
 	s.T.Helper()
 	before := s.Snapshot("docker")
 	for _, opts.DryRun = range []bool{true, false} {
-		report, _, err := Collect(s.T.Context(), s.Root, withDefaults(opts), nil)
+		report, _, err := collectBoth(s, 0, withDefaults(opts))
 
 		require.Equal(s.T, api.CauseRefused, api.CauseOf(err))
 		require.ErrorContains(s.T, err, want)

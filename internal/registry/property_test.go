@@ -52,7 +52,7 @@ func TestExactlyWhatTheModelKeepsStays(t *testing.T) {
 	eachSeed(t, 60, func(t *testing.T, seed uint64) {
 		m := newModel(t, seed, 25)
 
-		report, _, err := Collect(t.Context(), m.Root, withDefaults(m.opts), nil)
+		report, _, err := collectBoth(m.Store, 0, withDefaults(m.opts))
 
 		require.NoError(t, err)
 		require.Empty(t, report.Warnings[report.LeadingWarnings:])

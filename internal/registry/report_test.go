@@ -104,7 +104,7 @@ func TestExplain(t *testing.T) {
 		"other@" + garbage.Digest:      {api.VerdictNotFound, "", "no such tag"},
 	} {
 		opts.Explain = ref
-		report, _, err := Collect(t.Context(), s.Root, opts, nil)
+		report, _, err := collectBoth(s, 0, opts)
 		require.NoError(t, err)
 		require.Equal(t, want.verdict, report.Explanation.Verdict, ref)
 		require.Equal(t, want.reason, report.Explanation.Reason, ref)

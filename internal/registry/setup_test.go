@@ -39,7 +39,7 @@ func collect(s *storetest.Store, opts Options) api.RegistryGCReport {
 	require.NoError(s.T, err)
 	require.Equal(s.T, files, s.Snapshot(""), "the dry run changed the store")
 
-	report, expired, err := Collect(s.T.Context(), s.Root, opts, nil)
+	report, expired, err := collectBoth(s, 0, opts)
 	require.NoError(s.T, err)
 	require.Equal(s.T, plan.Removed, report.Removed, "the dry run foretold otherwise")
 	require.Equal(s.T, planned, expired)

@@ -25,7 +25,7 @@ func undo(s *st.Store) api.RegistryUndoReport {
 	plan, err := Undo(s.T.Context(), s.Root, UndoOptions{DryRun: true}, nil)
 	require.NoError(s.T, err)
 	require.Equal(s.T, before, s.Snapshot(""))
-	report, err := Undo(s.T.Context(), s.Root, UndoOptions{Offline: true}, nil)
+	report, err := undoBoth(s, UndoOptions{Offline: true})
 	require.NoError(s.T, err)
 	require.Equal(s.T, plan.Restored, report.Restored)
 	return report
@@ -33,9 +33,7 @@ func undo(s *st.Store) api.RegistryUndoReport {
 
 func collectLater(s *st.Store, later time.Duration, opts Options) api.RegistryGCReport {
 	s.T.Helper()
-	r := newRig(s.Root)
-	r.ahead = later
-	report, _, err := collectFrom(s.T.Context(), r, withDefaults(opts), nil)
+	report, _, err := collectBoth(s, later, withDefaults(opts))
 	require.NoError(s.T, err)
 	return report
 }

@@ -1,4 +1,4 @@
-// Package storetest builds registry stores for tests: on the disk, or by pushing to a real registry.
+// Package storetest builds registry stores for tests: on the disk, in a bucket, or by pushing to a real registry.
 // It spells out the layout for itself, so that it can catch the product's mistakes.
 package storetest
 

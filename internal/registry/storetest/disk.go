@@ -1,7 +1,6 @@
 package storetest
 
 import (
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -38,32 +37,19 @@ func split(digest string) string { return strings.Replace(digest, ":", "/", 1) }
 type Disk string
 
 // PutBlob implements Backend.
-func (d Disk) PutBlob(repo string, blob Content) error {
-	return errors.Join(d.put(BlobDir(blob.Digest)+"/data", blob.Body), d.link(LayerDir(repo, blob.Digest), blob))
-}
+func (d Disk) PutBlob(repo string, blob Content) error { return direct{d}.PutBlob(repo, blob) }
 
 // PutManifest implements Backend.
 func (d Disk) PutManifest(repo, reference string, m Content) error {
-	err := errors.Join(d.put(BlobDir(m.Digest)+"/data", m.Body), d.link(RevisionDir(repo, m.Digest), m))
-	if reference == m.Digest {
-		return err
-	}
-	return errors.Join(err, d.link(HistoryDir(repo, reference, m.Digest), m), d.link(TagDir(repo, reference)+"/current", m))
+	return direct{d}.PutManifest(repo, reference, m)
 }
 
 // GetBlob implements Backend.
-func (d Disk) GetBlob(repo, digest string) ([]byte, error) { return d.follow(LayerDir(repo, digest)) }
+func (d Disk) GetBlob(repo, digest string) ([]byte, error) { return direct{d}.GetBlob(repo, digest) }
 
 // GetManifest implements Backend.
 func (d Disk) GetManifest(repo, reference string) ([]byte, error) {
-	if !strings.Contains(reference, ":") {
-		digest, err := d.get(TagDir(repo, reference) + "/current/link")
-		if err != nil {
-			return nil, err
-		}
-		reference = string(digest)
-	}
-	return d.follow(RevisionDir(repo, reference))
+	return direct{d}.GetManifest(repo, reference)
 }
 
 // Catalog implements Backend.
@@ -79,16 +65,6 @@ func (d Disk) Catalog() (names []string, err error) {
 	})
 	return names, err
 }
-
-func (d Disk) follow(dir string) ([]byte, error) {
-	digest, err := d.get(dir + "/link")
-	if err != nil || len(digest) == 0 {
-		return nil, errors.Join(err, fs.ErrNotExist)
-	}
-	return d.get(BlobDir(string(digest)) + "/data")
-}
-
-func (d Disk) link(dir string, c Content) error { return d.put(dir+"/link", []byte(c.Digest)) }
 
 func (d Disk) get(name string) ([]byte, error) { return os.ReadFile(filepath.Join(string(d), name)) }
 

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -40,6 +41,19 @@ func Program(t testing.TB, version string) string {
 	return program
 }
 
+// storageOf returns the registry's settings for a directory, or for the Root of a Bucket or Proxy.
+func storageOf(root string) string {
+	u, err := url.Parse(root)
+	if err != nil || u.Scheme != "s3" {
+		return fmt.Sprintf("filesystem: {rootdirectory: %q}", root)
+	}
+	return fmt.Sprintf("s3: {bucket: %q, rootdirectory: %q, regionendpoint: %q, region: us-east-1, forcepathstyle: true, secure: false, accesskey: %q, secretkey: %q}",
+		u.Host, strings.TrimSuffix(u.Path, "/"), u.Query().Get("regionendpoint"), AccessKey, SecretKey)
+}
+
+// RegistryEnvironment is the whole environment of a registry's process.
+var RegistryEnvironment = []string{"OTEL_TRACES_EXPORTER=none", "AWS_EC2_METADATA_DISABLED=true"}
+
 // Config writes a registry's configuration, with more top-level YAML, and returns its path.
 func Config(t testing.TB, root, address, more string) string {
 	t.Helper()
@@ -47,12 +61,12 @@ func Config(t testing.TB, root, address, more string) string {
 	require.NoError(t, write(path, fmt.Appendf(nil, `version: 0.1
 log: {level: error, accesslog: {disabled: true}}
 storage:
-  filesystem: {rootdirectory: %q}
+  %s
   delete: {enabled: true}
   maintenance: {uploadpurging: {enabled: false}}
 http: {addr: %q, secret: test}
 %s
-`, root, address, more)))
+`, storageOf(root), address, more)))
 	return path
 }
 
@@ -69,10 +83,17 @@ func FreeAddress(t testing.TB) string {
 func Distribution(t testing.TB, version, root, more string) string {
 	t.Helper()
 	address := FreeAddress(t)
+	StartDistribution(t, version, root, address, more)
+	return "http://" + address
+}
+
+// StartDistribution is Distribution at a given address. The registry may be killed and waited for before the test ends.
+func StartDistribution(t testing.TB, version, root, address, more string) *exec.Cmd {
+	t.Helper()
 	log, err := os.Create(filepath.Join(t.TempDir(), "registry.log"))
 	require.NoError(t, err)
 	cmd := exec.CommandContext(t.Context(), Program(t, version), "serve", Config(t, root, address, more)) //nolint:gosec // the test's own program
-	cmd.Env, cmd.Stdout, cmd.Stderr = []string{"OTEL_TRACES_EXPORTER=none"}, log, log
+	cmd.Env, cmd.Stdout, cmd.Stderr = RegistryEnvironment, log, log
 	require.NoError(t, cmd.Start())
 	t.Cleanup(func() {
 		_, _ = cmd.Wait(), log.Close()
@@ -81,7 +102,7 @@ func Distribution(t testing.TB, version, root, more string) string {
 		}
 	})
 	Await(t, "http://"+address)
-	return "http://" + address
+	return cmd
 }
 
 // Await waits until a registry or gate answers.
