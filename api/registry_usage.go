@@ -69,6 +69,8 @@ type RegistryUsageReport struct {
 	PullsKnownSince time.Time `json:"pullsKnownSince,omitzero"`
 	Warnings        []Warning `json:"warnings"`
 	WarningsOmitted int64     `json:"warningsOmitted,omitempty"`
+	// Requests counts the requests that this run made, if the registry is in a bucket.
+	Requests BucketRequests `json:"requests,omitzero"`
 }
 
 // StoreSpace divides the data of a store's blobs and uploads. Each byte is counted once, so Bytes is the sum of

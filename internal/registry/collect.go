@@ -20,7 +20,7 @@ func Collect(ctx context.Context, root string, opts Options, progress func(api.P
 }
 
 func collectFrom(ctx context.Context, s store.Store, opts Options, progress func(api.Progress)) (api.RegistryGCReport, []api.ExpiredTag, error) {
-	defer s.Close()
+	defer s.Close() // This is for a panic.
 	o := &observer{report: progress}
 	p, err := planAndExecute(ctx, s, opts, o)
 	_ = s.Close() // Closing may make requests and give warnings, which belong in the report.

@@ -48,7 +48,10 @@ func (s skewed) Scan(ctx context.Context, observer graph.Observer) (*graph.Graph
 // collectBoth is Collect, at a time that is ahead of now.
 func collectBoth(s *st.Store, ahead time.Duration, opts Options) (api.RegistryGCReport, []api.ExpiredTag, error) {
 	s.T.Helper()
-	b := mirror(s)
+	var b *st.Bucket
+	if opts.Free == "" { // A bucket has no free space to aim at.
+		b = mirror(s)
+	}
 	report, expired, err := collectFrom(s.T.Context(), skewed{stores.At(s.Root), ahead}, opts, nil)
 	if b == nil {
 		return report, expired, err
@@ -80,6 +83,20 @@ func undoBoth(s *st.Store, opts UndoOptions) (api.RegistryUndoReport, error) {
 	theirs.Requests = api.BucketRequests{}
 	require.Equal(s.T, report, theirs, "the bucket's report differs")
 	requireSameFiles(s, b)
+	return report, err
+}
+
+// usageBoth is Usage.
+func usageBoth(s *st.Store, opts UsageOptions) (api.RegistryUsageReport, error) {
+	s.T.Helper()
+	report, err := Usage(s.T.Context(), s.Root, opts, nil)
+	if b := mirror(s); b != nil {
+		theirs, theirErr := Usage(s.T.Context(), b.Root, opts, nil)
+		require.Equal(s.T, api.CauseOf(err), api.CauseOf(theirErr), "on a filesystem: %v; in a bucket: %v", err, theirErr)
+		require.Nil(s.T, theirs.Volume)
+		theirs.Requests, theirs.Volume = api.BucketRequests{}, report.Volume
+		require.Equal(s.T, report, theirs, "the bucket's report differs")
+	}
 	return report, err
 }
 

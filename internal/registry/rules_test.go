@@ -15,7 +15,7 @@ func days(n int) api.Duration { return api.Duration(time.Duration(n)*day + time.
 func planOf(s *st.Store, opts Options) (api.RegistryGCReport, []api.ExpiredTag) {
 	s.T.Helper()
 	opts.DryRun = true
-	report, tags, err := Collect(s.T.Context(), s.Root, withDefaults(opts), nil)
+	report, tags, err := collectBoth(s, 0, withDefaults(opts))
 	require.NoError(s.T, err)
 	return report, tags
 }

@@ -151,9 +151,11 @@ func (u *undoing) putAll(ctx context.Context, j *journal.Journal) error {
 // countBlobs counts the journal's blobs that still exist, and notes the others as lost.
 func (u *undoing) countBlobs(ctx context.Context, j *journal.Journal) error {
 	u.lost = map[layout.Digest]bool{}
-	for i, d := range slices.Concat(j.Blobs, j.Needs) {
+	blobs := slices.Concat(j.Blobs, j.Needs)
+	sizes, failures := statBlobs(ctx, u.store, blobs)
+	for i, d := range blobs {
 		data := layout.BlobData(d)
-		switch info, err := u.store.Stat(ctx, data); {
+		switch err := failures[i]; {
 		case isLost(err):
 			u.lost[d] = true
 			u.Warn(data, lostBlob)
@@ -162,7 +164,7 @@ func (u *undoing) countBlobs(ctx context.Context, j *journal.Journal) error {
 		case i < len(j.Blobs) && u.done[data] == "":
 			u.done[data] = d
 			u.restored.Blobs++
-			u.restored.Bytes += info.Size
+			u.restored.Bytes += sizes[i]
 		}
 	}
 	return nil
@@ -175,12 +177,8 @@ func (u *undoing) restoreLinks(ctx context.Context, saved journal.Repository) er
 		u.done[string(repo)] = saved.Manifests[0].Digest
 		u.restored.Repositories++
 	}
-	for _, link := range saved.Layers {
-		if u.lost[link.Content()] {
-			u.lost[link.Digest] = true
-		} else if _, err := u.putLink(ctx, repo.Layer(link.Digest), link.Content()); err != nil {
-			return err
-		}
+	if err := u.restoreLayers(ctx, repo, saved.Layers); err != nil {
+		return err
 	}
 	for _, link := range saved.Manifests {
 		whole, err := u.whole(ctx, link.Content())

@@ -85,8 +85,9 @@ func (u *undoing) listUntagged(ctx context.Context, sel undoSelector, j *journal
 }
 
 func (u *undoing) sizeOf(ctx context.Context, blobs []layout.Digest) (bytes int64) {
-	for _, d := range blobs {
-		switch info, err := u.store.Stat(ctx, layout.BlobData(d)); {
+	sizes, failures := statBlobs(ctx, u.store, blobs)
+	for i, d := range blobs {
+		switch err := failures[i]; {
 		case ctx.Err() != nil:
 			return bytes
 		case isLost(err):
@@ -94,7 +95,7 @@ func (u *undoing) sizeOf(ctx context.Context, blobs []layout.Digest) (bytes int6
 		case err != nil:
 			u.Warn(layout.BlobData(d), "the size of this blob is unknown: "+layout.WithoutPath(err).Error())
 		default:
-			bytes += info.Size
+			bytes += sizes[i]
 		}
 	}
 	return bytes

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -27,7 +28,7 @@ func undoOnly(s *st.Store, only api.UndoSelection) api.RegistryUndoReport {
 	plan, err := Undo(s.T.Context(), s.Root, UndoOptions{DryRun: true, Only: &only}, nil)
 	require.NoError(s.T, err)
 	require.Equal(s.T, before, s.Snapshot(""))
-	report, err := Undo(s.T.Context(), s.Root, UndoOptions{Offline: true, Only: &only}, nil)
+	report, err := undoBoth(s, UndoOptions{Offline: true, Only: &only})
 	require.NoError(s.T, err)
 	require.Equal(s.T, plan.Restored, report.Restored)
 	return report
@@ -37,7 +38,7 @@ func undoOnly(s *st.Store, only api.UndoSelection) api.RegistryUndoReport {
 func listUndo(s *st.Store, only *api.UndoSelection) (report api.RegistryUndoReport, refs []string) {
 	s.T.Helper()
 	before := s.Snapshot("")
-	report, err := Undo(s.T.Context(), s.Root, UndoOptions{List: true, Only: only}, nil)
+	report, err := undoBoth(s, UndoOptions{List: true, Only: only})
 	require.NoError(s.T, err)
 	require.Equal(s.T, before, s.Snapshot(""))
 	for _, image := range report.Images {
@@ -272,12 +273,9 @@ func TestUndoThatStopsAtAnyWriteLosesNothing(t *testing.T) {
 		wanted, other := s.Push("app", "wanted", st.Image("wanted", base)), s.Push("app", "other", st.Image("other", base))
 		signature := s.Push("app", wanted.FollowerTag(".sig"), st.Image("signature"))
 		setAsideAllButNewest(s, "monday", "app")
-		writes := 0
+		var writes atomic.Int64
 		failing := failingStore{stores.At(s.Root), func(call, _ string) bool {
-			if call == "write" {
-				writes++
-			}
-			return call == "write" && writes > allowed
+			return call == "write" && writes.Add(1) > int64(allowed)
 		}}
 
 		_, err := undoIn(t.Context(), failing, UndoOptions{Offline: true, Only: new(onlyRefs("app:wanted"))}, nil)

@@ -28,7 +28,9 @@ const anyAge = -100 * 365 * 24 * time.Hour
 func Usage(ctx context.Context, root string, opts UsageOptions, progress func(api.Progress)) (api.RegistryUsageReport, error) {
 	o := &observer{report: progress}
 	report := api.RegistryUsageReport{Repositories: []api.RepositorySpace{}}
-	err := measureUsage(ctx, stores.At(root), opts, o, &report)
+	s := stores.At(root)
+	err := measureUsage(ctx, s, opts, o, &report)
+	report.Requests = s.Requests()
 	report.Warnings, report.WarningsOmitted = o.listWarnings()
 	return report, err
 }

@@ -19,7 +19,7 @@ import (
 func usageOf(s *st.Store, opts UsageOptions) api.RegistryUsageReport {
 	s.T.Helper()
 	before := s.Snapshot("")
-	report, err := Usage(s.T.Context(), s.Root, opts, nil)
+	report, err := usageBoth(s, opts)
 	require.NoError(s.T, err)
 	require.Equal(s.T, before, s.Snapshot(""))
 	t := report.Totals

@@ -138,14 +138,14 @@ func (c *claims) apply(g *graph.Graph) {
 	for n := range g.Nodes() {
 		name := idOf(n.Dir())
 		u := c.uses[name]
-		if n.Kind != graph.Tag {
+		if n.Kind != graph.Tag && n.Kind != graph.Revision {
 			n.Used = max(n.Used, u.last())
 			continue
 		}
-		if p, ok := c.pushes[name]; ok && justBefore(n.Pushed, p.written) {
+		if p, ok := c.pushes[name]; ok && n.Kind == graph.Tag && justBefore(n.Pushed, p.written) {
 			redate(n, p)
 		}
-		// Retention ranks tags by Used, which a client that the registry rejects must not be able to change.
+		// Retention ranks by Used, and reports show it as the last pull. A request that the registry rejects changes neither.
 		n.Used, n.Claimed = max(n.Used, u.accepted), u.claimed
 	}
 	for _, repo := range g.Repositories {

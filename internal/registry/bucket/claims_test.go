@@ -56,6 +56,9 @@ func TestPushesWithinOneSecondKeepTheirOrder(t *testing.T) {
 	collect(t, b.Root, keepLast(2))
 
 	require.Equal(t, []string{"a", "b"}, tagsOf(b))
+	usage, err := registry.Usage(t.Context(), b.Root, registry.UsageOptions{}, nil)
+	require.NoError(t, err)
+	require.Zero(t, usage.Repositories[0].LastPull, "a push's claim is no pull")
 }
 
 func TestManyClaimsAreMergedAndUnknownNamesForgotten(t *testing.T) {

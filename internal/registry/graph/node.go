@@ -82,7 +82,7 @@ type Extra struct {
 	// Placed is when a tag's link was put in its directory, or 0 if unknown. Pulls do not change it, so it reveals a
 	// copy.
 	Placed int64
-	// Claimed is when a tag was last claimed, if the store knows of claims that must not count in Used. They count for the
+	// Claimed is when a tag or manifest was last claimed, if the store knows of claims that must not count in Used. They count for the
 	// minimum age, but not for retention, because the registry may have rejected their requests.
 	Claimed int64
 	// Subject is the manifest that this referrer, or signature tag, follows. Followers is the reverse.

@@ -46,7 +46,7 @@ type Store interface {
 	// Lock allows writing until Close, and comes before the Scan whose garbage is removed. It refuses if another
 	// collector runs, and also if no gate runs, unless the caller vouches that no client can write.
 	Lock(ctx context.Context, vouched bool) (Writer, error)
-	// Close releases every lock. It may be called even if the store was never opened.
+	// Close releases every lock. It may be called twice, and even if the store was never opened.
 	Close() error
 }
 

@@ -33,7 +33,7 @@ type storeFlags struct {
 // add adds the flags and the TARGET argument to a command. A command that writes also gets --offline.
 func (f *storeFlags) add(command *cobra.Command, writes bool) {
 	f.startFlags.add(command)
-	command.Flags().StringVar(&f.root, "root", "", "work on this rootdirectory, with no Temporal and no cluster")
+	command.Flags().StringVar(&f.root, "root", "", "work on this rootdirectory, or on s3://BUCKET/PREFIX, with no Temporal and no cluster")
 	_ = command.MarkFlagDirname("root") // This fails only for an unknown flag.
 	if writes {
 		command.Flags().BoolVar(&f.offline, "offline", false, "with --root: the registry is stopped, so no gate is needed")

@@ -23,6 +23,7 @@ func showCollection(w io.Writer, result api.Result[listedCollection]) {
 	showWarnings(w, r.Warnings[:r.LeadingWarnings])
 	defer showExpired(w, result.Status, r.DryRun, r.ExpiredTags)
 	defer showStoreWarnings(w, r.Warnings[r.LeadingWarnings:], r.WarningsOmitted)
+	defer showRequests(w, result.Status, r.Requests)
 	if result.Err() != nil && r.Removed == (api.Removed{}) {
 		return
 	}
@@ -111,7 +112,16 @@ func showRegistryCheck(w io.Writer, result api.Result[api.RegistryCheckReport]) 
 	if r.BrokenTagsOmitted > 0 {
 		fmt.Fprintf(w, "  and %d more\n", r.BrokenTagsOmitted)
 	}
+	showRequests(w, result.Status, r.Requests)
 	showStoreWarnings(w, r.Warnings, r.WarningsOmitted)
+}
+
+// showRequests says what a run on a bucket cost, unless the run was refused.
+func showRequests(w io.Writer, status api.Status, r api.BucketRequests) {
+	if r.Total() > 0 && status.Outcome != api.OutcomeRefused {
+		fmt.Fprintf(w, "\nRequests to the bucket: %s (%s LIST, %s GET or HEAD, %s PUT, %s DELETE).\n",
+			humanize.Comma(r.Total()), humanize.Comma(r.List), humanize.Comma(r.Get), humanize.Comma(r.Put), humanize.Comma(r.Delete))
+	}
 }
 
 func showStoreWarnings(w io.Writer, warnings []api.Warning, omitted int64) {

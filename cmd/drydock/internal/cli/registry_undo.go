@@ -74,6 +74,7 @@ func showRegistryUndo(w io.Writer, result api.Result[api.RegistryUndoReport]) {
 	case !r.List && (result.Err() == nil || r.Restored != (api.Removed{})):
 		showRestored(w, r)
 	}
+	showRequests(w, result.Status, r.Requests)
 	showStoreWarnings(w, r.Warnings, r.WarningsOmitted)
 }
 

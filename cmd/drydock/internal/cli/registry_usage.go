@@ -22,6 +22,7 @@ func init() {
 		if result.Err() == nil {
 			usageView{w: w, bars: ok && isTerminal(text.Writer)}.show(result.Report)
 		}
+		showRequests(w, result.Status, result.Report.Requests)
 		showStoreWarnings(w, result.Report.Warnings, result.Report.WarningsOmitted)
 	})
 }
