@@ -6,7 +6,7 @@ TAGS := e2e,faults,nodes,bench
 RUN ?= .
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: help build demo up down test lint unit e2e faults safeguards soak bench schema dist tools
+.PHONY: help build demo up down test lint unit e2e faults buckets safeguards soak bench schema dist tools
 
 help: ## List the targets
 	@sed -nE 's/^([a-z0-9]+):.*## (.*)/\1\t\2/p' Makefile | expand -t 12
@@ -51,6 +51,11 @@ e2e: tools ## End-to-end tests that match RUN, verbosely
 faults: tools ## The whole fault matrix, the longer scenarios and those on three nodes, or those that match RUN
 	NODES=1 VERBOSE=1 hack/e2e -tags e2e,faults -timeout 3h -run '$(RUN)' ./e2e
 	hack/e2e-nodes '$(RUN)'
+
+buckets: tools ## Every store of the collector's tests in SeaweedFS, faults on a bucket for SOAK_DURATION, and the protocol's model
+	$(ENV) EVERY_STORE=1 hack/gotest -tags e2e -count 1 -timeout 1h ./internal/registry
+	$(ENV) VERBOSE=1 hack/gotest -tags e2e,faults -count 1 -timeout 0 -run Bucket ./soak
+	hack/model
 
 safeguards: ## Take away each safeguard that matches RUN in turn, and see a test fail
 	hack/safeguards '$(RUN)'

@@ -1,0 +1,22 @@
+# shellcheck shell=bash
+bucket=internal/registry/bucket
+unit "bucket: the collector reads claims after its notice" $bucket/sweep.go 's/err := s.claims.refresh\(ctx\); err != nil/false/; /if false \{/,+1s/return err/return nil/' ./$bucket JustBeforeTheNotice
+unit "bucket: the gate reads notices after its claim" $bucket/claimer.go 's/^\tif r.err = c.write\(/\tearly, _ := c.notices.standing(c.ctx)\n&/; s/r.err = c.notices.standing\(c.ctx\);/r.err = early, nil;/' ./$bucket ClaimIsOnItsWay
+unit "bucket: a request waits for a notice" $bucket/notices.go 's/time.Now\(\); !n.ended.Load\(\);/time.Now(); false;/' ./$bucket WaitsForTheNotice
+unit "bucket: a slow HEAD is asked again" $bucket/guard.go 's/ \|\| l.round.listed.Sub\(sent\) >= linger//' ./$bucket ClaimWasSlow
+unit "bucket: a notice lingers" $bucket/sweep.go 's/if !s.alone \{/if false {/' ./$bucket ClaimWasSlow
+unit "bucket: a claim counts for the whole run" $bucket/sweep.go 's/last\(\) >= s.cutoff.UnixNano/last() >= s.now().UnixNano/' ./$bucket WholeRun
+unit "bucket: a write that outlived its claim" $bucket/request.go 's/return r.claimer.live\(cleared\)/return len(cleared) >= 0/' ./$bucket SlowWrite/refused
+unit "bucket: a delete that may land late" $bucket/sweep.go 's/if d.unclear.Load\(\) \{/if false {/' ./$bucket MayLandLate
+unit "bucket: deletes are signed with the notice's time" $bucket/client.go 's/at = d.signed/_ = d/' ./$bucket MayLandLate
+unit "bucket: the result of each key" $bucket/sweep.go 's/cmp.Or\(r.err, failures\[name\]\)/cmp.Or(r.err, failures[name+"?"])/' ./$bucket KeyThatIsNotDeleted
+unit "bucket: a tag's history goes first" $bucket/sweep.go 's/= append\(r.first, r.last...\), \[\]string\{dir \+ "\/" \+ currentLink\}/= nil, append(r.first, dir+"\/"+currentLink)/' ./$bucket WhereverARunStops
+unit "bucket: an empty answer is no listing" $bucket/list.go '/if out.IsTruncated == nil/,+1s/errIncomplete/nil/' ./$bucket ListingThatFails
+unit "bucket: tags that a listing omits" $bucket/tag.go 's/r.tagNamed\(path.Base\(dir\)\)/_ = path.Base(dir)/' ./$bucket OmitsKeys
+unit "bucket: links that a listing omits" $bucket/repository.go 's/each\(ctx, len\(omitted\),/each(ctx, 0,/' ./$bucket OmitsKeys
+unit "bucket: a claim that was merged away" $bucket/claims.go 's/merged.Store\(true\)//' ./$bucket MergedAway
+unit "bucket: a claim that is not understood" $bucket/claims.go 's/return unreadableClaim\{c.Path\(o.name\)\}/return nil/' ./$bucket ClaimThatIsNotUnderstood
+unit "bucket: the blob behind a SHA-512" $bucket/request.go 's/return r.secure\(ctx, targets\)/return r.secure(ctx, targets[:0])/' ./$bucket BehindASHA512
+unit "bucket: the bucket's clock" $bucket/client.go 's/c.date.IsZero\(\) \|\| ahead/true || ahead/' ./$bucket BucketsClock
+unit "bucket: undo never overwrites a push" $bucket/restore.go 's/IfNoneMatch: aws.String\("\*"\)//' ./$bucket OvertakesIt
+unit "bucket: the same answer as a filesystem" $bucket/tag.go 's/if entries > crashes \{/if entries > crashes+9 {/' ./internal/registry 'DamageKeepsAll/a_missing_tag_link'
