@@ -2,6 +2,8 @@ package registry
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"path"
 
 	"github.com/drydock-ops/drydock/api"
@@ -57,8 +59,15 @@ func check(ctx context.Context, s store.Store, o *observer, report *api.Registry
 			continue
 		}
 		s.Settle(path.Dir(faults[i].path))
-		if f := v.tag(ctx, n.Repo.Dir, n.Name); f != nil && s.Lookup(ctx, n.Dir()) == nil {
+		f := v.tag(ctx, n.Repo.Dir, n.Name)
+		if f == nil {
+			continue
+		}
+		switch err := s.Lookup(ctx, n.Dir()); {
+		case err == nil:
 			broken = append(broken, api.BrokenTag{Repository: n.Repo.Name(), Tag: n.Name, Path: f.path, Problem: clip(f.problem)})
+		case !errors.Is(err, fs.ErrNotExist) && ctx.Err() == nil:
+			return api.Failed("cannot check %s:%s: %v", n.Repo.Name(), n.Name, err)
 		}
 	}
 	if err := ctx.Err(); err != nil {

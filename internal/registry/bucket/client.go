@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"net/url"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -67,9 +68,14 @@ func (c *client) connect(ctx context.Context) error {
 		return api.BadInput("the region of %s is not known; set AWS_REGION, or add ?region=REGION to the root", c.Path(""))
 	}
 	c.server = "AWS in " + options.Region
-	if options.BaseEndpoint != nil {
-		c.server = *options.BaseEndpoint
+	if options.BaseEndpoint == nil {
+		return nil
 	}
+	endpoint, err := url.Parse(*options.BaseEndpoint)
+	if err != nil || endpoint.Host == "" {
+		return api.BadInput("AWS_ENDPOINT_URL must be a URL such as https://s3.example.com")
+	}
+	c.server = endpoint.Redacted()
 	return nil
 }
 

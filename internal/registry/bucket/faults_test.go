@@ -249,3 +249,24 @@ func TestClaimsThatCannotBeListedStopTheDeletes(t *testing.T) {
 	b.Pulls("app", "", garbage)
 	require.Empty(t, b.Names(notices))
 }
+
+func TestCheckFailsIfTheBucketStopsAnswering(t *testing.T) {
+	t.Parallel()
+	b, _, _ := withGarbage(t)
+	var down atomic.Bool
+	checker := b.Proxy()
+	checker.Inject(func(w http.ResponseWriter, r *st.Request) {
+		if r.Call == "get" {
+			down.Store(true)
+		}
+		if down.Load() {
+			st.Fail(w, http.StatusForbidden, "AccessDenied")
+		} else {
+			r.Pass(w)
+		}
+	})
+
+	_, err := registry.Check(t.Context(), checker.Root, false, nil)
+
+	require.ErrorContains(t, err, "cannot check app:v1")
+}
