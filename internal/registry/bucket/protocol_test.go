@@ -81,6 +81,8 @@ func TestRequestWaitsForTheNoticeAndThenFindsTheLayerGone(t *testing.T) {
 func TestHeadWhoseClaimWasSlowIsAskedAgain(t *testing.T) {
 	t.Parallel()
 	b, image, _ := withGarbage(t)
+	// The blob is in use, so that the gate meets no notice of its removal.
+	b.Write(claims+"/claim-blob", "drydock 1 10\n"+st.UseLine(st.BlobDir(image.Blobs[1].Digest), time.Now().Add(time.Hour)))
 	asked := make(chan struct{}, 2)
 	g := startGate(t, b, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		plainRegistry(b)(w, r)
@@ -113,8 +115,6 @@ func TestHeadWhoseClaimWasSlowIsAskedAgain(t *testing.T) {
 	defer collecting.Wait()
 	collecting.Go(func() { _, _ = tryCollect(t, collector.Root, registry.Options{}) })
 	<-atLayers
-	// Only the link's notice is of interest, so the blob's is kept from being written.
-	b.Write(claims+"/claim-blobs", "drydock 1 10\n"+st.UseLine(st.BlobDir(image.Blobs[1].Digest), time.Now()))
 
 	require.Equal(t, http.StatusNotFound, g.status(t, http.MethodHead, "/v2/app/blobs/"+image.Blobs[1].Digest, nil))
 }
