@@ -18,11 +18,8 @@ func eachBackend(t *testing.T, test func(t *testing.T, s *storetest.Store)) {
 	})
 }
 
-// bucketsFor compares stores in SeaweedFS. That takes minutes for them all, so unless $EVERY_STORE is set, it is only done
-// for the stores that Distribution 3 wrote.
-func bucketsFor(s *storetest.Store) func(testing.TB) *storetest.Bucket {
-	if os.Getenv("EVERY_STORE") == "" && !strings.Contains(s.T.Name(), storetest.Registry3) {
-		return nil
-	}
-	return storetest.SeaweedBucket
+// inSeaweedFS reports whether a test's stores are compared in SeaweedFS rather than in the stand-in for S3. That takes
+// minutes for them all, so it needs $EVERY_STORE.
+func inSeaweedFS(test string) bool {
+	return os.Getenv("EVERY_STORE") != "" || sample.MatchString(test) && strings.HasSuffix(test, storetest.Registry3)
 }

@@ -15,5 +15,5 @@ func eachBackend(t *testing.T, test func(t *testing.T, s *storetest.Store)) {
 	test(t, storetest.New(t))
 }
 
-// bucketsFor returns the kind of bucket in which a store is compared: here, a stand-in for S3.
-func bucketsFor(*storetest.Store) func(testing.TB) *storetest.Bucket { return storetest.NewBucket }
+// inSeaweedFS reports whether a test's stores are compared in SeaweedFS rather than in the stand-in for S3.
+func inSeaweedFS(string) bool { return false }

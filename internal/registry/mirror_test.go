@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"regexp"
 	"strings"
 	"time"
 
@@ -17,12 +18,18 @@ import (
 // The functions in this file make one suite of the tests serve both kinds of storage. Each copies the test's store to a
 // bucket, does the same to both, and requires the same answer and the same files afterwards.
 
+// sample matches a few tests that together use every kind of request.
+var sample = regexp.MustCompile(`^TestRegistry(Overwritten|EmptyRepository|SignatureTagsOutlive|UndoPutsBack|LayerUploaded|ForeignFile)`)
+
 // mirror returns nil if the store is not to be compared, or cannot exist in a bucket.
 func mirror(s *st.Store) *st.Bucket {
 	s.T.Helper()
-	create := bucketsFor(s)
-	if create == nil {
-		return nil
+	create := st.NewBucket
+	switch test := s.T.Name(); {
+	case inSeaweedFS(test):
+		create = st.SeaweedBucket
+	case strings.HasSuffix(test, st.Registry2), raceDetector && !sample.MatchString(test):
+		return nil // This saves time. The run with the tag e2e has no race detector, and compares each store once.
 	}
 	b, unlike := s.CopyToBucket(func() *st.Bucket { return create(s.T) })
 	if b == nil {
