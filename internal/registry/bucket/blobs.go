@@ -61,6 +61,9 @@ func (s *scanner) listBlobs(ctx context.Context, prefix string) (blobs []*graph.
 		if n == nil {
 			n = &graph.Node{Kind: graph.Blob, State: graph.Hollow, Name: string(d)}
 			known[d], blobs = n, append(blobs, n)
+			if len(blobs)%pageSize == 0 {
+				s.ExpectBlobs(16 * len(blobs)) // Digests are spread evenly over the prefixes.
+			}
 		}
 		if n.Used = max(n.Used, o.modified.UnixNano()); file == layout.Data {
 			n.State, n.Size = graph.Present, o.size

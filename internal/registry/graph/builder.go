@@ -34,12 +34,15 @@ type Builder struct {
 }
 
 // AddBlobs appends blobs, which must arrive in the order of their digests.
-//
-// For a large store it also makes Go's garbage collector run more often, for the rest of the process, because by
-// default the heap may grow to twice the size of the graph.
 func (b *Builder) AddBlobs(blobs []*Node) {
 	b.Graph.Blobs = append(b.Graph.Blobs, blobs...)
-	if len(b.Graph.Blobs) > 50_000 && os.Getenv("GOGC") == "" {
+	b.ExpectBlobs(len(b.Graph.Blobs))
+}
+
+// ExpectBlobs says that the store has at least this many blobs. For a large store it makes Go's garbage collector run
+// more often, for the rest of the process, because by default the heap may grow to twice the size of the graph.
+func (b *Builder) ExpectBlobs(count int) {
+	if count > 50_000 && os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(cmp.Or(b.GCPercent, 10))
 	}
 }
