@@ -140,11 +140,11 @@ func BenchmarkBucketAlone(b *testing.B) {
 	}
 }
 
-// BenchmarkBucketMillionKeys compares a store of a million keys with one of a tenth of that, in the stand-in for S3.
+// BenchmarkBucketMillionKeys compares a store of a million keys with one of a fifth of that, in the stand-in for S3.
 func BenchmarkBucketMillionKeys(b *testing.B) {
 	drydock := st.Drydock(b)
 	var costs []processCost
-	for _, shape := range []storeShape{{211, 25}, {2110, 25}} {
+	for _, shape := range []storeShape{{422, 25}, {2110, 25}} {
 		bucket, old := st.NewBucket(b), time.Now().Add(-time.Hour)
 		shape.eachImage(b, func(repo, tag string, image st.Content, _ bool) error {
 			return st.Push(bucket.At(old), repo, tag, image)

@@ -46,7 +46,7 @@ type scanner struct {
 
 func (s *Store) newScanner(observer graph.Observer, onlyTags bool) *scanner {
 	return &scanner{
-		Builder: &graph.Builder{Observer: observer, Graph: &graph.Graph{Started: s.now()}, ManifestsPerReader: 1, GCPercent: 30},
+		Builder: &graph.Builder{Observer: observer, Graph: &graph.Graph{Started: s.now()}, ManifestsPerReader: 1, GCPercent: 15},
 		bucket:  &s.client, onlyTags: onlyTags, claims: claims{client: &s.client, history: newHistory()},
 		uploads: map[string][]multipart{}, copies: map[string][]multipart{},
 		tombstones: map[string]time.Time{}, temporaries: map[string]time.Time{}, repositories: map[layout.Repository]*repositoryScanner{},
