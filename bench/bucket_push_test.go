@@ -49,26 +49,63 @@ func collectRepeatedly(ctx context.Context, drydock, root string) (runs, blobs i
 	return runs, blobs, nil
 }
 
+// pushTimes times pushes to replicas with gates, and to others without.
+type pushTimes struct {
+	bucket       *st.Bucket
+	gated, plain []st.Client
+
+	mu            sync.Mutex
+	with, without []float64
+}
+
+func (p *pushTimes) push(into *[]float64, through st.Client, repo, tag string, image st.Content) error {
+	began := time.Now()
+	err := st.Push(through, repo, tag, image)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	*into = append(*into, time.Since(began).Seconds())
+	return err
+}
+
+// pushAll overwrites a few tags in turn, and pulls each image just before it loses its tag, or at the end.
+func (p *pushTimes) pushAll(repo string, count int) error {
+	const tags = 3
+	current := map[string]st.Content{}
+	for i := range count + tags {
+		tag, name := fmt.Sprint("v", i%tags), fmt.Sprint(repo, "#", i)
+		if last, ok := current[tag]; ok {
+			if err := st.Pull(p.bucket, repo, tag, last); err != nil {
+				return fmt.Errorf("an acknowledged push is broken: %w", err)
+			}
+		}
+		if i >= count {
+			continue
+		}
+		if i%5 == 4 {
+			name = fmt.Sprint(repo, "#", i-11-i%3) // This image lost its tag about as long ago as a claim lasts.
+		}
+		current[tag] = st.Image(name, st.Layer(name))
+		err := p.push(&p.with, p.gated[i%3], repo, tag, current[tag])
+		if err == nil && i%4 == 0 {
+			err = p.push(&p.without, p.plain[i%3], repo, tag, current[tag])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // BenchmarkBucketPushes makes 1,000 pushes through three gates while collections loop. Each push overwrites a tag, and
 // every fifth brings back an image that has become garbage. After every fourth, the client makes the same push to three
 // replicas that have no gates, so that both kinds meet the same load.
 func BenchmarkBucketPushes(b *testing.B) {
-	const clients, pushes, tags = 8, 1000, 3
+	const clients, pushes = 8, 1000
 	drydock, bucket := st.Drydock(b), st.SeaweedBucket(b)
 	gates, collector := bucket.Proxy(), bucket.Proxy()
 	gates.Delay(bucketLatency)
 	collector.Delay(bucketLatency)
-	gated, plain := replicas(b, drydock, bucket, gates), replicas(b, drydock, st.SeaweedBucket(b), nil)
-	var mu sync.Mutex
-	var with, without []float64
-	timePush := func(into *[]float64, through st.Client, repo, tag string, image st.Content) error {
-		began := time.Now()
-		err := st.Push(through, repo, tag, image)
-		mu.Lock()
-		defer mu.Unlock()
-		*into = append(*into, time.Since(began).Seconds())
-		return err
-	}
+	p := &pushTimes{bucket: bucket, gated: replicas(b, drydock, bucket, gates), plain: replicas(b, drydock, st.SeaweedBucket(b), nil)}
 	ctx, stop := context.WithCancel(b.Context())
 	var collecting, pushing errgroup.Group
 	var runs, blobs int64
@@ -77,45 +114,18 @@ func BenchmarkBucketPushes(b *testing.B) {
 		return err
 	})
 	for client := range clients {
-		pushing.Go(func() error {
-			repo, current := fmt.Sprint("app-", client), map[string]st.Content{}
-			for i := range pushes / clients {
-				tag, name := fmt.Sprint("v", i%tags), fmt.Sprint(repo, "#", i)
-				if i%5 == 4 {
-					name = fmt.Sprint(repo, "#", i-11-i%3) // This image lost its tag about as long ago as a claim lasts.
-				}
-				image := st.Image(name, st.Layer(name))
-				if last, ok := current[tag]; ok {
-					if err := st.Pull(bucket, repo, tag, last); err != nil {
-						return fmt.Errorf("an acknowledged push is broken: %w", err)
-					}
-				}
-				current[tag] = image
-				err := timePush(&with, gated[i%3], repo, tag, image)
-				if err == nil && i%4 == 0 {
-					err = timePush(&without, plain[i%3], repo, tag, image)
-				}
-				if err != nil {
-					return err
-				}
-			}
-			for tag, image := range current {
-				if err := st.Pull(gated[0], repo, tag, image); err != nil {
-					return fmt.Errorf("an acknowledged push is broken: %w", err)
-				}
-			}
-			return nil
-		})
+		pushing.Go(func() error { return p.pushAll(fmt.Sprint("app-", client), pushes/clients) })
 	}
 	err := pushing.Wait()
 	stop()
 	require.NoError(b, collecting.Wait())
 	require.NoError(b, err)
 	require.Positive(b, blobs)
-	b.Logf("%d pushes during %d collections that removed %d blobs; median %.3f s, and %.3f s with no gate", len(with), runs, blobs, medianOf(with), medianOf(without))
+	with, without := medianOf(p.with), medianOf(p.without)
+	b.Logf("%d pushes during %d collections that removed %d blobs; median %.3f s, and %.3f s with no gate", len(p.with), runs, blobs, with, without)
 	logLoadAverage(b)
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(medianOf(with)/medianOf(without), "x-time")
+	b.ReportMetric(with/without, "x-time")
 	b.ReportMetric(float64(gates.Requests.Load())/pushes, "gate-requests/push")
 }
 
