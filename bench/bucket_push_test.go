@@ -3,11 +3,14 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"os"
 	"os/exec"
+	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -96,11 +99,13 @@ func (p *pushTimes) pushAll(repo string, count int) error {
 	return nil
 }
 
-// BenchmarkBucketPushes makes 1,000 pushes through three gates while collections loop. Each push overwrites a tag, and
-// every fifth brings back an image that has become garbage. After every fourth, the client makes the same push to three
-// replicas that have no gates, so that both kinds meet the same load.
+// BenchmarkBucketPushes makes 1,000 pushes, or $BUCKET_PUSHES, through three gates while collections loop. Each push
+// overwrites a tag, and every fifth brings back an image that has become garbage. After every fourth, the client
+// makes the same push to three replicas that have no gates, so that both kinds meet the same load.
 func BenchmarkBucketPushes(b *testing.B) {
-	const clients, pushes = 8, 1000
+	const clients = 8
+	pushes, err := strconv.Atoi(cmp.Or(os.Getenv("BUCKET_PUSHES"), "1000"))
+	require.NoError(b, err, "$BUCKET_PUSHES")
 	drydock, bucket := st.Drydock(b), st.SeaweedBucket(b)
 	gates, collector := bucket.Proxy(), bucket.Proxy()
 	gates.Delay(bucketLatency)
@@ -116,7 +121,7 @@ func BenchmarkBucketPushes(b *testing.B) {
 	for client := range clients {
 		pushing.Go(func() error { return p.pushAll(fmt.Sprint("app-", client), pushes/clients) })
 	}
-	err := pushing.Wait()
+	err = pushing.Wait()
 	stop()
 	require.NoError(b, collecting.Wait())
 	require.NoError(b, err)
@@ -126,7 +131,7 @@ func BenchmarkBucketPushes(b *testing.B) {
 	logLoadAverage(b)
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(with/without, "x-time")
-	b.ReportMetric(float64(gates.Requests.Load())/pushes, "gate-requests/push")
+	b.ReportMetric(float64(gates.Requests.Load())/float64(len(p.with)), "gate-requests/push")
 }
 
 // BenchmarkBucketGateRequests counts what a gate asks of the bucket in two minutes, and scales that to a day.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/registry"
+	"github.com/drydock-ops/drydock/internal/registry/store"
 	st "github.com/drydock-ops/drydock/internal/registry/storetest"
 )
 
@@ -80,6 +81,16 @@ func TestRequestWaitsForTheNoticeAndThenFindsTheLayerGone(t *testing.T) {
 
 func TestHeadWhoseClaimWasSlowIsAskedAgain(t *testing.T) {
 	t.Parallel()
+	status, took := headAcrossARemoval(t)
+	// On a busy machine the claim may be so slow that the gate serves the pull unprotected, which shows nothing.
+	for attempt := 1; status == http.StatusOK && took >= store.PullPatience && attempt < 10; attempt++ {
+		status, took = headAcrossARemoval(t)
+	}
+	require.Equal(t, http.StatusNotFound, status)
+}
+
+func headAcrossARemoval(t *testing.T) (status int, took time.Duration) {
+	t.Helper()
 	b, image, _ := withGarbage(t)
 	// The blob is in use, so that the gate meets no notice of its removal.
 	b.Write(claims+"/claim-blob", "drydock 1 10\n"+st.UseLine(st.BlobDir(image.Blobs[1].Digest), time.Now().Add(time.Hour)))
@@ -115,8 +126,9 @@ func TestHeadWhoseClaimWasSlowIsAskedAgain(t *testing.T) {
 	defer collecting.Wait()
 	collecting.Go(func() { _, _ = tryCollect(t, collector.Root, registry.Options{}) })
 	<-atLayers
-
-	require.Equal(t, http.StatusNotFound, g.status(t, http.MethodHead, "/v2/app/blobs/"+image.Blobs[1].Digest, nil))
+	began := time.Now()
+	status = g.status(t, http.MethodHead, "/v2/app/blobs/"+image.Blobs[1].Digest, nil)
+	return status, time.Since(began)
 }
 
 func TestClaimCountsForTheWholeRunThatItReachedInto(t *testing.T) {
