@@ -28,9 +28,9 @@ func jobDifference(want, got *batchv1.Job) string {
 
 // PodDifference describes how a pod differs from its template in anything that decides what runs, as which user, where,
 // or on which data. It returns "" if there is no such difference. Admission controllers are allowed to add tolerations,
-// resources, labels and image pull secrets.
+// resources, labels, image pull secrets, and the AWS role of the pod's service account.
 func PodDifference(template *corev1.PodTemplateSpec, finalizers []string, spec *corev1.PodSpec) string {
-	want, got := &template.Spec, spec
+	want, got := &template.Spec, withoutIdentity(&template.Spec, spec)
 	gated := slices.Contains(got.SchedulingGates, corev1.PodSchedulingGate{Name: SchedulingGate})
 	return cmp.Or(
 		differs("scheduling gate", true, gated),

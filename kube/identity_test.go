@@ -1,0 +1,63 @@
+package kube
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+)
+
+// admitted is an executor's pod after EKS's webhook has given it a role for IRSA.
+const admitted = `
+volumes:
+  - {name: aws-iam-token, projected: {defaultMode: 420, sources: [{serviceAccountToken: {audience: sts.amazonaws.com, expirationSeconds: 86400, path: token}}]}}
+  - {name: data, emptyDir: {}}
+initContainers:
+  - {name: first, env: [{name: AWS_ROLE_ARN, value: role}], volumeMounts: [{name: aws-iam-token, mountPath: /var/run/secrets/eks.amazonaws.com/serviceaccount, readOnly: true}]}
+containers:
+  - name: executor
+    env:
+      - {name: AWS_REGION, value: own}
+      - {name: AWS_STS_REGIONAL_ENDPOINTS, value: regional}
+      - {name: AWS_ROLE_ARN, value: role}
+      - {name: AWS_WEB_IDENTITY_TOKEN_FILE, value: /var/run/secrets/eks.amazonaws.com/serviceaccount/token}
+    volumeMounts:
+      - {name: data, mountPath: /var/run/secrets/own}
+      - {name: aws-iam-token, mountPath: /var/run/secrets/eks.amazonaws.com/serviceaccount, readOnly: true}`
+
+// differenceWith compares the admitted pod with its template, after replacing pairs of texts in it.
+func differenceWith(t *testing.T, replacements ...string) string {
+	t.Helper()
+	var template corev1.PodTemplateSpec
+	var got corev1.PodSpec
+	require.NoError(t, yaml.UnmarshalStrict([]byte(`{volumes: [{name: data, emptyDir: {}}], initContainers: [{name: first}],
+		containers: [{name: executor, env: [{name: AWS_REGION, value: own}], volumeMounts: [{name: data, mountPath: /var/run/secrets/own}]}]}`), &template.Spec))
+	require.NoError(t, yaml.UnmarshalStrict([]byte(strings.NewReplacer(replacements...).Replace(admitted)), &got))
+	got.SchedulingGates = []corev1.PodSchedulingGate{{Name: SchedulingGate}}
+	return PodDifference(&template, []string{Finalizer}, &got)
+}
+
+func TestAnExecutorMayGainItsServiceAccountsRole(t *testing.T) {
+	require.Empty(t, differenceWith(t))
+	require.Empty(t, differenceWith(t, "aws-iam-token", "eks-pod-identity-token", "sts.amazonaws.com", "pods.eks.amazonaws.com",
+		"AWS_ROLE_ARN", "AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"))
+}
+
+func TestAnExecutorMayGainNothingThatOnlyResemblesARole(t *testing.T) {
+	const dir = "mountPath: /var/run/secrets/eks.amazonaws.com/serviceaccount"
+	for name, c := range map[string]struct{ old, replacement, want string }{
+		"another variable":             {"AWS_STS_REGIONAL_ENDPOINTS", "AWS_ENDPOINT_URL", "env"},
+		"its own variable changed":     {"value: own", "value: other", "env"},
+		"a variable from a Secret":     {"value: regional", "valueFrom: {secretKeyRef: {name: s, key: k}}", "env"},
+		"a token for Kubernetes":       {"audience: sts.amazonaws.com, ", "", "volumes"},
+		"the API server's audience":    {"sts.amazonaws.com", "'https://kubernetes.default.svc'", "volumes"},
+		"a Secret beside the token":    {"path: token}}", "path: token}}, {secret: {name: s}}", "volumes"},
+		"another volume":               {"aws-iam-token", "other", "volumes"},
+		"a mount over the program":     {dir, "mountPath: /var/run/secrets/../../../usr/local/bin", "volumeMounts"},
+		"a mount over some of its own": {dir, "mountPath: /var/run/secrets/own/part", "volumeMounts"},
+	} {
+		require.Contains(t, differenceWith(t, c.old, c.replacement), "its "+c.want+" changed", name)
+	}
+}
