@@ -121,7 +121,7 @@ func TestRegistryRefusesWhatItCannotMakeSafe(t *testing.T) {
 		})
 	}
 	for variable, message := range map[string]string{
-		"REGISTRY_STORAGE=s3":                            "storage driver is s3",
+		"REGISTRY_STORAGE=gcs":                           "storage driver is gcs",
 		"REGISTRY_PROXY_REMOTEURL=http://127.0.0.1:1":    "pull-through cache",
 		"REGISTRY_HTTP_ADDR=:5080":                       "not on loopback",
 		"REGISTRY_STORAGE_CACHE_BLOBDESCRIPTOR=inmemory": "descriptor cache",

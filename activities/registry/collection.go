@@ -21,6 +21,10 @@ func (k *Kind) planCollection(ctx context.Context, r api.RegistryGCRequest) (pla
 		return plan, err
 	}
 	plan, err = planAccess(ctx, k, r.Target, access{readOnly: r.DryRun, stop: r.Stop}, api.RegistryGCReport{DryRun: r.DryRun, Warnings: []api.Warning{}})
+	if store := plan.Spec.Store; store.Bucket != "" && r.Free != "" {
+		return plan, api.Refused("target %s keeps its images in %s, and a bucket has no size, so free (--free) has no meaning there; "+
+			"expire tags with --keep-last or --older-than instead", r.Target, store)
+	}
 	if r.Exclusive {
 		plan.Spec.Mode = sidecar.Exclusive
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/drydock-ops/drydock/kube/sidecar"
 )
 
-// These name the hidden "drydock executor" commands that do the work. Each takes the registry's rootdirectory.
+// These name the hidden "drydock executor" commands that do the work. Each takes the registry's root, as --root does.
 const (
 	ExecutorGC    = "registry-gc"
 	ExecutorCheck = "registry-check"

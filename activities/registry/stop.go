@@ -90,8 +90,8 @@ func (t *stopped) checkAlone(ctx context.Context) error {
 	return t.checkOtherWriters(ctx)
 }
 
-// checkOtherWriters refuses if anything but the registry can write to a host path or an NFS directory. Package stop
-// does the same for a PVC, but it does not see these writers, which may be in any namespace.
+// checkOtherWriters refuses if anything but the registry can write to a host path, an NFS directory or a bucket.
+// Package stop does the same for a PVC, but it does not see these writers, which may be in any namespace.
 func (t *stopped) checkOtherWriters(ctx context.Context) error {
 	if t.Store.Claim != "" {
 		return nil
@@ -102,7 +102,7 @@ func (t *stopped) checkOtherWriters(ctx context.Context) error {
 	writers, err := t.volume().Writers(ctx, t.deployment.Cluster, t.stop.JobUID)
 	for _, pod := range writers {
 		if !t.stop.Set.Owns(&pod) {
-			return api.Refused("pod %s/%s mounts %s read-write and is not the registry's; stop it, or mount the volume read-only", pod.Namespace, pod.Name, t.volume())
+			return api.Refused("pod %s/%s %s and is not the registry's; stop it, or %s", pod.Namespace, pod.Name, t.volume().Use(), t.volume().Remedy())
 		}
 	}
 	return err

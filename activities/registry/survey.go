@@ -51,6 +51,12 @@ func (k *Kind) survey(ctx context.Context, target string, config Config, how acc
 	if err := k.checkClaim(ctx, s, how, writers); err != nil {
 		return s, subject, err
 	}
+	if s.Store.Bucket != "" {
+		s.Mode, s.Node = bucketMode(writers), ""
+		if _, err := bucketAccess(live); err != nil {
+			return s, subject, err
+		}
+	}
 	if !how.stop {
 		return s, subject, nil
 	}

@@ -44,7 +44,7 @@ func (t *target) Storage(ctx context.Context) ([]kube.Fact, error) {
 	return append(facts, kube.Fact{Name: "rootdirectory on the volume", Value: store.Dir}), err
 }
 
-// Executor builds a pod that runs on the registry's node and as the registry's user.
+// Executor builds a pod that runs as the registry's user, and on its node unless the store is a bucket.
 func (t *target) Executor(ctx context.Context) (pod corev1.PodTemplateSpec, facts []kube.Fact, err error) {
 	registry, err := t.deployment.Read(ctx)
 	if err != nil {
@@ -56,9 +56,6 @@ func (t *target) Executor(ctx context.Context) (pod corev1.PodTemplateSpec, fact
 	}
 	container := kube.ExecutorContainer(t.Image, executors[t.op.Workflow].command, registry.Root)
 	container.Resources = t.Config.Resources
-	container.VolumeMounts = []corev1.VolumeMount{{
-		Name: "store", MountPath: registry.Mount.MountPath, SubPath: registry.Mount.SubPath, ReadOnly: t.op.Plan.ReadOnly,
-	}}
 	if container.SecurityContext = t.RunAs; t.RunAs == nil {
 		if container.SecurityContext, err = sidecar.RunAs(source, registry.Container, nil); err != nil {
 			return pod, nil, err
@@ -66,17 +63,20 @@ func (t *target) Executor(ctx context.Context) (pod corev1.PodTemplateSpec, fact
 	}
 	pod.Spec = corev1.PodSpec{
 		Containers:      []corev1.Container{container},
-		Volumes:         []corev1.Volume{{Name: "store", VolumeSource: t.Store.Source()}},
 		SecurityContext: source.SecurityContext, HostUsers: source.HostUsers,
 		Tolerations: slices.Clone(source.Tolerations), NodeSelector: source.NodeSelector,
-		// The service account is copied because it may have image pull secrets. Its token is not mounted.
+		// The service account is copied because it may have image pull secrets, or a role for the bucket. Its token for
+		// Kubernetes is not mounted.
 		ImagePullSecrets: source.ImagePullSecrets, ServiceAccountName: source.ServiceAccountName,
 	}
-	level, err := t.deployment.StoreLevel(ctx, t.Store)
+	if t.Store.Bucket != "" {
+		err = reachBucket(&pod.Spec, registry)
+	} else {
+		err = t.mountStore(ctx, &pod, registry.Mount)
+	}
 	if err != nil {
 		return pod, nil, err
 	}
-	pod = kube.WithSELinuxLevel(pod, level)
 	facts = []kube.Fact{kube.Identity(workload.Kind, &metav1.ObjectMeta{Name: workload.Name, UID: workload.UID})}
 	if t.Node == "" {
 		if source.Affinity != nil && source.Affinity.NodeAffinity != nil {
@@ -87,6 +87,18 @@ func (t *target) Executor(ctx context.Context) (pod corev1.PodTemplateSpec, fact
 	pod.Spec.Affinity, pod.Spec.NodeSelector = kube.OnNode(t.Node), nil
 	node, err := t.deployment.Cluster.NodeFact(ctx, t.Node)
 	return pod, append(facts, node), err
+}
+
+// mountStore gives an executor's pod the registry's volume. Such a pod has no use for an AWS role that its service account
+// may have, so it asks EKS's webhook to leave that out.
+func (t *target) mountStore(ctx context.Context, pod *corev1.PodTemplateSpec, mount corev1.VolumeMount) error {
+	container := &pod.Spec.Containers[0]
+	container.VolumeMounts = []corev1.VolumeMount{{Name: "store", MountPath: mount.MountPath, SubPath: mount.SubPath, ReadOnly: t.op.Plan.ReadOnly}}
+	pod.Spec.Volumes = []corev1.Volume{{Name: "store", VolumeSource: t.Store.Source()}}
+	pod.Annotations = map[string]string{"eks.amazonaws.com/skip-containers": container.Name}
+	level, err := t.deployment.StoreLevel(ctx, t.Store)
+	*pod = kube.WithSELinuxLevel(*pod, level)
+	return err
 }
 
 // Input implements activities.Target.
@@ -111,7 +123,11 @@ func (t *target) Admission(ctx context.Context) (json.RawMessage, error) {
 }
 
 func (t *target) closed() sidecar.Admission {
-	return sidecar.Admission{Epoch: t.op.Epoch, Mode: t.Mode, Node: t.Node, Operation: t.op.ID}
+	admission := sidecar.Admission{Epoch: t.op.Epoch, Mode: t.Mode, Node: t.Node, Operation: t.op.ID}
+	if t.Store.Bucket != "" {
+		admission.Node = sidecar.EveryNode
+	}
+	return admission
 }
 
 // Close implements activities.Target.

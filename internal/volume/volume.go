@@ -12,19 +12,25 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// Volume is a PVC if Claim is set, a directory of an NFS server if Server is set, and otherwise a directory of a node.
+// Volume is a PVC if Claim is set, a directory of an NFS server if Server is set, a prefix in a bucket if Bucket is set,
+// and otherwise a directory of a node.
 type Volume struct {
-	// Namespace is that of the PVC. A directory can be mounted from any namespace.
+	// Namespace is that of the PVC, or the one in which to look for a bucket's writers. A directory can be mounted from any namespace.
 	Namespace, Claim string
 	Server, Path     string
 	// Node is the node that has the directory. If it is empty, the directory of that name counts on every node.
 	Node string
+	// Bucket is s3://BUCKET/PREFIX. NewFinder must be set with it.
+	Bucket    string
+	NewFinder func(*kube.Cluster) Finder
 }
 
 func (v Volume) String() string {
 	switch {
 	case v.Claim != "":
 		return "PVC " + v.Claim
+	case v.Bucket != "":
+		return v.Bucket
 	case v.Server != "":
 		return fmt.Sprintf("NFS directory %s:%s", v.Server, v.Path)
 	}
@@ -36,6 +42,8 @@ func (v Volume) Lock() string {
 	switch {
 	case v.Claim != "":
 		return kube.ClaimLock(v.Namespace, v.Claim)
+	case v.Bucket != "":
+		return "bucket " + v.Bucket
 	case v.Server != "":
 		return fmt.Sprintf("nfs %s:%s", strings.ToLower(v.Server), v.Path)
 	}

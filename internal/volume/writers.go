@@ -13,10 +13,14 @@ import (
 )
 
 // Writers returns the pods that mount the volume read-write and are not proven to have terminated. It leaves out the
-// pods of the Job with this UID. For a directory it searches all namespaces, and also looks behind PVCs.
+// pods of the Job with this UID. For a directory it searches all namespaces, and also looks behind PVCs. For a
+// bucket it returns the pods of one namespace that are configured to use it.
 func (v Volume) Writers(ctx context.Context, cluster *kube.Cluster, jobUID string) ([]corev1.Pod, error) {
 	if v.Claim != "" {
 		return cluster.Writers(ctx, v.Namespace, v.Claim, jobUID)
+	}
+	if v.Bucket != "" {
+		return v.bucketWriters(ctx, cluster, jobUID)
 	}
 	pods, err := cluster.CoreV1().Pods("").List(ctx, metav1.ListOptions{})
 	if err != nil {
@@ -35,6 +39,9 @@ func (v Volume) Writers(ctx context.Context, cluster *kube.Cluster, jobUID strin
 func (v Volume) CronWriters(ctx context.Context, cluster *kube.Cluster) ([]batchv1.CronJob, error) {
 	if v.Claim != "" {
 		return cluster.CronWriters(ctx, v.Namespace, v.Claim)
+	}
+	if v.Bucket != "" {
+		return v.bucketCronWriters(ctx, cluster)
 	}
 	crons, err := cluster.BatchV1().CronJobs("").List(ctx, metav1.ListOptions{})
 	if err != nil {

@@ -12,7 +12,7 @@ import (
 
 // relevant matches the variables that say where and how a registry stores and listens. Others are
 // never resolved, so that their Secrets are not read.
-var relevant = regexp.MustCompile(`^REGISTRY_(CONFIGURATION_PATH|STORAGE(_.*)?|DATABASE(_ENABLED)?|PROXY(_REMOTEURL)?|HTTP(_(ADDR|NET|HOST|PREFIX|DEBUG(_ADDR)?|TLS(_.*)?))?)$`)
+var relevant = regexp.MustCompile(`^REGISTRY_(CONFIGURATION_PATH|STORAGE(_.*)?|MIDDLEWARE(_STORAGE(_\d+(_NAME)?)?)?|DATABASE(_ENABLED)?|PROXY(_REMOTEURL)?|HTTP(_(ADDR|NET|HOST|PREFIX|DEBUG(_ADDR)?|TLS(_.*)?))?)$`)
 
 var reference = regexp.MustCompile(`\$\$|\$\([^)]+\)`)
 
@@ -25,14 +25,7 @@ type environment map[string]variable
 func (r *Reader) environment(ctx context.Context, c *corev1.Container) (environment, error) {
 	env := environment{}
 	for _, from := range c.EnvFrom {
-		var source object
-		switch {
-		case from.ConfigMapRef != nil:
-			source = configMap(from.ConfigMapRef.Name, from.ConfigMapRef.Optional)
-		case from.SecretRef != nil:
-			source = secret(from.SecretRef.Name, from.SecretRef.Optional)
-		}
-		data, err := r.data(ctx, source)
+		data, err := r.data(ctx, objectOf(from))
 		if err != nil {
 			return nil, err
 		}
@@ -44,6 +37,16 @@ func (r *Reader) environment(ctx context.Context, c *corev1.Container) (environm
 		env[v.Name] = r.variable(ctx, env, v)
 	}
 	return env, nil
+}
+
+func objectOf(from corev1.EnvFromSource) object {
+	switch {
+	case from.ConfigMapRef != nil:
+		return configMap(from.ConfigMapRef.Name, from.ConfigMapRef.Optional)
+	case from.SecretRef != nil:
+		return secret(from.SecretRef.Name, from.SecretRef.Optional)
+	}
+	return object{}
 }
 
 func (r *Reader) variable(ctx context.Context, earlier environment, v corev1.EnvVar) variable {

@@ -25,6 +25,8 @@ type Reader struct {
 	client    kubernetes.Interface
 	namespace string
 	seen      map[object]map[string]string
+	// missingIsEmpty is for reading other workloads' pods, whose missing ConfigMaps and Secrets must not stop an operation.
+	missingIsEmpty bool
 }
 
 // NewReader returns a Reader for one namespace.
@@ -54,7 +56,7 @@ func (r *Reader) data(ctx context.Context, o object) (map[string]string, error) 
 	switch {
 	case apierrors.IsForbidden(err):
 		return nil, fmt.Errorf("%w: %w", api.Refused("%s %s/%s configures the registry, and cannot be read; allow Drydock to \"get\" it", o.kind, r.namespace, o.name), err)
-	case err != nil && (!o.optional || !apierrors.IsNotFound(err)):
+	case err != nil && (!o.optional && !r.missingIsEmpty || !apierrors.IsNotFound(err)):
 		return nil, kube.Found(err, o.kind, r.namespace+"/"+o.name)
 	}
 	r.seen[o] = data

@@ -26,10 +26,11 @@ const (
 	defaultAddr = ":5000"
 )
 
-// Registry describes a registry that keeps its images on a volume.
+// Registry describes a registry that keeps its images on a volume or in a bucket.
 type Registry struct {
 	Container *corev1.Container
-	// Root is the rootdirectory, as the container sees it through Mount.
+	// Root is the rootdirectory, as the container sees it through Mount. For a bucket it is s3://BUCKET/PREFIX with the
+	// settings that --root takes, and there is no Mount.
 	Root  string
 	Mount corev1.VolumeMount
 	Store Store
@@ -48,7 +49,9 @@ type Registry struct {
 	// Prefix is what comes before /v2/ in the registry's paths.
 	Prefix string
 
-	settings settings
+	settings    settings
+	env         environment
+	definitions map[string]corev1.EnvVar
 }
 
 // PullThrough reports whether the registry is a pull-through cache of another.
@@ -111,7 +114,7 @@ func (r *Reader) read(ctx context.Context, spec *corev1.PodSpec, name string) (*
 		return nil, err
 	}
 	registry := &Registry{
-		Container: container, File: file.path, Assumed: !mounted(container, file.path), Guessed: file.guessed, settings: s,
+		Container: container, File: file.path, Assumed: !mounted(container, file.path), Guessed: file.guessed, settings: s, env: env,
 		Root: s.text("storage.filesystem.rootdirectory"), Addr: s.text("http.addr"),
 		DebugAddr: s.text("http.debug.addr"), URL: s.text("http.host"), Prefix: s.text("http.prefix"),
 		TLS: TLS{
@@ -120,10 +123,14 @@ func (r *Reader) read(ctx context.Context, spec *corev1.PodSpec, name string) (*
 			MinVersion: s.text("http.tls.minimumtls"), CipherSuites: s.list("http.tls.ciphersuites"),
 		},
 	}
-	if err := registry.fillRoot(); err != nil {
+	if err := registry.fillAddr(); err != nil && !r.Gateless {
 		return nil, err
 	}
-	if err := registry.fillAddr(); err != nil && !r.Gateless {
+	if s.bucketDriver() != "" {
+		registry.definitions = r.definitions(ctx, container)
+		return registry, registry.fillBucket()
+	}
+	if err := registry.fillRoot(); err != nil {
 		return nil, err
 	}
 	registry.Mount, registry.Store, err = Locate(spec, container, registry.Root)
@@ -133,8 +140,8 @@ func (r *Reader) read(ctx context.Context, spec *corev1.PodSpec, name string) (*
 // supported refuses a registry that Drydock cannot collect at all.
 func supported(s settings) error {
 	for _, key := range s.keys("storage") {
-		if !slices.Contains([]string{"filesystem", "maintenance", "cache", "delete", "redirect", "tag"}, key) {
-			return api.Refused("the registry's storage driver is %s, and only filesystem can be collected; use \"registry garbage-collect\" for this one", key)
+		if !slices.Contains([]string{"filesystem", "maintenance", "cache", "delete", "redirect", "tag"}, key) && key != s.bucketDriver() {
+			return api.Refused("the registry's storage driver is %s, and only filesystem and s3 can be collected; use \"registry garbage-collect\" for this one", key)
 		}
 	}
 	return nil
@@ -171,7 +178,7 @@ func (r *Registry) fillRoot() error {
 	return nil
 }
 
-// fillAddr does the same for the address, which must agree with the container's ports.
+// fillAddr fills in and checks the address. It assumes the official default only if the container's ports agree with it.
 func (r *Registry) fillAddr() error {
 	if r.Assumed && r.Addr == "" {
 		declared := func(p corev1.ContainerPort) bool { return p.ContainerPort == Port(defaultAddr) }
@@ -212,6 +219,9 @@ func findContainer(spec *corev1.PodSpec, name string) (*corev1.Container, error)
 	if len(onClaims) > 0 {
 		found = onClaims // Other containers often mount a host path for another purpose, such as the time zone.
 	}
+	if len(found) == 0 && name == "" {
+		found = mountingNothing(spec)
+	}
 	switch {
 	case len(found) == 1:
 		return found[0], nil
@@ -220,6 +230,17 @@ func findContainer(spec *corev1.PodSpec, name string) (*corev1.Container, error)
 	}
 	return nil, api.Refused("it is not clear which of the containers %s is the registry; "+
 		"name it with --container, or set container in the target's configuration", strings.Join(names, ", "))
+}
+
+// mountingNothing returns the containers that look like a registry although they mount no store, as with a bucket.
+func mountingNothing(spec *corev1.PodSpec) (found []*corev1.Container) {
+	storage := func(v corev1.EnvVar) bool { return strings.HasPrefix(v.Name, "REGISTRY_STORAGE") }
+	for i, c := range spec.Containers {
+		if repository, _ := splitImage(c.Image); namedLikeOfficial(repository) || slices.ContainsFunc(c.Env, storage) {
+			found = append(found, &spec.Containers[i])
+		}
+	}
+	return found
 }
 
 func looksLikeRegistry(spec *corev1.PodSpec, c *corev1.Container) bool {

@@ -31,7 +31,7 @@ func read(t *testing.T, containers string) (*Registry, error) {
 	client := fake.NewClientset(
 		&corev1.ConfigMap{ObjectMeta: in("files"), Data: map[string]string{
 			"config.yml": "storage: {filesystem: {rootdirectory: /data/store}, cache: {blobdescriptor: inmemory}}\nhttp:\n  addr: :8080",
-			"s3.yml":     "storage: {s3: {bucket: b}}\nhttp: {addr: ':5000'}",
+			"s3.yml":     "storage: {filesystem: {}, s3: {bucket: b}}\nhttp: {addr: ':5000'}",
 			"memory.yml": "storage: inmemory\nhttp: {addr: ':5000'}",
 			"mirror.yml": "proxy: {remoteurl: 'https://example.test'}\nhttp: {addr: ':5000'}",
 			"broken.yml": "password: hunter2: [",
@@ -89,7 +89,7 @@ func TestReadsTLS(t *testing.T) {
 func TestRefusesWhatItCannotCollectOrKnow(t *testing.T) {
 	const mounts = "volumeMounts: [{name: data, mountPath: /var/lib/registry}, {name: files, mountPath: /c}, {name: scratch, mountPath: /tmp}]}"
 	for containers, want := range map[string]string{
-		"{args: [/c/s3.yml], " + mounts:                                                                                                        "storage driver is s3",
+		"{args: [/c/s3.yml], " + mounts:                                                                                                        "have both storage.filesystem and storage.s3",
 		"{args: [/c/memory.yml], " + mounts:                                                                                                    "storage driver is inmemory",
 		"{env: [{name: REGISTRY_STORAGE, value: gcs}], " + mounts:                                                                              "storage driver is gcs",
 		"{args: [/c/mirror.yml], " + mounts:                                                                                                    "pull-through cache",

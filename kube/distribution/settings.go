@@ -2,9 +2,11 @@ package distribution
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,8 +24,14 @@ type settings map[string]any
 
 // parseSettings parses a configuration file. It drops the parser's error message, which may quote a secret.
 func parseSettings(text string) (s settings, ok bool) {
-	err := yaml.Unmarshal([]byte(text), &s)
+	err := yaml.Unmarshal([]byte(text), &s, keepDigits)
 	return s, err == nil && s != nil
+}
+
+// keepDigits keeps a bucket's name or a key that consists of digits from being rounded to a floating-point number.
+func keepDigits(decoder *json.Decoder) *json.Decoder {
+	decoder.UseNumber()
+	return decoder
 }
 
 // isRegistrys reports whether this is a registry's configuration, rather than some other YAML that the pod mounts. The
@@ -45,26 +53,31 @@ func (r *Reader) settings(ctx context.Context, spec *corev1.PodSpec, c *corev1.C
 			return nil, api.Refused("the registry's configuration %s is not a YAML mapping", file)
 		}
 	}
-	// The registry also applies variables in sorted order, so that a more specific one wins.
+	return s, s.apply(env, relevant)
+}
+
+// apply applies the variables whose names match. Like the registry, it does so in sorted order, so that a more specific
+// one wins.
+func (s settings) apply(env environment, names *regexp.Regexp) error {
 	for _, name := range slices.Sorted(maps.Keys(env)) {
-		if !relevant.MatchString(name) {
+		if !names.MatchString(name) {
 			continue
 		}
 		text, err := env[name]()
 		if errors.Is(err, errUnset) {
 			continue
 		} else if err != nil {
-			return nil, err
+			return err
 		}
 		s.override(name, text)
 	}
-	return s, nil
+	return nil
 }
 
 // override applies one environment variable, which replaces the whole section that it names.
 func (s settings) override(name, text string) {
 	var value any
-	if yaml.Unmarshal([]byte(text), &value) != nil {
+	if yaml.Unmarshal([]byte(text), &value, keepDigits) != nil {
 		value = text
 	}
 	keys := strings.Split(strings.ToLower(name), "_")[1:]

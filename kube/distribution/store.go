@@ -1,22 +1,27 @@
 package distribution
 
 import (
+	"context"
 	"fmt"
 	"path"
 
 	corev1 "k8s.io/api/core/v1"
 
 	storage "github.com/drydock-ops/drydock/internal/volume"
+	"github.com/drydock-ops/drydock/kube"
 )
 
-// Store is where a registry keeps its images: a directory on a PVC, a host path or an NFS export. It does not depend on
-// where or how a container mounts that volume.
+// Store is where a registry keeps its images: a directory on a PVC, a host path or an NFS export, or a prefix in a bucket.
+// It does not depend on where or how a container mounts that volume.
 type Store struct {
 	Claim     string `json:"claim"`
 	HostPath  string `json:"hostPath,omitempty"`
 	NFSServer string `json:"nfsServer,omitempty"`
 	NFSPath   string `json:"nfsPath,omitempty"`
-	// Dir is the rootdirectory, from the top of the volume.
+	// Bucket is the bucket's name, and Endpoint the server that has it, unless that is AWS.
+	Bucket   string `json:"bucket,omitempty"`
+	Endpoint string `json:"endpoint,omitempty"`
+	// Dir is the rootdirectory, from the top of the volume. In a bucket it has no slash at either end.
 	Dir string `json:"dir"`
 }
 
@@ -45,9 +50,17 @@ func (s Store) Source() corev1.VolumeSource {
 }
 
 // Volume returns what nothing else may write to during a collection: the whole of a PVC, or only the rootdirectory of
-// a host path or an export. The node matters only to a host path.
+// a host path, an export or a bucket. The node matters only to a host path.
 func (s Store) Volume(namespace, node string) storage.Volume {
 	switch {
+	case s.Bucket != "":
+		return storage.Volume{Namespace: namespace, Bucket: "s3://" + path.Join(s.Bucket, s.Dir), NewFinder: func(cluster *kube.Cluster) storage.Finder {
+			reader := NewReader(cluster, namespace)
+			reader.missingIsEmpty = true
+			return func(ctx context.Context, spec *corev1.PodSpec) ([]corev1.Container, error) {
+				return reader.users(ctx, spec, s)
+			}
+		}}
 	case s.HostPath != "":
 		return storage.Volume{Node: node, Path: path.Join(s.HostPath, s.Dir)}
 	case s.NFSServer != "":
@@ -57,6 +70,9 @@ func (s Store) Volume(namespace, node string) storage.Volume {
 }
 
 func (s Store) String() string {
+	if s.Endpoint != "" {
+		return fmt.Sprintf("%s at %s", s.Volume("", ""), s.Endpoint)
+	}
 	if s.Claim == "" {
 		return s.Volume("", "").String()
 	}

@@ -33,6 +33,9 @@ const (
 	Exclusive Mode = "exclusive"
 )
 
+// EveryNode, as the node of an Online admission, lets the gates on all nodes admit writes. That is safe only for a bucket.
+const EveryNode = "*"
+
 // Admission is the worker's instruction to a registry's gates about whether clients may write. Its Epoch is a fencing
 // number: a write with an older epoch cannot replace one with a newer epoch.
 type Admission struct {
@@ -45,8 +48,10 @@ type Admission struct {
 
 // Admits reports whether a gate on the given node admits writes. For an unknown mode, the answer is no.
 func (a Admission) Admits(node string) bool {
-	return a.Mode == Open || a.Mode == Online && node != "" && node == a.Node
+	return a.Mode == Open || a.everywhere() || a.Mode == Online && node != "" && node == a.Node
 }
+
+func (a Admission) everywhere() bool { return a.Mode == Online && a.Node == EveryNode }
 
 // admissionIn reads the admission from a ConfigMap. A nil ConfigMap means that the registry is open.
 func admissionIn(config *corev1.ConfigMap) Admission {

@@ -93,6 +93,10 @@ func (d Deployment) checkStore(ctx context.Context, live *Live) (*corev1.Persist
 	if _, err := d.Pods(ctx, live); err != nil {
 		return nil, err
 	}
+	if live.Store.Bucket != "" && live.CachesInRedis() {
+		return nil, api.Refused("%s keeps its descriptor cache in Redis, which would still list collected blobs once the gate is detached, so the registry "+
+			"would accept a push of one and store nothing; set REGISTRY_STORAGE_CACHE_BLOBDESCRIPTOR=inmemory on its container", d.workload())
+	}
 	if live.Store.Claim == "" {
 		return nil, d.CheckRestart(ctx, live)
 	}

@@ -28,7 +28,8 @@ func (d Deployment) Certify(ctx context.Context, store distribution.Store, want 
 	case got != want:
 		return api.Refused("ConfigMap %s/%s was changed or deleted, so the gates no longer follow this operation", d.Namespace, d.ObjectName())
 	}
-	if running {
+	// An admission that pauses no gate needs no acknowledgement, so an unreachable replica holds nothing up.
+	if running || want.everywhere() {
 		_, err := d.gatedPods(ctx, store, jobUID)
 		return err
 	}
@@ -80,7 +81,7 @@ func (d Deployment) writers(ctx context.Context, store distribution.Store, jobUI
 func (d Deployment) CheckCronJobs(ctx context.Context, store distribution.Store) error {
 	crons, err := d.volume(store).CronWriters(ctx, d.Cluster)
 	if len(crons) > 0 {
-		return api.Refused("CronJob %s/%s can start a pod that mounts %s read-write; suspend or delete it", crons[0].Namespace, crons[0].Name, d.volume(store))
+		return api.Refused("CronJob %s/%s can start a pod that %s; suspend or delete it", crons[0].Namespace, crons[0].Name, d.volume(store).Use())
 	}
 	return err
 }
@@ -104,7 +105,11 @@ func (d Deployment) gatedPods(ctx context.Context, store distribution.Store, job
 		err := d.checkGated(ctx, reader, what, &corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}, store)
 		switch {
 		case err == nil:
-			waiting = cmp.Or(waiting, checkInitialized(&pod, d.volume(store)))
+			users, err := d.volume(store).Users(ctx, d.Cluster, &pod.Spec)
+			if err != nil {
+				return nil, err
+			}
+			waiting = cmp.Or(waiting, checkInitialized(&pod, users, d.volume(store)))
 		case api.CauseOf(err) != "" && pod.DeletionTimestamp != nil:
 			waiting = kube.Waiting("%s has no gate; it is terminating, but has not ended yet", what)
 		default:
@@ -121,17 +126,14 @@ func (d Deployment) CheckGated(ctx context.Context, template *corev1.PodTemplate
 
 func (d Deployment) checkGated(ctx context.Context, reader *distribution.Reader, what string, pod *corev1.PodTemplateSpec, store distribution.Store) error {
 	attach := fmt.Sprintf("run \"drydock registry attach %s\"", d)
-	gate, mounted, noun := gateOf(&pod.Spec), d.volume(store), "volume"
-	if store.Claim != "" {
-		noun = "PVC"
-	}
+	gate, mounted := gateOf(&pod.Spec), d.volume(store)
 	if gate == nil {
-		return api.Refused("%s mounts %s read-write without a gate; if it is the registry, %s once, or add --stop to scale it to zero for this operation; "+
-			"otherwise stop it or mount the %s read-only", what, mounted, attach, noun)
+		return api.Refused("%s %s without a gate; if it is the registry, %s once, or add --stop to scale it to zero for this operation; "+
+			"otherwise stop it or %s", what, mounted.Use(), attach, mounted.Remedy())
 	}
 	if follows := flag(gate, "admission"); follows != d.ObjectName() {
-		return api.Refused("%s mounts %s read-write, and its gate follows %q instead of ConfigMap %s; only one workload may write to a registry's store",
-			what, mounted, follows, d.ObjectName())
+		return api.Refused("%s %s, and its gate follows %q instead of ConfigMap %s; only one workload may write to a registry's store",
+			what, mounted.Use(), follows, d.ObjectName())
 	}
 	registry, err := d.read(ctx, reader, what, pod)
 	if err != nil {
@@ -140,7 +142,10 @@ func (d Deployment) checkGated(ctx context.Context, reader *distribution.Reader,
 	// These two settings must be literal values in the spec, because a ConfigMap may have changed since the pod
 	// started.
 	addr, cache := literal(registry.Container, envAddr), literal(registry.Container, envCache)
-	_, guarded, _ := distribution.Locate(&pod.Spec, gate, flag(gate, "root"))
+	guarded, inBucket := distribution.BucketAt(flag(gate, "root"))
+	if !inBucket {
+		_, guarded, _ = distribution.Locate(&pod.Spec, gate, flag(gate, "root"))
+	}
 	switch {
 	case !isLoopback(addr):
 		return api.Refused("in %s the registry listens on %s and not on loopback, so a push can bypass the gate; %s", what, registry.Addr, attach)
@@ -154,23 +159,24 @@ func (d Deployment) checkGated(ctx context.Context, reader *distribution.Reader,
 	case guarded != store:
 		return api.Refused("in %s the gate does not guard the registry's store, %s; %s", what, store, attach)
 	}
-	for _, c := range mounted.WritingContainers(&pod.Spec) {
+	users, err := mounted.Users(ctx, d.Cluster, &pod.Spec)
+	for _, c := range users {
 		if c.Name != gate.Name && c.Name != registry.Container.Name && !runsOnce(&pod.Spec, c.Name) {
-			return api.Refused("container %s of %s mounts %s read-write without a gate; mount it read-only", c.Name, what, mounted)
+			return api.Refused("container %s of %s %s without a gate; %s", c.Name, what, mounted.Use(), mounted.Remedy())
 		}
 	}
-	return nil
+	return err
 }
 
 // checkInitialized returns a kube.Waiting error until every init container that can write to the store has finished. A
 // typical one changes the owner of the files.
-func checkInitialized(pod *corev1.Pod, mounted volume.Volume) error {
-	for _, c := range mounted.WritingContainers(&pod.Spec) {
+func checkInitialized(pod *corev1.Pod, users []corev1.Container, mounted volume.Volume) error {
+	for _, c := range users {
 		done := slices.ContainsFunc(pod.Status.InitContainerStatuses, func(s corev1.ContainerStatus) bool {
 			return s.Name == c.Name && s.State.Terminated != nil && s.State.Terminated.ExitCode == 0
 		})
 		if runsOnce(&pod.Spec, c.Name) && !done {
-			return kube.Waiting("init container %s of pod %s/%s mounts %s read-write, and has not finished", c.Name, pod.Namespace, pod.Name, mounted)
+			return kube.Waiting("init container %s of pod %s/%s %s, and has not finished", c.Name, pod.Namespace, pod.Name, mounted.Use())
 		}
 	}
 	return nil

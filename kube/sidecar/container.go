@@ -55,6 +55,13 @@ func flag(c *corev1.Container, name string) (value string) {
 // newGate builds the gate's container. The registry's container keeps its declared ports and its probes, which reach it
 // through the gate, so Services need no change.
 func newGate(spec *corev1.PodSpec, registry *distribution.Registry, image, admission string) (corev1.Container, error) {
+	access, err := registry.BucketAccess(spec)
+	if err != nil {
+		return corev1.Container{}, err
+	}
+	if registry.Store.Bucket == "" {
+		access.Mounts = []corev1.VolumeMount{registry.Mount}
+	}
 	upstream := freePort(spec, registry, firstPort)
 	metrics := freePort(spec, registry, upstream+1)
 	gate := corev1.Container{
@@ -72,9 +79,10 @@ func newGate(spec *corev1.PodSpec, registry *distribution.Registry, image, admis
 			PeriodSeconds: 1, FailureThreshold: 10,
 		},
 		SecurityContext:          registry.Container.SecurityContext.DeepCopy(),
-		VolumeMounts:             []corev1.VolumeMount{registry.Mount, {Name: tokenVolume, MountPath: tokenDir, ReadOnly: true}},
+		VolumeMounts:             append(access.Mounts, corev1.VolumeMount{Name: tokenVolume, MountPath: tokenDir, ReadOnly: true}),
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 	}
+	gate.Env = append(gate.Env, access.Env...)
 	return gate, takeTLS(&gate, registry)
 }
 

@@ -27,7 +27,7 @@ func (a *Attachment) warn(ctx context.Context, claim *corev1.PersistentVolumeCla
 	}
 	crons, _ := a.volume(a.registry.Store).CronWriters(ctx, a.Cluster) // Each collection repeats this check, so an error can be ignored.
 	for _, cron := range crons {
-		messages = append(messages, fmt.Sprintf("garbage collection will refuse to run until CronJob %s is suspended or deleted, because it mounts %s read-write", cron.Name, a.volume(a.registry.Store)))
+		messages = append(messages, fmt.Sprintf("garbage collection will refuse to run until CronJob %s is suspended or deleted, because it %s", cron.Name, a.volume(a.registry.Store).Use()))
 	}
 	a.Warnings = append(a.Warnings, a.asWarnings(messages, keptWarning(a.plan.Live))...)
 }
@@ -42,7 +42,8 @@ func (d Deployment) asWarnings(messages ...[]string) (warnings []api.Warning) {
 // warnings lists the settings that can make the restart slow or stuck, or that let a client bypass the gate.
 func warnings(live *rollout.State, claim *corev1.PersistentVolumeClaim) (messages []string) {
 	spec := &live.Template.Spec
-	if c := spec.SecurityContext; c != nil && c.FSGroup != nil && (c.FSGroupChangePolicy == nil || *c.FSGroupChangePolicy == corev1.FSGroupChangeAlways) {
+	// The kubelet applies fsGroup to a PVC, but not to a host path or an inline NFS volume, and a bucket has no volume.
+	if c := spec.SecurityContext; claim != nil && c != nil && c.FSGroup != nil && (c.FSGroupChangePolicy == nil || *c.FSGroupChangePolicy == corev1.FSGroupChangeAlways) {
 		messages = append(messages, "the restart may be slow: with fsGroupChangePolicy: Always the kubelet visits every file of the store first; set it to OnRootMismatch")
 	}
 	if live.Overlaps && claim != nil && !slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteMany) {

@@ -10,7 +10,8 @@ namespaced:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, watch, create, update]
-  # The worker reads a Secret only if the registry's settings come from it. A Job could mount any Secret anyway.
+  # The worker reads a Secret if the registry's settings come from it. For a bucket, it also looks for such settings in the
+  # Secrets of the namespace's other pods. A Job could mount any Secret anyway.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get]

@@ -7,13 +7,26 @@ import (
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/executor"
 	"github.com/drydock-ops/drydock/internal/registry"
+	"github.com/drydock-ops/drydock/kube/distribution"
 )
 
 func init() {
-	registerExecutor(registrykind.ExecutorGC, collectWork)
-	registerExecutor(registrykind.ExecutorCheck, checkWork)
-	registerExecutor(registrykind.ExecutorUndo, undoWork)
-	registerExecutor(registrykind.ExecutorUsage, usageWork)
+	registerExecutor(registrykind.ExecutorGC, asRegistry(collectWork))
+	registerExecutor(registrykind.ExecutorCheck, asRegistry(checkWork))
+	registerExecutor(registrykind.ExecutorUndo, asRegistry(undoWork))
+	registerExecutor(registrykind.ExecutorUsage, asRegistry(usageWork))
+}
+
+// asRegistry makes an executor take the registry's keys for its bucket, if it has any, before it does its work.
+func asRegistry[Input any](work func(root string) executor.Work[Input]) func(string) executor.Work[Input] {
+	return func(root string) executor.Work[Input] {
+		return func(ctx context.Context, input Input, progress func(api.Progress)) (executor.Output, error) {
+			if err := distribution.AdoptAccess(); err != nil {
+				return executor.Output{}, err
+			}
+			return work(root)(ctx, input, progress)
+		}
+	}
 }
 
 func collectWork(root string) executor.Work[registry.Options] {
