@@ -12,6 +12,7 @@ import (
 	"github.com/drydock-ops/drydock/internal/gate"
 	"github.com/drydock-ops/drydock/internal/gate/server"
 	"github.com/drydock-ops/drydock/internal/registry/bucket"
+	"github.com/drydock-ops/drydock/kube/distribution"
 	"github.com/drydock-ops/drydock/kube/sidecar"
 )
 
@@ -78,7 +79,7 @@ func (s *session) followAdmission(config *server.Config, name string) error {
 		follower.Run(ctx)
 	}
 	if bucket.IsRoot(config.Root) {
-		return nil
+		return distribution.AdoptAccess()
 	}
 	// In a pod the root comes from the registry's own configuration, so it cannot be a typo. It may not exist before
 	// the first push.
