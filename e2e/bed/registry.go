@@ -38,6 +38,8 @@ type RegistryOptions struct {
 	StatefulSet bool
 	// HostPath puts the store on a host path instead of a PVC.
 	HostPath bool
+	// Bucket puts the store in a bucket of SeaweedFS, and says where the registry finds its keys.
+	Bucket Keys
 	// AccessMode is that of the PVC. The default is ReadWriteOnce.
 	AccessMode corev1.PersistentVolumeAccessMode
 	// Config is more top-level YAML for the registry's configuration.
@@ -55,6 +57,9 @@ type Registry struct {
 	Scheme    string
 	Transport *http.Transport
 	Auth      authn.Authenticator
+
+	// Bucket is nil unless the store is in one.
+	Bucket *Bucket
 
 	b *Bed
 	// kind is the field of a target that names the workload.
@@ -114,6 +119,9 @@ func (b *Bed) Registry(options RegistryOptions) *Registry {
 	program := os.Getenv("REGISTRY" + cmp.Or(options.Version, "3"))
 	deployment.Spec.Template.Spec.Containers[0].Image = Image(b.T, "registry", "--entrypoint", `["/bin/registry"]`, program+"=/bin/registry")
 	deployment.Spec.Template.Spec.Volumes[0].VolumeSource = volume
+	if options.Bucket != "" {
+		r.useBucket(&deployment.Spec.Template.Spec, options)
+	}
 	if options.Edit != nil {
 		options.Edit(r, &deployment)
 	}

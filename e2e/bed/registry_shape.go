@@ -18,6 +18,9 @@ import (
 // provide creates the registry's storage, sets Dir, and returns the volume for its pod.
 func (r *Registry) provide(options RegistryOptions) corev1.VolumeSource {
 	r.b.T.Helper()
+	if options.Bucket != "" {
+		return corev1.VolumeSource{}
+	}
 	if options.HostPath {
 		r.Dir = filepath.Join(r.b.Dir, r.Name+"-host")
 		require.NoError(r.b.T, os.Mkdir(r.Dir, 0o777))
