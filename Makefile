@@ -49,7 +49,7 @@ e2e: tools ## End-to-end tests that match RUN, verbosely
 	VERBOSE=1 hack/e2e -tags e2e -timeout 45m -run '$(RUN)' $$($(ENV) hack/tagged e2e)
 
 faults: tools ## The whole fault matrix, the longer scenarios and those on three nodes, or those that match RUN
-	NODES=1 VERBOSE=1 hack/e2e -tags e2e,faults -timeout 3h -run '$(RUN)' ./e2e
+	NODES=1 VERBOSE=1 hack/e2e -tags e2e,faults -timeout 3h -run '$(RUN)' ./e2e ./internal/postgres
 	hack/e2e-nodes '$(RUN)'
 
 buckets: tools ## Every store of the collector's tests in SeaweedFS, faults on a bucket for SOAK_DURATION, and the protocol's model

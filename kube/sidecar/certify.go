@@ -54,11 +54,14 @@ func (d Deployment) Certify(ctx context.Context, store distribution.Store, want 
 
 // Writers returns the pods that can write to the store, except those of the given Job. It refuses if any of them, or
 // the workload's pod template, lacks a working gate. If such a pod is already terminating, it returns a kube.Waiting
-// error instead. It also refuses if one of them is on a node that has stopped reporting.
+// error instead. For a volume, it also refuses if one of them is on a node that has stopped reporting.
 func (d Deployment) Writers(ctx context.Context, store distribution.Store, jobUID string) ([]corev1.Pod, error) {
 	pods, err := d.writers(ctx, store, jobUID)
 	if err != nil && !kube.IsWaiting(err) {
 		return nil, err
+	}
+	if store.Bucket != "" {
+		return pods, err // A gate records its claims in the bucket, whether or not it can hear from the API server.
 	}
 	return pods, cmp.Or(d.Cluster.CheckReporting(ctx, pods...), err)
 }
