@@ -74,11 +74,11 @@ func chartWorkerOf(b *bed.Bed, id string, workers []corev1.Pod) corev1.Pod {
 	b.T.Helper()
 	i := -1
 	b.Eventually(func() error {
-		described, err := b.Temporal.DescribeWorkflowExecution(b.Ctx, id, "")
+		described, err := b.Temporal.DescribeWorkflow(b.Ctx, id, "")
 		if err != nil {
 			return err
 		}
-		for _, activity := range described.GetPendingActivities() {
+		for _, activity := range described.RawResponse.GetPendingActivities() {
 			i = slices.IndexFunc(workers, func(pod corev1.Pod) bool { return strings.Contains(activity.GetLastWorkerIdentity(), pod.Name) })
 		}
 		return holds(i >= 0, "a worker has taken the activity")

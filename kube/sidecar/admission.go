@@ -33,7 +33,7 @@ const (
 	Exclusive Mode = "exclusive"
 )
 
-// EveryNode, as the node of an Online admission, lets the gates on all nodes admit writes. That is safe only for a bucket.
+// EveryNode is the node of an Online admission that lets the gates on all nodes admit writes. That is safe only for a bucket.
 const EveryNode = "*"
 
 // Admission is the worker's instruction to a registry's gates about whether clients may write. Its Epoch is a fencing
