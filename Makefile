@@ -29,8 +29,10 @@ down: ## Stop everything that "make up" and the tests started
 tools:
 	hack/tools all
 
+# The tests in ./e2e keep the processors busy. The other packages mostly wait for servers, so they run side by side.
 test: lint unit ## Install the tools, lint, and run the unit and end-to-end tests
-	hack/e2e -tags e2e -timeout 45m $$($(ENV) hack/tagged e2e)
+	hack/e2e -tags e2e -timeout 45m ./e2e
+	hack/e2e -tags e2e -timeout 45m -p 3 $$($(ENV) hack/tagged e2e | grep -vx ./e2e)
 
 # Installing the tools waits for the network while vet uses the CPU, so the two run in parallel.
 lint: ## golangci-lint, go vet, workflowcheck, apidiff, the Compose files' syntax and the alert rules

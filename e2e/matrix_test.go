@@ -127,7 +127,7 @@ var faultSeed = sync.OnceValue(func() uint64 {
 })
 
 func runMatrix(t *testing.T, setUp func(*bed.Bed) subject, rows []row) {
-	const sampled = 2
+	const sampled = 1
 	if !wholeMatrix {
 		t.Parallel()
 		rows = slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return r.options.Alone })

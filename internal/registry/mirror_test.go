@@ -3,6 +3,7 @@ package registry
 import (
 	"context"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -80,7 +81,11 @@ func collectBoth(s *st.Store, ahead time.Duration, opts Options) (api.RegistryGC
 // undoBoth is Undo.
 func undoBoth(s *st.Store, opts UndoOptions) (api.RegistryUndoReport, error) {
 	s.T.Helper()
+	var emptied int64
 	b := mirror(s)
+	if b != nil {
+		emptied = emptiedRepositories(s)
+	}
 	report, err := Undo(s.T.Context(), s.Root, opts, nil)
 	if b == nil {
 		return report, err
@@ -88,9 +93,26 @@ func undoBoth(s *st.Store, opts UndoOptions) (api.RegistryUndoReport, error) {
 	theirs, theirErr := Undo(s.T.Context(), b.Root, opts, nil)
 	require.Equal(s.T, api.CauseOf(err), api.CauseOf(theirErr), "on a filesystem: %v; in a bucket: %v", err, theirErr)
 	theirs.Requests = api.BucketRequests{}
+	if more := theirs.Restored.Repositories - report.Restored.Repositories; 0 < more && more <= emptied {
+		theirs.Restored.Repositories -= more
+	}
 	require.Equal(s.T, report, theirs, "the bucket's report differs")
 	requireSameFiles(s, b)
 	return report, err
+}
+
+// emptiedRepositories counts the repositories that a killed collection left with directories but no manifest. A bucket
+// has no directories, so there such a repository is already gone, and an undo counts it as put back.
+func emptiedRepositories(s *st.Store) (count int64) {
+	s.T.Helper()
+	files := s.Files("")
+	for dir := range s.Snapshot("") {
+		below := func(file string) bool { return strings.HasPrefix(file, dir+"/") }
+		if strings.HasSuffix(dir, "/_manifests") && !slices.ContainsFunc(files, below) {
+			count++
+		}
+	}
+	return count
 }
 
 // usageBoth is Usage.
