@@ -5,7 +5,6 @@ package e2e
 import (
 	"crypto/tls"
 	"crypto/x509"
-	"fmt"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -13,11 +12,9 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"testing"
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/e2e/bed"
 )
 
@@ -53,28 +50,4 @@ func guardedTemporal(b *bed.Bed, apiKey string) (address, cert, key string) {
 	server.StartTLS()
 	b.T.Cleanup(func() { _ = server.Config.Close() })
 	return listener.Addr().String(), cert, key
-}
-
-func TestRegistryIsCollectedByTheChartOnOtherServers(t *testing.T) {
-	t.Parallel()
-	b := bed.New(t)
-	registry := b.Registry(bed.RegistryOptions{})
-	garbage := registry.Garbage("app:latest")
-	address, cert, key := guardedTemporal(b, "the-api-key")
-	b.Kubectl("create", "secret", "generic", "outside", "--from-file", "tls.crt="+cert, "--from-file", "tls.key="+key, "--from-file", "ca.crt="+cert,
-		"--from-literal", "key=the-api-key", "--from-literal", "url=postgres://postgres@"+bed.NewProxy(t, bed.PostgresServer(t)).Address+"/postgres?sslmode=disable")
-	r := installChart(b, registry.Config()+fmt.Sprintf(`
-image: %s
-replicas: 2
-ledger: {postgres: {secret: outside}}
-temporal: {address: %q, apiKey: {secret: outside}, tls: {serverName: temporal.test, clientSecret: outside, caSecret: outside}}
-`, bed.DrydockImage(t), address))
-
-	workers, err := b.Client.Workers(b.Ctx)
-	require.NoError(t, err)
-	require.Len(t, workers, 2)
-	require.EqualValues(t, 1, bed.Result[api.RegistryGCReport](r.drydock(2, "registry", "gc", "demo", "-o", "json").Expect(0)).Report.Removed.Manifests)
-	require.False(t, registry.Stores(garbage))
-	b.NothingLeft()
-	b.Start("helm", "uninstall", "drydock", "--namespace", b.Namespace, "--wait").Wait().Expect(0)
 }

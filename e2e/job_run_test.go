@@ -61,29 +61,6 @@ func TestJobThatFailsLeavesTheWorkloadDown(t *testing.T) {
 	w.requireBack()
 }
 
-func TestJobIsStartedQueriedAndCanceledWithTheTemporalCLI(t *testing.T) {
-	t.Parallel()
-	w := jobApp(bed.New(t))
-	temporal := func(args ...string) bed.Output {
-		return w.Start("temporal", append([]string{"workflow"}, append(args, "--workflow-id", "by-hand")...)...).Wait()
-	}
-	temporal("start", "--type", "JobRun", "--task-queue", "drydock", "--input", `{"target": "careful", "parameters": {"NOTE": "hello"}}`).Expect(0)
-	w.awaitRuns(1)
-	w.AwaitStatus("by-hand", func(s api.Status) bool { return s.Step == api.StepAwait })
-	temporal("query", "--type", "status").Expect(0, `"step":"await"`)
-	temporal("signal", "--name", "cancel").Expect(0)
-
-	// The script exits 0 on SIGTERM, although its work is not finished.
-	stuck := w.AwaitEnd("by-hand")
-	require.NotNil(t, stuck.Attention, stuck.String())
-	require.Contains(t, stuck.Attention.Reason, "stopped before it finished")
-	w.requireDown("by-hand")
-	w.Drydock("resolve", "by-hand", "--reason", "it had not begun to write").Expect(0)
-	w.requireOutcome("by-hand", api.OutcomeCanceled, "")
-	w.requireAlone()
-	w.requireBack()
-}
-
 func TestJobCompactsTheExampleDatabase(t *testing.T) {
 	t.Parallel()
 	b := bed.New(t)

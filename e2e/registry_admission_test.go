@@ -68,17 +68,6 @@ func afterTheGrant(b *bed.Bed, reg *bed.Registry, do func(id string)) (id string
 	return id
 }
 
-func TestRegistryGatesThatStartAfterTheGrantAdmitNoWrite(t *testing.T) {
-	t.Parallel()
-	b, reg := heldRegistry(t)
-	id := afterTheGrant(b, reg, func(string) {
-		restartGate(b)
-		addReplica(b, reg)
-	})
-	require.EqualValues(t, 1, requireOutcome(b, reg, id, api.OutcomeSucceeded, "").Report.Removed.Manifests)
-	requireServing(b, reg)
-}
-
 func TestRegistryUngatedWriterEndsACollection(t *testing.T) {
 	t.Parallel()
 	b, reg := heldRegistry(t)

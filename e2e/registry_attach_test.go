@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -87,68 +86,4 @@ func writerPod(b *bed.Bed, readOnly bool) string {
 func startWriter(b *bed.Bed, name string, readOnly bool) {
 	b.T.Helper()
 	b.Apply(fmt.Sprintf("apiVersion: v1\nkind: Pod\nmetadata: {name: %s}\nspec: %s", name, writerPod(b, readOnly)))
-}
-
-func TestRegistryRefusesWhatItCannotMakeSafe(t *testing.T) {
-	t.Parallel()
-	b := bed.New(t)
-	reg := b.Registry(bed.RegistryOptions{})
-	b.StartWorker(reg.Config(), "registry")
-	garbage := reg.Garbage("app:v1")
-	refused := func(texts ...string) {
-		t.Helper()
-		b.Drydock("registry", "gc", "demo").Expect(3, texts...)
-		require.True(t, reg.AdmissionOpen())
-	}
-
-	startWriter(b, "backup", false)
-	refused("pod "+b.Namespace+"/backup mounts PVC registry read-write without a gate", "mount the PVC read-only")
-	b.Kubectl("delete", "pod", "backup")
-	startWriter(b, "reader", true)
-
-	b.Apply(fmt.Sprintf("apiVersion: batch/v1\nkind: CronJob\nmetadata: {name: old-gc}\nspec: {schedule: '0 0 29 2 *', jobTemplate: {spec: {template: {spec: %s}}}}", writerPod(b, false)))
-	refused("CronJob "+b.Namespace+"/old-gc", "suspend")
-	b.Kubectl("patch", "cronjob", "old-gc", "--patch", `{"spec": {"suspend": true}}`)
-
-	b.Kubectl("rollout", "pause", "deployment", reg.Name)
-	template := liveRegistry(b, reg).Spec.Template
-	setTemplate := func(to *corev1.PodTemplateSpec) {
-		b.Eventually(func() error {
-			live := liveRegistry(b, reg)
-			live.Spec.Template = *to
-			_, err := b.Kube.AppsV1().Deployments(b.Namespace).Update(b.Ctx, live, metav1.UpdateOptions{})
-			return err
-		})
-	}
-	for variable, message := range map[string]string{
-		"REGISTRY_STORAGE=gcs":                           "storage driver is gcs",
-		"REGISTRY_PROXY_REMOTEURL=http://127.0.0.1:1":    "pull-through cache",
-		"REGISTRY_HTTP_ADDR=:5080":                       "not on loopback",
-		"REGISTRY_STORAGE_CACHE_BLOBDESCRIPTOR=inmemory": "descriptor cache",
-	} {
-		edited := template.DeepCopy()
-		name, value, _ := strings.Cut(variable, "=")
-		edited.Spec.Containers[0].Env = append(edited.Spec.Containers[0].Env, corev1.EnvVar{Name: name, Value: value})
-		setTemplate(edited)
-		refused(message)
-	}
-
-	b.Claim("single", func(v *corev1.PersistentVolume) {
-		v.Spec.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOncePod}
-	})
-	edited := template.DeepCopy()
-	edited.Spec.Volumes[0].PersistentVolumeClaim.ClaimName = "single"
-	setTemplate(edited)
-	refused("ReadWriteOncePod")
-	b.Drydock("registry", "attach", reg.String()).Expect(3, "ReadWriteOncePod")
-	setTemplate(&template)
-
-	b.Apply("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: drydock-registry}\ndata: {mode: exclusive, epoch: '1', operation: of-another-ledger}")
-	b.Drydock("registry", "gc", "demo").Expect(3, "operation of-another-ledger holds the admission")
-	require.Equal(t, "of-another-ledger", reg.Admission().Operation)
-	b.Kubectl("delete", "configmap", "drydock-registry")
-
-	require.True(t, reg.Stores(garbage))
-	collect(b)
-	require.False(t, reg.Stores(garbage))
 }

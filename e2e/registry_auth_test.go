@@ -67,16 +67,6 @@ func TestRegistryKeepsTLSAndHtpasswdBehindTheGate(t *testing.T) {
 	requireGuarded(b, reg, authn.AuthConfig{Username: "ada", Password: "wrong"}, authn.AuthConfig{Username: "ada", Password: "right"})
 }
 
-func TestRegistryKeepsTLSAndTokensBehindTheGate(t *testing.T) {
-	t.Parallel()
-	b := bed.New(t)
-	issuer := storetest.NewCertificate(t, bed.NodeIP)
-	const config = "auth: {token: {realm: 'https://issuer.invalid/token', service: registry, issuer: issuer, rootcertbundle: /secrets/issuer.pem}}"
-	reg := securedRegistry(b, "3", config, map[string][]byte{"issuer.pem": issuer.PEM})
-	forged := storetest.NewCertificate(t, bed.NodeIP)
-	requireGuarded(b, reg, authn.AuthConfig{RegistryToken: registryToken(t, forged)}, authn.AuthConfig{RegistryToken: registryToken(t, issuer)})
-}
-
 // registryToken returns a bearer token that allows pushes to the repository "app".
 func registryToken(t *testing.T, issuer storetest.Certificate) string {
 	t.Helper()

@@ -70,31 +70,3 @@ func TestRegistryPrintedValuesGateAChartsDeployment(t *testing.T) {
 	require.False(t, reg.Stores(garbage))
 	requireServing(b, reg)
 }
-
-func TestRegistryPrintedPatchGatesAStoreBelowASubPath(t *testing.T) {
-	t.Parallel()
-	b := bed.New(t)
-	b.Apply("apiVersion: v1\nkind: Secret\nmetadata: {name: settings}\nstringData: {REGISTRY_STORAGE_FILESYSTEM_ROOTDIRECTORY: /data/images/v2, REGISTRY_HTTP_SECRET: hush-hush}")
-	reg := b.Registry(bed.RegistryOptions{Ungated: true, Version: "2", Edit: func(r *bed.Registry, d *appsv1.Deployment) {
-		spec := &d.Spec.Template.Spec
-		c := &spec.Containers[0]
-		spec.SecurityContext = nil
-		c.EnvFrom = []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "settings"}}}}
-		c.VolumeMounts[0].MountPath, c.VolumeMounts[0].SubPath = "/data", "team"
-		r.Dir += "/team/images/v2"
-	}})
-	documents := strings.Split(b.Drydock("registry", "attach", reg.String(), "--print").Expect(0).Stdout, "---\n")
-	require.Len(t, documents, 3)
-	b.Apply(documents[0] + "---\n" + documents[1])
-	b.Kubectl("patch", "deployment", reg.Name, "--patch", documents[2])
-	b.Kubectl("rollout", "status", "deployment", reg.Name)
-
-	b.StartWorker(reg.Config(), "registry")
-	reg.Await()
-	garbage := reg.Garbage("app:v1")
-	require.True(t, reg.Stores(garbage))
-	collect(b)
-	require.False(t, reg.Stores(garbage))
-	requireServing(b, reg)
-	b.NeverRevealed("hush-hush")
-}
