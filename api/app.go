@@ -98,13 +98,15 @@ type AppSource struct {
 	// Selector is a Kubernetes label selector.
 	Selector string `json:"selector,omitempty"`
 	// HelmRelease names a release whose own record lists the objects. A deletion removes that record last. CRDs adds the
-	// chart's crds/ directory, and Claims the PVCs that its StatefulSets have made.
+	// chart's crds/ directory, and Claims the PVCs that its StatefulSets have made or that only older revisions name.
 	HelmRelease string `json:"helmRelease,omitempty"`
 	CRDs        bool   `json:"crds,omitempty"`
 	Claims      bool   `json:"claims,omitempty"`
-	// Namespace is the default for listed objects that have none, and where a Helm release is. It also limits a
-	// selector, the app's label or the inventory to that namespace.
+	// Namespace is the default for listed objects that have none, and where a Helm release's record is. It also limits
+	// a selector, the app's label or the inventory to that namespace.
 	Namespace string `json:"namespace,omitempty"`
+	// AllNamespaces allows a deletion by a selector, the app's label or the inventory to span several namespaces.
+	AllNamespaces bool `json:"allNamespaces,omitempty"`
 }
 
 // Listed reports whether the source names its objects one by one.
@@ -123,6 +125,8 @@ func (s AppSource) validate(app string) error {
 		return BadInput("%.80q is not the name of a Helm release; give it without a namespace, as \"helm list\" shows it", s.HelmRelease)
 	case s.HelmRelease == "" && (s.CRDs || s.Claims):
 		return BadInput("crds (--crds) and claims (--claims) need helmRelease (--helm-release)")
+	case s.AllNamespaces && s.Namespace != "":
+		return BadInput("give either -n (namespace) or --all-namespaces (allNamespaces), not both")
 	case len(s.Chunks) > MaxAppChunks:
 		return BadInput("the request has %d chunks, and the limit is %d", len(s.Chunks), MaxAppChunks)
 	case len(s.Selector) > longestSelector:
@@ -196,6 +200,8 @@ type AppDeleteRequest struct {
 	Plan string `json:"plan,omitempty"`
 	// Cascade allows deleting those of the plan's objects that belong to other apps or to no app.
 	Cascade bool `json:"cascade,omitempty"`
+	// NoHooks allows deleting the objects of a Helm release without running its pre-delete and post-delete hooks.
+	NoHooks bool `json:"noHooks,omitempty"`
 	// Timeout is how long the objects of one wave may take to disappear. Zero means DefaultAppTimeout.
 	Timeout Duration `json:"timeout,omitempty"`
 }

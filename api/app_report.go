@@ -138,12 +138,23 @@ type AppReport struct {
 	Waves        []AppWave   `json:"waves,omitempty"`
 	CRDs         []AppCRD    `json:"crds,omitempty"`
 	Volumes      []AppVolume `json:"volumes,omitempty"`
+	// SkippedHooks names the hooks that "helm uninstall" would run. If there are any, the plan needs AppDeleteRequest.NoHooks.
+	SkippedHooks []string `json:"skippedHooks,omitempty"`
 
 	// Objects lists at most MaxAppListed objects, preferring those that need attention. Omitted counts the others,
 	// which WorkflowListItems returns.
 	Objects  []AppItem `json:"objects"`
 	Omitted  int       `json:"omitted,omitempty"`
 	Warnings []Warning `json:"warnings"`
+}
+
+// CheckConsent returns a refusal if the plan does something that the request has not allowed.
+func (r AppReport) CheckConsent(request AppDeleteRequest) error {
+	if err := r.CheckCascade(request.Cascade); err != nil || request.NoHooks || len(r.SkippedHooks) == 0 {
+		return err
+	}
+	return Refused(`nothing was changed: Drydock runs no Helm hooks, and would skip %s; "helm get hooks" shows what they do; `+
+		`use "helm uninstall" to run them, or add --no-hooks to delete without them`, strings.Join(r.SkippedHooks, "; "))
 }
 
 // CheckCascade returns a refusal if the plan deletes objects outside the app and cascade is false.

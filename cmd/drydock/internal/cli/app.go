@@ -56,8 +56,10 @@ func newAppCommand(s *session, command *cobra.Command, run func(*appCommand, con
 	flags.StringVarP(&c.request.Selector, "selector", "l", "", "use the objects that match this label `SELECTOR`")
 	flags.StringVar(&c.request.HelmRelease, "helm-release", "", "use the objects in the record of this Helm `RELEASE`")
 	flags.BoolVar(&c.request.CRDs, "crds", false, "with --helm-release, include the CRDs of the chart's crds/ directory")
-	flags.BoolVar(&c.request.Claims, "claims", false, "with --helm-release, include the PVCs of its StatefulSets, with their data")
-	flags.StringVarP(&c.request.Namespace, "namespace", "n", "", `the namespace of a Helm release, or of objects in -f that have none (default "default"); otherwise, look only in this namespace`)
+	flags.BoolVar(&c.request.Claims, "claims", false, "with --helm-release, include the PVCs of its StatefulSets and older revisions, with their data")
+	flags.StringVarP(&c.request.Namespace, "namespace", "n", "", `the namespace of a Helm release's record, or of objects in -f that have none (default "default"); otherwise, look only in this namespace`)
+	flags.BoolVarP(&c.request.AllNamespaces, "all-namespaces", "A", false,
+		"allow a selector, the app's label or its inventory to span several of the worker's namespaces")
 	flags.BoolVar(&c.all, "all", false, fmt.Sprintf("list every object, instead of at most %d", api.MaxAppListed))
 	return c, command
 }
@@ -80,7 +82,7 @@ func appReconcileCommand(s *session) *cobra.Command {
 	}, func(c *appCommand, ctx context.Context) error {
 		return c.operate(ctx, api.AppReconcileRequest{Target: c.request.Target, AppSource: c.request.AppSource})
 	})
-	for _, name := range []string{"selector", "helm-release", "crds", "claims"} {
+	for _, name := range []string{"selector", "helm-release", "crds", "claims", "all-namespaces"} {
 		_ = command.Flags().MarkHidden(name) // This fails only for an undefined flag.
 	}
 	return command
@@ -97,6 +99,7 @@ func appPreviewCommand(s *session) *cobra.Command {
 		return c.operate(ctx, api.AppPreviewRequest{Target: c.request.Target, AppSource: c.request.AppSource})
 	})
 	command.Flags().BoolVar(&c.request.Cascade, "cascade", false, "has no effect, because a preview shows everything; accepted so that delete's flags can be reused")
+	command.Flags().BoolVar(&c.request.NoHooks, "no-hooks", false, "has no effect; accepted so that delete's flags can be reused")
 	command.Flags().Var(&c.request.Timeout, "timeout", "has no effect, because a preview waits for nothing; accepted so that delete's flags can be reused")
 	return command
 }
@@ -111,6 +114,7 @@ func appDeleteCommand(s *session) *cobra.Command {
 	}, (*appCommand).delete)
 	command.Flags().StringVar(&c.request.Plan, "plan", "", "delete exactly the plan of this preview `ID`")
 	command.Flags().BoolVar(&c.request.Cascade, "cascade", false, "also delete the plan's objects that belong to other apps or to none")
+	command.Flags().BoolVar(&c.request.NoHooks, "no-hooks", false, "delete a Helm release's objects without running its delete hooks")
 	command.Flags().Var(&c.request.Timeout, "timeout", "how long to wait for the objects of one wave to disappear (default "+api.DefaultAppTimeout.String()+")")
 	return command
 }
@@ -194,9 +198,10 @@ func (c *appCommand) delete(ctx context.Context) error {
 		return err
 	}
 	showAppObjects(c.errOut, plan.Report)
-	err = plan.Report.CheckCascade(c.request.Cascade)
-	if count := plan.Report.Counts[api.AppPlanned]; err == nil && count > 0 {
-		err = c.confirm(ctx, false, "Delete "+counted(int64(count), "object")+"?")
+	err = plan.Report.CheckConsent(c.request)
+	summary := plan.Report.Summary()
+	if err == nil && summary != "" {
+		err = c.confirm(ctx, false, summary+"?")
 	}
 	if refusal := api.AsError(err); refusal != nil {
 		plan.Outcome, plan.Cause, plan.Message = refusal.Cause.Outcome(), refusal.Cause, refusal.Message

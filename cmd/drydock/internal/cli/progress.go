@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"strings"
@@ -47,11 +48,28 @@ var stepTitles = map[api.Step]string{
 	api.PostgresStepDiscard:  "removing the old data",
 }
 
+// ownTitles replaces stepTitles for the operations that share the names of the steps, but run no Job and pause nothing.
+var ownTitles = map[string]map[api.Step]string{
+	api.WorkflowAppRecord:    {api.StepVerify: "looking the objects up and recording them", api.StepRestore: "releasing the app"},
+	api.WorkflowAppReconcile: {api.StepVerify: "comparing the inventory with the cluster", api.StepRestore: "releasing the app"},
+	api.WorkflowAppPreview: {
+		api.StepStart:   "checking the request",
+		api.StepVerify:  "reading the cluster and making the plan",
+		api.StepRestore: "storing the result",
+	},
+	api.WorkflowAppDelete: {
+		api.StepVerify:  "reading the cluster and checking the plan",
+		api.StepGrant:   "accepting the plan",
+		api.StepAwait:   "deleting the plan's objects, wave by wave",
+		api.StepRestore: "recording what is gone, and releasing the app",
+	},
+}
+
 func (p *progress) show(status api.Status) {
 	for ; p.steps < len(status.Steps); p.steps++ {
 		p.clear()
 		step := status.Steps[p.steps].Step
-		fmt.Fprintf(p.s.errOut, "%-8s %s\n", step, stepTitles[step])
+		fmt.Fprintf(p.s.errOut, "%-8s %s\n", step, cmp.Or(ownTitles[status.Operation][step], stepTitles[step]))
 	}
 	text := status.Waiting
 	if status.Progress != nil && text == "" {

@@ -1,0 +1,106 @@
+package api
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Summary says in one sentence, without its final mark, what carrying out the plan destroys. It returns "" if the plan
+// deletes nothing.
+func (r AppReport) Summary() string {
+	const most = 10
+	count := r.Counts[AppPlanned]
+	if count == 0 {
+		return ""
+	}
+	text := fmt.Sprintf("Delete %d objects", count)
+	if count == 1 {
+		text = "Delete 1 object"
+	}
+	var volumes []string
+	for _, v := range r.Volumes {
+		if v.Destroyed {
+			volumes = append(volumes, fmt.Sprintf("volume %s (%s, PVC %s)", v.Volume, v.Capacity, cmp.Or(v.Claim, "none")))
+		}
+	}
+	if len(volumes) > most {
+		volumes = append(volumes[:most], "and the plan's other volumes that are marked DESTROYED")
+	}
+	if len(volumes) > 0 {
+		text += ", and DESTROY the data on " + strings.Join(volumes, ", ")
+	}
+	return text
+}
+
+// Lines returns the report as text. Whoever confirms or approves a plan is shown these same lines.
+func (r AppReport) Lines() []string {
+	lines := r.objectLines()
+	for _, crd := range r.CRDs {
+		lines = append(lines, fmt.Sprintf("Instances of %s: %d of this app, %s", crd.Name, crd.Own, cmp.Or(crd.Outside(), "none outside it")))
+	}
+	for _, v := range r.Volumes {
+		fate := "its data stays"
+		if v.Destroyed {
+			fate = "its data is DESTROYED by the deletion"
+		}
+		lines = append(lines,
+			fmt.Sprintf("Volume %s (%s, PVC %s, reclaim policy %s): %s", v.Volume, v.Capacity, cmp.Or(v.Claim, "none"), v.ReclaimPolicy, fate))
+	}
+	if r.NeedsCascade {
+		lines = append(lines, "Objects outside the app, which need --cascade: "+r.Shares.Outside())
+	}
+	for _, warning := range r.Warnings {
+		lines = append(lines, fmt.Sprintf("warning: %s: %s", warning.Path, warning.Message))
+	}
+	var counts []string
+	for _, state := range slices.Sorted(maps.Keys(r.Counts)) {
+		counts = append(counts, fmt.Sprintf("%d %s", r.Counts[state], state))
+	}
+	return append(lines, fmt.Sprintf("Objects (by %s): %s.", r.Source, cmp.Or(strings.Join(counts, ", "), "none")))
+}
+
+func (r AppReport) objectLines() (lines []string) {
+	list := func(wave int) {
+		for _, item := range r.Objects {
+			if item.Wave == wave {
+				lines = append(lines, item.line())
+			}
+		}
+	}
+	for _, wave := range r.Waves {
+		lines = append(lines, fmt.Sprintf("Wave %d: %s (%d)", wave.Wave, wave.Title, wave.Objects))
+		list(wave.Wave)
+	}
+	if len(r.Waves) > 0 && slices.ContainsFunc(r.Objects, func(item AppItem) bool { return item.Wave == 0 }) {
+		lines = append(lines, "Not part of the deletion:")
+	}
+	list(0)
+	if r.Omitted > 0 {
+		lines = append(lines, fmt.Sprintf("  and %d more; add --all to list them", r.Omitted))
+	}
+	return lines
+}
+
+func (item AppItem) line() string {
+	text := fmt.Sprintf("  %-9s %s", item.State, item.AppRef)
+	switch {
+	case item.Outside && item.App != "":
+		text += " [app " + item.App + "]"
+	case item.Outside:
+		text += " [no app]"
+	}
+	var notes []string
+	if item.Reason != "" {
+		notes = append(notes, item.Reason)
+	}
+	for _, f := range item.Finalizers {
+		notes = append(notes, f.String())
+	}
+	if len(notes) > 0 {
+		text += ": " + strings.Join(notes, "; ")
+	}
+	return text
+}
