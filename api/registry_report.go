@@ -28,6 +28,10 @@ type RegistryGCReport struct {
 	Undo *UndoSpace `json:"undo,omitempty"`
 	// Free is set if the request had a goal of free space.
 	Free *FreeGoal `json:"free,omitempty"`
+	// Untagged counts the removed images that had no tag when the collection began.
+	Untagged UntaggedImages `json:"untagged,omitzero"`
+	// Withheld lists the space that stays in use until somebody changes a setting, or until pulls are known.
+	Withheld []Withheld `json:"withheld,omitempty"`
 
 	// Repositories is sorted by the bytes removed and then by the bytes kept, largest first.
 	Repositories        []RepositoryUsage `json:"repositories,omitempty"`
@@ -51,13 +55,34 @@ type RegistryGCReport struct {
 	LeadingWarnings int `json:"leadingWarnings,omitempty"`
 }
 
-// FreeGoal says how a collection planned for RegistryGCRequest.Free. Bytes that are set aside for undo count as free.
+// UntaggedImages counts images without a tag. An index is one image together with its children and signatures.
+type UntaggedImages struct {
+	Images int64 `json:"images"`
+	// MaybePulled counts those that were used in the last 30 days, where an older gate did not record whether that use
+	// was a pull or the loss of the tag.
+	MaybePulled int64 `json:"maybePulled,omitempty"`
+}
+
+// Withheld counts what a collection left in place although its owner probably wants the space.
+type Withheld struct {
+	// Reason is KeptNoRule, KeptPullsUnknown, or KeptUndo if undo windows stand between the volume and its goal.
+	Reason    KeepReason `json:"reason"`
+	Tags      int64      `json:"tags"`
+	Manifests int64      `json:"manifests"`
+	Bytes     int64      `json:"bytes"`
+	// Message says how much stays, why, and what to set.
+	Message string `json:"message"`
+}
+
+// FreeGoal says how a collection planned for RegistryGCRequest.Free.
 type FreeGoal struct {
 	Verdict FreeVerdict `json:"verdict"`
 	// GoalBytes should be free, and BeforeBytes were free when the collection began.
 	GoalBytes   int64 `json:"goalBytes"`
 	BeforeBytes int64 `json:"beforeBytes"`
-	// ReachableBytes would be free if all garbage were removed, with every tag that may expire.
+	// AsideBytes were not free, but set aside by earlier collections. No tag expires to make up for them.
+	AsideBytes int64 `json:"asideBytes,omitempty"`
+	// ReachableBytes would be free if all garbage were removed, with every tag that may expire and all that is set aside.
 	ReachableBytes int64 `json:"reachableBytes"`
 }
 
@@ -68,6 +93,8 @@ type FreeVerdict string
 const (
 	// FreeHasRoom means that the goal was met already, so nothing is removed.
 	FreeHasRoom FreeVerdict = "has-room"
+	// FreeSetAside means that the goal is met only once earlier undo windows have ended, so no tag expires.
+	FreeSetAside FreeVerdict = "set-aside"
 	// FreeInReach means that the plan meets the goal.
 	FreeInReach FreeVerdict = "in-reach"
 	// FreeOutOfReach means that no plan could meet the goal, so no tag expires.
@@ -83,8 +110,10 @@ type UndoSpace struct {
 	Until         time.Time `json:"until,omitzero"`
 	// HeldBytes is the total that this run and earlier ones have set aside. That space is not free yet.
 	HeldBytes int64 `json:"heldBytes"`
-	// PurgedBytes were freed because their undo window had expired.
+	// PurgedBytes were freed because their undo window had expired or was given up.
 	PurgedBytes int64 `json:"purgedBytes"`
+	// GaveWay counts the earlier collections whose default windows this run ended, because the volume needed the room.
+	GaveWay int64 `json:"gaveWay,omitempty"`
 }
 
 // RepositoryUsage is what a collection removed and kept in one repository. A blob that several repositories share is
@@ -109,6 +138,9 @@ const (
 	KeptInUse          KeepReason = "in-use"
 	KeptListed         KeepReason = "keep-from"
 	KeptUntagged       KeepReason = "keep-untagged"
+	KeptNoRule         KeepReason = "untagged-no-rule"
+	KeptPulled         KeepReason = "pulled-untagged"
+	KeptPullsUnknown   KeepReason = "pulls-unknown"
 	KeptRecent         KeepReason = "min-age"
 	KeptUnapproved     KeepReason = "not-approved"
 	KeptClusterUnknown KeepReason = "cluster-unknown"
@@ -148,7 +180,7 @@ type Explanation struct {
 	Because []string `json:"because"`
 }
 
-// ExpiredTag is a tag that retention removes.
+// ExpiredTag is a tag that retention removes, or an image or manifest without a tag.
 type ExpiredTag struct {
 	Repository string `json:"repository"`
 	Tag        string `json:"tag"`
