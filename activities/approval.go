@@ -130,7 +130,7 @@ func (a *Activities) readDryRun(ctx context.Context, op *Operation, request api.
 	switch {
 	case err != nil && !Final(err):
 		return nil, Reviewed{}, err
-	case err != nil || dryRun.Workflow != want.Workflow || !bytes.Equal(dryRun.Request, want.Request) || dryRun.StartedAt < op.StartedAt:
+	case err != nil || dryRun.Workflow != want.Workflow || !sameRequest(a.Kinds[op.Kind], dryRun.Operation, want.Request) || dryRun.StartedAt < op.StartedAt:
 		return nil, Reviewed{}, api.Refused("nothing was changed: the dry run could not start, because another request has used its ID %s; choose another ID", want.ID)
 	case dryRun.Status == nil:
 		return nil, Reviewed{}, api.Refused("nothing was changed: the dry run %s did not finish", want.ID)

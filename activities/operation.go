@@ -15,6 +15,7 @@ import (
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/ledger"
+	"github.com/drydock-ops/drydock/internal/misread"
 )
 
 // Activities holds the activities that every kind of target shares. Most take only an operation's ID, and read the rest
@@ -101,7 +102,7 @@ func (a *Activities) Open(ctx context.Context, in OpenInput) (Opened, error) {
 	switch {
 	case err != nil:
 		return Opened{}, err
-	case op.Workflow != in.Workflow || !bytes.Equal(op.Request, canonical) && !proposed.answers(canonical):
+	case op.Workflow != in.Workflow || !sameRequest(kind, op, canonical) && !proposed.answers(canonical):
 		return Opened{}, api.BadInput("the ID %s belongs to another request; choose a new one", in.ID)
 	case op.Phase == ledger.Finished && op.Run != in.Run:
 		return Opened{}, temporal.NewApplicationError("operation "+in.ID+" has already run, and did not run again; choose a new ID",
@@ -111,10 +112,26 @@ func (a *Activities) Open(ctx context.Context, in OpenInput) (Opened, error) {
 	if starter.Name != "" {
 		opened.Status.StartedBy = &starter
 	}
-	if op.Snapshot == nil {
-		opened.DryRun, err = a.applyRules(ctx, op, request, in.Due, proposed != nil)
+	if op.Snapshot != nil {
+		return opened, nil
 	}
+	// The operation is recorded before it is turned down, so that the runs of a schedule do not fail unseen.
+	if why := misread.Request(in.Workflow, in.Request); why != nil && proposed == nil {
+		return opened, a.Revoke(ctx, EndInput{ID: op.ID, Why: api.AsError(why)})
+	}
+	opened.DryRun, err = a.applyRules(ctx, op, request, in.Due, proposed != nil)
 	return opened, err
+}
+
+// sameRequest encodes an operation's stored request again before it compares it, because the version that stored it may
+// have written it differently.
+func sameRequest(kind Kind, op *ledger.Operation, canonical []byte) bool {
+	stored, err := kind.Decode(op.Workflow, op.Request)
+	if err != nil {
+		return false
+	}
+	encoded, err := json.Marshal(stored)
+	return err == nil && bytes.Equal(encoded, canonical)
 }
 
 // Adopt is Open for an operation that is already in the ledger, but whose own workflow is gone.

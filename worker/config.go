@@ -2,6 +2,7 @@ package worker
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
@@ -88,6 +89,9 @@ func LoadConfig(path string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := checkLedger(root); err != nil {
+		return nil, err
+	}
 	for _, field := range others {
 		if field.Name == "targets" {
 			err = c.readTargets(field.Value)
@@ -107,6 +111,25 @@ func LoadConfig(path string) (*Config, error) {
 		return nil, root.Errorf("image is missing; set it to the drydock container image that the Jobs should run")
 	}
 	return c, nil
+}
+
+// checkLedger refuses a keepFor in minutes, which would prune the records that its author meant to keep for months.
+func checkLedger(root strictyaml.Node) error {
+	fields, err := root.Fields()
+	i := slices.IndexFunc(fields, func(field strictyaml.Field) bool { return field.Name == "ledger" })
+	if i < 0 {
+		return err
+	}
+	written, err := fields[i].Value.JSON(reflect.TypeFor[ledgerConfig]())
+	return cmp.Or(err, checkReading(fields[i].Value, written))
+}
+
+// checkReading refuses the settings of a section whose misreading would remove more.
+func checkReading(node strictyaml.Node, written json.RawMessage) error {
+	if err := misread.Settings(written); err != nil {
+		return node.Errorf("%v", err)
+	}
+	return nil
 }
 
 func kindNames(section bool) []string {
@@ -174,10 +197,10 @@ func (c *Config) readSettings(field strictyaml.Field, target string) error {
 		c.settings[field.Name] = map[string]settings{}
 	}
 	c.settings[field.Name][target] = s
-	return err
+	return cmp.Or(err, checkReading(field.Value, written))
 }
 
-// Warnings returns the settings that are valid, but may remove more than their author intended.
+// Warnings returns the settings that are valid, but may remove less or run less often than their author intended.
 func (c *Config) Warnings() []api.Warning { return c.warnings }
 
 // Targets returns the configured targets, sorted by name.

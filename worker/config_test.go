@@ -107,39 +107,40 @@ func doubling(entries int) string {
 	return list + "]"
 }
 
-func TestASettingThatMayBeMeantOtherwiseKeepsItsMeaningWithAWarning(t *testing.T) {
-	const rule, target = `keepTags: ["1.10"]`, "targets.demo.registry."
-	for _, c := range []struct{ from, to, path, message string }{
-		{rule, "olderThan: 6m", target + "retention[0].olderThan", "6m is read as 6 minutes; for 6 months, write 180d"},
-		{rule, "{keepLast: 3, repos: }", target + "retention[0].repos", "the rule covers every repository"},
-		{rule, "{keepLast: 3, repos: []}", target + "retention[0].repos", "the rule covers every repository"},
-		{rule, "{keepLast: 3, keepTags: }", target + "retention[0].keepTags", "keeps no tag by its name"},
-		{rule, "{keepLast: , olderThan: 30d}", target + "retention[0].keepLast", "it is blank"},
-		{"2d", "1m", target + "minAge", "1m is read as 1 minute; for 1 month, write 30d"},
-		{"minAge: 2d", "contexts:", target + "contexts", "only the worker's own cluster"},
+func TestASettingWhoseMisreadingWouldRemoveMoreIsAMistake(t *testing.T) {
+	const rule = `keepTags: ["1.10"]`
+	schedule := func(workflow, request string) string {
+		return `schedules: [{name: n, cron: "@daily", workflow: ` + workflow + ", request: " + request + "}]"
+	}
+	for _, c := range []struct{ from, to, message string }{
+		{rule, "olderThan: 6m", "w.yaml:5: targets.demo.registry: retention[0].olderThan: 6m would be minutes, not months"},
+		{rule, "{keepLast: 3, repos: }", "the rule would cover every repository"},
+		{rule, "{keepLast: 3, repos: []}", "the rule would cover every repository"},
+		{rule, "{keepLast: 3, keepTags: }", "keep no tag by its name"},
+		{rule, "{keepLast: , olderThan: 30d}", "retention[0].keepLast is blank"},
+		{rule, `{keepLast: 3, keepTags: ["v0,v1"]}`, "no tag could match"},
+		{rule, `{keepLast: 3, tags: ["^v*"]}`, "selects every tag"},
+		{"minAge: 2d", "contexts:", "only the worker's own cluster"},
+		{"minAge: 2d", "undoWindow: 30m", "for minutes write 1800s"},
+		{"owner: Zoë", "limits: {undoWindow: 1m}", "targets.demo.limits: undoWindow: 1m would be minutes"},
+		{"owner: Zoë", "windows: [{days: , from: 22:00, to: 06:00}]", "windows[0].days is blank"},
+		{"owner: Zoë", schedule("RegistryGC", "{retention: [{keepLast: 1, repos: }]}"), "schedule n: retention[0].repos is blank"},
+		{"owner: Zoë", schedule("RegistryGC", "{dryRun: }"), "schedule n: dryRun is blank"},
+		{"owner: Zoë", schedule("RegistryGC", ""), "schedule n: request is blank"},
+		{"targets:", "ledger: {keepFor: 6m}\ntargets:", "w.yaml:2: ledger: keepFor: 6m would be minutes"},
 		{
-			"owner: Zoë", `schedules: [{name: n, cron: "@daily", workflow: RegistryGC, request: {retention: [{keepLast: 1, repos: }]}}]`,
-			"targets.demo.schedules[0].request.retention[0].repos", "the rule covers every repository",
+			"targets:", "targets:\n  builds: {cache: {namespace: ci, selector: a=b, mount: /c}, " + schedule("CacheClean", "{unusedFor: 18m}") + "}",
+			"unusedFor: 18m would be minutes",
 		},
-		{
-			"targets:", "targets:\n  builds: {cache: {namespace: ci, selector: a=b, mount: /c}, " +
-				`schedules: [{name: n, cron: "@daily", workflow: CacheClean, request: {unusedFor: 18m}}]}`,
-			"targets.builds.schedules[0].request.unusedFor", "18 minutes",
-		},
-		{
-			"targets:", "targets:\n  orders: {postgres: {namespace: shop, statefulSet: db, volume: data, keepOld: 3m}}",
-			"targets.orders.postgres.keepOld", "for 3 months, write 90d",
-		},
+		{"targets:", "targets:\n  orders: {postgres: {namespace: shop, statefulSet: db, volume: data, keepOld: 3m}}", "for months write 90d"},
 	} {
-		t.Run(c.path, func(t *testing.T) {
-			config, err := load(t, strings.Replace(clean, c.from, c.to, 1))
-			require.NoError(t, err)
-			require.Len(t, config.Warnings(), 1)
-			require.Equal(t, c.path, config.Warnings()[0].Path)
-			require.Contains(t, config.Warnings()[0].Message, c.message)
+		t.Run(c.message, func(t *testing.T) {
+			_, err := load(t, strings.Replace(clean, c.from, c.to, 1))
+			require.ErrorContains(t, err, c.message)
+			require.Equal(t, api.CauseBadInput, api.CauseOf(err))
 		})
 	}
-	for _, ordinary := range []string{"minAge: 30m", "minAge: 360s", "minAge: 0s", "hosts:", "undoWindow: 1h6m"} {
+	for _, ordinary := range []string{"minAge: 6m", "undoWindow: 360s", "minAge: 0s", "hosts:", "undoWindow: 1h6m"} {
 		config, err := load(t, strings.Replace(clean, "minAge: 2d", ordinary, 1))
 		require.NoError(t, err)
 		require.Empty(t, config.Warnings(), ordinary)
@@ -147,13 +148,13 @@ func TestASettingThatMayBeMeantOtherwiseKeepsItsMeaningWithAWarning(t *testing.T
 }
 
 func TestAWorkerLogsTheWarningsOfItsConfiguration(t *testing.T) {
-	config, err := load(t, "kubeconfig: missing\n"+strings.Replace(clean, "2d", "6m", 1))
+	config, err := load(t, "kubeconfig: missing\n"+strings.Replace(clean, "1.10", "v*", 1))
 	require.NoError(t, err)
 	var log strings.Builder
 
 	require.ErrorContains(t, Run(t.Context(), config, Options{Log: zerolog.New(&log)}), "missing")
 
-	require.Contains(t, log.String(), `"setting":"targets.demo.registry.minAge","message":"6m is read as 6 minutes`)
+	require.Contains(t, log.String(), `"setting":"targets.demo.registry.retention[0].keepTags","message":"\"v*\" matches every name`)
 }
 
 func TestTheSchemaFileIsCurrent(t *testing.T) {

@@ -33,7 +33,9 @@ func (c *Config) readRules(node strictyaml.Node, rules policy.Rules, kind, targe
 		if blank := misread.Blank(field.Name, written); blank != "" {
 			return rules, field.Value.Errorf("%s is blank; fill it in, or leave it out", blank)
 		}
-		c.warnings = append(c.warnings, misread.Find(field.Value.Path()+".", written)...)
+		if err := checkReading(field.Value, written); err != nil {
+			return rules, err
+		}
 	}
 	if rules.Approval == nil && rules.Limits == (policy.Limits{}) {
 		return rules, nil

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/misread"
 )
 
 // scheduleConfig is a schedule of a target. Its name is prefixed with the target's, and its request
@@ -26,7 +28,7 @@ func (s scheduleConfig) of(target string) (api.Schedule, error) {
 		return schedule, errors.New("a schedule needs a name")
 	}
 	request, err := api.WithTarget(s.Request, target)
-	if err != nil {
+	if err := cmp.Or(err, misread.Options("request", s.Request), misread.Request(s.Workflow, request)); err != nil {
 		return schedule, fmt.Errorf("schedule %s: %w", s.Name, err)
 	}
 	schedule.Name, schedule.Request = target+"."+s.Name, request

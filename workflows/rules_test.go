@@ -11,6 +11,7 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/ledger"
 	"github.com/drydock-ops/drydock/internal/policy"
 	"github.com/drydock-ops/drydock/workflows"
 )
@@ -85,4 +86,31 @@ func TestDrainDoesNotBeginAfterTheWindowHasClosed(t *testing.T) {
 
 	require.ErrorContains(t, w.shared.Drain(t.Context(), "op"), "had to begin its work by")
 	require.False(t, w.closed)
+}
+
+func TestAMisreadRequestIsRecordedAsBadInputAndStartsNothing(t *testing.T) {
+	for request, message := range map[string]string{
+		`{"target": "demo", "dryRun": null}`:                     "dryRun is blank",
+		`{"target": "demo", "retention": [{"olderThan": "6m"}]}`: "not months",
+	} {
+		w := worldWith(t, policy.Rules{Approval: &policy.Approval{Count: 1}})
+		_, err := answerOf[api.RawResult](w.environment(), workflows.RegistryGC, json.RawMessage(request))
+		requireCause(t, err, api.CauseBadInput, message)
+		result, err := w.shared.ReadOperation(t.Context(), "op")
+		require.NoError(t, err)
+		require.Equal(t, api.CauseBadInput, result.Cause)
+		require.Zero(t, w.started)
+	}
+}
+
+func TestARunningOperationKeepsARequestThatIsNowBadInput(t *testing.T) {
+	w, stored := newWorld(t), json.RawMessage(`{"target":"demo","retention":[{"repos":[],"olderThan":"6m"}]}`)
+	_, err := w.shared.Ledger.Add(t.Context(), ledger.Operation{ID: "op", Workflow: api.WorkflowRegistryGC, Kind: "registry", Target: "demo", Request: stored})
+	require.NoError(t, err)
+	require.NoError(t, w.shared.Take(t.Context(), "op"))
+
+	// The workflow starts from its beginning, as it does after a reset.
+	_, err = answerOf[api.RawResult](w.environment(), workflows.RegistryGC, stored)
+	require.NoError(t, err)
+	require.Equal(t, 1, w.started)
 }

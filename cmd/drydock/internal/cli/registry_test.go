@@ -113,8 +113,8 @@ func TestRegistryGCTakesNoYesForAStoreWithoutTags(t *testing.T) {
 
 func TestRegistryGCPlanBeginsWithItsWarnings(t *testing.T) {
 	s, _ := storeOfTwoTags(t)
-	args := []string{"gc", "--root", s.Root, "--offline", "--older-than", "6m"}
-	const plan = `^warning: retention: .*since when pulls are known.*\nwarning: retention\[0\].olderThan: 6m is read as 6 minutes.*\nWould remove 1 tag(?s:.*)app:old`
+	args := []string{"gc", "--root", s.Root, "--offline", "--older-than", "360s"}
+	const plan = `^warning: retention: .*since when pulls are known.*\nWould remove 1 tag(?s:.*)app:old`
 
 	assert.Regexp(t, plan, runRegistry("", append(args, "--dry-run")...).out)
 	assert.Regexp(t, "(?m)"+plan, runRegistry("", args...).errOut)
@@ -125,7 +125,7 @@ func TestRegistryGCAsksBeforeItPurgesOrMakesRoom(t *testing.T) {
 	gc := func(flags ...string) registryRun {
 		return runRegistry("", append([]string{"gc", "--root", s.Root, "--offline"}, flags...)...)
 	}
-	assert.Regexp(t, `^warning: .*\n(.*\n)*.*"v\*" matches every name`, gc("--dry-run", "--keep-tag", "v*", "--older-than", "6m").out)
+	assert.Regexp(t, `^warning: .*\n(.*\n)*.*"v\*" matches every name`, gc("--dry-run", "--keep-tag", "v*", "--older-than", "360s").out)
 	assert.Contains(t, gc("--free", "1KiB").out, "There is room already")
 	assert.Contains(t, gc("--free", "100%", "--dry-run").out, "out of reach, so no tag expires")
 
@@ -152,11 +152,11 @@ func TestSizesAreToldApart(t *testing.T) {
 
 func TestConfigCheckShowsWarnings(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "worker.yaml")
-	require.NoError(t, os.WriteFile(file, []byte("{image: i, targets: {demo: {registry: {namespace: n, deployment: d, minAge: 6m}}}}"), 0o600))
+	require.NoError(t, os.WriteFile(file, []byte("{image: i, targets: {demo: {registry: {namespace: n, deployment: d, retention: [{keepTags: [v*]}]}}}}"), 0o600))
 	for _, format := range []string{"text", "json"} {
 		status, out, _ := runMain("config", "check", file, "-o", format)
 		assert.Zero(t, status)
-		assert.Contains(t, out, "6m is read as 6 minutes")
+		assert.Contains(t, out, "matches every name")
 	}
 }
 

@@ -59,11 +59,18 @@ func scheduleCreateCommand(s *session) *cobra.Command {
 		Long: "Create a schedule. Its operations run without asking for confirmation, and a run is skipped while the\n" +
 			"previous one is still going.\n\nWorkflows:\n  " + strings.ReplaceAll(strings.Join(schedulable(), "\n  "), "\t", ": "),
 		Example: `  drydock schedule create nightly --cron "0 3 * * *" --time-zone Europe/Berlin --workflow RegistryGC --target demo --request '{"minAge": "2h"}'`,
-		RunE: s.withClient(func(ctx context.Context, c *starter.Client, args []string) (err error) {
-			schedule.Name = args[0]
-			if schedule.Request, err = api.WithTarget(json.RawMessage(request), target); err != nil {
-				return err
+		PreRunE: func(command *cobra.Command, _ []string) (err error) {
+			if command.Flags().Changed("request") {
+				// An empty value probably comes from an unset shell variable.
+				if err := misread.Options("--request", json.RawMessage(cmp.Or(request, "null"))); err != nil {
+					return err
+				}
 			}
+			schedule.Request, err = api.WithTarget(json.RawMessage(request), target)
+			return cmp.Or(err, misread.Request(schedule.Workflow, schedule.Request))
+		},
+		RunE: s.withClient(func(ctx context.Context, c *starter.Client, args []string) error {
+			schedule.Name = args[0]
 			if err := c.CreateSchedule(ctx, schedule); err != nil {
 				return err
 			}
