@@ -19,6 +19,12 @@ const (
 	maxUnrecorded = 100_000
 )
 
+// These are the kinds of claims. Both sort before a summary.
+const (
+	gateClaim = "claim"
+	undoClaim = "restore"
+)
+
 // round is one claim, and the listing of notices that follows it.
 type round struct {
 	leases []*lease
@@ -53,6 +59,8 @@ func (r *round) ended() bool {
 type claimer struct {
 	*client
 	notices notices
+	// kind begins the name of each claim.
+	kind string
 	// failed is told of each claim that could not be written while no request was waiting for it.
 	failed  func(error)
 	ctx     context.Context
@@ -73,10 +81,10 @@ type claimer struct {
 	unrecordedSince time.Time
 }
 
-func (c *client) startClaimer(failed func(error)) *claimer {
+func (c *client) startClaimer(kind string, failed func(error)) *claimer {
 	ctx, cancel := context.WithCancel(context.Background())
 	started := &claimer{
-		client: c, notices: notices{client: c, known: map[string]*notice{}}, failed: failed, ctx: ctx, cancel: cancel,
+		client: c, notices: notices{client: c, known: map[string]*notice{}}, kind: kind, failed: failed, ctx: ctx, cancel: cancel,
 		leases: map[id]*lease{}, held: map[*lease]bool{}, busy: map[id]int{}, unrecorded: newHistory(),
 	}
 	started.running.Go(func() {
@@ -199,7 +207,7 @@ func (c *claimer) write(ctx context.Context, leases []*lease) error {
 	c.mu.Unlock()
 
 	until := time.Now().Add(lifetime) // The bucket's LastModified, from which collectors count, can only be later.
-	err := c.WriteFile(ctx, newKey(claimsDir, "claim"), encode(names, lifetime, uses))
+	err := c.WriteFile(ctx, newKey(claimsDir, c.kind), encode(names, lifetime, uses))
 	if err != nil {
 		if len(uses.uses) > 0 {
 			c.record(func(h history) { h.add(uses) })

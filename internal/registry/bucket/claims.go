@@ -119,6 +119,9 @@ func (c *claims) forget(g *graph.Graph, since time.Time) bool {
 	}
 	for n := range g.Nodes() {
 		delete(unknown, idOf(n.Dir()))
+		if n.Kind == graph.Tag {
+			delete(unknown, restorationOf(n.Dir(), n.Link))
+		}
 	}
 	for _, repo := range g.Repositories {
 		delete(unknown, idOf(repo.Dir.Tags()))
@@ -142,7 +145,7 @@ func (c *claims) apply(g *graph.Graph) {
 			n.Used = max(n.Used, u.last())
 			continue
 		}
-		if p, ok := c.pushes[name]; ok && n.Kind == graph.Tag && justBefore(n.Pushed, p.written) {
+		if p, ok := c.pushes[name]; ok && n.Kind == graph.Tag && (justBefore(n.Pushed, p.written) || c.restoredAfter(n, p)) {
 			redate(n, p)
 		}
 		// Retention ranks by Used, and reports show it as the last pull. A request that the registry rejects changes neither.

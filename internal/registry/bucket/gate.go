@@ -37,7 +37,7 @@ func (s *Store) OpenGate(log zerolog.Logger) (store.Gate, error) {
 		log.Warn().Err(err).Msg("cannot write to the bucket; until that succeeds, pushes are refused and collections do not see this gate")
 	}
 	g := &gate{Store: s, log: log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute})}
-	g.claimer = s.startClaimer(func(err error) {
+	g.claimer = s.startClaimer(gateClaim, func(err error) {
 		g.log.Warn().Err(err).Msg("cannot write claims, so pulls are not being recorded and pushes may be refused")
 	})
 	return g, nil

@@ -18,7 +18,7 @@ import (
 // Restore claims everything in the journal as a gate would. Lock is not enough, because the deletes of a collector that
 // was killed can still land.
 func (s *Store) Restore(ctx context.Context, j *journal.Journal, put func() error) (err error) {
-	c := s.startClaimer(func(error) {}) // If renewals keep failing, the claims run out, and that is reported.
+	c := s.startClaimer(undoClaim, func(error) {}) // If renewals keep failing, the claims run out, and that is reported.
 	defer func() { err = errors.Join(err, c.stop()) }()
 	s.restorer = &requestClaim{claimer: c, log: zerolog.Nop()}
 	waiting, cancel := context.WithTimeout(ctx, store.WritePatience)
@@ -76,6 +76,7 @@ func (s *Store) putLink(ctx context.Context, dir string, target layout.Digest, c
 func (s *Store) PutTag(ctx context.Context, repo layout.Repository, tag journal.Tag) (layout.Digest, error) {
 	current := repo.Current(tag.Name)
 	conditions := &s3.PutObjectInput{IfNoneMatch: aws.String("*")}
+	began := s.now()
 	switch existing, found, err := s.readLink(ctx, current); {
 	case err == nil:
 		return existing, nil
@@ -83,6 +84,9 @@ func (s *Store) PutTag(ctx context.Context, repo layout.Repository, tag journal.
 		return "", err
 	case !vanished(err):
 		conditions = &s3.PutObjectInput{IfMatch: aws.String(`"` + found.etag + `"`)}
+	}
+	if err := s.announceRank(ctx, repo, tag, began); err != nil {
+		return "", err
 	}
 	err := s.putLink(ctx, current, tag.Digest, conditions)
 	if status := statusOf(err); status == http.StatusPreconditionFailed || status == http.StatusConflict {
