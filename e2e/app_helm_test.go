@@ -57,7 +57,7 @@ func TestAppHelmReleaseIsDeletedFromItsRecordThoughTheWorkerIsKilled(t *testing.
 	plan := w.app(0, "preview", append(release, "--crds", "--claims")...)
 	timeline := w.watch(appCRDs, "secrets.v1.", "persistentvolumeclaims.v1.")
 	midway := w.home.Hold(bed.After("AppDeleteWave"))
-	id := w.Begin(api.AppDeleteRequest{Target: w.Namespace, Plan: plan.ID})
+	id := w.Begin(api.AppDeleteRequest{Target: w.Namespace, Plan: plan.ID, NoHooks: true})
 	midway.Reached()
 	w.home.KillWorkers()
 	midway.Release()
@@ -65,7 +65,7 @@ func TestAppHelmReleaseIsDeletedFromItsRecordThoughTheWorkerIsKilled(t *testing.
 	w.home.AddWorker()
 	result := w.ended(id, api.OutcomeSucceeded).has(api.AppKept, "PersistentVolumeClaim/data-archive-0")
 
-	require.Contains(t, fmt.Sprint(result.Report.Warnings), "Helm hook ConfigMap farewell Drydock does not run this pre-delete hook")
+	require.Contains(t, fmt.Sprint(result.Report.Warnings), "the pre-delete hook ConfigMap farewell of Helm release")
 	timeline.inOrder("secrets/login", "persistentvolumeclaims/data-db-0", "customresourcedefinitions/widgets.$GROUP", "secrets/sh.helm.release.v1.web.v1", "secrets/sh.helm.release.v1.web.v2")
 	w.gone("statefulset/db", "configmap/added", "configmap/dropped", "configmap/farewell")
 	w.there("statefulset/archive", "persistentvolumeclaim/data-archive-0", "persistentvolumeclaim/data-db-backup")

@@ -10,85 +10,179 @@ import (
 	"github.com/drydock-ops/drydock/internal/app/manifest"
 )
 
-// hookPath begins the path of a warning about a Helm hook.
-const hookPath = "Helm hook "
+// release is what the records of a Helm release say about it.
+type release struct {
+	// records are the Secrets or ConfigMaps of its revisions, newest first.
+	records []*rules.Object
+	// marks is the deployer that its objects name. Its namespace need not be that of the records.
+	marks rules.Deployer
+	// current merges the latest revision with those before it, back to the last one that succeeded, because a failed or
+	// unfinished upgrade may have created its new objects without removing the old ones. older merges the rest.
+	current, older manifest.Revision
+}
 
-// release returns the objects of the request's Helm release, and the records that list them.
-func (r *run) release(ctx context.Context) (wanted, records []rules.Wanted, err error) {
+// readRelease reads every record of the request's Helm release. The result has no records if there is no such release.
+func (r *run) readRelease(ctx context.Context) (rel release, err error) {
+	rel.marks = rules.HelmRelease(r.request.AppSource)
+	if !slices.Contains(r.config.Namespaces, rel.marks.Namespace) {
+		return rel, r.offLimits(rel.marks.Namespace)
+	}
+	if rel.records, err = r.cluster.HelmRecords(ctx, rel.marks); err != nil {
+		return rel, err
+	}
+	settled := false
+	for i, record := range rel.records {
+		revision, err := r.cluster.HelmRevision(ctx, record)
+		switch {
+		case settled && api.CauseOf(err) == api.CauseRefused:
+			r.warn(record.String(), "this older record cannot be read, so any object that only it names stays")
+		case err != nil:
+			return rel, err
+		case settled:
+			rel.older.Add(revision)
+		default:
+			r.addCurrent(&rel, revision, i)
+			settled = slices.Contains([]string{"deployed", "superseded", "uninstalling", "uninstalled"}, revision.Status)
+		}
+	}
+	return rel, nil
+}
+
+// addCurrent adds the revision of the release's i-th record to those that say what the release consists of now.
+func (r *run) addCurrent(rel *release, revision manifest.Revision, i int) {
+	record := rel.records[i].String()
+	if i == 0 {
+		rel.marks.Namespace = revision.Namespace
+		if strings.HasPrefix(revision.Status, "pending") {
+			r.warn(record, "the release's status is "+revision.Status+"; if Helm is still running, it may create more objects")
+		}
+	}
+	if revision.Status == "uninstalled" {
+		// Helm has removed these objects, so one that has such a name now is someone else's unless its marks say otherwise.
+		rel.older.Add(manifest.Revision{Objects: revision.Objects})
+		revision.Objects, revision.DeleteHooks = nil, nil
+	}
+	rel.current.Add(revision)
+	for _, warning := range revision.Warnings {
+		r.warn(record, warning)
+	}
+}
+
+// releaseInput adds the request's Helm release to the planner's input.
+func (r *run) releaseInput(ctx context.Context, in *rules.Input) error {
+	rel, err := r.readRelease(ctx)
+	if err != nil {
+		return err
+	}
+	r.hooks, in.Marks, in.Templated = hookNames(rel.marks, rel.current.DeleteHooks), rel.marks, map[rules.Key]bool{}
+	for _, ref := range rel.current.Objects {
+		in.Templated[rules.KeyOf(r.cluster.Resolve(ref, ""))] = true
+	}
+	if r.request.Plan != "" {
+		return nil
+	}
+	in.Wanted, err = r.releaseObjects(ctx, rel)
+	for _, o := range rel.records {
+		ref := api.AppRef{APIVersion: "v1", Kind: o.Kind, Namespace: o.Namespace, Name: o.Name}
+		in.Wanted = append(in.Wanted, rules.Wanted{Ref: ref, UID: o.UID})
+	}
+	return err
+}
+
+// releaseObjects returns the objects of a release, without its records.
+func (r *run) releaseObjects(ctx context.Context, rel release) (wanted []rules.Wanted, err error) {
 	r.report.Source = "helm release"
-	release := rules.HelmRelease(r.request.AppSource)
-	if !slices.Contains(r.config.Namespaces, release.Namespace) {
-		return nil, nil, r.offLimits(release.Namespace)
+	if len(rel.records) == 0 {
+		return nil, api.Refused(`nothing was changed: namespace %s has no record of a Helm release %s; "helm list --all-namespaces" `+
+			`shows the releases, and -n names the namespace of the record, which for Flux is the HelmRelease's storageNamespace or its own`,
+			rel.marks.Namespace, rel.marks.Name)
 	}
-	found, err := r.cluster.HelmRecords(ctx, release)
+	strays, err := r.strays(ctx, rel)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	if len(found) == 0 {
-		return nil, nil, api.Refused(`nothing was changed: namespace %s has no record of a Helm release %s; "helm list --all-namespaces" shows the releases, and -n names the namespace`, release.Namespace, release.Name)
-	}
-	for _, o := range found {
-		records = append(records, rules.Wanted{Ref: api.AppRef{APIVersion: "v1", Kind: o.Kind, Namespace: o.Namespace, Name: o.Name}, UID: o.UID})
-	}
-	all, err := r.revisions(ctx, found)
+	claims, err := r.claimsOf(ctx, slices.Concat(rel.current.Claims, claimTemplates(strays, rel.older.Claims)))
 	if err != nil {
-		return nil, nil, err
-	}
-	var claims []api.AppRef
-	for _, template := range all.Claims {
-		if template = r.cluster.Resolve(template, release.Namespace); !slices.Contains(r.config.Namespaces, template.Namespace) {
-			return nil, nil, r.offLimits(template.Namespace)
-		}
-		made, err := r.cluster.ClaimsOf(ctx, template)
-		if claims = append(claims, made...); err != nil {
-			return nil, nil, err
-		}
+		return nil, err
 	}
 	// An object that is both in the manifest and on offer belongs to the release, as it does for Helm.
 	offers := map[rules.Key]string{}
 	offer := func(refs []api.AppRef, accepted bool, text string) {
 		for _, ref := range refs {
-			key := rules.KeyOf(r.cluster.Resolve(ref, release.Namespace))
+			key := rules.KeyOf(r.cluster.Resolve(ref, ""))
 			if offers[key] = text; accepted {
 				delete(offers, key)
 			}
 		}
 	}
-	offer(all.CRDs, r.request.CRDs, "it is in the chart's crds/ directory; --crds would delete it too, with all its instances")
+	storage := slices.DeleteFunc(slices.Clone(strays), func(ref api.AppRef) bool {
+		kind := rules.KeyOf(ref).GroupKind
+		return kind != rules.Claim && kind != rules.PersistentVolume
+	})
+	offer(storage, r.request.Claims, "only an older revision of the release names it; --claims would delete it too")
+	offer(rel.current.CRDs, r.request.CRDs, "it is in the chart's crds/ directory; --crds would delete it too, with all its instances")
 	offer(claims, r.request.Claims, "a StatefulSet of the release made it; --claims would delete it too")
-	offer(all.Objects, true, "")
-	refs, err := r.resolved(slices.Concat(all.Objects, all.CRDs, claims))
+	offer(rel.current.Objects, true, "")
+	refs, err := r.resolved(slices.Concat(rel.current.Objects, rel.current.CRDs, claims, strays))
 	for _, ref := range refs {
 		wanted = append(wanted, rules.Wanted{Ref: ref, Offer: offers[rules.KeyOf(ref)]})
 	}
-	return wanted, records, err
+	return wanted, err
 }
 
-// revisions merges the latest revision with those before it, back to the last one that succeeded. A failed or
-// unfinished upgrade may have created its new objects without removing the old ones.
-func (r *run) revisions(ctx context.Context, records []*rules.Object) (all manifest.Revision, err error) {
-	for i, record := range records {
-		revision, err := r.cluster.HelmRevision(ctx, record)
-		if err != nil {
-			return all, err
-		}
-		if revision.Status == "uninstalled" {
-			// Helm has removed these objects, so any that have their names now are someone else's.
-			revision.Objects, revision.DeleteHooks = nil, nil
-		}
-		all.Objects, all.Claims, all.CRDs = append(all.Objects, revision.Objects...), append(all.Claims, revision.Claims...), append(all.CRDs, revision.CRDs...)
-		for _, warning := range revision.Warnings {
-			r.warn(record.String(), warning)
-		}
-		for _, hook := range revision.DeleteHooks {
-			r.warn(hookPath+hook.Kind+" "+hook.Name, `Drydock does not run this `+strings.Join(hook.Events, " and ")+` hook, which "helm uninstall" would; "helm get hooks" shows what it does`)
-		}
-		if i == 0 && strings.HasPrefix(revision.Status, "pending") {
-			r.warn(record.String(), "the release's status is "+revision.Status+"; if Helm is still running, it may create more objects")
-		}
-		if slices.Contains([]string{"deployed", "superseded", "uninstalling", "uninstalled"}, revision.Status) {
-			break
+// strays returns the objects that only older revisions name, and that still have the release's marks. Helm leaves such
+// objects behind when an upgrade fails and the next one lacks them. Those whose API is down are included, as unknown.
+func (r *run) strays(ctx context.Context, rel release) (strays []api.AppRef, err error) {
+	current := map[rules.Key]bool{}
+	for _, ref := range rel.current.Objects {
+		current[rules.KeyOf(r.cluster.Resolve(ref, ""))] = true
+	}
+	refs, err := r.resolved(rel.older.Objects)
+	if err != nil {
+		return nil, err
+	}
+	refs = slices.DeleteFunc(refs, func(ref api.AppRef) bool { return current[rules.KeyOf(ref)] })
+	worlds, err := r.cluster.Look(ctx, refs)
+	if err != nil {
+		return nil, err
+	}
+	for i, ref := range refs {
+		key := rules.KeyOf(ref)
+		o, blind := worlds[i].Get(key), worlds[i].Blind(key.GroupKind)
+		marked := o != nil && slices.Contains(o.Deployers, rel.marks)
+		switch home := key.Home(); {
+		case home != "" && !slices.Contains(r.config.Namespaces, home):
+			if marked || blind != "" {
+				r.warn(ref.String(), "an older revision names it, but the worker may not delete in its namespace; if it exists, it stays")
+			}
+		case marked, r.cluster.Blind(key.GroupKind) != "":
+			strays = append(strays, ref)
+		case blind != "":
+			r.warn(ref.String(), "an older revision names it, but it cannot be read; if it exists, it stays: "+blind)
 		}
 	}
-	return all, nil
+	return strays, nil
+}
+
+// claimTemplates returns those of the volumeClaimTemplates that belong to one of the objects.
+func claimTemplates(objects, templates []api.AppRef) []api.AppRef {
+	return slices.DeleteFunc(slices.Clone(templates), func(template api.AppRef) bool {
+		return !slices.ContainsFunc(objects, func(set api.AppRef) bool {
+			return set.GroupKind() == "StatefulSet.apps" && set.Namespace == template.Namespace && strings.HasSuffix(template.Name, "-"+set.Name+"-")
+		})
+	})
+}
+
+func (r *run) claimsOf(ctx context.Context, templates []api.AppRef) (claims []api.AppRef, err error) {
+	for _, template := range templates {
+		if !slices.Contains(r.config.Namespaces, template.Namespace) {
+			return nil, r.offLimits(template.Namespace)
+		}
+		made, err := r.cluster.ClaimsOf(ctx, template)
+		if err != nil {
+			return nil, err
+		}
+		claims = append(claims, made...)
+	}
+	return claims, nil
 }

@@ -71,6 +71,10 @@ func (k *Kind) snapshot(app, selector string) (snapshot, error) {
 	if selector != "" && parsed.Empty() {
 		return snapshot{}, api.BadInput("the selector is blank, and would match every object; give one such as app=shop, or leave it out")
 	}
+	if selector != "" && parsed.Matches(labels.Set{}) {
+		return snapshot{}, api.BadInput("the selector %q only excludes, so it matches every object that has no labels; "+
+			"add a label that the app's objects have, such as app=shop", selector)
+	}
 	return snapshot{
 		Snapshot: activities.Snapshot{Locks: []string{"app " + app}},
 		Spec:     Config{Namespaces: k.Config.deletable(k.Env.Namespace, podNamespace(k.Cluster)), Label: cmp.Or(k.Config.Label, defaultLabel)},

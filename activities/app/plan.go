@@ -6,7 +6,6 @@ import (
 	"errors"
 	"reflect"
 	"slices"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -51,7 +50,7 @@ func (a *Activities) AppPlan(ctx context.Context, id string) (waves int, err err
 	r.report = plan.Report
 	refusal = cmp.Or(refusal, r.op.Plan.Rules.Limits.Check(policy.Amount{Objects: int64(r.report.Counts[api.AppPlanned])}))
 	if !r.report.DryRun {
-		refusal = cmp.Or(refusal, r.report.CheckCascade(r.request.Cascade))
+		refusal = cmp.Or(refusal, r.report.CheckConsent(r.request))
 	}
 	err = r.write(ctx, func(l *ledger.Ledger) error {
 		if _, err := grants(l).Get(ctx, id); !errors.Is(err, ledger.ErrNotFound) {
@@ -88,6 +87,9 @@ func (r *run) plan(ctx context.Context) (plan rules.Plan, w *rules.World, refusa
 		return plan, nil, nil, err
 	}
 	if plan, w, err = r.survey(ctx, in); err != nil {
+		return plan, nil, nil, err
+	}
+	if err := r.noteHooks(ctx, &plan, in.Marks); err != nil {
 		return plan, nil, nil, err
 	}
 	denied, err := r.cluster.Denied(ctx, plan.Entries)
@@ -136,12 +138,11 @@ func (r *run) approved(ctx context.Context) ([]rules.Entry, error) {
 	if (now.Listed() || now.Selector != "" || now.HelmRelease != "") && !reflect.DeepEqual(now, was) {
 		return nil, api.BadInput("plan %s was made from a different set of objects; with --plan, leave out -f, --selector and --helm-release", id)
 	}
-	r.report.Source, r.request.Namespace, r.request.HelmRelease = report.Source, was.Namespace, was.HelmRelease
-	for _, warning := range report.Warnings {
-		if strings.HasPrefix(warning.Path, hookPath) {
-			r.warn(warning.Path, warning.Message)
-		}
+	if now.Namespace != "" && now.Namespace != was.Namespace {
+		return nil, api.BadInput("plan %s was not made with -n %s, and -n cannot narrow a plan; leave -n out, or make a new plan",
+			id, now.Namespace)
 	}
+	r.report.Source, r.request.Namespace, r.request.HelmRelease = report.Source, was.Namespace, was.HelmRelease
 	return loadEntries(ctx, r.env.Ledger, id)
 }
 
@@ -163,12 +164,11 @@ func (r *run) input(ctx context.Context, approved []rules.Entry) (rules.Input, e
 	in.Release = rules.HelmRelease(r.request.AppSource)
 	switch own := rows[r.op.Target]; {
 	case err != nil:
+	case r.request.HelmRelease != "":
+		in.Wanted = rules.Again(r.cluster.Catalog, approved)
+		err = r.releaseInput(ctx, &in)
 	case r.request.Plan != "":
 		in.Wanted = rules.Again(r.cluster.Catalog, approved)
-	case r.request.HelmRelease != "":
-		var records []rules.Wanted
-		in.Wanted, records, err = r.release(ctx)
-		in.Wanted = append(in.Wanted, records...)
 	case len(own) > 0 && !r.request.Listed() && r.request.Selector == "":
 		r.report.Source, in.Wanted = "inventory", r.recorded(own)
 	default:
@@ -179,9 +179,13 @@ func (r *run) input(ctx context.Context, approved []rules.Entry) (rules.Input, e
 		}
 	}
 	in.Selected = r.report.Source == "selector" || r.report.Source == "label"
-	if err == nil && r.request.Plan == "" {
-		in.Leftovers, err = values(ctx, leftovers(r.env.Ledger, r.op.Target))
+	if err != nil || r.request.Plan != "" {
+		return in, err
 	}
+	if err := r.checkScope(in.Wanted); err != nil {
+		return in, err
+	}
+	in.Leftovers, err = values(ctx, leftovers(r.env.Ledger, r.op.Target))
 	return in, err
 }
 

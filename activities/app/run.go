@@ -26,6 +26,8 @@ type run struct {
 	request api.AppDeleteRequest
 	report  api.AppReport
 	cluster *teardown.Client
+	// hooks names the delete hooks of the request's Helm release.
+	hooks []string
 }
 
 func newRun(env activities.Env, op *activities.Operation) (*run, error) {

@@ -101,7 +101,11 @@ func (r *run) resolved(refs []api.AppRef) ([]api.AppRef, error) {
 // chosen returns the objects that the request lists or selects, or else those with the app's label.
 func (r *run) chosen(ctx context.Context) (refs []api.AppRef, err error) {
 	if r.request.HelmRelease != "" {
-		wanted, _, err := r.release(ctx)
+		rel, err := r.readRelease(ctx)
+		if err != nil {
+			return nil, err
+		}
+		wanted, err := r.releaseObjects(ctx, rel)
 		for _, want := range wanted {
 			if want.Offer == "" {
 				refs = append(refs, want.Ref)
@@ -131,6 +135,10 @@ func (r *run) chosen(ctx context.Context) (refs []api.AppRef, err error) {
 	}
 	refs, err = r.cluster.Select(ctx, selector, namespaces, wide)
 	refs = slices.DeleteFunc(refs, r.elsewhere)
+	// Only a worker that sees every namespace deletes cluster-scoped objects.
+	if err == nil && wide && r.request.Namespace != "" {
+		refs, err = r.withoutShared(ctx, selector, refs)
+	}
 	if len(refs) > api.MaxAppObjects {
 		return nil, api.Refused("%d objects match, and the limit is %d; narrow the selection with --selector or -n", len(refs), api.MaxAppObjects)
 	}

@@ -19,6 +19,14 @@ unit "app: an alias bomb" internal/strictyaml/size.go 's/if b.used > /if false \
 unit "app: a kept object that gains an owner" internal/app/consent.go 's/ && !g.kept\[o.UID\]//' ./internal/app AKeptObjectThatGainsAnOwner
 unit "app: a copy of the label of Kubernetes' roles" internal/app/system.go 's/return byAPIServer && /return meta.Labels["kubernetes.io\/bootstrapping"] != "" || byAPIServer \&\& /' ./internal/app OnlyKubernetesOwnObjects
 unit "app: the record of a release with unseen objects" internal/app/release.go 's/if unseen &&/if false \&\&/' ./internal/app ReleaseKeepsItsRecord
-unit "app: the PVCs of a StatefulSet that stays" internal/app/release.go 's/n.GroupKind == Claim &&/false \&\&/' ./internal/app ReleaseKeepsTheClaims
+unit "app: the PVCs of a StatefulSet that stays" internal/app/users.go 's/len\(set.ClaimPrefixes\) == 0/true/' ./internal/app ReleaseKeepsTheClaims
 unit "app: a release with the app's name" internal/app/ownership.go 's/return d.Tool == helm \}/return false }/' ./internal/app ReleaseIsTheApp
 bed "app: a release that was upgraded after the plan" internal/app/plan.go 's/p.judgeRelease\(\)//' ./e2e AppHelmReleaseIsDeletedFromItsRecord
+unit "app: what a staying workload uses" internal/app/reach.go '/p.spareUsed\(\)/d' ./internal/app WhatAStayingWorkloadUses
+unit "app: a new user before a wave" internal/app/consent.go 's/case g.usedBy\[o\] != nil:/case false:/' ./internal/app WhatAStayingWorkloadUses
+unit "app: any resource policy" internal/app/marks.go 's/\{key: helmPolicy\}/{key: helmPolicy, value: "keep"}/' ./internal/app OnlyAMarkThatAsksForIt
+unit "app: a Flux resource that would prune" internal/app/deployer.go 's/if !prunes /if true || !prunes /' ./internal/app AFluxResourceStays
+bed "app: copies in two namespaces" activities/app/scope.go 's/case len\(homes\) > 1/case false/' ./e2e AppDeletionIsSafeByDefault/copies
+bed "app: the namespace in a Helm record" internal/app/manifest/helm.go 's/cmp.Or\(stored.Namespace, namespace\)/namespace/' ./e2e AppDeletionIsSafeByDefault/record_in
+bed "app: delete hooks" activities/app/plan.go 's/CheckConsent\(r.request\)/CheckCascade(r.request.Cascade)/' ./e2e AppDeletionIsSafeByDefault/delete_hooks
+bed "app: older revisions" activities/app/helm.go '/rel.older.Add\(revision\)/d' ./e2e AppDeletionIsSafeByDefault/objects_of_older

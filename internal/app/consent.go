@@ -35,8 +35,7 @@ func (c consent) offspring(w *World, o *Object) bool {
 	if o.Keep != "" || o.GroupKind == Claim {
 		return false
 	}
-	const deepest = 32
-	for at, depth := o, 0; at != nil && depth < deepest; at, depth = w.byUID[at.controller()], depth+1 {
+	for at, depth := o, 0; at != nil && depth < deepestOwner; at, depth = w.byUID[at.controller()], depth+1 {
 		if maker := c[at.controller()]; maker != nil {
 			return (o.App == "" || o.App == maker.App) && maker.adopter(o) == ""
 		}
@@ -94,6 +93,7 @@ func Guard(w *World, entries []Entry, wave int) (objections []string) {
 			g.kept[e.UID] = true
 		}
 	}
+	g.usedBy = w.users(func(uid string) bool { return g.consent[uid] != nil && !g.kept[uid] })
 	for _, e := range entries {
 		o := w.byUID[e.UID]
 		if e.Wave < wave || o == nil {
@@ -129,6 +129,7 @@ type guard struct {
 	seen    map[*Object]bool
 	// kept holds the UIDs that the plan keeps. The live object may not show why, for example if only its manifest asks.
 	kept       map[string]bool
+	usedBy     map[*Object]*Object
 	objections []string
 }
 
@@ -140,6 +141,8 @@ func (g *guard) unchanged(o *Object, e Entry) {
 		g.objections = append(g.objections, belongsTo(o, e.adopter(o)))
 	case o.App != "" && o.App != e.App && o.App != e.Label:
 		g.objections = append(g.objections, belongsTo(o, whoseText(o.App)))
+	case g.usedBy[o] != nil:
+		g.objections = append(g.objections, o.String()+" is now used by "+g.usedBy[o].String()+", which stays")
 	case volume == nil, !g.destroyed(volume):
 	case !e.Destroys:
 		g.objections = append(g.objections, "the data of "+o.String()+" would now be destroyed")

@@ -13,7 +13,7 @@ import (
 func (p *planner) rankControllers(workloads []*node) {
 	c := &controllers{planner: p, all: workloads, makes: map[*node][]*node{}, able: map[schema.GroupKind][]*node{}}
 	for _, n := range p.queue {
-		c.bringsStorage = c.bringsStorage || n.GroupKind == storageClass || n.GroupKind == csiDriver
+		c.bringsStorage = c.bringsStorage || n.GroupKind == StorageClass || n.GroupKind == csiDriver
 		if n.rank == rankCustom {
 			for _, w := range c.makersOf(n) {
 				c.makes[w] = append(c.makes[w], n)

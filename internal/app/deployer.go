@@ -109,3 +109,31 @@ func recordOf(kind schema.GroupKind, meta *metav1.ObjectMeta) *Record {
 	}
 	return nil
 }
+
+// pruning describes the custom resources whose controllers delete what they deployed when the resource is deleted.
+// honors is the part of a mark to keep by which that controller spares an object.
+var pruning = map[Tool]struct {
+	kind   schema.GroupKind
+	honors string
+}{
+	fluxRelease:   {schema.GroupKind{Group: "helm.toolkit.fluxcd.io", Kind: "HelmRelease"}, helmPolicy},
+	kustomization: {schema.GroupKind{Group: "kustomize.toolkit.fluxcd.io", Kind: "Kustomization"}, "kustomize.toolkit.fluxcd.io/"},
+	argoCD:        {schema.GroupKind{Group: "argoproj.io", Kind: "Application"}, "Delete=false"},
+}
+
+// pruners returns the Flux and Argo CD resources whose deletion would make their controller delete an object.
+func (w *World) pruners(o *Object) (resources []*Object) {
+	for _, d := range o.Deployers {
+		tool, prunes := pruning[d.Tool]
+		if !prunes || strings.Contains(o.Keep, tool.honors) {
+			continue
+		}
+		for _, resource := range w.byKind[tool.kind] {
+			// Each of these controllers does that work under a finalizer.
+			if resource.Name == d.Name && (d.Namespace == "" || resource.Namespace == d.Namespace) && resource.awaitsOperator() {
+				resources = append(resources, resource)
+			}
+		}
+	}
+	return resources
+}

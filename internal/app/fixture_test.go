@@ -29,7 +29,7 @@ func testCatalog() Catalog {
 		}
 	}
 	add(true, slices.Concat(Workloads, []schema.GroupKind{widget, ConfigMap, Secret, Service, ServiceAccount, Claim, Role, RoleBinding, Endpoints, endpointSlice, lease, controllerRevision})...)
-	add(false, Namespace, CRD, APIService, PersistentVolume, ValidatingWebhooks, ClusterRole, ClusterRoleBinding, storageClass)
+	add(false, Namespace, CRD, APIService, PersistentVolume, ValidatingWebhooks, ClusterRole, ClusterRoleBinding, StorageClass)
 	c.Kinds[widget] = Kind{Resource: c.Kinds[widget].Resource, Namespaced: true, CRD: widgets}
 	return c
 }

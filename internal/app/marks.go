@@ -3,11 +3,14 @@ package app
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
+
+const helmPolicy = "helm.sh/resource-policy"
 
 // keepMarks are the annotations by which other tools are told not to delete an object.
 var keepMarks = []struct {
@@ -16,7 +19,8 @@ var keepMarks = []struct {
 	// alsoLabel is set if the tool reads a label of that key too.
 	alsoLabel bool
 }{
-	{key: "helm.sh/resource-policy", value: "keep"},
+	// "helm uninstall" deletes no object that has this annotation, although it reports only those that say "keep".
+	{key: helmPolicy},
 	{key: "kapp.k14s.io/delete-strategy", value: "orphan"},
 	// These two tell kapp only to wait for the object or to ignore it, because something else creates it.
 	{key: "kapp.k14s.io/exists"},
@@ -37,7 +41,7 @@ func KeepMark(labels, annotations map[string]string) string {
 		options, annotated := annotations[mark.key]
 		switch {
 		case mark.value == "" && annotated:
-			return mark.key
+			return strings.TrimSuffix(fmt.Sprintf("%s: %.60s", mark.key, strings.Join(strings.Fields(options), " ")), ": ")
 		case mark.value == "":
 		case hasOption(options, mark.value), mark.alsoLabel && hasOption(labels[mark.key], mark.value):
 			return mark.key + ": " + mark.value

@@ -24,7 +24,9 @@ func TestGitOpsControllersAreRecognized(t *testing.T) {
 func TestOnlyAMarkThatAsksForItKeepsAnObject(t *testing.T) {
 	for mark, kept := range map[string]bool{
 		"@helm.sh/resource-policy= Keep\n":                            true,
-		"@helm.sh/resource-policy=delete":                             false,
+		"@helm.sh/resource-policy=delete":                             true,
+		"@helm.sh/resource-policy=retain":                             true,
+		"@helm.sh/resource-policy=":                                   true,
 		"helm.sh/resource-policy=keep":                                false,
 		"@argocd.argoproj.io/sync-options=Replace=true, delete=false": true,
 		"@argocd.argoproj.io/sync-options=Prune=false,":               true,

@@ -2,6 +2,7 @@ package app
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -67,7 +68,14 @@ func (w *World) needs(workload *Object) (needed []*Object) {
 
 func (o *Object) mounts(claim Key) bool {
 	return claim.GroupKind == Claim && claim.Namespace == o.Namespace && (slices.Contains(o.Uses, claim) ||
-		slices.ContainsFunc(o.ClaimPrefixes, func(prefix string) bool { return strings.HasPrefix(claim.Name, prefix) }))
+		slices.ContainsFunc(o.ClaimPrefixes, func(prefix string) bool { return MadeFrom(prefix, claim.Name) }))
+}
+
+// MadeFrom reports whether a PVC's name is a volumeClaimTemplate's prefix followed by the ordinal of a replica.
+func MadeFrom(prefix, name string) bool {
+	ordinal, prefixed := strings.CutPrefix(name, prefix)
+	n, err := strconv.ParseUint(ordinal, 10, 31)
+	return prefixed && err == nil && ordinal == strconv.FormatUint(n, 10)
 }
 
 func (o *Object) mountsAny() bool {

@@ -33,8 +33,10 @@ var (
 	RoleBinding        = schema.GroupKind{Group: rbacGroup, Kind: "RoleBinding"}
 	ClusterRole        = schema.GroupKind{Group: rbacGroup, Kind: "ClusterRole"}
 	ClusterRoleBinding = schema.GroupKind{Group: rbacGroup, Kind: "ClusterRoleBinding"}
+	StorageClass       = schema.GroupKind{Group: "storage.k8s.io", Kind: "StorageClass"}
+	PriorityClass      = schema.GroupKind{Group: "scheduling.k8s.io", Kind: "PriorityClass"}
+	RuntimeClass       = schema.GroupKind{Group: "node.k8s.io", Kind: "RuntimeClass"}
 	endpointSlice      = schema.GroupKind{Group: "discovery.k8s.io", Kind: "EndpointSlice"}
-	storageClass       = schema.GroupKind{Group: "storage.k8s.io", Kind: "StorageClass"}
 	csiDriver          = schema.GroupKind{Group: "storage.k8s.io", Kind: "CSIDriver"}
 	lease              = schema.GroupKind{Group: "coordination.k8s.io", Kind: "Lease"}
 	statefulSet        = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}

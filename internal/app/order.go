@@ -92,8 +92,7 @@ func (p *planner) order() {
 // groundwork lists the kinds that pods and volumes rely on, often without naming them. They are deleted late.
 var groundwork = []schema.GroupKind{
 	ServiceAccount, Role, RoleBinding, ClusterRole, ClusterRoleBinding, lease,
-	{Group: "networking.k8s.io", Kind: "NetworkPolicy"}, {Group: "scheduling.k8s.io", Kind: "PriorityClass"},
-	{Group: "node.k8s.io", Kind: "RuntimeClass"}, storageClass, csiDriver,
+	{Group: "networking.k8s.io", Kind: "NetworkPolicy"}, PriorityClass, RuntimeClass, StorageClass, csiDriver,
 }
 
 func (p *planner) rankOfKind(n *node) rank {

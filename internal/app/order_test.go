@@ -88,7 +88,7 @@ func TestOrder(t *testing.T) {
 		}, "db < data < disk node-plugin"},
 		"an app with a storage class may have a provisioner": {func(s *scene) {
 			s.storage("data", "example.com/disk", "Delete")
-			s.named(storageClass, "fast")
+			s.named(StorageClass, "fast")
 			s.named(deployment, "db", mounting("data"))
 			s.named(deployment, "nameless")
 		}, "db < data < data-volume < nameless < fast"},

@@ -40,7 +40,7 @@ func (p *planner) ownDeployers() map[Deployer]bool {
 	if p.Release.Name != "" {
 		// The request says which release is the app, whatever the names and the marks suggest.
 		maps.DeleteFunc(own, func(d Deployer, _ bool) bool { return d.Tool == helm })
-		own[p.Release] = true
+		own[p.Marks] = true
 	}
 	return own
 }
@@ -95,6 +95,9 @@ func (s *ownership) findNamesakes() (namesakes []Deployer) {
 		if s.nameOf(d) == s.App && !slices.Contains(byTool[d.Tool], d) {
 			byTool[d.Tool] = append(byTool[d.Tool], d)
 		}
+	}
+	if s.Release.Name != "" {
+		byTool[helm] = []Deployer{s.Marks} // The request says which release is the app.
 	}
 	for _, all := range byTool {
 		requested := slices.DeleteFunc(slices.Clone(all), func(d Deployer) bool { return s.Namespace == "" || d.Namespace != s.Namespace })

@@ -3,6 +3,7 @@ package app
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -29,6 +30,10 @@ type Input struct {
 	Namespace string
 	// Release is the Helm release whose record lists the wanted objects, if it has a name.
 	Release Deployer
+	// Marks is that release as its objects name it: in the namespace that the record gives, which need not be the record's own.
+	Marks Deployer
+	// Templated holds the objects of that release's manifest. Helm puts its marks on each of them.
+	Templated map[Key]bool
 	// Selected is set if the wanted objects were found by their labels, and not in a list that may be out of date.
 	Selected bool
 	// Leftovers are dependents and volumes that the app's last deletion failed to remove.
@@ -96,6 +101,8 @@ type planner struct {
 	// stays holds the reason why an object must not be deleted, and doomed holds the objects to delete.
 	stays  map[*Object]string
 	doomed map[*Object]*node
+	// used holds the objects that stay because a workload uses them.
+	used map[*Object]bool
 	// queue lists the doomed objects in the order in which they were found.
 	queue []*node
 	plan  Plan
@@ -103,7 +110,7 @@ type planner struct {
 
 // Make plans the deletion of the wanted objects.
 func Make(w *World, in Input) Plan {
-	p := &planner{World: w, Input: in, named: map[*Object]bool{}, replaced: map[*Object]bool{}}
+	p := &planner{World: w, Input: in, named: map[*Object]bool{}, replaced: map[*Object]bool{}, used: map[*Object]bool{}}
 	roots, others := p.find()
 	p.own = p.ownDeployers()
 	held := p.close(roots, slices.ContainsFunc(others, func(e Entry) bool { return e.State == api.AppUnknown }))
@@ -191,8 +198,8 @@ func (p *planner) spared(o *Object, held map[*Object]string) Entry {
 	return Entry{AppItem: item, Named: p.named[o]}
 }
 
-// bystanders returns the objects that the request does not name, but whose mark to be kept saves their Namespace, CRD
-// or owner from deletion.
+// bystanders returns the objects that the request does not name, but that save their Namespace, CRD or owner from
+// deletion, by a mark to be kept or by being in use.
 func (p *planner) bystanders(roots []*Object) (entries []Entry) {
 	seen := map[*Object]bool{}
 	for _, root := range roots {
@@ -200,6 +207,11 @@ func (p *planner) bystanders(roots []*Object) (entries []Entry) {
 			if o.Keep != "" && !p.named[o] && !seen[o] {
 				entries, seen[o] = append(entries, p.spared(o, nil)), true
 			}
+		}
+	}
+	for _, o := range slices.SortedFunc(maps.Keys(p.used), func(a, b *Object) int { return a.compare(b.Key) }) {
+		if !slices.Contains(roots, o) {
+			entries = append(entries, p.spared(o, nil))
 		}
 	}
 	return entries
@@ -225,6 +237,9 @@ func (p *planner) waves() (entries []Entry) {
 		if d, foreign := p.foreignDeployer(n.Object); foreign {
 			e.Reason = strings.TrimPrefix(e.Reason+"; it belongs to "+p.title(d), "; ")
 		}
+		if owner == "" && p.unmarked(n.Object) {
+			e.Reason = strings.TrimPrefix(e.Reason+"; the release names it, but it lacks the release's marks", "; ")
+		}
 		// An object that belongs to no app and is already terminating needs no --cascade.
 		e.Outside = owner != p.App && (owner != "" || !n.Terminating)
 		e.Finalizers = Finalizers(n.Object, n.operator, false)
@@ -248,7 +263,6 @@ func Finalizers(o *Object, operator string, all bool) (named []api.AppFinalizer)
 
 // whose returns the app that an object belongs to, or "".
 func (p *planner) whose(o *Object, depth int) string {
-	const deepest = 32 // Owner references can form a cycle.
 	recorded := p.Recorded[o.Key]
 	other := slices.IndexFunc(recorded, func(app string) bool { return app != p.App })
 	deployer, foreign := p.foreignDeployer(o)
@@ -259,9 +273,11 @@ func (p *planner) whose(o *Object, depth int) string {
 		return recorded[other]
 	case foreign:
 		return p.appOf(deployer)
+	case p.unmarked(o) && o.App == "":
+		return ""
 	case p.named[o], len(recorded) > 0 && !p.replaced[o], p.furniture(o):
 		return p.App
-	case o.Record != nil && o.Record.Tool == helm && p.own[o.Record.Deployer]:
+	case p.ownRecord(o):
 		return p.App
 	}
 	maker := p.byUID[o.controller()]
@@ -270,7 +286,7 @@ func (p *planner) whose(o *Object, depth int) string {
 			return p.App // An unnamed volume whose PVC is gone can only have come from this app's earlier plan.
 		}
 	}
-	if maker == nil || depth == deepest {
+	if maker == nil || depth == deepestOwner {
 		return ""
 	}
 	return p.whose(maker, depth+1)

@@ -28,6 +28,7 @@ func (p *planner) close(roots []*Object, unseen bool) (held map[*Object]string) 
 		for i := 0; i < len(p.queue); i++ {
 			p.follow(p.queue[i], callers)
 		}
+		p.spareUsed()
 		p.spareNeeded(held)
 		p.spareForRelease(unseen || len(held) > 0)
 	}
@@ -139,13 +140,17 @@ func (p *planner) spare(o *Object, reason string) {
 	}
 }
 
-// spareHolders keeps everything whose deletion would destroy o: its Namespace, its CRD, its owners and a volume's PVC.
+// spareHolders keeps everything whose deletion would destroy o: its Namespace, its CRD, its owners, a volume's PVC,
+// and the Flux or Argo CD resource that deployed it.
 func (p *planner) spareHolders(o *Object) {
 	reason := "it holds " + o.String() + ", which is kept"
 	p.spare(p.Get(Key{GroupKind: Namespace, Name: o.Namespace}), reason)
 	p.spare(p.Get(Key{GroupKind: CRD, Name: p.Kinds[o.GroupKind].CRD}), reason)
 	for _, owner := range o.Owners {
 		p.spare(p.byUID[owner.UID], "it owns "+o.String()+", which is kept")
+	}
+	for _, resource := range p.pruners(o) {
+		p.spare(resource, "its controller would delete "+o.String()+", which is kept")
 	}
 	if claim := p.claimOf(o); claim != nil && o.Volume.Reclaim != string(corev1.PersistentVolumeReclaimRetain) {
 		p.spare(claim, "deleting it would destroy "+o.String()+", which is kept")

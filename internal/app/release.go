@@ -2,6 +2,7 @@ package app
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/drydock-ops/drydock/api"
@@ -22,25 +23,41 @@ func CompareRevisions(a, b *Object) int {
 	return cmp.Or(cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name))
 }
 
+// HelmReleases returns the Helm releases whose objects the entries delete.
+func HelmReleases(entries []Entry) (releases []Deployer) {
+	for _, e := range entries {
+		for _, d := range e.Deployers {
+			if e.Wave > 0 && d.Tool == helm && !slices.Contains(releases, d) {
+				releases = append(releases, d)
+			}
+		}
+	}
+	return releases
+}
+
+// ownRecord reports whether an object is the record of a Helm release that installed the app, although the request names
+// no release. If it names one, it names all of the app's records too.
+func (p *planner) ownRecord(o *Object) bool {
+	return p.Release.Name == "" && o.Record != nil && o.Record.Tool == helm && p.own[o.Record.Deployer]
+}
+
+// unmarked reports whether an object has a name from the release's manifest but not the release's marks, and so was made
+// by someone else. A release with no marked object at all may be from before Helm 3.2, which set none.
+func (p *planner) unmarked(o *Object) bool {
+	return p.Templated[o.Key] && p.deployed[p.Marks] && !slices.Contains(o.Deployers, p.Marks)
+}
+
 // records returns the live records of the release that is being deleted.
 func (p *planner) records() []*Object {
 	return slices.DeleteFunc(slices.Clone(p.inside[p.Release.Namespace]), func(o *Object) bool { return !p.Release.RecordedIn(o) })
 }
 
 // spareForRelease keeps the release's records if some of its objects may outlast this deletion unseen, because the next
-// attempt needs their list. It also keeps the PVCs of a StatefulSet that stays.
+// attempt needs their list.
 func (p *planner) spareForRelease(unseen bool) {
-	if p.Release.Name == "" {
-		return
-	}
 	for _, n := range p.queue {
 		if unseen && p.Release.RecordedIn(n.Object) {
 			p.spare(n.Object, "it lists objects that cannot be seen now")
-		}
-		for _, set := range p.byKind[statefulSet] {
-			if n.GroupKind == Claim && p.doomed[set] == nil && set.mounts(n.Key) {
-				p.spare(n.Object, "it is used by "+set.String()+", which stays")
-			}
 		}
 	}
 }
@@ -60,8 +77,15 @@ func (p *planner) rankRecords() {
 	}
 }
 
-// judgeRelease refuses a plan that was made before the release's latest upgrade.
+// judgeRelease refuses a plan that was made before the release's latest upgrade, or that looked for its objects elsewhere.
 func (p *planner) judgeRelease() {
+	lacking := maps.Clone(p.Templated)
+	for _, want := range p.Wanted {
+		delete(lacking, KeyOf(want.Ref))
+	}
+	if len(lacking) > 0 {
+		p.plan.Obstacles = append(p.plan.Obstacles, p.Release.String()+" has objects that the plan lacks; run drydock app preview for a new plan")
+	}
 	for _, o := range p.records() {
 		if !p.named[o] {
 			p.plan.Obstacles = append(p.plan.Obstacles, p.Release.String()+" has changed since its objects were read, and now has the record "+o.Name+"; run drydock app preview for a new plan")

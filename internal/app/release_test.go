@@ -15,6 +15,7 @@ func releaseScene() *scene {
 	s := newScene()
 	s.record("shop", "web")
 	s.input.Release = HelmRelease(api.AppSource{Namespace: "shop", HelmRelease: "web"})
+	s.input.Marks = s.input.Release
 	s.input.Wanted = []Wanted{{Ref: api.AppRef{APIVersion: "v1", Kind: "Secret", Namespace: "shop", Name: webRecord}}}
 	return s
 }

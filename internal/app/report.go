@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/drydock-ops/drydock/api"
@@ -101,6 +102,10 @@ func (p *planner) describeVolumes() {
 			Capacity: o.Volume.Capacity, ReclaimPolicy: o.Volume.Reclaim, Destroyed: p.destroyed(o),
 		})
 	}
+	// The list may be cut short, so the volumes that lose their data come first.
+	slices.SortStableFunc(p.plan.Report.Volumes, func(a, b api.AppVolume) int {
+		return strings.Compare(strconv.FormatBool(b.Destroyed), strconv.FormatBool(a.Destroyed))
+	})
 }
 
 func (p *planner) warn(path, format string, args ...any) {
@@ -176,7 +181,7 @@ func (p *planner) warnOfUninstall() {
 	}
 	warned := map[Deployer]bool{}
 	for _, o := range p.OfKind(Secret, ConfigMap) {
-		if o.Record == nil || o.Record.Tool != helm || !p.own[o.Record.Deployer] || warned[o.Record.Deployer] || p.doomed[o] != nil || p.Release.RecordedIn(o) {
+		if !p.ownRecord(o) || warned[o.Record.Deployer] || p.doomed[o] != nil {
 			continue
 		}
 		warned[o.Record.Deployer] = true

@@ -24,6 +24,8 @@ type Details struct {
 	Account   string
 	Uses      []Key
 	Names     []string
+	// Finished is set on a workload that will start no container again, such as a Job that has completed.
+	Finished bool
 	// ClaimPrefixes are the prefixes of the names of a StatefulSet's PVCs.
 	ClaimPrefixes []string
 

@@ -33,25 +33,28 @@ var readers = map[schema.GroupKind]reader{
 	app.ValidatingWebhooks: reading(webhookDetails), app.MutatingWebhooks: reading(webhookDetails),
 	app.RoleBinding: reading(bindingDetails), app.ClusterRoleBinding: reading(bindingDetails),
 	app.Role: reading(roleDetails), app.ClusterRole: reading(roleDetails),
+	app.ServiceAccount: reading(accountDetails),
 	app.APIService: reading(func(s *apiService) *app.Details {
 		return &app.Details{Calls: called(admissionv1.WebhookClientConfig{Service: s.Spec.Service})}
 	}),
 }
 
-// detail adds the facts that are not in the metadata, for objects in these namespaces and for cluster-scoped ones.
+// detail adds the facts that are not in the metadata, for objects in these namespaces, for cluster-scoped ones, and for
+// those that may use a cluster-scoped one.
 func (c *Client) detail(ctx context.Context, w *app.World, objects []*app.Object, namespaces []string) error {
 	wanted, shelves := map[string]*app.Object{}, map[shelf]reader{}
 	for _, o := range objects {
 		read := readers[o.GroupKind]
-		// Pods and ReplicaSets that have a controller are not read, because the controller's template has the same
-		// facts.
-		if slices.Contains(app.Workloads, o.GroupKind) && (!o.Controlled() || (o.Kind != "Pod" && o.Kind != "ReplicaSet")) {
+		if slices.Contains(app.Workloads, o.GroupKind) {
 			read = reading(workloadDetails)
 		}
 		if calls := c.conversions[o.Name]; o.GroupKind == app.CRD && calls != nil {
 			o.Details = &app.Details{Calls: calls}
 		}
-		if read != nil && (o.Namespace == "" || slices.Contains(namespaces, o.Namespace)) {
+		switch {
+		case w.Wide && usesClusterScoped(o.GroupKind):
+			wanted[o.UID], shelves[shelf{kind: o.GroupKind}] = o, read
+		case read != nil && (o.Namespace == "" || slices.Contains(namespaces, o.Namespace)):
 			wanted[o.UID], shelves[shelf{o.GroupKind, o.Namespace}] = o, read
 		}
 	}
@@ -111,6 +114,14 @@ func (c *Client) probe(ctx context.Context, w *app.World) error {
 }
 
 func serviceDetails(s *corev1.Service) *app.Details { return &app.Details{Selector: s.Spec.Selector} }
+
+func accountDetails(account *corev1.ServiceAccount) *app.Details {
+	u := &usage{namespace: account.Namespace}
+	for _, secret := range account.ImagePullSecrets {
+		u.secret(&secret)
+	}
+	return &u.Details
+}
 
 func roleDetails(r *rbacv1.Role) *app.Details { return &app.Details{Rules: r.Rules} }
 

@@ -25,6 +25,7 @@ var (
 )
 
 type status struct {
+	Phase      string `json:"phase"`
 	Conditions []struct {
 		Type    string `json:"type"`
 		Status  string `json:"status"`

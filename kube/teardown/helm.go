@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -47,16 +45,14 @@ func (c *Client) HelmRevision(ctx context.Context, record *app.Object) (manifest
 	if len(data) == 0 {
 		return manifest.Revision{}, fmt.Errorf("%s was deleted while it was being read", record)
 	}
-	return manifest.ReadRevision(record.String(), data[0])
+	return manifest.ReadRevision(record.String(), record.Namespace, data[0])
 }
 
 // ClaimsOf returns the PVCs that were made from a volumeClaimTemplate, as manifest.Reader refers to it. It leaves out a
 // PVC that has an owner, which decides its fate.
 func (c *Client) ClaimsOf(ctx context.Context, template api.AppRef) (refs []api.AppRef, err error) {
 	claims, _, err := c.list(ctx, shelf{app.Claim, template.Namespace}, metav1.ListOptions{}, func(o *app.Object) bool {
-		ordinal, prefixed := strings.CutPrefix(o.Name, template.Name)
-		n, err := strconv.ParseUint(ordinal, 10, 31)
-		return prefixed && err == nil && ordinal == fmt.Sprint(n) && len(o.Owners) == 0
+		return app.MadeFrom(template.Name, o.Name) && len(o.Owners) == 0
 	})
 	for _, claim := range claims {
 		ref := template

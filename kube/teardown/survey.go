@@ -50,7 +50,8 @@ func (c *Client) Survey(ctx context.Context, refs []api.AppRef, wide bool) (*app
 	catalog := c.Catalog
 	catalog.Unreadable = maps.Clone(c.Unreadable)
 	objects, err := c.gather(ctx, shelves, metav1.ListOptions{}, catalog.Unreadable, func(o *app.Object) bool {
-		return o.Namespace == "" || homes[o.Namespace] || len(o.Owners) > 0 || c.Custom(o.GroupKind) || o.GroupKind == app.Service || o.GroupKind == app.Claim
+		return o.Namespace == "" || homes[o.Namespace] || len(o.Owners) > 0 || c.Custom(o.GroupKind) ||
+			o.GroupKind == app.Service || o.GroupKind == app.Claim || usesClusterScoped(o.GroupKind)
 	})
 	if err != nil {
 		return nil, err
@@ -58,6 +59,11 @@ func (c *Client) Survey(ctx context.Context, refs []api.AppRef, wide bool) (*app
 	w := app.NewWorld(catalog, objects)
 	w.Wide = wide
 	return w, c.detail(ctx, w, objects, namespaces)
+}
+
+// usesClusterScoped reports whether objects of a kind can use the app's cluster-scoped objects from any namespace.
+func usesClusterScoped(kind schema.GroupKind) bool {
+	return kind == app.RoleBinding || slices.Contains(app.Workloads, kind)
 }
 
 // Newcomers names the objects that have appeared in the entries' Namespaces, or as instances of their CRDs, since a

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"encoding/base64"
 	"encoding/json"
@@ -20,11 +21,19 @@ const maxRecordBytes = 128 << 20
 type Revision struct {
 	// Status is Helm's own, such as "deployed" or "failed".
 	Status string
+	// Namespace is where Helm put the objects that name no namespace. The references below have it filled in.
+	Namespace string
 	// Objects and Claims are as in a Reader. CRDs are the objects of the chart's crds/ directory.
 	Objects, Claims, CRDs []api.AppRef
 	// DeleteHooks are the hooks that "helm uninstall" would run.
 	DeleteHooks []Hook
 	Warnings    []string
+}
+
+// Add appends the objects and hooks of another revision.
+func (r *Revision) Add(other Revision) {
+	r.Objects, r.Claims, r.CRDs = append(r.Objects, other.Objects...), append(r.Claims, other.Claims...), append(r.CRDs, other.CRDs...)
+	r.DeleteHooks = append(r.DeleteHooks, other.DeleteHooks...)
 }
 
 // Hook is an object that Helm creates on certain events, such as "pre-delete".
@@ -39,9 +48,10 @@ type record struct {
 	Info struct {
 		Status string `json:"status"`
 	} `json:"info"`
-	Manifest string `json:"manifest"`
-	Hooks    []Hook `json:"hooks"`
-	Chart    struct {
+	Namespace string `json:"namespace"`
+	Manifest  string `json:"manifest"`
+	Hooks     []Hook `json:"hooks"`
+	Chart     struct {
 		Files []struct {
 			Name string `json:"name"`
 			Data []byte `json:"data"`
@@ -51,7 +61,8 @@ type record struct {
 
 // ReadRevision decodes the "release" key of a Secret or ConfigMap in which Helm has recorded a revision. The record
 // holds the release's secrets, and a decoder's error may quote its input, so no such error is passed on.
-func ReadRevision(name string, encoded []byte) (Revision, error) {
+// namespace is that of the Secret or ConfigMap, and counts only if the record names none.
+func ReadRevision(name, namespace string, encoded []byte) (Revision, error) {
 	var stored record
 	unpacked, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(encoded)))
 	if err != nil || json.NewDecoder(io.LimitReader(unpacked, maxRecordBytes)).Decode(&stored) != nil || stored.Info.Status == "" {
@@ -68,7 +79,12 @@ func ReadRevision(name string, encoded []byte) (Revision, error) {
 			revision.Warnings = append(revision.Warnings, "the chart's "+file.Name+" cannot be read, so its CRDs may be left out")
 		}
 	}
-	revision.CRDs = crds.Refs
+	revision.CRDs, revision.Namespace = crds.Refs, cmp.Or(stored.Namespace, namespace)
+	for _, refs := range [][]api.AppRef{revision.Objects, revision.Claims, revision.CRDs} {
+		for i := range refs {
+			refs[i].Namespace = cmp.Or(refs[i].Namespace, revision.Namespace)
+		}
+	}
 	for _, hook := range stored.Hooks {
 		if hook.Events = slices.DeleteFunc(hook.Events, func(event string) bool { return event != "pre-delete" && event != "post-delete" }); len(hook.Events) > 0 {
 			revision.DeleteHooks = append(revision.DeleteHooks, hook)

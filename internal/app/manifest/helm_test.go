@@ -26,14 +26,14 @@ func TestHelmRecordThatCannotBeReadIsRefusedWithoutBeingQuoted(t *testing.T) {
 		helmRecord(t, `{"info": {"status": "deployed"}, "manifest": "kind: Secret\napiVersion: hunter2/X\nmetadata: {name: a}"}`),
 		helmRecord(t, `{"info": {"status": "deployed"}, "manifest": "password: *hunter2"}`),
 	} {
-		_, err := ReadRevision("the record", record)
+		_, err := ReadRevision("the record", "shop", record)
 		require.Equal(t, api.CauseRefused, api.CauseOf(err))
 		require.NotContains(t, err.Error(), "hunter2")
 	}
 }
 
 func TestHelmReleaseMayHaveNoObjects(t *testing.T) {
-	revision, err := ReadRevision("the record", helmRecord(t, `{"info": {"status": "deployed"}, "manifest": "\n", "hooks": [{"events": ["test"]}]}`))
+	revision, err := ReadRevision("the record", "shop", helmRecord(t, `{"info": {"status": "deployed"}, "manifest": "\n", "hooks": [{"events": ["test"]}]}`))
 	require.NoError(t, err)
-	require.Equal(t, Revision{Status: "deployed"}, revision)
+	require.Equal(t, Revision{Status: "deployed", Namespace: "shop"}, revision)
 }
