@@ -45,6 +45,23 @@ func TestAnExecutorMayGainItsServiceAccountsRole(t *testing.T) {
 		"AWS_ROLE_ARN", "AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"))
 }
 
+func TestAnExecutorMayGainAzuresTokenUnderAHashedName(t *testing.T) {
+	const name, token = "azure-workload-identity-reserved-0f343b0931126a20f133d67c2b018a", "path: token}}"
+	azure := func(more ...string) string {
+		return differenceWith(t, append(more, "aws-iam-token", name, "sts.amazonaws.com", "'api://AzureADTokenExchange'",
+			"eks.amazonaws.com/serviceaccount", "azure/wi", "AWS_ROLE_ARN", "AZURE_CLIENT_ID",
+			"AWS_WEB_IDENTITY_TOKEN_FILE", "AZURE_FEDERATED_TOKEN_FILE")...)
+	}
+	require.Empty(t, azure())
+	require.Empty(t, azure(token, token+", {configMap: {name: ca, items: [{key: ca.crt, path: ca-cert/ca.crt}]}}",
+		"AWS_STS_REGIONAL_ENDPOINTS", "AZURE_KUBERNETES_TOKEN_PROXY"))
+	require.Empty(t, azure(token, token+", {clusterTrustBundle: {signerName: example.com/ca, path: ca-cert/ca.crt}}"))
+	require.Empty(t, azure("\nvolumes:", "\nvolumes:\n  - {name: aws-iam-token, projected: {sources: [{serviceAccountToken: {audience: sts}}]}}"))
+
+	require.Contains(t, azure(token, token+", {configMap: {name: settings}}"), "volume "+name+" (projected) was added")
+	require.Contains(t, azure(token, token+", {secret: {name: s}}"), "volume "+name+" (projected) was added")
+}
+
 func TestAnExecutorMayGainNothingThatOnlyResemblesARole(t *testing.T) {
 	const dir = "mountPath: /var/run/secrets/eks.amazonaws.com/serviceaccount"
 	for name, c := range map[string]struct{ old, replacement, want string }{
