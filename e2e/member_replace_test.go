@@ -137,6 +137,65 @@ func TestMemberEtcdReplacementIsPromotedThoughTheWorkerIsKilledAndALearnerIsReti
 	writer.LostNothing(mb.EtcdKeys(t, at[1:]...))
 }
 
+func TestMemberEtcdLosesNoSecondVoterWhileAReplacementIsMissing(t *testing.T) {
+	t.Parallel()
+	db := (&mb.Set{Bed: bed.New(t), Name: "db", Replicas: 3, Replace: true}).Etcd()
+	mb.Guard(db)
+	at, first, second := db.Addresses(), db.Member(0), db.Member(1)
+	writer := mb.Write(t, mb.EtcdKeys(t, at...))
+	db.WriteFile("founded", "")
+
+	first.DeleteClaim()
+	memberAwaitReplace(db, first.Operation(1))
+	second.DeleteClaim()
+	memberAwaitWaiting(db, second.Operation(1), "the guard removes no further voting member")
+	db.Eventually(func() error {
+		doctor := db.Drydock("doctor")
+		return holds(doctor.Status != 0 && strings.Contains(doctor.Stdout, "a replacement is missing"), doctor.Stdout+doctor.Stderr)
+	})
+	require.True(t, second.Serves())
+
+	db.NewVolume(0)
+	require.Equal(t, "a voting member", first.Retired(1).Replacement.As)
+	memberAwaitReplace(db, second.Operation(1))
+	db.NewVolume(1)
+	require.Equal(t, "a voting member", second.Retired(1).Replacement.As)
+	db.Drydock("doctor").Expect(0)
+	writer.LostNothing(mb.EtcdKeys(t, db.Addresses()...))
+}
+
+func TestMemberValkeyFunctionsAndUsersReachWhoeverGetsTheSlots(t *testing.T) {
+	t.Parallel()
+	db := mb.LocalValkey(t, 3, 3)
+	load := func(server int, name string) {
+		code := fmt.Sprintf("#!lua name=%s\nserver.register_function('%[1]s', function() return '%[1]s' end)", name)
+		mb.Ask(t, db.Plain[server], "FUNCTION", "LOAD", code)
+	}
+	for server, address := range db.Plain {
+		load(server, "everywhere")
+		mb.Ask(t, address, "ACL", "SETUSER", "shop", "on", ">"+mb.Password, "~*", "+fcall", "(~cart:* +get)")
+	}
+	load(0, "only_here")
+	mb.Ask(t, db.Plain[1], "ACL", "SETUSER", "local", "on", "nopass")
+	leaving := valkey.New(db.Access(0))
+	retired, err := leaving.Inspect(t.Context())
+	require.NoError(t, err)
+
+	memberEmpty(t, leaving, retired.Identity)
+	for _, heir := range db.Plain[1:] {
+		require.Contains(t, mb.Ask(t, heir, "FUNCTION", "LIST"), "only_here")
+	}
+	db.Processes[0].Kill()
+	fresh := db.AddValkey()
+	require.Equal(t, "a primary with 5461 slots", memberJoin(t, valkey.New(db.Access(fresh)), retired))
+
+	functions := mb.Ask(t, db.Plain[fresh], "FUNCTION", "LIST")
+	require.Contains(t, functions, "everywhere")
+	require.Equal(t, mb.Ask(t, db.Plain[2], "ACL", "LIST"), mb.Ask(t, db.Plain[fresh], "ACL", "LIST"))
+	// The key b is in slot 3300, which was the retired member's.
+	require.Equal(t, "only_here", mb.Ask(t, db.Plain[fresh], "--user", "shop", "FCALL", "only_here", "1", "b"))
+}
+
 func memberJoin(t *testing.T, b member.Backend, retired member.Standing) (as string) {
 	t.Helper()
 	mb.Eventually(t, func() error {

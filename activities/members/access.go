@@ -40,6 +40,7 @@ func (s site) backend(ctx context.Context, pod *corev1.Pod) (_ member.Backend, e
 	access := member.Access{Username: s.Username}
 	if pod != nil {
 		access.Self = s.server(pod, s.Container)
+		access.Self.Leaving = pod.DeletionTimestamp != nil
 	}
 	if access.Password, err = s.password(ctx); err != nil {
 		return nil, err

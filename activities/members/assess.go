@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/member"
 	pods "github.com/drydock-ops/drydock/kube/members"
 )
@@ -83,9 +84,16 @@ func (r *retirement) inspect(ctx context.Context, a *assessment) (err error) {
 	standing, err := r.site().standing(ctx, a.pod)
 	if err != nil {
 		a.Obstacle = "its database could not be asked: " + err.Error()
-	} else {
-		a.Standing = &standing
+		return ctx.Err()
 	}
+	if standing.Role == api.MemberVoting {
+		wanted, err := r.site().staffing(ctx)
+		if err != nil {
+			return err
+		}
+		standing.Vacancy = r.site().vacancy(standing, wanted)
+	}
+	a.Standing = &standing
 	return ctx.Err()
 }
 

@@ -25,6 +25,8 @@ type database struct {
 	// secretKey is the default key of the password in the target's Secret.
 	secretKey    string
 	coordinators bool
+	// joinByHand says how to fill the place of a member that is missing.
+	joinByHand string
 }
 
 func (d database) joins() bool {
@@ -33,9 +35,19 @@ func (d database) joins() bool {
 }
 
 var databases = map[string]database{
-	"arangodb": {open: arangodb.New, port: arangodb.Port, secretKey: "token", coordinators: true},
-	"etcd":     {open: etcd.New, port: etcd.Port, secretKey: "password"},
-	"valkey":   {open: valkey.New, port: valkey.Port, secretKey: "password"},
+	"arangodb": {
+		open: arangodb.New, port: arangodb.Port, secretKey: "token", coordinators: true,
+		joinByHand: "start it under the ID of the Agent that it replaces",
+	},
+	"etcd": {
+		open: etcd.New, port: etcd.Port, secretKey: "password",
+		joinByHand: `start it with "--initial-cluster-state existing" and run "etcdctl member add NAME --peer-urls=URL", ` +
+			`or "etcdctl member promote ID" if it is listed as a learner; if none is wanted, lower the StatefulSet's replicas`,
+	},
+	"valkey": {
+		open: valkey.New, port: valkey.Port, secretKey: "password",
+		joinByHand: `run "valkey-cli --cluster add-node NEW:PORT OTHER:PORT"; if none is wanted, lower the StatefulSet's replicas`,
+	},
 }
 
 // Config is a members target in the worker's configuration.
@@ -58,9 +70,9 @@ type Config struct {
 
 	// Guard, which defaults to true, starts a retirement when a member's pod or PVC is deleted.
 	Guard *bool `json:"guard,omitempty"`
-	// Replace joins a retired member's replacement pod to the database. ReplaceTimeout, one hour by default, is how long
-	// that may take.
-	Replace        bool         `json:"replace,omitempty"`
+	// Replace joins a retired member's replacement pod to the database, and defaults to true where the backend can do
+	// that. ReplaceTimeout, one hour by default, is how long it may take.
+	Replace        *bool        `json:"replace,omitempty"`
 	ReplaceTimeout api.Duration `json:"replaceTimeout,omitempty"`
 }
 
@@ -94,7 +106,7 @@ func (c Config) Validate() error {
 		return api.BadInput("secret must be the name of a Secret in namespace %s", c.Namespace)
 	case c.Secret == "" && (c.SecretKey != "" || c.Username != ""):
 		return api.BadInput("secretKey and username need a secret; set secret to the name of the Secret that holds the password")
-	case c.Replace && !db.joins():
+	case c.Replace != nil && *c.Replace && !db.joins():
 		return api.BadInput("replace: Drydock cannot join a replacement to %s; remove the field", c.Backend)
 	case !db.coordinators && c.Coordinators != "":
 		return api.BadInput("coordinators: %s has none; remove the field, which is only for arangodb", c.Backend)

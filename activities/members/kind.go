@@ -7,6 +7,7 @@ import (
 
 	"github.com/rs/zerolog"
 	"go.temporal.io/sdk/activity"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/drydock-ops/drydock/activities"
@@ -52,11 +53,11 @@ func (k *Kind) Diagnose(ctx context.Context, target string) error {
 	if err != nil {
 		return err
 	}
-	running := slices.IndexFunc(all, s.runs)
-	if running < 0 {
+	running := slices.DeleteFunc(slices.Clone(all), func(pod corev1.Pod) bool { return !s.runs(pod) })
+	if len(running) == 0 {
 		return api.Refused("no running pod matches %s in namespace %s; check the target's selector and namespace", config.Selector, config.Namespace)
 	}
-	if _, err := s.standing(ctx, &all[running]); err != nil {
+	if err := s.checkStrength(ctx, running); err != nil {
 		return err
 	}
 	for _, pod := range all {
@@ -87,7 +88,7 @@ func (k *Kind) planRetire(ctx context.Context, asked api.MemberRetireRequest) (p
 	if a.Claim != nil {
 		r.Claim, r.ClaimUID = a.Claim.Name, a.Claim.UID
 	}
-	if err := r.planReplacement(a.pod); err != nil {
+	if err := r.planReplacement(ctx, a.pod); err != nil {
 		return plan, err
 	}
 	plan.Snapshot = activities.Snapshot{Namespace: config.Namespace, Subject: r.subject(), Queue: true, ReadOnly: asked.DryRun, Quiet: a.Loss() == ""}

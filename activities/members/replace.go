@@ -25,23 +25,24 @@ import (
 const yieldAfter = 2 * time.Minute
 
 // planReplacement decides whether a replacement will be joined. It is recognised by having the retired pod's name.
-func (r *retirement) planReplacement(pod *corev1.Pod) error {
-	if !*cmp.Or(r.Request.Replace, &r.Config.Replace) || pod == nil {
+func (r *retirement) planReplacement(ctx context.Context, pod *corev1.Pod) (err error) {
+	chosen, joins := cmp.Or(r.Request.Replace, r.Config.Replace), databases[r.Config.Backend].joins()
+	if !*cmp.Or(chosen, &joins) || pod == nil {
 		return nil
 	}
 	switch owner := metav1.GetControllerOf(pod); {
-	case !databases[r.Config.Backend].joins():
+	case !joins:
 		return api.BadInput("Drydock cannot join a replacement to %s; leave out replace (--replace)", r.Config.Backend)
 	case owner != nil && pod.GenerateName == "", owner != nil && owner.Kind == "StatefulSet":
-		r.Replace = true
 		if owner.APIVersion == "apps/v1" {
 			r.StatefulSet = owner.Name
 		}
-	case r.Request.Guard == "":
+		r.Replace, err = r.replacementComing(ctx)
+	case r.Request.Guard == "" && chosen != nil:
 		// The guard goes on without a replacement instead, because its pod is going in any case.
 		return api.Refused("no controller will make another pod named %s, as a StatefulSet would, so there is no replacement to join; retire it with --replace=false", pod.Name)
 	}
-	return nil
+	return err
 }
 
 // MemberReplace joins the retired member's replacement to the database. The target stays locked meanwhile, so the next
@@ -77,7 +78,8 @@ func (s *Steps) MemberReplace(ctx context.Context, id string) error {
 			return r.notReplaced(j.Waiting)
 		case time.Since(began) > remaining:
 			return r.notReplaced(fmt.Sprintf("after %s (the target's replaceTimeout), %s", timeout, j.Waiting))
-		case time.Since(advanced) > yieldAfter:
+		case time.Since(advanced) > yieldAfter && conditions.Standing.Role != api.MemberVoting:
+			// A voting member's replacement never makes way, because the guard removes no other until it has joined.
 			if other := r.nextAtRisk(ctx); other != "" {
 				return r.notReplaced(fmt.Sprintf("%s, and pod %s could wait no longer for its own retirement", j.Waiting, other))
 			}

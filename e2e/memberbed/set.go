@@ -26,7 +26,8 @@ type Set struct {
 	Replicas int
 	// Bare leaves out the preStop hook.
 	Bare bool
-	// Replace is the target's setting of that name.
+	// Replace leaves the target's setting of that name at its default. Otherwise it is turned off, because on one node a
+	// replacement has no volume until the test makes one.
 	Replace bool
 	// Grace is the pods' termination grace period. The default is five minutes.
 	Grace string
@@ -151,7 +152,10 @@ func Guard(sets ...*Set) {
 
 // Target returns the set's entry for the targets in a worker's configuration.
 func (s *Set) Target(more string) string {
-	return fmt.Sprintf("  %[1]s: {members: {namespace: %[2]s, selector: app=%[1]s, replace: %[5]t, %[3]s, %[4]s}}\n", s.Name, s.Namespace, s.settings, more, s.Replace)
+	if !s.Replace {
+		more = "replace: false, " + more
+	}
+	return fmt.Sprintf("  %[1]s: {members: {namespace: %[2]s, selector: app=%[1]s, %[3]s, %[4]s}}\n", s.Name, s.Namespace, s.settings, more)
 }
 
 // AwaitGuarded waits until all of the pods have the guard's finalizer, or until none has it, as the argument says.

@@ -4,3 +4,6 @@ bed "member: the PVC's UID" activities/members/release.go 's/byUID\(r.ClaimUID\)
 unit "member: a restart while another is down" kube/members/change.go 's/!attached && restart/!attached \&\& false \&\& restart/' ./kube/members NoMemberIsRestarted
 bed "member: a replacement with data of its own" internal/member/valkey/join.go 's/why != ""/why != "" \&\& false/' ./e2e MemberValkeyServerWithDataOfItsOwn
 unit "member: a learner with the only copy" internal/member/verdict.go 's/s.Healthy == 0/false/' ./internal/member LearnerIsRemovedOnly
+unit "member: a second voter while one is missing" internal/member/verdict.go 's/ && !requested:/ \&\& false:/' ./internal/member GuardRemovesNoVoter
+bed "member: a missing replacement is noticed" internal/member/vacancy.go 's/case s.Members == 0:/case true:/' ./e2e MemberEtcdLosesNoSecondVoter
+bed "member: the replacement's functions" internal/member/valkey/join.go 's/copyFunctions\(ctx, c.peers,/copyFunctions(ctx, nil,/' ./e2e MemberValkeyFunctionsAndUsers

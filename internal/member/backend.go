@@ -55,6 +55,11 @@ type Standing struct {
 	// Seats is the size of the cluster once the member has gone. A quorum is a majority of that number.
 	Seats int `json:"-"`
 
+	// Size counts the database's members, this one included. It is zero if the backend does not count them.
+	Size Size `json:"-"`
+	// Vacancy says that the database is short of a member, or is "" if it is at full strength.
+	Vacancy string `json:"-"`
+
 	// Holds is how much a data member has to move, counted in Unit, such as "shards".
 	Holds int64  `json:"holds,omitempty"`
 	Unit  string `json:"unit,omitempty"`

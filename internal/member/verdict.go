@@ -89,10 +89,10 @@ func judge(s Situation) Verdict {
 	case s.Standing == nil:
 		return Verdict{}
 	}
-	return weigh(*s.Standing, loss)
+	return weigh(*s.Standing, loss, s.Requested)
 }
 
-func weigh(s Standing, loss string) Verdict {
+func weigh(s Standing, loss string, requested bool) Verdict {
 	voting := s.Role == api.MemberVoting
 	switch quorum := s.Seats/2 + 1; {
 	case s.Failed:
@@ -109,8 +109,15 @@ func weigh(s Standing, loss string) Verdict {
 		return refuse("too few members would remain: its data needs %d, and %d can take it", s.Needed, s.Available)
 	case s.Obstacle != "":
 		return refuse("%s", s.Obstacle)
+	case voting && s.Vacancy != "" && !requested:
+		// Each removal makes the quorum smaller, so the quorum's check alone would let the cluster shrink to one member.
+		return refuse("a replacement is missing, so the guard removes no further voting member: %s", s.Vacancy)
 	case voting:
-		return Verdict{Action: api.MemberRemove, Reason: fmt.Sprintf("%s, and %d of the other %d voting members are healthy", loss, s.Healthy, s.Others)}
+		reason := fmt.Sprintf("%s, and %d of the other %d voting members are healthy", loss, s.Healthy, s.Others)
+		if s.Vacancy != "" {
+			reason += "; a replacement is missing already: " + s.Vacancy
+		}
+		return Verdict{Action: api.MemberRemove, Reason: reason}
 	}
 	return Verdict{Action: api.MemberMove, Reason: fmt.Sprintf("%s, and it holds %d %s", loss, s.Holds, s.Unit)}
 }

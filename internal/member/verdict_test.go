@@ -88,3 +88,35 @@ func TestSeatIsNotShrunkByAnEarlierPartialMove(t *testing.T) {
 	require.Equal(t, whole, rest.After(whole))
 	require.Equal(t, whole, whole.After(Seat{}))
 }
+
+func TestGuardRemovesNoVoterWhileAReplacementIsMissing(t *testing.T) {
+	short, data := voter(1, 1, 1), holder(1, 1)
+	short.Vacancy, data.Vacancy = "one is missing", "one is missing"
+	require.Equal(t, api.MemberRefuse, Judge(Situation{ClaimDeleted: true, Standing: short}).Action)
+	require.Equal(t, api.MemberMove, Judge(Situation{ClaimDeleted: true, Standing: data}).Action)
+	asked := Judge(Situation{Requested: true, Standing: short})
+	require.Equal(t, api.MemberRemove, asked.Action)
+	require.Contains(t, asked.Reason, "one is missing")
+}
+
+func TestVacancyIsReadFromTheNumbersOfMembersAndPods(t *testing.T) {
+	for name, c := range map[string]struct {
+		Size
+		Staffing
+		vacant bool
+	}{
+		"full strength":               {Size{3, 3}, Staffing{3, true}, false},
+		"not joined":                  {Size{2, 2}, Staffing{3, true}, true},
+		"two of five not joined":      {Size{3, 3}, Staffing{5, true}, true},
+		"never promoted":              {Size{3, 2}, Staffing{3, true}, true},
+		"a learner beside the voters": {Size{4, 3}, Staffing{4, true}, false},
+		"scaled down":                 {Size{2, 2}, Staffing{2, true}, false},
+		"being scaled down":           {Size{4, 4}, Staffing{3, true}, false},
+		"a bare pod is gone":          {Size{2, 2}, Staffing{2, false}, true},
+		"no voters":                   {Size{6, 0}, Staffing{6, false}, false},
+		"no voters, one not joined":   {Size{5, 0}, Staffing{6, true}, true},
+		"not counted":                 {Size{}, Staffing{3, true}, false},
+	} {
+		require.Equal(t, c.vacant, c.Vacancy(c.Staffing) != "", name)
+	}
+}

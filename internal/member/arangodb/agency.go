@@ -84,6 +84,9 @@ func (c *cluster) quorum(ctx context.Context, s *member.Standing) error {
 			s.Healthy++
 		}
 	}
+	if s.Healthy < s.Others {
+		s.Vacancy = fmt.Sprintf("only %d of the Agency's %d Agents take part in it", s.Healthy+1, s.Seats)
+	}
 	if s.Healthy-behind <= s.Seats/2 {
 		s.Obstacle = "the other agents that have all of its log are not a majority of the Agency"
 	}

@@ -55,7 +55,7 @@ func (b backend) Inspect(ctx context.Context) (member.Standing, error) {
 		}
 	}
 	// Removing a member shrinks an etcd cluster, so the quorum is counted among the others.
-	s.Seats = s.Others
+	s.Seats, s.Size = s.Others, self.size()
 	return s, nil
 }
 

@@ -35,6 +35,19 @@ func (v view) find(id string) (uint64, bool) {
 	return 0, false
 }
 
+// size leaves out a learner that was added and has never started, which has no name yet.
+func (v view) size() (s member.Size) {
+	for _, m := range v.members {
+		if !m.IsLearner {
+			s.Voters++
+		}
+		if !m.IsLearner || m.Name != "" {
+			s.Members++
+		}
+	}
+	return s
+}
+
 func hex(id uint64) string { return strconv.FormatUint(id, 16) }
 
 // look reads a server's view of the cluster. If current is set, it succeeds only on a voting member that can reach a

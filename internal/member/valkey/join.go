@@ -40,6 +40,9 @@ func (b backend) Join(ctx context.Context, retired member.Standing) (j member.Jo
 	if why := c.foreign(); why != "" {
 		return j, api.Failed("pod %s %s, so joining it could destroy data", b.Self.Pod, why)
 	}
+	if err := b.copyUsers(ctx, c); err != nil {
+		return j, err
+	}
 	if met, err := b.meet(ctx, c); err != nil || !met {
 		return member.Joining{Waiting: "it is meeting the other members"}, err
 	}
@@ -120,6 +123,9 @@ func (b backend) takeSlots(ctx context.Context, c cluster, seat member.Seat) (j 
 	// A new primary rejects clients for its first seconds in a cluster, so no slot may lead them there yet.
 	if c.self.info["cluster_state"] != "ok" || c.self.number("cluster_slots_assigned") < c.peers[0].number("cluster_slots_assigned") {
 		return member.Joining{Waiting: "it does not serve clients yet"}, nil
+	}
+	if err := b.copyFunctions(ctx, c.peers, []view{c.self}); err != nil {
+		return j, err
 	}
 	owed, err := c.debts(seat)
 	if err != nil {

@@ -51,6 +51,7 @@ func (b backend) Inspect(ctx context.Context) (member.Standing, error) {
 	s := member.Standing{
 		Identity: member.Identity{ID: c.self.id, Role: api.MemberData},
 		Holds:    int64(len(c.self.slots)), Unit: "slots", Available: len(c.recipients()), Obstacle: c.obstacle(), Seat: c.seat(),
+		Size: member.Size{Members: len(c.self.nodes)},
 		Next: `run "valkey-cli --cluster add-node NEW:PORT OTHER:PORT --cluster-replica"`,
 	}
 	if s.Holds == 0 || c.heir() != nil {
@@ -82,6 +83,10 @@ func (b backend) Start(ctx context.Context, who member.Identity) (string, error)
 	}
 	if recipients == nil {
 		return "", errors.New("no other primary can take the member's slots")
+	}
+	// A deleted pod has only its grace period, and its keys matter more than its functions.
+	if err := b.copyFunctions(ctx, []view{c.self}, c.recipients()); err != nil && !b.Self.Leaving {
+		return "", err
 	}
 	return moveSlots, b.send(ctx, b.Self, append([]string{"CLUSTER", "MIGRATESLOTS"}, migration(c.self.slots, recipients)...)...)
 }

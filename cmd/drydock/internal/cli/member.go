@@ -37,7 +37,7 @@ func memberRetireCommand(s *session) *cobra.Command {
 	}
 	flags.add(command)
 	command.Flags().BoolVar(&request.DryRun, "dry-run", false, "show what would be done with the member, and change nothing")
-	command.Flags().BoolVar(&replace, "replace", false, "then join the pod that replaces it to the database (default: the target's replace)")
+	command.Flags().BoolVar(&replace, "replace", false, "then join the pod that replaces it to the database (default: the target's replace, which is true for etcd and Valkey)")
 	return command
 }
 
