@@ -38,7 +38,7 @@ func objection(planned, live api.CacheEntry) string {
 		return live.Refusal
 	case live.Files == 0:
 		return "it does not exist any more"
-	case live.Fingerprint != planned.Fingerprint:
+	case live.Fingerprint != planned.Fingerprint, live.LastUsed.After(planned.LastUsed):
 		return "it was used or changed after the scan"
 	}
 	return ""

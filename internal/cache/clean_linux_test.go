@@ -191,3 +191,19 @@ func TestBuildersNeverSeeHalfAnEntry(t *testing.T) {
 		removed += f.clean(Options{Planned: &entries}).Removed.Entries
 	}
 }
+
+func TestCacheEntryThatIsOnlyReadIsInUse(t *testing.T) {
+	f := newFixture(t)
+	for _, name := range []string{"read", "read after the scan", "unused"} {
+		f.entry(name, 30, "deep/1")
+	}
+	read := func(name string) {
+		_, err := os.ReadFile(f.path(name, "deep/1"))
+		require.NoError(t, err)
+	}
+	read("read")
+	scanned := f.scan().Entries
+	read("read after the scan")
+
+	require.Equal(t, []string{"unused"}, f.clean(Options{Planned: &scanned, Rule: twoWeeks.Rule}).names())
+}

@@ -30,11 +30,14 @@ func (s *sums) hash(parent uint64, name string, file info) {
 		record = binary.LittleEndian.AppendUint64(record, field)
 	}
 	sum := sha256.Sum256(append(record, name...))
+	// A file unpacked from an archive can have times in the future, which would keep its entry for ever.
+	used := min(file.modified, file.changed)
+	if file.read > used && file.read <= time.Now().UnixNano() {
+		used = file.read
+	}
 	s.add(sums{
 		files: 1, high: binary.LittleEndian.Uint64(sum[:]), low: binary.LittleEndian.Uint64(sum[8:]),
-		// A file unpacked from an archive can have a modification time in the future, which would keep its entry for
-		// ever.
-		lastUsed: min(file.modified, file.changed),
+		lastUsed: used,
 	})
 }
 

@@ -18,5 +18,7 @@ type info struct {
 	bytes             int64
 	mode, links       uint32
 	modified, changed int64
-	dir, mount        bool
+	// read is when a regular file was last read, as far as the file system records that.
+	read       int64
+	dir, mount bool
 }

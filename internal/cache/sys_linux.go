@@ -46,9 +46,14 @@ func openDir(dir int, name string) (int, error) {
 func statAt(dir int, name string) (info, error) {
 	var s unix.Statx_t
 	err := unix.Statx(dir, name, unix.AT_SYMLINK_NOFOLLOW|unix.AT_NO_AUTOMOUNT, unix.STATX_BASIC_STATS, &s)
+	var read int64
+	// A scan reads directories itself, so their access times say nothing about builders.
+	if s.Mode&unix.S_IFMT == unix.S_IFREG {
+		read = nanoseconds(s.Atime)
+	}
 	return info{
 		inode: s.Ino, size: s.Size, bytes: int64(s.Blocks) * 512, mode: uint32(s.Mode), links: s.Nlink,
-		modified: nanoseconds(s.Mtime), changed: nanoseconds(s.Ctime),
+		modified: nanoseconds(s.Mtime), changed: nanoseconds(s.Ctime), read: read,
 		dir: s.Mode&unix.S_IFMT == unix.S_IFDIR, mount: s.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0,
 	}, err
 }
