@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -38,6 +39,38 @@ func (a *Activities) prune(ctx context.Context, unswept []string) error {
 			continue
 		}
 		if err := a.release(ctx, op); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// listLifetime is how long the list of a dry run or a scan stays. A list can take many megabytes, and by then it no
+// longer describes its target. The list of what an operation removed is a record, and stays as long as the operation.
+const listLifetime = 30 * 24 * time.Hour
+
+// dropOldLists deletes the old lists of operations that changed nothing.
+func (a *Activities) dropOldLists(ctx context.Context) error {
+	began := time.Now()
+	ids, err := a.Ledger.ReadOnlyListsBefore(ctx, began.Add(-listLifetime))
+	if err != nil || len(ids) == 0 {
+		return err
+	}
+	needs, err := a.needs(ctx)
+	if err != nil {
+		return err
+	}
+	for _, id := range ids {
+		op, err := Load(ctx, a.Ledger, id)
+		if err != nil || time.Since(began) > recoveryPatience {
+			return err
+		}
+		// A running operation may use any list that could be read when it began.
+		lastUse := cmp.Or(needs.oldest[op.Target], began)
+		if !op.Plan.ReadOnly || lastUse.Sub(op.Status.FinishedAt) < listLifetime {
+			continue
+		}
+		if err := a.Ledger.DropList(ctx, id, "the lists of dry runs and scans are kept for 30 days"); err != nil {
 			return err
 		}
 	}

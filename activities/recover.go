@@ -43,6 +43,8 @@ func (a *Activities) RecoverAbandoned(ctx context.Context) (api.Recovery, error)
 		}
 	}
 	warn("events", a.deliverOverdue(ctx))
+	warn("ledger", a.Ledger.CheckRoom(ctx))
+	warn("ledger", a.dropOldLists(ctx))
 	warn("ledger", a.prune(ctx, unswept))
 	return found, nil
 }

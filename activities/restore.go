@@ -18,6 +18,11 @@ import (
 // Restore stops the executor, proves that it cannot write any more, and reopens admission. If that takes a person's
 // decision, it returns a NeedsAttention error with an api.Attention in its details.
 func (a *Activities) Restore(ctx context.Context, in EndInput) (Verdict, error) {
+	verdict, err := a.revokeAndRestore(ctx, in)
+	return verdict, a.reopenIfFull(ctx, in, err)
+}
+
+func (a *Activities) revokeAndRestore(ctx context.Context, in EndInput) (Verdict, error) {
 	op, err := loaded(a.Ledger.Revoke(ctx, in.ID, in.Why))
 	if errors.Is(err, ledger.ErrNotFound) {
 		return Verdict{Error: api.AsError(err)}, nil
@@ -34,7 +39,7 @@ func (a *Activities) Restore(ctx context.Context, in EndInput) (Verdict, error) 
 	switch err := a.restore(ctx, op); {
 	case err == nil:
 		return judge(op), nil
-	case ctx.Err() != nil:
+	case ctx.Err() != nil, ledger.IsFull(err):
 		return Verdict{}, err
 	case Final(err):
 		return Verdict{}, a.needsAttention(ctx, op, err)

@@ -38,8 +38,11 @@ type world struct {
 	pause atomic.Pointer[func(method string)]
 }
 
-func newWorld(t *testing.T) *world {
-	l, err := ledger.OpenSQLite(t.Context(), filepath.Join(t.TempDir(), "ledger.db"))
+func newWorld(t *testing.T) *world { return newWorldIn(t, t.TempDir()) }
+
+// newWorldIn keeps the ledger in a directory of the caller's.
+func newWorldIn(t *testing.T, dir string) *world {
+	l, err := ledger.OpenSQLite(t.Context(), filepath.Join(dir, "ledger.db"))
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, l.Close()) })
 	short := api.Duration(time.Nanosecond)

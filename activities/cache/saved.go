@@ -34,7 +34,7 @@ func loadSaved(ctx context.Context, l *ledger.Ledger, r api.CacheCleanRequest) (
 	case saved.Phase != ledger.Finished || saved.Snapshot == nil || saved.Outcome == api.OutcomeCanceled:
 		return nil, api.Refused("%s %s is unfinished, or ended before it listed the entries; wait for it, or run a new one", what, id)
 	}
-	return saved, nil
+	return saved, l.CheckListKept(ctx, id)
 }
 
 // savedNodes returns the nodes on which a saved scan or dry run found something to remove. Unless the request names

@@ -20,6 +20,8 @@ const batchSize = 500
 type Collection[T any] struct {
 	db   *gorm.DB
 	name string
+	// kept, if set, returns an error if the collection's records have been dropped.
+	kept func(context.Context) error
 }
 
 // Record is one value of a Collection.
@@ -37,8 +39,13 @@ func NewCollection[T any](l *Ledger, name string) Collection[T] {
 	return Collection[T]{db: l.db, name: name}
 }
 
+const itemsPrefix = "items/"
+
 // Items returns an operation's list that is too long for its result. Clients read it with the ListItems workflow.
-func Items[T any](l *Ledger, id string) Collection[T] { return NewCollection[T](l, "items/"+id) }
+// Reading a list that has gone is refused.
+func Items[T any](l *Ledger, id string) Collection[T] {
+	return Collection[T]{db: l.db, name: itemsPrefix + id, kept: func(ctx context.Context) error { return l.CheckListKept(ctx, id) }}
+}
 
 // Attached returns the values that belong to one operation, such as its executor's log. They are pruned with it.
 func Attached[T any](l *Ledger, id string) Collection[T] { return NewCollection[T](l, "attached/"+id) }
@@ -141,6 +148,12 @@ func (c Collection[T]) find(ctx context.Context, condition, name string, limit i
 	err := c.db.WithContext(ctx).Where("collection = ?", c.name).Where(condition, name).Order("name").Limit(limit).Find(&rows).Error
 	if err != nil {
 		return nil, fmt.Errorf("reading %s from the ledger: %w", c.name, err)
+	}
+	if c.kept != nil {
+		// A list is marked before it is deleted, so a check after the read also notices a deletion that is under way.
+		if err := c.kept(ctx); err != nil {
+			return nil, err
+		}
 	}
 	records := make([]Record[T], len(rows))
 	for i, r := range rows {

@@ -29,7 +29,11 @@ import (
 var migrations embed.FS
 
 // Ledger is an open database. It is safe for concurrent use.
-type Ledger struct{ db *gorm.DB }
+type Ledger struct {
+	db *gorm.DB
+	// reserve is the path of the file that holds room for an SQLite ledger, or "".
+	reserve string
+}
 
 // OpenSQLite opens or creates the ledger in a file, and migrates it.
 func OpenSQLite(ctx context.Context, path string) (*Ledger, error) {
@@ -48,7 +52,17 @@ func OpenSQLite(ctx context.Context, path string) (*Ledger, error) {
 	}
 	dsn := url.URL{Scheme: "file", Path: path, RawQuery: "_txlock=immediate" +
 		"&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)"}
-	return open(ctx, sqlite.Open(dsn.String()), 1, goose.DialectSQLite3)
+	reserve := path + ".reserve"
+	l, err := open(ctx, sqlite.Open(dsn.String()), 1, goose.DialectSQLite3)
+	if IsFull(err) && os.Remove(reserve) == nil {
+		l, err = open(ctx, sqlite.Open(dsn.String()), 1, goose.DialectSQLite3)
+	}
+	if err != nil {
+		return nil, err
+	}
+	l.reserve = reserve
+	_ = l.keepReserve() // A worker must start on a full volume too, and CheckRoom reports the missing reserve.
+	return l, nil
 }
 
 // OpenPostgres opens the ledger in a PostgreSQL database, and migrates it.

@@ -24,12 +24,12 @@ func (l *Ledger) Narrow(ctx context.Context, id string, request, report json.Raw
 
 // SetJob records the Job's UID.
 func (l *Ledger) SetJob(ctx context.Context, id, uid string) (*Operation, error) {
-	return l.advance(ctx, id, []Phase{Active}, "job_uid = ''", Operation{JobUID: uid}, "job_uid")
+	return refuseIfFull(l.advance(ctx, id, []Phase{Active}, "job_uid = ''", Operation{JobUID: uid}, "job_uid"))
 }
 
 // Grant names the one pod that may run. It races with Revoke, and exactly one of them comes first.
 func (l *Ledger) Grant(ctx context.Context, id, podUID string) (*Operation, error) {
-	return l.advance(ctx, id, []Phase{Active}, "pod_uid = ''", Operation{PodUID: podUID}, "pod_uid")
+	return refuseIfFull(l.advance(ctx, id, []Phase{Active}, "pod_uid = ''", Operation{PodUID: podUID}, "pod_uid"))
 }
 
 // Revoke prevents any later grant. From then on, the row's PodUID is final and says whether a pod was granted.
@@ -37,9 +37,35 @@ func (l *Ledger) Revoke(ctx context.Context, id string, why *api.Error) (*Operat
 	return l.advance(ctx, id, []Phase{Active}, "", Operation{Phase: Revoked, Ending: why}, "phase", "ending")
 }
 
-// SetTermination records the proof that the executor ended, with its report and items if it left any.
+// SetTermination records the proof that the executor ended, with its report and items if it left any. Items for
+// which the ledger has no room count as a lost log, because the proof must not wait for them.
 func (l *Ledger) SetTermination(ctx context.Context, id string, proof *executor.Termination, report json.RawMessage, items []json.RawMessage) (*Operation, error) {
-	err := l.atomically(ctx, func(l *Ledger) error {
+	err := l.setTermination(ctx, id, proof, report, func(l *Ledger) error {
+		records := make([]Record[json.RawMessage], len(items))
+		for i, item := range items {
+			records[i] = Record[json.RawMessage]{Name: fmt.Sprintf("%09d", i), Value: item}
+		}
+		return Items[json.RawMessage](l, id).Put(ctx, records...)
+	})
+	if IsFull(err) && len(items) > 0 {
+		listless := *proof
+		listless.LogLost = "the ledger had no room for the list; " + makeRoom
+		err = l.setTermination(ctx, id, &listless, report, func(l *Ledger) error {
+			op, err := l.Get(ctx, id)
+			if err != nil || !op.DryRun() {
+				return err
+			}
+			return l.DropList(ctx, id, "the ledger had no room for it")
+		})
+	}
+	if err != nil {
+		return nil, err
+	}
+	return l.Get(ctx, id)
+}
+
+func (l *Ledger) setTermination(ctx context.Context, id string, proof *executor.Termination, report json.RawMessage, list func(*Ledger) error) error {
+	return l.atomically(ctx, func(l *Ledger) error {
 		first, err := l.swap(ctx, id, unfinished, "termination IS NULL", Operation{Termination: proof}, "termination")
 		if err != nil || !first || report == nil {
 			return err
@@ -47,16 +73,8 @@ func (l *Ledger) SetTermination(ctx context.Context, id string, proof *executor.
 		if err := l.SetReport(ctx, id, report); err != nil {
 			return err
 		}
-		records := make([]Record[json.RawMessage], len(items))
-		for i, item := range items {
-			records[i] = Record[json.RawMessage]{Name: fmt.Sprintf("%09d", i), Value: item}
-		}
-		return Items[json.RawMessage](l, id).Put(ctx, records...)
+		return list(l)
 	})
-	if err != nil {
-		return nil, err
-	}
-	return l.Get(ctx, id)
 }
 
 // SetReport replaces the report of an unfinished operation.

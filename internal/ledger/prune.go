@@ -50,6 +50,9 @@ func (l *Ledger) Prune(ctx context.Context, op *Operation) error {
 		if err := Attached[struct{}](l, op.ID).Clear(ctx); err != nil {
 			return err
 		}
+		if err := l.goneLists().Delete(ctx, op.ID); err != nil {
+			return err
+		}
 		return l.pruned().Put(ctx, Record[time.Time]{Name: op.ID, Value: op.Status.FinishedAt})
 	})
 }

@@ -45,6 +45,7 @@ func suite(t *testing.T, empty func(*testing.T) database) {
 		"a finished operation writes no more":      fenced,
 		"long lists are paged":                     paged,
 		"a pruned operation leaves only its ID":    pruned,
+		"a dropped list is not read as empty":      droppedList,
 		"format 1 opens whole":                     storedFormat1,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, empty(t)) })
@@ -250,4 +251,24 @@ func pruned(t *testing.T, d database) {
 	require.ErrorContains(t, err, "cannot be used again")
 	_, err = l.Get(ctx, "10")
 	require.ErrorIs(t, err, ledger.ErrNotFound)
+}
+
+func droppedList(t *testing.T, d database) {
+	l, ctx := d.ledger(t), t.Context()
+	add(t, l, "plan")
+	_, err := l.Take(ctx, "plan", json.RawMessage(`{"readOnly":true}`), nil, nil)
+	require.NoError(t, err)
+	list := ledger.Items[int](l, "plan")
+	require.NoError(t, errors.Join(list.Put(ctx, ledger.Record[int]{Name: "1"}), finish(ctx, l, "plan"), l.CheckRoom(ctx)))
+	old, err := l.ReadOnlyListsBefore(ctx, time.Now())
+	require.NoError(t, err)
+	require.Equal(t, []string{"plan"}, old)
+
+	require.NoError(t, l.DropList(ctx, "plan", "it was old"))
+
+	_, err = list.Page(ctx, "")
+	require.Equal(t, api.CauseRefused, api.CauseOf(err))
+	old, err = l.ReadOnlyListsBefore(ctx, time.Now())
+	require.NoError(t, err)
+	require.Empty(t, old)
 }
