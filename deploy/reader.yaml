@@ -18,7 +18,7 @@ kind: ClusterRole
 metadata: {name: "$NAMESPACE:drydock-reader"}
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [list]}
-  - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets, daemonsets], verbs: [list]}
+  - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets, daemonsets, controllerrevisions], verbs: [list]}
   - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
