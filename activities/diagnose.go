@@ -11,6 +11,7 @@ import (
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/deploy"
 	"github.com/drydock-ops/drydock/internal/policy"
+	"github.com/drydock-ops/drydock/kube"
 )
 
 // ReadTargets returns the configured targets, each with the operations that hold it and its last result.
@@ -32,6 +33,19 @@ func (a *Activities) ReadTargets(ctx context.Context) ([]api.Target, error) {
 		}
 	}
 	return targets, nil
+}
+
+// ReadCluster says which cluster the worker acts on.
+func (a *Activities) ReadCluster(ctx context.Context) (api.Cluster, error) {
+	cluster := api.Cluster{Name: a.ClusterName}
+	if cluster.Name == "" && a.Cluster.Context != kube.InCluster {
+		cluster.Name = a.Cluster.Context
+	}
+	var err error
+	if cluster.ID, err = a.Cluster.ID(ctx); err != nil {
+		cluster.Problem = err.Error()
+	}
+	return cluster, nil
 }
 
 // CheckScheduled validates a schedule's request when the schedule is created, so that it does not fail on every run.

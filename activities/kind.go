@@ -26,6 +26,8 @@ type Env struct {
 	// Kubeconfig is the file that Cluster came from, if the configuration names one.
 	Kubeconfig string
 	TaskQueue  string
+	// ClusterName is what people call the worker's cluster, if the installation says.
+	ClusterName string
 	// Namespace is the worker's own, if it runs in a pod.
 	Namespace string
 	// Image is the container image for executors. It has this version of drydock at the path kube.Program.

@@ -22,6 +22,8 @@ const (
 	WorkflowGetLog = "GetLog"
 	// WorkflowListTargets takes no input and returns a list of Target.
 	WorkflowListTargets = "ListTargets"
+	// WorkflowGetCluster takes no input and returns the Cluster on which the workers act.
+	WorkflowGetCluster = "GetCluster"
 	// WorkflowDiagnose takes no input and returns a list of Finding.
 	WorkflowDiagnose = "Diagnose"
 	// WorkflowCheckSchedule takes a Schedule, and fails if the schedule's request is invalid.

@@ -13,6 +13,15 @@ type Target struct {
 	Last *Status `json:"last,omitempty"`
 }
 
+// Cluster identifies the Kubernetes cluster on which the workers act.
+type Cluster struct {
+	// ID is the UID of the namespace kube-system. If the worker cannot read that, Problem says why.
+	ID      string `json:"id,omitempty"`
+	Problem string `json:"problem,omitempty"`
+	// Name is the chart's clusterName, or else the worker's kubeconfig context. It may be empty.
+	Name string `json:"name,omitempty"`
+}
+
 // Finding is the result of one check of "drydock doctor". The check passed if Problem is empty.
 type Finding struct {
 	Check   string `json:"check"`

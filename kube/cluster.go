@@ -11,11 +11,14 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -23,12 +26,17 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
+// InCluster is the Context of a connection that uses the pod's service account.
+const InCluster = "in-cluster"
+
 // Cluster is a connection to one API server.
 type Cluster struct {
 	kubernetes.Interface
 	Config *rest.Config
-	// Context is the name of the kubeconfig context in use, or "in-cluster".
+	// Context is the name of the kubeconfig context in use, or InCluster.
 	Context string
+	// Contexts names all the contexts of the kubeconfig, in order.
+	Contexts []string
 }
 
 // Connect finds a cluster as kubectl does. It uses the given file, or else KUBECONFIG or ~/.kube/config, or else the
@@ -52,10 +60,23 @@ func Connect(kubeconfig, context string) (*Cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connecting to Kubernetes: %w", err)
 	}
-	if raw, err := loader.RawConfig(); context == "" && err == nil {
-		context = raw.CurrentContext
+	raw, _ := loader.RawConfig() // The same files were just read without an error.
+	return &Cluster{
+		Interface: client, Config: config,
+		Context: cmp.Or(context, raw.CurrentContext, InCluster), Contexts: slices.Sorted(maps.Keys(raw.Contexts)),
+	}, nil
+}
+
+// ID returns the UID of the namespace kube-system. Unlike an address or a context's name, it is the same from everywhere,
+// and no other cluster has it.
+func (c *Cluster) ID(ctx context.Context) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	namespace, err := c.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	if err != nil {
+		return "", fmt.Errorf("reading the namespace kube-system, whose UID identifies a cluster: %w", err)
 	}
-	return &Cluster{Interface: client, Config: config, Context: cmp.Or(context, "in-cluster")}, nil
+	return string(namespace.UID), nil
 }
 
 // Answers reports whether the API server responds within a few seconds.

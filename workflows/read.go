@@ -41,6 +41,11 @@ func ListTargets(ctx workflow.Context) ([]api.Target, error) {
 	return once[[]api.Target](ctx, "Read the configuration and the ledger", shared.ReadTargets)
 }
 
+// GetCluster says which cluster the workers act on.
+func GetCluster(ctx workflow.Context) (api.Cluster, error) {
+	return once[api.Cluster](ctx, "Identify the cluster", shared.ReadCluster)
+}
+
 // Diagnose returns what a worker finds when it checks itself and its targets.
 func Diagnose(ctx workflow.Context) ([]api.Finding, error) {
 	return once[[]api.Finding](ctx, "Check the ledger, the cluster and the targets", shared.DiagnoseWorker)

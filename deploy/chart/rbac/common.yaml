@@ -23,3 +23,8 @@ cluster:
   - apiGroups: [""]
     resources: [nodes, persistentvolumes]
     verbs: [get]
+  # The UID of this namespace identifies the cluster, so that a command that is meant for another one can be refused.
+  - apiGroups: [""]
+    resources: [namespaces]
+    resourceNames: [kube-system]
+    verbs: [get]
