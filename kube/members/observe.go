@@ -50,6 +50,9 @@ func Observe(ctx context.Context, c *kube.Cluster, pod *corev1.Pod, layout Layou
 			}
 		}
 	}
+	keepsData := func(c corev1.Container) bool {
+		return c.Name == container(pod, layout.Container) && writes(c, volumes[0].Name)
+	}
 	switch {
 	case layout.Volume != "" && (len(volumes) != 1 || volumes[0].Name != layout.Volume):
 		o.Claim, o.Obstacle = nil, fmt.Sprintf("it has no volume %q; correct \"volume\" in the target's configuration", layout.Volume)
@@ -57,6 +60,11 @@ func Observe(ctx context.Context, c *kube.Cluster, pod *corev1.Pod, layout Layou
 		o.Claim, o.Obstacle = nil, fmt.Sprintf("%d of its volumes could hold its data; set \"volume\" in the target's configuration to the right one", len(volumes))
 	case container(pod, layout.Container) == "":
 		o.Obstacle = fmt.Sprintf("it has no container %q; correct \"container\" in the target's configuration", layout.Container)
+	case layout.Volume == "" && o.Claim != nil && !o.ClaimDeleted && !slices.ContainsFunc(pod.Spec.Containers, keepsData):
+		// The pod's only PVC may hold a sidecar's backups, which emptying the member would not save.
+		o.Obstacle = fmt.Sprintf("its container %s does not write to PVC %s, which may hold other data; "+
+			`set "volume" or "container" in the target's configuration`, container(pod, layout.Container), o.Claim.Name)
+		o.Claim = nil
 	}
 	return o, nil
 }

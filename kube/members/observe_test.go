@@ -32,7 +32,10 @@ pod:
   metadata:
     {namespace: ns, name: db-0, uid: pod, deletionTimestamp: "2999-01-01T00:00:00Z", finalizers: [members.drydock.io/db],
      ownerReferences: [{apiVersion: apps/v1, kind: StatefulSet, name: db, uid: set, controller: true}]}
-  spec: {nodeName: n1, containers: [{name: db}], volumes: [{name: data, persistentVolumeClaim: {claimName: data}}, {name: tmp, emptyDir: {}}]}
+  spec:
+    nodeName: n1
+    containers: [{name: db, volumeMounts: [{name: data, mountPath: /data}]}]
+    volumes: [{name: data, persistentVolumeClaim: {claimName: data}}, {name: tmp, emptyDir: {}}]
   status:
     phase: Running
     podIP: 10.0.0.1
@@ -67,6 +70,14 @@ func TestMemberWhatKubernetesSaysOfAMember(t *testing.T) {
 		"a host path": {func(w *world) {
 			w.Pod.Spec.Volumes[0].VolumeSource = corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{}}
 		}, bound},
+		"a host path that is only read": {func(w *world) {
+			w.Pod.Spec.Volumes[0].VolumeSource = corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{}}
+			w.Pod.Spec.Containers[0].VolumeMounts[0].ReadOnly, w.Node.Spec.Unschedulable = true, false
+		}, "deleted with its pod"},
+		"a sidecar's claim": {func(w *world) {
+			w.pin("n1")
+			w.Pod.Spec.Containers = []corev1.Container{{Name: "db"}, {Name: "backup", VolumeMounts: w.Pod.Spec.Containers[0].VolumeMounts}}
+		}, "does not write to PVC data"},
 		"no volume":                 {func(w *world) { w.Pod.Spec.Volumes = nil }, "deleted with its pod"},
 		"a named emptyDir":          {func(w *world) { w.Layout.Volume = "tmp" }, "deleted with its pod"},
 		"a claim that the pod owns": {func(w *world) { w.Claim.OwnerReferences = []metav1.OwnerReference{{UID: "pod"}} }, "deleted with its pod"},

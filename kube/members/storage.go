@@ -8,7 +8,8 @@ import (
 )
 
 // DataVolumes returns the volumes that may hold a member's data. That is the named volume if the pod has it, or else
-// the volumes backed by a PVC, or else the hostPath volumes. If there are none, the data is lost with the pod.
+// the volumes backed by a PVC, or else the hostPath volumes that a container writes to. If there are none, the data is
+// lost with the pod.
 func DataVolumes(pod *corev1.Pod, name string) []corev1.Volume {
 	where := func(is func(corev1.Volume) bool) []corev1.Volume {
 		return slices.DeleteFunc(slices.Clone(pod.Spec.Volumes), func(v corev1.Volume) bool { return !is(v) })
@@ -19,7 +20,15 @@ func DataVolumes(pod *corev1.Pod, name string) []corev1.Volume {
 	if claimed := where(func(v corev1.Volume) bool { return ClaimName(pod, v) != "" }); len(claimed) > 0 {
 		return claimed
 	}
-	return where(func(v corev1.Volume) bool { return v.HostPath != nil })
+	return where(func(v corev1.Volume) bool {
+		return v.HostPath != nil && slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return writes(c, v.Name) })
+	})
+}
+
+// writes reports whether a container mounts a volume read-write, or has it as a block device.
+func writes(c corev1.Container, volume string) bool {
+	return slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume && !m.ReadOnly }) ||
+		slices.ContainsFunc(c.VolumeDevices, func(d corev1.VolumeDevice) bool { return d.Name == volume })
 }
 
 // ClaimName returns the name of the PVC behind a pod's volume, or "" if it has none.
