@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/drydock-ops/drydock/internal/claim"
 	"github.com/drydock-ops/drydock/internal/registry/graph"
 )
 
@@ -81,7 +82,8 @@ type unreadableClaim struct{ path string }
 
 func (e unreadableClaim) Error() string {
 	return fmt.Sprintf("%s is not a claim that this version of Drydock understands, so any image could be in use; "+
-		"if a newer gate wrote it, collect with that version, and otherwise delete it", e.path)
+		"if a newer gate wrote it, collect with that version, and otherwise delete it together with "+claim.Dir+"/pulls.json, "+
+		"because it may be the only record of some pulls", e.path)
 }
 
 // merge replaces all claims that have been read with one summary.

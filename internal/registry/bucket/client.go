@@ -1,9 +1,11 @@
 package bucket
 
 import (
+	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net/http"
 	"net/url"
@@ -48,6 +50,10 @@ type client struct {
 	s3 *s3.Client
 	// server names the endpoint in messages.
 	server string
+	// presigns is set once the bucket has been seen to honor the expiry of a presigned delete.
+	presigns atomic.Bool
+	// sawVersions is set once an answer has named a version.
+	sawVersions atomic.Bool
 
 	mu       sync.Mutex
 	requests api.BucketRequests
@@ -119,8 +125,8 @@ func (c *client) tune(o *s3.Options) {
 			t.TLSClientConfig.InsecureSkipVerify = c.SkipVerify
 		})
 	}
-	o.HTTPClient = meter{c, o.HTTPClient}
-	o.HTTPSignerV4 = deletionSigner{v4.NewSigner(func(s *v4.SignerOptions) { s.DisableURIPathEscaping = true })}
+	o.HTTPClient = meter{c, decompressor{o.HTTPClient}}
+	o.HTTPSignerV4 = signer{v4.NewSigner(func(s *v4.SignerOptions) { s.DisableURIPathEscaping = true })}
 }
 
 // backoff returns a random wait that doubles with each attempt, up to five seconds.
@@ -155,6 +161,29 @@ func (m meter) Do(r *http.Request) (*http.Response, error) {
 	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
 		m.date, m.dated = date, time.Now()
 	}
+	if showsVersions(response.Header) {
+		m.sawVersions.Store(true)
+	}
+	return response, nil
+}
+
+// decompressor undoes the compression that a proxy has asked the bucket for. The SDK expects none.
+type decompressor struct{ next s3.HTTPClient }
+
+func (d decompressor) Do(r *http.Request) (*http.Response, error) {
+	response, err := d.next.Do(r)
+	if err != nil || response.Header.Get("Content-Encoding") != "gzip" || r.Method == http.MethodHead || response.ContentLength == 0 {
+		return response, err
+	}
+	plain, err := gzip.NewReader(response.Body)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("%w: %w", errCutOff, err), response.Body.Close())
+	}
+	response.Header.Del("Content-Length")
+	response.ContentLength, response.Body = -1, struct {
+		io.Reader
+		io.Closer
+	}{plain, response.Body}
 	return response, nil
 }
 
@@ -176,42 +205,6 @@ func (c *client) now() time.Time {
 		return local.Round(0)
 	}
 	return earliest
-}
-
-// deletion is shared by all attempts to delete what one notice lists.
-type deletion struct {
-	// signed is when the notice was written. The bucket refuses a request 15 minutes after its signature, so no attempt
-	// can take effect once the notice is void.
-	signed time.Time
-	// unclear is set once an attempt has had no clear answer, and so may still take effect.
-	unclear atomic.Bool
-}
-
-type deletionKey struct{}
-
-// deletionSigner signs the requests of a deletion with that deletion's time.
-type deletionSigner struct{ s3.HTTPSignerV4 }
-
-func (s deletionSigner) SignHTTP(ctx context.Context, credentials aws.Credentials, r *http.Request, hash, service, region string,
-	at time.Time, options ...func(*v4.SignerOptions)) error {
-	if d, ok := ctx.Value(deletionKey{}).(*deletion); ok {
-		at = d.signed
-	}
-	return s.HTTPSignerV4.SignHTTP(ctx, credentials, r, hash, service, region, at, options...)
-}
-
-// watch is an option of a call that notes each of its attempts that has no clear answer.
-func (d *deletion) watch(o *s3.Options) {
-	note := func(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (middleware.FinalizeOutput, middleware.Metadata, error) {
-		out, metadata, err := next.HandleFinalize(context.WithValue(ctx, deletionKey{}, d), in)
-		if err != nil && statusOf(err)/100 != 4 && codeOf(err) != codeSlowDown {
-			d.unclear.Store(true)
-		}
-		return out, metadata, err
-	}
-	o.APIOptions = append(o.APIOptions, func(stack *middleware.Stack) error {
-		return stack.Finalize.Insert(middleware.FinalizeMiddlewareFunc("WatchDeletion", note), "Signing", middleware.Before)
-	})
 }
 
 // Path implements store.Reader.

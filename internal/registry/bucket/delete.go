@@ -22,7 +22,7 @@ const deleters = 4
 var errUnconfirmed = errors.New("the bucket did not say whether it deleted the object")
 
 // deleteAll deletes objects, and returns the error of each one that may remain.
-func (c *client) deleteAll(ctx context.Context, d *deletion, names []string) map[string]error {
+func (c *client) deleteAll(ctx context.Context, p *permit, names []string) map[string]error {
 	var mu sync.Mutex
 	failures := map[string]error{}
 	// A server deletes a request's keys one after another, so a batch is spread over all deleters unless it is small.
@@ -30,7 +30,7 @@ func (c *client) deleteAll(ctx context.Context, d *deletion, names []string) map
 	pages := slices.Collect(slices.Chunk(names, min(max((len(names)+deleters-1)/deleters, fewest), pageSize)))
 	// Every page is tried even after ctx has ended, so that each of its names gets an error.
 	parallel.Each(context.WithoutCancel(ctx), len(pages), deleters, func(i int) {
-		failed := c.deletePage(ctx, d, pages[i])
+		failed := c.deletePage(ctx, p, pages[i])
 		mu.Lock()
 		defer mu.Unlock()
 		maps.Copy(failures, failed)
@@ -39,12 +39,12 @@ func (c *client) deleteAll(ctx context.Context, d *deletion, names []string) map
 }
 
 // deletePage asks again for the keys that the bucket was too busy to delete.
-func (c *client) deletePage(ctx context.Context, d *deletion, names []string) map[string]error {
+func (c *client) deletePage(ctx context.Context, p *permit, names []string) map[string]error {
 	ctx, cancel := context.WithTimeout(ctx, c.call)
 	defer cancel()
 	failures := map[string]error{}
 	for attempt := 1; ; attempt++ {
-		results, err := c.deleteOnce(ctx, d, names)
+		results, err := c.deleteOnce(ctx, p, names)
 		var again []string
 		for _, name := range names {
 			result, answered := results[c.key(name)]
@@ -53,7 +53,7 @@ func (c *client) deletePage(ctx context.Context, d *deletion, names []string) ma
 			case err != nil:
 				result = err
 			case !answered, code == "InternalError", code == "ServiceUnavailable":
-				d.unclear.Store(true)
+				p.unclear.Store(true)
 				again = append(again, name)
 				if !answered {
 					result = errUnconfirmed
@@ -72,12 +72,12 @@ func (c *client) deletePage(ctx context.Context, d *deletion, names []string) ma
 }
 
 // deleteOnce returns the result for each key that the answer mentions. S3 answers 200 even if every key failed.
-func (c *client) deleteOnce(ctx context.Context, d *deletion, names []string) (map[string]error, error) {
+func (c *client) deleteOnce(ctx context.Context, p *permit, names []string) (map[string]error, error) {
 	objects := make([]types.ObjectIdentifier, len(names))
 	for i, name := range names {
 		objects[i].Key = aws.String(c.key(name))
 	}
-	out, err := c.s3.DeleteObjects(ctx, &s3.DeleteObjectsInput{Bucket: &c.Bucket, Delete: &types.Delete{Objects: objects}}, withMD5, d.watch)
+	out, err := c.s3.DeleteObjects(ctx, &s3.DeleteObjectsInput{Bucket: &c.Bucket, Delete: &types.Delete{Objects: objects}}, withMD5, p.apply)
 	if err != nil {
 		return nil, err
 	}
@@ -97,6 +97,6 @@ func (c *client) deleteOnce(ctx context.Context, d *deletion, names []string) (m
 // discard deletes objects that do no harm whether they remain or are deleted late. The next run tries them again.
 func (c *client) discard(ctx context.Context, names []string) {
 	for page := range slices.Chunk(names, deleters*pageSize) {
-		c.deleteAll(ctx, &deletion{signed: c.now()}, page)
+		c.deleteAll(ctx, c.newPermit(admission), page)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 
 	"github.com/aws/smithy-go"
@@ -42,7 +43,12 @@ type requestError struct{ error }
 
 func (e requestError) Unwrap() error { return e.error }
 
-func (e requestError) Error() string {
+// signedQuery matches the part of a presigned URL that would let a reader repeat the request. A server's error may quote it.
+var signedQuery = regexp.MustCompile(`(?i)X-Amz-(Signature|Credential|Security-Token)(=|%3D)[^&\s"]*`)
+
+func (e requestError) Error() string { return signedQuery.ReplaceAllString(e.describe(), "...") }
+
+func (e requestError) describe() string {
 	if answer, ok := errors.AsType[smithy.APIError](e.error); ok {
 		return strings.TrimSuffix(fmt.Sprintf("the bucket answered %s: %s", answer.ErrorCode(), strings.TrimSuffix(answer.ErrorMessage(), ".")), ": ")
 	}

@@ -21,6 +21,8 @@ type role struct {
 var (
 	roleGate      = role{"gate", time.Minute}
 	roleCollector = role{"collector", 10 * time.Second}
+	// roleProbe names the keys on which a run tries deletes.
+	roleProbe = role{name: "probe"}
 )
 
 // life is how long a marker counts after its process was killed.
@@ -84,7 +86,7 @@ func (s *Store) Lock(ctx context.Context, vouched bool) (_ store.Writer, err err
 				s.Path(""), api.Duration(roleCollector.life()))
 		case roleGate.wrote(o) && age < roleGate.life():
 			gates++
-		case roleCollector.wrote(o), roleGate.wrote(o):
+		case roleCollector.wrote(o), roleGate.wrote(o), roleProbe.wrote(o):
 			stale = append(stale, o.name)
 		}
 	}
@@ -92,7 +94,7 @@ func (s *Store) Lock(ctx context.Context, vouched bool) (_ store.Writer, err err
 		return nil, api.Refused("no gate is running on %s, so a push could lose its layers; put \"drydock gate\" "+
 			"in front of every replica of the registry, or stop them all and add --offline", s.Path(""))
 	}
-	s.alone = gates == 0
+	s.alone, s.vouched = gates == 0, vouched
 	s.discard(ctx, stale)
 	return s, nil
 }

@@ -2,6 +2,8 @@ package bucket
 
 import (
 	"context"
+	"path"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -18,16 +20,16 @@ type multipart struct {
 	id string
 }
 
-// listMultiparts returns the multipart uploads in the store.
-func (c *client) listMultiparts(ctx context.Context) ([]multipart, error) {
+// listMultiparts returns the multipart uploads whose names begin with prefix.
+func (c *client) listMultiparts(ctx context.Context, prefix string) ([]multipart, error) {
 	var found []multipart
-	input := &s3.ListMultipartUploadsInput{Bucket: &c.Bucket, Prefix: aws.String(c.key(layout.Tree + "/"))}
+	input := &s3.ListMultipartUploadsInput{Bucket: &c.Bucket, Prefix: aws.String(c.key(prefix))}
 	for pages := s3.NewListMultipartUploadsPaginator(c.s3, input, func(o *s3.ListMultipartUploadsPaginatorOptions) {
 		o.StopOnDuplicateToken = true
 	}); pages.HasMorePages(); {
 		out, err := pages.NextPage(ctx)
 		if err != nil {
-			return nil, c.failure("list the multipart uploads in", layout.Tree, err)
+			return nil, c.failure("list the multipart uploads in", prefix, err)
 		}
 		for _, u := range out.Uploads {
 			if name, ok := strings.CutPrefix(aws.ToString(u.Key), c.key("")); ok {
@@ -37,6 +39,29 @@ func (c *client) listMultiparts(ctx context.Context) ([]multipart, error) {
 	}
 	err := each(ctx, len(found), connections, func(ctx context.Context, i int) error { return c.measure(ctx, &found[i]) })
 	return found, err
+}
+
+// findOmittedMultiparts asks by name for the multipart upload of each upload that seems to have none. MinIO lists them
+// only by their whole key.
+func (r *repositoryScanner) findOmittedMultiparts(ctx context.Context) error {
+	listed := map[string]bool{}
+	for _, m := range r.multiparts {
+		listed[m.name] = true
+	}
+	var omitted []string
+	for _, n := range r.uploadNodes {
+		if name := n.Dir() + "/" + layout.Data; !listed[name] {
+			omitted = append(omitted, name)
+		}
+	}
+	return each(ctx, len(omitted), connections, func(ctx context.Context, i int) error {
+		found, err := r.bucket.listMultiparts(ctx, omitted[i])
+		found = slices.DeleteFunc(found, func(m multipart) bool { return m.name != omitted[i] })
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.uploads[path.Dir(omitted[i])], r.multiparts = found, append(r.multiparts, found...)
+		return err
+	})
 }
 
 func (c *client) measure(ctx context.Context, m *multipart) error {
@@ -61,10 +86,10 @@ func (c *client) measure(ctx context.Context, m *multipart) error {
 	return nil
 }
 
-func (c *client) abort(ctx context.Context, d *deletion, m multipart) error {
+func (c *client) abort(ctx context.Context, p *permit, m multipart) error {
 	ctx, cancel := context.WithTimeout(ctx, c.call)
 	defer cancel()
-	_, err := c.s3.AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{Bucket: &c.Bucket, Key: aws.String(c.key(m.name)), UploadId: &m.id}, d.watch)
+	_, err := c.s3.AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{Bucket: &c.Bucket, Key: aws.String(c.key(m.name)), UploadId: &m.id}, p.apply)
 	if codeOf(err) == "NoSuchUpload" {
 		return nil
 	}

@@ -106,7 +106,7 @@ func (c *client) WriteFile(ctx context.Context, name string, content []byte) err
 // A bucket's policy may demand the encryption and the ownership that the registry asks for, so those are copied. An ACL
 // that makes the registry's objects public is not. Nor is its storage class, because the cheaper classes charge small
 // and short-lived objects for a minimum size and time.
-func (c *client) put(ctx context.Context, name string, content []byte, input *s3.PutObjectInput) error {
+func (c *client) put(ctx context.Context, name string, content []byte, input *s3.PutObjectInput, options ...func(*s3.Options)) error {
 	ctx, cancel := context.WithTimeout(ctx, c.call)
 	defer cancel()
 	input.Bucket, input.Key, input.Body = &c.Bucket, aws.String(c.key(name)), bytes.NewReader(content)
@@ -118,7 +118,7 @@ func (c *client) put(ctx context.Context, name string, content []byte, input *s3
 	} else if c.Encrypt {
 		input.ServerSideEncryption = types.ServerSideEncryptionAes256
 	}
-	_, err := c.s3.PutObject(ctx, input, withMD5)
+	_, err := c.s3.PutObject(ctx, input, append(options, withMD5)...)
 	return c.failure("write", name, err)
 }
 

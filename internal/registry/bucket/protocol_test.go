@@ -230,7 +230,7 @@ func TestDeleteThatMayLandLateKeepsItsNotice(t *testing.T) {
 				time.Sleep(1100 * time.Millisecond) // A signature's time has whole seconds.
 				st.HangUp()
 			}
-			assert.Equal(t, late.Load().Header.Get("X-Amz-Date"), r.Header.Get("X-Amz-Date"), "the retry would be admitted after the notice is void")
+			assert.Equal(t, st.SignedAt(late.Load().Request), st.SignedAt(r.Request), "the retry would be admitted after the notice is void")
 		}
 		r.Pass(w)
 	})

@@ -26,6 +26,22 @@ func (c *client) announceRank(ctx context.Context, repo layout.Repository, tag j
 	return c.WriteFile(ctx, newKey(claimsDir, undoClaim), encode(nil, 0, h))
 }
 
+// settleRank replaces the announcement with a record of the link as it now is. The old times must not apply to a push that
+// came first. The record has the link's own time, so that it does not replace that of a later push.
+func (s *Store) settleRank(ctx context.Context, repo layout.Repository, tag journal.Tag, missing time.Time) error {
+	image, link, err := s.readLink(ctx, repo.Current(tag.Name))
+	if err != nil {
+		return err
+	}
+	written := max(link.modified.UnixNano(), missing.UnixNano()+1)
+	p := push{written, written}
+	if image == tag.Digest {
+		p.rank = tag.Pushed.UnixNano()
+	}
+	s.restorer.claimer.record(func(h history) { h.addPush(idOf(repo.Tag(tag.Name)), p) })
+	return nil
+}
+
 // restoredAfter reports whether a tag's link comes from an undo that wrote p, and was killed before it could record
 // when the link had landed.
 func (h history) restoredAfter(tag *graph.Node, p push) bool {

@@ -79,7 +79,8 @@ func (r *repositoryScanner) read(ctx context.Context) error {
 	if err := r.findOmittedLinks(ctx, revisions, layers); err != nil {
 		return err
 	}
-	if err := together(ctx, r.verifyLinks, func(ctx context.Context) error { return r.readTags(ctx, tags.dirs) }); err != nil {
+	readTags := func(ctx context.Context) error { return r.readTags(ctx, tags.dirs) }
+	if err := together(ctx, r.verifyLinks, r.findOmittedMultiparts, readTags); err != nil {
 		return err
 	}
 	r.finish()

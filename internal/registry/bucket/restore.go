@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -18,6 +19,11 @@ import (
 // Restore claims everything in the journal as a gate would. Lock is not enough, because the deletes of a collector that
 // was killed can still land.
 func (s *Store) Restore(ctx context.Context, j *journal.Journal, put func() error) (err error) {
+	if s.restorer == nil {
+		if err := s.prepareUndo(ctx); err != nil {
+			return err
+		}
+	}
 	c := s.startClaimer(undoClaim, func(error) {}) // If renewals keep failing, the claims run out, and that is reported.
 	defer func() { err = errors.Join(err, c.stop()) }()
 	s.restorer = &requestClaim{claimer: c, log: zerolog.Nop()}
@@ -37,6 +43,15 @@ func (s *Store) Restore(ctx context.Context, j *journal.Journal, put func() erro
 		c.record(func(h history) { h.addUse(idOf(layout.Named(repo.Name).Tags()), use{accepted: s.now().UnixNano()}) })
 	}
 	return nil
+}
+
+// prepareUndo finds out how tags can be written without overwriting a push.
+func (s *Store) prepareUndo(ctx context.Context) error {
+	if s.conditional = s.honorsConditions(ctx); !s.conditional {
+		s.gateClaims = claims{history: newHistory(), read: map[string]bool{}}
+		_ = s.proveExpiry(ctx) // Without an expiry only a write that is lost on its way is a risk, and tags must come back.
+	}
+	return s.endKilledUndo(ctx)
 }
 
 func namesIn(j *journal.Journal) (names []string) {
@@ -63,20 +78,38 @@ func (s *Store) PutLink(ctx context.Context, dir string, target layout.Digest) e
 	return s.putLink(ctx, dir, target, &s3.PutObjectInput{})
 }
 
-func (s *Store) putLink(ctx context.Context, dir string, target layout.Digest, conditions *s3.PutObjectInput) error {
+func (s *Store) putLink(ctx context.Context, dir string, target layout.Digest, conditions *s3.PutObjectInput,
+	options ...func(*s3.Options)) error {
 	// All of the journal's names share their claims, so one lease stands for the rest.
 	if leases := s.restorer.cleared; !s.restorer.claimer.live(leases[:min(1, len(leases))]) {
 		return errLapsed
 	}
-	return s.put(ctx, dir+"/"+layout.Link, []byte(target), conditions)
+	return s.put(ctx, dir+"/"+layout.Link, []byte(target), conditions, options...)
 }
 
-// PutTag writes conditionally, so that it cannot overwrite a push. An object's time cannot be set, so the tag's old
-// times go into a claim.
+// PutTag implements store.Writer.
 func (s *Store) PutTag(ctx context.Context, repo layout.Repository, tag journal.Tag) (layout.Digest, error) {
+	put := s.putTagExclusively
+	if s.conditional {
+		put = s.putTagConditionally
+	}
+	began := s.now()
+	existing, err := put(ctx, repo, tag, began)
+	if err != nil || existing == tag.Digest {
+		return existing, err
+	}
+	if err := s.settleRank(ctx, repo, tag, began); err != nil {
+		return "", err
+	}
+	if existing != "" {
+		return existing, nil
+	}
+	return "", s.PutLink(ctx, repo.History(tag.Name, tag.Digest), tag.Digest)
+}
+
+func (s *Store) putTagConditionally(ctx context.Context, repo layout.Repository, tag journal.Tag, began time.Time) (layout.Digest, error) {
 	current := repo.Current(tag.Name)
 	conditions := &s3.PutObjectInput{IfNoneMatch: aws.String("*")}
-	began := s.now()
 	switch existing, found, err := s.readLink(ctx, current); {
 	case err == nil:
 		return existing, nil
@@ -96,15 +129,7 @@ func (s *Store) PutTag(ctx context.Context, repo layout.Repository, tag journal.
 			return existing, nil
 		}
 	}
-	if err != nil {
-		return "", err
-	}
-	name, written := idOf(repo.Tag(tag.Name)), s.now().UnixNano()
-	s.restorer.claimer.record(func(h history) {
-		h.addPush(name, push{written, tag.Pushed.UnixNano()})
-		h.addUse(name, use{accepted: tag.Used.UnixNano()})
-	})
-	return "", s.PutLink(ctx, repo.History(tag.Name, tag.Digest), tag.Digest)
+	return "", err
 }
 
 func (c *client) readLink(ctx context.Context, dir string) (layout.Digest, object, error) {

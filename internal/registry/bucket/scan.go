@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/registry/graph"
@@ -36,6 +35,8 @@ type scanner struct {
 	uploads, copies map[string][]multipart
 	// tombstones has the time of each mark of a removed manifest.
 	tombstones map[string]time.Time
+	// versioning is nil if the bucket would not say whether it keeps versions.
+	versioning *s3.GetBucketVersioningOutput
 
 	mu sync.Mutex
 	// temporaries has the time of each temporary file.
@@ -57,12 +58,17 @@ func (s *Store) newScanner(observer graph.Observer, onlyTags bool) *scanner {
 // seen.
 func (s *Store) Scan(ctx context.Context, observer graph.Observer) (*graph.Graph, error) {
 	scan := s.newScanner(observer, false)
-	err := scan.read(ctx, s.tree)
+	steps := []func(context.Context) error{func(ctx context.Context) error { return scan.read(ctx, s.tree) }}
+	if s.marker != nil { // The store is locked, so deletes will follow.
+		steps = append(steps, s.requireExpiry)
+	}
+	err := together(ctx, steps...)
 	if unreadable, ok := errors.AsType[unreadableClaim](err); ok {
 		return nil, api.Refused("%v", unreadable)
 	} else if err != nil {
 		return nil, s.refusal(ctx, err)
 	}
+	scan.warnOfVersions()
 	scan.claims.apply(scan.Graph)
 	s.scanned, scan.repositories = scan, nil
 	// Memory peaks once a plan is held beside the graph. Planning and deleting make little garbage, so this costs little time.
@@ -82,7 +88,7 @@ func (s *Store) ScanTags(ctx context.Context, observer graph.Observer) (*graph.G
 
 func (s *scanner) read(ctx context.Context, tree page) error {
 	s.warnOfStrangers(tree, layout.Blobs, layout.Repositories)
-	err := together(ctx, s.readBlobs, s.findRepositories, s.findMultiparts, s.findTombstones, s.claims.refresh, s.warnAboveStore, s.warnOfVersions)
+	err := together(ctx, s.readBlobs, s.findRepositories, s.findMultiparts, s.findTombstones, s.claims.refresh, s.warnAboveStore, s.askForVersioning)
 	if err != nil {
 		return err
 	}
@@ -201,7 +207,7 @@ func (s *scanner) repository(dir string) *repositoryScanner {
 }
 
 func (s *scanner) findMultiparts(ctx context.Context) error {
-	all, err := s.bucket.listMultiparts(ctx)
+	all, err := s.bucket.listMultiparts(ctx, layout.Tree+"/")
 	for _, m := range all {
 		dir, file := path.Dir(m.name), path.Base(m.name)
 		repo, upload, _ := strings.Cut(dir, "/"+uploadsDir+"/")
@@ -256,18 +262,6 @@ func (s *scanner) warnOfStrangers(listing page, known ...string) {
 			s.Foreign(name)
 		}
 	}
-}
-
-// warnOfVersions ignores errors, because the permission to ask is optional and some servers have no versions.
-func (s *scanner) warnOfVersions(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, gatePatience.call)
-	defer cancel()
-	out, _ := s.bucket.s3.GetBucketVersioning(ctx, &s3.GetBucketVersioningInput{Bucket: &s.bucket.Bucket})
-	if out != nil && out.Status == types.BucketVersioningStatusEnabled {
-		s.Warn(s.bucket.Path(""), "this bucket keeps versions and Drydock deletes none, so space is freed only when a lifecycle rule "+
-			"expires noncurrent versions; no rule may expire current ones")
-	}
-	return nil
 }
 
 // addTemporary makes a temporary file one of a node's Parts.

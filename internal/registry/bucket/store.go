@@ -43,7 +43,7 @@ const (
 	lifetime = 10 * time.Second
 	// linger is how long a notice outlives its deletes. It lets a gate forward a HEAD while it is still writing the claim.
 	linger = 250 * time.Millisecond
-	// noticeLife is when a notice becomes void. S3 admits a request for 15 minutes after it was signed, and the rest is
+	// noticeLife is when a notice becomes void. The bucket admits its deletes for 15 minutes, and the rest is
 	// time for a request that was admitted to take effect.
 	noticeLife = 20 * time.Minute
 )
@@ -62,12 +62,15 @@ type Store struct {
 	scanned *scanner
 	// marker is nil until Lock.
 	marker *marker
-	// alone is set if no gate runs, and the caller vouches that no client can write.
-	alone bool
+	// vouched is set if the caller vouches that no client can write, and alone if no gate runs either.
+	vouched, alone bool
 	// lingering counts the notices that have yet to be deleted.
 	lingering sync.WaitGroup
 	// restorer holds the claims of the Restore that is running.
 	restorer *requestClaim
+	// conditional is set if Restore has seen the bucket honor conditional writes. Otherwise it reads gateClaims.
+	conditional bool
+	gateClaims  claims
 }
 
 // New returns the store at a root such as s3://BUCKET/PREFIX, without accessing it.

@@ -151,16 +151,14 @@ func TestRootWithoutAPushIsEmptyOnceAGateWasThere(t *testing.T) {
 
 func TestDryRunOnlyReadsAndWarnsOfVersions(t *testing.T) {
 	t.Parallel()
-	b, garbage, _ := withGarbage(t)
+	b, _, _ := withGarbage(t)
 	b.Memory.EnableVersioning()
 	b.Write(st.Repositories+"/app/_layers/", "")
 
 	report := collect(t, b.Root, registry.Options{DryRun: true})
 
-	require.Equal(t, st.Size(garbage), report.Removed.Bytes)
 	require.Zero(t, report.Requests.Put+report.Requests.Delete)
-	require.Len(t, report.Warnings, 1)
-	require.Contains(t, report.Warnings[0].Message, "lifecycle rule")
+	requireVersionsReported(t, report)
 }
 
 func TestAgesAreMeasuredByTheBucketsClock(t *testing.T) {

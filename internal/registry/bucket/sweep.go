@@ -107,10 +107,10 @@ func (s *sweep) removeBatch(ctx context.Context, batch []*removal) error {
 	for i, r := range batch {
 		names[i] = r.name
 	}
-	notice, d := newKey(noticesDir, "notice"), &deletion{signed: s.now()}
+	notice, p := newKey(noticesDir, "notice"), s.newPermit(admission)
 	// A cancellation does not interrupt the notice or the deletes. Their outcome would be unknown, and pushes would wait.
 	steady := context.WithoutCancel(ctx)
-	defer s.endNotice(steady, notice, d)
+	defer s.endNotice(steady, notice, p)
 	if err := s.WriteFile(steady, notice, encode(names, noticeLife, history{})); err != nil {
 		return err
 	}
@@ -122,21 +122,21 @@ func (s *sweep) removeBatch(ctx context.Context, batch []*removal) error {
 			r.err = claim.ErrClaimed
 		}
 	}
-	s.abortUploads(steady, d, batch)
-	s.deleteStep(steady, d, batch, func(r *removal) []string { return r.first })
-	s.deleteStep(steady, d, batch, func(r *removal) []string { return r.last })
+	s.abortUploads(steady, p, batch)
+	s.deleteStep(steady, p, batch, func(r *removal) []string { return r.first })
+	s.deleteStep(steady, p, batch, func(r *removal) []string { return r.last })
 	return nil
 }
 
 // deleteStep deletes some names of each removal that has neither failed nor been spared.
-func (s *sweep) deleteStep(ctx context.Context, d *deletion, batch []*removal, namesOf func(*removal) []string) {
+func (s *sweep) deleteStep(ctx context.Context, p *permit, batch []*removal, namesOf func(*removal) []string) {
 	var names []string
 	for _, r := range batch {
 		if r.err == nil {
 			names = append(names, namesOf(r)...)
 		}
 	}
-	failures := s.deleteAll(ctx, d, names)
+	failures := s.deleteAll(ctx, p, names)
 	for _, r := range batch {
 		for _, name := range namesOf(r) {
 			r.err = cmp.Or(r.err, failures[name])
@@ -144,20 +144,20 @@ func (s *sweep) deleteStep(ctx context.Context, d *deletion, batch []*removal, n
 	}
 }
 
-func (s *sweep) abortUploads(ctx context.Context, d *deletion, batch []*removal) {
+func (s *sweep) abortUploads(ctx context.Context, p *permit, batch []*removal) {
 	uploads := slices.DeleteFunc(slices.Clone(batch), func(r *removal) bool { return r.node.Kind != graph.Upload || r.err != nil })
 	parallel.Each(ctx, len(uploads), connections, func(i int) {
 		r := uploads[i]
 		for _, m := range s.scanned.uploads[r.node.Dir()] {
-			r.err = cmp.Or(r.err, s.abort(ctx, d, m))
+			r.err = cmp.Or(r.err, s.abort(ctx, p, m))
 		}
 	})
 }
 
 // endNotice deletes a notice once it has lingered. If a delete may still land, the notice must stand until it is void.
-func (s *sweep) endNotice(ctx context.Context, notice string, d *deletion) {
+func (s *sweep) endNotice(ctx context.Context, notice string, p *permit) {
 	blocked := fmt.Sprintf("pushes that need something from this batch are refused for up to %s", api.Duration(noticeLife))
-	if d.unclear.Load() {
+	if p.unclear.Load() {
 		s.Warn(notice, "a delete had no clear answer and may still take effect, so "+blocked)
 		return
 	}
@@ -236,7 +236,7 @@ func (s *sweep) abortCopies(ctx context.Context) {
 			if m.modified.IsZero() || !m.modified.Add(lifetime).Before(s.cutoff) || s.isClaimed(idOf(dir)) {
 				continue
 			}
-			if err := s.abort(ctx, &deletion{signed: s.now()}, m); err != nil {
+			if err := s.abort(ctx, s.newPermit(admission), m); err != nil {
 				s.Warn(m.name, "an interrupted copy of this blob could not be aborted: "+layout.WithoutPath(err).Error())
 			}
 		}

@@ -20,10 +20,10 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// These are the credentials of every bucket in the tests.
+// These are the credentials of every bucket in the tests. Garage accepts no other form.
 const (
-	AccessKey = "drydock-test"
-	SecretKey = "drydock-test-secret"
+	AccessKey = "GKd0d0cafed0d0cafed0d0cafe"
+	SecretKey = "abad1deaabad1deaabad1deaabad1deaabad1deaabad1deaabad1deaabad1dea"
 )
 
 // useTestCredentials keeps this process and its children away from the user's own AWS account, and from the metadata
@@ -47,7 +47,7 @@ var useTestCredentials = sync.OnceFunc(func() {
 type Bucket struct {
 	*Store
 	Name, Prefix string
-	// Memory is nil if the bucket is in SeaweedFS.
+	// Memory is nil if the bucket is in a real server.
 	Memory *Memory
 
 	server *backdater
@@ -173,14 +173,26 @@ func (b *Bucket) Names(dir string) (names []string) {
 }
 
 // Multiparts returns the names that have an unfinished multipart upload.
-func (b *Bucket) Multiparts() (names []string) {
+func (b *Bucket) Multiparts() []string { return b.MultipartsAt("docker/") }
+
+// MultipartsAt is Multiparts for the names that begin with a prefix. MinIO needs the whole name.
+func (b *Bucket) MultipartsAt(prefix string) (names []string) {
 	b.T.Helper()
-	out, err := b.client.ListMultipartUploads(context.Background(), &s3.ListMultipartUploadsInput{Bucket: &b.Name, Prefix: aws.String(b.Key("docker/"))})
+	input := &s3.ListMultipartUploadsInput{Bucket: &b.Name, Prefix: aws.String(b.Key(prefix))}
+	out, err := b.client.ListMultipartUploads(context.Background(), input)
 	require.NoError(b.T, err)
 	for _, upload := range out.Uploads {
 		names = append(names, strings.TrimPrefix(*upload.Key, b.Key("")))
 	}
 	return names
+}
+
+// SetVersioning turns the whole bucket's versioning on, or suspends it.
+func (b *Bucket) SetVersioning(status types.BucketVersioningStatus) {
+	b.T.Helper()
+	input := &s3.PutBucketVersioningInput{Bucket: &b.Name, VersioningConfiguration: &types.VersioningConfiguration{Status: status}}
+	_, err := b.client.PutBucketVersioning(context.Background(), input)
+	require.NoError(b.T, err)
 }
 
 // Age makes all of the registry's objects and multipart uploads seem to have been written the given time ago.

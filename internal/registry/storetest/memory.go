@@ -108,11 +108,10 @@ func (m *Memory) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer m.mu.Unlock()
 	w.Header().Set("Date", m.now().Format(http.TimeFormat))
 	bucket, key, _ := strings.Cut(r.URL.Path[1:], "/")
-	signed, _ := time.Parse("20060102T150405Z", r.Header.Get("X-Amz-Date")) // The zero time is refused below.
 	switch query := r.URL.Query(); {
-	case !strings.Contains(r.Header.Get("Authorization"), "Credential="+AccessKey+"/"):
+	case !strings.Contains(r.Header.Get("Authorization")+query.Get("X-Amz-Credential"), AccessKey+"/"):
 		Fail(w, http.StatusForbidden, "InvalidAccessKeyId")
-	case m.now().Sub(signed).Abs() > 15*time.Minute:
+	case m.expired(r):
 		Fail(w, http.StatusForbidden, "RequestTimeTooSkewed")
 	case bucket != memoryBucket:
 		Fail(w, http.StatusNotFound, "NoSuchBucket")
@@ -127,6 +126,20 @@ func (m *Memory) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	default:
 		m.serveObject(w, r, key, body)
 	}
+}
+
+func (m *Memory) expired(r *http.Request) bool {
+	life := 15 * time.Minute
+	if seconds, err := strconv.Atoi(r.URL.Query().Get("X-Amz-Expires")); err == nil {
+		life = time.Duration(seconds) * time.Second
+	}
+	return m.now().Sub(SignedAt(r)).Abs() > life
+}
+
+// SignedAt returns the time of a request's signature, or the zero time if it has none.
+func SignedAt(r *http.Request) time.Time {
+	signed, _ := time.Parse("20060102T150405Z", r.Header.Get("X-Amz-Date")+r.URL.Query().Get("X-Amz-Date"))
+	return signed
 }
 
 func (m *Memory) serveObject(w http.ResponseWriter, r *http.Request, key string, body []byte) {
