@@ -8,7 +8,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -86,7 +85,11 @@ func (a *Activities) propose(ctx context.Context, op *Operation) (p proposal, na
 	if err != nil {
 		return p, nil, nil, err
 	}
-	dryRun, reviewed, err := a.readDryRun(ctx, op, request)
+	review, err := a.review(ctx, op.Operation, request)
+	if err != nil {
+		return p, nil, nil, err
+	}
+	dryRun, reviewed, err := a.readDryRun(ctx, op, review)
 	if err != nil {
 		return p, nil, nil, err
 	}
@@ -95,20 +98,13 @@ func (a *Activities) propose(ctx context.Context, op *Operation) (p proposal, na
 	if err != nil {
 		return p, nil, nil, err
 	}
-	rules := a.Rules.Of(op.Kind, op.Target)
-	p = proposal{Asked: hash(op.Request), Fingerprint: rules.Fingerprint, Subject: dryRun.Plan.Subject, Proposal: api.Proposal{
+	needed, fingerprint := a.approvals(op.Operation, review)
+	p = proposal{Asked: hash(op.Request), Fingerprint: fingerprint, Subject: dryRun.Plan.Subject, Proposal: api.Proposal{
 		ID: op.ID, Operation: op.Workflow, Target: op.Target, Plan: dryRun.ID, Options: plan.Options, Nonce: rand.Text(),
-		Summary: reviewed.Summary, Details: abridge(reviewed.Details, dryRun.ID),
+		Summary: reviewed.Summary, Details: reviewed.lines(dryRun),
 	}}
-	if rules.Approval != nil && reviewed.Summary != "" {
-		p.Needed, p.ExpiresAt = rules.Approval.Count, time.Now().Add(rules.Approval.Lifetime()).UTC().Truncate(time.Second)
-		if p.Resource = "targets"; op.Kind == policy.Apps {
-			p.Resource = policy.Apps
-		}
-		if open, opens := rules.Windows.At(time.Now()); !open && opens.After(p.ExpiresAt) {
-			return p, nil, nil, api.Refused("nothing was changed: an approval would expire too soon, because %s", rules.Windows.Closed(opens))
-		}
-		if p.Namespace, p.Seal, err = a.seal(ctx, *rules.Approval, kind.Namespace(op.Target)); err != nil {
+	if len(needed) > 0 && reviewed.Summary != "" {
+		if err := a.require(ctx, op, needed, &p); err != nil {
 			return p, nil, nil, err
 		}
 	}
@@ -116,11 +112,37 @@ func (a *Activities) propose(ctx context.Context, op *Operation) (p proposal, na
 	return p, narrowed, plan.Report, err
 }
 
+// require says in a proposal who must approve it, where and by when.
+func (a *Activities) require(ctx context.Context, op *Operation, needed []approvalOf, p *proposal) (err error) {
+	lifetime, quorums := policy.MaxExpiry, make([]api.Quorum, len(needed))
+	seals := make([]string, len(needed))
+	for i, rule := range needed {
+		lifetime = min(lifetime, rule.Lifetime())
+		quorums[i] = api.Quorum{Target: rule.target, Needed: rule.Count}
+		quorums[i].Namespace, seals[i], err = a.seal(ctx, rule.Approval, a.Kinds[op.Kind].Namespace(rule.target))
+		if err != nil {
+			return err
+		}
+	}
+	p.Needed, p.Namespace, p.ExpiresAt = quorums[0].Needed, quorums[0].Namespace, time.Now().Add(lifetime).UTC().Truncate(time.Second)
+	p.Seal = approval.JoinSeals(seals)
+	if quorums[len(quorums)-1].Target != op.Target {
+		p.Quorums = quorums
+	}
+	if p.Resource = "targets"; op.Kind == policy.Apps {
+		p.Resource = policy.Apps
+	}
+	windows := a.Rules.Of(op.Kind, op.Target).Windows
+	if open, opens := windows.At(time.Now()); !open && opens.After(p.ExpiresAt) {
+		return api.Refused("nothing was changed: an approval would expire too soon, because %s", windows.Closed(opens))
+	}
+	return nil
+}
+
 // readDryRun makes sure that the operation with the dry run's ID is this operation's own dry run, and reads it.
-func (a *Activities) readDryRun(ctx context.Context, op *Operation, request api.Request) (*Operation, Reviewed, error) {
-	review, err := a.review(ctx, op.Operation, request)
-	if err != nil || review.DryRun == nil {
-		return nil, Reviewed{}, cmp.Or(err, api.Failed("operation %s destroys nothing, so it has no plan to propose", op.ID))
+func (a *Activities) readDryRun(ctx context.Context, op *Operation, review Review) (*Operation, Reviewed, error) {
+	if review.DryRun == nil {
+		return nil, Reviewed{}, api.Failed("operation %s destroys nothing, so it has no plan to propose", op.ID)
 	}
 	want, err := review.dryRun(op.ID)
 	if err != nil {
@@ -139,16 +161,6 @@ func (a *Activities) readDryRun(ctx context.Context, op *Operation, request api.
 	}
 	reviewed, err := review.Read(dryRun)
 	return dryRun, reviewed, err
-}
-
-func abridge(details []string, dryRun string) (short []string) {
-	for _, line := range details[:min(len(details), MaxDetails)] {
-		short = append(short, fmt.Sprintf("%.400s", line))
-	}
-	if len(details) > MaxDetails {
-		short = append(short, "and more, which the dry run "+dryRun+" lists")
-	}
-	return short
 }
 
 // seal returns the namespace in which a target's approvals are written, and the seal of the admission policy there.
@@ -200,8 +212,8 @@ func (a *Activities) AwaitApproval(ctx context.Context, in VotesInput) (votes Vo
 		switch open, opens := windows.At(time.Now()); {
 		case expired || votes.RejectedBy != nil:
 			votes.Waiting = ""
-		case len(votes.Approvals) < p.Needed:
-			votes.Waiting = p.Awaited(len(votes.Approvals))
+		case votes.Short:
+			votes.Waiting = p.Awaited(votes.Counts...)
 		case !open:
 			votes.Waiting = "it is approved, but " + windows.Closed(opens)
 		default:
@@ -211,17 +223,31 @@ func (a *Activities) AwaitApproval(ctx context.Context, in VotesInput) (votes Vo
 			return kube.Waiting("%s", votes.Waiting)
 		}
 		return nil
-	}, ballot.Watch())
+	}, ballot.Watches()...)
 	return votes, err
 }
 
+// recountApprovals wakes the operations that await approval. Their heartbeats are rare, so Temporal would need minutes to
+// notice that the worker which watched their decisions is gone. If it fails, they only take that long.
+func recountApprovals(ctx context.Context, env Env) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	running, _ := env.Ledger.Running(ctx)
+	for _, status := range running {
+		if p, _ := proposals(env.Ledger, status.ID).Find(ctx, proposalName); p != nil && p.Needed > 0 {
+			_ = env.Temporal.SignalWorkflow(ctx, status.ID, "", api.SignalRecount, nil)
+		}
+	}
+}
+
 // approved completes the permission of an operation that had to plan first, or refuses.
-func (a *Activities) approved(ctx context.Context, op *Operation, allowed permission) (permission, error) {
+func (a *Activities) approved(ctx context.Context, op *Operation, review Review, allowed permission) (permission, error) {
+	_, fingerprint := a.approvals(op.Operation, review)
 	p, err := proposals(a.Ledger, op.ID).Find(ctx, proposalName)
 	switch {
 	case err != nil:
 		return allowed, err
-	case p == nil || p.Fingerprint != allowed.rules.Fingerprint:
+	case p == nil || p.Fingerprint != fingerprint:
 		return allowed, api.Refused("nothing was changed: the configuration of target %s changed after the operation began, so it needs a new plan; start it again", op.Target)
 	case p.Summary == "":
 		return allowed, api.Refused("nothing was changed: the plan of operation %s has nothing to do", op.ID)
@@ -236,15 +262,13 @@ func (a *Activities) approved(ctx context.Context, op *Operation, allowed permis
 	case tally.RejectedBy != nil:
 		return allowed, api.Refused("nothing was changed: %s rejected the plan: %s", tally.RejectedBy.Name, cmp.Or(tally.RejectedBy.Reason, "no reason was given"))
 	case time.Now().After(p.ExpiresAt):
-		return allowed, api.Refused("nothing was changed: the plan expired at %s with %d of %d approvals; start the operation again for a new plan",
-			p.ExpiresAt.Format(time.RFC3339), len(tally.Approvals), p.Needed)
-	case len(tally.Approvals) < p.Needed:
-		return allowed, api.Refused("nothing was changed: the plan has %d of the %d approvals that it needs", len(tally.Approvals), p.Needed)
+		return allowed, api.Refused("nothing was changed: the plan expired at %s with %s; start the operation again for a new plan",
+			p.ExpiresAt.Format(time.RFC3339), p.Counted(tally.Counts...))
+	case tally.Short:
+		return allowed, api.Refused("nothing was changed: the plan has only %s", p.Counted(tally.Counts...))
 	}
 	allowed.approvals = tally.Approvals
-	if allowed.until.IsZero() || p.ExpiresAt.Before(allowed.until) {
-		allowed.until = p.ExpiresAt
-	}
+	allowed.endBy(p.ExpiresAt)
 	return allowed, nil
 }
 

@@ -40,7 +40,7 @@ func (i *inbound) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteAc
 	var beating sync.WaitGroup
 	defer beating.Wait()
 	defer stop()
-	beating.Go(func() { beat.run(ctx) })
+	beating.Go(func() { beat.run(ctx, pace(info)) })
 
 	result, err := i.Next.ExecuteActivity(ctx, in)
 	if err == nil {
@@ -80,10 +80,20 @@ type heartbeat struct {
 	latest api.Activity
 }
 
+// pace returns the time between an attempt's heartbeats. Temporal Cloud bills each one, so they are rare in the waits
+// that can last for days: one that has a long heartbeat time-out, and one that is a long series of short attempts.
+func pace(info activity.Info) time.Duration {
+	const manyAttempts = 20
+	if info.HeartbeatTimeout > time.Minute || info.Attempt > manyAttempts {
+		return max(info.HeartbeatTimeout/2, time.Second)
+	}
+	return 500 * time.Millisecond
+}
+
 // run sends heartbeats even when there is no progress to report, because an activity learns of its cancellation only
 // from the answer to a heartbeat.
-func (h *heartbeat) run(ctx context.Context) {
-	for kube.Sleep(ctx, 500*time.Millisecond); ctx.Err() == nil; kube.Sleep(ctx, 500*time.Millisecond) {
+func (h *heartbeat) run(ctx context.Context, pause time.Duration) {
+	for kube.Sleep(ctx, pause); ctx.Err() == nil; kube.Sleep(ctx, pause) {
 		h.mu.Lock()
 		latest := h.latest
 		h.mu.Unlock()

@@ -26,6 +26,7 @@ func presence(l *ledger.Ledger) ledger.Collection[time.Time] {
 // at worst keep a worker that is cut off at work.
 func Announce(ctx context.Context, env Env, worker string, standBy func(bool)) {
 	l := env.Ledger
+	recountApprovals(ctx, env)
 	for record, err := range presence(l).All(ctx) {
 		if err == nil && time.Since(record.Value) > time.Hour {
 			_ = presence(l).Delete(ctx, record.Name)

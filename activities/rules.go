@@ -12,11 +12,14 @@ import (
 	"github.com/drydock-ops/drydock/internal/policy"
 )
 
-// Review is what a kind says about a request that destroys data. Either Parent is set, or the other fields are.
+// Review is what a kind says about a request that destroys data or stops a workload. Either Parent is set, or Stops, or
+// the other fields are.
 type Review struct {
 	// Parent is the ID of the operation on whose behalf this one acts, and whose permission it inherits. The kind must
 	// have checked that, or check it in its Plan.
 	Parent string
+	// Stops marks a request that stops a workload but destroys nothing. It needs a window, and no approval.
+	Stops bool
 
 	// DryRun is the request that shows what this one would do.
 	DryRun api.Request
@@ -24,6 +27,8 @@ type Review struct {
 	Read func(dryRun *Operation) (Reviewed, error)
 	// Always asks for the dry run even if the target needs no approval, because only it can tell whether a limit holds.
 	Always bool
+	// Source is another target of the kind, whose data the operation copies. That target's approval is needed too.
+	Source string
 }
 
 // Reviewed is what a dry run showed.
@@ -32,6 +37,8 @@ type Reviewed struct {
 	Request api.Request
 	// Summary says in one sentence what would be destroyed. It is empty if nothing would be.
 	Summary string
+	// Notes are what an approver must not miss. They are shown whole, after the dry run's warnings and before Details.
+	Notes []string
 	// Details has a line for each thing. Only the first MaxDetails are shown.
 	Details []string
 }
@@ -51,8 +58,29 @@ func (r Review) dryRun(parent string) (*DryRun, error) {
 	return &DryRun{ID: ChildID(parent, "review"), Workflow: r.DryRun.Workflow(), Request: request}, err
 }
 
-func (r Review) plansFirst(rules policy.Rules) bool {
-	return r.DryRun != nil && (r.Always || rules.Approval != nil)
+func (r Review) disrupts() bool { return r.DryRun != nil || r.Stops }
+
+// approvalOf is the approval that one target requires.
+type approvalOf struct {
+	policy.Approval
+	target string
+}
+
+// approvals returns the approvals that a request needs, and the fingerprint of the configuration behind its plan.
+func (a *Activities) approvals(op *ledger.Operation, review Review) (needed []approvalOf, fingerprint string) {
+	own := a.Rules.Of(op.Kind, op.Target)
+	if fingerprint = own.Fingerprint; own.Approval != nil {
+		needed = append(needed, approvalOf{*own.Approval, op.Target})
+	}
+	if source := a.Rules.Of(op.Kind, review.Source); review.Source != "" && source.Approval != nil {
+		needed, fingerprint = append(needed, approvalOf{*source.Approval, review.Source}), fingerprint+source.Fingerprint
+	}
+	return needed, fingerprint
+}
+
+func (a *Activities) plansFirst(op *ledger.Operation, review Review) bool {
+	needed, _ := a.approvals(op, review)
+	return review.DryRun != nil && (review.Always || len(needed) > 0)
 }
 
 func (a *Activities) review(ctx context.Context, op *ledger.Operation, request api.Request) (Review, error) {
@@ -65,16 +93,28 @@ func (a *Activities) review(ctx context.Context, op *ledger.Operation, request a
 // applyRules is called for an operation that has not taken its target yet. It ends a scheduled run that must be skipped,
 // and otherwise returns the dry run that has to come first, if any.
 func (a *Activities) applyRules(ctx context.Context, op *ledger.Operation, request api.Request, due time.Time, proposed bool) (*DryRun, error) {
-	rules := a.Rules.Of(op.Kind, op.Target)
-	if why := rules.Skip(due, time.Now()); why != nil && !due.IsZero() && !proposed {
-		_, err := a.Ledger.Revoke(ctx, op.ID, why)
+	review, err := a.review(ctx, op, request)
+	if err != nil {
 		return nil, err
 	}
-	review, err := a.review(ctx, op, request)
-	if err != nil || !review.plansFirst(rules) {
+	why := a.Rules.Of(op.Kind, op.Target).Skip(due, time.Now(), review.disrupts())
+	if why != nil && !due.IsZero() && !proposed {
+		return nil, a.Revoke(ctx, EndInput{ID: op.ID, Why: why})
+	}
+	if !due.IsZero() {
+		err = dueTimes(a.Ledger, op.ID).Put(ctx, ledger.Record[time.Time]{Name: dueName, Value: due})
+	}
+	if err != nil || !a.plansFirst(op, review) {
 		return nil, err
 	}
 	return review.dryRun(op.ID)
+}
+
+const dueName = "due"
+
+// dueTimes holds when a scheduled run was due, because an outage can also delay it after it has been opened.
+func dueTimes(l *ledger.Ledger, id string) ledger.Collection[time.Time] {
+	return ledger.Attached[time.Time](l, id)
 }
 
 // permission is what allows an operation to take its target.
@@ -102,15 +142,38 @@ func (a *Activities) permit(ctx context.Context, op *Operation, request api.Requ
 			return p, err
 		}
 	}
-	if review.DryRun == nil {
+	if !review.disrupts() {
 		return p, nil
 	}
 	open, changes := p.rules.Windows.At(time.Now())
-	if p.until = changes; review.plansFirst(p.rules) {
-		p, err = a.approved(ctx, op, p)
+	if p.until = changes; a.plansFirst(op.Operation, review) {
+		p, err = a.approved(ctx, op, review, p)
+	}
+	// People who approve a scheduled run accept that it starts late.
+	if err == nil && len(p.approvals) == 0 {
+		p, err = a.punctual(ctx, op, p)
 	}
 	if err == nil && !open {
 		err = api.Refused("nothing was changed: %s", p.rules.Windows.Closed(changes))
 	}
 	return p, err
+}
+
+// punctual skips a scheduled run that has become too late, and otherwise sets the time by which it must begin its work.
+func (a *Activities) punctual(ctx context.Context, op *Operation, p permission) (permission, error) {
+	due, err := dueTimes(a.Ledger, op.ID).Find(ctx, dueName)
+	if due == nil || err != nil {
+		return p, err
+	}
+	if why := p.rules.Skip(*due, time.Now(), true); why != nil {
+		return p, why
+	}
+	p.endBy(due.Add(p.rules.MaxDelay(true).Std()))
+	return p, nil
+}
+
+func (p *permission) endBy(t time.Time) {
+	if p.until.IsZero() || t.Before(p.until) {
+		p.until = t
+	}
 }

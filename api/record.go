@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -69,8 +70,47 @@ type Proposal struct {
 	// drydock.io, with the target's name.
 	Namespace string `json:"namespace"`
 	Resource  string `json:"resource"`
+	// Quorums is set if the approvers of another target must agree, as those of a clone's source must. It then lists every
+	// target whose approvers are needed, and Needed and Namespace only repeat the first.
+	Quorums []Quorum `json:"quorums,omitempty"`
 	// Nonce is random, so that nobody can approve a plan before it exists.
 	Nonce string `json:"nonce"`
+}
+
+// Quorum is how many of the people who may approve for one target are needed, and where they write their decisions.
+type Quorum struct {
+	Target    string `json:"target"`
+	Needed    int    `json:"needed"`
+	Namespace string `json:"namespace"`
+}
+
+// SignalRecount makes an operation that awaits approval count its decisions again, in case the worker that was watching
+// them has died. It has no payload, and is no decision itself.
+const SignalRecount = "recount"
+
+// Required returns all the quorums that must be met.
+func (p Proposal) Required() []Quorum {
+	if len(p.Quorums) > 0 {
+		return p.Quorums
+	}
+	return []Quorum{{Target: p.Target, Needed: p.Needed, Namespace: p.Namespace}}
+}
+
+// Counted says how many approvals an operation has, given the count for each required quorum. A missing count is zero.
+func (p Proposal) Counted(approvals ...int) string {
+	var parts []string
+	for i, quorum := range p.Required() {
+		count := 0
+		if i < len(approvals) {
+			count = approvals[i]
+		}
+		part := fmt.Sprintf("%d of %d approvals", count, quorum.Needed)
+		if len(p.Quorums) > 0 {
+			part += " for target " + quorum.Target
+		}
+		parts = append(parts, part)
+	}
+	return strings.Join(parts, " and ")
 }
 
 // Digest identifies a proposal in a decision. It covers every field, so a decision counts only for what was shown.
@@ -81,6 +121,6 @@ func (p Proposal) Digest() string {
 }
 
 // Awaited says how many approvals an operation has, and how to give one.
-func (p Proposal) Awaited(approvals int) string {
-	return fmt.Sprintf(`it has %d of %d approvals; to read its plan and approve it, run: drydock approve %s`, approvals, p.Needed, ShellWord(p.ID))
+func (p Proposal) Awaited(approvals ...int) string {
+	return fmt.Sprintf(`it has %s; to read its plan and approve it, run: drydock approve %s`, p.Counted(approvals...), ShellWord(p.ID))
 }

@@ -173,7 +173,7 @@ func TestApprovalIsNeededForAJobAndAnApplication(t *testing.T) {
 	rule(w.Bed, "careful", "approval: {count: 1}")
 	w.proceed()
 	id := w.Begin(jobRun)
-	require.Equal(t, []string{"stop Deployment app meanwhile"}, people.proposal(id).Details)
+	require.Contains(t, people.proposal(id).Details, "stop Deployment app meanwhile")
 	w.writing()
 	require.Zero(t, w.runs())
 	people.approve(id)

@@ -116,8 +116,9 @@ func (c *Client) Wait(ctx context.Context, id string, progress func(api.Status))
 	}()
 	began, wake := time.Now(), closed
 	last := api.Status{ID: id}
+	read := c.thriftyStatus(id)
 	for {
-		result, err := c.Status(ctx, id)
+		result, err := read(ctx)
 		switch {
 		case ctx.Err() != nil:
 			return api.RawResult{Status: last}, ctx.Err()
@@ -142,6 +143,28 @@ func (c *Client) Wait(ctx context.Context, id string, progress func(api.Status))
 		case <-time.After(pause):
 		case <-ctx.Done():
 		}
+	}
+}
+
+// thriftyStatus returns a function that is like Status, but repeats its last answer while an operation awaits approval and
+// its history has not grown. Temporal Cloud bills each query, but not the call that reads the history's length.
+func (c *Client) thriftyStatus(id string) func(context.Context) (api.RawResult, error) {
+	var last api.RawResult
+	var events int64
+	return func(ctx context.Context) (_ api.RawResult, err error) {
+		known := events
+		if events = 0; last.Step == api.StepApproval {
+			if described, err := c.temporal.DescribeWorkflow(ctx, id, ""); err == nil {
+				events = described.RawResponse.GetWorkflowExecutionInfo().GetHistoryLength()
+			}
+		}
+		if events == 0 || events != known {
+			last, err = c.Status(ctx, id)
+		}
+		if err != nil {
+			events = 0
+		}
+		return last, err
 	}
 }
 

@@ -30,15 +30,39 @@ func (op *operation) planFirst(ctx workflow.Context) (proceed bool, err error) {
 	op.status.Proposal, op.status.Waiting = &proposal, proposal.Awaited(0)
 	op.enter(ctx, api.StepApproval)
 	op.notify(ctx)
+	return true, op.awaitApproval(ctx)
+}
+
+// approvalHeartbeat makes a wait for approval send 960 heartbeats a day, one in each half of this time-out.
+const approvalHeartbeat = 3 * time.Minute
+
+// awaitApproval returns when people have decided, or the plan has expired. Its activity would learn of a cancellation
+// only with its next heartbeat, and changes nothing, so the workflow abandons it instead of waiting for it.
+func (op *operation) awaitApproval(ctx workflow.Context) error {
 	ctx = workflow.WithStartToCloseTimeout(ctx, policy.MaxExpiry+time.Hour)
-	for op.status.Waiting != "" {
-		var votes activities.Votes
-		input := activities.VotesInput{ID: op.status.ID, Known: op.status.Waiting}
-		if err := execute(ctx, needsPerson("approval", op.status.Waiting), shared.AwaitApproval, input).Get(ctx, &votes); err != nil {
-			return false, err
-		}
-		op.status.Approvals, op.status.RejectedBy = votes.Approvals, votes.RejectedBy
-		op.see(ctx, api.Activity{Waiting: votes.Waiting})
+	var recounts workflow.ReceiveChannel = workflow.NewChannel(ctx)
+	if workflow.GetVersion(ctx, "rare-approval-heartbeats", workflow.DefaultVersion, 1) == 1 {
+		ctx = workflow.WithWaitForCancellation(workflow.WithHeartbeatTimeout(ctx, approvalHeartbeat), false)
+		recounts = workflow.GetSignalChannel(ctx, api.SignalRecount)
 	}
-	return true, nil
+	var err error
+	for err == nil && op.status.Waiting != "" {
+		// The activity begins with a count of its own, which answers the signals that have come so far.
+		for recounts.ReceiveAsync(nil) {
+		}
+		watching, abandon := workflow.WithCancel(ctx)
+		input := activities.VotesInput{ID: op.status.ID, Known: op.status.Waiting}
+		workflow.NewSelector(ctx).
+			AddFuture(execute(watching, needsPerson("approval", op.status.Waiting), shared.AwaitApproval, input), func(f workflow.Future) {
+				var votes activities.Votes
+				if err = f.Get(ctx, &votes); err == nil {
+					op.status.Approvals, op.status.RejectedBy = votes.Approvals, votes.RejectedBy
+					op.see(ctx, api.Activity{Waiting: votes.Waiting})
+				}
+			}).
+			AddReceive(recounts, func(c workflow.ReceiveChannel, _ bool) { c.Receive(ctx, nil) }).
+			Select(ctx)
+		abandon()
+	}
+	return err
 }

@@ -16,12 +16,14 @@ import (
 	"github.com/drydock-ops/drydock/workflows"
 )
 
-// Review makes every request that is not a dry run destructive.
+// Review makes every request that is not a dry run destructive. As stand-ins for other kinds' requests, one with Stop only
+// stops a workload, and one with Explain copies the target of that name.
 func (*world) Review(_ context.Context, _ string, request api.Request) (activities.Review, error) {
-	if r, _ := request.(api.RegistryGCRequest); !r.DryRun {
-		return activities.Review{DryRun: api.RegistryGCRequest{Target: r.Target, DryRun: true}}, nil
+	r, _ := request.(api.RegistryGCRequest)
+	if r.DryRun || r.Stop {
+		return activities.Review{Stops: !r.DryRun}, nil
 	}
-	return activities.Review{}, nil
+	return activities.Review{DryRun: api.RegistryGCRequest{Target: r.Target, DryRun: true}, Source: r.Explain}, nil
 }
 
 func worldWith(t *testing.T, rules policy.Rules) *world {
@@ -61,7 +63,7 @@ func TestOnlyWhatDestroysIsRefusedOutsideTheWindows(t *testing.T) {
 }
 
 func TestScheduledRunThatIsFarTooLateIsSkipped(t *testing.T) {
-	w := worldWith(t, windowIn(-10*time.Minute))
+	w := newWorld(t)
 	env := w.environment()
 	due := temporal.NewSearchAttributeKeyTime("TemporalScheduledStartTime").ValueSet(time.Now().Add(-24 * time.Hour))
 	require.NoError(t, env.SetTypedSearchAttributesOnStart(temporal.NewSearchAttributes(due)))
@@ -73,6 +75,52 @@ func TestScheduledRunThatIsFarTooLateIsSkipped(t *testing.T) {
 	require.NoError(t, err)
 	require.True(t, result.Skipped)
 	require.Zero(t, w.started)
+}
+
+// open records the operation "op", which a schedule has started if due is set.
+func (w *world) open(request string, due time.Time) activities.Opened {
+	input := activities.OpenInput{ID: "op", Workflow: api.WorkflowRegistryGC, Kind: "registry", Request: json.RawMessage(request), Due: due}
+	opened, err := w.shared.Open(w.t.Context(), input)
+	require.NoError(w.t, err)
+	return opened
+}
+
+func TestHarmlessScheduledRunStartsLateAndOutsideTheWindows(t *testing.T) {
+	w := worldWith(t, windowIn(3*time.Hour))
+	w.open(`{"target": "demo", "dryRun": true}`, time.Now().Add(-9*time.Hour))
+	require.NoError(t, w.shared.Take(t.Context(), "op"))
+}
+
+func TestScheduledRunThatIsDelayedAfterItsStartIsSkipped(t *testing.T) {
+	w, due := newWorld(t), time.Now().Add(-30*time.Minute)
+	w.open(string(demo), due)
+	require.NoError(t, w.shared.Take(t.Context(), "op"))
+	op, err := activities.Load(t.Context(), w.shared.Ledger, "op")
+	require.NoError(t, err)
+	require.True(t, op.Plan.StartBy.Equal(due.Add(time.Hour)), "it must begin its work by %s", op.Plan.StartBy)
+
+	// Lowering the limit stands in for the time that passes while no worker runs.
+	w = worldWith(t, policy.Rules{})
+	w.open(string(demo), due)
+	w.shared.Rules.Targets["demo"] = policy.Rules{Limits: policy.Limits{MaxDelay: api.Duration(time.Minute)}}
+	require.Equal(t, api.CodeSkipped, api.AsError(w.shared.Take(t.Context(), "op")).Code)
+}
+
+func TestWhatOnlyStopsAWorkloadNeedsAWindowAndNoApproval(t *testing.T) {
+	const stop = `{"target": "demo", "stop": true}`
+	w := worldWith(t, windowIn(3*time.Hour))
+	w.open(stop, time.Time{})
+	require.ErrorContains(t, w.shared.Take(t.Context(), "op"), "outside its maintenance windows")
+
+	w = worldWith(t, policy.Rules{Approval: &policy.Approval{Count: 1}})
+	require.Nil(t, w.open(stop, time.Time{}).DryRun)
+	require.NoError(t, w.shared.Take(t.Context(), "op"))
+}
+
+func TestACopyNeedsTheApprovalOfItsSource(t *testing.T) {
+	w := worldWith(t, policy.Rules{Approval: &policy.Approval{Count: 1}})
+	require.NotNil(t, w.open(`{"target": "staging", "explain": "demo"}`, time.Time{}).DryRun)
+	require.Equal(t, api.CauseRefused, api.CauseOf(w.shared.Take(t.Context(), "op")))
 }
 
 func TestDrainDoesNotBeginAfterTheWindowHasClosed(t *testing.T) {

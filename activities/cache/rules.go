@@ -64,6 +64,9 @@ func (k *Kind) Review(ctx context.Context, _ string, request api.Request) (activ
 		if removed := report.Removed; removed != (api.CacheAmount{}) {
 			reviewed.Summary = fmt.Sprintf("Remove %s, and free %s.", english.Plural(int(removed.Entries), "cache entry", "cache entries"), humanize.IBytes(uint64(removed.Bytes)))
 		}
+		for _, problem := range report.Problems {
+			reviewed.Notes = append(reviewed.Notes, "node "+problem.Node+": "+problem.Message)
+		}
 		page, err := ledger.Items[api.CacheEntry](k.Env.Ledger, dryRun.ID).Page(ctx, "")
 		for _, e := range page.Items {
 			reviewed.Details = append(reviewed.Details,

@@ -31,6 +31,9 @@ func (*Kind) Review(_ context.Context, _ string, request api.Request) (activitie
 		if report.Replace {
 			reviewed.Details = append(reviewed.Details, "join the pod that replaces it")
 		}
+		if !report.Replace && report.Next != "" {
+			reviewed.Notes = []string{"the replacement pod starts empty; next step: " + report.Next}
+		}
 		reviewed.Details = append(reviewed.Details, fmt.Sprintf("verdict: %s (%s)", report.Action, report.Reason))
 		return reviewed, err
 	}}, nil

@@ -111,16 +111,17 @@ func (k *Kind) startedByTimer(ctx context.Context, id string, r api.PostgresDisc
 func reviewRestore(r api.PostgresRestoreRequest) activities.Review {
 	dry := r
 	dry.DryRun = true
-	return activities.Review{DryRun: dry, Read: func(dryRun *activities.Operation) (activities.Reviewed, error) {
+	source := ""
+	if r.Into != "" {
+		source = r.Target
+	}
+	return activities.Review{DryRun: dry, Source: source, Read: func(dryRun *activities.Operation) (activities.Reviewed, error) {
 		report, err := catalog.Succeeded[api.PostgresRestoreReport](dryRun)
 		r.Overwrite = report.Overwrites
 		reviewed := activities.Reviewed{Request: r, Summary: fmt.Sprintf("Stop %s, and replace its data with backup %s of %s, recovered to %s on timeline %d.",
 			r.TargetName(), report.Backup, report.Source, cmp.Or(report.To, "the end of the archive"), report.Timeline)}
 		if report.Overwrites {
 			reviewed.Summary += " The old data is removed first, before the restored database has been verified."
-		}
-		for _, warning := range report.Warnings {
-			reviewed.Details = append(reviewed.Details, "warning: "+warning.Path+": "+warning.Message)
 		}
 		return reviewed, err
 	}}

@@ -44,6 +44,9 @@ func applied(r api.RegistryGCRequest, o registry.Options) api.RegistryGCRequest 
 
 // Review implements activities.Reviewer. Of a registry's operations, only a collection destroys anything.
 func (k *Kind) Review(ctx context.Context, _ string, request api.Request) (activities.Review, error) {
+	if undo, ok := request.(api.RegistryUndoRequest); ok {
+		return activities.Review{Stops: undo.Stop && !undo.DryRun && !undo.List}, nil
+	}
 	r, ok := request.(api.RegistryGCRequest)
 	if !ok || r.DryRun {
 		return activities.Review{}, nil
@@ -57,8 +60,8 @@ func (k *Kind) Review(ctx context.Context, _ string, request api.Request) (activ
 		}
 		r.Plan = dryRun.ID
 		reviewed.Request, reviewed.Summary = r, summary(r, report)
-		for _, warning := range report.Warnings[:report.LeadingWarnings] {
-			reviewed.Details = append(reviewed.Details, "warning: "+warning.Path+": "+warning.Message)
+		if report.Note != "" {
+			reviewed.Notes = []string{report.Note}
 		}
 		page, err := ledger.Items[api.ExpiredTag](k.Env.Ledger, dryRun.ID).Page(ctx, "")
 		for _, item := range page.Items {

@@ -1,7 +1,18 @@
 # shellcheck shell=bash
-unit "rules: Take checks the approval itself" activities/rules.go 's/p, err = a.approved\(ctx, op, p\)/_ = a.approved/' ./workflows TakeRefuses
+unit "rules: Take checks the approval itself" activities/rules.go 's/p, err = a.approved\(ctx, op, review, p\)/_ = a.approved/' ./workflows TakeRefuses
 unit "rules: the windows" activities/rules.go 's/if err == nil && !open/if err == nil \&\& !open \&\& false/' ./workflows OnlyWhatDestroys
 unit "rules: a late scheduled run" activities/rules.go 's/why != nil && !due.IsZero\(\)/false/' ./workflows FarTooLate
+unit "rules: a scheduled run that is delayed later" activities/rules.go 's/due == nil \|\| err/true || err/' ./workflows DelayedAfter
+unit "rules: windows spare harmless scheduled runs" internal/policy/window.go 's/!open && disruptive/!open/' ./workflows HarmlessScheduled
+unit "rules: the default maxDelay needs no window" internal/policy/window.go 's/if disruptive \{/if disruptive \&\& r.Windows != nil {/' ./workflows FarTooLate
+unit "rules: a stop needs a window" activities/rules.go 's/ \|\| r.Stops//' ./workflows StopsAWorkload
+unit "rules: a misread request" activities/operation.go 's/why != nil && proposed == nil/why != nil \&\& false/' ./workflows MisreadRequest
+unit "rules: a misread setting" worker/config.go 's/misread.Settings\(written\)/misread.Settings(nil)/' ./worker Misreading
+unit "rules: a misread flag" cmd/drydock/internal/cli/root.go 's/^\trefuseMisreadFlags.*//' ./cmd/drydock/internal/cli Misreading
+unit "rules: periods are sent in seconds" api/period.go 's/"%s":"%ds"`, match\[1\], 60\*/"%s":"%dm"`, match[1], /' ./internal/misread SixMinutes
+unit "rules: approvers see warnings" activities/review.go 's/warningsOf\(dryRun\), r.Notes/r.Notes/' ./activities ApproversSee
+unit "rules: a clone needs its source's approval" activities/rules.go 's/review.Source != ""/false/' ./workflows ApprovalOfItsSource
+unit "rules: rare heartbeats in long waits" activities/interceptor.go 's/info.HeartbeatTimeout > time.Minute/false/' ./activities LongWaits
 unit "rules: the window at the drain step" activities/steps.go 's/!by.IsZero\(\)/false/' ./workflows DrainDoesNotBegin
 unit "rules: a collection's caps" internal/registry/collect.go 's/case tooMuch != nil/case false/' ./internal/registry PassesACap
 unit "rules: only approved manifests" internal/registry/mark.go 's/exact := /exact := false \&\& /' ./internal/registry ApprovedPlan

@@ -47,11 +47,14 @@ func TestWindowsOpenAndCloseByTheClockOfTheirZone(t *testing.T) {
 
 func TestScheduledRunIsSkippedOutsideItsWindowOrFarTooLate(t *testing.T) {
 	due, nightly := at(t, "2026-01-05T01:00:00Z"), Rules{Windows: Windows{{From: "00:00", To: "06:00"}}}
-	require.Nil(t, Rules{}.Skip(due, due.Add(100*time.Hour)))
-	require.Nil(t, nightly.Skip(due, due.Add(time.Hour)))
-	require.ErrorContains(t, nightly.Skip(due, due.Add(24*time.Hour)), "24h late, and limits.maxDelay allows 1h")
-	require.ErrorContains(t, nightly.Skip(due, due.Add(6*time.Hour)), "the next opens at 2026-01-06T00:00:00Z")
-	require.Equal(t, api.CodeSkipped, Rules{Limits: Limits{MaxDelay: api.Duration(time.Minute)}}.Skip(due, due.Add(61*time.Second)).Code)
+	require.Nil(t, nightly.Skip(due, due.Add(time.Hour), true))
+	require.ErrorContains(t, nightly.Skip(due, due.Add(24*time.Hour), true), "24h late, and limits.maxDelay allows 1h")
+	require.ErrorContains(t, nightly.Skip(due, due.Add(6*time.Hour), true), "the next opens at 2026-01-06T00:00:00Z")
+	require.ErrorContains(t, Rules{}.Skip(due, due.Add(9*time.Hour), true), "limits.maxDelay allows 1h")
+	require.Nil(t, Rules{Limits: Limits{MaxDelay: api.Duration(12 * time.Hour)}}.Skip(due, due.Add(9*time.Hour), true))
+
+	require.Nil(t, nightly.Skip(due, due.Add(9*time.Hour), false))
+	require.Equal(t, api.CodeSkipped, Rules{Limits: Limits{MaxDelay: api.Duration(time.Minute)}}.Skip(due, due.Add(61*time.Second), false).Code)
 }
 
 func TestCapsAllowExactlyTheirAmount(t *testing.T) {

@@ -132,21 +132,27 @@ func (ws Windows) Closed(opens time.Time) string {
 	return fmt.Sprintf("the target is outside its maintenance windows (%s); the next opens at %s", strings.Join(names, "; "), opens.Format(time.RFC3339))
 }
 
-// defaultMaxDelay applies only to a target that has windows. Any other starts a late run, however late it is.
+// defaultMaxDelay keeps a run that was meant for the night from stopping a workload or destroying data by day.
 const defaultMaxDelay = api.Duration(time.Hour)
 
+// MaxDelay returns how late a scheduled run may start, or zero if there is no limit. A disruptive run is one that
+// destroys or stops something.
+func (r Rules) MaxDelay(disruptive bool) api.Duration {
+	if disruptive {
+		return cmp.Or(r.Limits.MaxDelay, defaultMaxDelay)
+	}
+	return r.Limits.MaxDelay
+}
+
 // Skip returns why a scheduled run that was due at one time may not start at another, or nil if it may.
-func (r Rules) Skip(due, now time.Time) *api.Error {
+func (r Rules) Skip(due, now time.Time, disruptive bool) *api.Error {
 	skipped := func(why string) *api.Error {
 		return &api.Error{Cause: api.CauseRefused, Code: api.CodeSkipped, Message: "this scheduled run was skipped, because " + why}
 	}
-	if open, opens := r.Windows.At(now); !open {
+	if open, opens := r.Windows.At(now); !open && disruptive {
 		return skipped(r.Windows.Closed(opens))
 	}
-	most := r.Limits.MaxDelay
-	if len(r.Windows) > 0 {
-		most = cmp.Or(most, defaultMaxDelay)
-	}
+	most := r.MaxDelay(disruptive)
 	if late := api.Duration(now.Sub(due).Truncate(time.Second)); most > 0 && late > most {
 		return skipped(fmt.Sprintf("it would start %s late, and limits.maxDelay allows %s", late, most))
 	}

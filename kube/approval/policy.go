@@ -26,6 +26,9 @@ func unusable(namespace, why string) error {
 		`run helm upgrade, or without the chart: drydock setup approvals -n %s | kubectl apply -f -`, policyName(namespace), why, namespace)
 }
 
+// JoinSeals makes the seal of a proposal from those of its quorums' namespaces, in their order.
+func JoinSeals(seals []string) string { return strings.Join(seals, ", ") }
+
 // Seal checks that the admission policy for a namespace's approvals is Drydock's own and is in force. It returns a text
 // that changes whenever the policy or its binding is edited or replaced.
 func Seal(ctx context.Context, cluster *kube.Cluster, namespace string) (string, error) {
@@ -33,7 +36,7 @@ func Seal(ctx context.Context, cluster *kube.Cluster, namespace string) (string,
 	if err != nil {
 		return "", err
 	}
-	forged := Ballot{Proposal: api.Proposal{ID: "probe", Resource: "targets", Target: "probe"}}.decision("someone else", Approve, "")
+	forged := Ballot{Proposal: api.Proposal{ID: "probe", Resource: "targets"}}.decision("probe", "someone else", Approve, "")
 	// The API server takes about a second to load a new policy.
 	err = kube.Until(ctx, 5*time.Second, func(ctx context.Context) error {
 		_, err := cluster.CoreV1().ConfigMaps(namespace).Create(ctx, forged, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})

@@ -44,6 +44,13 @@ func decideCommand(s *session, verdict approval.Verdict, short string) *cobra.Co
 				return err
 			}
 			if verdict == approval.Approve {
+				dryRun, err := c.Status(ctx, proposal.Plan)
+				if err != nil {
+					return err
+				}
+				// The approver reads the same report that the requester's own dry run would print.
+				showReport(s.errOut, dryRun)
+				fmt.Fprintln(s.errOut)
 				showProposal(s.errOut, proposal)
 				if err := s.confirm(ctx, yes, "Approve this plan?"); err != nil {
 					return err
@@ -53,6 +60,8 @@ func decideCommand(s *session, verdict approval.Verdict, short string) *cobra.Co
 			if err != nil {
 				return err
 			}
+			// If this fails, the decision is still counted, at worst a few minutes later.
+			_ = s.temporal.SignalWorkflow(ctx, args[0], "", api.SignalRecount, nil)
 			result, err := awaitCounted(ctx, c, args[0], user, verdict)
 			if err != nil {
 				return err
@@ -104,5 +113,9 @@ func showProposal(w io.Writer, p api.Proposal) {
 	for _, line := range p.Details {
 		fmt.Fprintf(w, "  %s\n", strings.ReplaceAll(line, "\n", " "))
 	}
-	fmt.Fprintf(w, "Options: %s\nIt needs %s, and expires at %s.\n", p.Options, counted(int64(p.Needed), "approval"), moment(p.ExpiresAt))
+	var needs []string
+	for _, quorum := range p.Required() {
+		needs = append(needs, counted(int64(quorum.Needed), "approval")+" for "+quorum.Target)
+	}
+	fmt.Fprintf(w, "Options: %s\nIt needs %s, and expires at %s.\n", p.Options, strings.Join(needs, " and "), moment(p.ExpiresAt))
 }
