@@ -59,7 +59,11 @@ func (a *Activities) CheckScheduled(_ context.Context, s api.Schedule) error {
 	if i < 0 {
 		return api.BadInput(`the worker has no target %q; run "drydock targets" to list its targets`, named.Target)
 	}
-	_, err := a.Kinds[a.Targets[i].Kind].Decode(s.Workflow, s.Request)
+	kind := a.Kinds[a.Targets[i].Kind]
+	request, err := kind.Decode(s.Workflow, s.Request)
+	if checker, ok := kind.(ScheduleChecker); ok && err == nil {
+		return checker.CheckScheduled(request)
+	}
 	return err
 }
 

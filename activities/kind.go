@@ -114,3 +114,8 @@ func UnknownTarget[Config any](kind, name string, targets map[string]Config) err
 	}
 	return api.BadInput("the worker has no %s target %q; it has %s", kind, name, names(targets))
 }
+
+// ScheduleChecker is a Kind with requests that are valid, but not fit to run on a schedule.
+type ScheduleChecker interface {
+	CheckScheduled(request api.Request) error
+}

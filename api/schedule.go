@@ -42,7 +42,16 @@ func (s Schedule) Validate() error {
 	if s.restoresInPlace() {
 		return BadInput(`schedule %s would replace the live database without confirmation; add "drill": true or "into" to its request`, s.Name)
 	}
+	if s.saysYes() {
+		return BadInput(`schedule %s: "yes" stands for a person who agrees to one run; in a schedule, use untaggedAfter and judgeByPushes instead`, s.Name)
+	}
 	return nil
+}
+
+func (s Schedule) saysYes() bool {
+	var r RegistryGCRequest
+	_ = json.Unmarshal(s.Request, &r) // The worker reports a malformed request.
+	return s.Workflow == WorkflowRegistryGC && r.Yes && !r.DryRun
 }
 
 func (s Schedule) restoresInPlace() bool {

@@ -21,8 +21,8 @@ func (k *Kind) planCollection(ctx context.Context, r api.RegistryGCRequest) (pla
 	if err := k.checkCollection(ctx, r); err != nil {
 		return plan, err
 	}
-	limits := k.Env.Rules.Of(kindName, r.Target).Limits
-	if err := checkLimits(r, limits); err != nil {
+	rules := k.Env.Rules.Of(kindName, r.Target)
+	if err := checkLimits(r, rules.Limits); err != nil {
 		return plan, err
 	}
 	plan, err = planAccess(ctx, k, r.Target, access{readOnly: r.DryRun, stop: r.Stop}, api.RegistryGCReport{DryRun: r.DryRun, Warnings: []api.Warning{}})
@@ -30,17 +30,46 @@ func (k *Kind) planCollection(ctx context.Context, r api.RegistryGCRequest) (pla
 		return plan, api.Refused("target %s keeps its images in %s, and a bucket has no size, so free (--free) has no meaning there; "+
 			"expire tags with --keep-last or --older-than instead", r.Target, store)
 	}
-	plan.Applied = applied(r, Options(withLimits(plan.Spec.Config, limits), r))
+	options := Options(withLimits(plan.Spec.Config, rules.Limits), r)
+	// A real run on a target that needs approval cannot start without one, and that is a yes.
+	options.Confirmed = options.Confirmed || rules.Approval != nil
+	plan.Spec.Confirmed, plan.Spec.DefaultWindow = options.Confirmed, options.DefaultWindow
+	plan.Applied = applied(r, options)
 	if r.Exclusive {
 		plan.Spec.Mode = sidecar.Exclusive
 	}
+	if setting := options.Period(); err == nil && setting != "" && !plan.Spec.PullThrough {
+		err = k.requireGate(ctx, plan.Spec, setting)
+	}
 	return plan, err
+}
+
+// requireGate refuses a setting that waits for known pulls if nothing records them, before the registry is stopped for it.
+func (k *Kind) requireGate(ctx context.Context, s spec, setting string) error {
+	live, err := k.workload(s).Read(ctx)
+	if err == nil && !live.Gated() {
+		return registry.ErrNoPulls(setting)
+	}
+	return err
+}
+
+// CheckScheduled refuses a scheduled collection that would let untagged images fill the volume without anybody having said so.
+func (k *Kind) CheckScheduled(request api.Request) error {
+	r, ok := request.(api.RegistryGCRequest)
+	if !ok || r.DryRun {
+		return nil
+	}
+	if o := Options(k.Targets[r.Target], r); o.UntaggedAfter != nil || o.KeepUntagged || o.Free != "" {
+		return nil
+	}
+	return api.BadInput(`nobody confirms a scheduled collection, so untagged images would stay and fill the volume; `+
+		`add {"untaggedAfter": "30d"}, {"keepUntagged": true} or {"free": "20%%"} to --request, or one of the first two to target %s`, r.Target)
 }
 
 func (t *target) collectionInput(ctx context.Context, r api.RegistryGCRequest) (options registry.Options, err error) {
 	limits := t.op.Plan.Rules.Limits
 	options = Options(withLimits(t.Config, limits), r)
-	options.Caps = limits.Caps
+	options.Caps, options.Confirmed, options.DefaultWindow = limits.Caps, t.Confirmed, t.DefaultWindow
 	options.Remote, options.Operation = t.pushesPaused(), t.op.ID
 	options.PullThrough = &t.PullThrough
 	options.Warnings = slices.Concat(t.Warnings, misread.Find("", t.op.Request))
@@ -58,8 +87,9 @@ func Options(c Config, r api.RegistryGCRequest) registry.Options {
 	return registry.Options{
 		DryRun: r.DryRun, KeepUntagged: r.KeepUntagged || c.KeepUntagged,
 		MinAge:     cmp.Or(r.MinAge, c.MinAge, new(api.DefaultMinAge)).Std(),
-		UndoWindow: cmp.Or(r.UndoWindow, &c.UndoWindow).Std(),
-		Retention:  slices.Concat(c.Retention, r.Retention), TargetRules: len(c.Retention), Only: r.Only, Free: r.Free,
+		UndoWindow: cmp.Or(r.UndoWindow, c.UndoWindow, new(api.Duration)).Std(), DefaultWindow: r.UndoWindow == nil && c.UndoWindow == nil,
+		UntaggedAfter: cmp.Or(r.UntaggedAfter, c.UntaggedAfter), Confirmed: r.Yes, JudgeByPushes: r.JudgeByPushes || c.JudgeByPushes,
+		Retention: slices.Concat(c.Retention, r.Retention), TargetRules: len(c.Retention), Only: r.Only, Free: r.Free,
 		KeepRefs: r.KeepRefs, Explain: r.Explain, PurgeUndo: r.PurgeUndo, ListManifests: r.ListManifests,
 		AllowMostlyUntagged: r.AllowMostlyUntagged || c.AllowMostlyUntagged,
 	}

@@ -34,8 +34,14 @@ type Config struct {
 
 	MinAge       *api.Duration   `json:"minAge,omitempty"`
 	KeepUntagged bool            `json:"keepUntagged,omitempty"`
-	UndoWindow   api.Duration    `json:"undoWindow,omitempty"`
 	Retention    []api.Retention `json:"retention,omitempty"`
+	// UntaggedAfter removes an image without a tag once this long has passed since its last push, pull or loss of a tag.
+	UntaggedAfter *api.Duration `json:"untaggedAfter,omitempty"`
+	// JudgeByPushes lets olderThan, abandonedAfter and untaggedAfter act although no gate has recorded pulls for that long.
+	JudgeByPushes bool `json:"judgeByPushes,omitempty"`
+	// UndoWindow is how long removed content is set aside. If it is not set, what rules remove is set aside for 7 days
+	// while the volume has room.
+	UndoWindow *api.Duration `json:"undoWindow,omitempty"`
 	// AllowMostlyUntagged sets the field of that name in api.RegistryGCRequest for every collection.
 	AllowMostlyUntagged bool `json:"allowMostlyUntagged,omitempty"`
 	// Warnings point out settings that may not mean what their author intended. Each collection's report repeats them.
@@ -58,6 +64,9 @@ func (c Config) Validate() error {
 		return api.BadInput("statefulSet must name the registry's StatefulSet, and is %q", c.StatefulSet)
 	case c.StatefulSet == "" && len(validation.IsDNS1123Subdomain(c.Deployment)) > 0:
 		return api.BadInput("deployment must name the registry's Deployment, and is %q; for a StatefulSet, set statefulSet instead", c.Deployment)
+	}
+	if c.KeepUntagged && c.UntaggedAfter != nil {
+		return api.BadInput("keepUntagged keeps every untagged image, and untaggedAfter removes them; keep one of the two")
 	}
 	for _, host := range c.Hosts {
 		// A host that can never match would leave the images in use unprotected.

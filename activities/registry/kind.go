@@ -39,6 +39,9 @@ type spec struct {
 	// Gateless is set if the operation does not rely on a gate, and PullThrough if the registry is a pull-through cache.
 	Gateless    bool `json:"gateless,omitempty"`
 	PullThrough bool `json:"pullThrough,omitempty"`
+	// Confirmed and DefaultWindow are the collector's options of those names.
+	Confirmed     bool `json:"confirmed,omitempty"`
+	DefaultWindow bool `json:"defaultWindow,omitempty"`
 	// Stop is what the operation scales to zero, or nil. RunAs is the registry's user if the operation is Gateless.
 	Stop  *stop.Set               `json:"stop,omitempty"`
 	RunAs *corev1.SecurityContext `json:"runAs,omitempty"`

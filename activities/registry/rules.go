@@ -31,13 +31,18 @@ func checkLimits(r api.RegistryGCRequest, limits policy.Limits) error {
 // withLimits raises a target's defaults to its limits.
 func withLimits(c Config, limits policy.Limits) Config {
 	c.MinAge = new(max(*cmp.Or(c.MinAge, new(api.DefaultMinAge)), limits.MinAge))
-	c.UndoWindow = max(c.UndoWindow, limits.UndoWindow)
+	if limits.UndoWindow > 0 {
+		c.UndoWindow = new(max(*cmp.Or(c.UndoWindow, new(api.Duration)), limits.UndoWindow))
+	}
 	return c
 }
 
 // applied returns a request with what the collector's options have taken from the target.
 func applied(r api.RegistryGCRequest, o registry.Options) api.RegistryGCRequest {
-	r.MinAge, r.UndoWindow = new(api.Duration(o.MinAge)), new(api.Duration(o.UndoWindow))
+	r.MinAge, r.UntaggedAfter, r.JudgeByPushes = new(api.Duration(o.MinAge)), o.UntaggedAfter, o.JudgeByPushes
+	if !o.DefaultWindow {
+		r.UndoWindow = new(api.Duration(o.UndoWindow))
+	}
 	r.KeepUntagged, r.AllowMostlyUntagged, r.Retention = o.KeepUntagged, o.AllowMostlyUntagged, o.Retention
 	return r
 }

@@ -32,6 +32,9 @@ func useOf(s store.Reader, r request, put *putManifest) store.Use {
 	case r.method == http.MethodDelete: // A claim would make what the client deletes look recently used.
 	case r.route == routeManifest:
 		link(repo.Revision, r.digest)
+		if !use.Writes {
+			use.Manifest = r.digest
+		}
 	default:
 		link(repo.Layer, r.digest)
 	}

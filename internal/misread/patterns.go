@@ -77,7 +77,9 @@ func alternatives(pattern string) []string {
 	return parts
 }
 
-func isAnchor(re *syntax.Regexp) bool { return re.Op == syntax.OpBeginText || re.Op == syntax.OpEndText }
+func isAnchor(re *syntax.Regexp) bool {
+	return re.Op == syntax.OpBeginText || re.Op == syntax.OpEndText
+}
 
 var globEnd = regexp.MustCompile(`[-_/]\*\$?$`)
 

@@ -19,12 +19,17 @@ type aside struct {
 	// open are the journals whose windows are still open. The windows of the others have ended, or are given up by
 	// Options.PurgeUndo. Both lists have the oldest first.
 	open, ended []*journal.Journal
+	// gaveWay are those of the ended journals whose default windows this run gives up, because the volume needs the room.
+	gaveWay []*journal.Journal
 	// store is where the journals were read.
 	store store.Reader
 	// unreadable is the path of a journal that could not be read, and so could list any blob.
 	unreadable string
-	// purge holds the blobs whose undo window has ended, and that this run does not set aside again.
+	// purge holds the blobs whose undo window has ended. This run may still keep them, or set them aside again.
 	purge map[*graph.Node]bool
+	// saved holds what this run's journal lists, and window is how long that stays set aside.
+	saved  map[*graph.Node]bool
+	window time.Duration
 }
 
 func (p *plan) readJournals(ctx context.Context, s store.Reader) {
@@ -37,12 +42,16 @@ func (p *plan) readJournals(ctx context.Context, s store.Reader) {
 		givenUp := p.opts.PurgeUndo && (p.opts.PlannedAt.IsZero() || j.Started().Before(p.opts.PlannedAt))
 		if j.Until.After(p.graph.Started) && !givenUp {
 			p.aside.open = append(p.aside.open, j)
-			continue
+		} else {
+			p.endWindow(j)
 		}
-		p.aside.ended = append(p.aside.ended, j)
-		for _, blob := range p.blobsOf(j) {
-			p.aside.purge[blob] = true
-		}
+	}
+}
+
+func (p *plan) endWindow(j *journal.Journal) {
+	p.aside.ended = append(p.aside.ended, j)
+	for _, blob := range p.blobsOf(j) {
+		p.aside.purge[blob] = true
 	}
 }
 
@@ -64,27 +73,13 @@ func (p *plan) keepHeld() {
 
 // setsAside reports whether n is a blob that this run leaves in the store for its undo window instead of deleting it.
 func (p *plan) setsAside(n *graph.Node) bool {
-	return p.opts.UndoWindow > 0 && n.Kind == graph.Blob && n.State == graph.Present && !p.aside.purge[n]
+	return isBlob(n) && n.State == graph.Present && p.aside.saved[n]
 }
 
-// writeJournal records the whole plan before anything is removed, so that a crash loses nothing that undo needs.
-func (p *plan) writeJournal(ctx context.Context, w store.Writer) error {
-	if p.journal == nil {
-		return nil
-	}
-	err := save(ctx, w, p.journal)
-	if err == nil {
-		return nil
-	}
-	if len(p.aside.ended) == 0 {
-		return api.Refused("cannot write the undo journal: %v; to free the space now without an undo window, add --undo-window 0s", err)
-	}
-	// Purging needs no journal, and may make room for the next run's.
-	p.failures++
-	p.Warn(p.journal.Path, "the undo journal could not be written, so this run only purges what earlier runs set aside: "+layout.WithoutPath(err).Error())
-	p.keepAll(api.KeptFailed, "it could not be set aside", func(n *graph.Node) bool { return !p.aside.purge[n] })
-	p.journal = nil
-	return nil
+// setAside plans a journal that keeps some of the garbage for an undo window.
+func (p *plan) setAside(nodes []*graph.Node, window time.Duration) {
+	p.aside.window = window
+	p.journal, p.aside.saved = p.journalOf(where(nodes, func(n *graph.Node) bool { return n.Garbage() && !p.aside.purge[n] }))
 }
 
 func save(ctx context.Context, w store.Writer, j *journal.Journal) error {
@@ -98,11 +93,10 @@ func save(ctx context.Context, w store.Writer, j *journal.Journal) error {
 // trimJournal cuts the journal down to what was really removed. If that fails, the longer journal remains, which is
 // harmless because undo skips what is still there.
 func (p *plan) trimJournal(ctx context.Context, w store.Writer) {
-	remains := func(n *graph.Node) bool { return !n.Gone }
-	if p.journal == nil || !slices.ContainsFunc(p.garbage, remains) {
+	if p.journal == nil || !slices.ContainsFunc(p.garbage, func(n *graph.Node) bool { return !n.Gone }) {
 		return
 	}
-	if j := p.journalOf(slices.DeleteFunc(slices.Clone(p.garbage), remains)); j != nil {
+	if j, _ := p.journalOf(where(p.garbage, func(n *graph.Node) bool { return n.Gone && p.aside.saved[n] })); j != nil {
 		_ = save(ctx, w, j)
 	} else {
 		_ = w.Delete(ctx, p.journal.Path)
@@ -117,23 +111,21 @@ func (p *plan) deleteEndedJournals(ctx context.Context, w store.Writer) {
 	}
 }
 
-// journalOf returns a journal of these nodes and everything that they need, or nil if none of them can be put back.
-// Needs that stay in the registry are listed too, because a later run could remove them while this window is open.
-func (p *plan) journalOf(nodes []*graph.Node) *journal.Journal {
-	r := recorder{Journal: journal.New(p.graph.Started, p.opts.UndoWindow), seen: map[*graph.Node]bool{}, repos: map[*graph.Repository]int{}}
-	r.Operation = p.opts.Operation
+// journalOf returns a journal of these nodes and everything that they need, or nil if none of them can be put back. It
+// also returns what the journal lists. Needs that stay in the registry are listed too, because a later run could remove
+// them while this window is open.
+func (p *plan) journalOf(nodes []*graph.Node) (*journal.Journal, map[*graph.Node]bool) {
+	r := recorder{Journal: journal.New(p.graph.Started, p.aside.window), seen: map[*graph.Node]bool{}, repos: map[*graph.Repository]int{}}
+	r.Operation, r.Default = p.opts.Operation, p.opts.UndoWindow == 0
 	for _, n := range nodes {
-		if n.State == graph.Present && n.Kind != graph.Upload && (n.Kind != graph.Blob || p.setsAside(n)) {
+		if n.State == graph.Present && n.Kind != graph.Upload {
 			r.record(n)
 		}
 	}
-	for n := range r.seen {
-		delete(p.aside.purge, n)
-	}
 	if len(r.seen) == 0 {
-		return nil
+		return nil, nil
 	}
-	return r.Journal
+	return r.Journal, r.seen
 }
 
 type recorder struct {

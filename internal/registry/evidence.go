@@ -14,8 +14,6 @@ import (
 // evidence records how reliable the times were by which retention ranked the tags, so that the report can warn of gaps.
 type evidence struct {
 	pulls pulls.Period
-	// copied is the latest time, in Unix nanoseconds, at which copying the store erased a tag's pull time.
-	copied int64
 	// window is the longest olderThan or abandonedAfter that applied to any tag, and windowSetting names that setting.
 	window        api.Duration
 	windowSetting string
@@ -53,8 +51,9 @@ func (e *evidence) addCut(setting string, tags []*graph.Node, places int) {
 
 func (e *evidence) addRanking(r *ranking) {
 	for _, tag := range r.byUse {
-		if lostItsPulls(tag) {
-			e.copied = max(e.copied, tag.Used)
+		// Copying the store has erased the pulls before that time.
+		if copied := time.Unix(0, tag.Used).UTC(); lostItsPulls(tag) && !e.pulls.Since.IsZero() && copied.After(e.pulls.Since) {
+			e.pulls.Since = copied.Truncate(time.Second)
 		}
 	}
 	if r.unranked {
@@ -64,17 +63,34 @@ func (e *evidence) addRanking(r *ranking) {
 	}
 }
 
+// knownFor returns for how long gates have recorded every pull.
+func (e *evidence) knownFor(now time.Time) time.Duration {
+	if e.pulls.Lapsed(now) {
+		return 0
+	}
+	return now.Sub(e.pulls.Since)
+}
+
+// warnFirst adds a warning about the whole plan.
+func (p *plan) warnFirst(path, message string) {
+	p.evidence.caveats = append(p.evidence.caveats, api.Warning{Path: path, Message: message})
+}
+
 // addCaveats writes the warnings that a user must read before trusting the list of expired tags.
 func (p *plan) addCaveats() {
 	e := &p.evidence
-	if copied := time.Unix(0, e.copied).UTC(); !e.pulls.Since.IsZero() && copied.After(e.pulls.Since) {
-		e.pulls.Since = copied.Truncate(time.Second)
-	}
-	warn := func(message string) { e.caveats = append(e.caveats, api.Warning{Path: "retention", Message: message}) }
+	warn := func(message string) { p.warnFirst("retention", message) }
 	if notice := p.targetsRulesElsewhere(); notice != "" {
 		warn(notice)
 	}
 	e.caveats = append(e.caveats, p.room.shortfall()...)
+	e.caveats = append(e.caveats, p.maybePulledWarning()...)
+	if slices.ContainsFunc(p.removedUntagged(), func(image *untaggedImage) bool { return image.expired }) {
+		e.addWindow("untaggedAfter (--untagged-after)", *p.opts.UntaggedAfter)
+	}
+	if p.waitsFor(e.window) {
+		e.window = 0 // That rule has waited, so it has removed nothing that may be in use.
+	}
 	if message := e.unknownPulls(p.graph.Started); message != "" && !p.pullThrough {
 		warn(message)
 	}

@@ -10,7 +10,8 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/graph"
 )
 
-// expiredTags lists the tags that are gone, by repository and name, and then the manifests if the options ask for them.
+// expiredTags lists the tags that are gone, by repository and name, then the untagged images, and then the other
+// manifests if the options ask for them.
 func (p *plan) expiredTags() (tags []api.ExpiredTag) {
 	freed := p.freedByTag()
 	for _, repo := range p.graph.Repositories {
@@ -22,11 +23,19 @@ func (p *plan) expiredTags() (tags []api.ExpiredTag) {
 			tags = append(tags, tag)
 		}
 	}
+	listed := map[*graph.Node]bool{}
+	for _, image := range p.removedUntagged() {
+		if p.opts.Confirmed || p.opts.UntaggedAfter != nil {
+			item := expiredTag(image.root)
+			item.LastUsed, item.Bytes, item.Rule = time.Unix(0, image.used).UTC().Truncate(time.Second), freed[image.root], image.rule
+			tags, listed[image.root] = append(tags, item), true
+		}
+	}
 	if !p.opts.ListManifests {
 		return tags
 	}
 	for n := range p.graph.Nodes() {
-		if n.Gone && isManifest(n) {
+		if n.Gone && isManifest(n) && !listed[n] {
 			tags = append(tags, expiredTag(n))
 		}
 	}
@@ -35,7 +44,8 @@ func (p *plan) expiredTags() (tags []api.ExpiredTag) {
 
 func isGoneTag(n *graph.Node) bool { return n.Gone && isTag(n) }
 
-// freedByTag divides the removed bytes among the removed tags. What several share counts for the most recently used.
+// freedByTag divides the removed bytes among the removed tags and untagged images. What several share counts for the
+// most recently used tag.
 func (p *plan) freedByTag() map[*graph.Node]int64 {
 	var signatures, images []*graph.Node
 	for _, repo := range p.graph.Repositories {
@@ -50,6 +60,9 @@ func (p *plan) freedByTag() map[*graph.Node]int64 {
 	slices.SortStableFunc(images, func(a, b *graph.Node) int { return cmp.Compare(lastUse(b), lastUse(a)) })
 	// Signatures come first, or their bytes would be counted for the images that they follow.
 	tags := append(signatures, images...)
+	for _, image := range p.removedUntagged() {
+		tags = append(tags, image.root)
+	}
 	weights := graph.Weigh(tags, func(n *graph.Node) int64 {
 		if n.Gone && n.State == graph.Present {
 			return n.Size

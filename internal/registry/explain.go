@@ -63,7 +63,9 @@ func (p *plan) explainMissing(e *api.Explanation) {
 		return
 	}
 	why := "That undo window has ended"
-	if j.Until.After(p.graph.Started) {
+	if slices.Contains(p.aside.gaveWay, j) {
+		why = "That undo window gives way, because the volume needs the room"
+	} else if j.Until.After(p.graph.Started) {
 		why = "--purge-undo gives up that undo window"
 	}
 	e.Verdict = api.VerdictGoes

@@ -16,9 +16,15 @@ import (
 func (p *plan) mark(ctx context.Context, s store.Reader) {
 	readBuild := func(d layout.Digest) manifest.Build { return manifest.ReadBuild(ctx, s, d) }
 	p.pullThrough = isPullThrough(ctx, s, p.opts.PullThrough)
-	for _, repo := range p.graph.Repositories {
-		p.keepTags(repo, readBuild)
+	applyRules := func() {
+		for _, repo := range p.graph.Repositories {
+			p.keepTags(repo, readBuild)
+		}
 	}
+	if p.room != nil {
+		p.rules, _ = p.waitingRules() // The tags can be offered to a goal of free space only once.
+	}
+	applyRules()
 	if p.pullThrough {
 		p.keepFetchedByDigest()
 	}
@@ -37,10 +43,14 @@ func (p *plan) mark(ctx context.Context, s store.Reader) {
 		doubt.Node.Keep(&graph.Cause{Reason: api.KeptDoubt, Detail: "of " + doubt.Path + ": " + doubt.Problem})
 	}
 	p.keepRecent(func(n *graph.Node) bool { return n.Kind != graph.Blob })
+	if p.room == nil {
+		p.keepWhilePullsAreUnknown(applyRules)
+	}
+	p.keepUntagged()
 	if p.room != nil {
 		p.makeRoom()
 	}
-	p.keepUnapproved()
+	p.keepAll(causeUnapproved.Reason, causeUnapproved.Detail, p.unapproved)
 	p.keepHeld() // This comes first, because a request for a blob that is set aside makes the blob look recent.
 	p.keepRecent(isBlob)
 	p.keepBlobsIfUnreadable(p.graph.Blind)
@@ -73,24 +83,16 @@ func (p *plan) keepRecent(among func(*graph.Node) bool) {
 		func(n *graph.Node) bool { return among(n) && n.UsedSince(cutoff) && !n.IsHusk() })
 }
 
-func (p *plan) keepUnapproved() {
-	p.keepAll(api.KeptUnapproved, "the confirmed plan did not list it", p.unapproved())
+var causeUnapproved = &graph.Cause{Reason: api.KeptUnapproved, Detail: "the confirmed plan did not list it"}
+
+// approves reports whether the run has no confirmed plan, or one that lists a tag or manifest.
+func (p *plan) approves(n *graph.Node) bool {
+	return p.approved == nil || p.approved[expiredTag(n).Key()]
 }
 
-// unapproved returns a function that reports whether a node is a tag or manifest that a confirmed plan should have
-// listed, and did not.
-func (p *plan) unapproved() func(*graph.Node) bool {
-	if p.opts.Approved == nil {
-		return func(*graph.Node) bool { return false }
-	}
-	approved := map[string]bool{}
-	for _, key := range *p.opts.Approved {
-		approved[key] = true
-	}
-	exact := !p.opts.PlannedAt.IsZero()
-	return func(n *graph.Node) bool {
-		return (isTag(n) || exact && isManifest(n)) && !approved[expiredTag(n).Key()]
-	}
+// unapproved reports whether a node is a tag or manifest that a confirmed plan should have listed, and did not.
+func (p *plan) unapproved(n *graph.Node) bool {
+	return (isTag(n) || !p.opts.PlannedAt.IsZero() && isManifest(n)) && !p.approves(n)
 }
 
 func isTag(n *graph.Node) bool { return n.Kind == graph.Tag && n.State == graph.Present }

@@ -15,6 +15,11 @@ type Options struct {
 	// MinAge spares whatever was pushed or pulled within this time.
 	MinAge       time.Duration `json:"minAge"`
 	KeepUntagged bool          `json:"keepUntagged,omitempty"`
+	// UntaggedAfter and JudgeByPushes are the fields of those names in api.RegistryGCRequest.
+	UntaggedAfter *api.Duration `json:"untaggedAfter,omitempty"`
+	JudgeByPushes bool          `json:"judgeByPushes,omitempty"`
+	// Confirmed says that a person agrees to the run, by a yes or an approval.
+	Confirmed bool `json:"confirmed,omitempty"`
 	// AllowMostlyUntagged allows collecting a store in which no tag accounts for most of the blobs.
 	AllowMostlyUntagged bool `json:"allowMostlyUntagged,omitempty"`
 	// PullThrough says whether the registry is configured as a pull-through cache. If it is nil, the store decides.
@@ -35,7 +40,7 @@ type Options struct {
 	// Consulted names the clusters from which InUse was read, for the report.
 	Consulted []string `json:"consulted,omitempty"`
 	// Approved, if set, lists the api.ExpiredTag.Key of each tag that the user agreed to remove. All other tags are
-	// kept.
+	// kept. With Confirmed, the same holds for untagged images.
 	Approved *[]string `json:"approved,omitempty"`
 	// ListManifests lists the removed manifests after the tags, as entries without a tag.
 	ListManifests bool `json:"listManifests,omitempty"`
@@ -48,6 +53,8 @@ type Options struct {
 	Explain string `json:"explain,omitempty"`
 	// UndoWindow is how long Undo can put back what this collection removes.
 	UndoWindow time.Duration `json:"undoWindow,omitempty"`
+	// DefaultWindow is set if nobody gave an UndoWindow. What rules remove then gets api.DefaultUndoWindow, if there is room.
+	DefaultWindow bool `json:"defaultWindow,omitempty"`
 	// PurgeUndo ends the undo windows of all earlier collections.
 	PurgeUndo bool `json:"purgeUndo,omitempty"`
 	// Operation is the collection's ID, by which Undo can select what it set aside.
@@ -119,4 +126,15 @@ func (o Options) validate() error {
 		return api.BadInput("--explain: %v", err)
 	}
 	return nil
+}
+
+func (o Options) approvedKeys() map[string]bool {
+	if o.Approved == nil {
+		return nil
+	}
+	keys := make(map[string]bool, len(*o.Approved))
+	for _, key := range *o.Approved {
+		keys[key] = true
+	}
+	return keys
 }

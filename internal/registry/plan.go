@@ -26,6 +26,12 @@ type plan struct {
 	rules    rules
 	// pullThrough is set for the store of a pull-through cache.
 	pullThrough bool
+	// space is the volume's when the run began.
+	space store.Space
+	// approved holds the keys of Options.Approved.
+	approved map[string]bool
+	// untagged are the images without a tag that only the rules for such images could keep.
+	untagged []*untaggedImage
 	// room is nil unless the run has a goal of free space.
 	room *room
 
@@ -41,11 +47,14 @@ type plan struct {
 
 // makePlan scans a store and decides what to remove. It writes nothing.
 func makePlan(ctx context.Context, s store.Store, opts Options, o *observer) (*plan, error) {
-	room, err := measureRoom(s, opts.Free)
+	space, err := s.Space()
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{observer: o, opts: opts, rules: compileRules(opts), room: room}
+	p := &plan{observer: o, opts: opts, rules: compileRules(opts), space: space, approved: opts.approvedKeys()}
+	if p.room, err = measureRoom(s, space, opts.Free); err != nil {
+		return nil, err
+	}
 	// On a bucket each read takes a round trip, so the small files are read beside other work.
 	var reads sync.WaitGroup
 	defer reads.Wait()
@@ -57,6 +66,9 @@ func makePlan(ctx context.Context, s store.Store, opts Options, o *observer) (*p
 	reads.Go(func() { condemned = readCondemned(ctx, s) })
 	p.readJournals(ctx, s)
 	reads.Wait()
+	if err := p.refuseWithoutPulls(); err != nil {
+		return nil, err
+	}
 	p.mark(ctx, s)
 	if err := p.refuseUntraced(condemned); err != nil {
 		return nil, err
@@ -67,9 +79,6 @@ func makePlan(ctx context.Context, s store.Store, opts Options, o *observer) (*p
 			p.garbage = append(p.garbage, n)
 		}
 	}
-	if opts.UndoWindow > 0 {
-		p.journal = p.journalOf(p.garbage)
-	}
 	var looped []*graph.Node
 	p.waves, looped = graph.Waves(p.garbage)
 	for _, n := range looped {
@@ -78,7 +87,7 @@ func makePlan(ctx context.Context, s store.Store, opts Options, o *observer) (*p
 			n.Keep(&graph.Cause{Reason: api.KeptDoubt, Detail: "its links form a loop"})
 		}
 	}
-	return p, nil
+	return p, p.planWindow()
 }
 
 // cutoff is the time before which a node must have been last used in order to be removed.
@@ -98,7 +107,7 @@ func (p *plan) asOf() time.Time {
 func (p *plan) checkCaps() error {
 	var planned api.Removed
 	for _, n := range p.garbage {
-		if n.Garbage() && (!p.aside.purge[n] || p.opts.PurgeUndo) {
+		if n.Garbage() && (!p.aside.purge[n] || p.aside.saved[n] || p.opts.PurgeUndo) {
 			tally(n, &planned)
 		}
 	}

@@ -15,8 +15,9 @@ import (
 
 // summarize adds the plan's outcome to a report.
 func (p *plan) summarize(report *api.RegistryGCReport) {
-	report.Warnings = slices.Insert(report.Warnings, 0, p.evidence.caveats...)
-	report.LeadingWarnings = len(p.evidence.caveats)
+	leading := slices.Concat(p.evidence.caveats, p.gaveWayWarning())
+	report.Warnings, report.LeadingWarnings = slices.Insert(report.Warnings, 0, leading...), len(leading)
+	report.Untagged = p.countUntagged()
 	report.PullsKnownSince = p.evidence.pulls.Since
 	report.Removed = p.removed()
 	report.Undo = p.undoSpace()
@@ -28,6 +29,7 @@ func (p *plan) summarize(report *api.RegistryGCReport) {
 	if p.room != nil {
 		report.Free = &p.room.FreeGoal
 	}
+	report.Withheld = p.withheld(report)
 	report.Note = p.note(report)
 	if p.opts.Explain != "" {
 		report.Explanation = p.explain()
@@ -64,7 +66,7 @@ func (p *plan) removed() api.Removed {
 }
 
 func (p *plan) undoSpace() *api.UndoSpace {
-	var space api.UndoSpace
+	space := api.UndoSpace{GaveWay: int64(len(p.aside.gaveWay))}
 	for _, n := range p.graph.Blobs {
 		switch {
 		case n.Gone && p.setsAside(n):
@@ -76,8 +78,8 @@ func (p *plan) undoSpace() *api.UndoSpace {
 			space.HeldBytes += n.Size
 		}
 	}
-	if gone := p.removed(); p.opts.UndoWindow > 0 && (gone.Tags+gone.Manifests+space.SetAsideBytes > 0) {
-		space.Until = p.graph.Started.Add(p.opts.UndoWindow).UTC().Truncate(time.Second)
+	if gone := p.removed(); p.journal != nil && gone.Tags+gone.Manifests+space.SetAsideBytes > 0 {
+		space.Until = p.journal.Until.Truncate(time.Second)
 	}
 	if space == (api.UndoSpace{}) {
 		return nil
@@ -136,6 +138,9 @@ var remedies = map[api.KeepReason]string{
 	api.KeptInUse:          "is in use",
 	api.KeptListed:         "is listed in --keep-from",
 	api.KeptUntagged:       "is kept by --keep-untagged",
+	api.KeptNoRule:         "is in untagged images (see --untagged-after)",
+	api.KeptPulled:         "is in untagged images that clients pull",
+	api.KeptPullsUnknown:   "waits until pulls are known (see --judge-by-pushes)",
 	api.KeptRecent:         "was used too recently (see --min-age)",
 	api.KeptUnapproved:     "was not in the confirmed plan",
 	api.KeptClusterUnknown: "may be in use in a cluster that could not be read",
@@ -143,11 +148,12 @@ var remedies = map[api.KeepReason]string{
 	api.KeptUndo:           "is set aside for undo",
 	api.KeptClaimed:        "was used during the collection",
 	api.KeptFailed:         "could not be removed (see the warnings)",
-	api.KeptCanceled:       "was not reached before the collection stopped",
 }
 
 func (p *plan) note(report *api.RegistryGCReport) string {
 	switch {
+	case slices.ContainsFunc(p.garbage, func(n *graph.Node) bool { return n.Cause == causeCanceled }):
+		return "The collection stopped before it had removed all of the garbage; run it again to remove the rest."
 	case report.Free != nil && report.Free.Verdict == api.FreeHasRoom:
 		return p.room.enough()
 	case report.Undo != nil && report.Undo.HeldBytes > 0:

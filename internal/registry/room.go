@@ -13,8 +13,6 @@ import (
 // room is the state of a run that expires tags until a goal of free space is met.
 type room struct {
 	api.FreeGoal
-	// aside is the part of BeforeBytes that is only set aside.
-	aside int64
 	// allowed is ReachableBytes without the tags that a confirmed plan did not list.
 	allowed    int64
 	candidates []candidate
@@ -29,13 +27,9 @@ type candidate struct {
 }
 
 // measureRoom returns nil if there is no goal.
-func measureRoom(s store.Store, goal api.CacheSpace) (r *room, err error) {
+func measureRoom(s store.Reader, space store.Space, goal api.CacheSpace) (r *room, err error) {
 	if goal == "" {
 		return r, nil
-	}
-	space, err := s.Space()
-	if err != nil {
-		return nil, err
 	}
 	if space.Capacity == 0 {
 		return nil, api.Refused("%s has no fixed size, so free (--free) has no meaning there; expire tags with --keep-last or --older-than instead", s.Path(""))
@@ -92,33 +86,34 @@ func (r *room) spare(tags []*graph.Node, because string) {
 // makeRoom keeps every candidate that does not have to expire. It runs after every other reason to keep a tag or a
 // manifest, so what is still garbage at its start is the most that can be freed.
 func (p *plan) makeRoom() {
-	r, held := p.room, p.heldBlobs()
+	r := p.room
+	p.giveWay(r.GoalBytes - r.BeforeBytes - p.purgeable())
+	held := p.holders()
 	gain := p.gain(held)
 	r.ReachableBytes = r.BeforeBytes + p.weighGarbage(gain)
-	r.spare(where(r.ranked(), p.unapproved()), "the confirmed plan did not need it to make room")
+	r.spare(where(r.ranked(), p.unapproved), "the confirmed plan did not need it to make room")
 	r.allowed = r.BeforeBytes + p.weighGarbage(gain)
 	tags := r.ranked()
 
-	// What is set aside counts as free already, unless a tag still needs it.
-	setAside := func(n *graph.Node) int64 {
-		if held[n] || p.aside.purge[n] {
-			return gain(n)
+	// No tag expires to make up for what is set aside, or each run would expire more tags until the window ended.
+	for blob := range held {
+		if blob.Garbage() && blob.Repo == nil {
+			r.AsideBytes += gain(blob)
 		}
-		return 0
 	}
-	r.aside = p.weighGarbage(setAside)
-	for _, needed := range graph.Weigh(tags, setAside) {
-		r.aside -= needed
-	}
-	r.BeforeBytes += r.aside
 
-	switch {
-	case r.BeforeBytes >= r.GoalBytes:
+	switch purged := r.BeforeBytes + p.purgeable(); {
+	case purged >= r.GoalBytes:
 		const because = "the volume has as much room as --free asks for"
-		r.Verdict = api.FreeHasRoom
+		if r.Verdict = api.FreeHasRoom; r.BeforeBytes < r.GoalBytes {
+			r.Verdict = api.FreeInReach
+		}
 		r.spare(tags, because)
 		p.keepAll(api.KeptSpared, because, func(n *graph.Node) bool { return !isBlob(n) })
-		p.keepAll(api.KeptSpared, because, func(n *graph.Node) bool { return !held[n] && !p.aside.purge[n] })
+		p.keepAll(api.KeptSpared, because, func(n *graph.Node) bool { return held[n] == 0 && !p.aside.purge[n] })
+	case purged+r.AsideBytes >= r.GoalBytes:
+		r.Verdict = api.FreeSetAside
+		r.spare(tags, "what is set aside for undo would meet the goal of --free")
 	case r.allowed >= r.GoalBytes:
 		r.Verdict = api.FreeInReach
 		p.spareSurplus(tags, gain)
@@ -157,23 +152,24 @@ func (p *plan) spareSurplus(tags []*graph.Node, gain func(*graph.Node) int64) {
 	p.evidence.addCut("free (--free)", tags, places)
 }
 
-// heldBlobs returns the blobs that an open undo window will keep in the store.
-func (p *plan) heldBlobs() map[*graph.Node]bool {
-	held := map[*graph.Node]bool{}
-	for _, j := range p.aside.open {
-		for _, blob := range p.blobsOf(j) {
-			held[blob] = true
+// purgeable returns the bytes that the undo windows which have ended will free.
+func (p *plan) purgeable() (bytes int64) {
+	held := p.holders()
+	gain := p.gain(held)
+	for blob := range p.aside.purge {
+		if blob.Garbage() && blob.Repo == nil && held[blob] == 0 {
+			bytes += gain(blob)
 		}
 	}
-	return held
+	return bytes
 }
 
 // gain returns a function that says how many bytes count as freed if nothing needs a node. It foresees the last steps
 // of mark, which keep blobs for reasons of their own.
-func (p *plan) gain(held map[*graph.Node]bool) func(*graph.Node) int64 {
+func (p *plan) gain(held map[*graph.Node]int) func(*graph.Node) int64 {
 	cutoff, blind := p.cutoff().UnixNano(), p.graph.Blind != "" || p.aside.unreadable != ""
 	return func(n *graph.Node) int64 {
-		if n.State != graph.Present || isBlob(n) && (blind || n.Used >= cutoff && !held[n]) {
+		if n.State != graph.Present || isBlob(n) && (blind || n.Used >= cutoff && held[n] == 0) {
 			return 0
 		}
 		return n.Size
@@ -182,16 +178,12 @@ func (p *plan) gain(held map[*graph.Node]bool) func(*graph.Node) int64 {
 
 // enough is the report's note if there was room already.
 func (r *room) enough() string {
-	free := size(r.BeforeBytes) + " is free"
-	if r.aside > 0 {
-		free += ", counting " + size(r.aside) + " that was set aside for undo"
-	}
-	return fmt.Sprintf("There is room already, so nothing is collected: the goal is %s, and %s.", size(r.GoalBytes), free)
+	return fmt.Sprintf("There is room already, so nothing is collected: the goal is %s, and %s is free.", size(r.GoalBytes), size(r.BeforeBytes))
 }
 
 // shortfall returns a warning if the plan does not meet the goal. r may be nil.
 func (r *room) shortfall() []api.Warning {
-	if r == nil || r.Verdict == api.FreeHasRoom || r.Verdict == api.FreeInReach {
+	if r == nil || r.Verdict != api.FreeOutOfReach && r.Verdict != api.FreeFallsShort {
 		return nil
 	}
 	goal := size(r.GoalBytes)

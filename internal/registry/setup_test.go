@@ -23,11 +23,11 @@ const (
 )
 
 func withDefaults(opts Options) Options {
-	opts.Offline, opts.MinAge = true, time.Hour
+	opts.Offline, opts.MinAge, opts.Confirmed = true, time.Hour, true
 	return opts
 }
 
-// collect runs a collection with a minimum age of an hour. First it checks that a dry run changes nothing and predicts
+// collect runs a confirmed collection with a minimum age of an hour. First it checks that a dry run changes nothing and predicts
 // the same result.
 func collect(s *storetest.Store, opts Options) api.RegistryGCReport {
 	s.T.Helper()

@@ -12,6 +12,7 @@ import (
 
 	"github.com/drydock-ops/drydock/internal/claim"
 	"github.com/drydock-ops/drydock/internal/registry/graph"
+	"github.com/drydock-ops/drydock/internal/registry/stamp"
 )
 
 // A gate's claims begin with "claim-". A summary must sort after everything that it replaces, so that a reader who lists
@@ -127,6 +128,10 @@ func (c *claims) forget(g *graph.Graph, since time.Time) bool {
 	}
 	for _, repo := range g.Repositories {
 		delete(unknown, idOf(repo.Dir.Tags()))
+		for _, n := range repo.Revisions {
+			delete(unknown, idOf(stamp.Pulled(n.Dir())))
+			delete(unknown, idOf(stamp.Untagged(n.Dir())))
+		}
 	}
 	for name := range unknown {
 		delete(c.uses, name)
@@ -156,6 +161,7 @@ func (c *claims) apply(g *graph.Graph) {
 	for _, repo := range g.Repositories {
 		repo.LastTagged = max(repo.LastTagged, c.uses[idOf(repo.Dir.Tags())].accepted)
 	}
+	stamp.Apply(g, func(name string) int64 { return c.uses[idOf(name)].accepted })
 }
 
 // justBefore reports whether an object's LastModified belongs to a write that ended at a given time. If not, the object

@@ -11,6 +11,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/drydock-ops/drydock/internal/registry/layout"
+	"github.com/drydock-ops/drydock/internal/registry/stamp"
 	"github.com/drydock-ops/drydock/internal/registry/store"
 	"github.com/drydock-ops/drydock/internal/sleep"
 )
@@ -29,6 +30,8 @@ type requestClaim struct {
 	added bool
 	// leases are all that the request holds. cleared are those that no notice blocks any more, and on which it relies.
 	leases, cleared []*lease
+	// displaced is the manifest that had the tag which a write names.
+	displaced layout.Digest
 	// served is the manifest that the registry answered a read with.
 	served              layout.Digest
 	retracted, released bool
@@ -53,6 +56,9 @@ func (r *requestClaim) Add(ctx context.Context, use store.Use) error {
 		switch displaced, _, err := r.claimer.readLink(ctx, use.Repo.Current(use.Tag)); {
 		case err == nil:
 			names = append(names, use.Repo.Revision(displaced), layout.Blob(displaced))
+			r.mu.Lock()
+			r.displaced = displaced
+			r.mu.Unlock()
 		case !isMissingOrDamaged(err):
 			return err
 		}
@@ -199,6 +205,12 @@ func (r *requestClaim) Confirm() {
 		}
 	case r.use.Tag != "":
 		names = []string{r.use.Repo.Tag(r.use.Tag), r.use.Repo.Tags()}
+	}
+	if r.use.Manifest != "" {
+		names = append(names, stamp.Pulled(r.use.Repo.Revision(r.use.Manifest)))
+	}
+	if r.displaced != "" {
+		names = append(names, stamp.Untagged(r.use.Repo.Revision(r.displaced)))
 	}
 	if len(names) == 0 {
 		return

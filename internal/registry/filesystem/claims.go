@@ -3,6 +3,7 @@ package filesystem
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"os"
 	"path"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/drydock-ops/drydock/internal/claim"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
+	"github.com/drydock-ops/drydock/internal/registry/stamp"
 	"github.com/drydock-ops/drydock/internal/registry/store"
 )
 
@@ -43,19 +45,33 @@ func (s *Store) LocalSize(d layout.Digest) int64 {
 }
 
 // Begin implements store.Gate.
-func (s *Store) Begin() store.Claim { return requestClaim{s.table.Begin(), s.rootDir} }
+func (s *Store) Begin() store.Claim { return &requestClaim{Claim: s.table.Begin(), root: s.rootDir} }
 
 // requestClaim implements store.Claim with file locks.
 type requestClaim struct {
 	*claim.Claim
 	root rootDir
+	// stamp is what Confirm sets, if anything, and stampErr is why that failed.
+	stamp    string
+	stampErr error
 }
 
+// Confirm also tells a pull apart from the loss of a tag, since both renew the manifest's mtime.
+func (r *requestClaim) Confirm() {
+	r.Claim.Confirm()
+	if r.stamp != "" {
+		r.stampErr = r.root.setStamp(r.stamp)
+	}
+}
+
+// Release also reports a stamp that could not be set.
+func (r *requestClaim) Release() error { return errors.Join(r.Claim.Release(), r.stampErr) }
+
 // Guard has nothing to add, because a lock is held from Add until Release and never expires.
-func (requestClaim) Guard(transport http.RoundTripper) http.RoundTripper { return transport }
+func (*requestClaim) Guard(transport http.RoundTripper) http.RoundTripper { return transport }
 
 // Add implements store.Claim.
-func (r requestClaim) Add(ctx context.Context, use store.Use) error {
+func (r *requestClaim) Add(ctx context.Context, use store.Use) error {
 	c := claimer{root: r.root, claim: r.Claim, writes: use.Writes}
 	if use.Writes {
 		c.repository(ctx, use.Name, use.Repo)
@@ -68,7 +84,13 @@ func (r requestClaim) Add(ctx context.Context, use store.Use) error {
 		c.reserve(ctx, use.Repo.Tag(use.Tag))
 		if current, err := store.ReadLink(ctx, c.root, use.Repo.Current(use.Tag)); err == nil {
 			c.link(ctx, use.Repo.Revision, current)
+			if use.Writes {
+				r.stamp = stamp.Untagged(use.Repo.Revision(current))
+			}
 		}
+	}
+	if use.Manifest != "" {
+		r.stamp = stamp.Pulled(use.Repo.Revision(use.Manifest))
 	}
 	for _, link := range use.Links {
 		c.link(ctx, link.Dir, link.Digest)

@@ -53,6 +53,7 @@ func (s *sweep) End(ctx context.Context, empty []*graph.Repository) int {
 	for n := range s.scanned.Nodes() {
 		s.removeLeftovers(n)
 	}
+	s.removeOldStamps()
 	return s.removeRepositories(ctx, empty)
 }
 

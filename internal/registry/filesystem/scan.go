@@ -2,6 +2,7 @@ package filesystem
 
 import (
 	"context"
+	"fmt"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/drydock-ops/drydock/internal/registry/graph"
 	"github.com/drydock-ops/drydock/internal/registry/parallel"
+	"github.com/drydock-ops/drydock/internal/registry/stamp"
 )
 
 // readers is how many directories of one level are read at once, which speeds up a cold or remote disk.
@@ -45,6 +47,13 @@ func (s *Store) Scan(ctx context.Context, observer graph.Observer) (*graph.Graph
 		return nil, err
 	}
 	scan.keepPinned()
+	stamps, err := s.readStamps()
+	if err != nil {
+		return nil, fmt.Errorf("cannot tell which untagged images were pulled: %w", err)
+	}
+	if len(stamps) > 0 {
+		stamp.Apply(scan.Graph, func(name string) int64 { return stamps[name] })
+	}
 	return scan.Finish(), nil
 }
 

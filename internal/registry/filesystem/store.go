@@ -79,7 +79,14 @@ func (s *Store) Space() (store.Space, error) {
 		return store.Space{}, fmt.Errorf("reading the free space of %s: %w", s.rootDir, err)
 	}
 	block := uint64(stat.Bsize)
-	return store.Space{Capacity: int64((stat.Blocks - stat.Bfree + stat.Bavail) * block), Free: int64(stat.Bavail * block)}, nil
+	space := store.Space{
+		Capacity: int64((stat.Blocks - stat.Bfree + stat.Bavail) * block), Free: int64(stat.Bavail * block),
+		NoInodes: stat.Files > 0 && stat.Ffree == 0,
+	}
+	if os.Geteuid() == 0 {
+		space.Reserved = int64((stat.Bfree - stat.Bavail) * block)
+	}
+	return space, nil
 }
 
 // Requests implements store.Store.

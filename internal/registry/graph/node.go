@@ -85,6 +85,9 @@ type Extra struct {
 	// Claimed is when a tag or manifest was last claimed, if the store knows of claims that must not count in Used. They count for the
 	// minimum age, but not for retention, because the registry may have rejected their requests.
 	Claimed int64
+	// Pulled is when a manifest was last pulled by digest, and Untagged when it last lost a tag. Each is 0 unless a gate
+	// has recorded it as a stamp.
+	Pulled, Untagged int64
 	// Subject is the manifest that this referrer, or signature tag, follows. Followers is the reverse.
 	Subject   *Node
 	Followers []*Node

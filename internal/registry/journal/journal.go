@@ -36,6 +36,8 @@ type Journal struct {
 	Until  time.Time `json:"until"`
 	// Operation is the collection's ID. Journals of earlier versions have none.
 	Operation string `json:"operation,omitempty"`
+	// Default is set if nobody asked for this window, so that it gives way when the volume needs the room.
+	Default bool `json:"default,omitempty"`
 	// Blobs were set aside. Needs are other blobs of the same images that were still in use. Both are kept until Until.
 	Blobs        []layout.Digest `json:"blobs,omitempty"`
 	Needs        []layout.Digest `json:"needs,omitempty"`

@@ -68,6 +68,9 @@ type Use struct {
 	// Tag, if set, is claimed together with the manifest that it points at now. Other clients may still be
 	// pulling that manifest when a write moves the tag.
 	Tag string
+	// Manifest is the digest by which a read asks for a manifest, or empty. Confirm sets that manifest's stamp.Pulled. For
+	// a write to Tag, it sets stamp.Untagged of the manifest that had the tag.
+	Manifest layout.Digest
 	// Upload is the ID of an unfinished upload, or empty.
 	Upload string
 	Links  []Link

@@ -13,6 +13,7 @@ package store
 import (
 	"context"
 	"io"
+	"syscall"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -69,7 +70,20 @@ type Reader interface {
 }
 
 // Space is a volume's size in bytes, and how much of it the registry's user can still write.
-type Space struct{ Capacity, Free int64 }
+type Space struct {
+	Capacity, Free int64
+	// Reserved is what this process can write beyond Free, because it runs as root.
+	Reserved int64
+	NoInodes bool
+}
+
+// Fits returns the error with which writing a new file of this size would fail, or nil.
+func (s Space) Fits(bytes int64) error {
+	if s.Capacity > 0 && (s.NoInodes || s.Free+s.Reserved < bytes) {
+		return syscall.ENOSPC
+	}
+	return nil
+}
 
 // Info describes a file. Modified is by the store's clock.
 type Info struct {

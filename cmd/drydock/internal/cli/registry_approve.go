@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize/english"
@@ -13,10 +14,15 @@ import (
 
 // approve says what the collection does beyond removing garbage, and asks one question about all of it. If it does
 // nothing more, approve does not ask.
-func (c *collection) approve(ctx context.Context, plan api.Result[api.RegistryGCReport], tags []api.ExpiredTag) error {
+func (c *collection) approve(ctx context.Context, plan api.Result[api.RegistryGCReport], listed []api.ExpiredTag) error {
+	tags, untagged := splitExpired(listed)
+	if !c.flags.yes && !isTerminal(c.in) {
+		c.request.Yes, untagged = false, nil // Without anybody to ask, untagged images are left to the rules.
+	}
 	const screenful = 50
-	showExpired(c.errOut, plan.Status, true, tags[:min(len(tags), screenful)])
-	if more := len(tags) - screenful; more > 0 && c.flags.root != "" {
+	shown := slices.Concat(tags[:min(len(tags), screenful)], untagged[:min(len(untagged), screenful)])
+	showExpired(c.errOut, plan.Status, true, shown)
+	if more := len(tags) + len(untagged) - len(shown); more > 0 && c.flags.root != "" {
 		fmt.Fprintf(c.errOut, "  and %d more, which --dry-run lists\n", more)
 	} else if more > 0 {
 		fmt.Fprintf(c.errOut, "  and %d more; to list them all: drydock status %s\n", more, api.ShellWord(plan.ID))
@@ -28,6 +34,16 @@ func (c *collection) approve(ctx context.Context, plan api.Result[api.RegistryGC
 	}
 	if len(tags) > 0 {
 		acts = append(acts, "remove "+counted(int64(len(tags)), "tag"))
+	}
+	if len(untagged) > 0 {
+		act := "remove " + counted(int64(len(untagged)), "untagged image")
+		if unsure := plan.Report.Untagged.MaybePulled; unsure > 0 {
+			act += fmt.Sprintf(" (%d of which may have been pulled in the last 30 days)", unsure)
+		}
+		acts = append(acts, act)
+	}
+	if undo := plan.Report.Undo; undo != nil && undo.GaveWay > 0 && (c.flags.yes || isTerminal(c.in)) {
+		acts = append(acts, "give up undoing "+counted(undo.GaveWay, "earlier collection"))
 	}
 	if c.request.PurgeUndo {
 		amount := ""

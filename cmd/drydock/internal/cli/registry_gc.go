@@ -24,18 +24,21 @@ type collection struct {
 	*session
 	flags   storeFlags
 	request api.RegistryGCRequest
+	// expiresTags is set if the request or the target has a rule for tags.
+	expiresTags bool
 }
 
 func registryGCCommand(s *session) *cobra.Command {
 	c := &collection{session: s}
-	var minAge, undoWindow api.Duration
+	var minAge, undoWindow, untaggedAfter api.Duration
 	var rule api.Retention
 	var keepFrom []string
 	command := &cobra.Command{
 		Use: "gc TARGET | --root DIR | --plan ID", Short: "Remove what no tag needs, and tags that retention expires",
-		Long: "Remove untagged manifests, unreferenced blobs and abandoned uploads, while the registry runs.\n\n" +
-			"Tags are removed only by --free, or by retention rules from these flags or from the target. In that case the command\n" +
-			"shows its plan and asks first.",
+		Long: "Remove unreferenced blobs, abandoned uploads, untagged images and expired tags, while the registry runs.\n\n" +
+			"Untagged images go by --untagged-after, by --free, or when you say yes. Tags go only by --free, or by retention rules\n" +
+			"from these flags or from the target. The command shows its plan and asks first. What rules remove can be put back\n" +
+			"for 7 days, as long as the volume has room.",
 		Example: "  drydock registry gc demo --dry-run\n" +
 			"  drydock registry gc demo --keep-last 10 --older-than 30d --keep-tag '^v[0-9]'\n" +
 			"  drydock registry gc demo --only --repo 'ci/.*' --tag 'pr-.*' --older-than 7d\n" +
@@ -51,6 +54,9 @@ func registryGCCommand(s *session) *cobra.Command {
 			}
 			if given("undo-window") {
 				c.request.UndoWindow = &undoWindow
+			}
+			if given("untagged-after") {
+				c.request.UntaggedAfter = &untaggedAfter
 			}
 			if slices.ContainsFunc([]string{"keep-last", "older-than", "keep-tag", "repo", "tag", "abandoned-after"}, given) {
 				c.request.Retention = []api.Retention{rule}
@@ -80,6 +86,8 @@ func registryGCCommand(s *session) *cobra.Command {
 	flags.BoolVar(&c.request.DryRun, "dry-run", false, "only report what would be removed")
 	flags.Var(&minAge, "min-age", "spare what was pushed or pulled within this time (default: the target's, or 24h)")
 	flags.BoolVar(&c.request.KeepUntagged, "keep-untagged", false, "keep manifests that have no tag")
+	flags.Var(&untaggedAfter, "untagged-after", "remove untagged images that were not pushed or pulled, and had no tag, within this time")
+	flags.BoolVar(&c.request.JudgeByPushes, "judge-by-pushes", false, "apply periods such as --older-than although pulls are not known for that long")
 	flags.BoolVar(&c.request.AllowMostlyUntagged, "allow-mostly-untagged", false,
 		"collect even if most blobs belong to no tag; never use this on a registry with a database, such as Harbor")
 	flags.BoolVar(&c.request.Exclusive, "exclusive", false, "pause pushes while collecting")
@@ -96,7 +104,7 @@ func registryGCCommand(s *session) *cobra.Command {
 	flags.BoolVar(&c.request.PurgeUndo, "purge-undo", false, "free what earlier collections set aside, so that they can no longer be undone")
 	flags.StringArrayVar(&keepFrom, "keep-from", nil, "keep the images that this `FILE` lists, or - for standard input; repeatable")
 	flags.StringVar(&c.request.Explain, "explain", "", "explain why the image `REF` is kept or removed")
-	flags.Var(&undoWindow, "undo-window", "keep removed images' data for this long, so that \"drydock registry undo\" can put them back (default: the target's, or none)")
+	flags.Var(&undoWindow, "undo-window", "keep removed images' data for this long, so that \"drydock registry undo\" can put them back (default: the target's, or 7d for what rules remove)")
 	return command
 }
 
@@ -123,8 +131,8 @@ func checkCollectionFlags(command *cobra.Command) (err error) {
 	return err
 }
 
-// onTarget collects a worker's target. If tags may expire, it first shows a dry run and asks, and the real run then
-// removes only the tags that the dry run listed.
+// onTarget collects a worker's target. If there is something to ask, it first shows a dry run, and the real run then
+// removes only the tags and untagged images that the dry run listed.
 func (c *collection) onTarget(ctx context.Context) error {
 	if err := c.request.Validate(); err != nil {
 		return err
@@ -133,19 +141,18 @@ func (c *collection) onTarget(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	var rules []api.Retention
+	if len(c.request.Retention) == 0 && c.request.Free == "" {
+		if rules, err = starter.Call[[]api.Retention](ctx, client, api.WorkflowRegistryRules, c.request.Target); err != nil {
+			return err
+		}
+	}
+	c.prepare(rules)
 	if c.request.DryRun {
 		return c.dryRunOnTarget(ctx, client)
 	}
-	planned := c.needsPlan()
-	if !planned {
-		rules, err := starter.Call[[]api.Retention](ctx, client, api.WorkflowRegistryRules, c.request.Target)
-		if err != nil {
-			return err
-		}
-		planned = len(rules) > 0
-	}
 	plan := api.Result[api.RegistryGCReport]{Status: api.Status{Operation: api.WorkflowRegistryGC, Target: c.request.Target}}
-	if planned {
+	if c.needsPlan() {
 		if plan, err = c.preview(ctx); err != nil {
 			return err
 		}
@@ -153,9 +160,16 @@ func (c *collection) onTarget(ctx context.Context) error {
 	return c.carryOut(ctx, client, plan)
 }
 
-// needsPlan reports whether the request alone calls for a dry run, to show what the user is asked to agree to.
+// prepare makes the request that of a confirmed run if the user has said yes, can be asked, or has to be asked because tags
+// may expire. A dry run then shows what the user would agree to. approve takes the yes back if nobody gives it.
+func (c *collection) prepare(targetRules []api.Retention) {
+	c.expiresTags = len(targetRules)+len(c.request.Retention) > 0 || c.request.Free != ""
+	c.request.Yes = c.expiresTags || c.flags.yes || isTerminal(c.in)
+}
+
+// needsPlan reports whether a dry run must come first, to show what the user is asked to agree to.
 func (c *collection) needsPlan() bool {
-	return len(c.request.Retention) > 0 || c.request.Free != "" || c.request.PurgeUndo && !c.flags.yes
+	return c.expiresTags || !c.flags.yes && (c.request.PurgeUndo || isTerminal(c.in))
 }
 
 // carryOut asks the user to approve a plan that has been shown, and then starts the real run. The plan has no ID if no
@@ -253,6 +267,7 @@ func (c *collection) onRoot(ctx context.Context) error {
 		return err
 	}
 	c.flags.id = cmp.Or(c.flags.id, starter.NewID(c.request))
+	c.prepare(nil)
 	options := registrykind.Options(registrykind.Config{}, c.request)
 	options.Offline, options.Warnings, options.Operation = c.flags.offline, misread.InRequest(c.request), c.flags.id
 	return concludeHere(ctx, c.session, c.flags, api.WorkflowRegistryGC, func(progress func(api.Progress)) (report listedCollection, err error) {
@@ -261,8 +276,11 @@ func (c *collection) onRoot(ctx context.Context) error {
 				return listedCollection{RegistryGCReport: nothingCollected()}, err
 			}
 		}
-		report.RegistryGCReport, report.ExpiredTags, err = registry.Collect(ctx, c.flags.root, options, progress)
-		c.listBesideJSON(report.ExpiredTags)
+		options.Confirmed = c.request.Yes
+		collected, tags, err := registry.Collect(ctx, c.flags.root, options, progress)
+		c.listBesideJSON(tags)
+		report.RegistryGCReport = collected
+		report.ExpiredTags, report.UntaggedImages = splitExpired(tags)
 		return report, err
 	})
 }

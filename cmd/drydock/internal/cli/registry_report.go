@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -21,7 +22,7 @@ func init() {
 func showCollection(w io.Writer, result api.Result[listedCollection]) {
 	r := result.Report
 	showWarnings(w, r.Warnings[:r.LeadingWarnings])
-	defer showExpired(w, result.Status, r.DryRun, r.ExpiredTags)
+	defer showExpired(w, result.Status, r.DryRun, slices.Concat(r.ExpiredTags, r.UntaggedImages))
 	defer showStoreWarnings(w, r.Warnings[r.LeadingWarnings:], r.WarningsOmitted)
 	defer showRequests(w, result.Status, r.Requests)
 	if result.Err() != nil && r.Removed == (api.Removed{}) {
@@ -36,15 +37,18 @@ func showCollection(w io.Writer, result api.Result[listedCollection]) {
 		had, has := sizesApart(*before, *after)
 		fmt.Fprintf(w, "The volume had %s free, and now has %s.\n", had, has)
 	}
-	if goal := r.Free; goal != nil && goal.Verdict == api.FreeInReach && r.DryRun {
+	if goal := r.Free; goal != nil && goal.Verdict == api.FreeInReach && r.DryRun && len(r.Withheld) == 0 {
 		wanted, has := sizesApart(goal.GoalBytes, goal.BeforeBytes)
-		fmt.Fprintf(w, "That meets the goal of %s free; the volume has %s now. Bytes that are set aside for undo count as free.\n", wanted, has)
+		fmt.Fprintf(w, "That meets the goal of %s free; the volume has %s now.\n", wanted, has)
 	}
 	if u := r.Undo; u != nil && u.SetAsideBytes > 0 && !r.DryRun {
 		fmt.Fprintf(w, "%s is set aside and not yet free; \"drydock registry undo\" puts it back until %s.\n", size(u.SetAsideBytes), moment(u.Until))
 	}
 	if r.Note != "" {
 		fmt.Fprintf(w, "Note: %s\n", r.Note)
+	}
+	for _, withheld := range r.Withheld {
+		fmt.Fprintln(w, withheld.Message)
 	}
 	showUsage(w, r.Repositories, r.RepositoriesOmitted)
 	showKept(w, r.Kept)

@@ -8,8 +8,8 @@ import (
 )
 
 // preview makes and shows the collection's plan. Nothing can read a ReadWriteOncePod PVC while its registry runs, so
-// with --stop --yes the collection goes on without a plan if the dry run was refused before it read anything. Any other
-// reason for such a refusal also holds for the real run, which then reports it.
+// with --stop the collection goes on without a plan if the dry run was refused before it read anything, unless tags would
+// expire unseen and without --yes. Any other reason for such a refusal also holds for the real run, which then reports it.
 func (c *collection) preview(ctx context.Context) (plan api.Result[api.RegistryGCReport], err error) {
 	dry := c.request
 	dry.DryRun = true
@@ -17,8 +17,9 @@ func (c *collection) preview(ctx context.Context) (plan api.Result[api.RegistryG
 	if err != nil {
 		return plan, err
 	}
-	if c.request.Stop && c.flags.yes && raw.Outcome == api.OutcomeRefused && raw.Executor == "" {
-		fmt.Fprintf(c.errOut, "The dry run was refused, so --yes applies the rules without a list of tags; for the reason: drydock status %s\n", api.ShellWord(raw.ID))
+	if c.request.Stop && (c.flags.yes || !c.expiresTags) && raw.Outcome == api.OutcomeRefused && raw.Executor == "" {
+		fmt.Fprintf(c.errOut, "The dry run was refused, so there is no list of what will go; for the reason: drydock status %s\n", api.ShellWord(raw.ID))
+		c.request.Yes = c.flags.yes // An answer in a terminal covers only what was shown.
 		return plan, nil
 	}
 	return showPlan[api.RegistryGCReport](c.session, raw)

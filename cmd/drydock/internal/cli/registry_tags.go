@@ -13,22 +13,35 @@ import (
 	"github.com/drydock-ops/drydock/starter"
 )
 
-// listedCollection is a collection's report with the tags that it expired. An operation stores those apart from its
+// listedCollection is a collection's report with the tags and untagged images that it removed. An operation stores those apart from its
 // result, because there can be very many.
 type listedCollection struct {
 	api.RegistryGCReport
-	ExpiredTags []api.ExpiredTag `json:"expiredTags,omitempty"`
+	ExpiredTags    []api.ExpiredTag `json:"expiredTags,omitempty"`
+	UntaggedImages []api.ExpiredTag `json:"untaggedImages,omitempty"`
+}
+
+// splitExpired divides a collection's list into its tags and its untagged images.
+func splitExpired(listed []api.ExpiredTag) (tags, untagged []api.ExpiredTag) {
+	for _, item := range listed {
+		if item.Tag != "" {
+			tags = append(tags, item)
+		} else {
+			untagged = append(untagged, item)
+		}
+	}
+	return tags, untagged
 }
 
 func expiredTags(ctx context.Context, client *starter.Client, result api.Result[api.RegistryGCReport]) (tags []api.ExpiredTag, err error) {
-	if result.Report.Removed.Tags == 0 {
+	if result.Report.Removed.Tags+result.Report.Untagged.Images == 0 {
 		return nil, nil
 	}
 	for tag, err := range starter.Items[api.ExpiredTag](ctx, client, result.ID) {
 		if err != nil {
 			return nil, err
 		}
-		if tag.Tag != "" { // The dry run for an approval also lists manifests.
+		if tag.Tag != "" || tag.Rule != "" { // The dry run for an approval also lists each manifest of an image.
 			tags = append(tags, tag)
 		}
 	}
@@ -41,8 +54,14 @@ func withTags(raw api.RawResult, tags []api.ExpiredTag) api.RawResult {
 	if len(tags) == 0 || json.Unmarshal(raw.Report, &fields) != nil {
 		return raw
 	}
-	// Neither value has anything that JSON cannot encode.
-	fields["expiredTags"], _ = json.Marshal(tags)
+	// None of these values has anything that JSON cannot encode.
+	tags, untagged := splitExpired(tags)
+	if len(tags) > 0 {
+		fields["expiredTags"], _ = json.Marshal(tags)
+	}
+	if len(untagged) > 0 {
+		fields["untaggedImages"], _ = json.Marshal(untagged)
+	}
 	raw.Report, _ = json.Marshal(fields)
 	return raw
 }
@@ -61,19 +80,29 @@ func (s *session) withStoredTags(ctx context.Context, client *starter.Client, ra
 	return withTags(raw, tags)
 }
 
-// showExpired lists tags with the age that each had when the operation ended.
-func showExpired(w io.Writer, status api.Status, dryRun bool, tags []api.ExpiredTag) {
+// showExpired lists tags and untagged images with the age that each had when the operation ended.
+func showExpired(w io.Writer, status api.Status, dryRun bool, listed []api.ExpiredTag) {
+	verb, frees := " that were removed:", "held"
+	if dryRun {
+		verb, frees = " that would go:", "frees"
+	}
+	tags, untagged := splitExpired(listed)
+	showRemoved(w, "Tags"+verb, frees, status, tags)
+	showRemoved(w, "Untagged images"+verb, frees, status, untagged)
+}
+
+func showRemoved(w io.Writer, heading, frees string, status api.Status, tags []api.ExpiredTag) {
 	if len(tags) == 0 {
 		return
-	}
-	heading, frees := "Tags that were removed:", "held"
-	if dryRun {
-		heading, frees = "Tags that would go:", "frees"
 	}
 	fmt.Fprintf(w, "\n%s\n", heading)
 	aligned := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	for _, tag := range tags {
-		fmt.Fprintf(aligned, "  %s:%s", tag.Repository, tag.Tag)
+		if tag.Tag != "" {
+			fmt.Fprintf(aligned, "  %s:%s", tag.Repository, tag.Tag)
+		} else {
+			fmt.Fprintf(aligned, "  %s@%s", tag.Repository, tag.Digest)
+		}
 		if !tag.LastUsed.IsZero() { // Older versions stored only the name.
 			fmt.Fprintf(aligned, "\tunused for %s\t%s %s\t%s", duration.HumanDuration(status.FinishedAt.Sub(tag.LastUsed)), frees, size(tag.Bytes), tag.Rule)
 		}

@@ -1,0 +1,55 @@
+package filesystem
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/drydock-ops/drydock/internal/claim"
+	"github.com/drydock-ops/drydock/internal/registry/stamp"
+)
+
+// setStamp sets a stamp to now. It passes no explicit time, because that would need ownership of the file.
+func (r rootDir) setStamp(name string) error {
+	path := r.Path(name)
+	if err := unix.Utimes(path, nil); !errors.Is(err, fs.ErrNotExist) {
+		return os.NewSyscallError("touch "+path, err)
+	}
+	if err := claim.MkdirAll(filepath.Dir(path)); err != nil {
+		return err
+	}
+	return claim.WriteUnsynced(path, nil)
+}
+
+// readStamps returns the time of each stamp in Unix nanoseconds.
+func (r rootDir) readStamps() (map[string]int64, error) {
+	entries, err := os.ReadDir(r.Path(stamp.Dir))
+	if err != nil && !vanished(err) {
+		return nil, err
+	}
+	times := make(map[string]int64, len(entries))
+	for _, entry := range entries {
+		info, err := entry.Info()
+		if err == nil {
+			times[stamp.Dir+"/"+entry.Name()] = info.ModTime().UnixNano()
+		} else if !vanished(err) {
+			return nil, err
+		}
+	}
+	return times, nil
+}
+
+// removeOldStamps ignores failures, because the next run tries again. If a gate renews a stamp just as it is removed, the
+// manifest's own mtime still shows that use.
+func (s *sweep) removeOldStamps() {
+	times, _ := s.readStamps()
+	for name, at := range times {
+		if s.scanned.Started.Sub(time.Unix(0, at)) > stamp.Lifetime {
+			_ = os.Remove(s.Path(name))
+		}
+	}
+}

@@ -1,0 +1,177 @@
+package registry
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/claim"
+	"github.com/drydock-ops/drydock/internal/registry/graph"
+	"github.com/drydock-ops/drydock/internal/registry/journal"
+	"github.com/drydock-ops/drydock/internal/registry/layout"
+	"github.com/drydock-ops/drydock/internal/registry/store"
+)
+
+// roomyPercent is how much of a volume must be free for default undo windows to be opened, and to stay open.
+const roomyPercent = 15
+
+// shortage returns how many bytes the volume lacks to have room for default undo windows.
+func (p *plan) shortage() int64 { return p.space.Capacity*roomyPercent/100 - p.space.Free }
+
+// planWindow decides what this run sets aside, and which earlier windows give way to a volume that is short of room.
+func (p *plan) planWindow() error {
+	switch {
+	case p.opts.UndoWindow > 0:
+		p.setAside(p.garbage, p.opts.UndoWindow)
+	case !p.opts.DefaultWindow || p.room != nil:
+	case p.shortage() <= 0:
+		p.setAside(p.expiredByRules(), api.DefaultUndoWindow.Std())
+	case len(p.expiredByRules()) > 0:
+		p.warnFirst("undo", fmt.Sprintf("less than %d%% of the volume is free, so what the rules remove is freed at once and cannot be put back", roomyPercent))
+	}
+	if p.room == nil && p.shortage() > 0 {
+		freed := int64(0)
+		for _, n := range p.garbage {
+			if n.Garbage() && n.State == graph.Present && !p.setsAside(n) {
+				freed += n.Size
+			}
+		}
+		p.giveWayLate(p.shortage() - freed)
+	}
+	if p.journal == nil {
+		return nil
+	}
+	// A dry run writes nothing, so both kinds of run ask the volume whether the journal would fit.
+	content, err := json.Marshal(p.journal)
+	if err != nil {
+		return err
+	}
+	if full := p.space.Fits(int64(len(content))); full != nil {
+		return p.withoutJournal(full)
+	}
+	return nil
+}
+
+// expiredByRules returns the garbage that only retention or untaggedAfter removes, or that such an image has.
+func (p *plan) expiredByRules() (nodes []*graph.Node) {
+	roots := where(p.garbage, isTag)
+	for _, image := range p.removedUntagged() {
+		if image.expired {
+			roots = append(roots, image.root)
+		}
+	}
+	graph.Weigh(roots, func(n *graph.Node) int64 {
+		nodes = append(nodes, n)
+		return 0
+	})
+	return nodes
+}
+
+// writeJournal records the whole plan before anything is removed, so that a crash loses nothing that undo needs.
+func (p *plan) writeJournal(ctx context.Context, w store.Writer) error {
+	if p.journal == nil {
+		return nil
+	}
+	err := save(ctx, w, p.journal)
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case p.journal.Default:
+		_ = w.Delete(ctx, p.journal.Path) // The write may have been stored after all, and would then promise what is gone.
+	}
+	return p.withoutJournal(layout.WithoutPath(err))
+}
+
+// withoutJournal changes the plan of a run whose journal cannot be written, or refuses the run.
+func (p *plan) withoutJournal(why error) error {
+	j := p.journal
+	p.journal, p.aside.saved = nil, nil
+	if claim.IsFull(why) && len(p.aside.ended) == 0 {
+		p.giveWayLate(1) // A quota or a lack of inodes does not show how much is needed, so one window gives way in each run.
+	}
+	switch {
+	case j.Default:
+		p.warnFirst("undo", fmt.Sprintf("the undo journal cannot be written (%v), so what the rules remove is freed at once and cannot be put back", why))
+		return nil
+	case len(p.aside.ended) == 0:
+		return api.Refused("cannot write the undo journal: %v; to free the space now without an undo window, add --undo-window 0s", why)
+	}
+	// Purging needs no journal, and may make room for the next run's.
+	p.failures++
+	p.Warn(j.Path, "the undo journal cannot be written, so this run only purges what earlier runs set aside: "+why.Error())
+	p.keepAll(api.KeptFailed, "it could not be set aside", func(n *graph.Node) bool { return !p.aside.purge[n] })
+	return nil
+}
+
+// giveWay ends default undo windows, oldest first, until that frees the needed bytes. It returns the blobs that only
+// those windows held.
+func (p *plan) giveWay(needed int64) (released []*graph.Node) {
+	if p.graph.Blind != "" || p.aside.unreadable != "" {
+		return nil // No blob can be removed.
+	}
+	holders, cutoff := p.holders(), p.cutoff().UnixNano()
+	var passed []*journal.Journal
+	for _, j := range where(p.aside.open, func(j *journal.Journal) bool { return j.Default }) {
+		if needed <= 0 {
+			break
+		}
+		passed = append(passed, j)
+		before := len(released)
+		for _, blob := range p.blobsOf(j) {
+			if holders[blob]--; holders[blob] == 0 && isLoose(blob, cutoff) {
+				released, needed = append(released, blob), needed-blob.Size
+			}
+		}
+		// A window that frees nothing by itself ends only together with a later one that shares its blobs.
+		if len(released) > before {
+			p.aside.open = slices.DeleteFunc(p.aside.open, func(j *journal.Journal) bool { return slices.Contains(passed, j) })
+			for _, j := range passed {
+				p.endWindow(j)
+			}
+			p.aside.gaveWay, passed = append(p.aside.gaveWay, passed...), nil
+		}
+	}
+	return released
+}
+
+// giveWayLate is giveWay for a plan that has already kept what the windows hold, and has ordered its removals.
+func (p *plan) giveWayLate(needed int64) {
+	released := where(p.giveWay(needed), func(n *graph.Node) bool { return n.Cause != nil && n.Cause.Reason == api.KeptUndo })
+	for _, blob := range released {
+		blob.Cause = nil
+	}
+	if len(released) > 0 {
+		p.garbage, p.waves = append(p.garbage, released...), append(p.waves, released)
+	}
+}
+
+// holders counts, for each blob, the open undo windows that keep it in the store.
+func (p *plan) holders() map[*graph.Node]int {
+	holders := map[*graph.Node]int{}
+	for _, j := range p.aside.open {
+		for _, blob := range p.blobsOf(j) {
+			holders[blob]++
+		}
+	}
+	return holders
+}
+
+// isLoose reports whether a blob is old enough to be removed, and nothing in any repository needs it.
+func isLoose(blob *graph.Node, cutoff int64) bool {
+	return blob.Repo == nil && blob.State == graph.Present && blob.Used < cutoff
+}
+
+func (p *plan) gaveWayWarning() []api.Warning {
+	ended := p.aside.gaveWay
+	if len(ended) == 0 {
+		return nil
+	}
+	return []api.Warning{{Path: "undo", Message: fmt.Sprintf("the volume needs the room, so this run purges what %s set aside by default, up to operation %s; "+
+		"those images can no longer be put back", english.Plural(len(ended), "earlier collection", ""), clip(ended[len(ended)-1].ID()))}}
+}
