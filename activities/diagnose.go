@@ -10,6 +10,7 @@ import (
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/deploy"
+	"github.com/drydock-ops/drydock/internal/misread"
 	"github.com/drydock-ops/drydock/internal/policy"
 	"github.com/drydock-ops/drydock/kube"
 )
@@ -50,6 +51,9 @@ func (a *Activities) ReadCluster(ctx context.Context) (api.Cluster, error) {
 
 // CheckScheduled validates a schedule's request when the schedule is created, so that it does not fail on every run.
 func (a *Activities) CheckScheduled(_ context.Context, s api.Schedule) error {
+	if err := misread.Request(s.Workflow, s.Request); err != nil {
+		return err
+	}
 	var named struct {
 		Target string `json:"target"`
 	}

@@ -72,7 +72,8 @@ func (a *Activities) record(ctx context.Context, j *job) error {
 		return nil
 	}
 	if by := j.Plan.StartBy; !by.IsZero() && time.Now().After(by) {
-		return api.Refused("nothing was changed: the operation had to begin its work by %s, when its maintenance window closed or its approval expired", by.Format(time.RFC3339))
+		return api.Refused("nothing was changed: the operation had to begin its work by %s, when its maintenance window closed, "+
+			"its approval expired or its limits.maxDelay had passed", by.Format(time.RFC3339))
 	}
 	live, pod, err := j.liveSource(ctx)
 	if err != nil {

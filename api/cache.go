@@ -62,11 +62,11 @@ type CacheCleanRequest struct {
 	Target string `json:"target"`
 	DryRun bool   `json:"dryRun,omitempty"`
 	// Nodes, if set, are the only ones to visit.
-	Nodes []string `json:"nodes,omitempty"`
+	Nodes []string `json:"nodes,omitzero"`
 	// Scan is the ID of a scan to choose from. Without it, each node is scanned afresh.
 	Scan string `json:"scan,omitempty"`
 	// Entries names entries that Scan listed. On each node either all of them are removed, or none.
-	Entries []string `json:"entries,omitempty"`
+	Entries []string `json:"entries,omitzero"`
 	CacheRule
 	// Plan is the ID of a dry run. The entries that it listed are removed if they have not changed since.
 	Plan string `json:"plan,omitempty"`

@@ -82,8 +82,8 @@ func (r PostgresRestoreRequest) Validate() error {
 type PostgresDiscardRequest struct {
 	Target string `json:"target"`
 	DryRun bool   `json:"dryRun,omitempty"`
-	// Operations lists the IDs of the restores whose old data is removed. If it is empty, all old data is removed.
-	Operations []string `json:"operations,omitempty"`
+	// Operations lists the IDs of the restores whose old data is removed. If it is nil, all old data is removed.
+	Operations []string `json:"operations,omitzero"`
 }
 
 // Workflow implements Request.

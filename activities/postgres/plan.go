@@ -13,7 +13,6 @@ import (
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/catalog"
-	"github.com/drydock-ops/drydock/internal/misread"
 	"github.com/drydock-ops/drydock/internal/postgres"
 	"github.com/drydock-ops/drydock/kube"
 	"github.com/drydock-ops/drydock/kube/patroni"
@@ -98,9 +97,6 @@ func (k *Kind) planRestore(ctx context.Context, r api.PostgresRestoreRequest) (p
 	} else if err := site.planReplacement(ctx, &s); err != nil {
 		return plan, err
 	}
-	// keepOld may come from the target's configuration, and a value that is easy to misread deserves a warning there
-	// too.
-	s.Warnings = append(misread.InRequest(r), s.Warnings...)
 	if !r.Drill {
 		plan.Applied = r
 	}

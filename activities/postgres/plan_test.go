@@ -324,11 +324,3 @@ func selinuxOptions(pod corev1.PodSpec) corev1.SELinuxOptions {
 	}
 	return *pod.SecurityContext.SELinuxOptions
 }
-
-func TestPostgresPlanSaysHowMinutesOfKeepOldAreRead(t *testing.T) {
-	s := newShop(t)
-	require.Empty(t, s.plan(inPlace).Warnings)
-
-	s.config.KeepOld = api.Duration(6 * time.Minute)
-	require.Equal(t, []api.Warning{{Path: "keepOld", Message: "6m is read as 6 minutes; for 6 months, write 180d"}}, s.plan(inPlace).Warnings)
-}

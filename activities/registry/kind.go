@@ -11,7 +11,6 @@ import (
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/catalog"
-	"github.com/drydock-ops/drydock/internal/misread"
 	"github.com/drydock-ops/drydock/internal/volume"
 	"github.com/drydock-ops/drydock/kube"
 	"github.com/drydock-ops/drydock/kube/distribution"
@@ -53,11 +52,7 @@ const kindName = "registry"
 
 // Decode implements activities.Kind.
 func (*Kind) Decode(workflow string, data []byte) (api.Request, error) {
-	request, err := operations.Decode(workflow, data)
-	if collection, ok := request.(api.RegistryGCRequest); ok && err == nil {
-		misread.KeepBlankLists(data, collection.Retention)
-	}
-	return request, err
+	return operations.Decode(workflow, data)
 }
 
 // Plan implements activities.Kind.

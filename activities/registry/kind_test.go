@@ -1,7 +1,6 @@
 package registry
 
 import (
-	"encoding/json"
 	"testing"
 	"time"
 
@@ -50,15 +49,6 @@ func TestARequestOverridesDurationsAndAddsToWhatIsKept(t *testing.T) {
 	assert.False(t, options.AllowMostlyUntagged)
 	assert.True(t, Options(Config{AllowMostlyUntagged: true}, api.RegistryGCRequest{}).AllowMostlyUntagged)
 	assert.Equal(t, []api.Retention{{KeepLast: 5}, {KeepLast: 1}}, options.Retention)
-}
-
-func TestARulesBlankListSurvivesInTheStoredRequest(t *testing.T) {
-	request, err := new(Kind).Decode(api.WorkflowRegistryGC,
-		[]byte(`{"target": "demo", "retention": [{"keepLast": 1}, {"keepLast": 2, "repos": null, "keepTags": []}]}`))
-	require.NoError(t, err)
-	stored, err := json.Marshal(request)
-	require.NoError(t, err)
-	assert.JSONEq(t, `{"target": "demo", "retention": [{"keepLast": 1}, {"keepLast": 2, "repos": [], "keepTags": []}]}`, string(stored))
 }
 
 func TestATargetThatIsWrongInItselfIsBadInput(t *testing.T) {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/catalog"
-	"github.com/drydock-ops/drydock/internal/misread"
 )
 
 func init() {
@@ -83,7 +82,6 @@ func cacheCleanCommand(s *session) *cobra.Command {
 }
 
 func (c *cacheRun) clean(ctx context.Context, request api.CacheCleanRequest) (err error) {
-	showWarnings(c.errOut, misread.InRequest(request))
 	if !request.DryRun && !c.flags.yes {
 		if request, err = c.approve(ctx, request); err != nil {
 			return err

@@ -233,6 +233,9 @@ func (c *collection) repeat(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := misread.Request(api.WorkflowRegistryGC, stored); err != nil {
+		return err
+	}
 	if c.request, err = api.Decode[api.RegistryGCRequest](stored); err != nil {
 		return err
 	}

@@ -66,6 +66,7 @@ func (s *session) root() *cobra.Command {
 		root.AddCommand(command(s))
 	}
 	root.AddCommand(executorCommand())
+	refuseMisreadFlags(root)
 	s.markRunning(root)
 	return root
 }
