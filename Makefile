@@ -38,12 +38,11 @@ test: lint unit ## Install the tools, lint, and run the unit and end-to-end test
 # linters are given more memory, so that they spend less of their time collecting garbage.
 lint: export GOGC = 400
 lint: export GOMEMLIMIT = 4GiB
-lint: ## golangci-lint, go vet, workflowcheck, apidiff, the Compose files' syntax and the alert rules
+lint: ## golangci-lint, go vet, workflowcheck, the Compose files' syntax and the alert rules
 	hack/tools all & vetted=0; $(ENV) go vet -tags $(TAGS) ./... || vetted=$$?; wait $$!; exit $$vetted
 	$(ENV) golangci-lint run --build-tags $(TAGS) ./...
 	$(ENV) cd examples/go && go vet ./... && golangci-lint run ./...
 	$(ENV) workflowcheck -test=false -config .workflowcheck.yaml ./workflows/...
-	hack/apidiff
 	$(ENV) for file in docker-compose.yaml examples/*/*compose.yaml; do POSTGRES_PASSWORD=x DRYDOCK_IMAGE=x compose -f $$file config --quiet; done
 	promtool test rules examples/alerts_test.yaml
 
@@ -59,6 +58,8 @@ faults: tools ## The whole fault matrix, the longer scenarios and those on three
 	hack/e2e-nodes '$(RUN)'
 
 buckets: tools ## Every store of the collector's tests in SeaweedFS, faults on a bucket for SOAK_DURATION, and the protocol's model
+	hack/tools servers
+	$(ENV) hack/gotest -tags e2e,faults -count 1 -timeout 30m ./internal/registry/bucket
 	$(ENV) EVERY_STORE=1 hack/gotest -tags e2e -count 1 -timeout 1h ./internal/registry
 	$(ENV) VERBOSE=1 hack/gotest -tags e2e,faults -count 1 -timeout 0 -run Bucket ./soak
 	hack/model

@@ -32,6 +32,7 @@ func collectFrom(ctx context.Context, s store.Store, opts Options, progress func
 		return report, nil, err
 	}
 	p.summarize(&report)
+	discountVersions(s, &report)
 	return report, p.expiredTags(), err
 }
 

@@ -29,6 +29,8 @@ type mirror struct {
 	files map[string]time.Time
 	// made holds the objects that stand for what directories say.
 	made map[string]madeObject
+	// stamps holds the lines of a claim that stand for the files of package stamp.
+	stamps string
 	// unlike says why the store cannot exist in a bucket.
 	unlike string
 }
@@ -58,6 +60,8 @@ func (s *Store) CopyToBucket(create func() *Bucket) (b *Bucket, unlike string) {
 			m.unlike = name + " is neither a file nor a directory"
 		case partDir.MatchString(name):
 			m.unlike = name + " cannot be read as a directory"
+		case strings.HasPrefix(name, ".drydock/stamps.v1/"):
+			m.stamps += UseLine(name, info.ModTime())
 		case name != ".drydock/claims":
 			m.files[name] = info.ModTime()
 		}
@@ -109,7 +113,7 @@ func (m *mirror) translate(dirs map[string]time.Time) {
 			filled[dir] = true
 		}
 	}
-	summary := "drydock 1 0\n"
+	summary := "drydock 1 0\n" + m.stamps
 	for dir, modified := range dirs {
 		if usedDir.MatchString(dir) {
 			summary += UseLine(dir, modified)
