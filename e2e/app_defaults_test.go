@@ -81,7 +81,8 @@ func appUsedObjectsAreKept(w *appWorld) {
 		"{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: $NS, "+appLabel+"}, value: 1}")
 	pod := func(name, spec string, meta ...string) string {
 		return appWith(appObject("v1", "Pod", name, meta...), fmt.Sprintf(
-			"spec: {restartPolicy: Never, containers: [{name: main, image: %q, command: [sleep, '0']}], %s}", bed.Image(w.T, "busybox"), spec))
+			"spec: {restartPolicy: Never, containers: [{name: main, image: %q, command: [sleep, '0']}], %s}",
+			bed.Image(w.T, "busybox"), spec))
 	}
 	w.install(appDeployment("billing", w.idle("billing", volumes), "labels: {app_id: billing}"),
 		appElsewhere(appDeployment("far", w.idle("far", "priorityClassName: $NS", "nodeSelector: {absent: node}"))),
@@ -181,7 +182,8 @@ func appQuestionNamesTheVolumes(w *appWorld) {
 	command := w.Command("script", "--quiet", "--return", "--command",
 		strings.Join([]string{api.ShellWord(bed.Program(w.T)), "app delete", w.Namespace, "-f", api.ShellWord(file)}, " "), "/dev/null")
 	command.Stdin = strings.NewReader("n\n")
-	asked := bed.Launch(w.T, command).Wait().Expect(3, w.expand("Delete 2 objects, and DESTROY the data on volume $NS-data (1Gi, PVC $NS/data)"))
+	question := w.expand("Delete 2 objects, and DESTROY the data on volume $NS-data (1Gi, PVC $NS/data)")
+	asked := bed.Launch(w.T, command).Wait().Expect(3, question)
 	require.NotContains(w.T, asked.Stdout, "Job")
 
 	other := w.install(appConfigMap("settings"))

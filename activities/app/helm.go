@@ -168,7 +168,8 @@ func (r *run) strays(ctx context.Context, rel release) (strays []api.AppRef, err
 func claimTemplates(objects, templates []api.AppRef) []api.AppRef {
 	return slices.DeleteFunc(slices.Clone(templates), func(template api.AppRef) bool {
 		return !slices.ContainsFunc(objects, func(set api.AppRef) bool {
-			return set.GroupKind() == "StatefulSet.apps" && set.Namespace == template.Namespace && strings.HasSuffix(template.Name, "-"+set.Name+"-")
+			return set.GroupKind() == "StatefulSet.apps" && set.Namespace == template.Namespace &&
+				strings.HasSuffix(template.Name, "-"+set.Name+"-")
 		})
 	})
 }

@@ -84,7 +84,8 @@ func (p *planner) judgeRelease() {
 		delete(lacking, KeyOf(want.Ref))
 	}
 	if len(lacking) > 0 {
-		p.plan.Obstacles = append(p.plan.Obstacles, p.Release.String()+" has objects that the plan lacks; run drydock app preview for a new plan")
+		p.plan.Obstacles = append(p.plan.Obstacles,
+			p.Release.String()+" has objects that the plan lacks; run drydock app preview for a new plan")
 	}
 	for _, o := range p.records() {
 		if !p.named[o] {

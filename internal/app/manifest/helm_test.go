@@ -33,7 +33,8 @@ func TestHelmRecordThatCannotBeReadIsRefusedWithoutBeingQuoted(t *testing.T) {
 }
 
 func TestHelmReleaseMayHaveNoObjects(t *testing.T) {
-	revision, err := ReadRevision("the record", "shop", helmRecord(t, `{"info": {"status": "deployed"}, "manifest": "\n", "hooks": [{"events": ["test"]}]}`))
+	revision, err := ReadRevision("the record", "shop",
+		helmRecord(t, `{"info": {"status": "deployed"}, "manifest": "\n", "hooks": [{"events": ["test"]}]}`))
 	require.NoError(t, err)
 	require.Equal(t, Revision{Status: "deployed", Namespace: "shop"}, revision)
 }

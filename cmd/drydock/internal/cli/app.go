@@ -56,8 +56,11 @@ func newAppCommand(s *session, command *cobra.Command, run func(*appCommand, con
 	flags.StringVarP(&c.request.Selector, "selector", "l", "", "use the objects that match this label `SELECTOR`")
 	flags.StringVar(&c.request.HelmRelease, "helm-release", "", "use the objects in the record of this Helm `RELEASE`")
 	flags.BoolVar(&c.request.CRDs, "crds", false, "with --helm-release, include the CRDs of the chart's crds/ directory")
-	flags.BoolVar(&c.request.Claims, "claims", false, "with --helm-release, include the PVCs of its StatefulSets and older revisions, with their data")
-	flags.StringVarP(&c.request.Namespace, "namespace", "n", "", `the namespace of a Helm release's record, or of objects in -f that have none (default "default"); otherwise, look only in this namespace`)
+	flags.BoolVar(&c.request.Claims, "claims", false,
+		"with --helm-release, include the PVCs of its StatefulSets and older revisions, with their data")
+	flags.StringVarP(&c.request.Namespace, "namespace", "n", "",
+		`the namespace of a Helm release's record, or of objects in -f that have none (default "default"); `+
+			`otherwise, look only in this namespace`)
 	flags.BoolVarP(&c.request.AllNamespaces, "all-namespaces", "A", false,
 		"allow a selector, the app's label or its inventory to span several of the worker's namespaces")
 	flags.BoolVar(&c.all, "all", false, fmt.Sprintf("list every object, instead of at most %d", api.MaxAppListed))
