@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
@@ -19,8 +20,8 @@ import (
 
 const pageTimeout = 30 * time.Second
 
-// Images returns every image that a pod runs or that a workload's pod template names. It maps each image to one object
-// that uses it.
+// Images returns every image that a pod runs, that a workload's pod template names, or that a rollback would bring back.
+// It maps each image to one object that uses it.
 func (c *Cluster) Images(ctx context.Context) (map[string]string, error) {
 	images := map[string]string{}
 	apps, batch := c.AppsV1(), c.BatchV1()
@@ -35,6 +36,7 @@ func (c *Cluster) Images(ctx context.Context) (map[string]string, error) {
 		{"DaemonSet", paged(apps.DaemonSets("").List)},
 		{"CronJob", paged(batch.CronJobs("").List)},
 		{"ReplicaSet", paged(apps.ReplicaSets("").List)},
+		{"ControllerRevision", paged(apps.ControllerRevisions("").List)},
 		{"Job", paged(batch.Jobs("").List)},
 		{"pod", paged(c.CoreV1().Pods("").List)},
 	} {
@@ -79,6 +81,8 @@ func imagesOf(object runtime.Object) (images []string) {
 		spec = &o.Spec.Template.Spec
 	case *appsv1.ReplicaSet:
 		spec = &o.Spec.Template.Spec
+	case *appsv1.ControllerRevision:
+		return imagesIn(o.Data.Raw)
 	case *batchv1.Job:
 		spec = &o.Spec.Template.Spec
 	case *batchv1.CronJob:
@@ -96,6 +100,18 @@ func imagesOf(object runtime.Object) (images []string) {
 		if volume.Image != nil {
 			images = append(images, volume.Image.Reference)
 		}
+	}
+	return images
+}
+
+// imageField matches a container's image, or an image volume's reference, in JSON.
+var imageField = regexp.MustCompile(`"(?:image|reference)"\s*:\s*"([^"\\]+)"`)
+
+// imagesIn finds the images in a ControllerRevision's data. Each controller chooses the shape of that data, so the search
+// does not depend on where the pod template is.
+func imagesIn(data []byte) (images []string) {
+	for _, match := range imageField.FindAllSubmatch(data, -1) {
+		images = append(images, string(match[1]))
 	}
 	return images
 }

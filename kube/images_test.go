@@ -49,6 +49,22 @@ func TestImagesComeFromPodsAndEveryTemplate(t *testing.T) {
 	}, images)
 }
 
+func TestImagesThatARollbackNeedsAreInUse(t *testing.T) {
+	revision := func(name, data string) *appsv1.ControllerRevision {
+		return &appsv1.ControllerRevision{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: name}, Data: runtime.RawExtension{Raw: []byte(data)}}
+	}
+	cluster := Cluster{Interface: fake.NewClientset(
+		revision("db", `{"spec":{"template":{"$patch":"replace","spec":{"containers":[{"image":"db:v1"}],
+			"initContainers":[{"image":"init:v1"}],"volumes":[{"image":{"reference":"model:v1"}}]}}}}`),
+		revision("custom", `{"spec": {"workers": [{"image": "worker:v1"}]}}`),
+		revision("other", `[1]`),
+	)}
+	images, err := cluster.Images(t.Context())
+	require.NoError(t, err)
+	const db = "ControllerRevision ns/db"
+	assert.Equal(t, map[string]string{"db:v1": db, "init:v1": db, "model:v1": db, "worker:v1": "ControllerRevision ns/custom"}, images)
+}
+
 // pagedPods serves three pages of one pod each. The first requests for the last page fail with the given errors.
 func pagedPods(failures ...error) Cluster {
 	client := fake.NewClientset()

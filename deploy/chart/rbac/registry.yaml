@@ -21,7 +21,7 @@ cluster:
     resources: [pods]
     verbs: [list]
   - apiGroups: [apps]
-    resources: [deployments, replicasets, statefulsets, daemonsets]
+    resources: [deployments, replicasets, statefulsets, daemonsets, controllerrevisions]
     verbs: [list]
   - apiGroups: [batch]
     resources: [jobs, cronjobs]
