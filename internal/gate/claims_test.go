@@ -117,6 +117,7 @@ func TestGateThatCannotClaimRefusesWritesAndServesPulls(t *testing.T) {
 	refused := <-b.send(t.Context(), http.MethodPost, "/v2/app/blobs/uploads/", nil)
 
 	require.Equal(t, http.StatusServiceUnavailable, refused.Status)
-	require.Contains(t, string(refused.Body), "not a directory")
+	require.Contains(t, string(refused.Body), "the gate's log says why")
+	require.NotContains(t, string(refused.Body), b.Root, "a client with no login learned the store's path")
 	require.Equal(t, http.StatusOK, (<-b.send(t.Context(), http.MethodGet, "/v2/app/manifests/v1", nil)).Status)
 }

@@ -33,6 +33,8 @@ type Config struct {
 	// Metrics may be nil.
 	Metrics     prometheus.Registerer
 	StartPaused bool
+	// CacheIsOff says that the registry is known to have no descriptor cache, so its answers need no check.
+	CacheIsOff bool
 }
 
 // Gate is the proxy's handler.
@@ -49,6 +51,8 @@ type Gate struct {
 	log            zerolog.Logger
 	pullLog        zerolog.Logger
 	metrics        metrics
+	cacheIsOff     bool
+	stopRecording  func()
 }
 
 // New announces the gate to collectors. It succeeds even if nothing can be claimed, as on a full volume, because pulls
@@ -65,11 +69,11 @@ func New(cfg Config) (*Gate, error) {
 		return nil, api.BadInput("cannot open the root, which must be the registry's rootdirectory: %v", err)
 	}
 	registerVolume(cfg.Metrics, root)
-	pulls.Record(s, func(err error) {
-		cfg.Log.Warn().Err(err).Msg("cannot write .drydock/pulls.json, so retention may warn that pulls are not known")
+	stopRecording := pulls.Record(s, func(err error) {
+		cfg.Log.Warn().Err(err).Msg("cannot write .drydock/pulls.json, which says since when pulls are known; the gate keeps trying")
 	})
 	return &Gate{
-		store: s, upstream: cfg.Upstream, transport: newTransport(),
+		store: s, upstream: cfg.Upstream, transport: newTransport(), cacheIsOff: cfg.CacheIsOff, stopRecording: stopRecording,
 		largeManifests: make(chan struct{}, maxLargeManifests),
 		admission:      admission{paused: cfg.StartPaused}, patience: store.WritePatience, metrics: newMetrics(cfg.Metrics),
 		log: cfg.Log, pullLog: cfg.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute}),
@@ -78,6 +82,7 @@ func New(cfg Config) (*Gate, error) {
 
 // Close tells collectors that the gate has stopped. Call it after the server has shut down.
 func (g *Gate) Close() error {
+	g.stopRecording()
 	g.transport.CloseIdleConnections()
 	return g.store.Close()
 }
@@ -113,25 +118,27 @@ func (g *Gate) serve(ctx context.Context, w http.ResponseWriter, r *http.Request
 	})
 	defer finish()
 
-	if err := g.protect(ctx, claim, req, put, r); err != nil && req.writes() {
+	err := g.protect(ctx, claim, req, put, r)
+	if err == nil {
+		err = g.correctRequest(ctx, r, req, put)
+	}
+	if err != nil && req.writes() {
 		claim.Retract()
 		finish()
-		if errors.Is(err, store.ErrUnknownBlob) {
-			g.refuse(w, r, refusalBlob, err)
-		} else {
-			g.refuse(w, r, refusalClaim, err)
-		}
+		g.refuseWrite(ctx, w, r, err)
 		return
 	} else if err != nil {
 		g.pullLog.Warn().Err(err).Str("path", r.URL.Path).Msg("cannot protect this pull from garbage collection, so it is served unprotected")
 	}
-	g.forward(w, r, req, claim, func(status int) {
-		if accepted(status) {
+	g.forward(w, r, req, claim, func(response *http.Response) error {
+		defer finish()
+		err := g.correctAnswer(r.Context(), response, req, put)
+		if status := response.StatusCode; accepted(status) {
 			claim.Confirm()
 		} else if status < http.StatusInternalServerError {
 			claim.Retract() // A server error may come halfway through a write, so that still counts.
 		}
-		finish()
+		return err
 	})
 }
 

@@ -20,7 +20,8 @@ var errManifestTooLarge = fmt.Errorf("the manifest is larger than %d MiB", manif
 // putManifest is the body of a manifest PUT.
 type putManifest struct {
 	manifest.Manifest
-	digest layout.Digest
+	digest  layout.Digest
+	payload []byte
 }
 
 // serveManifestPut reads and parses a manifest before forwarding it, because the gate must claim everything that the
@@ -54,7 +55,9 @@ func (g *Gate) serveManifestPut(w http.ResponseWriter, r *http.Request, req requ
 	defer done()
 	put, err := g.parseManifest(ctx, content)
 	if err != nil {
-		g.refuseManifest(w, r, err)
+		invalid := refusalManifest
+		invalid.message = "reading the manifest: " + err.Error() // This only describes what the client sent.
+		g.refuse(w, r, invalid, err)
 		return
 	}
 	g.serve(ctx, w, r, req, put, done)
@@ -91,7 +94,7 @@ func (g *Gate) parseManifest(ctx context.Context, content []byte) (*putManifest,
 	if nestsTooDeep(ctx, g.store, m) {
 		return nil, manifest.ErrTooDeep
 	}
-	return &putManifest{Manifest: m, digest: layout.DigestOf(payload)}, nil
+	return &putManifest{Manifest: m, digest: layout.DigestOf(payload), payload: payload}, nil
 }
 
 // nestsTooDeep reports whether an index nests more deeply than manifest.MaxDepth, by reading its children level by

@@ -35,7 +35,7 @@ func newTransport() *http.Transport {
 }
 
 // forward relays one request, and calls answered when the registry's headers arrive.
-func (g *Gate) forward(w http.ResponseWriter, r *http.Request, req request, claim store.Claim, answered func(status int)) {
+func (g *Gate) forward(w http.ResponseWriter, r *http.Request, req request, claim store.Claim, answered func(*http.Response) error) {
 	proxy := httputil.ReverseProxy{
 		Transport:  claim.Guard(g.transport),
 		BufferPool: &g.buffers,
@@ -51,10 +51,7 @@ func (g *Gate) forward(w http.ResponseWriter, r *http.Request, req request, clai
 				p.Out = p.Out.WithContext(context.WithoutCancel(p.Out.Context()))
 			}
 		},
-		ModifyResponse: func(response *http.Response) error {
-			answered(response.StatusCode)
-			return nil
-		},
+		ModifyResponse: answered,
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
 			switch {
 			case r.Context().Err() != nil:

@@ -31,6 +31,7 @@ func newBed(t *testing.T, registry http.HandlerFunc) *bed {
 	b := &bed{Store: st.New(t)}
 	var server *httptest.Server
 	b.gate, server = st.Gate(t, b.Root, upstream.URL)
+	b.gate.TrustRegistry()
 	server.Start()
 	b.client = st.Client{URL: server.URL}
 	table, err := claim.Open(b.Root)

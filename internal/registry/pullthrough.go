@@ -5,6 +5,7 @@ import (
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/registry/graph"
+	"github.com/drydock-ops/drydock/internal/registry/layout"
 	"github.com/drydock-ops/drydock/internal/registry/store"
 )
 
@@ -16,16 +17,12 @@ import (
 //     pull, with no gate, and there are no pushes.
 //   - It holds only what clients asked for, and fetches the rest on demand. A missing layer or manifest is no damage.
 
-// proxyState is the file in which a pull-through cache schedules its own removals. A collection leaves it alone: an
-// entry for something that is gone only makes the cache log an error when it falls due.
-const proxyState = "scheduler-state.json"
-
 // isPullThrough believes the registry's configuration if that is known, because the file outlives a change of it.
 func isPullThrough(ctx context.Context, s store.Reader, configured *bool) bool {
 	if configured != nil {
 		return *configured
 	}
-	return s.Lookup(ctx, proxyState) == nil
+	return s.Lookup(ctx, layout.ProxyState) == nil
 }
 
 // refuseRunningCache refuses to change a cache's store beside a gate.
@@ -34,7 +31,7 @@ func refuseRunningCache(ctx context.Context, s store.Reader) error {
 		return nil
 	}
 	return api.Refused("%s exists, so this registry is a pull-through cache, which writes to its store where a gate cannot protect it; "+
-		"add --stop, or with --root stop the registry and add --offline. If it is no longer a cache, delete that file", s.Path(proxyState))
+		"add --stop, or with --root stop the registry and add --offline. If it is no longer a cache, delete that file", s.Path(layout.ProxyState))
 }
 
 // ErrCheckOfCache is the refusal to check a pull-through cache.

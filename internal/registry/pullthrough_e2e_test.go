@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/registry/layout"
 	st "github.com/drydock-ops/drydock/internal/registry/storetest"
 )
 
@@ -51,7 +52,7 @@ func TestRegistryPullThroughCacheIsCollectedByLastUse(t *testing.T) {
 			pull(t, cache, all...)
 			_, err := cache.GetManifest("multi", "v1")
 			require.NoError(t, err)
-			require.Eventually(t, func() bool { _, err := os.Stat(s.Path(proxyState)); return err == nil }, time.Minute, 50*time.Millisecond)
+			require.Eventually(t, func() bool { _, err := os.Stat(s.Path(layout.ProxyState)); return err == nil }, time.Minute, 50*time.Millisecond)
 			s.Age(old)
 			s.AgeTree(st.RevisionDir("app", pinned.Digest), day)
 			_, first := cache.GetManifest("app", "used")

@@ -7,13 +7,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/registry/layout"
 	st "github.com/drydock-ops/drydock/internal/registry/storetest"
 )
 
 func TestPullThroughCacheIsNotChangedBesideAGate(t *testing.T) {
 	s := st.New(t)
 	s.Push("app", "", st.Image("untagged"))
-	s.Write(proxyState, "{}")
+	s.Write(layout.ProxyState, "{}")
 	s.Age(old)
 	liveGate(s)
 	before := s.Snapshot("docker")
@@ -42,7 +43,7 @@ func TestOnlyAPullThroughCacheLosesItsNewestTag(t *testing.T) {
 			s := st.New(t)
 			s.Push("app", "v1", st.Image("only"))
 			if c.file {
-				s.Write(proxyState, "{}")
+				s.Write(layout.ProxyState, "{}")
 			}
 			s.Age(old)
 			report := collect(s, Options{PullThrough: c.configured, Retention: []api.Retention{{OlderThan: api.Duration(48 * time.Hour)}}})

@@ -50,7 +50,7 @@ func TestRegistryFullVolumeIsCollected(t *testing.T) {
 		_, server := st.Gate(t, s.Root, direct) // The volume is full already, so the gate cannot create its lock file.
 		server.Start()
 		s.Backend = st.Client{URL: server.URL}
-		require.ErrorContains(t, s.PutBlob("app", st.Layer("more")), "no space left")
+		require.ErrorContains(t, s.PutBlob("app", st.Layer("more")), "503")
 		require.Contains(t, collect(s, Options{}).Note, "No space can be freed")
 		_, _, err := Collect(t.Context(), s.Root, withDefaults(withWindow(keepLast(1))), nil)
 		require.ErrorContains(t, err, "without an undo window")

@@ -34,6 +34,8 @@ type Config struct {
 	TLS           TLS
 	// MemoryLimit, if set, makes the gate close connections rather than use that many bytes.
 	MemoryLimit int64
+	// CacheIsOff sets the field of that name in gate.Config.
+	CacheIsOff bool
 	// Follow, if set, pauses and resumes the gate's writes. The gate then starts paused, until Follow resumes it.
 	Follow func(context.Context, *gate.Gate)
 	Log    zerolog.Logger
@@ -52,7 +54,9 @@ func Run(ctx context.Context, cfg Config) error {
 	}
 	defer listener.Close()
 	metrics := prometheus.NewRegistry()
-	g, err := gate.New(gate.Config{Root: cfg.Root, Upstream: cfg.Upstream, Log: cfg.Log, Metrics: metrics, StartPaused: cfg.Follow != nil})
+	g, err := gate.New(gate.Config{
+		Root: cfg.Root, Upstream: cfg.Upstream, Log: cfg.Log, Metrics: metrics, StartPaused: cfg.Follow != nil, CacheIsOff: cfg.CacheIsOff,
+	})
 	if err != nil {
 		return err
 	}

@@ -112,3 +112,7 @@ func IsTemporary(name, final string) bool {
 	suffix, ok := strings.CutPrefix(name, final)
 	return ok && temporarySuffix.MatchString(suffix)
 }
+
+// ProxyState is the file in which a pull-through cache schedules its own removals. A collection leaves it alone: an
+// entry for something that is gone only makes the cache log an error when it falls due.
+const ProxyState = "scheduler-state.json"

@@ -16,6 +16,8 @@ const File = claim.Dir + "/pulls.json"
 
 const (
 	renewal = time.Hour
+	// retry is how soon a record that could not be written is tried again.
+	retry = 5 * time.Second
 	// maxGap is how long a store may be without a gate before its pulls count as unknown. A shorter gap is assumed to
 	// be a restart, during which the registry served nobody.
 	maxGap = 6 * time.Hour
@@ -34,8 +36,22 @@ type Period struct {
 // Lapsed reports whether, at the time now, no gate has run for so long that pulls may have gone unseen.
 func (p Period) Lapsed(now time.Time) bool { return now.Sub(p.Until) > maxGap }
 
-// Read returns the recorded period, or the zero Period if the record is missing or unreadable.
+// standIn is a volume. There a gate records pulls even when no byte is free, so it holds a lock in place of the File
+// that it cannot write.
+type standIn interface {
+	// AnnouncePulls says since when this gate has recorded pulls. The zero time withdraws that.
+	AnnouncePulls(since time.Time) error
+	// AnnouncedPulls returns what another gate on this machine says now, or the zero time.
+	AnnouncedPulls() time.Time
+}
+
+// Read returns the period for which pulls are known, or the zero Period if its record is missing or unreadable.
 func Read(ctx context.Context, s store.Reader) Period {
+	if volume, ok := s.(standIn); ok {
+		if since := volume.AnnouncedPulls(); !since.IsZero() {
+			return Period{Since: since, Until: time.Now().UTC().Truncate(time.Second)}
+		}
+	}
 	var p Period
 	content, _ := s.ReadFile(ctx, File, maxSize) // After an error the content is empty, and parsing it fails.
 	info, err := s.Stat(ctx, File)
@@ -48,27 +64,4 @@ func Read(ctx context.Context, s store.Reader) Period {
 		return Period{Since: copied, Until: copied}
 	}
 	return p
-}
-
-// Record notes that a gate is running, now and then every hour for as long as the process lives. It calls failed
-// whenever it cannot write, as on a full volume.
-func Record(s store.Gate, failed func(error)) {
-	if err := renew(context.Background(), s, time.Now()); err != nil {
-		failed(err)
-	}
-	time.AfterFunc(renewal, func() { Record(s, failed) })
-}
-
-func renew(ctx context.Context, s store.Gate, now time.Time) error {
-	p := Read(ctx, s)
-	now = now.UTC().Truncate(time.Second)
-	if p.Lapsed(now) {
-		p.Since = now
-	}
-	p.Until = now
-	content, err := json.Marshal(p)
-	if err != nil {
-		return err
-	}
-	return s.WriteFile(ctx, File, append(content, '\n'))
 }

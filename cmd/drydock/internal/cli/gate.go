@@ -25,8 +25,8 @@ func gateCommand(s *session) *cobra.Command {
 		Use: "gate --root DIR --upstream URL --listen ADDR", Short: "Run a proxy in front of a registry, so that it can be collected while it runs",
 		Long: "Run a proxy in front of a registry, so that it can be collected while it runs.\n\n" +
 			"For a directory, run the gate as the registry's user, on the same machine. For a bucket, run one in front of each\n" +
-			"replica, with the usual AWS variables. Every client must go through a gate, and the registry needs\n" +
-			"REGISTRY_STORAGE_CACHE_BLOBDESCRIPTOR=disabled. On Kubernetes, \"drydock registry attach\" sets this up.",
+			"replica, with the usual AWS variables. Every client must go through a gate.\n" +
+			"On Kubernetes, \"drydock registry attach\" sets this up.",
 		Example: "  drydock gate --root /var/lib/registry --upstream http://127.0.0.1:5080 --listen :5000\n" +
 			"  drydock gate --root s3://images/registry --upstream http://127.0.0.1:5080 --listen :5000",
 		Args: arguments(),
@@ -74,6 +74,7 @@ func (s *session) followAdmission(config *server.Config, name string) error {
 	if err != nil {
 		return err
 	}
+	config.CacheIsOff = true // Attaching turns the cache off, and the worker checks that before every collection.
 	config.Follow = func(ctx context.Context, g *gate.Gate) {
 		follower.Client, follower.Gate = cluster, g
 		follower.Run(ctx)
