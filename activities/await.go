@@ -225,7 +225,7 @@ func (a *Activities) storeTermination(ctx context.Context, j *job, pod *corev1.P
 	if pod != nil && proof.Ran {
 		a.keepLog(ctx, j, pod)
 	}
-	return j.update(loaded(a.Ledger.SetTermination(ctx, j.ID, proof, report, items)))
+	return a.reopenIfProofIsUnstored(ctx, j, j.update(loaded(a.Ledger.SetTermination(ctx, j.ID, proof, report, items))))
 }
 
 func (j *job) readLog(ctx context.Context, pod *corev1.Pod, receipt *executor.Receipt) (report json.RawMessage, items []json.RawMessage, err error) {

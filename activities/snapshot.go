@@ -16,6 +16,7 @@ import (
 	"github.com/drydock-ops/drydock/internal/ledger"
 	"github.com/drydock-ops/drydock/internal/policy"
 	"github.com/drydock-ops/drydock/kube"
+	"github.com/drydock-ops/drydock/kube/stop"
 )
 
 // Snapshot is the copy of a target's configuration that one operation uses from start to end. It is stored in the
@@ -37,6 +38,8 @@ type Snapshot struct {
 	// Foreign marks an executor that is the user's own program. It writes no receipt, so its exit status decides.
 	Foreign  bool     `json:"foreign,omitempty"`
 	Timeouts Timeouts `json:"timeouts,omitzero"`
+	// Stopped lists the workloads that the operation scales to zero, and that must serve again before it has succeeded.
+	Stopped []stop.Member `json:"stopped,omitempty"`
 	// Spec holds the settings that are particular to the kind of target.
 	Spec json.RawMessage `json:"spec,omitempty"`
 	// Rules are the target's, and Approvals those that allowed the operation. A child has its parent's.
@@ -78,7 +81,8 @@ type Timeouts struct {
 	// Drain is how long writers may take to acknowledge the closed admission, or to stop, before the operation is
 	// refused.
 	Drain api.Duration `json:"drain,omitempty"`
-	// Start is how long the executor's pod may take to be created. It has as long again to start running.
+	// Start is how long the executor's pod may take to be created. It has as long again to start running, and so
+	// has a stopped workload to serve again.
 	Start api.Duration `json:"start,omitempty"`
 	// Run is how long the executor may work before it is stopped. Zero means no limit.
 	Run api.Duration `json:"run,omitempty"`

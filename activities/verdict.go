@@ -13,11 +13,13 @@ type Verdict struct {
 	FiguresUnknown  bool              `json:"figuresUnknown,omitempty"`
 	FreeBytesBefore *int64            `json:"freeBytesBefore,omitempty"`
 	FreeBytesAfter  *int64            `json:"freeBytesAfter,omitempty"`
+	// Returning is set if stopped workloads were scaled up again, so that AwaitServing comes next.
+	Returning bool `json:"returning,omitempty"`
 }
 
 // judge decides the outcome from why the operation was ended and from what its executor did.
 func judge(op *Operation) Verdict {
-	v := Verdict{Error: op.Ending}
+	v := Verdict{Error: op.Ending, Returning: len(op.Plan.Stopped) > 0 && op.Admission != nil}
 	if op.Resolution != nil {
 		v.Resolution = &api.Resolution{By: op.Resolution.By, Reason: op.Resolution.Reason}
 	}
@@ -31,7 +33,7 @@ func judge(op *Operation) Verdict {
 	case proof.Err(op.Plan.Foreign) != nil:
 		v.Executor, own = api.ExecutorFailed, proof.Err(op.Plan.Foreign)
 	default:
-		v.Executor = api.ExecutorSucceeded
+		v.Executor, own = api.ExecutorSucceeded, lostAnswer(op)
 	}
 	if receipt := op.Termination.Receipt(); receipt != nil {
 		v.FreeBytesBefore, v.FreeBytesAfter = receipt.FreeBytesBefore, receipt.FreeBytesAfter
@@ -40,6 +42,18 @@ func judge(op *Operation) Verdict {
 	}
 	v.Error = weigh(op.Ending, own, op.mayHaveRun())
 	return v
+}
+
+// lostAnswer fails a plan, or a list that was only read, if it was lost with the executor's log. It would otherwise pass
+// for an empty one. An operation that changed something has done so, whatever became of its list.
+func lostAnswer(op *Operation) *api.Error {
+	proof := op.Termination
+	if proof.LogLost == "" || !op.Plan.ReadOnly || proof.Items() == 0 && !op.Result().DryRun {
+		return nil
+	}
+	return api.AsError(api.Failed("nothing was changed, but the result is incomplete, because the executor's log was lost: %s. "+
+		"The kubelet rotates a log at 10 MiB by default; run it again with a narrower request, or raise the kubelet's containerLogMaxSize",
+		proof.LogLost))
 }
 
 // weigh picks the operation's error. ending is why the workflow ended the operation early, if it did, and own is the

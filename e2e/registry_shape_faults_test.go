@@ -13,9 +13,18 @@ import (
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/e2e/bed"
+	"github.com/drydock-ops/drydock/kube"
 )
 
 var stopping = api.RegistryGCRequest{Target: "demo", Stop: true}
+
+// requireDown requires that no pod of the registry can run. One that has terminated may stay in the API for a moment.
+func requireDown(b *bed.Bed) {
+	b.T.Helper()
+	for _, pod := range b.Pods("app=registry") {
+		require.NotNil(b.T, kube.Terminated(&pod), "pod %s has not terminated", pod.Name)
+	}
+}
 
 func TestRegistryStopSurvivesFaults(t *testing.T) {
 	t.Parallel()
@@ -35,7 +44,7 @@ func TestRegistryStopSurvivesFaults(t *testing.T) {
 		hold := b.Hold(bed.Before("Grant"))
 		id := b.Begin(stopping)
 		hold.Reached()
-		require.Empty(t, b.Pods("app=registry"))
+		requireDown(b)
 		strike(id)
 		hold.Release()
 		result := b.AwaitEnd(id)
@@ -50,7 +59,7 @@ func TestRegistryStopSurvivesFaults(t *testing.T) {
 	b.AwaitStatus(id, func(s api.Status) bool { return s.Executor == api.ExecutorRunning })
 	require.NoError(t, b.Client.Cancel(b.Ctx, id))
 	reg.AwaitStopRequest()
-	require.Empty(t, b.Pods("app=registry"))
+	requireDown(b)
 	release()
 	require.Equal(t, api.OutcomeCanceled, b.AwaitEnd(id).Outcome)
 	requireBack(b, reg, 2)
@@ -70,6 +79,36 @@ func TestRegistryStopSurvivesFaults(t *testing.T) {
 	// A registry that remembered the removed blobs would take this push and store nothing.
 	require.NoError(t, reg.PushImage("app:again", first))
 	reg.PullAll(t)
+	b.NothingLeft()
+}
+
+func TestRegistryStopSaysThatTheRegistryDoesNotComeBack(t *testing.T) {
+	t.Parallel()
+	b := bed.New(t)
+	reg := b.Registry(bed.RegistryOptions{Ungated: true, Version: "2"})
+	reg.PermitStop()
+	b.StartWorker(reg.Config(), "registry")
+	pod := b.Pods("app=registry")[0].UID
+	sound := b.Kubectl("get", "configmap", reg.Name, "--output", `jsonpath={.data.config\.yml}`)
+	configure := func(text string) {
+		b.Kubectl("patch", "configmap", reg.Name, "--patch", fmt.Sprintf(`{"data": {"config.yml": %q}}`, text))
+	}
+
+	configure(strings.Replace(sound, "level: warn", "level: loud", 1))
+	b.Drydock("registry", "gc", "demo", "--stop", "--yes").Expect(3, "could not start again", "log.level")
+	configure(sound)
+	image := b.Pods("app=registry")[0].Spec.Containers[0].Image
+	b.Kubectl("rollout", "pause", "deployment", reg.Name)
+	b.Kubectl("patch", "deployment", reg.Name, "--patch", fmt.Sprintf(
+		`{"spec": {"template": {"spec": {"containers": [{"name": "registry", "image": %q, "imagePullPolicy": "IfNotPresent"}]}}}}`,
+		reg.Address+"/registry:2"))
+	b.Drydock("registry", "gc", "demo", "--stop", "--yes").Expect(3, "comes from this same registry")
+	b.Kubectl("set", "image", "deployment", reg.Name, "registry="+image)
+	require.Equal(t, pod, b.ReadyPods("app=registry", 1)[0].UID, "a refusal stopped the registry")
+
+	// Only the registry itself knows that it has no such kind of login.
+	configure(sound + "\nauth: {unheard: {}}")
+	b.Drydock("registry", "gc", "demo", "--stop", "--yes").Expect(1, "the work was done", "does not serve", "keeps exiting")
 	b.NothingLeft()
 }
 

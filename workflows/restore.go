@@ -21,6 +21,9 @@ func (op *operation) restore(ctx workflow.Context, why *api.Error) (verdict acti
 		op.status.Attention = nil
 		op.enter(ctx, api.StepRestore)
 		err := execute(ctx, "Prove that the executor ended, and restore admission", shared.Restore, input).Get(ctx, &verdict)
+		if err == nil {
+			return op.awaitServing(ctx, verdict), nil
+		}
 		stuck, ok := errors.AsType[*temporal.ApplicationError](err)
 		if !ok || stuck.Details(&op.status.Attention) != nil {
 			return verdict, err
@@ -35,6 +38,25 @@ func (op *operation) restore(ctx workflow.Context, why *api.Error) (verdict acti
 			op.status.Resolution = input.Resolution
 		}
 	}
+}
+
+// awaitServing fails an operation whose stopped workloads do not serve again. It does not keep waiting a person who has
+// just decided on an operation that failed anyway.
+func (op *operation) awaitServing(ctx workflow.Context, verdict activities.Verdict) activities.Verdict {
+	if !verdict.Returning || verdict.Error != nil && verdict.Resolution != nil {
+		return verdict
+	}
+	if workflow.GetVersion(ctx, "await-serving", workflow.DefaultVersion, 1) == workflow.DefaultVersion {
+		return verdict
+	}
+	switch down := cause(op.do(ctx, "Wait until the stopped workloads serve", shared.AwaitServing)); {
+	case down == nil:
+	case verdict.Error == nil:
+		verdict.Error = api.AsError(api.Failed("the work was done, and %s", down.Message))
+	default:
+		verdict.Error = api.AsError(api.Failed("%s; also, %s", verdict.Error.Message, down.Message))
+	}
+	return verdict
 }
 
 // awaitPerson returns a person's resolution, or nil if the problem went away by itself, as when a silent node reports

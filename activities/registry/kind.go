@@ -128,6 +128,7 @@ func planAccess[Report any](ctx context.Context, k *Kind, target string, how acc
 	}
 	if set := plan.Spec.Stop; set != nil {
 		plan.Locks = slices.Compact(append(plan.Locks, set.Locks()...)) // The set's first lock may be the PVC's again.
+		plan.Stopped = set.Members
 	}
 	return plan, err
 }

@@ -24,21 +24,20 @@ type stopped struct {
 // planStop returns what an operation must stop. It refuses whatever would otherwise go wrong with the registry down.
 func (k *Kind) planStop(ctx context.Context, name string, s spec, live *sidecar.Live) (*stop.Set, error) {
 	d, cluster := k.workload(s), k.Env.Cluster
-	host, _, _ := strings.Cut(s.Image, "/")
 	switch {
 	case s.Config.AllowStop != nil && !*s.Config.AllowStop:
 		return nil, api.Refused("target %s has allowStop: false, so its registry may not be stopped; set it to true in the worker's configuration", name)
 	case live.CachesInRedis():
 		return nil, api.Refused("registry %s keeps its descriptor cache in Redis, where it outlives a stop, so the registry would accept a push of a deleted blob "+
 			"and store nothing; set REGISTRY_STORAGE_CACHE_BLOBDESCRIPTOR=inmemory on its container", d)
-	case slices.Contains(s.Config.Hosts, host):
-		return nil, api.Refused("the executor's image %s comes from registry %s, so it cannot be pulled while that is stopped; "+
-			"set image in the worker's configuration to a copy in another registry", s.Image, d)
 	}
 	if err := k.checkMayStop(ctx, name, live.Subject); err != nil {
 		return nil, err
 	}
 	if err := d.CheckRestart(ctx, live); err != nil {
+		return nil, err
+	}
+	if err := d.CheckStop(ctx, live, s.Image, s.Config.Hosts); err != nil {
 		return nil, err
 	}
 	var claims []string

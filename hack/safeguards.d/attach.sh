@@ -21,3 +21,7 @@ unit "shape: a descriptor cache in Redis" activities/registry/stop.go 's/case li
 unit "shape: another writer of a stopped store" activities/registry/stop.go 's/!t.stop.Set.Owns\(&pod\)/false/' ./activities/registry Shape
 unit "shape: a pull-through cache beside a gate" internal/registry/collect.go 's/write \&\& !vouched/false/' ./internal/registry NotChangedBesideAGate
 unit "shape: a registry that is no longer a cache" internal/registry/pullthrough.go 's/configured != nil/configured != nil \&\& *configured/' ./internal/registry LosesItsNewestTag
+unit "attach: the only login" kube/sidecar/attach.go 's/!live.Pod.HostNetwork/true/' ./kube/sidecar OnlyLogin
+unit "shape: the images of a rollback" kube/images.go 's/imagesIn\(o.Data.Raw\)/nil/' ./kube RollbackNeeds
+unit "shape: a registry that would not come back" kube/sidecar/stop.go 's/if serving < 0/if true/' ./activities/registry WouldNotComeBack
+unit "shape: a stopped workload that does not serve" workflows/restore.go 's/!verdict.Returning/true/' ./workflows DoesNotServeAgain

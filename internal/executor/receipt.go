@@ -59,6 +59,14 @@ func (t *Termination) Receipt() *Receipt {
 	return &receipt
 }
 
+// Items returns how many items the executor listed before its report, according to its receipt.
+func (t *Termination) Items() int {
+	if receipt := t.Receipt(); receipt != nil {
+		return max(receipt.Lines-1, 0)
+	}
+	return 0
+}
+
 // Err returns why the executor did not succeed, or nil. A foreign executor is the user's own program. It writes no
 // receipt, so its exit status decides.
 func (t *Termination) Err(foreign bool) *api.Error {

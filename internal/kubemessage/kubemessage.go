@@ -15,6 +15,11 @@ func DeniedByPolicy(err error, policy string) bool {
 	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), "'"+policy+"'")
 }
 
+// FromPolicy reports whether any ValidatingAdmissionPolicy rejected a request.
+func FromPolicy(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "ValidatingAdmissionPolicy '")
+}
+
 // DeniedByQuota reports whether a ResourceQuota rejected a request, either because it is used up or because the
 // pod does not state a resource that the quota counts.
 func DeniedByQuota(err error) bool {

@@ -137,10 +137,13 @@ func (r *Reader) read(ctx context.Context, spec *corev1.PodSpec, name string) (*
 	return registry, err
 }
 
+// storageOptions are the keys of the storage section that name no driver.
+var storageOptions = []string{"maintenance", "cache", "delete", "redirect", "tag"}
+
 // supported refuses a registry that Drydock cannot collect at all.
 func supported(s settings) error {
 	for _, key := range s.keys("storage") {
-		if !slices.Contains([]string{"filesystem", "maintenance", "cache", "delete", "redirect", "tag"}, key) && key != s.bucketDriver() {
+		if !slices.Contains(storageOptions, key) && key != "filesystem" && key != s.bucketDriver() {
 			return api.Refused("the registry's storage driver is %s, and only filesystem and s3 can be collected; use \"registry garbage-collect\" for this one", key)
 		}
 	}

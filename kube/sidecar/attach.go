@@ -62,8 +62,14 @@ func (d Deployment) PlanGate(ctx context.Context, options Gate) (_ *Attachment, 
 		return nil, err
 	}
 	a.registry = live.Registry
+	if err := d.checkLogin(live); err != nil {
+		return nil, err
+	}
 	pods, err := a.plan.Selected(ctx, a.plan.Live)
 	if err != nil {
+		return nil, err
+	}
+	if err := d.checkSettings(live); err != nil {
 		return nil, err
 	}
 	claim, err := d.checkStore(ctx, live)
@@ -87,13 +93,25 @@ func (d Deployment) PlanGate(ctx context.Context, options Gate) (_ *Attachment, 
 	return a, nil
 }
 
+// checkLogin refuses a registry that would lose its only login. The gate takes over TLS, and the registry then serves
+// plain HTTP on a loopback that, with hostNetwork, is the node's own.
+func (d Deployment) checkLogin(live *Live) error {
+	if !live.Pod.HostNetwork || !live.OnlyCertificatesLogIn() {
+		return nil
+	}
+	return api.Refused("%s uses hostNetwork, and its only login is client certificates, so behind a gate every process of its node "+
+		"could use it over plain HTTP; collect it with --stop, which needs no gate, and if it has a gate, run \"drydock registry detach %s\"",
+		d.workload(), d)
+}
+
 // checkStore refuses a store that a gate would not help, or that the restart could lose. It returns the store's PVC, if
 // it has one.
 func (d Deployment) checkStore(ctx context.Context, live *Live) (*corev1.PersistentVolumeClaim, error) {
 	if _, err := d.Pods(ctx, live); err != nil {
 		return nil, err
 	}
-	if live.Store.Bucket != "" && live.CachesInRedis() {
+	// A gate that is there already may still be upgraded, and detaching it leaves the cache off.
+	if live.CachesInRedis() && gateOf(&live.state.Template.Spec) == nil {
 		return nil, api.Refused("%s keeps its descriptor cache in Redis, which would still list collected blobs once the gate is detached, so the registry "+
 			"would accept a push of one and store nothing; set REGISTRY_STORAGE_CACHE_BLOBDESCRIPTOR=inmemory on its container", d.workload())
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/drydock-ops/drydock/api"
@@ -42,7 +43,24 @@ func (d Deployment) PlanDetach(ctx context.Context) (*Detachment, error) {
 	if err := d.CheckFree(admission, ""); err != nil {
 		return nil, err
 	}
-	return &Detachment{Deployment: d, detaching: &detaching{plan: plan}}, nil
+	detachment := &Detachment{Deployment: d, detaching: &detaching{plan: plan}}
+	detachment.keepRedisOff(ctx)
+	return detachment, nil
+}
+
+// keepRedisOff leaves the descriptor cache off if it is in Redis, which still lists the blobs that were collected behind
+// the gate.
+func (d *Detachment) keepRedisOff(ctx context.Context) {
+	was, gated := readReplaced(d.plan.Live.Template.Annotations)
+	bare := d.Deployment
+	bare.Container, bare.AnyProduct = was.Container, true
+	// A registry whose settings cannot be read must still be detachable.
+	if live, err := bare.live(ctx, d.plan.Live, d.plan.Want); !gated || err != nil || !live.CachesInRedis() {
+		return
+	}
+	setEnv(&d.plan.Want.Spec, was.Container, envCache, &corev1.EnvVar{Name: envCache, Value: cacheOff})
+	d.warnings = d.asWarnings([]string{"the descriptor cache stays off, because Redis may still list collected blobs; " +
+		"empty the registry's database in Redis before you change " + envCache})
 }
 
 // Apply removes the gate from the pod template. It returns true if that restarts the registry, in which case it first
@@ -58,7 +76,7 @@ func (d *Detachment) Apply(ctx context.Context, announce func()) (bool, error) {
 	}
 	restart.Check = baseline.check
 	restarted, err := d.plan.Apply(ctx, d.SkipTrial, announce)
-	d.warnings = d.asWarnings(d.plan.Trial.Warnings, baseline.warnings(), keptWarning(d.plan.Live))
+	d.warnings = append(d.warnings, d.asWarnings(d.plan.Trial.Warnings, baseline.warnings(), keptWarning(d.plan.Live))...)
 	return restarted, err
 }
 
@@ -81,7 +99,7 @@ func (d *Detachment) observeGate(ctx context.Context) (*baseline, error) {
 	return d.observe(ctx, pods, distribution.Port(flag(gate, "listen")), prefix), nil
 }
 
-// Warnings lists the checks that Apply could not make.
+// Warnings lists the checks that Apply could not make, and any setting that is not restored.
 func (d *Detachment) Warnings() []api.Warning { return d.warnings }
 
 // Confirm waits until the registry answers without the gate as it did with it, and otherwise rolls back, as

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/kube"
 	"github.com/drydock-ops/drydock/kube/distribution"
 	"github.com/drydock-ops/drydock/kube/internal/rollout"
 )
@@ -23,29 +24,59 @@ import (
 var everything = metav1.ListOptions{}
 
 // checkImage refuses a gate image that comes from this same registry. Once the registry was down, its new pods could
-// not pull the gate's image, and so could never start.
+// not pull the gate's image, and so could never start. It also refuses if the restart would have to pull another of the
+// pod's images from there while no pod serves.
 func (a *Attachment) checkImage(ctx context.Context, image string, hosts []string, pods []corev1.Pod) error {
-	ref, err := name.ParseReference(image)
-	if err != nil {
+	if _, err := name.ParseReference(image); err != nil {
 		return api.BadInput("the gate's image is not a valid reference: %v", err)
 	}
-	services, err := a.Cluster.CoreV1().Services(a.Namespace).List(ctx, everything)
+	known, err := a.knownAddresses(ctx, a.bare, a.registry, pods)
 	if err != nil {
-		return rollout.RefuseRejected(fmt.Errorf("listing the Services of namespace %s: %w", a.Namespace, err))
+		return err
 	}
-	ingresses, err := a.Cluster.NetworkingV1().Ingresses(a.Namespace).List(ctx, everything)
-	if err != nil {
-		return rollout.RefuseRejected(fmt.Errorf("listing the Ingresses of namespace %s: %w", a.Namespace, err))
-	}
-	known := addresses(a.bare, a.registry, pods, services.Items, ingresses.Items)
 	for _, host := range hosts {
 		known = append(known, parseAddress(host, "--host"))
 	}
-	if via := serves(known, ref.Context().RegistryStr()); via != "" {
+	if via := servesImage(known, image); via != "" {
 		return api.Refused("image %s comes from this same registry (by %s), so the registry could not restart once it is down; "+
 			"use --image with an image from another registry", image, via)
 	}
+	for _, c := range kube.Containers(&a.bare.Spec) {
+		if via := servesImage(known, c.Image); via != "" && c.ImagePullPolicy == corev1.PullAlways && !a.plan.Live.Overlaps {
+			return a.ownImage(c, via)
+		}
+	}
 	return nil
+}
+
+// ownImage is the refusal to take down a registry that serves the image of one of its own containers.
+func (d Deployment) ownImage(c corev1.Container, via string) error {
+	return api.Refused("%s could not start again, because image %s of its container %s comes from this same registry (by %s); "+
+		"give that container a copy of the image from another registry", d.workload(), c.Image, c.Name, via)
+}
+
+// knownAddresses returns the addresses of the registry that the cluster shows.
+func (d Deployment) knownAddresses(ctx context.Context, template *corev1.PodTemplateSpec, registry *distribution.Registry,
+	pods []corev1.Pod,
+) ([]address, error) {
+	services, err := d.Cluster.CoreV1().Services(d.Namespace).List(ctx, everything)
+	if err != nil {
+		return nil, rollout.RefuseRejected(fmt.Errorf("listing the Services of namespace %s: %w", d.Namespace, err))
+	}
+	ingresses, err := d.Cluster.NetworkingV1().Ingresses(d.Namespace).List(ctx, everything)
+	if err != nil {
+		return nil, rollout.RefuseRejected(fmt.Errorf("listing the Ingresses of namespace %s: %w", d.Namespace, err))
+	}
+	return addresses(template, registry, pods, services.Items, ingresses.Items), nil
+}
+
+// servesImage is serves for the host of an image. No registry serves a reference that is not valid.
+func servesImage(known []address, image string) string {
+	ref, err := name.ParseReference(image)
+	if err != nil {
+		return ""
+	}
+	return serves(known, ref.Context().RegistryStr())
 }
 
 // address is one way to reach the registry. An empty host matches any node, and port 0 matches any port. Via names

@@ -29,6 +29,8 @@ type Set struct {
 type Member struct {
 	Workload
 	UID types.UID `json:"uid"`
+	// Ready is how many of its pods were ready.
+	Ready int32 `json:"ready,omitempty"`
 }
 
 // Survey finds the workloads and the PVCs, and refuses any that cannot be stopped safely. It changes nothing.
@@ -39,7 +41,7 @@ func Survey(ctx context.Context, cluster *kube.Cluster, namespace string, worklo
 		if err != nil {
 			return set, err
 		}
-		set.Members = append(set.Members, Member{Workload: workload, UID: live.meta.UID})
+		set.Members = append(set.Members, Member{Workload: workload, UID: live.meta.UID, Ready: live.ready})
 	}
 	for _, name := range claims {
 		claim, err := readClaim(ctx, cluster, namespace, name)

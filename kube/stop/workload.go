@@ -101,8 +101,9 @@ type State struct {
 // live is a workload of any kind, as it was just read from the API server.
 type live struct {
 	State
-	meta metav1.ObjectMeta
-	pod  corev1.PodTemplateSpec
+	meta  metav1.ObjectMeta
+	pod   corev1.PodTemplateSpec
+	ready int32
 	// ordered is set if the pods must stop one by one, starting with the highest ordinal.
 	ordered      bool
 	deletesClaim bool
@@ -116,13 +117,13 @@ func read(ctx context.Context, cluster *kube.Cluster, namespace string, w Worklo
 		if err != nil {
 			return nil, err
 		}
-		l.meta, l.pod, l.Replicas = d.ObjectMeta, d.Spec.Template, *d.Spec.Replicas
+		l.meta, l.pod, l.Replicas, l.ready = d.ObjectMeta, d.Spec.Template, *d.Spec.Replicas, d.Status.ReadyReplicas
 	case StatefulSet:
 		s, err := cluster.AppsV1().StatefulSets(namespace).Get(ctx, w.Name, metav1.GetOptions{})
 		if err != nil {
 			return nil, err
 		}
-		l.meta, l.pod, l.Replicas = s.ObjectMeta, s.Spec.Template, *s.Spec.Replicas
+		l.meta, l.pod, l.Replicas, l.ready = s.ObjectMeta, s.Spec.Template, *s.Spec.Replicas, s.Status.ReadyReplicas
 		l.ordered = s.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
 		retention := s.Spec.PersistentVolumeClaimRetentionPolicy
 		for _, claim := range s.Spec.VolumeClaimTemplates {

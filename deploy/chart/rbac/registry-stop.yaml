@@ -8,6 +8,13 @@ namespaced:
   - apiGroups: [""]
     resources: [pods]
     verbs: [create]
+  # The worker finds the registry's addresses, because a registry that serves its own image could not start again.
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list]
+  - apiGroups: [networking.k8s.io]
+    resources: [ingresses]
+    verbs: [list]
 cluster:
   # The worker creates an admission policy that keeps the registry's pods from starting during an operation.
   - apiGroups: [admissionregistration.k8s.io]
