@@ -30,14 +30,17 @@ type volume struct {
 
 func fullVolume(s *st.Store) volume { return volume{s, s.DataBytes()} }
 
+func (v volume) store() store.Store {
+	return sized{newRig(v.Root), store.Space{Capacity: v.capacity, Free: v.capacity - v.DataBytes()}}
+}
+
 // free collects with a goal in bytes, and returns the names of the tags that went.
 func (v volume) free(goal int64, opts Options) (report api.RegistryGCReport, gone []string) {
 	v.T.Helper()
 	opts.Free = api.CacheSpace(fmt.Sprint(goal, "B"))
-	space := store.Space{Capacity: v.capacity, Free: v.capacity - v.DataBytes()}
-	report, tags, err := collectFrom(v.T.Context(), sized{newRig(v.Root), space}, withDefaults(opts), nil)
+	report, tags, err := collectFrom(v.T.Context(), v.store(), withDefaults(opts), nil)
 	require.NoError(v.T, err)
-	for _, tag := range tags {
+	for _, tag := range where(tags, func(item api.ExpiredTag) bool { return item.Tag != "" }) {
 		gone = append(gone, tag.Repository+":"+tag.Tag)
 	}
 	return report, gone

@@ -13,16 +13,22 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/stamp"
 )
 
-// setStamp sets a stamp to now. It passes no explicit time, because that would need ownership of the file.
+// setStamp sets a stamp to now. It gives the time itself, because the kernel's own is too coarse to order two quick requests.
 func (r rootDir) setStamp(name string) error {
-	path := r.Path(name)
-	if err := unix.Utimes(path, nil); !errors.Is(err, fs.ErrNotExist) {
-		return os.NewSyscallError("touch "+path, err)
+	path, now := r.Path(name), time.Now()
+	switch err := os.Chtimes(path, now, now); {
+	case errors.Is(err, fs.ErrPermission): // Only its owner may give a file a time, and gates may run as different users.
+		return os.NewSyscallError("touch "+path, unix.Utimes(path, nil))
+	case !errors.Is(err, fs.ErrNotExist):
+		return err
 	}
 	if err := claim.MkdirAll(filepath.Dir(path)); err != nil {
 		return err
 	}
-	return claim.WriteUnsynced(path, nil)
+	if err := claim.WriteUnsynced(path, nil); err != nil {
+		return err
+	}
+	return os.Chtimes(path, now, now)
 }
 
 // readStamps returns the time of each stamp in Unix nanoseconds.
