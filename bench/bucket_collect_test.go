@@ -82,7 +82,7 @@ func timeBucketCollection(b *testing.B, drydock string, bucket *st.Bucket, shape
 	st.Gate(b, bucket.Root, "http://127.0.0.1:1") // No request arrives, but the collection must see a gate.
 	proxy := bucket.Proxy()
 	proxy.Delay(bucketLatency)
-	cost = timeProcess(b, exec.CommandContext(b.Context(), drydock, "registry", "gc", "--root", proxy.Root, "--min-age", "0s", "-o", "json"))
+	cost = timeProcess(b, exec.CommandContext(b.Context(), drydock, "registry", "gc", "--root", proxy.Root, "--min-age", "0s", "--yes", "-o", "json"))
 	var report api.RegistryGCReport
 	require.NoError(b, json.Unmarshal(cost.output, &report))
 	require.Equal(b, shape.garbageImages(), report.Removed.Manifests)

@@ -42,7 +42,7 @@ func replicas(b *testing.B, drydock string, bucket *st.Bucket, gates *st.Proxy) 
 // collectRepeatedly runs one collection after another until ctx ends, and returns their number and what they removed.
 func collectRepeatedly(ctx context.Context, drydock, root string) (runs, blobs int64, err error) {
 	for ; ctx.Err() == nil; runs++ {
-		output, err := exec.CommandContext(context.WithoutCancel(ctx), drydock, "registry", "gc", "--root", root, "--min-age", "0s", "-o", "json").Output()
+		output, err := exec.CommandContext(context.WithoutCancel(ctx), drydock, "registry", "gc", "--root", root, "--min-age", "0s", "--yes", "-o", "json").Output()
 		var report api.RegistryGCReport
 		if err != nil || json.Unmarshal(output, &report) != nil {
 			return runs, blobs, fmt.Errorf("a collection failed (%w): %s", err, output)

@@ -49,7 +49,7 @@ func BenchmarkGateDuringCollection(b *testing.B) {
 				return nil
 			})
 		}
-		cost := timeProcess(b, exec.CommandContext(b.Context(), drydock, "registry", "gc", "--root", store.Root, "--min-age", "1h", "-o", "json"))
+		cost := timeProcess(b, exec.CommandContext(b.Context(), drydock, "registry", "gc", "--root", store.Root, "--min-age", "1h", "--yes", "-o", "json"))
 		done.Store(true)
 		require.NoError(b, clients.Wait(), "a push failed")
 		sorted := waits()

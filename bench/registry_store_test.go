@@ -105,7 +105,7 @@ func processMegabytes(pid int, field string) float64 {
 // timeCollection times one collection, and checks that it found all the garbage.
 func timeCollection(b *testing.B, drydock string, store *st.Store, shape storeShape, flags ...string) processCost {
 	b.Helper()
-	args := append([]string{"registry", "gc", "--root", store.Root, "--min-age", "1h", "-o", "json"}, flags...)
+	args := append([]string{"registry", "gc", "--root", store.Root, "--min-age", "1h", "--yes", "-o", "json"}, flags...)
 	cost := timeProcess(b, exec.CommandContext(b.Context(), drydock, args...))
 	var report api.RegistryGCReport
 	require.NoError(b, json.Unmarshal(cost.output, &report))

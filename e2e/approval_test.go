@@ -97,7 +97,9 @@ func TestRegistryIsCollectedOnlyAsTwoPeopleApproved(t *testing.T) {
 	b.Drydock("registry", "gc", "demo", "--min-age", "1h").Expect(3, "limits.minAge requires at least 36h")
 
 	b.Start("temporal", "workflow", "start", "--task-queue", "drydock", "--type", "RegistryGC", "--workflow-id", "gc", "--input", `{"target": "demo"}`, "--identity", "carl").Wait().Expect(0)
-	require.Equal(t, []string{"manifest app@" + planned.String()}, people.proposal("gc").Details)
+	details := people.proposal("gc").Details
+	require.Len(t, details, 1)
+	require.Contains(t, details[0], "untagged image app@"+planned.String())
 	later := registry.Garbage("app:v2")
 	b.Drydock("status", "gc").Expect(0, "0 of 2 approvals", "Remove 0 tags, 1 manifest", planned.String())
 	people.as("eve", "approve", "gc", "--yes").Expect(3, "eve lacks the verb approve")

@@ -34,7 +34,7 @@ func TestRegistryIsCollectedByInstalledBinaries(t *testing.T) {
 	for _, program := range []string{filepath.Join(b.Dir, "drydock"), filepath.Join(dist, "drydock-"+runtime.GOOS+"-"+runtime.GOARCH)} {
 		b.Start(program, "version").Wait().Expect(0, "drydock v", platform)
 		garbage := registry.Garbage("app:" + filepath.Base(program))
-		collect := b.Command(program, "registry", "gc", "--root", registry.Dir, "--min-age", time.Hour.String(), "-o", "json")
+		collect := b.Command(program, "registry", "gc", "--root", registry.Dir, "--min-age", time.Hour.String(), "--yes", "-o", "json")
 		collect.Dir, collect.Env = t.TempDir(), []string{}
 		require.EqualValues(t, 1, bed.Result[api.RegistryGCReport](bed.Launch(t, collect).Wait().Expect(0)).Report.Removed.Manifests)
 		require.False(t, registry.Stores(garbage))

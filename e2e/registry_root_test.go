@@ -31,7 +31,7 @@ func TestRegistryIsCollectedOnOneMachine(t *testing.T) {
 	current := store.Push("app", "v1", storetest.Image("second"))
 	store.Age(48 * time.Hour)
 
-	result := bed.Result[api.RegistryGCReport](drydock("registry", "gc", "--root", store.Root, "-o", "json").Wait().Expect(0))
+	result := bed.Result[api.RegistryGCReport](drydock("registry", "gc", "--root", store.Root, "--yes", "-o", "json").Wait().Expect(0))
 	require.Equal(t, storetest.Size(garbage), result.Report.Removed.Bytes)
 	store.Freed(garbage)
 	store.Pulls("app", "v1", current)

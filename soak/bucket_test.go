@@ -191,7 +191,8 @@ func (s *bucketSoak) collectLoop(ctx context.Context) {
 	})
 	for ctx.Err() == nil {
 		var output strings.Builder
-		cmd := exec.CommandContext(ctx, s.drydock, "registry", "gc", "--root", proxy.Root, "--min-age", "0s", "--allow-mostly-untagged", "-o", "json")
+		cmd := exec.CommandContext(ctx, s.drydock, "registry", "gc", "--root", proxy.Root, "--min-age", "0s", "--allow-mostly-untagged",
+			"--untagged-after", "0s", "--undo-window", "0s", "-o", "json")
 		cmd.Stdout = &output
 		if cmd.Start() != nil {
 			return

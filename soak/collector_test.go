@@ -35,7 +35,8 @@ func (s *soak) collectLoop(ctx context.Context) {
 }
 
 func (s *soak) collect(ctx context.Context) ([]byte, *os.ProcessState, error) {
-	args := []string{"registry", "gc", "--root", s.root, "--min-age", "0s", "--repo", nightly, "--keep-last", "2", "--yes", "-o", "json"}
+	args := []string{"registry", "gc", "--root", s.root, "--min-age", "0s", "--repo", nightly, "--keep-last", "2", "--yes",
+		"--untagged-after", "0s", "--undo-window", "0s", "-o", "json"}
 	// By chance, the first few pushes may all be those that have no tag.
 	args = append(args, "--allow-mostly-untagged")
 	if s.unclaimed {

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/policy"
 	"github.com/drydock-ops/drydock/kube/sidecar"
 )
 
@@ -39,7 +40,7 @@ func TestARequestOverridesDurationsAndAddsToWhatIsKept(t *testing.T) {
 	assert.Equal(t, 24*time.Hour, Options(Config{}, api.RegistryGCRequest{}).MinAge)
 
 	hour, none := api.Duration(time.Hour), api.Duration(0)
-	config := Config{MinAge: &hour, UndoWindow: hour, KeepUntagged: true, Retention: []api.Retention{{KeepLast: 5}}}
+	config := Config{MinAge: &hour, UndoWindow: &hour, KeepUntagged: true, Retention: []api.Retention{{KeepLast: 5}}}
 	options := Options(config, api.RegistryGCRequest{})
 	assert.Equal(t, []time.Duration{time.Hour, time.Hour}, []time.Duration{options.MinAge, options.UndoWindow})
 
@@ -49,6 +50,27 @@ func TestARequestOverridesDurationsAndAddsToWhatIsKept(t *testing.T) {
 	assert.False(t, options.AllowMostlyUntagged)
 	assert.True(t, Options(Config{AllowMostlyUntagged: true}, api.RegistryGCRequest{}).AllowMostlyUntagged)
 	assert.Equal(t, []api.Retention{{KeepLast: 5}, {KeepLast: 1}}, options.Retention)
+}
+
+func TestOnlyAWindowThatNobodyGaveIsTheDefault(t *testing.T) {
+	none := new(api.Duration(0))
+	assert.True(t, Options(Config{}, api.RegistryGCRequest{}).DefaultWindow)
+	assert.False(t, Options(Config{UndoWindow: none}, api.RegistryGCRequest{}).DefaultWindow)
+	assert.False(t, Options(Config{}, api.RegistryGCRequest{UndoWindow: none}).DefaultWindow)
+	assert.False(t, Options(withLimits(Config{}, policy.Limits{UndoWindow: api.DefaultMinAge}), api.RegistryGCRequest{}).DefaultWindow)
+}
+
+func TestScheduledCollectionMustSayWhatBecomesOfUntaggedImages(t *testing.T) {
+	month := new(30 * api.DefaultMinAge)
+	k := &Kind{Targets: map[string]Config{"plain": {}, "ruled": {UntaggedAfter: month}, "kept": {KeepUntagged: true}}}
+	assert.ErrorContains(t, k.CheckScheduled(api.RegistryGCRequest{Target: "plain", Retention: []api.Retention{{KeepLast: 1}}}), "untaggedAfter")
+	for _, request := range []api.Request{
+		api.RegistryGCRequest{Target: "ruled"}, api.RegistryGCRequest{Target: "kept"}, api.RegistryCheckRequest{Target: "plain"},
+		api.RegistryGCRequest{Target: "plain", UntaggedAfter: month}, api.RegistryGCRequest{Target: "plain", KeepUntagged: true},
+		api.RegistryGCRequest{Target: "plain", Free: "20%"}, api.RegistryGCRequest{Target: "plain", DryRun: true},
+	} {
+		assert.NoError(t, k.CheckScheduled(request), request)
+	}
 }
 
 func TestATargetThatIsWrongInItselfIsBadInput(t *testing.T) {

@@ -68,11 +68,16 @@ func (k *Kind) Review(ctx context.Context, _ string, request api.Request) (activ
 		if report.Note != "" {
 			reviewed.Notes = []string{report.Note}
 		}
+		for _, withheld := range report.Withheld {
+			reviewed.Notes = append(reviewed.Notes, withheld.Message)
+		}
 		page, err := ledger.Items[api.ExpiredTag](k.Env.Ledger, dryRun.ID).Page(ctx, "")
 		for _, item := range page.Items {
 			line := "manifest " + item.Repository + "@" + item.Digest
 			if item.Tag != "" {
 				line = fmt.Sprintf("tag %s:%s, last used %s (%s)", item.Repository, item.Tag, item.LastUsed.Format(time.DateOnly), item.Rule)
+			} else if item.Rule != "" {
+				line = fmt.Sprintf("untagged image %s@%s, last used %s", item.Repository, item.Digest, item.LastUsed.Format(time.DateOnly))
 			}
 			reviewed.Details = append(reviewed.Details, line)
 		}

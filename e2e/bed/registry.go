@@ -146,9 +146,21 @@ func (b *Bed) Registry(options RegistryOptions) *Registry {
 // String is the registry's NAMESPACE/NAME.
 func (r *Registry) String() string { return r.b.Namespace + "/" + r.Name }
 
-// Target returns the YAML that configures this registry as a worker's target. Each setting is a YAML field, such as
-// "minAge: 0s".
+// Target is PlainTarget with rules that free all garbage at once, unless the settings have their own.
 func (r *Registry) Target(settings ...string) string {
+	given := strings.Join(settings, ",")
+	if !strings.Contains(given, "keepUntagged") {
+		settings = append(settings, "untaggedAfter: 0s")
+	}
+	if !strings.Contains(given, "undoWindow") {
+		settings = append(settings, "undoWindow: 0s")
+	}
+	return r.PlainTarget(append(settings, "judgeByPushes: true")...)
+}
+
+// PlainTarget returns the YAML that configures this registry as a worker's target. Each setting is a YAML field, such as
+// "minAge: 0s".
+func (r *Registry) PlainTarget(settings ...string) string {
 	own := fmt.Sprintf("namespace: %s, %s: %s, hosts: [%q]", r.b.Namespace, r.kind, r.Name, r.Address)
 	return "{registry: {" + strings.Join(append([]string{own}, settings...), ", ") + "}}"
 }

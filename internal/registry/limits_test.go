@@ -40,7 +40,8 @@ func TestRegistryApprovedPlanRemovesNothingThatCameLater(t *testing.T) {
 	s.Age(old)
 	_, listed, err := Collect(t.Context(), s.Root, withDefaults(Options{DryRun: true, ListManifests: true}), nil)
 	require.NoError(t, err)
-	require.Equal(t, []api.ExpiredTag{{Repository: "app", Digest: planned.Digest}}, listed)
+	require.Len(t, listed, 1)
+	require.Equal(t, planned.Digest, listed[0].Digest)
 
 	s.Push("app", "latest", st.Image("newer"))
 	require.NoError(t, s.PutBlob("app", st.Layer("of a push that is not finished")))

@@ -141,6 +141,7 @@ func TestCanceledCollectionReportsWhatItDid(t *testing.T) {
 	require.ErrorIs(t, err, context.Canceled)
 	require.Equal(t, api.Removed{Manifests: 1}, report.Removed)
 	require.Equal(t, st.Size(garbage), keptFor(report, api.KeptCanceled).Bytes)
+	require.Contains(t, report.Note, "run it again")
 }
 
 func TestTagIsRemovedInPlaceWhenItCannotBeMoved(t *testing.T) {

@@ -107,7 +107,7 @@ func TestRemovingTakesAGateOrAWord(t *testing.T) {
 		require.NoError(t, err)
 	}
 	liveGate(s)
-	_, _, err = Collect(t.Context(), s.Root, Options{}, nil)
+	_, _, err = Collect(t.Context(), s.Root, Options{Confirmed: true}, nil)
 	require.NoError(t, err)
 	s.Freed(garbage)
 }

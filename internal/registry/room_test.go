@@ -25,13 +25,14 @@ func (s sized) Space() (store.Space, error) { return s.space, nil }
 // volume was exactly full when it was made.
 type volume struct {
 	*st.Store
-	capacity int64
+	// reserved is room for a journal, as a filesystem keeps it for root.
+	capacity, reserved int64
 }
 
-func fullVolume(s *st.Store) volume { return volume{s, s.DataBytes()} }
+func fullVolume(s *st.Store) volume { return volume{Store: s, capacity: s.DataBytes()} }
 
 func (v volume) store() store.Store {
-	return sized{newRig(v.Root), store.Space{Capacity: v.capacity, Free: v.capacity - v.DataBytes()}}
+	return sized{newRig(v.Root), store.Space{Capacity: v.capacity, Free: v.capacity - v.DataBytes(), Reserved: v.reserved}}
 }
 
 // free collects with a goal in bytes, and returns the names of the tags that went.
@@ -103,12 +104,13 @@ func TestFreeStopsOnceEnoughIsFreeOrSetAside(t *testing.T) {
 	s := st.New(t)
 	one := st.Size(pushDaily(s, "app", "1", "2", "3", "4", "5")["1"])
 	v := fullVolume(s)
+	v.reserved = 1 << 20
 	report, gone := v.free(2*one, withWindow(Options{}))
 	require.Len(t, gone, 2)
 	require.Zero(t, report.Removed.Bytes)
 
 	report, _ = v.free(2*one, withWindow(keepLast(1)))
-	require.Equal(t, api.FreeHasRoom, report.Free.Verdict)
+	require.Equal(t, api.FreeSetAside, report.Free.Verdict)
 	require.Zero(t, report.Removed)
 	require.Equal(t, 2*one, report.Undo.HeldBytes)
 

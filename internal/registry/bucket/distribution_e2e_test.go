@@ -55,7 +55,7 @@ func TestRegistryInSeaweedFSIsCollectedWhileClientsPush(t *testing.T) {
 				assert.NoError(t, err)
 			}
 		})
-		opts := registry.Options{MinAge: time.Hour, UndoWindow: day}
+		opts := registry.Options{MinAge: time.Hour, UndoWindow: day, Confirmed: true}
 
 		report, _, err := registry.Collect(t.Context(), collector.Root, opts, nil)
 

@@ -307,7 +307,7 @@ func TestCanceledRunLeavesNoNotice(t *testing.T) {
 	collector := b.Proxy()
 	before(collector, deletes("/revisions/"), cancel)
 
-	report, _, err := registry.Collect(ctx, collector.Root, registry.Options{Offline: true}, nil)
+	report, _, err := registry.Collect(ctx, collector.Root, registry.Options{Offline: true, Confirmed: true}, nil)
 
 	require.ErrorIs(t, err, context.Canceled)
 	require.Equal(t, api.Removed{Manifests: 1}, report.Removed)

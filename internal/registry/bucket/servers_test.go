@@ -23,7 +23,7 @@ import (
 // collectOnline runs a collection that does not vouch for the absence of clients.
 func collectOnline(t *testing.T, b *st.Bucket, root string) (api.RegistryGCReport, error) {
 	b.Write(".drydock/running/gate-test", "gate\n")
-	report, _, err := registry.Collect(t.Context(), root, registry.Options{}, nil)
+	report, _, err := registry.Collect(t.Context(), root, registry.Options{Confirmed: true}, nil)
 	return report, err
 }
 

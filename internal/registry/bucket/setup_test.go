@@ -33,7 +33,7 @@ const (
 )
 
 func tryCollect(t *testing.T, root string, opts registry.Options) (api.RegistryGCReport, error) {
-	opts.Offline = true
+	opts.Offline, opts.Confirmed = true, true
 	report, _, err := registry.Collect(t.Context(), root, opts, nil)
 	return report, err
 }

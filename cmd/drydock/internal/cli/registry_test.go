@@ -51,11 +51,20 @@ func storeOfTwoTags(t *testing.T) (s *storetest.Store, old storetest.Content) {
 	return s, old
 }
 
-func TestRegistryGCWithoutRulesAsksNothingAndKeepsTags(t *testing.T) {
+func TestRegistryGCWithoutRulesKeepsTagsAndTakesUntaggedImagesOnlyByAYes(t *testing.T) {
 	s, old := storeOfTwoTags(t)
-	run := runRegistry("", "gc", "--root", s.Root, "--offline")
+	run := runRegistry("y\n", "gc", "--root", s.Root, "--offline")
 	require.Zero(t, run.status, run.errOut)
+	assert.Contains(t, run.out, "Removed nothing")
+	assert.Contains(t, run.out, "stays in 1 untagged image")
+
+	run = runRegistry("", "gc", "--root", s.Root, "--offline", "--keep-last", "5")
+	require.Zero(t, run.status, run.errOut)
+	assert.Contains(t, run.out, "Removed nothing", "a plan that nobody saw counted as a yes")
+
+	run = runRegistry("", "gc", "--root", s.Root, "--offline", "--yes")
 	assert.Contains(t, run.out, "Removed 1 manifest and 3 blobs")
+	assert.NotContains(t, run.errOut, "Would remove", "a yes without a rule for tags needs only one scan")
 	s.Pulls("app", "old", old)
 }
 
@@ -107,7 +116,7 @@ func TestRegistryGCTakesNoYesForAStoreWithoutTags(t *testing.T) {
 	assert.Equal(t, 3, run.status)
 	assert.Contains(t, run.errOut, "--allow-mostly-untagged")
 
-	run = runRegistry("", "gc", "--root", s.Root, "--offline", "--allow-mostly-untagged")
+	run = runRegistry("", "gc", "--root", s.Root, "--offline", "--allow-mostly-untagged", "--yes")
 	assert.Contains(t, run.out, "Removed 3 manifests", run.errOut)
 }
 
