@@ -120,7 +120,7 @@ func (k *Kind) checkCollection(ctx context.Context, r api.RegistryGCRequest) err
 	case plan.Status == nil || plan.Status.Outcome != api.OutcomeSucceeded:
 		return api.Refused("dry run %s has not succeeded, so it is no plan; run another", r.Plan)
 	}
-	return k.Env.Ledger.CheckListKept(ctx, r.Plan)
+	return k.checkWhole(ctx, r.Plan)
 }
 
 // bindToPlan keeps a collection from removing what the dry run with this ID did not list.

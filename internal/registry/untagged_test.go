@@ -201,6 +201,7 @@ func TestPeriodsWaitUntilPullsAreKnownForThatLong(t *testing.T) {
 				}
 				s.Push("app", "v2", st.Image("v2"))
 				s.Age(100 * day)
+				s.AgeTree(st.TagDir("app", "v2"), 90*day)
 				hadGate(s, knownFor, 0)
 				return s
 			}

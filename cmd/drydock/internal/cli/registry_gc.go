@@ -94,7 +94,7 @@ func registryGCCommand(s *session) *cobra.Command {
 	flags.BoolVar(&c.request.Stop, "stop", false, "stop the registry while collecting, so that it needs no gate; pulls and pushes fail meanwhile")
 	flags.StringVar(&c.request.Plan, "plan", "", "repeat the request of the dry run with this `ID`, and remove no tag that it did not list")
 	flags.StringVar((*string)(&c.request.Free), "free", "", "expire the least recently used tags until this `SIZE` is free, such as 20% or 50GiB")
-	flags.IntVar(&rule.KeepLast, "keep-last", 0, "expire all but each repository's `N` most recently used tags")
+	flags.IntVar(&rule.KeepLast, "keep-last", 0, "keep only each repository's `N` last used and `N` last pushed images")
 	flags.Var(&rule.OlderThan, "older-than", "expire tags that were not pushed or pulled within this time")
 	flags.StringArrayVar(&rule.KeepTags, "keep-tag", nil, "never expire a tag that matches this `REGEX`; repeatable")
 	flags.StringArrayVar(&rule.Repos, "repo", nil, "apply --free and the retention flags only to repositories that match this `REGEX`; repeatable")
