@@ -209,10 +209,23 @@ type RegistryCheckReport struct {
 	// BrokenTags lists the first broken tags, sorted by name. BrokenTagsOmitted counts the rest.
 	BrokenTags        []BrokenTag `json:"brokenTags,omitempty"`
 	BrokenTagsOmitted int64       `json:"brokenTagsOmitted,omitempty"`
-	Warnings          []Warning   `json:"warnings"`
-	WarningsOmitted   int64       `json:"warningsOmitted,omitempty"`
+	// Damage groups the broken tags by the file that breaks them. The file that breaks the most comes first.
+	Damage          []DamagedFile `json:"damage,omitempty"`
+	DamageOmitted   int64         `json:"damageOmitted,omitempty"`
+	Warnings        []Warning     `json:"warnings"`
+	WarningsOmitted int64         `json:"warningsOmitted,omitempty"`
 	// Requests counts the requests that this run made, if the registry is in a bucket.
 	Requests BucketRequests `json:"requests,omitzero"`
+}
+
+// DamagedFile is a missing or damaged file, and what mends it. Path is relative to the registry's root.
+type DamagedFile struct {
+	Path    string `json:"path"`
+	Problem string `json:"problem"`
+	Remedy  string `json:"remedy"`
+	// Tags counts the tags that the file breaks, and Examples names the first few.
+	Tags     int64    `json:"tags"`
+	Examples []string `json:"examples"`
 }
 
 // BrokenTag is a tag that cannot be pulled. Path is the first missing or damaged file that it needs.

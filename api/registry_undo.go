@@ -65,6 +65,8 @@ type RegistryUndoReport struct {
 	DryRun   bool    `json:"dryRun"`
 	List     bool    `json:"list,omitempty"`
 	Restored Removed `json:"restored"`
+	// Note is a sentence for people about what was put back.
+	Note string `json:"note,omitempty"`
 	// Collections is filled in only for a list, and has the newest first.
 	Collections        []SetAsideCollection `json:"collections,omitempty"`
 	CollectionsOmitted int64                `json:"collectionsOmitted,omitempty"`

@@ -13,10 +13,10 @@ type Retention struct {
 	Repos []string `json:"repos,omitzero"`
 	// Tags are regular expressions, matched as Repos are. If there are any, the rule judges only the tags that match.
 	Tags []string `json:"tags,omitzero"`
-	// KeepLast keeps this many of the most recently used tags that the rule judges in each repository. Tags that any
-	// rule's KeepTags protects are not counted.
+	// KeepLast keeps, in each repository, this many of the most recently used images and this many of the most recently
+	// pushed, with all their tags that the rule judges. Tags that any rule's KeepTags protects are not counted.
 	KeepLast int `json:"keepLast,omitempty"`
-	// OlderThan keeps tags that were pushed or pulled within this time.
+	// OlderThan keeps tags that were pushed within this time, or whose image was pulled within it by any name.
 	OlderThan Duration `json:"olderThan,omitempty"`
 	// KeepTags are regular expressions for tags that are always kept; a match anywhere in the tag counts. A rule that
 	// has only KeepTags protects those tags, and does not make any other tag expire.

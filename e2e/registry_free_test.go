@@ -53,13 +53,13 @@ func TestRegistryFreeMakesRoomOnASmallVolume(t *testing.T) {
 		require.NoError(t, err)
 		require.NoError(t, reg.PushImage(fmt.Sprint("app:", i), image))
 	}
-	require.NoError(t, reg.Pull("app:1", reg.Digest("app:1")))
+	require.NoError(t, reg.Pull("app:1", reg.Digest("app:1"))) // Among tags that were used on one day, the older push still goes first.
 
 	hopeless := collectRaw(b, "hopeless", `{"target": "demo", "free": "99%"}`).Report
 	require.Equal(t, api.FreeOutOfReach, hopeless.Free.Verdict)
 	require.Zero(t, hopeless.Removed.Tags)
 
-	b.Drydock("registry", "gc", "demo", "--free", "25%", "--id", "asked").Expect(3, "Tags that would go:\n  app:2 ", "free 25%", "--yes")
+	b.Drydock("registry", "gc", "demo", "--free", "25%", "--id", "asked").Expect(3, "Tags that would go:\n  app:1 ", "free 25%", "--yes")
 	result := bed.Result[api.RegistryGCReport](b.Drydock("registry", "gc", "--plan", "asked.plan", "--yes", "-o", "json").Expect(0))
 	require.EqualValues(t, 3, result.Report.Removed.Tags)
 	require.Less(t, *result.FreeBytesBefore, int64(2<<20))
@@ -72,7 +72,7 @@ func TestRegistryFreeMakesRoomOnASmallVolume(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, want, result.Report.Removed.Tags)
 	}
-	for i := 2; i <= 6; i++ {
+	for i := 1; i <= 5; i++ {
 		reg.Forget(fmt.Sprint("app:", i))
 	}
 	reg.PullAll(t)

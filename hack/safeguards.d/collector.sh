@@ -4,8 +4,8 @@ unit "collector: GitLab's lock file" $collector/collect.go 's/err := refuseDatab
 unit "collector: a store that no tag accounts for" $collector/database.go 's/if p.opts.AllowMostlyUntagged \|\|/if true ||/' ./$collector NoTagAccountsFor
 unit "collector: a repository with no tag left" $collector/graph/origin.go 's/len\(n.Repo.Tags\) > 0/n.Repo.LastTagged != 0/' ./$collector NoTagAccountsFor
 unit "collector: what an interrupted run left" $collector/execute.go '/p.noteCondemned\(/d' ./$collector InterruptedRunLeft
-unit "collector: attachments of any suffix" $collector/graph/connect.go 's/\{64\}\)\|sha256/{64})$|sha256/' ./$collector OnlyAttachments
-unit "collector: a pin is an ordinary tag" $collector/graph/connect.go 's/ && subject != tag.Link//' ./$collector OnlyAttachments
+unit "collector: attachments of any suffix" $collector/graph/subject.go 's/\{64\}\)\|sha256/{64})$|sha256/' ./$collector OnlyAttachments
+unit "collector: a pin is an ordinary tag" $collector/graph/subject.go 's/subject != link/true/' ./$collector OnlyAttachments
 unit "collector: the times of a copy" $collector/burst.go 's/copied: 2\*pushes <= changes/copied: false/' ./$collector CopiedStore
 unit "collector: the times of copied directories" $collector/ranking.go 's/if lostItsPulls\(tag\)/if false/' ./$collector OnlyTheTimesOfFiles
 unit "collector: dates that images share" $collector/burst.go 's/ok && other != build.Source/ok \&\& other == ""/' ./$collector WithoutUsableDates
@@ -13,8 +13,8 @@ unit "collector: implausible dates" $collector/burst.go 's/if build.Time.Before.
 unit "collector: since when pulls are known" $collector/evidence.go 's/; message != "" &&/; false \&\&/' ./$collector SinceWhenPulls
 unit "collector: a time without a gate" $collector/pulls/pulls.go 's/if p.Lapsed\(now\) \{/if p.Since.IsZero() {/' ./$collector SinceWhenPulls
 unit "collector: temporary files go" $collector/filesystem/remove.go 's/case !n.Gone \&\& /case false \&\& /' ./$collector CrashedWrite
-unit "collector: an unfinished tag goes" $collector/filesystem/tag.go 's/len\(t.history\) > t.crashes/len(t.history) > 0/' ./$collector CrashedWrite
-unit "collector: a tag that lost its link" $collector/filesystem/tag.go 's/len\(t.history\) > t.crashes/len(t.history) > 0 \&\& t.crashes == 0/' ./$collector LostItsLink
+unit "collector: an unfinished tag goes" $collector/filesystem/tag.go 's/finished > t.crashes/finished > 0/' ./$collector CrashedWrite
+unit "collector: a tag that lost its link" $collector/filesystem/tag.go 's/finished > t.crashes/finished > 0 \&\& t.crashes == 0/' ./$collector LostItsLink
 unit "collector: the limit of --keep-from" $collector/refs.go 's/r, maxRefsBytes\)/r, 1<<40)/' ./$collector StopsAtItsLimit
 unit "collector: settings that may be misread" internal/misread/misread.go 's/; message != "" \{/; false {/' ./worker MeantOtherwise
 unit "collector: aliases that multiply" internal/strictyaml/size.go 's/ \+ size$/ + 0*size/' ./worker 'AMistake/10:_with_its_aliases'

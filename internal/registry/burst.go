@@ -9,9 +9,6 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/manifest"
 )
 
-// burstGap is the longest pause between two tags that still count as written together.
-const burstGap = int64(30 * time.Second)
-
 // firstPlausibleBuild is earlier than any real image build. Reproducible builds give dates in 1970, 1980 or 2000.
 var firstPlausibleBuild = time.Date(2013, time.January, 1, 0, 0, 0, 0, time.UTC)
 
@@ -30,7 +27,7 @@ type burst struct {
 func findBursts(tags []*graph.Node) (bursts []burst) {
 	for len(tags) > 0 {
 		end, changes, pushes := 1, 0, 0
-		for ; end < len(tags) && tags[end].Pushed-tags[end-1].Pushed <= burstGap; end++ {
+		for ; end < len(tags) && tags[end].Pushed-tags[end-1].Pushed <= graph.BurstGap; end++ {
 			if before, tag := tags[end-1], tags[end]; before.Link != tag.Link {
 				changes++
 				if pushedInTurn(before, tag) {

@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"path"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/registry/graph"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
@@ -54,6 +56,7 @@ func check(ctx context.Context, s store.Store, o *observer, report *api.Registry
 	})
 	// Each faulty tag is checked a second time, to tell real damage from a push or removal that was under way.
 	var broken []api.BrokenTag
+	var damage damageList
 	for i, n := range tags {
 		if faults[i] == nil || ctx.Err() != nil {
 			continue
@@ -66,6 +69,7 @@ func check(ctx context.Context, s store.Store, o *observer, report *api.Registry
 		switch err := s.Lookup(ctx, n.Dir()); {
 		case err == nil:
 			broken = append(broken, api.BrokenTag{Repository: n.Repo.Name(), Tag: n.Name, Path: f.path, Problem: clip(f.problem)})
+			damage.add(*f, n)
 		case !errors.Is(err, fs.ErrNotExist) && ctx.Err() == nil:
 			return api.Failed("cannot check %s:%s: %v", n.Repo.Name(), n.Name, err)
 		}
@@ -75,9 +79,11 @@ func check(ctx context.Context, s store.Store, o *observer, report *api.Registry
 	}
 	report.Tags, report.Broken = int64(len(tags)), int64(len(broken))
 	report.BrokenTags, report.BrokenTagsOmitted = fit(broken, 2*listBudget)
+	report.Damage, report.DamageOmitted = fit(damage.sorted(), listBudget)
 	switch {
 	case len(broken) > 0:
-		return api.Failed("%d of %d tags cannot be pulled; push them again, or delete them", len(broken), len(tags))
+		return api.Failed("%d of %d tags cannot be pulled, because of %s; follow the remedy that the report gives for each, then check again",
+			len(broken), len(tags), english.Plural(len(damage.files), "file", ""))
 	case g.Blind != "":
 		return api.Failed("%s cannot be read, so its tags were not checked", s.Path(g.Blind))
 	}

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -73,4 +74,51 @@ func TestCheckFailsIfItCannotSeeEveryTag(t *testing.T) {
 	_, err := Check(t.Context(), s.Root, false, nil)
 
 	require.ErrorContains(t, err, "were not checked")
+}
+
+func TestRegistryCheckNamesEachDamagedFileOnceWithARemedyThatWorks(t *testing.T) {
+	base := st.Layer("the base of every image")
+	first := st.Image("0", base)
+	for name, test := range map[string]struct {
+		path string
+		tags int64
+	}{
+		"a truncated layer":    {st.BlobDir(base.Digest) + "/data", 8},
+		"a truncated manifest": {st.BlobDir(first.Digest) + "/data", 1},
+		"a layer's link":       {st.LayerDir("app-0", base.Digest) + "/link", 4},
+	} {
+		t.Run(name, func(t *testing.T) {
+			eachBackend(t, func(t *testing.T, s *st.Store) {
+				for i := range 8 {
+					s.Push(fmt.Sprint("app-", i%2), fmt.Sprint("v", i), st.Image(fmt.Sprint(i), base))
+				}
+				s.Write(test.path, "cut")
+				s.Age(old)
+
+				report, err := checkBoth(s, false)
+
+				require.ErrorContains(t, err, "because of 1 file")
+				require.Len(t, report.Damage, 1)
+				require.Equal(t, test.tags, report.Damage[0].Tags)
+				require.Regexp(t, "^delete "+test.path+" .* Then push app-0:v0 again", report.Damage[0].Remedy)
+				s.Remove(test.path)
+				s.Push("app-0", "v0", first)
+				_, err = Check(t.Context(), s.Root, true, nil)
+				require.NoError(t, err)
+			})
+		})
+	}
+}
+
+func TestCheckDoesNotAdviseDeletingASoundBlob(t *testing.T) {
+	s := st.New(t)
+	image := s.Push("app", "sound", st.Image("sound"))
+	layer := image.Blobs[1].Descriptor()
+	layer["size"] = 1
+	s.Push("app", "wrong", image.With("layers", []any{layer}))
+
+	report, _ := checkBoth(s, false)
+
+	require.Len(t, report.Damage, 1)
+	require.Contains(t, report.Damage[0].Remedy, "the blob is sound, so keep it")
 }

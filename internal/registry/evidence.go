@@ -52,7 +52,7 @@ func (e *evidence) addCut(setting string, tags []*graph.Node, places int) {
 func (e *evidence) addRanking(r *ranking) {
 	for _, tag := range r.byUse {
 		// Copying the store has erased the pulls before that time.
-		if copied := time.Unix(0, tag.Used).UTC(); lostItsPulls(tag) && !e.pulls.Since.IsZero() && copied.After(e.pulls.Since) {
+		if copied := time.Unix(0, tag.Used).UTC(); tag.LostItsPulls() && !e.pulls.Since.IsZero() && copied.After(e.pulls.Since) {
 			e.pulls.Since = copied.Truncate(time.Second)
 		}
 	}

@@ -82,7 +82,7 @@ func whyStays(n *graph.Node) (because []string) {
 		case by.Kind == graph.Everything:
 			because = append(because, fmt.Sprintf("%s may be needed by %s, which cannot be read.", describe(n), describe(by.By)))
 			n = by
-		case n.Extra != nil && n.Subject == by:
+		case slices.Contains(followersOf(by), n):
 			because = append(because, fmt.Sprintf("%s follows its subject, %s.", describe(n), describe(by)))
 		case by.Kind == graph.Tag:
 			because = append(because, fmt.Sprintf("%s is tagged %s.", describe(n), describe(by)))
@@ -91,6 +91,13 @@ func whyStays(n *graph.Node) (because []string) {
 		}
 	}
 	return append(because, fmt.Sprintf("%s stays because %s.", describe(n), n.Cause.Detail))
+}
+
+func followersOf(n *graph.Node) []*graph.Node {
+	if n.Extra == nil {
+		return nil
+	}
+	return n.Followers
 }
 
 func (p *plan) whyGoes(n *graph.Node) (because []string) {

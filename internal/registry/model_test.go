@@ -153,9 +153,9 @@ func (m *model) spread(stay map[string]bool, name string, repo *modelRepository)
 	for tag, c := range repo.tags {
 		keep := m.opts.Retention == nil
 		if subject := repo.subjects[tag]; subject != "" {
-			keep = keep || stay[st.RevisionDir(name, subject)]
+			keep = keep || m.staysAnywhere(stay, subject)
 		} else {
-			keep = keep || len(repo.pushed)-slices.Index(repo.pushed, tag) <= m.opts.Retention[0].KeepLast
+			keep = keep || repo.newerImages(c.Digest) < m.opts.Retention[0].KeepLast
 		}
 		if keep {
 			stay[st.TagDir(name, tag)+"/current"], stay[st.RevisionDir(name, c.Digest)] = true, true
@@ -163,7 +163,7 @@ func (m *model) spread(stay map[string]bool, name string, repo *modelRepository)
 	}
 	for _, c := range repo.manifests {
 		dir := st.RevisionDir(name, c.Digest)
-		if stay[dir] || m.opts.KeepUntagged || m.pinned[c.Digest] || c.Subject != "" && stay[st.RevisionDir(name, c.Subject)] {
+		if stay[dir] || m.opts.KeepUntagged || m.pinned[c.Digest] || c.Subject != "" && m.staysAnywhere(stay, c.Subject) {
 			stay[dir], stay[st.BlobDir(c.Digest)] = true, true
 			for _, child := range c.Children {
 				stay[st.RevisionDir(name, child.Digest)] = true
@@ -178,6 +178,27 @@ func (m *model) spread(stay map[string]bool, name string, repo *modelRepository)
 			stay[st.BlobDir(blob.Digest)] = true
 		}
 	}
+}
+
+func (m *model) staysAnywhere(stay map[string]bool, digest string) bool {
+	for name := range m.repos {
+		if stay[st.RevisionDir(name, digest)] {
+			return true
+		}
+	}
+	return false
+}
+
+// newerImages counts the images that got a tag after this one last did.
+func (r *modelRepository) newerImages(digest string) int {
+	newer := map[string]bool{}
+	for _, tag := range slices.Backward(r.pushed) {
+		if r.tags[tag].Digest == digest {
+			break
+		}
+		newer[r.tags[tag].Digest] = true
+	}
+	return len(newer)
 }
 
 // present returns the directories that hold a link or data, apart from the histories of tags.

@@ -18,32 +18,31 @@ type ranking struct {
 	repo      *graph.Repository
 	// byUse and byPush hold the tags with the most recent first.
 	byUse, byPush []*graph.Node
-	bursts        []burst
+	// images lists the tags of each manifest.
+	images map[layout.Digest][]*graph.Node
+	bursts []burst
 	// dated is set once build dates have ranked a burst of tags. unranked is set once neither times nor dates could.
 	dated, unranked bool
 }
 
 func newRanking(readBuild func(layout.Digest) manifest.Build, repo *graph.Repository, tags []*graph.Node) *ranking {
 	pushed := slices.SortedFunc(slices.Values(tags), byPush)
-	return &ranking{
-		readBuild: readBuild, repo: repo, bursts: findBursts(pushed),
-		byUse:  slices.SortedFunc(slices.Values(tags), func(a, b *graph.Node) int { return cmp.Or(cmp.Compare(lastUse(b), lastUse(a)), byPush(b, a)) }),
-		byPush: slices.SortedFunc(slices.Values(tags), func(a, b *graph.Node) int { return byPush(b, a) }),
+	r := &ranking{readBuild: readBuild, repo: repo, bursts: findBursts(pushed), images: map[layout.Digest][]*graph.Node{}}
+	r.byPush = slices.Clone(pushed)
+	slices.Reverse(r.byPush)
+	r.byUse = slices.SortedStableFunc(slices.Values(r.byPush), func(a, b *graph.Node) int { return cmp.Compare(lastUse(b), lastUse(a)) })
+	for _, tag := range tags {
+		r.images[tag.Link] = append(r.images[tag.Link], tag)
 	}
+	return r
 }
 
 // lastUse returns the time of a tag's last known push or pull.
 func lastUse(tag *graph.Node) int64 {
-	if lostItsPulls(tag) {
+	if tag.LostItsPulls() {
 		return tag.Pushed
 	}
 	return tag.Used
-}
-
-// lostItsPulls reports whether a tag's directories were all created together, long after its link was written. That
-// happens in a copy that preserves only the times of files, as "rsync -O" does.
-func lostItsPulls(tag *graph.Node) bool {
-	return tag.Placed > tag.Pushed+burstGap && tag.Placed-burstGap <= tag.Used && tag.Used <= tag.Placed+int64(claim.Slack)
 }
 
 // byPush orders tags by the time of their push. On a tie, v10 counts as later than v9.
@@ -54,22 +53,66 @@ func byPush(a, b *graph.Node) int {
 // keeper keeps a tag, or notes that it should be kept if there is room.
 type keeper func(*graph.Node, *graph.Cause)
 
-// keepMostUsed keeps the most recently used of the tags that compete, and returns all of those in that order.
-func (r *ranking) keepMostUsed(places int, competes func(*graph.Node) bool, keep keeper, cause *graph.Cause) []*graph.Node {
-	ranked := where(r.byUse, competes)
-	rivals := func(b burst) []*graph.Node { return where(b.unpulled(), competes) }
-	r.keep(ranked[:min(places, len(ranked))], rivals, keep, cause)
+// contest is one rule's keepLast, among some of a repository's tags.
+type contest struct {
+	places   int
+	competes func(*graph.Node) bool
+	keep     keeper
+}
+
+// keepMostUsed keeps the most recently used images, and returns one tag of each image that competes, in that order.
+func (r *ranking) keepMostUsed(c contest, cause *graph.Cause) []*graph.Node {
+	return r.keepFirstImages(c, r.byUse, burst.unpulled, cause)
+}
+
+// keepLatestPushes keeps the most recently pushed images. A scanner that reads every tag cannot change that order.
+func (r *ranking) keepLatestPushes(c contest, cause *graph.Cause) {
+	r.keepFirstImages(c, r.byPush, burst.all, cause)
+}
+
+// keepFirstImages lets the first tag of each image stand for it. An image that wins keeps all its tags that compete.
+func (r *ranking) keepFirstImages(c contest, order []*graph.Node, tied func(burst) []*graph.Node, cause *graph.Cause) []*graph.Node {
+	var ranked []*graph.Node
+	first := map[layout.Digest]*graph.Node{}
+	for _, tag := range order {
+		if tag.Link != "" && first[tag.Link] == nil && c.competes(tag) {
+			first[tag.Link], ranked = tag, append(ranked, tag)
+		}
+	}
+	rivals := func(b burst) []*graph.Node {
+		return where(tied(b), func(n *graph.Node) bool { return first[n.Link] == n })
+	}
+	keepImage := func(tag *graph.Node, cause *graph.Cause) { c.keep.each(where(r.images[tag.Link], c.competes), cause) }
+	r.keep(ranked[:min(c.places, len(ranked))], rivals, keepImage, cause)
 	return ranked
 }
+
+func (b burst) all() []*graph.Node { return b.tags }
 
 // unpulled leaves out the tags that were pulled after the burst, because their times are reliable.
 func (b burst) unpulled() []*graph.Node {
 	return where(b.tags, func(n *graph.Node) bool { return lastUse(n) <= b.ended()+int64(claim.Slack) })
 }
 
+// keepNewestPush keeps the tag that was pushed last. If nothing else keeps that, the tags that its image got in the same
+// push stay too, since which of them came last is an accident.
 func (r *ranking) keepNewestPush() {
-	rivals := func(b burst) []*graph.Node { return b.tags }
-	r.keep(r.byPush[:min(1, len(r.byPush))], rivals, (*graph.Node).Keep, retained("it is the repository's newest push"))
+	cause := retained("it is the repository's newest push")
+	keepPush := func(tag *graph.Node, cause *graph.Cause) {
+		if tag.Garbage() {
+			keepEach(where(r.images[tag.Link], func(n *graph.Node) bool { return tag.Pushed-n.Pushed <= graph.BurstGap }), cause)
+		}
+	}
+	for _, tag := range r.byPush {
+		switch {
+		case tag.IsStray():
+		case tag.Link == "": // It cannot be pulled, so the push before it is kept as well.
+			tag.Keep(cause)
+		default:
+			r.keep([]*graph.Node{tag}, burst.all, keepPush, cause)
+			return
+		}
+	}
 }
 
 // keep keeps the leaders, which are the tags that rank first by time. If the leaders include only part of a burst, the
@@ -114,7 +157,14 @@ func (r *ranking) dates(rivals []*graph.Node, copied bool) map[*graph.Node]time.
 	dates := buildDates(r.readBuild, rivals)
 	if dates == nil && copied {
 		r.unranked = true
-		keepEach(rivals, &graph.Cause{Reason: api.KeptDoubt, Detail: "it was copied together with other tags, and neither its time nor its image's date shows which is newer"})
+		const why = "it was copied together with other tags, and neither its time nor its image's date shows which is newer"
+		cause, seen := &graph.Cause{Reason: api.KeptDoubt, Detail: why}, map[layout.Digest]bool{}
+		for _, tag := range rivals {
+			if !seen[tag.Link] {
+				seen[tag.Link] = true
+				keepEach(r.images[tag.Link], cause)
+			}
+		}
 	}
 	return dates
 }

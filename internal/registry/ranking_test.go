@@ -87,9 +87,12 @@ func TestCopiedTagsExpireOnceNewerOnesHaveThePlaces(t *testing.T) {
 
 	pulled := time.Now().Add(-5 * time.Hour)
 	require.NoError(t, os.Chtimes(s.Path(st.TagDir("app", "build-4")), pulled, pulled))
+	require.Zero(t, collect(s, keepLast(3)).Removed.Tags, "any of them could still be the third newest push")
+
+	pushDaily(s, "app", "new-1", "new-2", "new-3")
 	collect(s, keepLast(3))
 
-	require.Equal(t, []string{"build-4", "new-1", "new-2"}, tagsOf(s, "app"))
+	require.Equal(t, []string{"build-4", "new-1", "new-2", "new-3"}, tagsOf(s, "app"))
 }
 
 func TestCopyThatKeptOnlyTheTimesOfFilesIsRankedByPushes(t *testing.T) {
@@ -97,6 +100,9 @@ func TestCopyThatKeptOnlyTheTimesOfFilesIsRankedByPushes(t *testing.T) {
 	pushDaily(s, "app", "v8", "v9", "v10", "v11")
 	hadGate(s, 100*day, 0)
 	copied := time.Now().Add(-5 * time.Hour)
+	for i, tag := range []string{"v11", "v10", "v9", "v8"} {
+		stampAgo(s, 5*time.Hour-time.Duration(i)*time.Second, st.RevisionDir("app", st.Image("app:"+tag).Digest))
+	}
 	for _, tag := range tagsOf(s, "app") {
 		copied = copied.Add(time.Millisecond)
 		require.NoError(t, os.Chtimes(s.Path(st.TagDir("app", tag)), copied, copied))

@@ -5,7 +5,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/drydock-ops/drydock/api"
 	st "github.com/drydock-ops/drydock/internal/registry/storetest"
 )
 
@@ -87,24 +86,13 @@ func TestRegistryOnlyAttachmentsTakeNoPlace(t *testing.T) {
 				collect(s, keepLast(2))
 
 				want := map[bool][]string{true: {"v2", "v3"}, false: {test.tag, "v3"}}[test.follows]
+				if test.content.Digest == subject.Digest {
+					want = append(want, "v1") // A kept image keeps all its tags.
+				}
 				require.ElementsMatch(t, want, tagsOf(s, "app"))
 			})
 		})
 	}
-}
-
-func TestRegistrySignaturesStoredApartAreOrdinaryTags(t *testing.T) {
-	eachBackend(t, func(t *testing.T, s *st.Store) {
-		var tags []string
-		for _, name := range []string{"first", "second", "third"} {
-			tags = append(tags, s.Push("app", name, st.Image(name)).FollowerTag(".sig"))
-		}
-		pushDaily(s, "signatures", tags...)
-
-		collect(s, Options{Retention: []api.Retention{{Repos: []string{"signatures"}, KeepLast: 2}}})
-
-		require.ElementsMatch(t, tags[1:], tagsOf(s, "signatures"))
-	})
 }
 
 func TestRegistrySignatureTagsOutliveTheirSubjectUntilRetentionRuns(t *testing.T) {

@@ -24,12 +24,15 @@ func (p *plan) keepTags(repo *graph.Repository, readBuild func(layout.Digest) ma
 	// Signature tags are not judged by their own names or times. They are kept or removed with the image that they sign.
 	ranked := where(tags, func(n *graph.Node) bool { return n.Subject == nil })
 	unjudged := &graph.Cause{Reason: api.KeptTagged, Detail: "no retention rule that expires tags applies to this one"}
+	stray := &graph.Cause{Reason: api.KeptTagged, Detail: "the image that it is attached to is not in this registry, and no rule names it in tags"}
+	covering := p.rules.covering(repo)
 	for _, tag := range ranked {
-		if slices.ContainsFunc(conditions, func(some rules) bool { return !some.judge(tag) }) {
+		if tag.IsStray() && !covering.judge(tag) {
+			tag.Keep(stray)
+		} else if slices.ContainsFunc(conditions, func(some rules) bool { return !some.judge(tag) }) {
 			tag.Keep(unjudged)
 		}
 	}
-	covering := p.rules.covering(repo)
 	protected := keepProtected(covering, tags)
 	ranking := newRanking(readBuild, repo, ranked)
 	if p.pullThrough {
@@ -37,9 +40,10 @@ func (p *plan) keepTags(repo *graph.Repository, readBuild func(layout.Digest) ma
 	}
 	p.keepWithinLimits(covering, ranking, protected, idle)
 	counting := covering.counting(idle)
+	newest := slices.IndexFunc(ranking.byPush, func(n *graph.Node) bool { return !n.IsStray() })
 	switch {
 	case p.pullThrough: // Nothing is pushed to a cache, so it has no newest push to keep.
-	case len(ranked) == 0 || !p.abandoned(ranking.byPush[0], idle):
+	case newest < 0 || !p.abandoned(ranking.byPush[newest], idle):
 		ranking.keepNewestPush()
 	case slices.ContainsFunc(ranked, func(n *graph.Node) bool { return !protected[n] && counting.judge(n) }):
 		p.evidence.lingering = append(p.evidence.lingering, repo.Name())
@@ -131,12 +135,19 @@ func (p *plan) keepWithinLimits(covering rules, ranking *ranking, protected map[
 	counting := covering.counting(idle)
 	slices.SortStableFunc(counting, func(a, b *rule) int { return cmp.Compare(b.KeepLast, a.KeepLast) })
 	for _, r := range counting {
-		cause := retained("it is among the %d most recently used tags", r.KeepLast)
+		among := ""
 		if len(r.tags) > 0 {
-			cause.Detail += " that " + r.path + " judges"
+			among = " that " + r.path + " judges"
 		}
-		competes := func(n *graph.Node) bool { return r.judges(n) && !protected[n] }
-		record.addCut("keepLast (--keep-last)", ranking.keepMostUsed(r.KeepLast, competes, keep, cause), r.KeepLast)
+		// Stray signatures have places of their own, so that they never take an image's.
+		for _, strays := range []bool{false, true} {
+			c := contest{r.KeepLast, func(n *graph.Node) bool { return r.judges(n) && !protected[n] && n.IsStray() == strays }, keep}
+			ranked := ranking.keepMostUsed(c, retained("it is among the %d most recently used images%s", r.KeepLast, among))
+			record.addCut("keepLast (--keep-last)", ranked, r.KeepLast)
+			if !p.pullThrough {
+				ranking.keepLatestPushes(c, retained("it is among the %d most recently pushed images%s", r.KeepLast, among))
+			}
+		}
 	}
 }
 

@@ -57,8 +57,9 @@ func TestRegistryExpiredTagLeavesItsTwin(t *testing.T) {
 		s.Push("app", "newer", image)
 		s.Age(old)
 		s.AgeTree(st.TagDir("app", "newer"), day)
+		hadGate(s, 100*day, 0)
 
-		require.Equal(t, api.Removed{Tags: 1}, collect(s, keepLast(1)).Removed)
+		require.Equal(t, api.Removed{Tags: 1}, collect(s, withRules(api.Retention{OlderThan: days(3)})).Removed)
 
 		s.Lacks("app", "older")
 		s.Pulls("app", "newer", image)
@@ -120,11 +121,15 @@ func TestOnlyApprovedTagsGo(t *testing.T) {
 func TestTwentyThousandTags(t *testing.T) {
 	const count = 20_000
 	s := st.New(t)
-	image := s.Push("app", "v0", st.Image("one image"))
-	for i := 1; i < count; i++ {
+	older, newer := s.Push("app", "", st.Image("older")), s.Push("app", "", st.Image("newer"))
+	for i := range count {
+		image := map[bool]st.Content{true: older, false: newer}[i < 100]
 		s.Write(st.TagDir("app", fmt.Sprint("v", i))+"/current/link", image.Digest)
+		if i == 99 {
+			s.Age(old)
+		}
 	}
-	opts := keepLast(count - 100)
+	opts := keepLast(1)
 	opts.Offline = true
 	r := newRig(s.Root)
 	r.ahead = time.Hour
@@ -132,7 +137,7 @@ func TestTwentyThousandTags(t *testing.T) {
 	report, expired, err := collectFrom(t.Context(), r, opts, nil)
 
 	require.NoError(t, err)
-	require.Equal(t, api.Removed{Tags: 100}, report.Removed)
+	require.EqualValues(t, 100, report.Removed.Tags)
 	require.Len(t, expired, 100)
 	require.Len(t, tagsOf(s, "app"), count-100)
 }

@@ -3,7 +3,6 @@ package registry
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/registry/graph"
@@ -18,12 +17,6 @@ type room struct {
 	candidates []candidate
 	// preferred holds the tags that keepLast or olderThan would keep. They expire only after all others.
 	preferred map[*graph.Node]*graph.Cause
-}
-
-// candidate is a tag that may expire. Tags that were copied together share one time of use, and built ranks them.
-type candidate struct {
-	tag         *graph.Node
-	used, built int64
 }
 
 // measureRoom returns nil if there is no goal.
@@ -43,36 +36,6 @@ func measureRoom(s store.Reader, space store.Space, goal api.CacheSpace) (r *roo
 
 func (r *room) prefer(tag *graph.Node, cause *graph.Cause) {
 	r.preferred[tag] = cmp.Or(r.preferred[tag], cause)
-}
-
-// offer adds those of a repository's tags that nothing has kept so far to the candidates.
-func (r *room) offer(ranking *ranking) {
-	copied := map[*graph.Node]candidate{}
-	for _, b := range ranking.bursts {
-		if rivals := where(b.unpulled(), (*graph.Node).Garbage); b.copied && len(rivals) > 1 {
-			for tag, built := range ranking.dates(rivals, true) {
-				copied[tag], ranking.dated = candidate{tag, b.ended(), built.UnixNano()}, true
-			}
-		}
-	}
-	for _, tag := range where(ranking.byUse, (*graph.Node).Garbage) {
-		r.candidates = append(r.candidates, cmp.Or(copied[tag], candidate{tag: tag, used: lastUse(tag)}))
-	}
-}
-
-// ranked returns the candidates that are still not kept, with the last to expire first.
-func (r *room) ranked() (tags []*graph.Node) {
-	slices.SortStableFunc(r.candidates, func(a, b candidate) int {
-		return cmp.Or(cmp.Compare(b.used, a.used), cmp.Compare(b.built, a.built))
-	})
-	for _, preferred := range []bool{true, false} {
-		for _, c := range r.candidates {
-			if c.tag.Garbage() && (r.preferred[c.tag] != nil) == preferred {
-				tags = append(tags, c.tag)
-			}
-		}
-	}
-	return tags
 }
 
 // spare keeps tags, under the reason of a rule if one would have kept them anyway.

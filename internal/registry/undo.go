@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/claim"
 	"github.com/drydock-ops/drydock/internal/registry/journal"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 	"github.com/drydock-ops/drydock/internal/registry/manifest"
@@ -21,10 +22,17 @@ type UndoOptions struct {
 	Remote  bool               `json:"remote,omitempty"`
 	List    bool               `json:"list,omitempty"`
 	Only    *api.UndoSelection `json:"only,omitempty"`
+	// Retention holds the target's rules. The report says which restored tags they expire again.
+	Retention []api.Retention `json:"retention,omitempty"`
 }
 
-// Validate returns a BadInput error if the selection is malformed.
+// Validate returns a BadInput error if the selection or a rule is malformed.
 func (o UndoOptions) Validate() error {
+	for _, rule := range o.Retention {
+		if err := rule.Validate(); err != nil {
+			return err
+		}
+	}
 	_, err := newUndoSelector(o.Only)
 	return err
 }
@@ -40,10 +48,11 @@ func Undo(ctx context.Context, root string, opts UndoOptions, progress func(api.
 
 func undoIn(ctx context.Context, s store.Store, opts UndoOptions, progress func(api.Progress)) (api.RegistryUndoReport, error) {
 	u := &undoing{observer: &observer{report: progress}, store: s, done: map[string]layout.Digest{}}
+	u.tags = map[layout.Repository][]journal.Tag{}
 	err := u.run(ctx, opts)
 	_ = s.Close()
 	report := api.RegistryUndoReport{DryRun: opts.ReadOnly(), List: opts.List, Restored: u.restored, Collections: u.collections, Images: u.images}
-	report.Requests = s.Requests()
+	report.Note, report.Requests = u.note, s.Requests()
 	report.Warnings, report.WarningsOmitted = u.listWarnings()
 	if err != nil && ctx.Err() != nil {
 		return report, ctx.Err()
@@ -62,6 +71,9 @@ type undoing struct {
 	restored    api.Removed
 	collections []api.SetAsideCollection
 	images      []api.SetAsideImage
+	// tags holds the restored tags of each repository.
+	tags map[layout.Repository][]journal.Tag
+	note string
 
 	// done holds the names that were already restored. The store cannot tell that, because a dry run writes nothing,
 	// and several journals may list the same name.
@@ -89,13 +101,17 @@ func (u *undoing) run(ctx context.Context, opts UndoOptions) error {
 		return cmp.Or(u.list(ctx, sel, journals), unreadable)
 	}
 	if len(journals) == 0 && unreadable == nil {
-		u.Warn(journal.Dir, "nothing is set aside: a collection can only be undone if it ran with --undo-window, and only until a later one purges it")
+		u.Warn(journal.Dir, "nothing is set aside: a collection can be undone only if it had an undo window, and only until a later one purges it")
 	}
 	portions, err := sel.portions(ctx, u.store, journals)
 	if err != nil {
 		return cmp.Or(unreadable, err) // What the selection did not find may be in the journal that cannot be read.
 	}
-	return cmp.Or(u.restore(ctx, portions), unreadable)
+	if err := u.restore(ctx, portions); err != nil {
+		return err
+	}
+	u.foreseeExpiry(ctx, opts.Retention)
+	return unreadable
 }
 
 // restore changes the journals, the only other record of the links, only once all links are durable. After a crash at
@@ -103,15 +119,24 @@ func (u *undoing) run(ctx context.Context, opts UndoOptions) error {
 func (u *undoing) restore(ctx context.Context, portions []portion) error {
 	for _, p := range portions {
 		if err := u.putBack(ctx, p.back); err != nil {
-			return api.Failed("cannot put back the images of %s: %v; the rest is still set aside, so run \"drydock registry undo\" again", p.back.Path, err)
+			return api.Failed("cannot put back the images of %s: %v; the rest is still set aside, so %s", p.back.Path, err, repeatAfter(err))
 		}
 	}
 	for _, p := range portions {
 		if err := u.updateJournal(ctx, p); err != nil {
-			return api.Failed("the images are back, but %s still lists them: %v; run \"drydock registry undo\" again", p.back.Path, err)
+			return api.Failed("the images are back, but %s still lists them: %v; %s", p.back.Path, err, repeatAfter(err))
 		}
 	}
 	return nil
+}
+
+// repeatAfter says how to finish an undo that failed.
+func repeatAfter(err error) string {
+	const repeat = `run "drydock registry undo" again`
+	if claim.IsFull(err) {
+		return "enlarge the volume or delete other files on it, and " + repeat + ". Do not use --purge-undo, which would delete those images"
+	}
+	return repeat
 }
 
 func (u *undoing) putBack(ctx context.Context, j *journal.Journal) error {
@@ -211,6 +236,7 @@ func (u *undoing) restoreTags(ctx context.Context, j *journal.Journal, saved jou
 		case existing == "":
 			u.done[repo.Tag(tag.Name)] = tag.Digest
 			u.restored.Tags++
+			u.tags[repo] = append(u.tags[repo], tag)
 			u.images = append(u.images, setAsideImage(j, saved.Name, tag.Name, tag.Digest))
 		case existing != tag.Digest:
 			u.Warn(repo.Tag(tag.Name), fmt.Sprintf("the tag was pushed again, so it is left as it is; pull its old image as %s@%s", saved.Name, tag.Digest))

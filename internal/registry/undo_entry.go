@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"iter"
+	"maps"
 	"slices"
 
 	"github.com/drydock-ops/drydock/internal/registry/graph"
@@ -32,6 +33,9 @@ func layerEntry(repo layout.Repository, d layout.Digest) entry {
 func manifestEntry(repo layout.Repository, d layout.Digest) entry {
 	return entry{kind: graph.Revision, repo: repo, digest: d}
 }
+
+// subjectEntry stands for a manifest in any repository, as the signatures that are stored apart from it know it.
+func subjectEntry(d layout.Digest) entry { return entry{kind: graph.Revision, digest: d} }
 
 func tagEntry(repo layout.Repository, tag journal.Tag) entry {
 	return entry{kind: graph.Tag, repo: repo, tag: tag.Name, digest: tag.Digest}
@@ -87,7 +91,7 @@ func (t ties) addLinks(repo layout.Repository, saved journal.Repository) {
 		t.add(layerEntry(repo, link.Digest), blobEntry(link.Content()), layerEntry(repo, link.Content()))
 	}
 	for _, link := range saved.Manifests {
-		t.add(manifestEntry(repo, link.Digest), blobEntry(link.Content()), manifestEntry(repo, link.Content()))
+		t.add(manifestEntry(repo, link.Digest), blobEntry(link.Content()), manifestEntry(repo, link.Content()), subjectEntry(link.Digest))
 	}
 }
 
@@ -97,9 +101,17 @@ func (t ties) addImages(ctx context.Context, s store.Reader, repo layout.Reposit
 	for _, link := range queue {
 		queued[link.Digest] = true
 	}
+	// A signature that was set aside beside its image does not come back for a copy of that image elsewhere.
+	beside := maps.Clone(queued)
+	subjectOf := func(d layout.Digest) entry {
+		if beside[d] {
+			return manifestEntry(repo, d)
+		}
+		return subjectEntry(d)
+	}
 	tieManifest := func(from entry, d layout.Digest) {
 		// Distribution 2 also serves a manifest through a layer link, and an index may list plain blobs.
-		t.add(from, manifestEntry(repo, d), layerEntry(repo, d), blobEntry(d))
+		t.add(from, manifestEntry(repo, d), subjectEntry(d), layerEntry(repo, d), blobEntry(d))
 		if !queued[d] {
 			queued[d], queue = true, append(queue, journal.Link{Digest: d})
 		}
@@ -107,7 +119,7 @@ func (t ties) addImages(ctx context.Context, s store.Reader, repo layout.Reposit
 	for _, tag := range saved.Tags {
 		tieManifest(tagEntry(repo, tag), tag.Digest)
 		if subject := graph.SubjectOfTag(tag.Name, tag.Digest); subject != "" {
-			t.add(manifestEntry(repo, subject), tagEntry(repo, tag))
+			t.add(subjectOf(subject), tagEntry(repo, tag))
 		}
 	}
 	for i := 0; i < len(queue); i++ {
@@ -126,7 +138,7 @@ func (t ties) addImages(ctx context.Context, s store.Reader, repo layout.Reposit
 			tieManifest(self, child.Digest)
 		}
 		if m.Subject != "" {
-			t.add(manifestEntry(repo, m.Subject), self)
+			t.add(subjectOf(m.Subject), self)
 		}
 	}
 	return ctx.Err()

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/registry/graph"
 	"github.com/drydock-ops/drydock/internal/registry/journal"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 	"github.com/drydock-ops/drydock/internal/registry/store"
@@ -155,14 +156,14 @@ func (sel undoSelector) portions(ctx context.Context, s store.Reader, journals [
 	return portions, nil
 }
 
-// readTies reads only the manifests of the touched repositories. The others keep all their links, which is enough to
-// know the blobs that they need.
+// readTies reads only the manifests of the touched repositories, and of those that may hold their signatures. The others
+// keep all their links, which is enough to know the blobs that they need.
 func readTies(ctx context.Context, s store.Reader, j *journal.Journal, touched map[layout.Repository]bool) (ties, error) {
 	t := ties{}
 	for _, saved := range j.Repositories {
 		repo := s.Resolve(saved.Name)
 		t.addLinks(repo, saved)
-		if !touched[repo] {
+		if !touched[repo] && !signsElsewhere(saved) {
 			continue
 		}
 		if err := t.addImages(ctx, s, repo, saved); err != nil {
@@ -170,6 +171,18 @@ func readTies(ctx context.Context, s store.Reader, j *journal.Journal, touched m
 		}
 	}
 	return t, nil
+}
+
+// signsElsewhere reports whether a repository has a signature tag whose image was not set aside with it.
+func signsElsewhere(saved journal.Repository) bool {
+	own := map[layout.Digest]bool{}
+	for _, link := range saved.Manifests {
+		own[link.Digest] = true
+	}
+	return slices.ContainsFunc(saved.Tags, func(tag journal.Tag) bool {
+		subject := graph.SubjectOfTag(tag.Name, tag.Digest)
+		return subject != "" && !own[subject]
+	})
 }
 
 // restOf returns the journal that remains once the wanted entries are back. It still lists those of them that the

@@ -89,7 +89,7 @@ func TestUsageOfATagIsWhatItsRemovalFrees(t *testing.T) {
 		"signed": {st.Size(index, signature, sbom) - 1000, 1000}, "twin-a": {0, st.Size(twin)}, "twin-b": {0, st.Size(twin)},
 	}, sizes)
 	require.Equal(t, "signed", report.Tags[0].Tag)
-	require.Equal(t, report.Tags[0].OwnBytes, collect(s, keepLast(2)).Removed.Bytes)
+	require.Equal(t, report.Tags[0].OwnBytes, collect(s, keepLast(1)).Removed.Bytes)
 }
 
 func TestUsageTellsPullsFromPushes(t *testing.T) {

@@ -13,13 +13,33 @@ import (
 )
 
 // fault describes the first file that prevents an image from being pulled.
-type fault struct{ path, problem string }
+type fault struct {
+	path, problem string
+	kind          faultKind
+}
+
+// faultKind decides a fault's remedy.
+type faultKind int
+
+const (
+	// unreadable is a file that may be sound, so it must not be deleted.
+	unreadable faultKind = iota
+	missing
+	// damaged is a file whose content is known to be wrong.
+	damaged
+	// misdescribed is a sound blob, of which a manifest gives another size.
+	misdescribed
+)
 
 func faultAt(path string, err error) *fault {
-	if errors.Is(err, fs.ErrNotExist) {
-		return &fault{path, "the file is missing"}
+	f := &fault{path: path, problem: layout.WithoutPath(err).Error()}
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		f.problem, f.kind = "the file is missing", missing
+	case errors.Is(err, manifest.ErrCorrupt), errors.Is(err, layout.ErrBadLink), errors.Is(err, layout.ErrNotRegular):
+		f.kind = damaged
 	}
-	return &fault{path, layout.WithoutPath(err).Error()}
+	return f
 }
 
 // verifier reads the files that a pull would read. It does not use the collector's graph, so that it can catch the
@@ -87,14 +107,24 @@ func (p pull) blob(ctx context.Context, blob manifest.Reference) *fault {
 	switch info, err := p.store.Stat(ctx, data); {
 	case err != nil:
 		return faultAt(data, err)
-	case blob.Size > 0 && info.Size != blob.Size:
-		return &fault{data, fmt.Sprintf("the blob has %d bytes, but the manifest says %d", info.Size, blob.Size)}
 	case blob.Digest.Algorithm() == target.Algorithm() && blob.Digest != target:
-		return &fault{p.repo.Layer(blob.Digest) + "/" + layout.Link, "the link leads to another blob"}
+		return &fault{p.repo.Layer(blob.Digest) + "/" + layout.Link, "the link leads to another blob", damaged}
+	case blob.Size > 0 && info.Size != blob.Size:
+		// The registry does not check a manifest's sizes, so only the hash shows which of the two is wrong.
+		f := &fault{data, fmt.Sprintf("the blob has %d bytes, but the manifest says %d", info.Size, blob.Size), misdescribed}
+		if wrong := p.hashOnce(ctx, target, target); wrong != nil {
+			f.kind = wrong.kind
+		}
+		return f
 	case !p.deep:
 		return nil
 	}
-	once, _ := p.hashed.LoadOrStore([2]layout.Digest{blob.Digest, target}, sync.OnceValue(func() *fault { return p.hash(ctx, data, blob.Digest) }))
+	return p.hashOnce(ctx, target, blob.Digest)
+}
+
+// hashOnce compares the blob that is stored under one digest with another, which may be of a different algorithm.
+func (v *verifier) hashOnce(ctx context.Context, stored, d layout.Digest) *fault {
+	once, _ := v.hashed.LoadOrStore([2]layout.Digest{d, stored}, sync.OnceValue(func() *fault { return v.hash(ctx, layout.BlobData(stored), d) }))
 	hash, _ := once.(func() *fault)
 	return hash()
 }

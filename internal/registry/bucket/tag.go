@@ -17,7 +17,7 @@ type tagScanner struct {
 	tag *graph.Node
 	// current is the tag's link, or nil if none was seen.
 	current *object
-	// history has the manifests in the tag's history. A value is false if a crash left only a temporary file of the entry.
+	// history has the manifests in the tag's history. A value is false if the entry is empty, or only a temporary file.
 	history map[layout.Digest]bool
 	// strangers are the parts of the directory that the registry did not write.
 	strangers []string
@@ -56,7 +56,8 @@ func (t *tagScanner) add(o object) {
 	case first == "current" && layout.IsTemporary(rest, layout.Link):
 		t.unfinished = append(t.unfinished, o)
 	case first == "index" && isEntry:
-		if t.history[d] = t.history[d] || file == layout.Link; file != layout.Link {
+		t.history[d] = t.history[d] || file == layout.Link && o.size > 0
+		if file != layout.Link {
 			t.unfinished = append(t.unfinished, o)
 		}
 	default:
@@ -143,21 +144,17 @@ func (t *tagScanner) finish() {
 	for _, name := range t.strangers {
 		t.Clutter(t.repo, name)
 	}
-	entries, crashes := 0, 0
 	for _, o := range t.unfinished {
 		t.addTemporary(tag, o)
 	}
 	if t.current != nil {
 		tag.Pushed, tag.Used = t.current.modified.UnixNano(), t.current.modified.UnixNano()
 	} else {
-		entries, crashes = len(t.history), t.countCrashes()
 		for _, o := range t.unfinished {
 			tag.Used = max(tag.Used, o.modified.UnixNano())
 		}
 	}
-	// A push writes the history entry before the link. If every entry is matched by a crash's temporary file, the tag
-	// never existed.
-	if entries > crashes {
+	if t.current == nil && t.hadLink() {
 		t.problem = graph.ErrNoLink
 	} else if t.current == nil {
 		tag.State = graph.Hollow
@@ -172,12 +169,19 @@ func (t *tagScanner) finish() {
 	}
 }
 
-// countCrashes counts the temporary files that have no link beside them, in a tag that has no current link.
-func (t *tagScanner) countCrashes() (crashes int) {
-	for _, o := range t.unfinished {
-		if d, _, isEntry := parseLink(strings.TrimPrefix(o.name, t.tag.Dir()+"/index/")); !isEntry || !t.history[d] {
-			crashes++
+// hadLink reports whether a tag that has no link may once have had one. A push finishes the tag's history entry before
+// it begins the link, so the tag never existed if each finished entry is matched by a temporary file of the link.
+func (t *tagScanner) hadLink() bool {
+	finished := 0
+	for _, whole := range t.history {
+		if whole {
+			finished++
 		}
 	}
-	return crashes
+	for _, o := range t.unfinished {
+		if path.Dir(o.name) == t.repo.Dir.Current(t.tag.Name) {
+			finished--
+		}
+	}
+	return finished > 0
 }

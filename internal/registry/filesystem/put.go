@@ -33,27 +33,45 @@ func (s *Store) PutLink(ctx context.Context, dir string, target layout.Digest) e
 
 // PutTag checks and writes under the tag's lock, so that it cannot overwrite a push.
 func (s *Store) PutTag(ctx context.Context, repo layout.Repository, tag journal.Tag) (existing layout.Digest, err error) {
-	dir, link := repo.Tag(tag.Name), repo.Current(tag.Name)
+	dir, current := repo.Tag(tag.Name), repo.Current(tag.Name)
 	err = s.exclusively(ctx, dir, func() error {
-		existing, _ = store.ReadLink(ctx, s, link)
+		existing, _ = store.ReadLink(ctx, s, current)
 		if existing != "" {
 			return nil
 		}
-		if err := s.writeLink(link, tag.Digest); err != nil {
-			return err
+		if err := s.writeTag(repo, tag); err != nil {
+			// The registry lists every directory as a tag, even one without a link.
+			return errors.Join(err, s.unlinkAll(current, dir+"/index", dir))
 		}
-		err := s.writeLink(repo.History(tag.Name, tag.Digest), tag.Digest)
-		// The tag gets its old times back. Otherwise the next retention would rank it above newer tags.
-		return errors.Join(err, os.Chtimes(s.Path(link+"/"+layout.Link), tag.Pushed, tag.Pushed), os.Chtimes(s.Path(dir), tag.Used, tag.Used))
+		return s.writeLink(repo.History(tag.Name, tag.Digest), tag.Digest)
 	})
 	return existing, err
 }
 
-func (s *Store) writeLink(dir string, target layout.Digest) error {
-	if err := claim.MkdirAll(s.Path(dir)); err != nil {
+// writeTag gives the tag its old times before its link appears. Otherwise an undo that is killed could leave a tag that
+// the next retention ranks above newer ones.
+func (s *Store) writeTag(repo layout.Repository, tag journal.Tag) error {
+	dir, current := s.Path(repo.Tag(tag.Name)), s.Path(repo.Current(tag.Name))
+	if err := errors.Join(claim.MkdirAll(current), claim.MkdirAll(dir+"/index")); err != nil {
 		return err
 	}
-	return claim.WriteUnsynced(s.Path(dir+"/"+layout.Link), []byte(target))
+	if err := os.Chtimes(dir, tag.Used, tag.Used); err != nil {
+		return err
+	}
+	return claim.WriteDated(current+"/"+layout.Link, []byte(tag.Digest), tag.Pushed)
+}
+
+// writeLink leaves no empty directory if it fails, because that would read as a link that somebody deleted.
+func (s *Store) writeLink(dir string, target layout.Digest) error {
+	existed := s.has(dir)
+	err := claim.MkdirAll(s.Path(dir))
+	if err == nil {
+		err = claim.WriteUnsynced(s.Path(dir+"/"+layout.Link), []byte(target))
+	}
+	if err != nil && !existed {
+		return errors.Join(err, s.unlinkAll(dir))
+	}
+	return err
 }
 
 // exclusively waits until no request has claimed name, and then calls do under the exclusive lock.

@@ -104,6 +104,9 @@ func (s *sweep) removeTag(ctx context.Context, n *graph.Node) error {
 	if current, _ := store.ReadLink(ctx, s, n.Repo.Dir.Current(n.Name)); current != n.Link {
 		return claim.ErrRecent
 	}
+	if image := n.Manifest(); image != nil && s.askedForSinceScan(image) {
+		return claim.ErrRecent // A pull by digest is a use of the tag too.
+	}
 	moved := s.Path(trash + "/" + layout.DigestOf([]byte(dir)).Hex())
 	if claim.MkdirAll(path.Dir(moved)) != nil || os.Rename(s.Path(dir), moved) != nil {
 		return s.unlinkAll(paths...) // The volume is full, or the repository is on another volume.
@@ -112,6 +115,11 @@ func (s *sweep) removeTag(ctx context.Context, n *graph.Node) error {
 		_ = s.Unlink(moved + name[len(dir):]) // The tag is gone already, and emptyTrash removes whatever remains.
 	}
 	return nil
+}
+
+func (s *sweep) askedForSinceScan(manifest *graph.Node) bool {
+	info, err := os.Stat(s.Path(manifest.Dir()))
+	return err == nil && info.ModTime().UnixNano() > manifest.Used
 }
 
 // pathsOfTag lists a tag's files in the order of removal. The history comes first, so that an interrupted removal never

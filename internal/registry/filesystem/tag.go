@@ -1,6 +1,8 @@
 package filesystem
 
 import (
+	"context"
+
 	"github.com/drydock-ops/drydock/internal/registry/graph"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 )
@@ -11,8 +13,10 @@ type tagScanner struct {
 	tag     *graph.Node
 	history []layout.Digest
 	clean   bool
-	// crashes counts the links of which a crash left only a temporary file. crashed is the mtime of the latest.
+	// begun is set if the directory of the current link exists, and crashes counts the temporary files in it.
+	begun   bool
 	crashes int
+	// crashed is the mtime of the latest temporary file that has no link beside it.
 	crashed int64
 }
 
@@ -47,20 +51,34 @@ func (t *tagScanner) read(d dir) (err error) {
 	if !t.onlyTags {
 		t.inside(d, "index", t.readHistory)
 	}
-	if err = t.readCurrent(d, t.readLinkDir); err != nil {
+	if err = t.readCurrent(d, t.readCurrentDir); err != nil {
 		t.root.Settle(d.path + "/current")
 		err = t.readCurrent(d, func(dir) {})
 	}
 	if !vanished(err) {
 		return err
 	}
-	// A push writes the history entry before the link. If every entry is a crash's temporary file, the tag never
-	// existed.
-	if len(t.history) > t.crashes {
+	if t.hadLink() {
 		return graph.ErrNoLink
 	}
 	t.tag.State, t.tag.Used = graph.Hollow, max(t.tag.Used, t.crashed)
 	return nil
+}
+
+// hadLink reports whether a tag that has no link may once have had one. A push finishes the tag's history entry before
+// it begins the link. A crash leaves a temporary file of either, and a full disk leaves an empty file or directory.
+func (t *tagScanner) hadLink() bool {
+	if t.begun && t.crashes == 0 {
+		return len(t.history) > 0
+	}
+	finished := 0
+	for _, d := range t.history {
+		info, err := t.root.Stat(context.Background(), t.repo.Dir.History(t.tag.Name, d)+"/"+layout.Link)
+		if !vanished(err) && (err != nil || info.Size > 0) {
+			finished++
+		}
+	}
+	return finished > t.crashes
 }
 
 // readCurrent calls list with the link's directory, and then reads the link.
@@ -111,11 +129,14 @@ func (t *tagScanner) inside(parent dir, name string, read func(dir)) {
 	read(d)
 }
 
-func (t *tagScanner) readLinkDir(d dir) {
+func (t *tagScanner) readCurrentDir(d dir) {
 	before := len(t.tag.Parts)
-	written := readTemporaries(t.tag, d, layout.Link, t.stranger)
-	if !d.has(layout.Link) {
-		t.crashes += len(t.tag.Parts) - before
+	t.readLinkDir(d)
+	t.begun, t.crashes = true, len(t.tag.Parts)-before
+}
+
+func (t *tagScanner) readLinkDir(d dir) {
+	if written := readTemporaries(t.tag, d, layout.Link, t.stranger); !d.has(layout.Link) {
 		t.crashed = max(t.crashed, written)
 	}
 }

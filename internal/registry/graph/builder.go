@@ -73,13 +73,22 @@ func (b *Builder) Doubt(n *Node, path string, problem error, consequence string)
 // ErrNoLink is the problem of a tag that has entries in its history, but no current link.
 var ErrNoLink = errors.New("the tag has a history, but no link")
 
+const anyManifest = "the tag could point at any manifest of its repository, so all of them are kept"
+
 // JudgeTag puts the tag in dir in doubt if its link is unusable, its name is invalid, or its directory is cluttered with
 // something that the registry did not write. unusable is nil if the link was read, or if the tag never had one.
 func (b *Builder) JudgeTag(tag *Node, dir string, unusable error, cluttered bool) {
 	switch {
+	case !cluttered && (errors.Is(unusable, ErrNoLink) || errors.Is(unusable, layout.ErrBadLink)):
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if tag.Repo.unlinked == nil {
+			tag.Repo.unlinked = map[*Node]error{}
+		}
+		tag.Repo.unlinked[tag] = unusable // Connect knows the tag's history, and so what it could point at.
 	case unusable != nil:
 		tag.NeedEverything()
-		b.Doubt(tag, dir+"/current/"+layout.Link, unusable, "the tag could point at any manifest of its repository, so all of them are kept")
+		b.Doubt(tag, dir+"/current/"+layout.Link, unusable, anyManifest)
 	case !layout.IsTag(tag.Name):
 		b.Doubt(tag, dir, errors.New("this is not a valid tag name"), "the tag is kept with its image")
 	case cluttered:
@@ -105,10 +114,13 @@ func (b *Builder) Blind(path string, problem error) {
 	b.Graph.Blind = cmp.Or(b.Graph.Blind, path)
 }
 
-// Finish puts the nodes of frozen repositories in doubt, and counts each blob towards one repository that needs it.
+// Finish ties signatures to their images, and gives tags the pulls of theirs. It also puts the nodes of frozen
+// repositories in doubt, and counts each blob towards one repository that needs it.
 func (b *Builder) Finish() *Graph {
 	g := b.Graph
+	g.followSubjects()
 	for _, repo := range g.Repositories {
+		repo.sharePulls()
 		for n := range repo.Nodes() {
 			if f := repo.frozen; f != nil {
 				g.Doubts = append(g.Doubts, Finding{n, f.Path, f.Problem})

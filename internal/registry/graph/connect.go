@@ -4,19 +4,12 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 	"github.com/drydock-ops/drydock/internal/registry/manifest"
 	"github.com/drydock-ops/drydock/internal/registry/parallel"
 )
-
-// followerTag matches the tags that tools attach to an image, such as signatures: sha256-HEX with any suffix. Only
-// cosign also puts a prefix in front. Any other tag that contains a digest may be an ordinary image that is named after
-// its base image.
-var followerTag = regexp.MustCompile(`^sha256-([0-9a-f]{64})|sha256-([0-9a-f]{64})\.(?:sig|att|sbom)$`)
 
 // batchSize bounds how many parsed manifests of one repository are in memory at once.
 const batchSize = 512
@@ -95,31 +88,25 @@ func (r *connector) connectTag(tag *Node, history []layout.Digest, want func(lay
 		revision := r.revision(d)
 		tag.History, revision.History = append(tag.History, revision), append(revision.History, tag)
 	}
-	// A tag that points at the very manifest that it is named after is not an attachment. Tools create it to keep that
-	// manifest.
-	if subject := namedAfter(tag.Name); subject != "" && subject != tag.Link {
-		r.follow(tag, subject)
+	if lost, ok := r.repo.unlinked[tag]; ok {
+		r.connectUnlinked(tag, lost, history, want)
 	}
+	r.repo.attach(tag, SubjectOfTag(tag.Name, tag.Link))
 }
 
-// namedAfter returns the digest in the name of a tag such as sha256-HEX.sig, or "" for any other tag.
-func namedAfter(tag string) layout.Digest {
-	if !strings.Contains(tag, layout.Canonical+"-") { // This saves running the pattern on most tags.
-		return ""
+// connectUnlinked puts a tag in doubt whose link is missing, empty or garbled. The registry adds a manifest to a tag's
+// history before it writes the link, so the tag can only have pointed at one of those. A first push that a full disk
+// stopped between the two writes looks the same, and must not keep the rest of its repository from being collected.
+func (r *connector) connectUnlinked(tag *Node, problem error, history []layout.Digest, want func(layout.Digest) *Node) {
+	consequence := "the tag is kept with every image that it has had, until it is pushed again or its directory is deleted"
+	for _, d := range history {
+		tag.need(want(d))
 	}
-	match := followerTag.FindStringSubmatch(tag)
-	if match == nil {
-		return ""
+	if len(history) == 0 {
+		tag.NeedEverything()
+		consequence = anyManifest
 	}
-	return layout.Digest(layout.Canonical + ":" + match[1] + match[2])
-}
-
-// follow makes n stay for as long as the manifest d does. It does nothing if the repository never had that manifest. A
-// Hollow node shows that it once did.
-func (r *connector) follow(n *Node, d layout.Digest) {
-	if subject := r.revisions[d]; subject != nil && subject.State != Absent && subject != n {
-		n.Subject, subject.Followers = subject, append(subject.Followers, n)
-	}
+	r.Doubt(tag, tag.Dir()+"/current/"+layout.Link, problem, consequence)
 }
 
 func (r *connector) connectManifest(n *Node, m manifest.Manifest, want func(layout.Digest) *Node) {
@@ -139,9 +126,7 @@ func (r *connector) connectManifest(n *Node, m manifest.Manifest, want func(layo
 	for _, d := range m.Mentions {
 		r.needBlob(n, d)
 	}
-	if m.Subject != "" {
-		r.follow(n, m.Subject)
-	}
+	r.repo.attach(n, m.Subject)
 }
 
 func (r *connector) needBlob(n *Node, d layout.Digest) {

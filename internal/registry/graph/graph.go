@@ -52,6 +52,11 @@ type Repository struct {
 	everything Node
 	// frozen, if set, says why everything in the repository is kept.
 	frozen *Finding
+	// stays is set once anything in the repository is kept.
+	stays bool
+	// unlinked holds the tags whose link is unusable, until Connect. attachments holds signatures until Finish.
+	unlinked    map[*Node]error
+	attachments []attachment
 }
 
 // Name is the repository's name in reports.

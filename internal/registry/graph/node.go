@@ -3,8 +3,6 @@
 package graph
 
 import (
-	"slices"
-
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 )
@@ -88,7 +86,8 @@ type Extra struct {
 	// Pulled is when a manifest was last pulled by digest, and Untagged when it last lost a tag. Each is 0 unless a gate
 	// has recorded it as a stamp.
 	Pulled, Untagged int64
-	// Subject is the manifest that this referrer, or signature tag, follows. Followers is the reverse.
+	// Subject is the manifest that this referrer, or signature tag, follows. Followers is the reverse. If several
+	// repositories have that manifest, the node is among the Followers of each, and Subject prefers its own.
 	Subject   *Node
 	Followers []*Node
 	// History lists, for a tag, the manifests that it has ever pointed at. For a manifest, it lists those tags.
@@ -142,7 +141,9 @@ func (n *Node) keep(cause *Cause, by *Node) {
 		return
 	}
 	n.Cause, n.By = cause, by
-	if n.Kind == Blob && by != nil {
+	if n.Kind != Blob {
+		n.Repo.stays = true
+	} else if by != nil {
 		n.Repo = by.Repo
 	}
 	for _, need := range n.Needs() {
@@ -173,12 +174,6 @@ func (n *Node) NeedEverything() { n.need(&n.Repo.everything) }
 // it look new, and removing an empty directory destroys nothing.
 func (n *Node) IsHusk() bool {
 	return n.State == Hollow && (n.Extra == nil || len(n.Parts)+len(n.History)+len(n.Followers) == 0)
-}
-
-// NeedsTombstone reports whether a manifest still has signature tags. If it is removed, it must leave a mark, or a
-// later run would take those tags for signatures of an image that is stored elsewhere, and keep them.
-func (n *Node) NeedsTombstone() bool {
-	return n.Extra != nil && slices.ContainsFunc(n.Followers, func(f *Node) bool { return f.Kind == Tag && !f.Gone })
 }
 
 // need records that n needs other. other is nil if the store does not have it, and is then ignored.

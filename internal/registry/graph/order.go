@@ -13,9 +13,7 @@ func Waves(garbage []*Node) (waves [][]*Node, looped []*Node) {
 		}
 	}
 	for _, n := range garbage {
-		if n.Extra != nil && n.Subject != nil && n.Subject.Garbage() && !o.reaches(n, n.Subject, map[*Node]bool{}) {
-			o.add(n.Subject, n)
-		}
+		o.addFollowers(n)
 	}
 	var first [stages][]*Node
 	for _, n := range garbage {
@@ -59,6 +57,17 @@ type order struct {
 func (o order) add(first, then *Node) {
 	o.after[first] = append(o.after[first], then)
 	o.waiting[then]++
+}
+
+func (o order) addFollowers(subject *Node) {
+	if subject.Extra == nil {
+		return
+	}
+	for _, n := range subject.Followers {
+		if n.Garbage() && !o.reaches(n, subject, map[*Node]bool{}) {
+			o.add(subject, n)
+		}
+	}
 }
 
 func (o order) reaches(from, to *Node, seen map[*Node]bool) bool {

@@ -110,12 +110,7 @@ func showRegistryCheck(w io.Writer, result api.Result[api.RegistryCheckReport]) 
 	if result.Err() == nil || r.Tags > 0 {
 		fmt.Fprintf(w, "Checked %s: %d broken.\n", counted(r.Tags, "tag"), r.Broken)
 	}
-	for _, tag := range r.BrokenTags {
-		fmt.Fprintf(w, "  %s:%s: %s: %s\n", tag.Repository, tag.Tag, tag.Path, tag.Problem)
-	}
-	if r.BrokenTagsOmitted > 0 {
-		fmt.Fprintf(w, "  and %d more\n", r.BrokenTagsOmitted)
-	}
+	showDamage(w, r)
 	showRequests(w, result.Status, r.Requests)
 	showStoreWarnings(w, r.Warnings, r.WarningsOmitted)
 }

@@ -92,6 +92,9 @@ func showRestored(w io.Writer, r api.RegistryUndoReport) {
 	if r.ImagesOmitted > 0 {
 		fmt.Fprintf(w, "  and %d more; -o json has a longer list\n", r.ImagesOmitted)
 	}
+	if r.Note != "" {
+		fmt.Fprintf(w, "\n%s\n", r.Note)
+	}
 }
 
 func showSetAside(w io.Writer, r api.RegistryUndoReport) {
