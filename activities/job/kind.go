@@ -82,6 +82,7 @@ func (k *Kind) planRun(ctx context.Context, r api.JobRunRequest) (plan catalog.P
 	plan.Snapshot = activities.Snapshot{Namespace: config.Namespace, Subject: t.Set.Subject(), ReadOnly: r.DryRun, Foreign: true, Timeouts: config.Timeouts}
 	if !r.DryRun {
 		plan.Locks = append(t.Set.Locks(), activities.TargetLock(r.Target))
+		plan.Stopped = t.Set.Serving()
 	}
 	r.Parameters = parameters
 	plan.Applied = r
