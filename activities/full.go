@@ -35,7 +35,8 @@ func (a *Activities) reopenIfFull(ctx context.Context, in EndInput, failure erro
 		err = endDirectly(ctx, a.Env, a.Kinds, op.Scope(), nil)
 	}
 	if err != nil {
-		return fmt.Errorf(`the ledger is full, and admission is still closed: %s; see "drydock recover --direct %s": %w`, err.Error(), op.Target, failure)
+		return fmt.Errorf(`the ledger is full, and admission is still closed: %s; see "drydock recover --direct %s": %w`,
+			err.Error(), op.Target, failure)
 	}
 	return fmt.Errorf("admission is open again, but the ledger is full, so the operation ends once it has room: %w", failure)
 }

@@ -56,7 +56,8 @@ func TestAnExecutorMayGainAzuresTokenUnderAHashedName(t *testing.T) {
 	require.Empty(t, azure(token, token+", {configMap: {name: ca, items: [{key: ca.crt, path: ca-cert/ca.crt}]}}",
 		"AWS_STS_REGIONAL_ENDPOINTS", "AZURE_KUBERNETES_TOKEN_PROXY"))
 	require.Empty(t, azure(token, token+", {clusterTrustBundle: {signerName: example.com/ca, path: ca-cert/ca.crt}}"))
-	require.Empty(t, azure("\nvolumes:", "\nvolumes:\n  - {name: aws-iam-token, projected: {sources: [{serviceAccountToken: {audience: sts}}]}}"))
+	const second = "\n  - {name: aws-iam-token, projected: {sources: [{serviceAccountToken: {audience: sts}}]}}"
+	require.Empty(t, azure("\nvolumes:", "\nvolumes:"+second))
 
 	require.Contains(t, azure(token, token+", {configMap: {name: settings}}"), "volume "+name+" (projected) was added")
 	require.Contains(t, azure(token, token+", {secret: {name: s}}"), "volume "+name+" (projected) was added")

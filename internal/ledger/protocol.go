@@ -64,7 +64,9 @@ func (l *Ledger) SetTermination(ctx context.Context, id string, proof *executor.
 	return l.Get(ctx, id)
 }
 
-func (l *Ledger) setTermination(ctx context.Context, id string, proof *executor.Termination, report json.RawMessage, list func(*Ledger) error) error {
+func (l *Ledger) setTermination(
+	ctx context.Context, id string, proof *executor.Termination, report json.RawMessage, list func(*Ledger) error,
+) error {
 	return l.atomically(ctx, func(l *Ledger) error {
 		first, err := l.swap(ctx, id, unfinished, "termination IS NULL", Operation{Termination: proof}, "termination")
 		if err != nil || !first || report == nil {
