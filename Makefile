@@ -38,11 +38,12 @@ test: lint unit ## Install the tools, lint, and run the unit and end-to-end test
 # linters are given more memory, so that they spend less of their time collecting garbage.
 lint: export GOGC = 400
 lint: export GOMEMLIMIT = 4GiB
-lint: ## golangci-lint, go vet, workflowcheck, the Compose files' syntax and the alert rules
+lint: ## golangci-lint, go vet, workflowcheck, the last release's examples, the Compose files' syntax and the alert rules
 	hack/tools all & vetted=0; $(ENV) go vet -tags $(TAGS) ./... || vetted=$$?; wait $$!; exit $$vetted
 	$(ENV) golangci-lint run --build-tags $(TAGS) ./...
 	$(ENV) cd examples/go && go vet ./... && golangci-lint run ./...
 	$(ENV) workflowcheck -test=false -config .workflowcheck.yaml ./workflows/...
+	hack/released-examples
 	$(ENV) for file in docker-compose.yaml examples/*/*compose.yaml; do POSTGRES_PASSWORD=x DRYDOCK_IMAGE=x compose -f $$file config --quiet; done
 	promtool test rules examples/alerts_test.yaml
 
