@@ -88,6 +88,7 @@ func TestRegistryStopSaysThatTheRegistryDoesNotComeBack(t *testing.T) {
 	reg := b.Registry(bed.RegistryOptions{Ungated: true, Version: "2"})
 	reg.PermitStop()
 	b.StartWorker(reg.Config(), "registry")
+	require.NoError(t, reg.Push("app:v1"))
 	pod := b.Pods("app=registry")[0].UID
 	sound := b.Kubectl("get", "configmap", reg.Name, "--output", `jsonpath={.data.config\.yml}`)
 	configure := func(text string) {

@@ -82,7 +82,7 @@ func (k *Kind) planUndo(ctx context.Context, r api.RegistryUndoRequest) (plan ca
 }
 
 func (t *target) undoInput(_ context.Context, r api.RegistryUndoRequest) (registry.UndoOptions, error) {
-	return registry.UndoOptions{DryRun: r.DryRun, Remote: t.pushesPaused(), List: r.List, Only: r.Only}, nil
+	return registry.UndoOptions{DryRun: r.DryRun, Remote: t.pushesPaused(), List: r.List, Only: r.Only, Retention: t.Config.Retention}, nil
 }
 
 func (k *Kind) planUsage(ctx context.Context, r api.RegistryUsageRequest) (catalog.Plan[spec, api.RegistryUsageReport], error) {
