@@ -32,6 +32,8 @@ type Receipt struct {
 
 	FreeBytesBefore *int64 `json:"freeBytesBefore,omitempty"`
 	FreeBytesAfter  *int64 `json:"freeBytesAfter,omitempty"`
+	// CapacityBytes is the size of the volume, or 0 if that is unknown.
+	CapacityBytes int64 `json:"capacityBytes,omitempty"`
 	// Summary is a shortened report, which is used if the log is gone.
 	Summary json.RawMessage `json:"summary,omitempty"`
 }

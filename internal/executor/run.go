@@ -77,6 +77,7 @@ func Run[Input any](ctx context.Context, files Files, work Work[Input]) error {
 
 	receipt.Error = api.AsError(err)
 	receipt.FreeBytesAfter = FreeBytes(files.Volume)
+	receipt.CapacityBytes = Space(files.Volume).CapacityBytes
 	receipt.Lines, receipt.SHA256 = log.tally.lines, log.tally.sum()
 	return errors.Join(err, writeReceipt(files.Receipt, receipt, output))
 }
