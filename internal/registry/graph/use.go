@@ -19,10 +19,10 @@ func (n *Node) LostItsPulls() bool {
 }
 
 // lastPull returns when a manifest was last pulled, or 0. A pull by tag, or through an older gate, leaves no stamp, so any
-// use counts that is later than the writing of the link and the loss of a tag. The link's own time says nothing about
-// the manifest's tags, because a copy and an undo write links too.
+// use counts that is later than the writing of the link. The link's own time says nothing about the manifest's tags,
+// because a copy and an undo write links too.
 func (n *Node) lastPull() int64 {
-	if n.State != Present || n.Used <= max(n.Pushed, n.Untagged)+int64(claim.Slack) {
+	if n.State != Present || n.Used <= n.Pushed+int64(claim.Slack) {
 		return n.Pulled
 	}
 	return max(n.Used, n.Pulled)
