@@ -9,3 +9,5 @@ unit "retention: signatures stored apart" $retention/graph/subject.go 's/subject
 unit "retention: signatures of unseen images" $retention/rules.go 's/!tag.IsStray\(\)/true/' ./$retention UnseenImage
 unit "retention: a tag that a full disk cut short" $retention/filesystem/tag.go 's/return finished > t.crashes/return len(t.history) > t.crashes/' ./$retention NeverGotItsLink
 unit "retention: check's remedy" $retention/verify.go 's/f.kind = wrong.kind/f.kind = missing/' ./$retention RemedyThatWorks
+unit "retention: a slow mirror" $retention/burst.go 's/gap <= mirrorGap/false/' ./$retention MirroredTags
+unit "retention: the model notices pulls that are lost" $retention/graph/builder.go 's/repo.sharePulls\(\)//' ./$retention RandomHistory

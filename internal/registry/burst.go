@@ -9,6 +9,9 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/manifest"
 )
 
+// mirrorGap is how long a mirroring tool may take to push one image.
+const mirrorGap = int64(30 * time.Minute)
+
 // firstPlausibleBuild is earlier than any real image build. Reproducible builds give dates in 1970, 1980 or 2000.
 var firstPlausibleBuild = time.Date(2013, time.January, 1, 0, 0, 0, 0, time.UTC)
 
@@ -27,7 +30,7 @@ type burst struct {
 func findBursts(tags []*graph.Node) (bursts []burst) {
 	for len(tags) > 0 {
 		end, changes, pushes := 1, 0, 0
-		for ; end < len(tags) && tags[end].Pushed-tags[end-1].Pushed <= graph.BurstGap; end++ {
+		for ; end < len(tags) && together(tags[end-1], tags[end]); end++ {
 			if before, tag := tags[end-1], tags[end]; before.Link != tag.Link {
 				changes++
 				if pushedInTurn(before, tag) {
@@ -41,6 +44,12 @@ func findBursts(tags []*graph.Node) (bursts []burst) {
 		tags = tags[end:]
 	}
 	return bursts
+}
+
+// together reports whether two tags may have been written by one copy, or by one run of a mirroring tool.
+func together(before, tag *graph.Node) bool {
+	gap := tag.Pushed - before.Pushed
+	return gap <= graph.BurstGap || gap <= mirrorGap && pushedInTurn(before, tag)
 }
 
 // pushedInTurn reports whether the manifest of either tag was linked between the two. A push links its

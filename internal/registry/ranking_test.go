@@ -116,11 +116,11 @@ func TestCopyThatKeptOnlyTheTimesOfFilesIsRankedByPushes(t *testing.T) {
 	require.WithinDuration(t, copied, report.PullsKnownSince, time.Second)
 }
 
-// pushInTurn pushes builds a second apart, as a busy pipeline or a mirroring tool does.
-func pushInTurn(s *st.Store, order []int, image func(i int) st.Content) {
+// pushInTurn pushes builds one after another, as a busy pipeline or a mirroring tool does.
+func pushInTurn(s *st.Store, gap time.Duration, order []int, image func(i int) st.Content) {
 	for turn, i := range order {
 		c := s.Push("app", buildTag(i), image(i))
-		age := old - time.Duration(turn)*time.Second
+		age := old - time.Duration(turn)*gap
 		s.AgeTree(st.RevisionDir("app", c.Digest), age)
 		s.AgeTree(st.TagDir("app", buildTag(i)), age)
 	}
@@ -129,7 +129,7 @@ func pushInTurn(s *st.Store, order []int, image func(i int) st.Content) {
 func TestQuickPushesAreRankedByTheirTimes(t *testing.T) {
 	for _, image := range []func(i int) st.Content{datedBuild, func(i int) st.Content { return st.Built(buildTag(i), buildDate(1)) }} {
 		s := st.New(t)
-		pushInTurn(s, []int{1, 2, 3, 4, 5}, image)
+		pushInTurn(s, time.Second, []int{1, 2, 3, 4, 5}, image)
 
 		report := collect(s, keepLast(2))
 
@@ -139,10 +139,12 @@ func TestQuickPushesAreRankedByTheirTimes(t *testing.T) {
 }
 
 func TestMirroredTagsKeepTheLatestPushesAndTheLatestBuilds(t *testing.T) {
-	s := st.New(t)
-	pushInTurn(s, []int{1, 10, 11, 12, 2, 3, 4, 5, 6, 7, 8, 9}, datedBuild)
+	for _, gap := range []time.Duration{time.Second, 10 * time.Minute} {
+		s := st.New(t)
+		pushInTurn(s, gap, []int{1, 10, 11, 12, 2, 3, 4, 5, 6, 7, 8, 9}, datedBuild)
 
-	collect(s, keepLast(2))
+		collect(s, keepLast(2))
 
-	require.Equal(t, []string{"build-11", "build-12", "build-8", "build-9"}, tagsOf(s, "app"))
+		require.Equal(t, []string{"build-11", "build-12", "build-8", "build-9"}, tagsOf(s, "app"), gap)
+	}
 }
