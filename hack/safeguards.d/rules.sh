@@ -15,7 +15,7 @@ unit "rules: a clone needs its source's approval" activities/rules.go 's/review.
 unit "rules: rare heartbeats in long waits" activities/interceptor.go 's/info.HeartbeatTimeout > time.Minute/false/' ./activities LongWaits
 unit "rules: the window at the drain step" activities/steps.go 's/!by.IsZero\(\)/false/' ./workflows DrainDoesNotBegin
 unit "rules: a collection's caps" internal/registry/collect.go 's/case tooMuch != nil/case false/' ./internal/registry PassesACap
-unit "rules: only approved manifests" internal/registry/mark.go 's/exact := /exact := false \&\& /' ./internal/registry ApprovedPlan
+unit "rules: only approved manifests" internal/registry/mark.go 's/ \|\| !p.opts.PlannedAt.IsZero\(\) && isManifest\(n\)//' ./internal/registry ApprovedPlan
 unit "rules: ages count from the plan" internal/registry/plan.go 's/!at.IsZero\(\)/false/' ./internal/registry ApprovedPlan
 unit "rules: a purge covers only earlier collections" internal/registry/aside.go 's/p.opts.PlannedAt.IsZero\(\)/true/' ./internal/registry ApprovedPurge
 unit "rules: a timer must be due" activities/postgres/rules.go 's/ && due\(restore\), err/, err/' ./activities/postgres OnlyATimer

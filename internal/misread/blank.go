@@ -27,6 +27,8 @@ var (
 		"keepRefs": "no image would be kept for being listed",
 		"free":     "the run would not stop once enough space is free",
 
+		"untaggedAfter": "the target's rule or a yes would decide which untagged images go",
+
 		"nodes":     "every node would be cleaned",
 		"scan":      "entries that no scan has listed could be removed",
 		"entries":   "entries that were not named could be removed",

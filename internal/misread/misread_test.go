@@ -17,6 +17,7 @@ func TestARequestWhoseMisreadingWouldRemoveMoreIsBadInput(t *testing.T) {
 		`{"Retention": [{"OLDERTHAN": "\u0036m"}]}`:  "for minutes write 360s",
 		`{"retention": [{"abandonedAfter": "90m"}]}`: "not months",
 		`{"untaggedAfter": "1.5m"}`:                  "write 45d",
+		`{"untaggedAfter": null, "yes": true}`:       "untaggedAfter is blank",
 		`{"undoWindow": "30m"}`:                      "not months",
 		`{"keepOld": "06m"}`:                         "not months",
 		`{"unusedFor": "+3m"}`:                       "not months",
