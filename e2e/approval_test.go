@@ -115,7 +115,8 @@ func TestRegistryIsCollectedOnlyAsTwoPeopleApproved(t *testing.T) {
 	require.Equal(t, []bool{false, true}, []bool{registry.Stores(planned), registry.Stores(later)})
 	require.ElementsMatch(t, []string{"ana", "ben"}, approvedBy(result))
 	require.Equal(t, &api.Person{Name: "carl", Source: api.FromTemporal}, result.StartedBy)
-	require.JSONEq(t, `{"target": "demo", "minAge": "36h", "undoWindow": "0s", "plan": "gc.review"}`, string(result.Options))
+	require.JSONEq(t, `{"target": "demo", "minAge": "36h", "undoWindow": "0s", "untaggedAfter": "0s", "judgeByPushes": true, "plan": "gc.review"}`,
+		string(result.Options))
 	b.Drydock("logs", "gc").Expect(0, `"report":`)
 	require.NotContains(t, b.Kubectl("get", "configmaps", "--output", "name"), "drydock-gc")
 	b.NeverRevealed(b.Kube.Config.BearerToken)
