@@ -48,12 +48,13 @@ var (
 	}
 	// blankSettings can stand in a target, and some of them also in a request.
 	blankSettings = meanings{
-		"keepUntagged": "images that have no tag could be removed",
-		"contexts":     "only the worker's own cluster would be asked which images are in use",
-		"minAge":       "the default would apply, which may be shorter",
-		"undoWindow":   "the default would apply, which may be shorter",
-		"allowStop":    "a request could stop the registry",
-		"assertions":   "no query of yours would check the data that replaces the database",
+		"keepUntagged":  "images that have no tag could be removed",
+		"untaggedAfter": "a yes would remove untagged images of any age",
+		"contexts":      "only the worker's own cluster would be asked which images are in use",
+		"minAge":        "the default would apply, which may be shorter",
+		"undoWindow":    "the default would apply, which may be shorter",
+		"allowStop":     "a request could stop the registry",
+		"assertions":    "no query of yours would check the data that replaces the database",
 	}
 	blankRules = meanings{
 		"repos":     "the rule would cover every repository",
