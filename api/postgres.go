@@ -32,8 +32,8 @@ const (
 // PostgresRestoreRequest restores a target's backups. Its report is a PostgresRestoreReport.
 type PostgresRestoreRequest struct {
 	Target string `json:"target"`
-	// To is where recovery stops: a time with its zone, an LSN or a backup's label. If it is empty, all archived WAL is
-	// replayed.
+	// To is where recovery stops: a time with its zone, an LSN, a backup's label or PostgresToArchive. If it is empty,
+	// all archived WAL is replayed and, in a restore in place, also the WAL that only the last primary has.
 	To string `json:"to,omitempty"`
 	// Timeline selects the timeline to follow, if the archive has several that could be the target's.
 	Timeline uint32 `json:"timeline,omitempty"`

@@ -28,14 +28,19 @@ func (l *PostgresLSN) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// PostgresPoint is where recovery stops. At most one field is set; if none is, all archived WAL is replayed.
+// PostgresToArchive, as a request's To, stops recovery at the end of the archive. It accepts the loss of later commits.
+const PostgresToArchive = "archive"
+
+// PostgresPoint is where recovery stops. At most one field is set; if none is, all WAL is replayed.
 type PostgresPoint struct {
 	Time   time.Time
 	LSN    PostgresLSN
 	Backup string
+	// Archive leaves out the WAL that only the database's volumes have.
+	Archive bool
 }
 
-// Latest reports whether p is the end of the archive.
+// Latest reports whether recovery goes on until the WAL ends.
 func (p PostgresPoint) Latest() bool { return p.Time.IsZero() && p.LSN == 0 && p.Backup == "" }
 
 var (
@@ -44,12 +49,14 @@ var (
 	postgresTime = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(:\d\d(?:[.,]\d+)?)?)? ?(?:(Z|UTC|GMT)|([+-]\d\d)(?::?(\d\d))?|[A-Z]{2,5})?$`)
 )
 
-// ParsePostgresPoint reads a time with its zone, an LSN, a backup's label, or "latest".
+// ParsePostgresPoint reads a time with its zone, an LSN, a backup's label, "archive" or "latest".
 func ParsePostgresPoint(text string) (point PostgresPoint, err error) {
 	text = strings.ToUpper(strings.TrimSpace(text))
 	switch {
 	case text == "" || text == "LATEST":
 		return point, nil
+	case strings.EqualFold(text, PostgresToArchive):
+		return PostgresPoint{Archive: true}, nil
 	case postgresLabel.MatchString(text):
 		return PostgresPoint{Backup: text}, nil
 	case point.LSN.UnmarshalText([]byte(text)) == nil && point.LSN != 0:

@@ -31,6 +31,9 @@ type PostgresRestoreReport struct {
 	// Overwrites is set if the old data has to be removed first to make room.
 	Overwrites bool `json:"overwrites,omitempty"`
 
+	// Unarchived is set if WAL that the archive lacks is replayed too.
+	Unarchived *PostgresUnarchived `json:"unarchived,omitempty"`
+
 	Reached *PostgresReached `json:"reached,omitempty"`
 	// Passed names the checks that the restored database has passed.
 	Passed []string      `json:"passed,omitempty"`
@@ -38,6 +41,23 @@ type PostgresRestoreReport struct {
 	// Kept lists the old data that was set aside, with one entry for each volume.
 	Kept     []PostgresCopy `json:"kept,omitempty"`
 	Warnings []Warning      `json:"warnings"`
+}
+
+// Destination says in words where recovery stops.
+func (r PostgresRestoreReport) Destination() string {
+	switch {
+	case r.Unarchived != nil:
+		return "the last commit"
+	case r.To == "" || r.To == PostgresToArchive:
+		return "the end of the archive"
+	}
+	return r.To
+}
+
+// PostgresUnarchived is the WAL that a restore in place takes from the last primary's volume.
+type PostgresUnarchived struct {
+	Claim    string `json:"claim"`
+	Segments int    `json:"segments"`
 }
 
 // PostgresReached is where recovery ended.

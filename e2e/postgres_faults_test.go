@@ -114,8 +114,12 @@ func TestPostgresPatroniWithEndpointsIsRestoredAfterAFailureAndASwitchover(t *te
 	segment := w.answer("db-1", "INSERT INTO orders VALUES (5)", "SELECT pg_walfile_name(pg_switch_wal())")
 	w.Eventually(func() error { return holds(w.site.Segment(segment) != "", "the new leader archives") })
 
-	require.NotEqual(t, w.Backup, w.restore(0, "db").Report.Backup, "it starts from the backup of Patroni's data directory")
-	w.requireStreaming("db-0", "db-1", "1,2,3,4,5")
+	w.answer("db-1", "INSERT INTO orders VALUES (6)")
+
+	report := w.restore(0, "db").Report
+	require.NotEqual(t, w.Backup, report.Backup, "it starts from the backup of Patroni's data directory")
+	require.NotNil(t, report.Unarchived)
+	w.requireStreaming("db-0", "db-1", "1,2,3,4,5,6")
 	require.JSONEq(t, settings, w.annotation("endpoints/db-config", "config"))
 	w.Drydock("postgres", "discard", "db", "--yes").Expect(0, "data-db-0", "data-db-1")
 	w.requireClear()
@@ -187,7 +191,7 @@ func TestPostgresCancelInTheSwapStillRelinksTheWALSetsTheTimerAndWaits(t *testin
 		"containers": [{"name": "postgres", "volumeMounts": [{"name": "wal", "mountPath": "/wal"}]}]}}}}`)
 	w.start(w.target("db", "keepOld: 30d"))
 	w.answer("db-0", "INSERT INTO orders VALUES (5)")
-	w.Drydock("postgres", "restore", "db", "--dry-run").Expect(0, "has commits up to")
+	w.Drydock("postgres", "restore", "db", "--dry-run").Expect(0, "replayed from PVC data-db-0")
 
 	proceed := w.hold()
 	id := w.Begin(w.request())
@@ -209,6 +213,21 @@ func TestPostgresCancelInTheSwapStillRelinksTheWALSetsTheTimerAndWaits(t *testin
 	require.Equal(t, postgresRestored, rows)
 	require.Equal(t, "1,2,3,4,5", w.shelvedRows())
 	w.Start("temporal", "workflow", "signal", "--workflow-id", id+".expire", "--name", "cancel").Wait().Expect(0)
+	w.requireClear()
+}
+
+func TestPostgresDrillFailsWhileArchivingDoesAndARestoreLosesNothing(t *testing.T) {
+	t.Parallel()
+	w := postgresAlone(bed.New(t))
+	w.Drydock("postgres", "restore", "db", "--drill").Expect(0, "leads to the live database")
+
+	w.answer("db-0", "ALTER SYSTEM SET archive_command = 'exit 1'", "SELECT pg_reload_conf()")
+	w.awaitAnswer("db-0", "SHOW archive_command", "exit 1")
+	w.answer("db-0", "INSERT INTO orders VALUES (5)", "SELECT pg_switch_wal()", "INSERT INTO orders VALUES (6)")
+	w.Drydock("postgres", "restore", "db", "--drill").Expect(1, "do not lead to the live database on PVC data-db-0")
+
+	w.restore(0, "db")
+	w.awaitRows("db-0", "1,2,3,4,5,6")
 	w.requireClear()
 }
 

@@ -45,14 +45,21 @@ func (d *database) state(target string) (state api.PostgresState, err error) {
 	return state, err
 }
 
-func TestPostgresDrillRunsOneJobAndWritesToNoMembersVolume(t *testing.T) {
+func TestPostgresDrillLocatesEveryMemberAndWritesToNoMembersVolume(t *testing.T) {
 	d := newDatabase(t)
 	d.left = api.PostgresUnchanged
 	written := d.recordWrittenClaims()
 	require.NoError(t, d.restoreWith(`{"target": "db", "drill": true}`).Err())
-	require.Equal(t, []string{postgres.ExecutorRestore}, d.ran)
+	require.Equal(t, []string{postgres.ExecutorLocate, postgres.ExecutorLocate, postgres.ExecutorRestore}, d.ran)
 	require.Empty(t, *written)
 	require.Empty(t, d.timers)
+}
+
+func TestPostgresDrillFailsIfTheLiveDatabaseCannotBeRead(t *testing.T) {
+	d := newDatabase(t)
+	d.failures = map[string]error{postgres.ExecutorLocate: api.Failed("no room for the pod")}
+	require.ErrorContains(t, d.restoreWith(`{"target": "db", "drill": true}`).Err(), "PVC data-db-0 could not be read")
+	require.NotContains(t, d.ran, postgres.ExecutorRestore)
 }
 
 func TestPostgresDrillFailsWithItsExecutor(t *testing.T) {

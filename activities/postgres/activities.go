@@ -66,6 +66,10 @@ func (a *Activities) PostgresChecked(ctx context.Context, in Ended) (proceed boo
 	if err != nil || len(in.Parts) == 0 || op.Source != nil {
 		return err == nil, err
 	}
+	if in.Parts[0].Request.Task == taskLocate {
+		_, err := livePosition(ctx, l, op, s)
+		return err == nil, err
+	}
 	check, err := partResult[api.PostgresRestoreReport](ctx, l, in.Parts[0])
 	if err != nil {
 		return false, err
@@ -117,6 +121,9 @@ func (a *Activities) provision(ctx context.Context, s spec) error {
 func (a *Activities) PostgresRestored(ctx context.Context, in Ended) (*api.PostgresExpiry, error) {
 	l := a.Kind.Env.Ledger
 	op, s, err := a.load(ctx, in.ID)
+	if err == nil && s.Options.Drill {
+		return nil, warnIfUncompared(ctx, l, op, s)
+	}
 	if err != nil || summary(op).Data != api.PostgresRestored {
 		return nil, err
 	}

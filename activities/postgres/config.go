@@ -95,6 +95,8 @@ type Drill struct {
 	StorageClass *string            `json:"storageClass,omitempty"`
 	// SkipRepository leaves out "pgbackrest verify", which reads every backup.
 	SkipRepository bool `json:"skipRepository,omitempty"`
+	// MaxDataAge fails a drill if the last commit in the backups, and the last backup, are both older than this.
+	MaxDataAge api.Duration `json:"maxDataAge,omitempty"`
 }
 
 var (
@@ -161,7 +163,11 @@ var (
 	// backrestVariable matches pgBackRest's options for a repository and for the connection to it. Its other options
 	// could change what a restore writes, and where.
 	backrestVariable = regexp.MustCompile(`^PGBACKREST_(REPO\d*_\w+|IO_TIMEOUT|PROTOCOL_TIMEOUT|BUFFER_SIZE|SCK_\w+|TCP_\w+)$`)
-	secretVariable   = regexp.MustCompile(`_(KEY|SECRET|PASS|PASSWORD|TOKEN)$`)
+	// secretVariable matches every option that pgBackRest marks as secure, and other programs' usual names for secrets.
+	// pgBackRest ignores the case of an option's name.
+	secretVariable = regexp.MustCompile(`(?i)(^|_)(KEY|SECRET|PASS|PASSWD|PASSWORD|PASSPHRASE|TOKEN|AZURE_ACCOUNT|AZURE_ENDPOINT)$`)
+	// urlPassword matches a URL with a password, such as a proxy's.
+	urlPassword = regexp.MustCompile(`^(\w+://)?[^/@:]*:[^/@]+@`)
 )
 
 func (a Access) validateAccess() error {
@@ -178,7 +184,7 @@ func (a Access) validateAccess() error {
 			return api.BadInput("env: %s is not a variable that a target may set; of pgBackRest's, those for the repository are allowed, such as PGBACKREST_REPO1_S3_BUCKET", v.Name)
 		case v.Value != "" && v.ValueFrom != nil:
 			return api.BadInput("env: %s has both value and valueFrom", v.Name)
-		case v.Value != "" && secretVariable.MatchString(v.Name) && !keyFile:
+		case v.Value != "" && secretVariable.MatchString(v.Name) && !keyFile, urlPassword.MatchString(v.Value):
 			return api.BadInput("env: %s must come from a Secret, through valueFrom.secretKeyRef, because a value would be stored in the ledger and shown in the Job", v.Name)
 		}
 	}

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -43,6 +44,29 @@ func TestPostgresTargetThatIsWrongInItselfIsBadInput(t *testing.T) {
 		require.ErrorContains(t, c.Validate(), want)
 		require.Equal(t, api.CauseBadInput, api.CauseOf(c.Validate()))
 	}
+}
+
+func TestPostgresSecretIsNeverALiteralValue(t *testing.T) {
+	validate := func(name, value string) error {
+		c := sound()
+		c.Env = []corev1.EnvVar{{Name: name, Value: value}}
+		return c.Validate()
+	}
+	// These are the options that pgBackRest marks as secure.
+	for _, option := range []string{
+		"AZURE_ACCOUNT", "AZURE_ENDPOINT", "AZURE_KEY", "CIPHER_PASS", "GCS_KEY", "S3_KEY", "S3_KEY_SECRET", "S3_SSE_CUSTOMER_KEY", "S3_TOKEN",
+		"SFTP_PRIVATE_KEY_PASSPHRASE",
+	} {
+		for _, name := range []string{"PGBACKREST_REPO1_" + option, "PGBACKREST_REPO_" + option, "PGBACKREST_REPO2_" + strings.ToLower(option)} {
+			err := validate(name, "hidden")
+			require.ErrorContains(t, err, name+" must come from a Secret")
+			require.NotContains(t, err.Error(), "hidden")
+		}
+	}
+	require.ErrorContains(t, validate("HTTPS_PROXY", "http://user:hidden@proxy:3128"), "must come from a Secret")
+	require.NoError(t, validate("HTTPS_PROXY", "http://proxy:3128"))
+	require.NoError(t, validate("PGBACKREST_REPO1_S3_KEY_TYPE", "web-id"))
+	require.NoError(t, validate("PGBACKREST_REPO1_GCS_KEY", "/etc/pgbackrest/key.json"))
 }
 
 func TestPostgresCloneNeedsAnotherStatefulSetBesideItsSource(t *testing.T) {

@@ -17,7 +17,7 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// These name hidden "drydock executor" commands. The first five do a Job's work, and take the directory of the mounted
+// These name hidden "drydock executor" commands. The first six do a Job's work, and take the directory of the mounted
 // volume as their argument.
 const (
 	ExecutorRestore = "postgres-restore"
@@ -25,6 +25,7 @@ const (
 	ExecutorDiscard = "postgres-discard"
 	ExecutorStandby = "postgres-standby"
 	ExecutorServing = "postgres-serving"
+	ExecutorLocate  = "postgres-locate"
 	// CommandInstall copies the drydock program to the given path, and CommandHost runs a temporary repository host.
 	CommandInstall = "postgres-install"
 	CommandHost    = "postgres-host"
@@ -33,6 +34,7 @@ const (
 var executors = map[task]string{
 	taskRestore: ExecutorRestore, taskDrill: ExecutorRestore, taskCheck: ExecutorCheck,
 	taskList: ExecutorDiscard, taskDiscard: ExecutorDiscard, taskStandby: ExecutorStandby, taskServing: ExecutorServing,
+	taskLocate: ExecutorLocate,
 }
 
 // These are the paths inside the executor's and the repository host's pods.
@@ -65,6 +67,9 @@ func (j *job) Executor(ctx context.Context) (pod corev1.PodTemplateSpec, facts [
 	mount(&pod.Spec, "data", j.dataVolume(), volumeDir, j.Job.Claim != "" && j.op.Plan.ReadOnly)
 	for i, claim := range j.Job.OtherClaims {
 		mount(&pod.Spec, fmt.Sprint("claim-", i), claimVolume(claim), path.Join(otherClaimsDir, claim), j.op.Plan.ReadOnly)
+	}
+	for i, claim := range j.Job.PeerClaims {
+		mount(&pod.Spec, fmt.Sprint("peer-", i), claimVolume(claim), path.Join(otherClaimsDir, claim), true)
 	}
 	if j.Job.Task.readsBackups() {
 		j.mountBackups(&pod.Spec)
@@ -189,9 +194,18 @@ func (j *job) Input(ctx context.Context) (_ []byte, err error) {
 		o := j.Job.Serving
 		o.Place = place
 		return executor.Pack(o)
+	case taskLocate:
+		place.Directory = j.LiveDirectory
+		return executor.Pack(place)
 	}
 	o := j.Options
-	o.Operation, o.Container = j.op.ID, j.Job.Container
+	o.Operation, o.Container, o.Peers = j.op.ID, j.Job.Container, j.Job.Peers
+	if !o.Clone {
+		o.Standbys = j.Standbys
+	}
+	if o.Live, err = livePosition(ctx, j.env.Ledger, j.op, j.spec); err != nil {
+		return nil, err
+	}
 	if j.Backups.TemporaryHost {
 		if o.Repository.Host, err = j.startHost(ctx); err != nil {
 			return nil, err

@@ -40,6 +40,8 @@ const (
 	taskStandby task = "standby"
 	// taskServing waits until a member's server is ready on the restored data directory.
 	taskServing task = "serving"
+	// taskLocate finds out how far a member of the live database has come, for a drill.
+	taskLocate task = "locate"
 )
 
 func (t task) readsBackups() bool { return t == taskRestore || t == taskDrill || t == taskCheck }
@@ -60,6 +62,9 @@ type spec struct {
 	// member runs.
 	Standbys  []string `json:"standbys,omitempty"`
 	Reachable []string `json:"reachable,omitempty"`
+	// Live lists the PVCs on which a drill looks for the live database, and LiveDirectory is PGDATA on them.
+	Live          []string `json:"live,omitempty"`
+	LiveDirectory string   `json:"liveDirectory,omitempty"`
 	// BackupsLevel is the SELinux level of the workload that writes the repository's PVC, if it has one.
 	BackupsLevel string `json:"backupsLevel,omitempty"`
 	// Discard, if set, limits a discard to the copies that these restores left.
@@ -77,6 +82,9 @@ type jobSpec struct {
 	// OtherClaims are further PVCs to mount, and Container says where the database's container has each volume.
 	OtherClaims []string           `json:"otherClaims,omitempty"`
 	Container   postgres.Container `json:"container,omitzero"`
+	// Peers are other members' data directories, which may have WAL that is not archived. PeerClaims are their PVCs.
+	Peers      []postgres.Peer `json:"peers,omitempty"`
+	PeerClaims []string        `json:"peerClaims,omitempty"`
 	// Node and HostNode are set if the executor, or the repository host, must run on the node to which a volume is
 	// attached.
 	Node     string `json:"node,omitempty"`

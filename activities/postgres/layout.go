@@ -25,6 +25,8 @@ type layout struct {
 	container *corev1.Container
 	// directory is PGDATA, relative to the root of the volume.
 	directory string
+	// live is the same, but is also known if it is the root of the volume. It is empty if it is unknown.
+	live string
 	// claim names the first member's PVC, which receives the restored data. template is the volumeClaimTemplate that it
 	// comes from, or nil if the pod names the PVC directly.
 	claim    string
@@ -92,6 +94,7 @@ func findLayout(set *appsv1.StatefulSet, c Config) (l layout, err error) {
 	}
 	l.container = &pod.Containers[i]
 	l.directory, err = dataDirectory(l.container, c)
+	l.live = l.directory
 	return l, err
 }
 
@@ -110,7 +113,8 @@ func containerDataDirectory(container *corev1.Container, c Config) string {
 	return path.Clean(cmp.Or(c.DataDirectory, variable))
 }
 
-// dataDirectory returns PGDATA relative to the root of the volume, rather than as the container sees it.
+// dataDirectory returns PGDATA relative to the root of the volume, rather than as the container sees it. The root
+// itself is returned as ".", along with the refusal to restore there.
 func dataDirectory(container *corev1.Container, c Config) (string, error) {
 	data := containerDataDirectory(container, c)
 	if !path.IsAbs(data) || strings.Contains(data, "$(") {
@@ -131,7 +135,7 @@ func dataDirectory(container *corev1.Container, c Config) (string, error) {
 	}
 	directory := strings.Trim(path.Join(mount.SubPath, strings.TrimPrefix(data, mount.MountPath)), "/")
 	if directory == "" || directory == "." {
-		return "", api.Refused("the data directory %s is the root of volume %s, so the restored copy cannot be made beside it; move it to a subdirectory, and mount that with subPath or point PGDATA at it (a drill works as it is)",
+		return ".", api.Refused("the data directory %s is the root of volume %s, so the restored copy cannot be made beside it; move it to a subdirectory, and mount that with subPath or point PGDATA at it (a drill works as it is)",
 			data, c.Volume)
 	}
 	return directory, nil

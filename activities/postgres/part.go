@@ -55,6 +55,9 @@ func partsOf(op *activities.Operation, s spec) (parts []Part) {
 		add(taskDiscard, all...)
 	case s.Job.Task == taskDrill && !s.DryRun:
 		// A drill stops nothing, so it needs no check in advance. Its own executor does the same checks.
+		if op.Source == nil {
+			add(taskLocate, s.Live...)
+		}
 	case op.Source == nil:
 		add(taskCheck, s.Options.Claim)
 		add(taskList, s.Reachable...)
@@ -118,7 +121,7 @@ func (k *Kind) planPart(ctx context.Context, r PartRequest) (plan catalog.Plan[s
 		return plan, err
 	}
 	plan.Snapshot = site.snapshot()
-	plan.Quiet, plan.ReadOnly = true, r.Task == taskCheck || r.Task == taskList || r.Task == taskServing
+	plan.Quiet, plan.ReadOnly = true, r.Task == taskCheck || r.Task == taskList || r.Task == taskServing || r.Task == taskLocate
 	if !plan.ReadOnly {
 		plan.Locks = []string{kube.ClaimLock(s.Config.Namespace, r.Claim)}
 	}
@@ -133,6 +136,7 @@ func (k *Kind) planPart(ctx context.Context, r PartRequest) (plan catalog.Plan[s
 			s.Job.Standby.Until = keptUntil(restored, s)
 		}
 		s.Job.Set, err = stop.Survey(ctx, k.Env.Cluster, s.Config.Namespace, nil, []string{r.Claim})
+	case taskLocate: // The parent has chosen PVCs that can be mounted.
 	default:
 		err = site.mountBeside(&s)
 	}

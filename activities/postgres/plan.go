@@ -94,6 +94,7 @@ func (k *Kind) planRestore(ctx context.Context, r api.PostgresRestoreRequest) (p
 	plan.ReadOnly = r.DryRun || r.Drill
 	if r.Drill {
 		s.Job, s.Standbys = site.place(jobSpec{Task: taskDrill}, s.Backups), nil
+		s.Live, s.LiveDirectory = site.liveClaims(), site.live
 	} else if err := site.planReplacement(ctx, &s); err != nil {
 		return plan, err
 	}
@@ -127,7 +128,10 @@ func (s site) planReplacement(ctx context.Context, restore *spec) error {
 	}
 	inKubernetes, err := s.checkPatroni(ctx)
 	restore.Options.NoPatroniState, restore.Warnings = !inKubernetes, append(restore.Warnings, warnings...)
-	return err
+	if err != nil || !restore.Options.ReplaysUnarchived() {
+		return err
+	}
+	return s.addPeers(ctx, restore)
 }
 
 // pair returns the configuration of the target that has the backups, and of the target that receives them. For a
@@ -153,6 +157,7 @@ func options(r api.PostgresRestoreRequest, source, config Config, place postgres
 	o := postgres.Options{
 		Place: place, Source: r.Target, To: r.To, Timeline: r.Timeline, Clone: r.Into != "", Drill: r.Drill, Overwrite: r.Overwrite,
 		KeepOld: *cmp.Or(r.KeepOld, &config.KeepOld), VerifyRepository: r.Drill && !source.Drill.SkipRepository,
+		MaxDataAge: source.Drill.MaxDataAge,
 		Repository: postgres.Repository{Stanza: source.Stanza, Number: source.Repository.Number},
 		// The restored roles, extensions and tables come from the source, so the settings that depend on them do too.
 		Server: postgres.Server{

@@ -263,6 +263,8 @@ func TestPostgresDataDirectoryIsSearchedForPatroniUnlessKubernetesHasItsState(t 
 func TestPostgresExecutorMountsTheClaimsThatWALMayBeOn(t *testing.T) {
 	s := newShop(t)
 	s.addClaims("wal-db-0", "data-db-1", "wal-db-1", "shared")
+	s.addVolume("data-db-0", "a")
+	s.addVolume("data-db-1", "a")
 	s.set.Spec.VolumeClaimTemplates = append(s.set.Spec.VolumeClaimTemplates, corev1.PersistentVolumeClaim{ObjectMeta: named("wal")})
 	s.set.Spec.Template.Spec.Volumes = []corev1.Volume{{Name: "shared", VolumeSource: claimVolume("shared")}}
 	s.container().VolumeMounts = append(s.container().VolumeMounts,
@@ -275,6 +277,7 @@ func TestPostgresExecutorMountsTheClaimsThatWALMayBeOn(t *testing.T) {
 	pod, _, err := j.Executor(t.Context())
 	require.NoError(t, err)
 	require.Len(t, kube.WritingContainers(&pod.Spec, "wal-db-0"), 1)
+	require.Equal(t, []string{"data-db-1", "wal-db-1"}, j.Job.PeerClaims)
 
 	site, err := s.kind().survey(t.Context(), s.config, false)
 	require.NoError(t, err)

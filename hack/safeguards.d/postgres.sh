@@ -20,3 +20,9 @@ bed "postgres: the old data's WAL" internal/postgres/link.go 's/s.copyEntries\(s
 bed "postgres: a foreign timeline in the archive" internal/postgres/backrest.go 's/"--type=default", "--target-timeline=current"/"--type=none"/' ./internal/postgres NewerBackrest
 bed "postgres: a limit that was raised" internal/postgres/recover.go 's/!l.raise\(s.said\(\).exhausted, reached\)/reached != nil/' ./internal/postgres RecoversPastSettings/18
 unit "postgres: a key in the target's env" activities/postgres/config.go 's/&& !keyFile/\&\& !keyFile \&\& false/' ./activities/postgres PostgresTargetThatIsWrongInItself
+bed "postgres: a clone's subscriptions" internal/postgres/clone.go 's/subenabled = false, subslotname = NULL/subenabled = subenabled/' ./internal/postgres ReplicationSlotAlone
+bed "postgres: the WAL that is not archived" internal/postgres/check.go 's/if r.ReplaysUnarchived\(\) \{/if false {/' ./internal/postgres KeepsCommitsThatAreNotArchived
+bed "postgres: the archiving of replayed WAL" internal/postgres/restore.go 's/, r.queueUnarchived\(s.content\(\)\)//' ./internal/postgres ReplayedAndThenArchived
+bed "postgres: a drill's look at the live database" internal/postgres/restore.go 's/, r.checkCurrent\(ctx\)//' ./internal/postgres DoesNotLeadToTheLiveDatabase
+bed "postgres: large WAL segments" internal/postgres/recover.go 's/2\*r.catalog.size>>20/80/' ./internal/postgres AnySegmentSize/anywhere
+unit "postgres: pgBackRest's secure options" activities/postgres/config.go 's/\|PASSPHRASE//' ./activities/postgres SecretIsNeverALiteral

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -62,7 +63,8 @@ func (b *backrest) info(ctx context.Context, args ...string) (info stanzaInfo, e
 	return info, api.Refused("the repository has no usable backup of stanza %s: %s", b.stanza, brief(why))
 }
 
-func (b *backrest) catalog(ctx context.Context) (c catalog, err error) {
+// catalog lists the stanza. sizes has the WAL segment size of each system identifier for which that is known.
+func (b *backrest) catalog(ctx context.Context, sizes map[string]segmentSize) (c catalog, err error) {
 	info, err := b.info(ctx)
 	if err != nil {
 		return c, err
@@ -81,23 +83,29 @@ func (b *backrest) catalog(ctx context.Context) (c catalog, err error) {
 			started: time.Unix(b.Timestamp.Start, 0), finished: time.Unix(b.Timestamp.Stop+1, 0),
 		})
 	}
-	c.archive, err = b.list(ctx, fmt.Sprintf("archive/%s/%s-%d", b.stanza, db.Version, db.ID), sizeOfSegments(usable))
+	c.archive, err = b.list(ctx, fmt.Sprintf("archive/%s/%s-%d", b.stanza, db.Version, db.ID), sizes[c.systemID], usable)
 	return c, err
 }
 
 // sizeOfSegments infers the WAL segment size, which pgBackRest does not report. It is the size at which each backup's
-// start LSN falls in the segment that the backup names.
-func sizeOfSegments(backups []backupInfo) segmentSize {
-	const usual = 16 << 20
-	for _, shift := range []int{24, 20, 21, 22, 23, 25, 26, 27, 28, 29, 30} {
-		size := segmentSize(1) << shift
-		if !slices.ContainsFunc(backups, func(b backupInfo) bool {
+// start LSN falls in the segment that the backup names. A backup that starts at a multiple of 4 GiB fits any size, so the
+// names of the archived segments are consulted too, and the restored control file has the last word.
+func sizeOfSegments(backups []backupInfo, names []string) segmentSize {
+	fitting := slices.DeleteFunc(slices.Clone(segmentSizes), func(size segmentSize) bool {
+		misplaces := func(b backupInfo) bool {
 			return size.name(segment{timelineOf(b.Archive.Start), size.of(b.LSN.Start)}) != b.Archive.Start
-		}) {
-			return size
 		}
+		return slices.ContainsFunc(backups, misplaces) || slices.ContainsFunc(names, func(name string) bool {
+			s, _ := size.parse(name)
+			return size.name(s) != name
+		})
+	})
+	// Where the archive passes such a multiple, any size but the largest that fits would leave a gap.
+	passes := slices.ContainsFunc(names, func(name string) bool { return name[8:16] != names[0][8:16] })
+	if len(fitting) == 0 || (!passes && slices.Contains(fitting, usualSize)) {
+		return usualSize
 	}
-	return usual
+	return slices.Max(fitting)
 }
 
 var (
@@ -105,7 +113,8 @@ var (
 	historyFile = regexp.MustCompile(`^[0-9A-F]{8}\.history$`)
 )
 
-func (b *backrest) list(ctx context.Context, dir string, size segmentSize) (archive, error) {
+// list reads the archive in dir. If size is zero, it is inferred.
+func (b *backrest) list(ctx context.Context, dir string, size segmentSize, backups []backupInfo) (archive, error) {
 	a := archive{size: size, segments: map[segment]string{}, histories: map[uint32]history{}}
 	out, err := b.run(b.call(ctx, "--recurse", "--output=json", "repo-ls", dir))
 	if err != nil {
@@ -115,10 +124,10 @@ func (b *backrest) list(ctx context.Context, dir string, size segmentSize) (arch
 	if err := json.Unmarshal([]byte(out), &files); err != nil {
 		return a, fmt.Errorf("reading the list of %s: %w", dir, err)
 	}
+	sums := map[string]string{}
 	for name, file := range files {
 		if match := segmentFile.FindStringSubmatch(path.Base(name)); match != nil {
-			s, _ := size.parse(match[1]) // The pattern matches only valid segment names.
-			a.segments[s] = match[2]
+			sums[match[1]] = match[2]
 		}
 		if !historyFile.MatchString(name) {
 			continue
@@ -132,6 +141,13 @@ func (b *backrest) list(ctx context.Context, dir string, size segmentSize) (arch
 			return a, err
 		}
 		a.histories[line.tip()] = history{line, time.Unix(file.Time, 0)}
+	}
+	if size == 0 {
+		a.size = sizeOfSegments(backups, slices.Collect(maps.Keys(sums)))
+	}
+	for name, sum := range sums {
+		s, _ := a.size.parse(name) // The pattern matches only valid segment names.
+		a.segments[s] = sum
 	}
 	return a, nil
 }

@@ -22,8 +22,14 @@ type run struct {
 	progress func(api.Progress)
 	began    time.Time
 
-	catalog catalog
-	plan    plan
+	// stopped is set if the database is known not to run.
+	stopped bool
+	// sizes has the WAL segment size of each database whose own files have been read.
+	sizes map[string]segmentSize
+
+	catalog    catalog
+	plan       plan
+	unarchived unarchived
 	// hadDatabase is set if the data directory holds a database. same is set if that database has the backups' system
 	// identifier.
 	hadDatabase, same bool
@@ -33,22 +39,24 @@ type run struct {
 // Check plans a restore on the volume at root, and returns an error for anything that it can already see would make the
 // restore fail. It writes nothing to the volume, so the database may be running.
 func Check(ctx context.Context, root string, o Options, progress func(api.Progress)) (api.PostgresRestoreReport, error) {
-	return with(ctx, root, o, progress, (*run).rehearse)
+	r := &run{Options: o, progress: progress}
+	return r.with(ctx, root, r.rehearse)
 }
 
 // with runs the checks that Check and Restore share and, if they pass, calls then.
-func with(ctx context.Context, root string, o Options, progress func(api.Progress), then func(*run, context.Context) error) (_ api.PostgresRestoreReport, err error) {
-	r := &run{Options: o, progress: progress, began: time.Now(), report: o.NewReport()}
-	progress(api.Progress{Phase: PhasePlan})
-	if r.volume, err = openVolume(root, o.Place); err != nil {
+func (r *run) with(ctx context.Context, root string, then func(context.Context) error) (_ api.PostgresRestoreReport, err error) {
+	r.began, r.report = time.Now(), r.NewReport()
+	r.sizes = map[string]segmentSize{r.Live.SystemID: segmentSize(r.Live.SegmentSize)}
+	r.progress(api.Progress{Phase: PhasePlan})
+	if r.volume, err = openVolume(root, r.Place); err != nil {
 		return r.report, err
 	}
-	if r.programs, err = newPrograms(r.volume.owner, o.Server.Superuser); err != nil {
+	if r.programs, err = newPrograms(r.volume.owner, r.Server.Superuser); err != nil {
 		return r.report, err
 	}
 	defer r.close()
 	if err = r.check(ctx); err == nil {
-		err = then(r, ctx)
+		err = then(ctx)
 	}
 	return r.report, err
 }
@@ -67,19 +75,8 @@ func (r *run) check(ctx context.Context) (err error) {
 	if r.backrest, err = newBackrest(ctx, r.programs, r.Repository); err != nil {
 		return err
 	}
-	err = r.choose(ctx)
-	if _, gap := errors.AsType[gapError](err); gap && sleep.For(ctx, 2*time.Second) == nil {
-		err = r.choose(ctx)
-	}
-	if err != nil {
+	if err := r.choosePatiently(ctx); err != nil {
 		return err
-	}
-	r.report.Backup, r.report.SystemID, r.report.Timeline = r.plan.backup.label, r.catalog.systemID, r.plan.line.tip()
-	for _, warning := range r.plan.warnings {
-		r.warn(warning)
-	}
-	if r.Clone {
-		r.warn(`the clone has archive_mode = off, so that it cannot write to this stanza; give it a stanza of its own, then run "ALTER SYSTEM RESET archive_mode" and restart`)
 	}
 	if err := r.find(ctx, r.Server.Programs, r.catalog.version); err != nil {
 		return err
@@ -87,14 +84,16 @@ func (r *run) check(ctx context.Context) (err error) {
 	if err := r.checkLayout(ctx); err != nil {
 		return err
 	}
+	for _, warning := range r.plan.warnings {
+		r.warn(warning)
+	}
+	if r.Clone {
+		r.warn(`the clone has archive_mode = off, so that it cannot write to this stanza; give it a stanza of its own, then run "ALTER SYSTEM RESET archive_mode" and restart`)
+	}
 	if r.same {
 		if err := r.checkTail(ctx, r.volume.data); err != nil {
 			return err
 		}
-	}
-	unseen := r.Capacity > 0 && !r.Drill
-	if (r.same || unseen) && r.plan.point.Latest() && !r.Clone {
-		r.warnUnarchived(ctx)
 	}
 	return r.checkRoom()
 }
@@ -119,29 +118,63 @@ func (r *run) rehearse(ctx context.Context) error {
 	return nil
 }
 
+// choosePatiently chooses a second time if a segment is missing, because it may be on its way to the archive.
+func (r *run) choosePatiently(ctx context.Context) error {
+	err := r.choose(ctx)
+	if _, gap := errors.AsType[gapError](err); gap && sleep.For(ctx, 2*time.Second) == nil {
+		err = r.choose(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	r.report.Backup, r.report.SystemID, r.report.Timeline = r.plan.backup.label, r.catalog.systemID, r.plan.line.tip()
+	if u := r.unarchived; len(u.needed) > 0 {
+		r.report.Unarchived = &api.PostgresUnarchived{Claim: u.claim, Segments: len(u.needed)}
+	}
+	return nil
+}
+
 // choose reads the repository's catalog, and picks the timeline and the backup to restore.
 func (r *run) choose(ctx context.Context) error {
 	point, err := api.ParsePostgresPoint(r.To)
 	if err != nil {
 		return err
 	}
-	if r.catalog, err = r.backrest.catalog(ctx); err != nil {
+	// The volumes are read first, so that the catalog has any segment that a running server archives and removes meanwhile.
+	members := r.readMembers()
+	for _, w := range members {
+		r.sizes[w.systemID] = cmp.Or(r.sizes[w.systemID], w.size)
+	}
+	if r.catalog, err = r.backrest.catalog(ctx, r.sizes); err != nil {
 		return err
 	}
+	systemID, _ := r.volume.identity()
+	r.hadDatabase, r.same = r.hadDatabase || systemID != "", systemID == r.catalog.systemID
+	r.unarchived = unarchived{}
+	if r.ReplaysUnarchived() {
+		return r.planToTheEnd(members, r.evidence(members))
+	}
+	r.plan, err = r.catalog.plan(point, r.evidence(members))
+	return err
+}
+
+func (r *run) evidence(members []localWAL) evidence {
 	e := evidence{requested: r.Timeline}
 	if r.Known.SystemID == r.catalog.systemID {
 		e.seen = r.Known.Timeline
 	}
-	live, primary := r.volume.identity()
-	r.hadDatabase = live.SystemID != ""
-	r.same = live.SystemID == r.catalog.systemID
-	// A clone has its source's system identifier but a timeline of its own, so its data says nothing about the source's
-	// timeline.
-	if r.same && !r.Clone && live.Timeline >= e.seen {
-		e.seen, e.certain = live.Timeline, primary
+	w := furthest(members, r.catalog.systemID)
+	timeline, primary := w.timeline(), w.primary
+	if r.Live.SystemID == r.catalog.systemID {
+		timeline, primary = r.Live.Timeline, r.Live.Primary
 	}
-	r.plan, err = r.catalog.plan(point, e)
-	return err
+	// A clone has its source's system identifier but a timeline of its own, so its data says nothing about the source's
+	// timeline. A primary outranks the record of the last restore, because someone may have put the old data back.
+	if !r.Clone && timeline != 0 && (primary || timeline >= e.seen) {
+		// A primary that crashed does not know that another member has taken over.
+		e.seen, e.certain = timeline, primary && len(r.unseen()) == 0
+	}
+	return e
 }
 
 // checkLayout refuses a backup with tablespaces, because a single rename cannot swap files outside the data directory.
@@ -164,6 +197,9 @@ func (r *run) checkLayout(ctx context.Context) error {
 		case lost && !r.Drill && r.Capacity == 0:
 			// The data directory is gone, so only the backup still records where pg_wal pointed.
 			r.volume.followWAL(link.Destination)
+			if err := r.choosePatiently(ctx); err != nil {
+				return err
+			}
 		}
 	}
 	if wal := r.volume.wal; wal.target != "" && wal.dir == "" {
@@ -173,7 +209,7 @@ func (r *run) checkLayout(ctx context.Context) error {
 }
 
 func (r *run) checkRoom() error {
-	needed := r.plan.needs(r.catalog.size)
+	needed := r.plan.needs(r.catalog.size) + r.unarchived.bytes()
 	// If pg_wal is on another volume, the old WAL is copied into the old data, so it needs room here too.
 	both := needed + r.volume.wal.bytes()
 	r.report.NeededBytes = both
@@ -196,7 +232,8 @@ func (r *run) checkRoom() error {
 	if free >= both {
 		return nil
 	}
-	switch old := usage(r.volume.data); {
+	// The unarchived WAL outlives the old data.
+	switch old := usage(r.volume.data) - r.unarchived.bytes(); {
 	case r.Drill:
 		return api.Refused("the scratch volume has %s free, and the drill needs %s; set the target's drill.size to at least that", bytesText(free), bytesText(needed))
 	case free+old < needed:

@@ -81,7 +81,7 @@ func (l limits) raise(name string, c control) bool {
 // stillNeeded returns the lowest value of each limit with which the promoted database can start again. Prepared
 // transactions, their locks and replication origins all survive a shutdown.
 func (r *run) stillNeeded(ctx context.Context, s *server, first, last limits) (limits, error) {
-	out, err := s.query(ctx, "template1", "",
+	out, err := s.query(ctx, s.home, "",
 		"SELECT (SELECT count(*) FROM pg_catalog.pg_prepared_xacts), (SELECT count(*) FROM pg_catalog.pg_replication_origin_status)")
 	if err != nil {
 		return nil, err

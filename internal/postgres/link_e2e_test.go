@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/postgres/pgtest"
 )
 
@@ -77,9 +78,8 @@ func TestPostgresLinkedWALIsRestoredBehindItsLink(t *testing.T) {
 			w := newLinked(t, directory)
 			w.commitUnarchived()
 			report := w.restore(w.options(""))
-			require.Len(t, report.Warnings, 1)
-			require.Contains(t, report.Warnings[0].Message, "has commits up to")
-			w.requireLinked("1,2,3,4")
+			require.Empty(t, report.Warnings)
+			w.requireLinked("1,2,3,4,5")
 			require.Equal(t, "1,2,3,4,5", w.rows(report.Kept[0].Path), "the old data needs its WAL")
 		})
 	}
@@ -87,28 +87,28 @@ func TestPostgresLinkedWALIsRestoredBehindItsLink(t *testing.T) {
 
 func TestPostgresLinkedWALOutlivesALostDataDirectory(t *testing.T) {
 	w := newLinked(t, "pg_wal")
-	var label string
 	w.mounted(func() {
 		w.Start()
-		label = w.Site.Backup("incr")
+		w.Site.Backup("incr")
 		w.Stop()
 	})
+	w.commitUnarchived()
 	before, err := os.ReadDir(filepath.Join(w.volume, "pg_wal"))
 	require.NoError(t, err)
 	require.NoError(t, os.RemoveAll(w.Data()))
 
-	report := w.restore(w.options(label))
-	w.requireLinked("1,2,3,4")
+	report := w.restore(w.options(""))
+	w.requireLinked("1,2,3,4,5")
 	kept, err := os.ReadDir(filepath.Join(w.Volume, report.Kept[0].Path, "pg_wal"))
 	require.NoError(t, err)
 	require.Len(t, kept, len(before))
 }
 
-func TestPostgresLinkedWALThatCannotBeReachedIsWarnedOf(t *testing.T) {
+func TestPostgresLinkedWALThatCannotBeReachedIsLeftOutOnlyOnRequest(t *testing.T) {
 	w := newLinked(t, "pg_wal")
 	w.commitUnarchived()
-	report := w.restore(w.world.options(""))
-	require.Contains(t, fmt.Sprint(report.Warnings), "may have commits that are not in the archive")
+	w.fails(w.world.options(""), api.CauseRefused, "cannot be read", "--to archive")
+	report := w.restore(w.world.options("archive"))
 	require.Contains(t, fmt.Sprint(report.Warnings), "restored inside the data directory")
 	require.Equal(t, "1,2,3,4", w.rows(pgtest.Directory))
 	w.mounted(func() { require.Equal(t, "1,2,3,4,5", w.rows(report.Kept[0].Path)) })

@@ -23,8 +23,15 @@ type Options struct {
 	Timeline   uint32     `json:"timeline,omitempty"`
 	// Known identifies the source database as an earlier restore left it.
 	Known Known `json:"known,omitzero"`
+	// Standbys names the PVCs of the other members, and Peers are those of them that the executor has mounted.
+	Standbys []string `json:"standbys,omitempty"`
+	Peers    []Peer   `json:"peers,omitempty"`
+	// Live is where the source database was when a drill began, if that is known.
+	Live Position `json:"live,omitzero"`
+	// MaxDataAge, if set, fails a drill whose newest data is older.
+	MaxDataAge api.Duration `json:"maxDataAge,omitempty"`
 
-	// Clone turns archiving off, so that the result cannot write to its source's stanza. Drill discards the result.
+	// Clone keeps the result from using its source's stanza and replication slots. Drill discards the result.
 	Clone     bool         `json:"clone,omitempty"`
 	Drill     bool         `json:"drill,omitempty"`
 	Overwrite bool         `json:"overwrite,omitempty"`
@@ -49,6 +56,18 @@ type Place struct {
 	// Directory is PGDATA, relative to the root of the volume.
 	Directory string    `json:"directory"`
 	Container Container `json:"container,omitzero"`
+}
+
+// Peer is another member's data directory, on a volume that is mounted read-only at Root.
+type Peer struct {
+	Root string `json:"root"`
+	Place
+}
+
+// ReplaysUnarchived reports whether the restore goes on past the archive, with the WAL on the members' volumes.
+func (o Options) ReplaysUnarchived() bool {
+	point, err := api.ParsePostgresPoint(o.To)
+	return err == nil && point == api.PostgresPoint{} && !o.Clone && !o.Drill
 }
 
 // Container says where the database's own container mounts its volumes. Symbolic links in the data directory use those
@@ -101,7 +120,7 @@ type Server struct {
 	// Programs is the directory of the postgres program. It is needed only if that is neither on the PATH nor where
 	// Debian or RPM packages install it.
 	Programs string `json:"programs,omitempty"`
-	// Superuser is a role of the restored database. The default is postgres.
+	// Superuser is a role of the restored database. The default is postgres, or else any superuser.
 	Superuser string `json:"superuser,omitempty"`
 	// Processes is how many files are restored, and relations checked, at a time.
 	Processes  int               `json:"processes,omitempty"`

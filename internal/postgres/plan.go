@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -42,6 +43,8 @@ type plan struct {
 	line   lineage
 	// first and last are the numbers of the first and last WAL segments that recovery may need.
 	first, last uint64
+	// reach, if set, is how far the unarchived WAL goes that follows the archive.
+	reach lsn
 	// gap names a missing segment. Only recovery can tell whether the requested time comes before it.
 	gap      string
 	warnings []string
@@ -75,7 +78,7 @@ func (c catalog) plan(point api.PostgresPoint, e evidence) (p plan, err error) {
 	}
 	if gap := c.gap(p.line, p.first, needed); gap != "" {
 		return p, gapError{api.Failed("WAL segment %s is missing from the archive, so recovery from backup %s would end early; choose a point before it with --to",
-			gap, p.backup.label)}
+			gap, p.backup.label), gap}
 	}
 	if p.gap != "" {
 		p.warnings = append(p.warnings, fmt.Sprintf("WAL segment %s is missing from the archive; no time after it can be reached", p.gap))
@@ -85,7 +88,10 @@ func (c catalog) plan(point api.PostgresPoint, e evidence) (p plan, err error) {
 
 // gapError reports a missing WAL segment. It is worth checking again, because segments that are archived in parallel
 // arrive out of order.
-type gapError struct{ error }
+type gapError struct {
+	error
+	segment string
+}
 
 func (e gapError) Unwrap() error { return e.error }
 
@@ -154,12 +160,13 @@ func (c catalog) has(timeline uint32) bool {
 	return ok || slices.ContainsFunc(c.backups, func(b backup) bool { return b.timeline == timeline })
 }
 
-// maxWALBytes is the recovering server's max_wal_size, and so roughly the most WAL that it keeps on disk.
-const maxWALBytes = 1 << 30
+// maxWALBytes is the recovering server's max_wal_size, and so roughly the most WAL that it keeps on disk. PostgreSQL
+// does not start with less than two segments.
+func (size segmentSize) maxWALBytes() uint64 { return max(1<<30, 2*uint64(size)) }
 
 // needs estimates the disk space that a restore needs: the backup, 5% more for growth, and the WAL.
 func (p plan) needs(size segmentSize) int64 {
-	return p.backup.bytes + p.backup.bytes/20 + int64(min((p.last-p.first+1)*uint64(size), maxWALBytes)+3*uint64(size))
+	return p.backup.bytes + p.backup.bytes/20 + int64(min((p.last-p.first+1)*uint64(size), size.maxWALBytes())+3*uint64(size))
 }
 
 // judge returns an error unless recovery ended at the planned point. The check is needed because PostgreSQL treats a
@@ -171,8 +178,8 @@ func (p plan) judge(size segmentSize, ended stretch, stoppedAtTarget bool) error
 			ended.until, ended.timeline, p.line.tip())
 	case ended.until < p.backup.stop:
 		return api.Failed("recovery ended at %s, before the end of backup %s", ended.until, p.backup.label)
-	case p.point.Latest() && ended.until <= size.start(p.last):
-		return api.Failed("recovery ended early, at %s: the archive goes on to segment %s, so an earlier segment is missing or damaged",
+	case p.point.Latest() && ended.until < cmp.Or(p.reach, size.start(p.last)+1):
+		return api.Failed("recovery ended early, at %s: the WAL goes on to segment %s, so an earlier segment is missing or damaged",
 			ended.until, size.name(p.line.segment(size, p.last)))
 	case !p.point.Latest() && !stoppedAtTarget:
 		return api.Failed("recovery ended at %s without reaching its point, the one given with --to", ended.until)

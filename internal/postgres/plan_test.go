@@ -19,8 +19,6 @@ func requireError(t testing.TB, err error, cause api.Cause, texts ...string) {
 	}
 }
 
-const usualSize segmentSize = 16 << 20
-
 func hour(n int) time.Time { return time.Date(2026, 3, 1, n, 0, 0, 0, time.UTC) }
 
 // twoBackups returns a catalog with backups that end in segments 2 and 6, at 02:00 and 06:00, and with timeline 1
@@ -91,6 +89,21 @@ func TestPostgresPlanChoosesTheBackupAndTheTimeline(t *testing.T) {
 			require.NoError(t, err)
 			require.Equal(t, c.want, fmt.Sprint(p.backup.label, " on ", p.line.tip()))
 		})
+	}
+}
+
+func TestPostgresSegmentSizeIsInferredFromTheBackupsAndTheArchive(t *testing.T) {
+	for _, size := range segmentSizes {
+		for _, first := range []uint64{2, size.perLog()} {
+			var b backupInfo
+			b.Archive.Start, b.LSN.Start = size.name(segment{1, first}), size.start(first)+40
+			var names []string
+			for number := first; number <= first+size.perLog(); number++ {
+				names = append(names, size.name(segment{1, number}))
+			}
+			require.Equal(t, size, sizeOfSegments([]backupInfo{b}, names))
+		}
+		require.GreaterOrEqual(t, size.maxWALBytes(), 2*uint64(size))
 	}
 }
 

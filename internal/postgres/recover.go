@@ -31,7 +31,8 @@ func (r *run) control(ctx context.Context, data string) (control, error) {
 // settings returns the configuration of the temporary server that replays the WAL.
 func (r *run) settings(data string, c control, l limits) map[string]string {
 	settings := map[string]string{
-		"huge_pages": "off", "superuser_reserved_connections": "0", "max_wal_size": fmt.Sprint(maxWALBytes>>20, "MB"),
+		"huge_pages": "off", "superuser_reserved_connections": "0",
+		"min_wal_size": fmt.Sprint(2*r.catalog.size>>20, "MB"), "max_wal_size": fmt.Sprint(r.catalog.size.maxWALBytes()>>20, "MB"),
 		// Recycled segments would later have to be copied to the WAL volume, which may be small.
 		"wal_recycle": "off",
 	}
@@ -97,6 +98,11 @@ func (r *run) recoverAndVerify(ctx context.Context, data string) error {
 	needed, err := r.stillNeeded(ctx, s, first, used)
 	if err != nil {
 		return err
+	}
+	if r.Clone {
+		if err := r.detachSubscriptions(ctx, s); err != nil {
+			return err
+		}
 	}
 	r.report.Took.Recover, began = since(began), time.Now()
 	if err := r.verify(ctx, s, c["Data page checksum version"] != "0"); err != nil {
@@ -169,18 +175,21 @@ func (r *run) recover(ctx context.Context, s *server) error {
 	case log.fellShort && len(log.complaints) > 0:
 		return api.Failed("recovery ended before the requested point, after the commit at %s: %s", stamp(log.lastCommit), brief(log.complaints[0]))
 	case log.fellShort && r.plan.point.LSN != 0:
-		return api.Failed("LSN %s cannot be reached: the archive's last record is before it; leave out --to to recover all that is archived", r.plan.point.LSN)
+		return api.Failed("LSN %s cannot be reached: the archive's last record is before it; leave out --to to recover all that there is", r.plan.point.LSN)
 	case log.fellShort:
 		return r.outOfReach(log.lastCommit)
 	case err != nil:
 		return err
 	}
-	name, err := s.query(ctx, "template1", "", "SELECT pg_catalog.pg_walfile_name(pg_catalog.pg_current_wal_insert_lsn())")
+	if err := s.logIn(ctx); err != nil {
+		return err
+	}
+	name, err := s.query(ctx, s.home, "", "SELECT pg_catalog.pg_walfile_name(pg_catalog.pg_current_wal_insert_lsn())")
 	if err != nil {
 		return err
 	}
 	timeline := timelineOf(name)
-	text, err := os.ReadFile(filepath.Join(s.data, "pg_wal", fmt.Sprintf("%08X.history", timeline)))
+	text, err := os.ReadFile(filepath.Join(s.data, "pg_wal", historyName(timeline)))
 	if err != nil {
 		return err
 	}
@@ -195,6 +204,9 @@ func (r *run) recover(ctx context.Context, s *server) error {
 	}
 	reached.Age = api.Duration(max(0, r.began.Sub(reached.Time)).Round(time.Second))
 	r.report.Reached = reached
+	if err := r.endedEarly(reached.LSN); err != nil {
+		return err
+	}
 	if err := r.plan.judge(r.catalog.size, line.fork(), log.stopped); err != nil {
 		return api.Failed("%s", strings.Join(append([]string{err.Error()}, log.complaints...), "; "))
 	}

@@ -1,10 +1,12 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strconv"
 	"time"
 
 	"github.com/drydock-ops/drydock/api"
@@ -14,7 +16,8 @@ import (
 // directories. No server may be running on the volume. Unless Overwrite has to remove the old data, the data directory
 // holds either the old database or the verified new one at every instant.
 func Restore(ctx context.Context, root string, o Options, progress func(api.Progress)) (api.PostgresRestoreReport, error) {
-	return with(ctx, root, o, progress, (*run).restore)
+	r := &run{Options: o, progress: progress, stopped: true}
+	return r.with(ctx, root, r.restore)
 }
 
 func (r *run) restore(ctx context.Context) (err error) {
@@ -49,7 +52,10 @@ func (r *run) restore(ctx context.Context) (err error) {
 			r.report.Passed = append(r.report.Passed, "pgbackrest verify")
 		}
 	}
-	if err := ctx.Err(); err != nil || r.Drill {
+	if r.Drill {
+		return cmp.Or(ctx.Err(), r.checkCurrent(ctx))
+	}
+	if err := cmp.Or(ctx.Err(), r.queueUnarchived(s.content())); err != nil {
 		return err
 	}
 	return r.swap(s)
@@ -68,10 +74,31 @@ func (r *run) restoreFiles(ctx context.Context, data string) error {
 	if err := r.checkPatroniOfBackup(data); err != nil {
 		return err
 	}
-	if r.same {
-		return nil
+	if err := r.confirmSegmentSize(ctx, data); err != nil {
+		return err
+	}
+	if err := r.supplyUnarchived(data, r.unarchived.names()); err != nil || r.same {
+		return err
 	}
 	return r.checkTail(ctx, data)
+}
+
+// confirmSegmentSize plans again if the restored control file shows that the WAL segment size was inferred wrongly.
+func (r *run) confirmSegmentSize(ctx context.Context, data string) error {
+	c, err := r.control(ctx, data)
+	if err != nil {
+		return err
+	}
+	size, err := strconv.ParseUint(c["Bytes per WAL segment"], 10, 32)
+	if err != nil || segmentSize(size) == r.catalog.size {
+		return err
+	}
+	restored := r.plan.backup.label
+	r.sizes[r.catalog.systemID] = segmentSize(size)
+	if err := r.choosePatiently(ctx); err != nil || r.plan.backup.label == restored {
+		return err
+	}
+	return api.Failed("backup %s was taken while backup %s was restored; restore again", r.plan.backup.label, restored)
 }
 
 func (r *run) swap(s *slot) error {
@@ -114,6 +141,9 @@ func (r *run) makeRoom(ctx context.Context) error {
 		return err
 	}
 	// The backup is about to become the only copy of the data, so it is checked first.
+	if err := r.checkUnarchived(ctx); err != nil {
+		return err
+	}
 	if err := r.rehearse(ctx); err != nil {
 		return fmt.Errorf("the old data was not removed: %w", err)
 	}
@@ -128,13 +158,14 @@ func (r *run) makeRoom(ctx context.Context) error {
 	// A notice is left in the data directory. If that were empty, the image or Patroni would create an empty database
 	// and serve it.
 	notice := "Drydock removed the database that was here, to make room for restore " + r.Operation + ", which did not finish.\n"
-	if err := errors.Join(r.write(filepath.Join(s.content(), "OVERWRITTEN"), []byte(notice)), ctx.Err()); err != nil {
+	err = errors.Join(r.saveUnarchived(filepath.Join(s.content(), savedWAL)), r.write(filepath.Join(s.content(), "OVERWRITTEN"), []byte(notice)))
+	if err := errors.Join(err, ctx.Err()); err != nil {
 		return errors.Join(err, s.remove())
 	}
 	r.progress(api.Progress{Phase: PhaseOverwrite})
 	swapped, err := s.swap(time.Time{}, func() {})
 	if swapped {
-		r.report.Data = api.PostgresRemoved
+		r.report.Data, r.unarchived.dir = api.PostgresRemoved, filepath.Join(r.volume.data, savedWAL)
 		err = errors.Join(err, r.volume.wal.clear())
 	}
 	return errors.Join(err, s.remove())

@@ -4,7 +4,6 @@ package postgres
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -158,18 +157,17 @@ func TestPostgresRestoreTakesADatabasesNameAsText(t *testing.T) {
 	w.restore(o)
 }
 
-func TestPostgresCheckWarnsOfCommitsThatAreNotArchived(t *testing.T) {
+func TestPostgresRestoreInPlaceKeepsCommitsThatAreNotArchived(t *testing.T) {
 	w := newWorld(t)
-	w.Start()
+	w.Start("archive_command=false")
 	w.SQL("INSERT INTO orders VALUES (5)")
 	report, err := w.check(w.options(""))
 	require.NoError(t, err)
-	require.Contains(t, fmt.Sprint(report.Warnings), "not in the archive")
+	require.Equal(t, &api.PostgresUnarchived{Claim: "data", Segments: 1}, report.Unarchived)
 
-	w.Archive()
-	report, err = w.check(w.options(""))
-	require.NoError(t, err)
-	require.Empty(t, report.Warnings)
+	w.Crash()
+	require.Empty(t, w.restore(w.options("")).Warnings)
+	require.Equal(t, "1,2,3,4,5", w.rows(pgtest.Directory))
 }
 
 func TestPostgresRestoreRefusesATablespace(t *testing.T) {

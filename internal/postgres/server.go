@@ -19,7 +19,9 @@ import (
 // server is a temporary PostgreSQL server that runs on the restored copy. It listens only on a private socket.
 type server struct {
 	*programs
-	data    string
+	data string
+	// home is a database that accepts connections.
+	home    string
 	process *exec.Cmd
 	ended   chan struct{}
 	exit    error
@@ -86,31 +88,35 @@ func startServer(ctx context.Context, p *programs, data string, settings map[str
 	if err := p.configure(settings); err != nil {
 		return nil, err
 	}
-	s := &server{programs: p, data: data, ended: make(chan struct{}), process: p.tool(ctx, "postgres", "-D", p.temp, "-c", "data_directory="+data)}
-	s.process.Cancel = func() error { return s.process.Process.Signal(syscall.SIGQUIT) }
-	s.process.Stderr = &lines{each: func(line string) {
+	s := &server{programs: p, data: data, home: "template1"}
+	return s, s.start(ctx)
+}
+
+func (s *server) start(ctx context.Context) error {
+	process, ended := s.tool(ctx, "postgres", "-D", s.temp, "-c", "data_directory="+s.data), make(chan struct{})
+	process.Cancel = func() error { return process.Process.Signal(syscall.SIGQUIT) }
+	process.Stderr = &lines{each: func(line string) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.log.read(line)
 	}}
-	if err := s.process.Start(); err != nil {
-		return nil, err
+	if err := process.Start(); err != nil {
+		return err
 	}
+	s.process, s.ended = process, ended
 	go func() {
-		defer close(s.ended)
-		s.exit = s.process.Wait()
+		defer close(ended)
+		s.exit = process.Wait()
 	}()
-	return s, nil
+	return nil
 }
 
-// awaitPromotion returns once recovery has ended and the server accepts writes.
+// awaitPromotion returns once recovery has ended. Without hot standby, the server is not "ready" before that.
 func (s *server) awaitPromotion(ctx context.Context, replayed func(segments int64)) error {
 	for {
 		replayed(s.said().segments)
 		if serverStatus(s.data) == "ready" {
-			if recovering, err := s.query(ctx, "template1", "", "SELECT pg_catalog.pg_is_in_recovery()"); err != nil || recovering == "f" {
-				return err
-			}
+			return nil
 		}
 		select {
 		case <-s.ended:
@@ -146,9 +152,14 @@ func (s *server) kill() {
 // it for a connection string. The options override the settings of the role and of the database.
 func (s *server) client(ctx context.Context, database, options, name string, args ...string) *exec.Cmd {
 	command := s.tool(ctx, name, args...)
-	command.Env = append(command.Env, "PGDATABASE="+database, "PGOPTIONS=-c statement_timeout=0 -c client_min_messages=error "+options)
+	const always = "-c statement_timeout=0 -c lock_timeout=0 -c idle_session_timeout=0 -c role=none -c client_min_messages=error "
+	command.Env = append(command.Env, "PGDATABASE="+database, "PGOPTIONS="+always+options)
 	return command
 }
+
+// writable are the options of a session that changes the catalog. With session_replication_role=replica, it fires none
+// of the database's event triggers.
+const writable = "-c default_transaction_read_only=off -c session_replication_role=replica -c search_path=pg_catalog"
 
 func (s *server) query(ctx context.Context, database, options, sql string) (string, error) {
 	out, err := s.run(s.client(ctx, database, options, "psql", "--no-psqlrc", "--quiet", "--no-align", "--tuples-only", "--set=ON_ERROR_STOP=1", "--command="+sql))

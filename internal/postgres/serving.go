@@ -47,9 +47,9 @@ func AwaitServing(ctx context.Context, root string, o ServingOptions) error {
 // what is wrong.
 func (v *volume) serves(systemID string) error {
 	switch live, _ := v.identity(); {
-	case live.SystemID == "":
+	case live == "":
 		return errors.New("has no database")
-	case live.SystemID != systemID:
+	case live != systemID:
 		return errors.New("has another database than the restored one")
 	}
 	switch status := serverStatus(v.data); status {

@@ -2,9 +2,6 @@ package postgres
 
 import (
 	"context"
-	"crypto/sha1"
-	"encoding/hex"
-	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -29,6 +26,9 @@ func (r *run) checkTail(ctx context.Context, data string) error {
 	var next string
 	for number := r.plan.last; number >= r.plan.first && r.plan.last-number < tailSegments; number-- {
 		s := r.plan.line.segment(r.catalog.size, number)
+		if r.catalog.segments[s] == "" {
+			continue // This one comes from a member's volume.
+		}
 		name := r.catalog.size.name(s)
 		err := r.fetch(ctx, data, s)
 		if point.Latest() {
@@ -51,29 +51,7 @@ func (r *run) checkTail(ctx context.Context, data string) error {
 	return nil
 }
 
-// warnUnarchived warns if the data directory's WAL has commits that the archive does not have yet.
-func (r *run) warnUnarchived(ctx context.Context) {
-	var latest time.Time
-	dir := r.volume.walDir()
-	if _, err := os.Stat(dir); err != nil {
-		r.warn("the database's WAL cannot be read from here, so it may have commits that are not in the archive; a restore leaves them out. To include them, " + switchAdvice)
-		return
-	}
-	for number := r.plan.last + 1; number <= r.plan.last+tailSegments; number++ {
-		name := r.catalog.size.name(r.plan.line.segment(r.catalog.size, number))
-		if _, err := os.Stat(filepath.Join(dir, name)); err != nil {
-			break
-		}
-		if last := r.lastCommit(ctx, dir, name, ""); last.After(latest) {
-			latest = last
-		}
-	}
-	if !latest.IsZero() {
-		r.warn("the database has commits up to " + stamp(latest) + " that are not in the archive; a restore leaves them out. To include them, " + switchAdvice)
-	}
-}
-
-const switchAdvice = `run "SELECT pg_switch_wal()" on the primary before the restore, so that they are archived`
+const switchAdvice = `run "SELECT pg_switch_wal()" on the primary before the restore, so that it is archived`
 
 // outOfReach returns the error for a requested time after which the archive has no commit. PostgreSQL needs a later
 // commit to be sure that nothing before that time is missing.
@@ -82,7 +60,7 @@ func (r *run) outOfReach(lastCommit time.Time) error {
 		return api.Failed("%s cannot be reached: no commit is archived after backup %s; the latest time that can be reached is its end, %s, with --to %[2]s",
 			stamp(r.plan.point.Time), r.plan.backup.label, stamp(r.plan.backup.finished))
 	}
-	advice := "leave out --to to recover all that is archived; if there are later commits, " + switchAdvice
+	advice := "leave out --to to recover all that there is; to stop at a later commit, " + switchAdvice
 	if r.plan.gap != "" {
 		advice = "WAL segment " + r.plan.gap + " is missing"
 	}
@@ -96,16 +74,11 @@ func (r *run) fetch(ctx context.Context, data string, s segment) error {
 	if _, err := r.run(r.backrest.archiveGet(ctx, data, name, path)); err != nil {
 		return api.Failed("WAL segment %s cannot be read: %v", name, err)
 	}
-	file, err := os.Open(path)
+	sum, err := checksum(path)
 	if err != nil {
 		return err
 	}
-	defer file.Close()
-	sum := sha1.New()
-	if _, err := io.Copy(sum, file); err != nil {
-		return err
-	}
-	if hex.EncodeToString(sum.Sum(nil)) != r.catalog.segments[s] {
+	if sum != r.catalog.segments[s] {
 		return api.Failed("WAL segment %s is damaged: it does not match its checksum", name)
 	}
 	return nil

@@ -52,7 +52,7 @@ func (s *server) assert(ctx context.Context, a Assertion) error {
 // amcheck checks every table and B-tree index. It installs the amcheck extension where that is missing, and drops it
 // again afterwards.
 func (s *server) amcheck(ctx context.Context, processes int) error {
-	names, err := s.query(ctx, "template1", "",
+	names, err := s.query(ctx, s.home, "",
 		"SELECT pg_catalog.encode(pg_catalog.textsend(datname), 'hex') FROM pg_catalog.pg_database WHERE datallowconn AND datconnlimit <> -2")
 	if err != nil {
 		return err
@@ -69,20 +69,35 @@ func (s *server) amcheck(ctx context.Context, processes int) error {
 	return nil
 }
 
+// lockedRelations lists the relations that prepared transactions have locked, for which pg_amcheck would wait for ever.
+const lockedRelations = `SELECT encode(textsend(format('"%s"."%s"', replace(nspname, '"', '""'), replace(relname, '"', '""'))), 'hex')
+	FROM pg_locks l JOIN pg_class c ON c.oid = l.relation JOIN pg_namespace n ON n.oid = c.relnamespace
+	WHERE l.pid IS NULL AND l.mode = 'AccessExclusiveLock' AND l.database = (SELECT oid FROM pg_database WHERE datname = current_database())`
+
 func (s *server) amcheckOne(ctx context.Context, database string, processes int) error {
-	// With session_replication_role=replica, the session fires none of the database's event triggers.
-	const options = "-c default_transaction_read_only=off -c session_replication_role=replica -c search_path=pg_catalog"
-	had, err := s.query(ctx, database, options, "SELECT count(*) FROM pg_extension WHERE extname = 'amcheck'; CREATE EXTENSION IF NOT EXISTS amcheck SCHEMA pg_catalog")
+	had, err := s.query(ctx, database, writable, "SELECT count(*) FROM pg_extension WHERE extname = 'amcheck'; CREATE EXTENSION IF NOT EXISTS amcheck SCHEMA pg_catalog")
 	if err != nil {
 		return err
 	}
 	// Unlike psql, pg_amcheck would read PGDATABASE as a connection string, so the name is passed in quoted form.
 	quoted := "dbname='" + strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(database) + "'"
-	if _, err := s.run(s.client(ctx, database, "", "pg_amcheck", "--jobs="+strconv.Itoa(max(processes, 1)), quoted)); err != nil {
+	args := []string{"--jobs=" + strconv.Itoa(max(processes, 1))}
+	locked, err := s.query(ctx, database, writable, lockedRelations)
+	if err != nil {
+		return err
+	}
+	for encoded := range strings.FieldsSeq(locked) {
+		pattern, err := hex.DecodeString(encoded)
+		if err != nil {
+			return err
+		}
+		args = append(args, "--exclude-relation="+string(pattern))
+	}
+	if _, err := s.run(s.client(ctx, database, "", "pg_amcheck", append(args, quoted)...)); err != nil {
 		return err
 	}
 	if had == "0" {
-		_, err = s.query(ctx, database, options, "DROP EXTENSION amcheck")
+		_, err = s.query(ctx, database, writable, "DROP EXTENSION amcheck")
 	}
 	return err
 }

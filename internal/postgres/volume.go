@@ -28,17 +28,23 @@ func openVolume(root string, place Place) (*volume, error) {
 	if !filepath.IsLocal(place.Directory) || filepath.Clean(place.Directory) == "." {
 		return nil, api.Refused("the data directory must be a subdirectory of its volume, so that the restored copy can be made beside it, but it is %q", place.Directory)
 	}
-	v := &volume{Place: place, root: root, data: filepath.Join(root, place.Directory)}
-	v.shelf = v.data + ".drydock"
+	v := viewVolume(root, place)
 	if info, err := os.Lstat(v.data); err == nil && !info.IsDir() {
 		return nil, api.Refused("%s on PVC %s is a symbolic link or a file; set the target's dataDirectory to the directory itself", place.Directory, place.Claim)
-	}
-	if target, err := os.Readlink(filepath.Join(v.data, "pg_wal")); err == nil {
-		v.followWAL(target)
 	}
 	var err error
 	v.owner, err = ownerOf(v.data)
 	return v, err
+}
+
+// viewVolume returns a volume that is only read, and so may have any layout.
+func viewVolume(root string, place Place) *volume {
+	v := &volume{Place: place, root: root, data: filepath.Join(root, place.Directory)}
+	v.shelf = v.data + ".drydock"
+	if target, err := os.Readlink(filepath.Join(v.data, "pg_wal")); err == nil {
+		v.followWAL(target)
+	}
+	return v
 }
 
 // checkWritable refuses a volume on which the swap would fail, as far as that can be seen through a read-only mount.
@@ -71,22 +77,15 @@ func (v *volume) free() (int64, error) {
 	return int64(stat.Bavail * uint64(stat.Bsize)), err
 }
 
-// identity returns the system identifier and timeline of the data directory, and whether it is a primary's. The server
-// may be running or stopped.
-func (v *volume) identity() (known Known, primary bool) {
+// identity returns the system identifier and the latest checkpoint in the data directory's control file, or zero values
+// if there is none. The server may be running or stopped.
+func (v *volume) identity() (systemID string, checkpoint lsn) {
+	const checkpointOffset = 32
 	control, err := os.ReadFile(filepath.Join(v.data, "global", "pg_control"))
-	if err != nil || len(control) < 8 {
-		return known, false
+	if err != nil || len(control) < checkpointOffset+8 || binary.NativeEndian.Uint64(control) == 0 {
+		return "", 0
 	}
-	known.SystemID = strconv.FormatUint(binary.NativeEndian.Uint64(control), 10)
-	segments, _ := os.ReadDir(v.walDir()) // Without any segment, the timeline stays unknown.
-	for _, file := range segments {
-		if s, ok := segmentSize(1 << 20).parse(file.Name()); ok {
-			known.Timeline = max(known.Timeline, s.timeline)
-		}
-	}
-	_, err = os.Stat(filepath.Join(v.data, "standby.signal"))
-	return known, errors.Is(err, fs.ErrNotExist) && known.Timeline != 0
+	return strconv.FormatUint(binary.NativeEndian.Uint64(control), 10), lsn(binary.NativeEndian.Uint64(control[checkpointOffset:]))
 }
 
 // usage returns the disk space that a directory takes. It tolerates files that appear or vanish while it counts.

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -19,8 +20,17 @@ type segment struct {
 	number   uint64
 }
 
+func (s segment) compare(other segment) int {
+	return cmp.Or(cmp.Compare(s.timeline, other.timeline), cmp.Compare(s.number, other.number))
+}
+
 // segmentSize is the size of a WAL segment in bytes, which was chosen at initdb.
 type segmentSize uint64
+
+const usualSize segmentSize = 16 << 20
+
+// segmentSizes are all that initdb allows.
+var segmentSizes = []segmentSize{1 << 20, 2 << 20, 4 << 20, 8 << 20, 16 << 20, 32 << 20, 64 << 20, 128 << 20, 256 << 20, 512 << 20, 1 << 30}
 
 func (size segmentSize) perLog() uint64          { return 1 << 32 / uint64(size) }
 func (size segmentSize) of(at lsn) uint64        { return uint64(at) / uint64(size) }
@@ -58,6 +68,8 @@ type stretch struct {
 
 // lineage is a timeline's ancestors, oldest first, and then the timeline itself.
 type lineage []stretch
+
+func historyName(timeline uint32) string { return fmt.Sprintf("%08X.history", timeline) }
 
 func parseHistory(timeline uint32, text string) (lineage, error) {
 	var line lineage

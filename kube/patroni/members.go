@@ -20,6 +20,9 @@ type Status struct {
 	Timeline uint32 `json:"timeline"`
 }
 
+// Leads reports whether the member is the leader. Patroni 4 renamed the role "master" to "primary".
+func (s Status) Leads() bool { return s.Role == "master" || s.Role == "primary" }
+
 // StatusOf returns a pod's Status, and whether Patroni has written one.
 func StatusOf(pod *corev1.Pod) (status Status, ok bool) {
 	_ = json.Unmarshal([]byte(pod.Annotations["status"]), &status) // An annotation in another format is not Patroni's.
@@ -70,8 +73,7 @@ func (s State) serves(pods []corev1.Pod, systemID string, timeline uint32) error
 		case status.Timeline < timeline:
 			return fmt.Errorf("the server in pod %s is not on the restored timeline %d", pods[i].Name, timeline)
 		default:
-			// Patroni 4 renamed the role "master" to "primary".
-			led = led || status.Role == "master" || status.Role == "primary"
+			led = led || status.Leads()
 		}
 	}
 	switch {

@@ -79,6 +79,8 @@ type Site struct {
 	Backrest string
 	// Env is added to the environment of every program that the site runs.
 	Env []string
+	// Settings are lines that Init adds to postgresql.conf.
+	Settings string
 
 	private string
 	server  *exec.Cmd
@@ -165,6 +167,12 @@ func (s *Site) await(condition func() bool) {
 	}
 }
 
+// Await waits until a query gives an answer.
+func (s *Site) Await(query, answer string) {
+	s.T.Helper()
+	s.await(func() bool { return s.SQL(query) == answer })
+}
+
 // Stop shuts the server down cleanly.
 func (s *Site) Stop() { s.end(syscall.SIGINT) }
 
@@ -210,7 +218,7 @@ func (s *Site) Init(initdb ...string) {
 	for name, text := range map[string]string{
 		"pg_hba.conf": "local all all trust\nlocal replication all trust\nhost all all all trust\nhost replication all all trust\n",
 		"postgresql.conf": "listen_addresses = '*'\nunix_socket_directories = '/tmp'\nshared_buffers = 16MB\nfsync = off\nautovacuum = off\n" +
-			"archive_mode = on\narchive_command = 'pgbackrest archive-push %p'\n",
+			"archive_mode = on\narchive_command = 'pgbackrest archive-push %p'\n" + s.Settings,
 	} {
 		require.NoError(s.T, os.WriteFile(filepath.Join(s.Data(), name), []byte(text), 0o600))
 	}

@@ -52,7 +52,8 @@ func postgresRestoreCommand(s *session) *cobra.Command {
 	}
 	start.add(command)
 	flags := command.Flags()
-	flags.StringVar(&request.To, "to", "", "stop recovery at this `POINT`: a time with its zone, an LSN or a backup's label (default: the end of the archive)")
+	flags.StringVar(&request.To, "to", "", "stop recovery at this `POINT`: a time with its zone, an LSN, a backup's label, or \"archive\" for its end "+
+		"(default: the last commit in place, otherwise the end of the archive)")
 	flags.Uint32Var(&request.Timeline, "timeline", 0, "follow timeline `N` (default: the database's own)")
 	flags.StringVar(&request.Into, "into", "", "restore into the target of this `NAME`, and leave TARGET unchanged")
 	flags.BoolVar(&request.Drill, "drill", false, "test the backups: restore to a scratch volume, verify the result, and discard it")

@@ -23,6 +23,7 @@ func init() {
 		}))
 	registerExecutor(postgreskind.ExecutorDiscard, postgresDiscardWork)
 	registerExecutor(postgreskind.ExecutorServing, postgresServingWork)
+	registerExecutor(postgreskind.ExecutorLocate, postgresLocateWork)
 	executors = append(executors, postgresInstallCommand, postgresHostCommand)
 }
 
@@ -49,6 +50,13 @@ func postgresDiscardWork(root string) executor.Work[postgres.DiscardOptions] {
 func postgresServingWork(root string) executor.Work[postgres.ServingOptions] {
 	return func(ctx context.Context, options postgres.ServingOptions, _ func(api.Progress)) (executor.Output, error) {
 		return executor.Output{}, postgres.AwaitServing(ctx, root, options)
+	}
+}
+
+func postgresLocateWork(root string) executor.Work[postgres.Place] {
+	return func(_ context.Context, place postgres.Place, _ func(api.Progress)) (executor.Output, error) {
+		position := postgres.Locate(root, place)
+		return executor.Output{Report: position, Summary: position}, nil
 	}
 }
 

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -20,7 +19,10 @@ func showPostgresRestore(w io.Writer, result api.Result[api.PostgresRestoreRepor
 		fmt.Fprintf(w, "%-12s %s\n", name+":", fmt.Sprintf(format, args...))
 	}
 	if r.Backup != "" {
-		line("Backup", "%s of %s, to %s on timeline %d", r.Backup, r.Source, cmp.Or(r.To, "the end of the archive"), r.Timeline)
+		line("Backup", "%s of %s, to %s on timeline %d", r.Backup, r.Source, r.Destination(), r.Timeline)
+	}
+	if u := r.Unarchived; u != nil {
+		line("Unarchived", "WAL segments that are replayed from PVC %s: %d", u.Claim, u.Segments)
 	}
 	switch {
 	case r.Overwrites:
