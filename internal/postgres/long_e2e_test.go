@@ -112,3 +112,12 @@ func TestPostgresRecoversAPreparedTransactionWithManyPredicateLocks(t *testing.T
 	w.Start("archive_mode=off")
 	require.Equal(t, "20001", w.SQL("COMMIT PREPARED 'open'", "SELECT count(*) FROM orders"))
 }
+
+func TestPostgresOverwriteFindsATimeBeyondAGapBeforeItRemovesAnything(t *testing.T) {
+	w := newWorld(t)
+	require.NoError(t, os.Remove(w.Segment(w.Segments[3])))
+	o := w.options(w.Time)
+	o.Overwrite = true
+	_, err := w.check(o)
+	requireError(t, err, api.CauseFailed, "cannot be reached", w.Segments[3]+" is missing")
+}

@@ -11,7 +11,7 @@ import (
 )
 
 // tailSegments is how many segments at the end of the archive are searched for a commit. If they have none, only
-// recovery can tell whether a time can be reached.
+// recovery can tell whether a time can be reached. That would be too late with Overwrite, which therefore has no limit.
 const tailSegments = 32
 
 // checkTail reads the last segments of the archive. It checks that the last one is undamaged, because recovery would
@@ -19,19 +19,23 @@ const tailSegments = 32
 // database, or pgBackRest refuses to fetch WAL for it.
 func (r *run) checkTail(ctx context.Context, data string) error {
 	point := r.plan.point
-	if (!point.Latest() && point.Time.IsZero()) || r.plan.gap != "" {
+	if (!point.Latest() && point.Time.IsZero()) || (r.plan.gap != "" && !r.Overwrite) {
 		return nil
+	}
+	end := r.plan.last
+	if gap, missing := r.catalog.size.parse(r.plan.gap); missing {
+		end = gap.number - 1
 	}
 	// A WAL record can continue in the next segment, so that segment, which was fetched in the previous round, is kept.
 	var next string
-	for number := r.plan.last; number >= r.plan.first && r.plan.last-number < tailSegments; number-- {
+	for number := end; number >= r.plan.first && (r.Overwrite || end-number < tailSegments); number-- {
 		s := r.plan.line.segment(r.catalog.size, number)
 		if r.catalog.segments[s] == "" {
 			continue // This one comes from a member's volume.
 		}
 		name := r.catalog.size.name(s)
 		err := r.fetch(ctx, data, s)
-		if point.Latest() {
+		if point.Latest() || (err != nil && r.Overwrite) {
 			return err
 		}
 		if err != nil {
