@@ -88,6 +88,8 @@ func (a *Activities) DiagnoseWorker(ctx context.Context) ([]api.Finding, error) 
 	if check("ledger", "check that its database is up, and the ledger section of the worker's configuration", a.Ledger.Ping) {
 		findings = append(findings, a.liveWorkers(ctx)...)
 		check("operations", `"drydock status ID" gives the reason and the command that resolves it`, a.noneNeedsAttention)
+		check("room in the ledger", "until it has room, operations may wait or be refused", a.Ledger.CheckRoom)
+		findings = append(findings, a.scheduleFindings(ctx)...)
 	}
 	if !check("kubernetes", "check the worker's kubeconfig or service account, and its route to the API server", func(ctx context.Context) error {
 		return a.Cluster.Discovery().RESTClient().Get().AbsPath("/version").Do(ctx).Error()
@@ -97,8 +99,9 @@ func (a *Activities) DiagnoseWorker(ctx context.Context) ([]api.Finding, error) 
 	for _, target := range a.Targets {
 		remedy := fmt.Sprintf("add this target to the chart's values and run helm upgrade; without the chart, grant the worker the rules in deploy/chart/rbac/common.yaml and %s.yaml", target.Kind)
 		if check("permissions for "+target.Name, remedy, func(ctx context.Context) error { return a.permitted(ctx, target) }) {
-			check("target "+target.Name, "fix that problem, or correct the target in the worker's configuration; until then its operations are refused",
+			check("target "+target.Name, "fix that problem, or correct the target in the worker's configuration",
 				func(ctx context.Context) error { return a.Kinds[target.Kind].Diagnose(ctx, target.Name) })
+			findings = append(findings, a.targetVolume(ctx, target)...)
 		}
 	}
 	for _, target := range append(slices.Clip(a.Targets), api.Target{Name: policy.Apps, Kind: policy.Apps}) {

@@ -17,9 +17,26 @@ groups:
           summary: An operation has been running on {{ $labels.target }} for over 30 minutes, and may be keeping its writers paused.
           description: Run "drydock list --running", and then "drydock status ID" to see what it waits for.
 
+      # A run that fails raises DrydockOperationFailed instead.
+      - alert: DrydockScheduledRunWasRefused
+        expr: max by (target, schedule) (drydock_schedule_refused) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The latest run of schedule {{ $labels.schedule }} was refused.
+          description: Run "drydock doctor" for the reason.
+
+      - alert: DrydockScheduleWithholdsSpace
+        expr: sum by (target, schedule) (max by (target, schedule, reason) (drydock_schedule_withheld_bytes))
+        labels: {severity: warning}
+        annotations:
+          summary: Schedule {{ $labels.schedule }} leaves {{ $value | humanize1024 }}B in registry {{ $labels.target }} that it may not remove yet.
+          description: Run "drydock doctor" to see what to set.
+
       # This suits a daily schedule. The metric is 0 until the first success, so "for" gives a new schedule a day to run.
       - alert: DrydockScheduleHasNoRecentSuccess
-        expr: time() - max by (target, schedule) (drydock_schedule_last_success_timestamp_seconds) > 26 * 3600
+        expr: |
+          time() - max by (target, schedule) (drydock_schedule_last_success_timestamp_seconds) > 26 * 3600
+          unless on (target, schedule) drydock_schedule_refused > 0
         for: 25h
         labels: {severity: warning}
         annotations:
@@ -33,6 +50,7 @@ groups:
           summary: No drill has restored the backups of {{ $labels.target }} in the last two days.
           description: Run "drydock list --target {{ $labels.target }}" to see why the latest drills failed.
 
+      # Dry runs and the parts of an operation fail with other outcomes, and so raise no alert.
       # The counter first appears with the value 1, which increase() misses. The second clause catches that first failure.
       - alert: DrydockOperationFailed
         expr: |

@@ -49,3 +49,32 @@ tests:
           - exp_labels: {severity: warning, target: demo, operation: RegistryGC, outcome: failed}
             exp_annotations: {summary: RegistryGC on demo failed.}
       - {alertname: DrydockOperationFailed, eval_time: 4h}
+  - interval: 1m
+    input_series:
+      - {series: 'drydock_schedule_last_success_timestamp_seconds{target="demo",schedule="demo.nightly"}', values: 0+0x3200}
+      - {series: 'drydock_schedule_refused{target="demo",schedule="demo.nightly",instance="a"}', values: 0+0x179 1+0x3020}
+      - {series: 'drydock_schedule_refused{target="demo",schedule="demo.nightly",instance="b"}', values: 0+0x179 1+0x3020}
+      - {series: 'drydock_schedule_withheld_bytes{target="demo",schedule="weekly",reason="no-rule",instance="a"}', values: _x179 2048+0x60}
+      - {series: 'drydock_schedule_withheld_bytes{target="demo",schedule="weekly",reason="no-rule",instance="b"}', values: _x179 2048+0x60}
+      - {series: 'drydock_operations_total{operation="CacheClean",target="cache",outcome="failed-dry-run"}', values: _x179 1+0x60}
+      - {series: 'drydock_operations_total{operation="CacheNode",target="cache",outcome="failed-part"}', values: _x179 1+0x60}
+    alert_rule_test:
+      - {alertname: DrydockScheduledRunWasRefused, eval_time: 170m}
+      - alertname: DrydockScheduledRunWasRefused
+        eval_time: 190m
+        exp_alerts:
+          - exp_labels: {severity: warning, target: demo, schedule: demo.nightly}
+            exp_annotations:
+              summary: The latest run of schedule demo.nightly was refused.
+              description: Run "drydock doctor" for the reason.
+      - {alertname: DrydockScheduleHasNoRecentSuccess, eval_time: 52h}
+      - {alertname: DrydockOperationFailed, eval_time: 190m}
+      - {alertname: DrydockScheduleWithholdsSpace, eval_time: 170m}
+      - alertname: DrydockScheduleWithholdsSpace
+        eval_time: 190m
+        exp_alerts:
+          - exp_labels: {severity: warning, target: demo, schedule: weekly}
+            exp_annotations:
+              summary: Schedule weekly leaves 2kiB in registry demo that it may not remove yet.
+              description: Run "drydock doctor" to see what to set.
+      - {alertname: DrydockScheduleWithholdsSpace, eval_time: 5h}

@@ -65,13 +65,25 @@ func (m *metrics) label(target string) string {
 	return ""
 }
 
+// outcomeLabel keeps the label "failed" for failures that deserve an alert of their own. A dry run changes nothing, and a
+// part's failure is also its parent's.
+func outcomeLabel(op *activities.Operation) string {
+	switch {
+	case op.Status.Skipped:
+		return "skipped"
+	case op.Status.Outcome != api.OutcomeFailed:
+		return string(op.Status.Outcome)
+	case op.DryRun(), op.Workflow == api.WorkflowAppPreview, op.Workflow == api.WorkflowCacheScan:
+		return "failed-dry-run"
+	case op.Workflow == api.WorkflowCacheNode, op.Workflow == api.WorkflowPostgresPart:
+		return "failed-part"
+	}
+	return string(api.OutcomeFailed)
+}
+
 func (m *metrics) finished(op *activities.Operation) {
 	status, target := op.Status, m.label(op.Target)
-	outcome := string(status.Outcome)
-	if status.Skipped {
-		outcome = "skipped"
-	}
-	m.operations.WithLabelValues(op.Workflow, target, outcome).Inc()
+	m.operations.WithLabelValues(op.Workflow, target, outcomeLabel(op)).Inc()
 	for i, step := range status.Steps {
 		end := status.FinishedAt
 		if i+1 < len(status.Steps) {
@@ -150,22 +162,17 @@ func (m *metrics) collectDrills(ctx context.Context, out chan<- prometheus.Metri
 
 // collectFree covers only registries, because a target of another kind may have many volumes.
 func (m *metrics) collectFree(ctx context.Context, out chan<- prometheus.Metric) {
-	// An operation that is running or was refused has measured nothing, so earlier ones are read too.
-	const recent = 20
 	for name, t := range m.targets {
 		if t.kind != "registry" {
 			continue
 		}
-		page, err := m.ledger.List(ctx, api.ListRequest{Target: name, Limit: recent})
+		op, err := m.ledger.LastMeasured(ctx, name)
 		if err != nil {
 			out <- prometheus.NewInvalidMetric(m.free, err)
 			return
 		}
-		for _, status := range page.Items {
-			if status.FreeBytesAfter != nil {
-				out <- prometheus.MustNewConstMetric(m.free, prometheus.GaugeValue, float64(*status.FreeBytesAfter), name)
-				break
-			}
+		if op != nil {
+			out <- prometheus.MustNewConstMetric(m.free, prometheus.GaugeValue, float64(*op.Status.FreeBytesAfter), name)
 		}
 	}
 }
