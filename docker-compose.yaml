@@ -1,9 +1,10 @@
 # Runs Temporal, its UI, PostgreSQL, and a Drydock worker that reaches your cluster through a kubeconfig:
 #
-#   POSTGRES_PASSWORD=... DRYDOCK_IMAGE=... KUBECONFIG=... DRYDOCK_CONFIG=./worker.yaml docker compose up --build
+#   POSTGRES_PASSWORD=... DRYDOCK_IMAGE=... DRYDOCK_KUBECONFIG=... DRYDOCK_CONFIG=./worker.yaml docker compose up --build
 #
 # DRYDOCK_IMAGE is an image of this checkout that the cluster can pull, and the kubeconfig must work from
-# inside a container. Temporal has no authentication here, so its ports are on loopback only.
+# inside a container. Your shell's KUBECONFIG is not used, because the worker's schedules would then act on whichever
+# cluster you had been working with. Temporal has no authentication here, so its ports are on loopback only.
 name: drydock
 
 services:
@@ -31,7 +32,8 @@ services:
       postgres: {condition: service_healthy}
 
   ui:
-    image: temporalio/ui:2.34.0
+    # Older versions, such as 2.34, do not show the summaries of activities, and so not "NEEDS A PERSON".
+    image: temporalio/ui:2.49.1
     environment:
       TEMPORAL_ADDRESS: temporal:7233
     ports: ["127.0.0.1:8233:8080"]
@@ -48,8 +50,8 @@ services:
       DRYDOCK_LEDGER_URL: postgres://drydock@postgres/drydock?sslmode=disable
       PGPASSWORD: ${POSTGRES_PASSWORD}
     volumes:
-      - ${DRYDOCK_CONFIG:-./examples/worker.yaml}:/etc/drydock/worker.yaml:ro
-      - ${KUBECONFIG:-~/.kube/config}:/etc/drydock/kubeconfig:ro
+      - ${DRYDOCK_CONFIG:?name a configuration file for the worker, such as ./worker.yaml}:/etc/drydock/worker.yaml:ro
+      - ${DRYDOCK_KUBECONFIG:?name the kubeconfig of the cluster that the worker acts on}:/etc/drydock/kubeconfig:ro
     restart: unless-stopped
     depends_on:
       postgres: {condition: service_healthy}

@@ -6,6 +6,6 @@ targets:
     registry:
       namespace: registry
       deployment: registry
-      hosts: [registry.example.com]
+      untaggedAfter: 30d
     schedules:
       - {name: nightly, cron: "0 3 * * *", timeZone: Europe/Berlin, workflow: RegistryGC}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"slices"
 	"time"
@@ -23,7 +24,7 @@ import (
 // Uninstall ends all operations and removes what the workers keep in the cluster. It fails if an operation needs a
 // person's decision first. client is nil if Temporal cannot be reached.
 func Uninstall(ctx context.Context, config *Config, client *starter.Client, deployment string) error {
-	cluster, err := kube.Connect(config.path(config.Kubeconfig), config.Context)
+	cluster, err := config.connect()
 	if err != nil {
 		return err
 	}
@@ -80,21 +81,45 @@ func stopWorkers(ctx context.Context, env activities.Env, deployment string) err
 	if _, err := deployments.Patch(ctx, deployment, types.MergePatchType, zero, metav1.PatchOptions{}, "scale"); err != nil {
 		return kube.IgnoreNotFound(fmt.Errorf("stopping the workers: %w", err))
 	}
-	scale, err := deployments.GetScale(ctx, deployment, metav1.GetOptions{})
-	if err != nil {
-		return fmt.Errorf("stopping the workers: %w", err)
-	}
 	return kube.Until(ctx, 2*time.Minute, func(ctx context.Context) error {
-		pods, err := env.Cluster.CoreV1().Pods(env.Namespace).List(ctx, metav1.ListOptions{LabelSelector: scale.Status.Selector})
-		if err != nil {
+		running, err := workerPods(ctx, env, deployment)
+		if err != nil || len(running) == 0 {
 			return err
-		}
-		running := slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return kube.Terminated(&pod) != nil })
-		if len(running) == 0 {
-			return nil
 		}
 		return cmp.Or(env.Cluster.CheckReporting(ctx, running...), kube.Waiting("a worker is still running"))
 	})
+}
+
+// workerPods returns the Deployment's pods that have not terminated.
+func workerPods(ctx context.Context, env activities.Env, deployment string) ([]corev1.Pod, error) {
+	scale, err := env.Cluster.AppsV1().Deployments(env.Namespace).GetScale(ctx, deployment, metav1.GetOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("finding the workers: %w", err)
+	}
+	pods, err := env.Cluster.CoreV1().Pods(env.Namespace).List(ctx, metav1.ListOptions{LabelSelector: scale.Status.Selector})
+	if err != nil {
+		return nil, fmt.Errorf("finding the workers: %w", err)
+	}
+	return slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return kube.Terminated(&pod) != nil }), nil
+}
+
+// BundledTemporal returns a dialer for the Temporal that the chart runs on loopback in the pod of the workers' Deployment.
+func BundledTemporal(config *Config, deployment string) func(context.Context, string) (net.Conn, error) {
+	const port = 7233
+	return func(ctx context.Context, _ string) (net.Conn, error) {
+		cluster, err := config.connect()
+		if err != nil {
+			return nil, err
+		}
+		pods, err := workerPods(ctx, activities.Env{Cluster: cluster, Namespace: os.Getenv("DRYDOCK_NAMESPACE")}, deployment)
+		if err != nil {
+			return nil, err
+		}
+		if len(pods) == 0 {
+			return nil, fmt.Errorf("the Deployment %s has no pod", deployment)
+		}
+		return cluster.Forward(ctx, &pods[0], port)
+	}
 }
 
 func endAll(ctx context.Context, env activities.Env, kinds map[string]activities.Kind, target api.Target) error {

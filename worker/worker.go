@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"strings"
 	"sync/atomic"
 
 	"github.com/rs/zerolog"
@@ -66,13 +67,13 @@ func (w *running) open(ctx context.Context) (err error) {
 	c := w.config
 	w.shared = &activities.Activities{SearchAttributes: &w.indexed, Env: activities.Env{
 		Kubeconfig: c.path(c.Kubeconfig), TaskQueue: c.TaskQueue, Image: c.Image, Namespace: os.Getenv("DRYDOCK_NAMESPACE"),
-		Rules: &c.rules, OtherClusters: c.path(c.OtherClusters),
+		Rules: &c.rules, OtherClusters: c.path(c.OtherClusters), ClusterName: os.Getenv("DRYDOCK_CLUSTER_NAME"),
 	}}
 	w.shared.Pruning.KeepFor = c.Ledger.KeepFor.Std()
 	for _, schedule := range c.schedules() {
 		w.shared.Pruning.Schedules = append(w.shared.Pruning.Schedules, schedule.Requester())
 	}
-	if w.shared.Cluster, err = kube.Connect(w.shared.Kubeconfig, c.Context); err != nil {
+	if w.shared.Cluster, err = c.connect(); err != nil {
 		return err
 	}
 	if c.Webhook != nil {
@@ -88,6 +89,17 @@ func (w *running) open(ctx context.Context) (err error) {
 	w.metrics = newMetrics(w.shared.Ledger, c.targets)
 	w.shared.Finished = w.metrics.finished
 	return nil
+}
+
+// connect does not follow a kubeconfig's current context if there is a choice, because "kubectl config use-context" would
+// then move every target and schedule to another cluster at the worker's next start.
+func (c *Config) connect() (*kube.Cluster, error) {
+	cluster, err := kube.Connect(c.path(c.Kubeconfig), c.Context)
+	if err == nil && c.Context == "" && len(cluster.Contexts) > 1 {
+		return nil, api.BadInput(`the kubeconfig has the contexts %s, and a worker must name its own; `+
+			`set "context: NAME" in its configuration, or pass --context NAME`, strings.Join(cluster.Contexts, ", "))
+	}
+	return cluster, err
 }
 
 func (c *Config) sender() (*webhook.Sender, error) {
@@ -129,6 +141,7 @@ func (w *running) work(ctx context.Context, group *errgroup.Group, options Optio
 	var all []parts
 	all, w.shared.Kinds = w.config.wire(w.shared.Env)
 	w.shared.Targets = w.config.Targets()
+	w.metrics.registry.MustRegister(scheduleMetrics{w.shared.Env})
 	p := &poller{temporal: temporal, taskQueue: w.config.TaskQueue, options: options, shared: w.shared, parts: all, failed: make(chan error, 1)}
 	if err := p.start(); err != nil {
 		return fmt.Errorf("starting the worker in Temporal's namespace %s: %w", w.namespace, err)

@@ -56,13 +56,17 @@ func (s *session) fail(err *api.Error) int {
 	return err.Cause.ExitStatus()
 }
 
-// confirm asks the user whether to carry out the plan that the caller has just printed. It returns nil for yes.
+// confirm asks the user whether to carry out the plan that the caller has just printed. It returns nil for yes. The
+// question names the cluster, unless the command acts only on this machine.
 func (s *session) confirm(ctx context.Context, yes bool, question string) error {
 	if yes {
 		return nil
 	}
 	if !isTerminal(s.in) {
 		return api.Refused("nothing was changed: this command needs confirmation, and standard input is not a terminal; pass --yes to confirm")
+	}
+	if cluster := s.nameCluster(ctx); cluster != "" {
+		question = "Cluster " + cluster + ": " + question
 	}
 	fmt.Fprintf(s.errOut, "%s [y/N] ", question)
 	answers := make(chan string, 1)

@@ -37,7 +37,7 @@ func Main(args []string, in io.Reader, out, errOut io.Writer) int {
 		return int(status)
 	}
 	switch {
-	case !s.running:
+	case s.command == nil:
 		err = api.BadInput("%v\nRun \"%s --help\" for usage.", err, command.CommandPath())
 	case ctx.Err() != nil && api.CauseOf(err) == "":
 		err = api.Errorf(api.CauseCanceled, "interrupted")
@@ -58,8 +58,8 @@ func (s *session) root() *cobra.Command {
 	flags.StringVar(&s.address, "address", "", "Temporal's host:port (default $TEMPORAL_ADDRESS, or localhost:7233)")
 	flags.StringVar(&s.namespace, "temporal-namespace", "", "Temporal's namespace (default $TEMPORAL_NAMESPACE, or default)")
 	flags.StringVar(&s.taskQueue, "task-queue", cmp.Or(os.Getenv("DRYDOCK_TASK_QUEUE"), api.DefaultTaskQueue), "the Temporal task queue that the workers poll; also set by $DRYDOCK_TASK_QUEUE")
-	flags.StringVar(&s.kubeconfig, "kubeconfig", "", "the kubeconfig file, for commands that call Kubernetes directly (default $KUBECONFIG)")
-	flags.StringVar(&s.context, "context", "", "the kubeconfig context to use")
+	flags.StringVar(&s.kubeconfig, "kubeconfig", "", "the kubeconfig file (default $KUBECONFIG)")
+	flags.StringVar(&s.context, "context", "", "the kubeconfig context of the cluster to act on; a worker of another cluster is refused")
 	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
 
 	for _, command := range commands {
@@ -71,12 +71,15 @@ func (s *session) root() *cobra.Command {
 	return root
 }
 
-// markRunning makes every command set s.running when its work begins. Cobra returns usage errors and a command's own
-// errors in the same way, and Main uses that flag to tell them apart.
+// markRunning makes every command set s.command when its work begins. Cobra returns usage errors and a command's own
+// errors in the same way, and Main uses that field to tell them apart.
 func (s *session) markRunning(command *cobra.Command) {
 	if run := command.RunE; run != nil && !command.HasSubCommands() {
 		command.RunE = func(command *cobra.Command, args []string) error {
-			s.running = true
+			if err := checkClusterFlags(command); err != nil {
+				return err
+			}
+			s.command = command
 			return run(command, args)
 		}
 	}

@@ -72,3 +72,9 @@ func TestNamesCannotDriveTheTerminal(t *testing.T) {
 	fmt.Fprint(newSession(nil, &out, nil).out, "a\x1b[2J\rb\n")
 	require.Equal(t, "a\ufffd[2J\ufffdb\n", out.String())
 }
+
+func TestAClusterIsNotIgnoredByACommandThatAsksNone(t *testing.T) {
+	status, _, stderr := runMain("--context", "prod", "registry", "gc", "--root", t.TempDir())
+	require.Equal(t, 2, status)
+	require.Contains(t, stderr, "--root asks no cluster")
+}

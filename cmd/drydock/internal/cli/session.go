@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"os"
 	"os/user"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/contrib/envconfig"
 	sdklog "go.temporal.io/sdk/log"
+	"google.golang.org/grpc"
 	"k8s.io/klog/v2"
 
 	"github.com/drydock-ops/drydock/api"
@@ -33,8 +35,15 @@ type session struct {
 	address, namespace, taskQueue string
 	kubeconfig, context           string
 
-	running, printed bool
-	temporal         client.Client
+	// command is nil until the command line has been accepted and the work begins.
+	command *cobra.Command
+	printed bool
+
+	// dial, if set, replaces the network connection to Temporal.
+	dial     func(context.Context, string) (net.Conn, error)
+	temporal client.Client
+	// temporalAt is the address of temporal, and clusterName names the cluster that the command acts on, once that is known.
+	temporalAt, clusterName string
 }
 
 func newSession(in io.Reader, out, errOut io.Writer) *session {
@@ -75,24 +84,51 @@ func (s *session) temporalOptions(log zerolog.Logger) (client.Options, error) {
 	return options, nil
 }
 
-// client connects to Temporal on its first use.
+// client connects to Temporal on its first use, and refuses one whose workers serve another cluster than the user means.
 func (s *session) client(ctx context.Context) (*starter.Client, error) {
-	if s.temporal == nil {
-		options, err := s.temporalOptions(zerolog.Nop())
-		if err != nil {
-			return nil, err
-		}
-		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-		defer cancel()
-		if s.temporal, err = client.DialContext(ctx, options); err != nil {
-			return nil, fmt.Errorf("cannot reach Temporal at %s; check that it is running, or set TEMPORAL_ADDRESS or --address: %w", options.HostPort, err)
-		}
+	if s.temporal != nil {
+		return s.starter(), nil
 	}
-	return starter.New(s.temporal, starter.Options{TaskQueue: s.taskQueue, Requester: requester()}), nil
+	if err := s.connect(ctx); err != nil {
+		return nil, err
+	}
+	if err := s.checkCluster(ctx); err != nil {
+		s.close()
+		s.temporal = nil
+		return nil, err
+	}
+	return s.starter(), nil
+}
+
+func (s *session) starter() *starter.Client {
+	return starter.New(s.temporal, starter.Options{TaskQueue: s.taskQueue, Requester: requester()})
+}
+
+func (s *session) connect(ctx context.Context) error {
+	options, err := s.temporalOptions(zerolog.Nop())
+	if err != nil {
+		return err
+	}
+	if s.dial != nil {
+		options.ConnectionOptions.DialOptions = append(options.ConnectionOptions.DialOptions, grpc.WithContextDialer(s.dial))
+	}
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	s.temporalAt = options.HostPort
+	if s.temporal, err = client.DialContext(ctx, options); err != nil {
+		return fmt.Errorf("cannot reach Temporal at %s; check that it is running, or set TEMPORAL_ADDRESS or --address: %w", s.temporalAt, err)
+	}
+	return nil
 }
 
 // cluster connects to Kubernetes, for the few commands that call it directly instead of through a worker.
-func (s *session) cluster() (*kube.Cluster, error) { return kube.Connect(s.kubeconfig, s.context) }
+func (s *session) cluster() (*kube.Cluster, error) {
+	cluster, err := kube.Connect(s.kubeconfig, s.context)
+	if err == nil && s.temporal == nil {
+		s.clusterName = cluster.Context
+	}
+	return cluster, err
+}
 
 func requester() string {
 	if name := os.Getenv("DRYDOCK_REQUESTER"); name != "" {

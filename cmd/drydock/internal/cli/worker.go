@@ -46,12 +46,16 @@ func workerCommand(s *session) *cobra.Command {
 }
 
 func uninstallCommand(s *session) *cobra.Command {
-	return &cobra.Command{
+	var bundled bool
+	command := &cobra.Command{
 		Use: "uninstall FILE DEPLOYMENT", Short: "End all operations; the Helm chart's pre-delete hook runs this", Hidden: true, Args: arguments("FILE", "DEPLOYMENT"),
 		RunE: func(command *cobra.Command, args []string) error {
 			config, err := worker.LoadConfig(args[0])
 			if err != nil {
 				return err
+			}
+			if bundled {
+				s.dial = worker.BundledTemporal(config, args[1])
 			}
 			log := s.logger()
 			c, err := s.client(command.Context())
@@ -61,6 +65,8 @@ func uninstallCommand(s *session) *cobra.Command {
 			return worker.Uninstall(log.WithContext(command.Context()), config, c, args[1])
 		},
 	}
+	command.Flags().BoolVar(&bundled, "bundled-temporal", false, "reach Temporal by a port-forward to the Deployment's pod")
+	return command
 }
 
 func configCheckCommand(s *session) *cobra.Command {
@@ -69,6 +75,9 @@ func configCheckCommand(s *session) *cobra.Command {
 		RunE: func(_ *cobra.Command, args []string) error {
 			config, err := worker.LoadConfig(args[0])
 			if err != nil {
+				return err
+			}
+			if err := config.CheckCrons(); err != nil {
 				return err
 			}
 			checked := struct {
