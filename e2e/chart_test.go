@@ -19,7 +19,12 @@ import (
 type release struct{ *bed.Bed }
 
 func installChart(b *bed.Bed, values string) release {
-	r := release{b}
+	r := prepareChart(b, values)
+	r.upgrade()
+	return r
+}
+
+func prepareChart(b *bed.Bed, values string) release {
 	b.Kubectl("label", "namespace", b.Namespace, "pod-security.kubernetes.io/enforce=restricted")
 	// The chart must create its own PVCs, so the test creates only the volumes that they will bind to.
 	if !bed.SeveralNodes() {
@@ -28,13 +33,16 @@ func installChart(b *bed.Bed, values string) release {
 	}
 	b.T.Cleanup(func() { b.Start("helm", "uninstall", "drydock", "--namespace", b.Namespace, "--no-hooks").Wait() })
 	b.WriteFile("values.yaml", values)
-	r.upgrade()
-	return r
+	return release{b}
 }
 
 func (r release) upgrade(args ...string) {
-	r.Start("helm", append([]string{"upgrade", "--install", "drydock", filepath.Join(bed.Root(r.T), "deploy/chart"),
-		"--namespace", r.Namespace, "--values", filepath.Join(r.Dir, "values.yaml"), "--wait"}, args...)...).Wait().Expect(0)
+	r.upgradeTo(filepath.Join(bed.Root(r.T), "deploy/chart"), args...).Expect(0)
+}
+
+func (r release) upgradeTo(chart string, args ...string) bed.Output {
+	return r.Start("helm", append([]string{"upgrade", "--install", "drydock", chart,
+		"--namespace", r.Namespace, "--values", filepath.Join(r.Dir, "values.yaml"), "--wait"}, args...)...).Wait()
 }
 
 // drydock runs the CLI in a worker's pod. The first connection to a Temporal that has just restarted can time out.
@@ -75,12 +83,12 @@ func TestRegistryIsCollectedThroughTheChartsWholeLife(t *testing.T) {
 	require.EqualValues(t, 1, result.Report.Removed.Manifests)
 	require.False(t, registry.Stores(garbage))
 
-	// With Temporal down, the uninstall hook can use only the operation's record in the cluster.
+	// With the worker and its Temporal down, the uninstall hook can use only the operation's record in the cluster.
 	b.WriteFile("values.yaml", values)
 	r.upgrade()
 	proceed = begin("across-an-uninstall")
-	b.Kubectl("scale", "deployment", "drydock-temporal", "--replicas=0")
-	b.ReadyPods("app.kubernetes.io/component=temporal", 0)
+	b.Kubectl("scale", "deployment", "drydock", "--replicas=0")
+	b.ReadyPods("app.kubernetes.io/component=worker", 0)
 	uninstall := b.Start("helm", "uninstall", "drydock", "--namespace", b.Namespace, "--wait")
 	registry.AwaitStopRequest()
 	require.False(t, registry.AdmissionOpen())

@@ -17,10 +17,9 @@ import (
 
 const chartWorkers = "app.kubernetes.io/component=worker"
 
-// The chart's NetworkPolicy is installed, but nothing on the test bed enforces it.
 func TestRegistryIsCollectedByTheChartThoughAWorkersNodeIsLost(t *testing.T) {
 	b := bed.New(t, bed.Options{Alone: true})
-	// The registry, the executor and the chart's single Temporal pod stay on the first node, which is never lost.
+	// The registry and the executor stay on the first node, which is never lost.
 	machines := b.Machines()
 	stable, others := machines[0], machines[1:]
 	for _, m := range others {
@@ -32,10 +31,8 @@ func TestRegistryIsCollectedByTheChartThoughAWorkersNodeIsLost(t *testing.T) {
 	r := installChart(b, reg.HeldImage()+reg.Config()+fmt.Sprintf(`
 replicas: 0
 ledger: {postgres: {secret: ledger}}
-temporal: {bundled: {image: %q, allowFrom: [{ipBlock: {cidr: %s/32}}]}}
-`, bed.Image(t, "temporal", bed.Tool("bin/temporal")+"=/usr/local/bin/temporal"), bed.NodeIP))
-	b.Kubectl("get", "networkpolicy", "drydock-temporal")
-	b.UseTemporal(b.Kubectl("get", "service", "drydock-temporal", "--output", "jsonpath={.spec.clusterIP}") + ":7233")
+temporal: {address: %q}
+`, bed.NewProxy(t, b.TemporalAddress).Address))
 	for _, m := range others {
 		m.Uncordon()
 	}

@@ -16,8 +16,11 @@ apps: {}
 # Also let "drydock app delete" remove cluster-scoped objects, such as CRDs.
 appsClusterWide: false
 
+# What the CLI's questions call this cluster, for users whose current kubeconfig context is not this cluster's.
+clusterName: ""
+
 taskQueue: drydock
-# The number of workers. To run more than one, also set ledger.postgres.
+# The number of workers. To run more than one, also set ledger.postgres and temporal.address.
 replicas: 1
 logLevel: info
 resources:
@@ -57,7 +60,8 @@ ledger:
   keepFor: ""
 
 temporal:
-  # If address is empty, the chart runs its own single-pod Temporal on SQLite, which has no authentication.
+  # If address is empty, the chart runs its own Temporal on SQLite, in the worker's pod. It has no login, so it listens
+  # only on loopback, and people reach it by "kubectl port-forward".
   address: ""
   namespace: default
   tls:
@@ -74,8 +78,10 @@ temporal:
     volume: {size: 2Gi, storageClass: null}
     resources:
       requests: {cpu: 100m, memory: 256Mi}
-    # NetworkPolicy peers that may reach this Temporal besides the workers. Anyone who reaches it can start any operation.
+    # NetworkPolicy peers that may reach this Temporal over the network, and so start any operation.
     allowFrom: []
+    # allowFrom needs this. It says that your cluster enforces NetworkPolicies; if it does not, every pod is let in.
+    trustNetworkPolicy: false
 
 # The name of a Secret with the keys "url" (where to post an event when an operation ends) and "secret" (its signing key).
 webhookSecret: ""

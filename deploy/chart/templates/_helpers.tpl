@@ -80,6 +80,13 @@ spec:
 {{- toYaml $config }}
 {{- end }}
 
+{{/* The metadata of a hook's pod. A service mesh's sidecar would keep its Job from ending. */}}
+{{- define "drydock.hookPod" -}}
+{{- $labels := merge (dict "sidecar.istio.io/inject" "false") (.root.Values.podLabels | default dict) -}}
+labels: {{ include "drydock.labels" (dict "root" .root "component" .component "more" $labels) }}
+annotations: {{ merge (dict "linkerd.io/inject" "disabled") (.root.Values.podAnnotations | default dict) | toJson }}
+{{- end }}
+
 {{/* The container of the worker and of the uninstall hook. Each of them adds its own args. */}}
 {{- define "drydock.container" -}}
 {{- $temporal := .Values.temporal -}}
@@ -90,9 +97,12 @@ command: [/usr/local/bin/drydock]
 resources: {{ toJson .Values.resources }}
 env:
   - {name: DRYDOCK_NAMESPACE, value: {{ quote .Release.Namespace }}}
+  {{- with .Values.clusterName }}
+  - {name: DRYDOCK_CLUSTER_NAME, value: {{ quote . }}}
+  {{- end }}
   - {name: DRYDOCK_TASK_QUEUE, value: {{ quote .Values.taskQueue }}}
   - {name: DRYDOCK_LOG_LEVEL, value: {{ quote .Values.logLevel }}}
-  - {name: TEMPORAL_ADDRESS, value: {{ $temporal.address | default (printf "%s-temporal:7233" (include "drydock.name" $)) | quote }}}
+  - {name: TEMPORAL_ADDRESS, value: {{ $temporal.address | default "127.0.0.1:7233" | quote }}}
   - {name: TEMPORAL_NAMESPACE, value: {{ quote $temporal.namespace }}}
   {{- if $temporal.tls.enabled }}
   - {name: TEMPORAL_TLS, value: "true"}
@@ -130,6 +140,10 @@ volumeMounts:
 {{- range .Values.extraVolumes }}
 - {{ toJson . }}
 {{- end }}
+{{ include "drydock.secrets" . }}
+{{- end }}
+
+{{- define "drydock.secrets" -}}
 - name: secrets
   projected:
     sources:

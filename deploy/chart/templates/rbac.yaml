@@ -11,6 +11,8 @@
 {{- end }}
 {{- end }}
 {{- end }}
+{{- /* Even a worker without targets says which cluster it is in. */}}
+{{- $_ := set $grants "common" (get $grants "common" | default list) }}
 {{- /* A removed target keeps its rules until the next upgrade, so that the worker can end its operation and remove its finalizers. */}}
 {{- $before := lookup "v1" "ConfigMap" .Release.Namespace (include "drydock.name" $) | dig "data" "worker.yaml" "{}" | fromYaml }}
 {{- range $before.targets }}

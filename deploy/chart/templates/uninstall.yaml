@@ -10,18 +10,38 @@ metadata:
 spec:
   backoffLimit: 0
   template:
-    metadata:
-      {{- /* A service mesh's sidecar would keep the Job from ending. */}}
-      {{- $labels := merge (dict "sidecar.istio.io/inject" "false") (.Values.podLabels | default dict) }}
-      labels: {{ include "drydock.labels" (dict "root" . "component" "uninstall" "more" $labels) }}
-      annotations: {{ merge (dict "linkerd.io/inject" "disabled") (.Values.podAnnotations | default dict) | toJson }}
+    metadata: {{- include "drydock.hookPod" (dict "root" . "component" "uninstall") | nindent 6 }}
     spec:
       restartPolicy: Never
       serviceAccountName: {{ include "drydock.account" $ }}
       {{- include "drydock.pod" . | nindent 6 }}
       containers:
-        - args: [uninstall, /etc/drydock/worker.yaml, {{ include "drydock.name" $ }}]
+        - args:
+            - uninstall
+            - /etc/drydock/worker.yaml
+            - {{ include "drydock.name" $ }}
+            {{- if not .Values.temporal.address }}
+            - --bundled-temporal
+            {{- end }}
           {{- include "drydock.container" . | nindent 10 }}
       volumes:
         {{- include "drydock.volumes" . | nindent 8 }}
         - {name: ledger, emptyDir: {}}
+{{- if not .Values.temporal.address }}
+{{- $name := printf "%s-uninstall" (include "drydock.name" $) }}
+{{- $hook := dict "helm.sh/hook" "pre-delete" "helm.sh/hook-weight" "-1" }}
+{{- $_ := set $hook "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded,hook-failed" }}
+---
+# The Job reaches the bundled Temporal as people do, by a port-forward. It may do so only while the chart is uninstalled.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: {{ $name }}, annotations: {{ toJson $hook }}}
+rules:
+  - {apiGroups: [""], resources: [pods/portforward], verbs: [create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: {{ $name }}, annotations: {{ toJson $hook }}}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
+subjects: [{kind: ServiceAccount, name: {{ include "drydock.account" $ }}, namespace: {{ quote .Release.Namespace }}}]
+{{- end }}

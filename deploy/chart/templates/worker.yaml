@@ -2,6 +2,9 @@
 {{- if and $sqlite (gt (int .Values.replicas) 1) }}
 {{- fail "several workers cannot share SQLite; set ledger.postgres.secret, or replicas to 1" }}
 {{- end }}
+{{- $bundled := not .Values.temporal.address }}
+{{- if or $sqlite $bundled }}{{ include "drydock.checkStrategy" . }}{{ end }}
+{{- if and $sqlite $bundled }}{{ include "drydock.checkVolumes" . }}{{ end }}
 {{- $selector := include "drydock.selector" (dict "root" . "component" "worker") }}
 apiVersion: v1
 kind: ConfigMap
@@ -17,7 +20,7 @@ metadata:
   labels: {{ include "drydock.labels" (dict "root" . "component" "worker") }}
 spec:
   replicas: {{ .Values.replicas }}
-  {{- if $sqlite }}
+  {{- if or $sqlite $bundled }}
   strategy: {type: Recreate}
   {{- end }}
   selector:
@@ -26,6 +29,7 @@ spec:
     metadata:
       labels: {{ include "drydock.labels" (dict "root" . "component" "worker" "more" .Values.podLabels) }}
       {{- $own := dict "checksum/config" (include "drydock.config" . | sha256sum) "prometheus.io/scrape" "true" "prometheus.io/port" "8080" }}
+      {{- $_ := set $own "kubectl.kubernetes.io/default-container" "drydock" }}
       annotations: {{ include "drydock.over" (list $own .Values.podAnnotations) }}
     spec:
       serviceAccountName: {{ include "drydock.account" $ }}
@@ -42,6 +46,10 @@ spec:
           labelSelector:
             matchLabels: {{- $selector | nindent 14 }}
       {{- end }}
+      {{- if $bundled }}
+      initContainers:
+        - {{- include "drydock.temporal" . | nindent 10 }}
+      {{- end }}
       containers:
         - args: [worker, --config, /etc/drydock/worker.yaml]
           {{- include "drydock.container" . | nindent 10 }}
@@ -51,6 +59,10 @@ spec:
           readinessProbe: {httpGet: {path: /readyz, port: metrics}, periodSeconds: 3, timeoutSeconds: 5}
       volumes:
         {{- include "drydock.volumes" . | nindent 8 }}
+        {{- if $bundled }}
+        - {name: temporal, persistentVolumeClaim: {claimName: {{ include "drydock.name" $ }}-temporal}}
+        - {name: temporal-tmp, emptyDir: {}}
+        {{- end }}
         {{- if $sqlite }}
         - {name: ledger, persistentVolumeClaim: {claimName: {{ include "drydock.name" $ }}-ledger}}
         {{- else }}
