@@ -57,7 +57,8 @@ func TestChartKeepsTemporalOnLoopbackAndItsWorkerThroughUpgrades(t *testing.T) {
 		"test", "!", "-e", "/var/run/secrets/kubernetes.io/serviceaccount/token")
 
 	grpc, ui := bed.FreePort(t), bed.FreePort(t)
-	b.Start("kubectl", "port-forward", "--namespace", b.Namespace, "svc/drydock-temporal", fmt.Sprint(grpc, ":7233"), fmt.Sprint(ui, ":8233"))
+	b.Start("kubectl", "port-forward", "--namespace", b.Namespace, "svc/drydock-temporal",
+		fmt.Sprint(grpc, ":7233"), fmt.Sprint(ui, ":8233"))
 	forwarded := fmt.Sprint("127.0.0.1:", grpc)
 	b.Eventually(func() error {
 		return holds(strings.Contains(b.Drydock("schedule", "list", "--address", forwarded).Stdout, "weekly"), "the schedule is still there")

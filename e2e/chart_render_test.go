@@ -47,14 +47,16 @@ func installedOn(t *testing.T, ledgerNode, temporalNode, strategy string) string
 			"nodes", "Node", false, "persistentvolumes", "PersistentVolume", false,
 			"persistentvolumeclaims", "PersistentVolumeClaim", true, "configmaps", "ConfigMap", true),
 		"/apis/apps/v1": fmt.Sprintf(`{"groupVersion": "apps/v1", "resources": [`+resource+"]}", "deployments", "Deployment", true),
-		"/api/v1/nodes": `{"apiVersion": "v1", "kind": "NodeList", "items": [` + fmt.Sprintf(node, "a") + "," + fmt.Sprintf(node, "b") + "]}",
+		"/api/v1/nodes": `{"apiVersion": "v1", "kind": "NodeList", "items": [` +
+			fmt.Sprintf(node, "a") + "," + fmt.Sprintf(node, "b") + "]}",
 
 		"/apis/apps/v1/namespaces/ns/deployments/drydock": `{"kind": "Deployment", "spec": {"strategy": {"type": "` + strategy + `"}}}`,
 	}
 	for name, on := range map[string]string{"drydock-ledger": ledgerNode, "drydock-temporal": temporalNode} {
-		answers["/api/v1/namespaces/ns/persistentvolumeclaims/"+name] = `{"kind": "PersistentVolumeClaim", "spec": {"volumeName": "` + name + `"}}`
-		answers["/api/v1/persistentvolumes/"+name] = `{"kind": "PersistentVolume", "spec": {"nodeAffinity": {"required": {"nodeSelectorTerms":
-			[{"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": ["` + on + `"]}]}]}}}}`
+		claim := `{"kind": "PersistentVolumeClaim", "spec": {"volumeName": "` + name + `"}}`
+		answers["/api/v1/namespaces/ns/persistentvolumeclaims/"+name] = claim
+		answers["/api/v1/persistentvolumes/"+name] = `{"kind": "PersistentVolume", "spec": {"nodeAffinity": {"required":
+			{"nodeSelectorTerms": [{"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": ["` + on + `"]}]}]}}}}`
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
@@ -65,7 +67,8 @@ func installedOn(t *testing.T, ledgerNode, temporalNode, strategy string) string
 	}))
 	t.Cleanup(server.Close)
 	path := filepath.Join(t.TempDir(), "kubeconfig")
-	require.NoError(t, os.WriteFile(path, fmt.Appendf(nil, `{"current-context": "mock", "clusters": [{"name": "mock", "cluster": {"server": %q}}],
+	require.NoError(t, os.WriteFile(path, fmt.Appendf(nil, `{"current-context": "mock",
+		"clusters": [{"name": "mock", "cluster": {"server": %q}}],
 		"contexts": [{"name": "mock", "context": {"cluster": "mock"}}]}`, server.URL), 0o600))
 	return path
 }

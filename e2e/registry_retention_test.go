@@ -93,7 +93,8 @@ func TestRegistryKeepsImagesInUseAndAllWhenItCannotTell(t *testing.T) {
 		"clusters: [", "clusters: [{name: down, cluster: {server: 'https://127.0.0.1:1'}}, ",
 		"contexts: [", "contexts: [{name: down, context: {cluster: down, user: worker}}, {name: second, context: {cluster: testbed, user: worker}}, ",
 	).Replace(string(kubeconfig)))
-	b.StartWorker(fmt.Sprintf("context: testbed\ntargets: {demo: %s, blind: %s}", reg.Target("contexts: [second]"), reg.Target("contexts: [second, down]")), "registry")
+	b.StartWorker(fmt.Sprintf("context: testbed\ntargets: {demo: %s, blind: %s}",
+		reg.Target("contexts: [second]"), reg.Target("contexts: [second, down]")), "registry")
 
 	// Each workload names the image by digest under another host name, and the tag has since moved to another image.
 	var manifests string

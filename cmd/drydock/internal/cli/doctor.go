@@ -46,7 +46,7 @@ func doctorCommand(s *session) *cobra.Command {
 func (s *session) diagnose(ctx context.Context) []api.Finding {
 	c, err := s.client(ctx)
 	if api.CauseOf(err) == api.CauseRefused {
-		return []api.Finding{{Check: "cluster", Problem: err.Error(), Remedy: "until the two match, every command with these flags is refused"}}
+		return []api.Finding{{Check: "cluster", Problem: err.Error(), Remedy: "until then, every command is refused"}}
 	}
 	if err != nil {
 		return []api.Finding{{Check: "temporal", Problem: err.Error(), Remedy: "if you use the Temporal that the Helm chart installs, run: kubectl port-forward -n drydock svc/drydock-temporal 7233"}}

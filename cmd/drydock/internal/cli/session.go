@@ -116,7 +116,8 @@ func (s *session) connect(ctx context.Context) error {
 	defer cancel()
 	s.temporalAt = options.HostPort
 	if s.temporal, err = client.DialContext(ctx, options); err != nil {
-		return fmt.Errorf("cannot reach Temporal at %s; check that it is running, or set TEMPORAL_ADDRESS or --address: %w", s.temporalAt, err)
+		return fmt.Errorf("cannot reach Temporal at %s; check that it is running, or set TEMPORAL_ADDRESS or --address: %w",
+			s.temporalAt, err)
 	}
 	return nil
 }
