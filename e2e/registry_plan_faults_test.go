@@ -44,7 +44,8 @@ func TestRegistryKeepsTheImageThatAStatefulSetCanBeRolledBackTo(t *testing.T) {
 		require.NoError(t, reg.Push(tag))
 	}
 	for revision := 1; revision <= 2; revision++ {
-		b.Apply(fmt.Sprintf(`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}, spec: {replicas: 0, selector: {matchLabels: {app: db}},
+		b.Apply(fmt.Sprintf(`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db},
+  spec: {replicas: 0, selector: {matchLabels: {app: db}},
   template: {metadata: {labels: {app: db}}, spec: {containers: [{name: db, image: "%s/app:v%d"}]}}}}`, reg.Address, revision))
 		b.Eventually(func() error {
 			return holds(len(strings.Fields(b.Kubectl("get", "controllerrevisions", "--output", "name"))) == revision, "the revision exists")

@@ -51,7 +51,8 @@ func TestImagesComeFromPodsAndEveryTemplate(t *testing.T) {
 
 func TestImagesThatARollbackNeedsAreInUse(t *testing.T) {
 	revision := func(name, data string) *appsv1.ControllerRevision {
-		return &appsv1.ControllerRevision{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: name}, Data: runtime.RawExtension{Raw: []byte(data)}}
+		meta := metav1.ObjectMeta{Namespace: "ns", Name: name}
+		return &appsv1.ControllerRevision{ObjectMeta: meta, Data: runtime.RawExtension{Raw: []byte(data)}}
 	}
 	cluster := Cluster{Interface: fake.NewClientset(
 		revision("db", `{"spec":{"template":{"$patch":"replace","spec":{"containers":[{"image":"db:v1"}],

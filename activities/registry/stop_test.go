@@ -48,7 +48,8 @@ func runningRegistry(t *testing.T, change func(*running)) *Kind {
 	if r.stuck != "" {
 		newer := pod.DeepCopy()
 		newer.Name, set.Status.Replicas, set.Status.UpdatedReplicas = "newer", 2, 1
-		newer.Status.ContainerStatuses = []corev1.ContainerStatus{{State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Message: r.stuck}}}}
+		waiting := corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Message: r.stuck}}
+		newer.Status.ContainerStatuses = []corev1.ContainerStatus{{State: waiting}}
 		require.NoError(t, client.Tracker().Add(newer))
 	}
 	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
@@ -57,7 +58,8 @@ func runningRegistry(t *testing.T, change func(*running)) *Kind {
 	_, err = client.AppsV1().StatefulSets("ns").Update(t.Context(), set, metav1.UpdateOptions{})
 	require.NoError(t, err)
 	for _, name := range []string{"a", "b"} {
-		_, err = client.CoreV1().Nodes().Update(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: r.node}, metav1.UpdateOptions{})
+		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: r.node}
+		_, err = client.CoreV1().Nodes().Update(t.Context(), node, metav1.UpdateOptions{})
 		require.NoError(t, err)
 	}
 	meta := metav1.ObjectMeta{Namespace: "ns", Name: "registry"}
