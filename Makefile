@@ -44,7 +44,8 @@ lint: ## golangci-lint, go vet, workflowcheck, the last release's examples, the 
 	$(ENV) cd examples/go && go vet ./... && golangci-lint run ./...
 	$(ENV) workflowcheck -test=false -config .workflowcheck.yaml ./workflows/...
 	hack/released-examples
-	$(ENV) for file in docker-compose.yaml examples/*/*compose.yaml; do POSTGRES_PASSWORD=x DRYDOCK_IMAGE=x compose -f $$file config --quiet; done
+	$(ENV) for file in docker-compose.yaml examples/*/*compose.yaml; do POSTGRES_PASSWORD=x DRYDOCK_IMAGE=x DRYDOCK_CONFIG=./x DRYDOCK_KUBECONFIG=./x \
+		compose -f $$file config --quiet; done
 	promtool test rules examples/alerts_test.yaml
 
 unit: ## Unit tests with the race detector; they need no root and no servers

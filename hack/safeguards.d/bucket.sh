@@ -19,7 +19,7 @@ unit "bucket: a claim that is not understood" $bucket/claims.go 's/return unread
 unit "bucket: the blob behind a SHA-512" $bucket/request.go 's/return r.secure\(ctx, targets\)/return r.secure(ctx, targets[:0])/' ./$bucket BehindASHA512
 unit "bucket: the bucket's clock" $bucket/client.go 's/c.date.IsZero\(\) \|\| ahead/true || ahead/' ./$bucket BucketsClock
 unit "bucket: undo never overwrites a push" $bucket/restore.go 's/IfNoneMatch: aws.String\("\*"\)//' ./$bucket OvertakesIt
-unit "bucket: the same answer as a filesystem" $bucket/tag.go 's/if entries > crashes \{/if entries > crashes+9 {/' ./internal/registry 'DamageKeepsAll/a_missing_tag_link'
+unit "bucket: the same answer as a filesystem" $bucket/tag.go 's/t.current == nil && t.hadLink\(\)/false/' ./internal/registry 'DamageKeepsAll/a_missing_tag_link'
 unit "bucket: servers: old times before the link" $bucket/rank.go 's/return c.WriteFile\(.*/return nil/' ./$bucket 'KilledAndRepeated/honored'
 unit "bucket: servers: old times of a slow link" $bucket/rank.go 's/return p.written <= tag.Pushed/return false \&\& p.written <= tag.Pushed/' ./$bucket SlowLink
 unit "bucket: servers: late deletes are tried" $bucket/probe.go 's/case s.vouched:/case true:/' ./$bucket RefusesLateDeletes

@@ -7,11 +7,11 @@ unit "collector: what an interrupted run left" $collector/execute.go '/p.noteCon
 unit "collector: attachments of any suffix" $collector/graph/subject.go 's/\{64\}\)\|sha256/{64})$|sha256/' ./$collector OnlyAttachments
 unit "collector: a pin is an ordinary tag" $collector/graph/subject.go 's/subject != link/true/' ./$collector OnlyAttachments
 unit "collector: the times of a copy" $collector/burst.go 's/copied: 2\*pushes <= changes/copied: false/' ./$collector CopiedStore
-unit "collector: the times of copied directories" $collector/ranking.go 's/if lostItsPulls\(tag\)/if false/' ./$collector OnlyTheTimesOfFiles
+unit "collector: the times of copied directories" $collector/ranking.go 's/if tag.LostItsPulls\(\)/if false/' ./$collector OnlyTheTimesOfFiles
 unit "collector: dates that images share" $collector/burst.go 's/ok && other != build.Source/ok \&\& other == ""/' ./$collector WithoutUsableDates
 unit "collector: implausible dates" $collector/burst.go 's/if build.Time.Before.*\{/if build.Time.IsZero() {/' ./$collector WithoutUsableDates
 unit "collector: since when pulls are known" $collector/evidence.go 's/; message != "" &&/; false \&\&/' ./$collector SinceWhenPulls
-unit "collector: a time without a gate" $collector/pulls/pulls.go 's/if p.Lapsed\(now\) \{/if p.Since.IsZero() {/' ./$collector SinceWhenPulls
+unit "collector: a time without a gate" $collector/pulls/record.go 's/if p.Lapsed\(now\) \{/if p.Since.IsZero() {/' ./$collector SinceWhenPulls
 unit "collector: temporary files go" $collector/filesystem/remove.go 's/case !n.Gone \&\& /case false \&\& /' ./$collector CrashedWrite
 unit "collector: an unfinished tag goes" $collector/filesystem/tag.go 's/finished > t.crashes/finished > 0/' ./$collector CrashedWrite
 unit "collector: a tag that lost its link" $collector/filesystem/tag.go 's/finished > t.crashes/finished > 0 \&\& t.crashes == 0/' ./$collector LostItsLink
@@ -22,6 +22,6 @@ unit "retention: a tag that no rule judges" $collector/retention.go 's/return !s
 unit "retention: protected tags take no place" $collector/retention.go 's/ && !protected\[n\]//' ./$collector JudgesOnlyItsTags
 unit "retention: a pull by digest is a use" $collector/retention.go 's/if n.State == graph.Present \{/if isTag(n) {/' ./$collector AbandonedRepository
 unit "retention: --only leaves keepTags" $collector/rules.go 's/, KeepTags: r.KeepTags\}/}/' ./$collector OnlyLeaves
-unit "retention: --free counts what is set aside" $collector/room.go '/r.BeforeBytes \+= r.aside/d' ./$collector FreeStopsOnce
+unit "retention: --free counts what is set aside" $collector/room.go 's/case purged\+r.AsideBytes >= r.GoalBytes:/case false:/' ./$collector FreeStopsOnce
 unit "retention: --free out of reach" $collector/room.go 's/case p.opts.Approved != nil && /case /' ./$collector FreeOutOfReach
-unit "retention: --free in a copied store" $collector/room.go 's/b.copied && len/false \&\& len/' ./$collector FreeRanksACopied
+unit "retention: --free in a copied store" $collector/ranking_room.go 's/b.copied && len/false \&\& len/' ./$collector FreeRanksACopied
