@@ -82,7 +82,7 @@ func check(ctx context.Context, s store.Store, o *observer, report *api.Registry
 	report.Damage, report.DamageOmitted = fit(damage.sorted(), listBudget)
 	switch {
 	case len(broken) > 0:
-		return api.Failed("%d of %d tags cannot be pulled, because of %s; follow the remedy that the report gives for each, then check again",
+		return api.Failed("%d of %d tags cannot be pulled, because of %s; follow the report's remedy for each, then check again",
 			len(broken), len(tags), english.Plural(len(damage.files), "file", ""))
 	case g.Blind != "":
 		return api.Failed("%s cannot be read, so its tags were not checked", s.Path(g.Blind))

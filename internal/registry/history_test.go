@@ -26,7 +26,8 @@ func TestRandomHistoryMatchesTheModel(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			eachSeed(t, 3, func(t *testing.T, seed uint64) {
 				t.Parallel()
-				h := &history{world: create(t), random: rand.New(rand.NewPCG(seed, 1)), tags: map[tagName]*build{}} //nolint:gosec // seeded on purpose
+				random := rand.New(rand.NewPCG(seed, 1)) //nolint:gosec // seeded on purpose
+				h := &history{world: create(t), random: random, tags: map[tagName]*build{}}
 				h.push()
 				for h.now = 1; h.now < 50; h.now++ {
 					h.advance(historyStep)
@@ -119,7 +120,8 @@ func (h *history) pull() {
 	})
 	b := builds[h.random.IntN(len(builds))]
 	d := layout.Digest(b.Digest)
-	use := store.Use{Name: b.repo, Tag: h.oneOf(append(h.tagsOf(b), "")...), Links: []store.Link{{Dir: layout.Named(b.repo).Revision, Digest: d}}}
+	use := store.Use{Name: b.repo, Tag: h.oneOf(append(h.tagsOf(b), "")...)}
+	use.Links = []store.Link{{Dir: layout.Named(b.repo).Revision, Digest: d}}
 	if use.Tag == "" {
 		use.Manifest = d
 	}

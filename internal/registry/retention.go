@@ -24,7 +24,7 @@ func (p *plan) keepTags(repo *graph.Repository, readBuild func(layout.Digest) ma
 	// Signature tags are not judged by their own names or times. They are kept or removed with the image that they sign.
 	ranked := where(tags, func(n *graph.Node) bool { return n.Subject == nil })
 	unjudged := &graph.Cause{Reason: api.KeptTagged, Detail: "no retention rule that expires tags applies to this one"}
-	stray := &graph.Cause{Reason: api.KeptTagged, Detail: "the image that it is attached to is not in this registry, and no rule names it in tags"}
+	stray := &graph.Cause{Reason: api.KeptTagged, Detail: "its image is not in this registry, and no rule names it in tags"}
 	covering := p.rules.covering(repo)
 	for _, tag := range ranked {
 		if tag.IsStray() && !covering.judge(tag) {

@@ -101,7 +101,7 @@ func (u *undoing) run(ctx context.Context, opts UndoOptions) error {
 		return cmp.Or(u.list(ctx, sel, journals), unreadable)
 	}
 	if len(journals) == 0 && unreadable == nil {
-		u.Warn(journal.Dir, "nothing is set aside: a collection can be undone only if it had an undo window, and only until a later one purges it")
+		u.Warn(journal.Dir, "nothing is set aside: only a collection with an undo window can be undone, until a later one purges it")
 	}
 	portions, err := sel.portions(ctx, u.store, journals)
 	if err != nil {

@@ -32,7 +32,7 @@ func (u *undoing) foreseeExpiry(ctx context.Context, retention []api.Retention) 
 		}
 	}
 	if int64(judged) < u.restored.Tags {
-		u.note = "Restored tags keep their old times, so the rule that expired them expires them again if a script or schedule repeats it. " +
+		u.note = "Restored tags keep their old times, so a script or schedule that repeats the same rule expires them again. " +
 			"To keep them, change that rule, or name them in --keep-tag (keepTags)."
 	}
 }

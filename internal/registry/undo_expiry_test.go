@@ -14,7 +14,7 @@ func TestUndoSaysWhichTagsARuleStillExpires(t *testing.T) {
 		rules         []api.Retention
 		warning, note string
 	}{
-		"the same rule":    {[]api.Retention{{KeepLast: 1}}, "still expires app:v1 and 1 more restored tag (target.retention[0]: keepLast 1)", ""},
+		"the same rule":    {[]api.Retention{{KeepLast: 1}}, "still expires app:v1 and 1 more restored tag", ""},
 		"a kinder rule":    {[]api.Retention{{KeepLast: 2}}, "still expires app:v1 (target.retention[0]: keepLast 2)", ""},
 		"a mended rule":    {[]api.Retention{{KeepLast: 1, KeepTags: []string{"^v"}}}, "", ""},
 		"a request's rule": {nil, "", "expires them again"},

@@ -124,8 +124,9 @@ func (p pull) blob(ctx context.Context, blob manifest.Reference) *fault {
 
 // hashOnce compares the blob that is stored under one digest with another, which may be of a different algorithm.
 func (v *verifier) hashOnce(ctx context.Context, stored, d layout.Digest) *fault {
-	once, _ := v.hashed.LoadOrStore([2]layout.Digest{d, stored}, sync.OnceValue(func() *fault { return v.hash(ctx, layout.BlobData(stored), d) }))
-	hash, _ := once.(func() *fault)
+	hash := sync.OnceValue(func() *fault { return v.hash(ctx, layout.BlobData(stored), d) })
+	first, _ := v.hashed.LoadOrStore([2]layout.Digest{d, stored}, hash)
+	hash, _ = first.(func() *fault)
 	return hash()
 }
 
