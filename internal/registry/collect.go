@@ -68,7 +68,7 @@ func planAndExecute(ctx context.Context, s store.Store, opts Options, o *observe
 	case tooMuch != nil:
 		return nil, tooMuch
 	}
-	return p, p.execute(ctx, w)
+	return p, p.execute(ctx, s, w)
 }
 
 // open opens a store. If write is set, it also locks the store and returns its Writer.

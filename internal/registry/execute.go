@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/claim"
@@ -20,7 +21,7 @@ var (
 )
 
 // execute removes the plan's garbage wave by wave: tags and manifests first, and blobs last.
-func (p *plan) execute(ctx context.Context, w store.Writer) (err error) {
+func (p *plan) execute(ctx context.Context, s store.Store, w store.Writer) (err error) {
 	if err := p.writeJournal(ctx, w); err != nil {
 		keepEach(p.garbage, causeCanceled)
 		return err
@@ -29,7 +30,14 @@ func (p *plan) execute(ctx context.Context, w store.Writer) (err error) {
 	p.noteCondemned(ctx, w)
 	defer p.noteCondemned(context.WithoutCancel(ctx), w)
 	p.Begin("removing", len(p.garbage))
+	before := sync.OnceValue(func() store.Space {
+		space, _ := s.Space() // proveFreed reads the space again, and reports an error then.
+		return space
+	})
 	for _, wave := range p.waves {
+		if slices.ContainsFunc(wave, isBlob) {
+			before()
+		}
 		if err = p.removeWave(ctx, sweep, wave); err != nil {
 			break
 		}
@@ -43,6 +51,9 @@ func (p *plan) execute(ctx context.Context, w store.Writer) (err error) {
 	p.deleteEndedJournals(ctx, w)
 	if p.failures > 0 {
 		return api.Failed("%d of the collection's steps failed, and the warnings name their files. No image was harmed", p.failures)
+	}
+	if p.room != nil {
+		return p.proveFreed(ctx, s, w, before())
 	}
 	return nil
 }

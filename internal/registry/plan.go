@@ -73,6 +73,9 @@ func makePlan(ctx context.Context, s store.Store, opts Options, o *observer) (*p
 	if err := p.refuseUntraced(condemned); err != nil {
 		return nil, err
 	}
+	if err := p.refuseUnfreed(ctx, s); err != nil {
+		return nil, err
+	}
 	p.addCaveats()
 	for n := range p.graph.Nodes() {
 		if n.Garbage() {
