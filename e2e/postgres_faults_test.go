@@ -105,7 +105,9 @@ func TestPostgresPatroniWithEndpointsIsRestoredAfterAFailureAndASwitchover(t *te
 	w.requireStreaming("db-0", "db-1", postgresOld)
 
 	w.Eventually(func() error {
-		return holds(w.annotation("endpoints/db-sync", "sync_standby") == "db-1", "db-1 may lead")
+		// Patroni names a standby only once it has flushed recent WAL, which an idle leader may not send.
+		state := w.answer("db-0", "SELECT FROM txid_current()", "SELECT sync_state, flush_lsn, pg_current_wal_lsn() FROM pg_stat_replication")
+		return holds(w.annotation("endpoints/db-sync", "sync_standby") == "db-1", "db-1 may lead; it is "+state)
 	})
 	w.Apply(`{apiVersion: v1, kind: Endpoints, metadata: {name: db-failover, labels: {app: db, cluster-name: db}, annotations: {leader: db-0, member: db-1}}}`)
 	w.awaitAnswer("db-1", "SELECT pg_is_in_recovery()", "f")
