@@ -68,7 +68,10 @@ func (l layout) ordinal(dataClaim string) string {
 // mayMount reports whether a PVC can be added to a Job without keeping the Job's pod from starting.
 func (s site) mayMount(t task, name string) bool {
 	claim := s.claims.named(name)
-	if claim == nil || claim.Spec.VolumeName == "" || claim.DeletionTimestamp != nil || (t != taskRestore && t != taskStandby && !s.mountable(claim)) {
+	if claim == nil || claim.Spec.VolumeName == "" || claim.DeletionTimestamp != nil {
+		return false
+	}
+	if stopped := t == taskRestore || t == taskStandby; !stopped && !s.mountable(claim) {
 		return false
 	}
 	// A PVC that another workload uses does not belong to the member, so it is left alone.

@@ -17,7 +17,8 @@ func (r *run) detachSubscriptions(ctx context.Context, s *server) error {
 	}
 	if count != "0" {
 		r.warn("the clone's subscriptions (" + count + ") are disabled, so that it takes no changes from its source; to use one, " +
-			`create a slot for it on the publisher, and run "ALTER SUBSCRIPTION NAME SET (slot_name = 'SLOT')" and then "ALTER SUBSCRIPTION NAME ENABLE"`)
+			`create a slot for it on the publisher, and run "ALTER SUBSCRIPTION NAME SET (slot_name = 'SLOT')" ` +
+			`and then "ALTER SUBSCRIPTION NAME ENABLE"`)
 	}
 	return nil
 }

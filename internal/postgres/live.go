@@ -88,7 +88,8 @@ func (r *run) checkCurrent(ctx context.Context) error {
 			return err
 		}
 		if why = c.missesOf(r.Live); why != "" && overdue {
-			return api.Failed("the backups can be restored, but do not lead to the live database on PVC %s: %s; %s", r.Live.Claim, why, archiverAdvice)
+			return api.Failed("the backups can be restored, but do not lead to the live database on PVC %s: %s; %s",
+				r.Live.Claim, why, archiverAdvice)
 		}
 	}
 }

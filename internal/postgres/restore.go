@@ -158,7 +158,8 @@ func (r *run) makeRoom(ctx context.Context) error {
 	// A notice is left in the data directory. If that were empty, the image or Patroni would create an empty database
 	// and serve it.
 	notice := "Drydock removed the database that was here, to make room for restore " + r.Operation + ", which did not finish.\n"
-	err = errors.Join(r.saveUnarchived(filepath.Join(s.content(), savedWAL)), r.write(filepath.Join(s.content(), "OVERWRITTEN"), []byte(notice)))
+	err = errors.Join(r.saveUnarchived(filepath.Join(s.content(), savedWAL)),
+		r.write(filepath.Join(s.content(), "OVERWRITTEN"), []byte(notice)))
 	if err := errors.Join(err, ctx.Err()); err != nil {
 		return errors.Join(err, s.remove())
 	}

@@ -20,7 +20,8 @@ import (
 func (w world) commitWhileArchivingFails() (paths []string) {
 	w.Start("archive_command=false")
 	for row := 5; row <= 7; row++ {
-		name := w.SQL("SELECT FROM pg_switch_wal()", fmt.Sprintf("INSERT INTO orders VALUES (%d)", row), "SELECT pg_walfile_name(pg_current_wal_lsn())")
+		name := w.SQL("SELECT FROM pg_switch_wal()", fmt.Sprintf("INSERT INTO orders VALUES (%d)", row),
+			"SELECT pg_walfile_name(pg_current_wal_lsn())")
 		paths = append(paths, filepath.Join(w.Data(), "pg_wal", name))
 	}
 	w.Crash()

@@ -75,7 +75,8 @@ const lockedRelations = `SELECT encode(textsend(format('"%s"."%s"', replace(nspn
 	WHERE l.pid IS NULL AND l.mode = 'AccessExclusiveLock' AND l.database = (SELECT oid FROM pg_database WHERE datname = current_database())`
 
 func (s *server) amcheckOne(ctx context.Context, database string, processes int) error {
-	had, err := s.query(ctx, database, writable, "SELECT count(*) FROM pg_extension WHERE extname = 'amcheck'; CREATE EXTENSION IF NOT EXISTS amcheck SCHEMA pg_catalog")
+	had, err := s.query(ctx, database, writable,
+		"SELECT count(*) FROM pg_extension WHERE extname = 'amcheck'; CREATE EXTENSION IF NOT EXISTS amcheck SCHEMA pg_catalog")
 	if err != nil {
 		return err
 	}
