@@ -26,7 +26,7 @@ func TestRegistryInABucketIsCollectedOnThreeNodesThoughOneIsCutOff(t *testing.T)
 
 	finishPushes := pushThroughout(b, reg)
 	reached, release := reg.Bucket.HoldScan()
-	id := b.Begin(api.RegistryGCRequest{Target: "demo"})
+	id := b.Begin(api.RegistryGCRequest{Target: "demo", Yes: true})
 	reached()
 	awaitWriteAdmitted(b, deaf)
 	release()

@@ -57,7 +57,8 @@ func TestRegistryBucketHasEveryOperation(t *testing.T) {
 	t.Log("a schedule collects what the registry itself has written and then overwritten")
 	overwritten := storetest.BlobDir(reg.Digest("fresh:v1").String()) + "/data"
 	require.NoError(t, reg.Push("fresh:v1"))
-	b.Drydock("schedule", "create", "nightly", "--cron", "0 3 1 1 *", "--workflow", "RegistryGC", "--target", "demo", "--request", `{"minAge": "0s"}`).Expect(0)
+	const request = `{"minAge": "0s", "untaggedAfter": "1s", "judgeByPushes": true, "undoWindow": "0s"}`
+	b.Drydock("schedule", "create", "nightly", "--cron", "0 3 1 1 *", "--workflow", "RegistryGC", "--target", "demo", "--request", request).Expect(0)
 	b.Eventually(func() error {
 		if !bucket.Has(overwritten) {
 			return nil
@@ -80,7 +81,7 @@ func TestRegistryBucketCollectionSurvivesKills(t *testing.T) {
 
 	t.Log("a gate and a replica are killed during a collection, and some garbage is pushed again")
 	reached, release := bucket.HoldScan()
-	id := b.Begin(api.RegistryGCRequest{Target: "demo"})
+	id := b.Begin(api.RegistryGCRequest{Target: "demo", Yes: true})
 	reached()
 	bucket.Served().Push("again", "wanted", wanted)
 	pods := b.Pods("app=registry")
@@ -110,7 +111,7 @@ func TestRegistryBucketCollectionSurvivesKills(t *testing.T) {
 	requireServing(b, reg)
 
 	b.Eventually(func() error {
-		out := b.Drydock("registry", "gc", "demo", "--exclusive")
+		out := b.Drydock("registry", "gc", "demo", "--exclusive", "--yes")
 		if out.Status != 0 {
 			return errors.New(out.Expect(3, "another collection is running").Stderr)
 		}

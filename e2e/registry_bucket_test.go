@@ -20,7 +20,7 @@ func collectUnderPushes(b *bed.Bed, reg *bed.Registry) {
 	garbage := reg.Bucket.Garbage("app")
 	hold := b.Hold(bed.Before("Restore"))
 	stop := busyClients(reg, 2)
-	id := b.Begin(api.RegistryGCRequest{Target: "demo"})
+	id := b.Begin(api.RegistryGCRequest{Target: "demo", Yes: true})
 	hold.Reached()
 	require.NoError(b.T, stop())
 	reg.Bucket.KeysNeverRevealed()

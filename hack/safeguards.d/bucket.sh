@@ -29,5 +29,5 @@ unit "bucket: servers: one checksum" $bucket/signer.go '/X-Amz-Checksum-Crc32/d'
 unit "bucket: servers: conditions are tried" $bucket/restore.go 's/if s.conditional \{/if true {/' ./$bucket 'WithoutConditions|UndoYields'
 unit "bucket: servers: an undo's notice" $bucket/exclusive.go 's/encode\(\[\]id\{idOf\(dir\)\}/encode(nil/' ./$bucket PushWaitsForAnUndo
 unit "bucket: servers: versions are not freed" internal/registry/versions.go 's/if !ok \|\|/if ok || !ok ||/' ./$bucket 'Versions'
-bed "bucket: real servers: multipart uploads by key" $bucket/multipart.go 's/each\(ctx, len\(omitted\),/each(ctx, 0,/' ./$bucket 'LoseTheParts/MinIO'
-bed "bucket: real servers: a closed terminal" cmd/drydock/internal/cli/signals.go 's/if !signal.Ignored\(syscall.SIGHUP\)/if false/' ./$bucket TerminalIsClosed
+unit "bucket: servers: multipart uploads by key" $bucket/multipart.go 's/each\(ctx, len\(omitted\),/each(ctx, 0,/' ./$bucket ListedOnlyByKey
+bed "bucket: a closed terminal" cmd/drydock/internal/cli/signals.go 's/if !signal.Ignored\(syscall.SIGHUP\)/if false/' ./$bucket TerminalIsClosed

@@ -158,7 +158,8 @@ func TestServersWithoutConditionsKeepAPushThatMeetsAnUndo(t *testing.T) {
 func TestCollectorWhoseTerminalIsClosedLeavesNoNotice(t *testing.T) {
 	b, _, live := withGarbage(t)
 	collector, started := b.Proxy(), make(chan struct{})
-	cmd := exec.CommandContext(t.Context(), st.Drydock(t), "registry", "gc", "--root", collector.Root, "--offline", "--yes") //nolint:gosec // the test's own program
+	args := []string{"registry", "gc", "--root", collector.Root, "--offline", "--yes"}
+	cmd := exec.CommandContext(t.Context(), st.Drydock(t), args...) //nolint:gosec // the test's own program
 	output, err := cmd.StdoutPipe()
 	require.NoError(t, err)
 	cmd.Stderr = cmd.Stdout

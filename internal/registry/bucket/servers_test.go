@@ -147,6 +147,27 @@ func TestRequestsSurviveAProxyThatAsksForCompression(t *testing.T) {
 	b.Pulls("app", "v1", live)
 }
 
+func TestMultipartUploadsThatAreListedOnlyByKeyAreAborted(t *testing.T) {
+	t.Parallel()
+	b := st.NewBucket(t)
+	b.Push("app", "v1", st.Image("live"))
+	b.Write(st.Repositories+"/app/_uploads/idle/startedat", "2020-01-01T00:00:00Z")
+	b.Memory.BeginMultipart(b.Key(st.Repositories+"/app/_uploads/idle/data"), "half")
+	b.Age(old)
+	collector := b.Proxy()
+	collector.Inject(func(w http.ResponseWriter, r *st.Request) {
+		if query := r.URL.Query(); query.Has("uploads") && !strings.HasSuffix(query.Get("prefix"), "/data") {
+			fmt.Fprint(w, "<ListMultipartUploadsResult><IsTruncated>false</IsTruncated></ListMultipartUploadsResult>")
+			return
+		}
+		r.Pass(w)
+	})
+
+	require.Equal(t, api.Removed{Uploads: 1, Bytes: 4}, collect(t, collector.Root, registry.Options{}).Removed)
+
+	require.Empty(t, b.Multiparts())
+}
+
 func TestVersionsAreNoticedWithoutThePermissionToAsk(t *testing.T) {
 	t.Parallel()
 	b, _, _ := withGarbage(t)
