@@ -75,7 +75,8 @@ func TestRequestWaitsForTheNoticeAndThenFindsTheLayerGone(t *testing.T) {
 
 		collect(t, collector.Root, registry.Options{})
 
-		require.Equal(t, http.StatusNotFound, <-status, method)
+		want := map[string]int{http.MethodPut: http.StatusBadRequest, http.MethodHead: http.StatusNotFound}
+		require.Equal(t, want[method], <-status, method)
 	}
 }
 
@@ -160,7 +161,7 @@ func TestDisplacedAndPulledImagesStayForTheMinimumAge(t *testing.T) {
 
 	b.Memory.Advance(10 * time.Minute)
 	require.Zero(t, collect(t, b.Root, registry.Options{MinAge: time.Hour}).Removed)
-	collect(t, b.Root, registry.Options{MinAge: time.Minute})
+	collect(t, b.Root, registry.Options{MinAge: time.Minute, UntaggedAfter: new(api.Duration(time.Minute))})
 
 	b.Freed(pulled, displaced)
 }
@@ -210,7 +211,7 @@ func TestPullsGoOnWhileClaimsCannotBeWritten(t *testing.T) {
 		require.Equal(t, http.StatusOK, g.status(t, http.MethodHead, "/v2/app/manifests/v1", nil))
 		require.NoError(t, st.Pull(g, "app", "v1", live))
 	}
-	require.ErrorContains(t, g.PutManifest("app", image.Digest, image), "AccessDenied")
+	require.ErrorContains(t, g.PutManifest("app", image.Digest, image), "503")
 
 	g.proxy.Inject(nil)
 	require.NoError(t, g.PutManifest("app", "again", image))

@@ -124,7 +124,7 @@ func TestRemovingTakesAGateAndNoOtherCollector(t *testing.T) {
 	t.Parallel()
 	b, garbage, _ := withGarbage(t)
 	online := func(root string) error {
-		_, _, err := registry.Collect(t.Context(), root, registry.Options{}, nil)
+		_, _, err := registry.Collect(t.Context(), root, registry.Options{Confirmed: true}, nil)
 		return err
 	}
 	b.Write(".drydock/running/gate-killed", "")
