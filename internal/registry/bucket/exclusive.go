@@ -64,7 +64,8 @@ func (s *Store) putTagExclusively(ctx context.Context, repo layout.Repository, t
 
 // yieldToPush gives a tag to a push that has appeared in its history since it was listed, and returns that push's digest.
 // Such a push began before the notice and was very slow, or did not go through a gate.
-func (s *Store) yieldToPush(ctx context.Context, repo layout.Repository, tag journal.Tag, earlier []object, p *permit) (layout.Digest, error) {
+func (s *Store) yieldToPush(ctx context.Context, repo layout.Repository, tag journal.Tag, earlier []object,
+	p *permit) (layout.Digest, error) {
 	entries, err := s.historyOf(ctx, repo, tag)
 	entries = slices.DeleteFunc(entries, func(o object) bool {
 		return slices.ContainsFunc(earlier, func(e object) bool { return e.name == o.name && e.modified.Equal(o.modified) })

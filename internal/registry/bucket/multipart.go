@@ -89,7 +89,8 @@ func (c *client) measure(ctx context.Context, m *multipart) error {
 func (c *client) abort(ctx context.Context, p *permit, m multipart) error {
 	ctx, cancel := context.WithTimeout(ctx, c.call)
 	defer cancel()
-	_, err := c.s3.AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{Bucket: &c.Bucket, Key: aws.String(c.key(m.name)), UploadId: &m.id}, p.apply)
+	input := &s3.AbortMultipartUploadInput{Bucket: &c.Bucket, Key: aws.String(c.key(m.name)), UploadId: &m.id}
+	_, err := c.s3.AbortMultipartUpload(ctx, input, p.apply)
 	if codeOf(err) == "NoSuchUpload" {
 		return nil
 	}

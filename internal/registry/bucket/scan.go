@@ -88,7 +88,8 @@ func (s *Store) ScanTags(ctx context.Context, observer graph.Observer) (*graph.G
 
 func (s *scanner) read(ctx context.Context, tree page) error {
 	s.warnOfStrangers(tree, layout.Blobs, layout.Repositories)
-	err := together(ctx, s.readBlobs, s.findRepositories, s.findMultiparts, s.findTombstones, s.claims.refresh, s.warnAboveStore, s.askForVersioning)
+	err := together(ctx, s.readBlobs, s.findRepositories, s.findMultiparts, s.findTombstones, s.claims.refresh,
+		s.warnAboveStore, s.askForVersioning)
 	if err != nil {
 		return err
 	}
