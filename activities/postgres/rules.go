@@ -119,7 +119,7 @@ func reviewRestore(r api.PostgresRestoreRequest) activities.Review {
 		report, err := catalog.Succeeded[api.PostgresRestoreReport](dryRun)
 		r.Overwrite = report.Overwrites
 		reviewed := activities.Reviewed{Request: r, Summary: fmt.Sprintf("Stop %s, and replace its data with backup %s of %s, recovered to %s on timeline %d.",
-			r.TargetName(), report.Backup, report.Source, cmp.Or(report.To, "the end of the archive"), report.Timeline)}
+			r.TargetName(), report.Backup, report.Source, report.Destination(), report.Timeline)}
 		if report.Overwrites {
 			reviewed.Summary += " The old data is removed first, before the restored database has been verified."
 		}

@@ -39,6 +39,34 @@ func TestPostgresCloneLeavesItsSourcesReplicationSlotAlone(t *testing.T) {
 	source.Await(pgtest.Rows, "1,2,3,4,5")
 }
 
+func TestPostgresCloneLeavesItsSourcesPglogicalSlotAlone(t *testing.T) {
+	const preload = "shared_preload_libraries=pglogical"
+	node := func(w world, name string) (dsn string) {
+		dsn = "dbname=postgres host=" + w.SQL("SHOW unix_socket_directories")
+		w.SQL("CREATE EXTENSION pglogical", "SELECT pglogical.create_node('"+name+"', '"+dsn+"')")
+		return dsn
+	}
+	publisher, source := newWorld(t), worldOn(t, pgtest.Dir(t))
+	publisher.Start("wal_level=logical", preload)
+	source.Start(preload)
+	dsn := node(publisher, "publisher")
+	node(source, "subscriber")
+	source.SQL("SELECT pglogical.create_subscription('shop', '" + dsn + "', synchronize_data := false)")
+	publisher.Await("SELECT count(*) FROM pg_replication_slots WHERE active", "1")
+	source.Archive()
+	source.Stop()
+
+	clone := world{Site: pgtest.At(t, pgtest.Dir(t), source.Repository)}
+	o := source.options("")
+	o.Clone = true
+	clone.restore(o)
+	clone.Start(preload)
+
+	require.Equal(t, "f", clone.SQL("SELECT sub_enabled FROM pglogical.subscription"))
+	clone.SQL("SELECT pglogical.drop_subscription('shop')")
+	require.Equal(t, "1", publisher.SQL("SELECT count(*) FROM pg_replication_slots"))
+}
+
 func TestPostgresRestoresAnySegmentSize(t *testing.T) {
 	t.Parallel()
 	// A backup that starts at a multiple of 4 GiB does not show the size.

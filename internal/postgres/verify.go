@@ -52,6 +52,11 @@ func (s *server) assert(ctx context.Context, a Assertion) error {
 // amcheck checks every table and B-tree index. It installs the amcheck extension where that is missing, and drops it
 // again afterwards.
 func (s *server) amcheck(ctx context.Context, processes int) error {
+	return s.eachDatabase(ctx, func(name string) error { return s.amcheckOne(ctx, name, processes) })
+}
+
+// eachDatabase calls do with the name of each database that accepts connections.
+func (s *server) eachDatabase(ctx context.Context, do func(name string) error) error {
 	names, err := s.query(ctx, s.home, "",
 		"SELECT pg_catalog.encode(pg_catalog.textsend(datname), 'hex') FROM pg_catalog.pg_database WHERE datallowconn AND datconnlimit <> -2")
 	if err != nil {
@@ -60,7 +65,7 @@ func (s *server) amcheck(ctx context.Context, processes int) error {
 	for encoded := range strings.FieldsSeq(names) {
 		name, err := hex.DecodeString(encoded)
 		if err == nil {
-			err = s.amcheckOne(ctx, string(name), processes)
+			err = do(string(name))
 		}
 		if err != nil {
 			return fmt.Errorf("in database %q: %w", name, err)
