@@ -90,8 +90,8 @@ func check(prefix string, fields object, blanks ...meanings) error {
 
 func checkPeriod(prefix, name string, value json.RawMessage) error {
 	var text string
-	if !api.IsPeriod(name) || json.Unmarshal(value, &text) != nil {
-		return nil
+	if api.IsPeriod(name) {
+		_ = json.Unmarshal(value, &text) // The decoder reports a period that is no string.
 	}
 	if err := Period(text); err != nil {
 		return api.BadInput("%s%s: %v", prefix, name, err)

@@ -47,7 +47,7 @@ func TestPostgresCloneLeavesItsSourcesPglogicalSlotAlone(t *testing.T) {
 		return dsn
 	}
 	publisher, source := newWorld(t), worldOn(t, pgtest.Dir(t))
-	publisher.Start("wal_level=logical", preload)
+	publisher.Start("wal_level=logical", preload, "output_plugin_libraries=pglogical_output")
 	source.Start(preload)
 	dsn := node(publisher, "publisher")
 	node(source, "subscriber")

@@ -33,6 +33,22 @@ func TestPushJustBeforeTheNoticeSparesItsImage(t *testing.T) {
 	require.Empty(t, b.Names(notices))
 }
 
+func TestPullByDigestJustBeforeTheNoticeSparesItsTag(t *testing.T) {
+	t.Parallel()
+	b := st.NewBucket(t)
+	image := b.Push("app", "v1", st.Image("v1"))
+	b.Age(old)
+	b.Push("app", "v2", st.Image("v2"))
+	collector := b.Proxy()
+	before(collector, call("put", notices), func() {
+		b.Write(claims+"/claim-pull", "drydock 1 0\n"+st.UseLine(st.RevisionDir("app", image.Digest), time.Now()))
+	})
+
+	collect(t, collector.Root, keepLast(1))
+
+	b.Pulls("app", "v1", image)
+}
+
 func TestPushWhileItsClaimIsOnItsWayIsNotBroken(t *testing.T) {
 	t.Parallel()
 	b, image, _ := withGarbage(t)

@@ -48,7 +48,7 @@ func (s *sweep) Remove(ctx context.Context, wave []*graph.Node, done func(i int,
 		var batch []*removal
 		for keys := 0; next < len(wave) && keys < batchKeys; next++ {
 			r := s.removalOf(next, wave[next])
-			if s.isClaimed(r.name) { // Leaving it out of the notice saves its next request a wait.
+			if s.isClaimed(r.name) || s.pulledSinceScan(r.node) { // Leaving it out of the notice saves its next request a wait.
 				done(next, claim.ErrClaimed)
 				continue
 			}
@@ -65,6 +65,15 @@ func (s *sweep) Remove(ctx context.Context, wave []*graph.Node, done func(i int,
 }
 
 func (s *sweep) isClaimed(name id) bool { return s.claims.uses[name].last() >= s.cutoff.UnixNano() }
+
+// pulledSinceScan reports whether n is a tag whose image was pulled during the run. A pull by digest is a use of the tag too.
+func (s *sweep) pulledSinceScan(n *graph.Node) bool {
+	if n.Kind != graph.Tag {
+		return false
+	}
+	image := n.Manifest()
+	return image != nil && s.claims.uses[idOf(image.Dir())].accepted > image.Used
+}
 
 // removalOf lists only the keys that the scan recognized.
 func (s *sweep) removalOf(index int, n *graph.Node) *removal {
