@@ -41,7 +41,7 @@ var (
 
 		"uid": "whichever pod has that name would be retired",
 
-		"to":         "the restore would go to the end of the archive",
+		"to":         "the restore would go to the latest point that it can reach",
 		"timeline":   "the restore would follow the database's own timeline",
 		"keepOld":    "the target's keepOld would apply, which may be shorter",
 		"operations": "the old data of every restore would be removed",
