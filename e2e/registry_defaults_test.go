@@ -5,11 +5,13 @@ package e2e
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/e2e/bed"
+	"github.com/drydock-ops/drydock/internal/registry/storetest"
 )
 
 func TestRegistryWithDefaultSettingsRemovesOnlyWhatSomebodyAllowed(t *testing.T) {
@@ -18,6 +20,7 @@ func TestRegistryWithDefaultSettingsRemovesOnlyWhatSomebodyAllowed(t *testing.T)
 	reg, ungated := b.Registry(bed.RegistryOptions{}), b.Registry(bed.RegistryOptions{Name: "ungated", Ungated: true})
 	require.NoError(t, reg.Push("app:old"))
 	pinned, superseded := reg.Garbage("app:pinned"), reg.Garbage("app:latest")
+	storetest.At(t, reg.Dir).AgeTree(storetest.TagDir("app", "old"), 72*time.Hour)
 	require.NoError(t, reg.Pull("app@"+pinned.String(), pinned))
 	b.StartWorker(fmt.Sprintf("targets: {demo: %s, ungated: %s}", reg.PlainTarget("minAge: 0s"), ungated.PlainTarget()), "registry")
 

@@ -48,7 +48,7 @@ func (s *sweep) Remove(ctx context.Context, wave []*graph.Node, done func(i int,
 		var batch []*removal
 		for keys := 0; next < len(wave) && keys < batchKeys; next++ {
 			r := s.removalOf(next, wave[next])
-			if s.isClaimed(r.name) || s.pulledSinceScan(r.node) { // Leaving it out of the notice saves its next request a wait.
+			if s.isClaimed(r.name) { // Leaving it out of the notice saves its next request a wait.
 				done(next, claim.ErrClaimed)
 				continue
 			}
@@ -127,7 +127,7 @@ func (s *sweep) removeBatch(ctx context.Context, batch []*removal) error {
 		return err
 	}
 	for _, r := range batch {
-		if s.isClaimed(r.name) {
+		if s.isClaimed(r.name) || s.pulledSinceScan(r.node) {
 			r.err = claim.ErrClaimed
 		}
 	}
