@@ -72,14 +72,14 @@ func unrecorded(ctx context.Context, env Env, id string) (*api.Status, error) {
 		return nil, err
 	}
 	status := &api.Status{ID: id, Outcome: api.OutcomeRefused, Message: "the worker did not accept its request"}
-	described, err := env.Temporal.DescribeWorkflowExecution(ctx, id, "")
+	described, err := env.Temporal.DescribeWorkflow(ctx, id, "")
 	if _, forgotten := errors.AsType[*serviceerror.NotFound](err); forgotten {
 		return status, nil
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading run %s from Temporal: %w", id, err)
 	}
-	if described.GetWorkflowExecutionInfo().GetStatus() != enumspb.WORKFLOW_EXECUTION_STATUS_FAILED {
+	if described.Status != enumspb.WORKFLOW_EXECUTION_STATUS_FAILED {
 		return nil, nil
 	}
 	if result, err := starter.New(env.Temporal, starter.Options{TaskQueue: env.TaskQueue}).Status(ctx, id); err == nil {

@@ -28,7 +28,7 @@ func (l *PostgresLSN) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// PostgresToArchive, as a request's To, stops recovery at the end of the archive. It accepts the loss of later commits.
+// PostgresToArchive is the To of a request that stops recovery at the end of the archive. It accepts the loss of later commits.
 const PostgresToArchive = "archive"
 
 // PostgresPoint is where recovery stops. At most one field is set; if none is, all WAL is replayed.

@@ -2,6 +2,8 @@ package registry
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"time"
 
 	"github.com/drydock-ops/drydock/api"
@@ -24,7 +26,7 @@ var freeingPatience = time.Minute
 
 // refuseUnfreed keeps a run that nobody has confirmed from removing more after the last one freed nothing.
 func (p *plan) refuseUnfreed(ctx context.Context, s store.Reader) error {
-	if p.room == nil || p.opts.Confirmed || p.room.Verdict == api.FreeHasRoom || s.Lookup(ctx, unfreedFile) != nil {
+	if p.room == nil || p.opts.Confirmed || p.room.Verdict == api.FreeHasRoom || errors.Is(s.Lookup(ctx, unfreedFile), fs.ErrNotExist) {
 		return nil
 	}
 	return api.Refused("nothing was changed: what the last run with --free removed did not become free, so removing more may not help; " +
