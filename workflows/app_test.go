@@ -163,7 +163,7 @@ func TestAppDeleteStartsNothingForARequestThatItCannotAccept(t *testing.T) {
 	t.Parallel()
 	for message, request := range map[string]string{
 		`unknown field "dryRun"`:    `{"target": "shop", "dryRun": true}`,
-		"selector is blank":     `{"target": "shop", "selector": " "}`,
+		"selector is blank":         `{"target": "shop", "selector": " "}`,
 		"the selector is malformed": `{"target": "shop", "selector": "a in"}`,
 		"may delete nothing":        `{"target": "shop"}`,
 	} {
