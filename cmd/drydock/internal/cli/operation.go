@@ -118,7 +118,7 @@ func (s *session) run(ctx context.Context, id string, request api.Request) (api.
 func (p *progress) follow(ctx context.Context, c *starter.Client, id string) (api.RawResult, error) {
 	defer p.clear()
 	result, err := c.Wait(ctx, id, p.show)
-	p.show(api.Status{Steps: result.Steps})
+	p.show(api.Status{Operation: result.Operation, Steps: result.Steps})
 	return result, err
 }
 
