@@ -64,6 +64,18 @@ func TestRegistryUndoPutsBackWhatWasSetAside(t *testing.T) {
 	})
 }
 
+func TestTagThatIsPulledAsSoonAsItIsRestoredCountsAsUsed(t *testing.T) {
+	s := st.New(t)
+	pushDaily(s, "app", "v1", "v2")
+	collect(s, withWindow(keepLast(1)))
+	undo(s)
+	stampAgo(s, 0, st.TagDir("app", "v1"))
+
+	collectLater(s, day, keepLast(1))
+
+	require.Equal(t, []string{"v1", "v2"}, tagsOf(s, "app"))
+}
+
 func TestRegistryUndoLeavesANewerTag(t *testing.T) {
 	eachBackend(t, func(t *testing.T, s *st.Store) {
 		images := pushDaily(s, "app", "v1", "v2")

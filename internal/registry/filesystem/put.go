@@ -58,7 +58,11 @@ func (s *Store) writeTag(repo layout.Repository, tag journal.Tag) error {
 	if err := os.Chtimes(dir, tag.Used, tag.Used); err != nil {
 		return err
 	}
-	return claim.WriteDated(current+"/"+layout.Link, []byte(tag.Digest), tag.Pushed)
+	if err := claim.WriteDated(current+"/"+layout.Link, []byte(tag.Digest), tag.Pushed); err != nil {
+		return err
+	}
+	// A link that is much older than its directory looks like part of a copy, whose pulls are unknown.
+	return os.Chtimes(current, tag.Pushed, tag.Pushed)
 }
 
 // writeLink leaves no empty directory if it fails, because that would read as a link that somebody deleted.
