@@ -30,3 +30,5 @@ bed "app: copies in two namespaces" activities/app/scope.go 's/case len\(homes\)
 bed "app: the namespace in a Helm record" internal/app/manifest/helm.go 's/cmp.Or\(stored.Namespace, namespace\)/namespace/' ./e2e AppDeletionIsSafeByDefault/record_in
 bed "app: delete hooks" activities/app/plan.go 's/CheckConsent\(r.request\)/CheckCascade(r.request.Cascade)/' ./e2e AppDeletionIsSafeByDefault/delete_hooks
 bed "app: older revisions" activities/app/helm.go '/rel.older.Add\(revision\)/d' ./e2e AppDeletionIsSafeByDefault/objects_of_older
+bed "app: steps without a Job" cmd/drydock/internal/cli/progress.go 's/ownTitles\[status.Operation\]/ownTitles[""]/' ./e2e AppDeletionIsSafeByDefault/the_question
+bed "app: the question names the volumes" api/app_text.go 's/if len\(volumes\) > 0 \{/if false {/' ./e2e AppDeletionIsSafeByDefault/the_question

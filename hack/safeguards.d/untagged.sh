@@ -9,3 +9,4 @@ unit "window: only default ones give way" $collector/window.go 's/return j.Defau
 unit "window: a dry run predicts a full volume" $collector/window.go 's/full != nil \{/full != nil \&\& false {/' ./$collector WindowDoesNotFit
 unit "window: set-aside bytes are not free" $collector/room.go 's/case purged >= r.GoalBytes:/case purged+r.AsideBytes >= r.GoalBytes:/' ./$collector SetAsideBytesFree
 unit "window: --free stops where it frees nothing" $collector/unfreed.go 's/if p.room == nil \|\|/if true ||/' ./$collector WhereThatFreesNothing
+unit "window: the note of a canceled run" $collector/report.go 's/return n.Cause == causeCanceled/return false/' ./$collector CanceledCollection
