@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -31,7 +32,7 @@ type soak struct {
 	t                *testing.T
 	drydock, version string
 	kills            bool
-	// unclaimed points the gate at the wrong root, so that its claims protect nothing.
+	// unclaimed makes the clients bypass the gate, so that nothing protects their pushes.
 	unclaimed bool
 
 	root, address string
@@ -69,11 +70,10 @@ func (s *soak) exercised() bool {
 func (s *soak) run(enough func(elapsed time.Duration) bool) {
 	s.root, s.address = s.t.TempDir(), st.FreeAddress(s.t)
 	s.direct = st.Client{URL: st.Distribution(s.t, s.version, s.root, "")}
-	gateRoot := s.root
+	gate := st.StartGate(s.t, s.drydock, s.root, s.direct.URL, s.address)
 	if s.unclaimed {
-		gateRoot = s.t.TempDir()
+		s.address = strings.TrimPrefix(s.direct.URL, "http://")
 	}
-	gate := st.StartGate(s.t, s.drydock, gateRoot, s.direct.URL, s.address)
 
 	ctx, stop := context.WithCancel(s.t.Context())
 	var actors sync.WaitGroup
@@ -98,7 +98,7 @@ func (s *soak) run(enough func(elapsed time.Duration) bool) {
 			require.NoError(s.t, gate.Process.Kill())
 			_ = gate.Wait()
 			s.gateKills.Add(1)
-			gate, next = st.StartGate(s.t, s.drydock, gateRoot, s.direct.URL, s.address), pushes+int64(1+below(40))
+			gate, next = st.StartGate(s.t, s.drydock, s.root, s.direct.URL, s.address), pushes+int64(1+below(40))
 		}
 	}
 }

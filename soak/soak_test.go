@@ -42,7 +42,7 @@ func TestRegistrySoak(t *testing.T) {
 	t.Run("without claims it fails", func(t *testing.T) {
 		s := &soak{t: t, drydock: drydock, version: st.Registry3, unclaimed: true}
 		s.run(func(elapsed time.Duration) bool { return len(s.broken.list()) > 0 || elapsed > patience })
-		require.NotEmpty(t, s.broken.list(), "the soak does not notice a gate that protects nothing")
+		require.NotEmpty(t, s.broken.list(), "the soak does not notice pushes that nothing protects")
 		t.Log("as it should:", s.broken.list()[0])
 	})
 }
