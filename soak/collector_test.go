@@ -35,8 +35,11 @@ func (s *soak) collectLoop(ctx context.Context) {
 }
 
 func (s *soak) collect(ctx context.Context) ([]byte, *os.ProcessState, error) {
-	args := []string{"registry", "gc", "--root", s.root, "--min-age", "0s", "--repo", nightly, "--keep-last", "2", "--yes",
-		"--untagged-after", "0s", "--undo-window", "0s", "-o", "json"}
+	args := []string{"registry", "gc", "--root", s.root, "--min-age", "0s", "--untagged-after", "0s", "--undo-window", "0s", "-o", "json"}
+	// A run with a rule for tags removes only what its dry run listed, so the runs without one race harder with pushes.
+	if chance(3) {
+		args = append(args, "--repo", nightly, "--keep-last", "2", "--yes")
+	}
 	// By chance, the first few pushes may all be those that have no tag.
 	args = append(args, "--allow-mostly-untagged")
 	if s.unclaimed {
