@@ -18,7 +18,7 @@ import (
 	"github.com/drydock-ops/drydock/e2e/bed"
 	mb "github.com/drydock-ops/drydock/e2e/memberbed"
 	"github.com/drydock-ops/drydock/kube"
-	"github.com/drydock-ops/drydock/kube/members"
+	kubemember "github.com/drydock-ops/drydock/kube/member"
 )
 
 // BenchmarkMemberPlainRestart alternately deletes a pod that has the finalizer and the preStop hook, and an identical
@@ -57,7 +57,7 @@ func memberRestart(b *testing.B, set *mb.Set) (gone, back time.Duration) {
 		if len(pods) > 0 && pods[0].UID == old.UID {
 			return kube.Waiting("pod %s is still there", old.Name)
 		}
-		if gone = cmp.Or(gone, time.Since(began)); len(pods) == 0 || members.Down(&pods[0], "") != "" {
+		if gone = cmp.Or(gone, time.Since(began)); len(pods) == 0 || kubemember.Down(&pods[0], "") != "" {
 			return kube.Waiting("the new pod %s does not run", old.Name)
 		}
 		return nil

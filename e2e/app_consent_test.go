@@ -10,7 +10,7 @@ import (
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/e2e/bed"
 	"github.com/drydock-ops/drydock/internal/app"
-	"github.com/drydock-ops/drydock/kube/teardown"
+	kubeapp "github.com/drydock-ops/drydock/kube/app"
 )
 
 func TestAppDeletionSparesWhatIsNotItsOwn(t *testing.T) {
@@ -61,7 +61,7 @@ func appNewInstanceStopsThePlan(w *appWorld) {
 func appLastLookSeesNewcomers(w *appWorld) {
 	plan := w.app(0, "preview", "-f", w.install(appNamespace, appCRD(), appWidget("own")))
 	crd, namespace := app.Entry{AppItem: plan.item("CustomResourceDefinition/widgets.$GROUP")}, app.Entry{AppItem: plan.item("Namespace/$NS")}
-	client, err := teardown.Connect(w.Ctx, w.Kube, "app_id")
+	client, err := kubeapp.Connect(w.Ctx, w.Kube, "app_id")
 	require.NoError(w.T, err)
 	surveyed, err := client.Survey(w.Ctx, []api.AppRef{crd.AppRef, namespace.AppRef}, true)
 	require.NoError(w.T, err)

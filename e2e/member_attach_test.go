@@ -15,7 +15,7 @@ import (
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/e2e/bed"
 	mb "github.com/drydock-ops/drydock/e2e/memberbed"
-	"github.com/drydock-ops/drydock/kube/members"
+	kubemember "github.com/drydock-ops/drydock/kube/member"
 )
 
 func TestMemberAttachKeepsTheOwnHookAndDetachPutsAllBack(t *testing.T) {
@@ -65,7 +65,7 @@ func TestMemberAttachKeepsTheOwnHookAndDetachPutsAllBack(t *testing.T) {
 	db.Drydock("member", "attach", name, "--grace-period", "5m", "--timeout", "0s").Expect(0, "is attached")
 	db.Eventually(func() error {
 		pods := db.Pods("app=db")
-		return holds(len(pods) == 1 && *pods[0].Spec.TerminationGracePeriodSeconds == 300 && members.Down(&pods[0], "") == "", "the new pod runs")
+		return holds(len(pods) == 1 && *pods[0].Spec.TerminationGracePeriodSeconds == 300 && kubemember.Down(&pods[0], "") == "", "the new pod runs")
 	})
 	db.AwaitGuarded(true)
 	_ = os.Remove(filepath.Join(db.Dir, "own hook")) // The pod's own hook may already have run when the first pod was deleted.

@@ -14,7 +14,7 @@ import (
 	"github.com/drydock-ops/drydock/e2e/bed"
 	mb "github.com/drydock-ops/drydock/e2e/memberbed"
 	at "github.com/drydock-ops/drydock/internal/member/arangodb/arangotest"
-	"github.com/drydock-ops/drydock/kube/members"
+	kubemember "github.com/drydock-ops/drydock/kube/member"
 )
 
 // memberArango guards idle pods as the DB-Servers of a simulated ArangoDB cluster, whose moves a test can delay. The
@@ -38,7 +38,7 @@ spec: {hostNetwork: true, terminationGracePeriodSeconds: 0, containers: [{name: 
 	cluster.With(func(s *at.State) {
 		s.Running, s.Stopped = true, func(server *at.Server) bool {
 			return !slices.ContainsFunc(db.Pods("app=db"), func(pod corev1.Pod) bool {
-				return strings.Contains(server.Endpoint, pod.Name+".") && members.Down(&pod, "") == ""
+				return strings.Contains(server.Endpoint, pod.Name+".") && kubemember.Down(&pod, "") == ""
 			})
 		}
 	})

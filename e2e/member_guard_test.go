@@ -12,7 +12,7 @@ import (
 	"github.com/drydock-ops/drydock/e2e/bed"
 	mb "github.com/drydock-ops/drydock/e2e/memberbed"
 	at "github.com/drydock-ops/drydock/internal/member/arangodb/arangotest"
-	"github.com/drydock-ops/drydock/kube/members"
+	kubemember "github.com/drydock-ops/drydock/kube/member"
 )
 
 func TestMemberNoPodHangs(t *testing.T) {
@@ -41,7 +41,7 @@ func TestMemberNoPodHangs(t *testing.T) {
 apiVersion: v1
 kind: Pod
 metadata: {name: stranded, labels: {app: db}, finalizers: [%s]}
-spec: {nodeName: %s-gone, containers: [{name: db, image: none}]}`, members.Finalizer("db"), db.Namespace))
+spec: {nodeName: %s-gone, containers: [{name: db, image: none}]}`, kubemember.Finalizer("db"), db.Namespace))
 	db.KillWorkers()
 	db.Kubectl("delete", "pod", "stranded", "--wait=false")
 	missed.DeletePod()

@@ -10,7 +10,7 @@ import (
 
 	"github.com/drydock-ops/drydock/e2e/bed"
 	mb "github.com/drydock-ops/drydock/e2e/memberbed"
-	"github.com/drydock-ops/drydock/kube/members"
+	kubemember "github.com/drydock-ops/drydock/kube/member"
 )
 
 func TestMemberAttachThatGoesWrongIsRefusedOrTakenBack(t *testing.T) {
@@ -33,8 +33,8 @@ func TestMemberAttachThatGoesWrongIsRefusedOrTakenBack(t *testing.T) {
 	after := db.Pods("app=db")
 	require.Len(t, after, 2)
 	require.Equal(t, before[0].UID, after[0].UID, "the other member was never restarted")
-	require.False(t, members.Hooked(&after[1]))
-	require.Empty(t, members.Down(&after[1], ""))
+	require.False(t, kubemember.Hooked(&after[1]))
+	require.Empty(t, kubemember.Down(&after[1], ""))
 	require.Empty(t, db.Kubectl("get", "service", "db", "--output", "jsonpath={.spec.publishNotReadyAddresses}"))
 	require.NotContains(t, db.Kubectl("get", "roles,rolebindings", "--output", "name"), "drydock-hook")
 

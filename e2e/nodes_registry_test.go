@@ -21,7 +21,7 @@ import (
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/e2e/bed"
 	"github.com/drydock-ops/drydock/kube"
-	"github.com/drydock-ops/drydock/kube/sidecar"
+	"github.com/drydock-ops/drydock/kube/registry/sidecar"
 )
 
 // spreadRegistry returns the options of a registry whose replicas spread evenly over the nodes that take pods.

@@ -9,7 +9,7 @@ import (
 	"github.com/drydock-ops/drydock/activities/app"
 	"github.com/drydock-ops/drydock/activities/cache"
 	"github.com/drydock-ops/drydock/activities/job"
-	"github.com/drydock-ops/drydock/activities/members"
+	"github.com/drydock-ops/drydock/activities/member"
 	"github.com/drydock-ops/drydock/activities/postgres"
 	"github.com/drydock-ops/drydock/activities/registry"
 	"github.com/drydock-ops/drydock/api"
@@ -29,9 +29,9 @@ var kinds = map[string]kind{
 	"apps": sectionKind(func(env activities.Env, config app.Config) parts {
 		return parts{Kinds: named{"apps": &app.Kind{Env: env, Config: config}}, Activities: &app.Activities{Env: env}}
 	}),
-	"members": targetKind(func(env activities.Env, targets map[string]members.Config) parts {
-		kind := &members.Kind{Env: env, Targets: targets}
-		return parts{Kinds: named{"members": kind}, Activities: &members.Steps{Env: env}, Run: kind.Guard, Uninstall: kind.Uninstall}
+	"members": targetKind(func(env activities.Env, targets map[string]member.Config) parts {
+		kind := &member.Kind{Env: env, Targets: targets}
+		return parts{Kinds: named{"members": kind}, Activities: &member.Steps{Env: env}, Run: kind.Guard, Uninstall: kind.Uninstall}
 	}),
 	postgres.Name: targetKind(func(env activities.Env, targets map[string]postgres.Config) parts {
 		kind := &postgres.Kind{Env: env, Targets: targets}

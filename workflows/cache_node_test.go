@@ -29,7 +29,7 @@ import (
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/executor"
 	"github.com/drydock-ops/drydock/internal/ledger"
-	"github.com/drydock-ops/drydock/kube/builder"
+	kubecache "github.com/drydock-ops/drydock/kube/cache"
 	"github.com/drydock-ops/drydock/workflows"
 )
 
@@ -123,7 +123,7 @@ func (n *cacheNode) run(id, workflow, request string) api.Result[api.CacheReport
 
 func TestCacheCleanGivesItsExecutorOnlyTheNamedEntriesOfAScan(t *testing.T) {
 	t.Parallel()
-	n := newCacheNode(t, map[string]string{builder.AnnotationClaims: "true"})
+	n := newCacheNode(t, map[string]string{kubecache.AnnotationClaims: "true"})
 	scan := n.run("scan", api.WorkflowCacheScan, `{"target": "builds"}`)
 	require.NoError(t, scan.Err())
 	require.Equal(t, api.CacheAmount{Entries: 2, Files: 3, Bytes: 21}, scan.Report.Found)

@@ -5,14 +5,14 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/drydock-ops/drydock/activities/members"
+	"github.com/drydock-ops/drydock/activities/member"
 	"github.com/drydock-ops/drydock/api"
 )
 
 var memberWorkflows = []any{MemberRetire}
 
 // memberSteps is a nil pointer whose methods name activities for Temporal. They are never called through it.
-var memberSteps *members.Steps
+var memberSteps *member.Steps
 
 // MemberRetire retires a database member without losing its data or the quorum. It takes an api.MemberRetireRequest.
 func MemberRetire(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
@@ -25,7 +25,7 @@ func (op *operation) retireMember(ctx workflow.Context) error {
 	if err := execute(ctx, "Decide what to do with the member", memberSteps.MemberJudge, op.status.ID).Get(ctx, &action); err != nil || action == "" {
 		return err
 	}
-	var moved members.Moved
+	var moved member.Moved
 	if action.Empties() {
 		var err error
 		if moved, err = op.moveMember(ctx); err != nil {
@@ -47,11 +47,11 @@ func (op *operation) retireMember(ctx workflow.Context) error {
 
 // moveMember follows the move with a series of short activities, because only an activity's result can update the
 // progress that the status query shows.
-func (op *operation) moveMember(ctx workflow.Context) (members.Moved, error) {
+func (op *operation) moveMember(ctx workflow.Context) (member.Moved, error) {
 	op.enter(ctx, api.StepMemberMove)
 	for began := workflow.Now(ctx); ; {
-		input := members.MoveInput{ID: op.status.ID, Slice: slice(workflow.Now(ctx).Sub(began))}
-		var seen members.Moved
+		input := member.MoveInput{ID: op.status.ID, Slice: slice(workflow.Now(ctx).Sub(began))}
+		var seen member.Moved
 		if err := execute(ctx, "Empty the member, and prove that it is empty", memberSteps.MemberMove, input).Get(ctx, &seen); err != nil {
 			return seen, err
 		}

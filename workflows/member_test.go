@@ -26,11 +26,11 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/drydock-ops/drydock/activities"
-	"github.com/drydock-ops/drydock/activities/members"
+	"github.com/drydock-ops/drydock/activities/member"
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/ledger"
 	"github.com/drydock-ops/drydock/internal/member/arangodb/arangotest"
-	kubemembers "github.com/drydock-ops/drydock/kube/members"
+	kubemember "github.com/drydock-ops/drydock/kube/member"
 	"github.com/drydock-ops/drydock/workflows"
 )
 
@@ -94,7 +94,7 @@ const (
 
 func newMemberWorld(t *testing.T, copies int) *memberWorld {
 	pod := loopbackPod("db-0", "db")
-	pod.Finalizers = []string{kubemembers.Finalizer("db")}
+	pod.Finalizers = []string{kubemember.Finalizer("db")}
 	pod.Spec.Volumes = mountingTheClaim(false).Volumes
 	pod.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "data", MountPath: "/data"}}
 	w := &memberWorld{kindWorld: newKindWorld(t, pod, loopbackPod("coordinator", "coordinator"),
@@ -106,11 +106,11 @@ func newMemberWorld(t *testing.T, copies int) *memberWorld {
 	w.arango.With(func(s *arangotest.State) {
 		s.Running, s.Stopped = true, func(*arangotest.Server) bool { return !w.exists("pods", "db-0") }
 	})
-	w.register("members", &members.Kind{Env: w.env, Targets: map[string]members.Config{"db": {
+	w.register("members", &member.Kind{Env: w.env, Targets: map[string]member.Config{"db": {
 		Namespace: namespace, Selector: "app=db", Coordinators: "app=coordinator", Backend: "arangodb", Secret: "jwt",
 		Port: int(netip.MustParseAddrPort(w.arango.Coordinator).Port()),
 	}}})
-	w.temporal.RegisterActivity(&members.Steps{Env: w.env})
+	w.temporal.RegisterActivity(&member.Steps{Env: w.env})
 	return w
 }
 

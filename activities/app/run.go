@@ -11,7 +11,7 @@ import (
 	rules "github.com/drydock-ops/drydock/internal/app"
 	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/ledger"
-	"github.com/drydock-ops/drydock/kube/teardown"
+	kubeapp "github.com/drydock-ops/drydock/kube/app"
 )
 
 // Activities holds the activities of the application workflows.
@@ -25,7 +25,7 @@ type run struct {
 	// request holds the request of any of the four operations, because AppDeleteRequest has all of their fields.
 	request api.AppDeleteRequest
 	report  api.AppReport
-	cluster *teardown.Client
+	cluster *kubeapp.Client
 	// hooks names the delete hooks of the request's Helm release.
 	hooks []string
 }
@@ -47,7 +47,7 @@ func (a *Activities) active(ctx context.Context, id string) (*run, error) {
 }
 
 func (r *run) connect(ctx context.Context) (err error) {
-	r.cluster, err = teardown.Connect(ctx, r.env.Cluster, r.config.Label)
+	r.cluster, err = kubeapp.Connect(ctx, r.env.Cluster, r.config.Label)
 	return err
 }
 

@@ -16,7 +16,7 @@ import (
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/kube"
-	"github.com/drydock-ops/drydock/kube/builder"
+	kubecache "github.com/drydock-ops/drydock/kube/cache"
 )
 
 // KindName is the kind of a scan or a clean, and NodeKindName is the kind of its child operation on one node.
@@ -64,10 +64,10 @@ func (c Config) Validate() error {
 	return err
 }
 
-func (c Config) builders(cluster *kube.Cluster) (builder.Builders, error) {
+func (c Config) builders(cluster *kube.Cluster) (kubecache.Builders, error) {
 	selector, err := labels.Parse(c.Selector)
 	if err != nil || selector.Empty() {
-		return builder.Builders{}, api.BadInput("selector is %q; set it to a label selector for the builder pods, such as app=builder", c.Selector)
+		return kubecache.Builders{}, api.BadInput("selector is %q; set it to a label selector for the builder pods, such as app=builder", c.Selector)
 	}
-	return builder.Builders{Cluster: cluster, Namespace: c.Namespace, Selector: selector, Mount: c.Mount}, nil
+	return kubecache.Builders{Cluster: cluster, Namespace: c.Namespace, Selector: selector, Mount: c.Mount}, nil
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/policy"
 	"github.com/drydock-ops/drydock/kube"
-	"github.com/drydock-ops/drydock/kube/builder"
+	kubecache "github.com/drydock-ops/drydock/kube/cache"
 )
 
 // Kind holds the cache targets of one worker, and implements activities.Kind for them.
@@ -45,10 +45,10 @@ func (k *Kind) Plan(ctx context.Context, request api.Request) (activities.Snapsh
 // Namespace implements activities.Kind.
 func (k *Kind) Namespace(target string) string { return k.Targets[target].Namespace }
 
-func (k *Kind) builders(target string) (builder.Builders, error) {
+func (k *Kind) builders(target string) (kubecache.Builders, error) {
 	config, err := catalog.Target(KindName, target, k.Targets)
 	if err != nil {
-		return builder.Builders{}, err
+		return kubecache.Builders{}, err
 	}
 	return config.builders(k.Env.Cluster)
 }
@@ -68,7 +68,7 @@ func (k *Kind) Diagnose(ctx context.Context, target string) error {
 	if err != nil {
 		return err
 	}
-	cache := &builder.Cache{Builders: builders, Node: nodes[0], Root: location.Path()}
+	cache := &kubecache.Cache{Builders: builders, Node: nodes[0], Root: location.Path()}
 	if err = cache.Certify(ctx, ""); err == nil {
 		err = cache.CertifyCronJobs(ctx)
 	}
@@ -110,7 +110,7 @@ func (k *Kind) planClean(ctx context.Context, r api.CacheCleanRequest) (parentPl
 
 // newPlan returns the part of a plan that a scan and a clean share. It has no locks, because each node's child
 // operation takes its own.
-func (k *Kind) newPlan(target string, readOnly bool) (parentPlan, builder.Builders, error) {
+func (k *Kind) newPlan(target string, readOnly bool) (parentPlan, kubecache.Builders, error) {
 	builders, err := k.builders(target)
 	if err == nil && k.Env.Image == "" {
 		err = api.Refused("the worker has no image for its executors; set image in its configuration")
@@ -121,7 +121,7 @@ func (k *Kind) newPlan(target string, readOnly bool) (parentPlan, builder.Builde
 }
 
 // liveNodes returns the nodes that have a live builder, or only the wanted ones. It refuses if there are none.
-func liveNodes(ctx context.Context, builders builder.Builders, wanted []string) ([]string, error) {
+func liveNodes(ctx context.Context, builders kubecache.Builders, wanted []string) ([]string, error) {
 	nodes, err := builders.Nodes(ctx)
 	if err != nil {
 		return nil, err

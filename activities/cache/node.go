@@ -9,7 +9,7 @@ import (
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/ledger"
-	"github.com/drydock-ops/drydock/kube/builder"
+	kubecache "github.com/drydock-ops/drydock/kube/cache"
 )
 
 // NodeKind is the kind of the child operation, or part, that scans or cleans one node. It has no configuration of its
@@ -18,12 +18,12 @@ type NodeKind struct{ Env activities.Env }
 
 // nodeSpec is what a part stores when it starts, and uses until it ends.
 type nodeSpec struct {
-	Config   Config           `json:"config"`
-	Image    string           `json:"image"`
-	Parent   string           `json:"parent"`
-	Scan     bool             `json:"scan,omitempty"`
-	Source   api.CacheSource  `json:"source"`
-	Location builder.Location `json:"location"`
+	Config   Config             `json:"config"`
+	Image    string             `json:"image"`
+	Parent   string             `json:"parent"`
+	Scan     bool               `json:"scan,omitempty"`
+	Source   api.CacheSource    `json:"source"`
+	Location kubecache.Location `json:"location"`
 }
 
 var nodeOperations = catalog.NewKind(NodeKindName,
@@ -110,7 +110,7 @@ func stillActive(parent *activities.Operation) error {
 	return nil
 }
 
-func (k *NodeKind) liveSource(ctx context.Context, config Config, name string) (source api.CacheSource, location builder.Location, err error) {
+func (k *NodeKind) liveSource(ctx context.Context, config Config, name string) (source api.CacheSource, location kubecache.Location, err error) {
 	builders, err := config.builders(k.Env.Cluster)
 	if err != nil {
 		return source, location, err
@@ -125,7 +125,7 @@ func (k *NodeKind) liveSource(ctx context.Context, config Config, name string) (
 
 // savedSource returns the node, builder and directory that a saved scan or dry run read. The clean is later refused if
 // the live ones differ.
-func (k *NodeKind) savedSource(ctx context.Context, clean api.CacheCleanRequest, node string) (api.CacheSource, builder.Location, error) {
+func (k *NodeKind) savedSource(ctx context.Context, clean api.CacheCleanRequest, node string) (api.CacheSource, kubecache.Location, error) {
 	var s nodeSpec
 	p, err := k.savedPart(ctx, clean, node)
 	if err == nil {
@@ -153,5 +153,5 @@ func (k *NodeKind) Bind(op *activities.Operation) (activities.Target, error) {
 		return nil, err
 	}
 	builders, err := s.Config.builders(k.Env.Cluster)
-	return &target{nodeSpec: s, kind: k, op: op, cache: &builder.Cache{Builders: builders, Node: s.Source.Node, Root: s.Source.HostPath}}, err
+	return &target{nodeSpec: s, kind: k, op: op, cache: &kubecache.Cache{Builders: builders, Node: s.Source.Node, Root: s.Source.HostPath}}, err
 }

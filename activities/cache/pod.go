@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/drydock-ops/drydock/kube"
-	"github.com/drydock-ops/drydock/kube/builder"
+	kubecache "github.com/drydock-ops/drydock/kube/cache"
 )
 
 // These name the hidden "drydock executor" commands that do the work. Each takes the path at which the volume is
@@ -21,7 +21,7 @@ const volumePath = "/volume"
 
 // pod returns the executor, the pod that scans or cleans the node. It runs as root because a cache holds the files of
 // many users, but has only the capabilities that it needs to read and remove them.
-func (t *target) pod(source *corev1.Pod, location builder.Location) (template corev1.PodTemplateSpec) {
+func (t *target) pod(source *corev1.Pod, location kubecache.Location) (template corev1.PodTemplateSpec) {
 	name, capabilities := ExecutorClean, []corev1.Capability{"DAC_OVERRIDE"}
 	if t.Scan {
 		name = ExecutorScan

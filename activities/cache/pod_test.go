@@ -7,14 +7,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/drydock-ops/drydock/activities"
-	"github.com/drydock-ops/drydock/kube/builder"
+	kubecache "github.com/drydock-ops/drydock/kube/cache"
 )
 
 func TestCacheExecutorHasTheBuildersSELinuxLevel(t *testing.T) {
 	source := newWorld(t).builder
 	executor := &target{nodeSpec: nodeSpec{Config: config}, op: &activities.Operation{}}
 	level := func() string {
-		return executor.pod(source, builder.Location{}).Spec.SecurityContext.SELinuxOptions.Level
+		return executor.pod(source, kubecache.Location{}).Spec.SecurityContext.SELinuxOptions.Level
 	}
 
 	source.Spec.SecurityContext = &corev1.PodSecurityContext{SELinuxOptions: &corev1.SELinuxOptions{Level: "s0:c1,c2"}}

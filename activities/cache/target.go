@@ -13,7 +13,7 @@ import (
 	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/executor"
 	"github.com/drydock-ops/drydock/kube"
-	"github.com/drydock-ops/drydock/kube/builder"
+	kubecache "github.com/drydock-ops/drydock/kube/cache"
 )
 
 // Input is what the executor, the pod that does the work on a node, is given to read.
@@ -28,7 +28,7 @@ type target struct {
 	nodeSpec
 	kind  *NodeKind
 	op    *activities.Operation
-	cache *builder.Cache
+	cache *kubecache.Cache
 }
 
 func nodeUID(ctx context.Context, cluster *kube.Cluster, name string) (string, error) {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/postgres"
-	"github.com/drydock-ops/drydock/kube/patroni"
+	"github.com/drydock-ops/drydock/kube/postgres/patroni"
 )
 
 func sound() Config {

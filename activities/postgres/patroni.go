@@ -17,7 +17,7 @@ import (
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/postgres"
 	"github.com/drydock-ops/drydock/kube"
-	"github.com/drydock-ops/drydock/kube/patroni"
+	"github.com/drydock-ops/drydock/kube/postgres/patroni"
 )
 
 func patroniOf(cluster *kube.Cluster, c Config) patroni.Cluster {

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/drydock-ops/drydock/internal/postgres"
-	"github.com/drydock-ops/drydock/kube/patroni"
+	"github.com/drydock-ops/drydock/kube/postgres/patroni"
 )
 
 // addPeers gives a restore's Job the volumes of the other members, because any of them may have been the last primary.

@@ -15,7 +15,7 @@ import (
 	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/postgres"
 	"github.com/drydock-ops/drydock/kube"
-	"github.com/drydock-ops/drydock/kube/patroni"
+	"github.com/drydock-ops/drydock/kube/postgres/patroni"
 	"github.com/drydock-ops/drydock/kube/stop"
 )
 

@@ -24,7 +24,7 @@ import (
 	"github.com/drydock-ops/drydock/internal/ledger"
 	"github.com/drydock-ops/drydock/internal/postgres"
 	"github.com/drydock-ops/drydock/kube"
-	"github.com/drydock-ops/drydock/kube/patroni"
+	"github.com/drydock-ops/drydock/kube/postgres/patroni"
 )
 
 // shop is a fake namespace with the StatefulSet "db", which is also the target "db". The target "other" uses the same

@@ -6,8 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/drydock-ops/drydock/kube/distribution"
-	"github.com/drydock-ops/drydock/kube/sidecar"
+	kuberegistry "github.com/drydock-ops/drydock/kube/registry"
+	"github.com/drydock-ops/drydock/kube/registry/sidecar"
 )
 
 // bucketMode is online whenever a gate can be running, on whichever nodes, because gates and the executor meet in the
@@ -19,7 +19,7 @@ func bucketMode(writers []corev1.Pod) sidecar.Mode {
 	return sidecar.Exclusive
 }
 
-func bucketAccess(registry *sidecar.Live) (distribution.Access, error) {
+func bucketAccess(registry *sidecar.Live) (kuberegistry.Access, error) {
 	access, err := registry.BucketAccess(registry.Pod)
 	if err != nil {
 		return access, fmt.Errorf("%s %s/%s: %w", registry.Subject.Kind, registry.Subject.Namespace, registry.Subject.Name, err)

@@ -11,11 +11,11 @@ import (
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/catalog"
-	"github.com/drydock-ops/drydock/internal/volume"
 	"github.com/drydock-ops/drydock/kube"
-	"github.com/drydock-ops/drydock/kube/distribution"
-	"github.com/drydock-ops/drydock/kube/sidecar"
+	kuberegistry "github.com/drydock-ops/drydock/kube/registry"
+	"github.com/drydock-ops/drydock/kube/registry/sidecar"
 	"github.com/drydock-ops/drydock/kube/stop"
+	"github.com/drydock-ops/drydock/kube/volume"
 )
 
 // Kind holds the registry targets of one worker, and implements activities.JobKind for them.
@@ -28,7 +28,7 @@ type Kind struct {
 type spec struct {
 	Config Config             `json:"config"`
 	Image  string             `json:"image"`
-	Store  distribution.Store `json:"store"`
+	Store  kuberegistry.Store `json:"store"`
 	Mode   sidecar.Mode       `json:"mode,omitempty"`
 	// Node is where the executor must run. It is empty if no pod mounts the registry's PVC or NFS directory, and the
 	// scheduler then chooses.

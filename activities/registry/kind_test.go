@@ -10,7 +10,7 @@ import (
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/policy"
-	"github.com/drydock-ops/drydock/kube/sidecar"
+	"github.com/drydock-ops/drydock/kube/registry/sidecar"
 )
 
 func TestOnlineOnlyWhenAllWritersShareANode(t *testing.T) {

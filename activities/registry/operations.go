@@ -7,7 +7,7 @@ import (
 	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/executor"
 	"github.com/drydock-ops/drydock/internal/registry"
-	"github.com/drydock-ops/drydock/kube/sidecar"
+	"github.com/drydock-ops/drydock/kube/registry/sidecar"
 )
 
 // These name the hidden "drydock executor" commands that do the work. Each takes the registry's root, as --root does.

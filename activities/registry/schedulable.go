@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/drydock-ops/drydock/kube"
-	"github.com/drydock-ops/drydock/kube/sidecar"
+	"github.com/drydock-ops/drydock/kube/registry/sidecar"
 )
 
 // placeSchedulable is like place, but avoids a node that is cordoned or not ready if another one has a writer. The

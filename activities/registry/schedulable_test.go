@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 
 	"github.com/drydock-ops/drydock/kube"
-	"github.com/drydock-ops/drydock/kube/sidecar"
+	"github.com/drydock-ops/drydock/kube/registry/sidecar"
 )
 
 func TestExecutorAvoidsANodeThatTakesNoPods(t *testing.T) {

@@ -22,7 +22,7 @@ import (
 
 	"github.com/drydock-ops/drydock/internal/registry/storetest"
 	"github.com/drydock-ops/drydock/kube"
-	"github.com/drydock-ops/drydock/kube/sidecar"
+	"github.com/drydock-ops/drydock/kube/registry/sidecar"
 )
 
 // RegistryOptions configure a test's registry. Every field is optional.

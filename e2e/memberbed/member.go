@@ -11,9 +11,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/drydock-ops/drydock/activities/members"
+	"github.com/drydock-ops/drydock/activities/member"
 	"github.com/drydock-ops/drydock/api"
-	pods "github.com/drydock-ops/drydock/kube/members"
+	kubemember "github.com/drydock-ops/drydock/kube/member"
 )
 
 // Member is one pod and its PVC, as they were when Set.Member read them.
@@ -55,7 +55,7 @@ func (m Member) Live() *corev1.Pod {
 // Serves reports whether the pod's container still runs.
 func (m Member) Serves() bool {
 	pod := m.Live()
-	return pod != nil && pods.Down(pod, "") == ""
+	return pod != nil && kubemember.Down(pod, "") == ""
 }
 
 // AwaitGone waits until the pod is gone.
@@ -82,7 +82,7 @@ func (m Member) ClaimKept() bool {
 // Operation waits until the guard has started the given attempt at retiring the pod, and returns that operation's ID.
 func (m Member) Operation(attempt int) string {
 	m.set.T.Helper()
-	id := members.OperationID(m.UID, attempt)
+	id := member.OperationID(m.UID, attempt)
 	m.set.Eventually(func() error {
 		_, err := m.set.Temporal.DescribeWorkflow(m.set.Ctx, id, "")
 		return err

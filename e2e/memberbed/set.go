@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/drydock-ops/drydock/e2e/bed"
-	pods "github.com/drydock-ops/drydock/kube/members"
+	kubemember "github.com/drydock-ops/drydock/kube/member"
 )
 
 // Set is a database's StatefulSet, and the target of the same name.
@@ -163,7 +163,7 @@ func (s *Set) AwaitGuarded(guarded bool) {
 	s.T.Helper()
 	s.Eventually(func() error {
 		for _, pod := range s.Pods("app=" + s.Name) {
-			if pods.Guarded(&pod) != guarded {
+			if kubemember.Guarded(&pod) != guarded {
 				return fmt.Errorf("pod %s has the finalizers %v", pod.Name, pod.Finalizers)
 			}
 		}
@@ -198,7 +198,7 @@ func (s *Set) Service() string {
 // Addresses returns the client addresses of the running pods, in the order of their ordinals.
 func (s *Set) Addresses() (addresses []string) {
 	for _, pod := range s.Pods("app=" + s.Name) {
-		if pods.Down(&pod, "") == "" {
+		if kubemember.Down(&pod, "") == "" {
 			addresses = append(addresses, net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(s.port)))
 		}
 	}

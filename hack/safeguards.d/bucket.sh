@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-bucket=internal/registry/bucket
+bucket=internal/registry/objectstore
 unit "bucket: the collector reads claims after its notice" $bucket/sweep.go 's/err := s.claims.refresh\(ctx\); err != nil/false/; /if false \{/,+1s/return err/return nil/' ./$bucket JustBeforeTheNotice
 unit "bucket: the gate reads notices after its claim" $bucket/claimer.go 's/^\tif r.err = c.write\(/\tearly, _ := c.notices.standing(c.ctx)\n&/; s/r.err = c.notices.standing\(c.ctx\);/r.err = early, nil;/' ./$bucket ClaimIsOnItsWay
 unit "bucket: a request waits for a notice" $bucket/notices.go 's/time.Now\(\); !n.ended.Load\(\);/time.Now(); false;/' ./$bucket WaitsForTheNotice

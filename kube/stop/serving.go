@@ -7,7 +7,7 @@ import (
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/kube"
-	"github.com/drydock-ops/drydock/kube/internal/rollout"
+	"github.com/drydock-ops/drydock/kube/rollout"
 )
 
 // Serving returns the workloads that had a ready pod.

@@ -2,15 +2,15 @@
 package stores
 
 import (
-	"github.com/drydock-ops/drydock/internal/registry/bucket"
 	"github.com/drydock-ops/drydock/internal/registry/filesystem"
+	"github.com/drydock-ops/drydock/internal/registry/objectstore"
 	"github.com/drydock-ops/drydock/internal/registry/store"
 )
 
 // At returns the store at a registry's root, as given to --root. It does not access the store yet.
 func At(root string) store.Store {
-	if bucket.IsRoot(root) {
-		return bucket.New(root)
+	if objectstore.IsRoot(root) {
+		return objectstore.New(root)
 	}
 	return filesystem.New(root)
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/require"
 
-	"github.com/drydock-ops/drydock/internal/gate"
+	"github.com/drydock-ops/drydock/internal/registry/gate"
 )
 
 // The variables that name the programs of Distribution 2.8 and 3.x.

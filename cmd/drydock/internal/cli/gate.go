@@ -9,11 +9,11 @@ import (
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/claim"
-	"github.com/drydock-ops/drydock/internal/gate"
-	"github.com/drydock-ops/drydock/internal/gate/server"
-	"github.com/drydock-ops/drydock/internal/registry/bucket"
-	"github.com/drydock-ops/drydock/kube/distribution"
-	"github.com/drydock-ops/drydock/kube/sidecar"
+	"github.com/drydock-ops/drydock/internal/registry/gate"
+	"github.com/drydock-ops/drydock/internal/registry/gate/server"
+	"github.com/drydock-ops/drydock/internal/registry/objectstore"
+	kuberegistry "github.com/drydock-ops/drydock/kube/registry"
+	"github.com/drydock-ops/drydock/kube/registry/sidecar"
 )
 
 func init() { register(gateCommand) }
@@ -79,8 +79,8 @@ func (s *session) followAdmission(config *server.Config, name string) error {
 		follower.Client, follower.Gate = cluster, g
 		follower.Run(ctx)
 	}
-	if bucket.IsRoot(config.Root) {
-		return distribution.AdoptAccess()
+	if objectstore.IsRoot(config.Root) {
+		return kuberegistry.AdoptAccess()
 	}
 	// In a pod the root comes from the registry's own configuration, so it cannot be a typo. It may not exist before
 	// the first push.

@@ -9,12 +9,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/kube/members"
+	kubemember "github.com/drydock-ops/drydock/kube/member"
 )
 
 func memberAttachCommand(s *session) *cobra.Command {
 	var flags rolloutFlags
-	hook := members.Hook{Resources: &corev1.ResourceRequirements{}}
+	hook := kubemember.Hook{Resources: &corev1.ResourceRequirements{}}
 	grace := api.Duration(time.Hour)
 	command := &cobra.Command{
 		Use: "attach NAMESPACE/STATEFULSET", Short: "Add the preStop hook that keeps a deleted database member serving", Args: arguments("NAMESPACE/STATEFULSET"),
@@ -78,7 +78,7 @@ func memberDetachCommand(s *session) *cobra.Command {
 	return command
 }
 
-func (s *session) memberWorkload(arg string) (w members.Workload, err error) {
+func (s *session) memberWorkload(arg string) (w kubemember.Workload, err error) {
 	w.Namespace, w.Name, err = parseWorkload(arg, "NAMESPACE/STATEFULSET, such as db/valkey")
 	if err == nil {
 		w.Cluster, err = s.cluster()
@@ -87,7 +87,7 @@ func (s *session) memberWorkload(arg string) (w members.Workload, err error) {
 }
 
 // hookSteps returns the steps that attaching and detaching the hook have in common.
-func hookSteps(change *members.Change, flags rolloutFlags) rolloutSteps {
+func hookSteps(change *kubemember.Change, flags rolloutFlags) rolloutSteps {
 	change.SkipTrial = flags.skipTrial
 	return rolloutSteps{
 		answer:   attachment{StatefulSet: change.String()},

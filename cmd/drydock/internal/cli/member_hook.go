@@ -11,13 +11,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/kube/members"
+	kubemember "github.com/drydock-ops/drydock/kube/member"
 )
 
 func memberInstallCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "install", Short: "Copy this program into a member's pod", Hidden: true, Args: arguments(),
-		RunE: func(*cobra.Command, []string) error { return members.Install() },
+		RunE: func(*cobra.Command, []string) error { return kubemember.Install() },
 	}
 }
 
@@ -25,7 +25,7 @@ func memberHoldCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "hold [-- COMMAND...]", Short: "Wait until Drydock's finalizer is removed from this pod, and then run the container's own preStop command", Hidden: true,
 		RunE: func(command *cobra.Command, args []string) error {
-			held := members.HoldSelf(command.Context())
+			held := kubemember.HoldSelf(command.Context())
 			if len(args) == 0 {
 				return held
 			}
@@ -60,7 +60,7 @@ func memberReleaseCommand(s *session) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			pods, err := members.ReleaseTarget(command.Context(), cluster, args[0], target)
+			pods, err := kubemember.ReleaseTarget(command.Context(), cluster, args[0], target)
 			if err != nil {
 				return err
 			}

@@ -7,7 +7,7 @@ import (
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/executor"
 	"github.com/drydock-ops/drydock/internal/registry"
-	"github.com/drydock-ops/drydock/kube/distribution"
+	kuberegistry "github.com/drydock-ops/drydock/kube/registry"
 )
 
 func init() {
@@ -21,7 +21,7 @@ func init() {
 func asRegistry[Input any](work func(root string) executor.Work[Input]) func(string) executor.Work[Input] {
 	return func(root string) executor.Work[Input] {
 		return func(ctx context.Context, input Input, progress func(api.Progress)) (executor.Output, error) {
-			if err := distribution.AdoptAccess(); err != nil {
+			if err := kuberegistry.AdoptAccess(); err != nil {
 				return executor.Output{}, err
 			}
 			return work(root)(ctx, input, progress)

@@ -1,0 +1,55 @@
+package member
+
+import (
+	"context"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/drydock-ops/drydock/activities"
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/catalog"
+	"github.com/drydock-ops/drydock/kube"
+)
+
+// Review implements activities.Reviewer. The guard's retirements need no approval and no window. Anyone can send such a
+// request, but it empties a member only if Kubernetes shows that its pod or its PVC is being deleted already.
+func (*Kind) Review(_ context.Context, _ string, request api.Request) (activities.Review, error) {
+	r, _ := request.(api.MemberRetireRequest)
+	if r.DryRun || r.Guard != "" {
+		return activities.Review{}, nil
+	}
+	dry := r
+	dry.DryRun = true
+	return activities.Review{DryRun: dry, Read: func(dryRun *activities.Operation) (activities.Reviewed, error) {
+		report, err := catalog.Succeeded[api.MemberReport](dryRun)
+		r.UID = report.UID
+		reviewed := activities.Reviewed{Request: r, Summary: fmt.Sprintf("Empty member %s, and then delete pod %s.", report.Member, report.Pod)}
+		if report.Claim != "" {
+			reviewed.Details = []string{"delete PVC " + report.Claim}
+		}
+		if report.Replace {
+			reviewed.Details = append(reviewed.Details, "join the pod that replaces it")
+		}
+		if !report.Replace && report.Next != "" {
+			reviewed.Notes = []string{"the replacement pod starts empty; next step: " + report.Next}
+		}
+		reviewed.Details = append(reviewed.Details, fmt.Sprintf("verdict: %s (%s)", report.Action, report.Reason))
+		return reviewed, err
+	}}, nil
+}
+
+// Release implements activities.Keeper. The guard counts its operations on a pod to find the next one's ID, so they stay
+// for as long as the pod does.
+func (k *Kind) Release(ctx context.Context, op *activities.Operation) (bool, error) {
+	r, err := catalog.RequestOf[api.MemberRetireRequest](op)
+	namespace := k.Namespace(op.Target)
+	if err != nil || r.Guard == "" || namespace == "" {
+		return err == nil, err
+	}
+	pod, err := k.Env.Cluster.CoreV1().Pods(namespace).Get(ctx, r.Pod, metav1.GetOptions{})
+	if kube.IgnoreNotFound(err) != nil || err == nil && string(pod.UID) == r.UID {
+		return false, err
+	}
+	return true, ConditionsIn(k.Env.Ledger).Delete(ctx, r.UID)
+}

@@ -1,0 +1,124 @@
+package objectstore
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/registry/graph"
+	"github.com/drydock-ops/drydock/internal/registry/layout"
+)
+
+// readBlobs lists the blobs in up to 16 parts for each algorithm, by the first digit of their digests.
+func (s *scanner) readBlobs(ctx context.Context) error {
+	top, err := s.bucket.listDir(ctx, layout.Blobs)
+	if err != nil {
+		return err
+	}
+	var algorithms, prefixes []string
+	for _, dir := range top.dirs {
+		if !layout.IsAlgorithm(dir[len(layout.Blobs)+1:]) {
+			continue
+		}
+		shards, err := s.bucket.listDir(ctx, dir)
+		if err != nil {
+			return err
+		}
+		for _, name := range shards.names() {
+			if first := name[len(dir)+1:]; first != "" && layout.IsHex(first[:1]) {
+				prefixes = append(prefixes, dir+"/"+first[:1])
+			} else {
+				s.Foreign(name)
+			}
+		}
+		algorithms = append(algorithms, dir)
+	}
+	s.warnOfStrangers(top, algorithms...)
+	slices.Sort(prefixes)
+	prefixes = slices.Compact(prefixes)
+	found := make([][]*graph.Node, len(prefixes))
+	s.Begin("reading blobs", len(found))
+	err = each(ctx, len(found), connections, func(ctx context.Context, i int) (err error) {
+		defer s.Advance(0)
+		found[i], err = s.listBlobs(ctx, prefixes[i])
+		return err
+	})
+	s.AddBlobs(slices.Concat(found...))
+	return err
+}
+
+func (s *scanner) listBlobs(ctx context.Context, prefix string) (blobs []*graph.Node, err error) {
+	known := map[layout.Digest]*graph.Node{}
+	err = s.bucket.listAll(ctx, prefix, func(o object) {
+		d, file, ok := parseBlob(o.name)
+		if !ok || file != layout.Data && !layout.IsTemporary(file, layout.Data) {
+			s.Foreign(foreignPart(o.name, layout.Blobs, blobShape))
+			return
+		}
+		n := known[d]
+		if n == nil {
+			n = &graph.Node{Kind: graph.Blob, State: graph.Hollow, Name: string(d)}
+			known[d], blobs = n, append(blobs, n)
+			if len(blobs)%pageSize == 0 {
+				s.ExpectBlobs(16 * len(blobs)) // Digests are spread evenly over the prefixes.
+			}
+		}
+		if n.Used = max(n.Used, o.modified.UnixNano()); file == layout.Data {
+			n.State, n.Size = graph.Present, o.size
+		} else {
+			s.addTemporary(n, o)
+		}
+	})
+	slices.SortFunc(blobs, byName)
+	return blobs, err
+}
+
+func byName(a, b *graph.Node) int { return cmp.Compare(a.Name, b.Name) }
+
+// parseBlob splits the name of an object in a blob's directory.
+func parseBlob(name string) (d layout.Digest, file string, ok bool) {
+	rest, inside := strings.CutPrefix(name, layout.Blobs+"/")
+	algorithm, rest, _ := strings.Cut(rest, "/")
+	shard, rest, _ := strings.Cut(rest, "/")
+	sum, file, _ := strings.Cut(rest, "/")
+	d, ok = layout.ParseDigest(algorithm + ":" + sum)
+	return d, file, ok && inside && shard == sum[:2]
+}
+
+// findOmittedBlobs asks by name for each blob that is linked but was not listed. Such a blob is never removed by this
+// run, but the report and the undo journal must count it.
+func (s *scanner) findOmittedBlobs(ctx context.Context) error {
+	var omitted []*graph.Node
+	hasManifests := false
+	for n := range s.Graph.Nodes() {
+		if n.State != graph.Present || n.Kind != graph.Revision && n.Kind != graph.Layer {
+			continue
+		}
+		hasManifests = hasManifests || n.Kind == graph.Revision
+		if s.Graph.Blob(n.Target()) == nil {
+			omitted = append(omitted, &graph.Node{Kind: graph.Blob, State: graph.Absent, Name: string(n.Target())})
+		}
+	}
+	slices.SortFunc(omitted, byName)
+	omitted = slices.CompactFunc(omitted, func(a, b *graph.Node) bool { return a.Name == b.Name })
+	err := each(ctx, len(omitted), connections, func(ctx context.Context, i int) error {
+		n := omitted[i]
+		info, err := s.bucket.Stat(ctx, layout.BlobData(n.Digest()))
+		if err == nil {
+			n.State, n.Size, n.Used = graph.Present, info.Size, info.Modified.UnixNano()
+		} else if !vanished(err) {
+			return err
+		}
+		return nil
+	})
+	if omitted = slices.DeleteFunc(omitted, func(n *graph.Node) bool { return n.State == graph.Absent }); len(omitted) > 0 {
+		s.Graph.Blobs = append(s.Graph.Blobs, omitted...)
+		slices.SortFunc(s.Graph.Blobs, byName)
+	}
+	if err == nil && hasManifests && len(s.Graph.Blobs) == 0 {
+		return api.Refused("the store has manifests, but %s is missing or empty; if the bucket is being copied, wait for that to end", s.bucket.Path(layout.Blobs))
+	}
+	return err
+}

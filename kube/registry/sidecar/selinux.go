@@ -1,0 +1,54 @@
+package sidecar
+
+import (
+	"context"
+	"os"
+	"regexp"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/drydock-ops/drydock/kube"
+	kuberegistry "github.com/drydock-ops/drydock/kube/registry"
+)
+
+// A pod that asks for no SELinux level gets a random one from the container runtime, and the API server never learns
+// which. The gate has the same level as its pod, so it reports the level whenever it writes to the Lease.
+
+// levelPrefix, followed by a pod's UID, is the key of the Lease annotation that holds that pod's level.
+const levelPrefix = "selinux.gate.drydock.io/"
+
+var selinuxLabel = regexp.MustCompile(`^\w+:\w+:\w+:(s\d+:c[\dc,.]+)`)
+
+// OwnSELinuxLevel returns the SELinux level of this process, or "" if it runs without categories.
+func OwnSELinuxLevel() string {
+	label, _ := os.ReadFile("/proc/self/attr/current") // A kernel without a security module has no label.
+	return levelIn(string(label))
+}
+
+func levelIn(label string) string {
+	if match := selinuxLabel.FindStringSubmatch(label); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
+// SELinuxLevel returns the SELinux level of a pod that writes to the PVC, as that pod's gate reported it. It returns ""
+// if no gate has reported one.
+func (d Deployment) SELinuxLevel(ctx context.Context, claim string) (string, error) {
+	return d.StoreLevel(ctx, kuberegistry.Store{Claim: claim})
+}
+
+// StoreLevel is SELinuxLevel for any kind of store.
+func (d Deployment) StoreLevel(ctx context.Context, store kuberegistry.Store) (string, error) {
+	lease, err := d.Cluster.CoordinationV1().Leases(d.Namespace).Get(ctx, d.ObjectName(), metav1.GetOptions{})
+	if err != nil {
+		return "", kube.IgnoreNotFound(err)
+	}
+	writers, err := d.volume(store).Writers(ctx, d.Cluster, "")
+	for _, pod := range writers {
+		if level := lease.Annotations[levelPrefix+string(pod.UID)]; level != "" {
+			return level, nil
+		}
+	}
+	return "", err
+}
