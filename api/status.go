@@ -3,7 +3,6 @@ package api
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"time"
 )
 
@@ -48,14 +47,6 @@ const (
 	ExecutorFailed    ExecutorState = "failed"
 	ExecutorUnknown   ExecutorState = "unknown"
 )
-
-// Progress counts the work of one phase. Total is 0 while it is not known.
-type Progress struct {
-	Phase string `json:"phase"`
-	Done  int64  `json:"done"`
-	Total int64  `json:"total"`
-	Bytes int64  `json:"bytes,omitempty"`
-}
 
 // Activity is what a running step reports in its heartbeats.
 type Activity struct {
@@ -150,16 +141,6 @@ func (s Status) Err() error {
 		return &Error{Cause: s.Cause, Message: s.Message}
 	}
 	return nil
-}
-
-func (p Progress) String() string {
-	switch {
-	case p.Total > 0:
-		return fmt.Sprintf("%s %d/%d", p.Phase, p.Done, p.Total)
-	case p.Done > 0:
-		return fmt.Sprintf("%s %d", p.Phase, p.Done)
-	}
-	return p.Phase
 }
 
 // String describes the operation's state in one line.

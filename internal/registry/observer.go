@@ -6,13 +6,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/drydock-ops/drydock/api"
 )
 
 const (
-	progressInterval = 100 * time.Millisecond
 	// maxWarnings limits the warnings kept in memory, listBudget the bytes of each list in a report, and maxText the
 	// bytes of one path or message.
 	maxWarnings = 10_000
@@ -22,11 +20,12 @@ const (
 
 // observer collects the warnings and progress of one run. It is safe for concurrent use.
 type observer struct {
+	// report may be nil. It is called for each unit of work, so it must be quick, as that of progress.Relay is. Its calls
+	// never overlap.
 	report func(api.Progress)
 
 	mu       sync.Mutex
 	progress api.Progress
-	reported time.Time
 	warnings []api.Warning
 	omitted  int64
 }
@@ -42,26 +41,37 @@ func (o *observer) Warn(path, message string) {
 }
 
 func (o *observer) Begin(phase string, total int) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.progress = api.Progress{Phase: phase, Total: int64(total)}
-	o.send()
+	o.count(func(p *api.Progress) { *p = api.Progress{Phase: phase, Total: int64(total)} })
 }
 
 func (o *observer) Advance(bytes int64) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.progress.Done++
-	o.progress.Bytes += bytes
-	if o.progress.Done == o.progress.Total || time.Since(o.reported) >= progressInterval {
-		o.send()
-	}
+	o.count(func(p *api.Progress) { p.Done, p.Bytes = p.Done+1, p.Bytes+bytes })
 }
 
-func (o *observer) send() {
-	if o.reported = time.Now(); o.report != nil {
-		o.report(o.progress)
+func (o *observer) Add(units int) {
+	o.count(func(p *api.Progress) { p.Done += int64(units) })
+}
+
+func (o *observer) Expect(units int) {
+	o.count(func(p *api.Progress) { p.Total += int64(units) })
+}
+
+func (o *observer) Estimate(total int) {
+	o.count(func(p *api.Progress) { p.Total, p.Estimated = int64(total), true })
+}
+
+// count reports every change, so that what is shown of a run that stalls is exact. Whoever shows it sets the pace.
+func (o *observer) count(change func(*api.Progress)) {
+	if o.report == nil {
+		return
 	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	change(&o.progress)
+	if o.progress.Estimated && o.progress.Done > o.progress.Total {
+		o.progress.Total, o.progress.Estimated = 0, false // The guess was too low, so the total is unknown again.
+	}
+	o.report(o.progress)
 }
 
 // listWarnings returns the warnings that fit in a report, never nil, and how many it left out. Rare messages come

@@ -13,13 +13,6 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/manifest"
 )
 
-// Observer receives a scan's warnings and progress, from many goroutines.
-type Observer interface {
-	Warn(path, message string)
-	Begin(phase string, total int)
-	Advance(bytes int64)
-}
-
 // Builder turns what a store's scanner finds into a Graph. The scanner adds the blobs first, then fills in each
 // repository and calls Connect for it, and calls Finish last. Repositories may be read concurrently.
 type Builder struct {
