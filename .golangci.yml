@@ -26,7 +26,8 @@ linters:
       require-specific: true
     revive:
       rules:
-        - name: exported
+        # A method that only implements an interface needs no comment that says so.
+        - {name: exported, arguments: [disable-checks-on-methods]}
         - name: package-comments
         - name: error-return
         - name: error-strings

@@ -6,7 +6,7 @@ TAGS := e2e,faults,nodes,bench
 RUN ?= .
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: help build demo up down test lint unit e2e faults buckets safeguards soak bench schema dist tools
+.PHONY: help build demo up down test lint unit e2e faults buckets safeguards soak bench reference dist tools
 
 help: ## List the targets
 	@sed -nE 's/^([a-z0-9]+):.*## (.*)/\1\t\2/p' Makefile | expand -t 12
@@ -38,11 +38,17 @@ test: lint unit ## Install the tools, lint, and run the unit and end-to-end test
 # linters are given more memory, so that they spend less of their time collecting garbage.
 lint: export GOGC = 400
 lint: export GOMEMLIMIT = 4GiB
-lint: ## golangci-lint, go vet, workflowcheck, the last release's examples, the Compose files' syntax and the alert rules
+# golangci-lint caches each finding with its file's absolute path, so a cache that two checkouts share reports the other's files.
+lint: export GOLANGCI_LINT_CACHE = $(HOME)/.cache/golangci-lint$(CURDIR)
+lint: ## Check the Go code, the scripts, the safeguards' list, the reference, the last release's examples, Compose files and alerts
+	hack/safeguards --check
 	hack/tools all & vetted=0; $(ENV) go vet -tags $(TAGS) ./... || vetted=$$?; wait $$!; exit $$vetted
 	$(ENV) golangci-lint run --build-tags $(TAGS) ./...
 	$(ENV) cd examples/go && go vet ./... && golangci-lint run ./...
 	$(ENV) workflowcheck -test=false -config .workflowcheck.yaml ./workflows/...
+	shellcheck -x -e SC2016 $$(grep -rlE '^(#!.*sh$$|# shellcheck shell=)' .ci hack deploy examples)
+	$(ENV) go run ./cmd/drydock/internal/reference bin/reference
+	diff -ru docs/reference bin/reference || { echo 'docs/reference is stale; run "make reference"' >&2; exit 1; }
 	hack/released-examples
 	$(ENV) for file in docker-compose.yaml examples/*/*compose.yaml; do POSTGRES_PASSWORD=x DRYDOCK_IMAGE=x DRYDOCK_CONFIG=./x DRYDOCK_KUBECONFIG=./x \
 		compose -f $$file config --quiet; done
@@ -75,7 +81,8 @@ soak: tools ## Ten minutes of pushes, collections and kills, or SOAK_DURATION
 bench: tools ## The benchmarks that match RUN, each beside its peer
 	VERBOSE=1 PARALLEL=1 hack/e2e -tags e2e,bench -timeout 3h -run '$(RUN)' -bench '$(RUN)' -benchtime 1x ./bench
 
-schema: ## Rewrite deploy/worker.schema.json from the code
+reference: ## Rewrite docs/reference and deploy/worker.schema.json from the code
+	$(ENV) go run ./cmd/drydock/internal/reference docs/reference
 	$(ENV) go run ./cmd/drydock config schema >deploy/worker.schema.json
 
 dist: ## Static binaries with checksums, in dist/

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154 # hack/cluster, which sources this file, sets $self.
 # The nodes of hack/cluster. Each keeps its state and its logs in $STATE/NODE.
 #
 # A single node runs in the cluster's own namespaces. With several, node N has namespaces of its own inside those,
