@@ -162,7 +162,7 @@ func TestTheSchemaFileIsCurrent(t *testing.T) {
 	require.NoError(t, err)
 	current, err := json.Marshal(Schema())
 	require.NoError(t, err)
-	require.JSONEq(t, string(current), string(stored), `run "make schema"`)
+	require.JSONEq(t, string(current), string(stored), `run "make reference"`)
 }
 
 func TestRulesThatWouldRestrictNothingAreMistakes(t *testing.T) {

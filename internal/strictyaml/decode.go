@@ -108,16 +108,35 @@ func (n Node) encodeLeaf(t reflect.Type) (json.RawMessage, error) {
 	return nil, n.Errorf("expected a whole number")
 }
 
-// FieldTypes returns a struct's fields by their JSON names, with those of embedded structs.
-func FieldTypes(t reflect.Type) map[string]reflect.Type {
-	types := map[string]reflect.Type{}
+// GoField is a field of a struct.
+type GoField struct {
+	reflect.StructField
+	// Struct declares the field. It may be embedded in the struct that is being decoded.
+	Struct reflect.Type
+}
+
+// fieldsOf returns a struct's fields by their JSON names, with those of embedded structs.
+func fieldsOf(t reflect.Type) map[string]GoField {
+	fields := map[string]GoField{}
 	for field := range t.Fields() {
 		switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
 		case name == "" && field.Anonymous && field.Type.Kind() == reflect.Struct:
-			maps.Copy(types, FieldTypes(field.Type))
+			for name, embedded := range fieldsOf(field.Type) {
+				embedded.Index = slices.Concat(field.Index, embedded.Index)
+				fields[name] = embedded
+			}
 		case name != "" && name != "-":
-			types[name] = field.Type
+			fields[name] = GoField{field, t}
 		}
+	}
+	return fields
+}
+
+// FieldTypes returns the types of a struct's fields by their JSON names, with those of embedded structs.
+func FieldTypes(t reflect.Type) map[string]reflect.Type {
+	types := map[string]reflect.Type{}
+	for name, field := range fieldsOf(t) {
+		types[name] = field.Type
 	}
 	return types
 }

@@ -18,6 +18,10 @@ type Schema struct {
 	Properties map[string]*Schema `json:"properties,omitempty"`
 	// Additional is false, or the schema of a map's values.
 	Additional json.RawMessage `json:"additionalProperties,omitempty"`
+
+	// Values is the schema of a map's values, and Field is what declares a property. They are for the generated reference.
+	Values *Schema `json:"-"`
+	Field  GoField `json:"-"`
 }
 
 // SchemaOf describes a type. Kubernetes' own types, which would take thousands of lines, are left open.
@@ -33,8 +37,9 @@ func SchemaOf(t reflect.Type) *Schema {
 		return &Schema{Type: "object"}
 	case t.Kind() == reflect.Struct:
 		schema := &Schema{Type: "object", Properties: map[string]*Schema{}, Additional: json.RawMessage("false")}
-		for name, field := range FieldTypes(t) {
-			schema.Properties[name] = SchemaOf(field)
+		for name, field := range fieldsOf(t) {
+			schema.Properties[name] = SchemaOf(field.Type)
+			schema.Properties[name].Field = field
 		}
 		return schema
 	case t.Kind() == reflect.Map:
@@ -52,5 +57,5 @@ func SchemaOf(t reflect.Type) *Schema {
 // MapOf describes an object that may have any keys, and whose values all have the given schema.
 func MapOf(value *Schema) *Schema {
 	encoded, _ := json.Marshal(value) // Encoding a Schema cannot fail.
-	return &Schema{Type: "object", Additional: encoded}
+	return &Schema{Type: "object", Additional: encoded, Values: value}
 }

@@ -45,6 +45,9 @@ func Main(args []string, in io.Reader, out, errOut io.Writer) int {
 	return s.fail(api.AsError(err))
 }
 
+// Commands returns the tree of commands, from which the reference is generated.
+func Commands() *cobra.Command { return newSession(nil, io.Discard, io.Discard).root() }
+
 func (s *session) root() *cobra.Command {
 	root := group("drydock", "Destructive maintenance on Kubernetes, made safe")
 	root.Long = root.Short + ".\n\nExit status: 0 done, 1 failed, 2 bad input, 3 refused with nothing changed, 4 needs attention, 5 canceled."
@@ -57,7 +60,8 @@ func (s *session) root() *cobra.Command {
 	flags.VarP(&s.format, "output", "o", "output format: text, or json to print one JSON object on standard output")
 	flags.StringVar(&s.address, "address", "", "Temporal's host:port (default $TEMPORAL_ADDRESS, or localhost:7233)")
 	flags.StringVar(&s.namespace, "temporal-namespace", "", "Temporal's namespace (default $TEMPORAL_NAMESPACE, or default)")
-	flags.StringVar(&s.taskQueue, "task-queue", cmp.Or(os.Getenv("DRYDOCK_TASK_QUEUE"), api.DefaultTaskQueue), "the Temporal task queue that the workers poll; also set by $DRYDOCK_TASK_QUEUE")
+	flags.StringVar(&s.taskQueue, "task-queue", cmp.Or(os.Getenv("DRYDOCK_TASK_QUEUE"), api.DefaultTaskQueue),
+		"the Temporal task queue that the workers poll; also set by $DRYDOCK_TASK_QUEUE")
 	flags.StringVar(&s.kubeconfig, "kubeconfig", "", "the kubeconfig file (default $KUBECONFIG)")
 	flags.StringVar(&s.context, "context", "", "the kubeconfig context of the cluster to act on; a worker of another cluster is refused")
 	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
