@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os/exec"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -26,13 +27,8 @@ const keysPerImage = 9
 
 func (s storeShape) keys() int64 { return s.garbageImages() * (2*keysPerImage + 1) }
 
-// requestFloor is a LIST for each 1,000 keys, a GET for each manifest, and a DELETE for each 1,000 keys of garbage.
-func (s storeShape) requestFloor() int64 {
-	pages := func(keys int64) int64 { return (keys + 999) / 1000 }
-	return pages(s.keys()) + 2*s.garbageImages() + pages(keysPerImage*s.garbageImages())
-}
-
-// eachImage calls do for the garbage and then the live images of each repository, on several goroutines.
+// eachImage calls do for the garbage and then the live images of each repository, on several goroutines. The manifests
+// are Docker's own, because the Pruner reads no others.
 func (s storeShape) eachImage(b *testing.B, do func(repo, tag string, image st.Content, garbage bool) error) {
 	b.Helper()
 	var workers errgroup.Group
@@ -42,7 +38,9 @@ func (s storeShape) eachImage(b *testing.B, do func(repo, tag string, image st.C
 			repo := fmt.Sprintf("team/app-%d", r)
 			for i := range 2 * s.tags {
 				name := fmt.Sprint(repo, "#", i)
-				if err := do(repo, fmt.Sprint("v", i%s.tags), st.Image(name, st.Layer(strings.Repeat(name, 64))), i < s.tags); err != nil {
+				image := st.Image(name, st.Layer(strings.Repeat(name, 64)))
+				image = image.With("mediaType", "application/vnd.docker.distribution.manifest.v2+json")
+				if err := do(repo, fmt.Sprint("v", i%s.tags), image, i < s.tags); err != nil {
 					return err
 				}
 			}
@@ -52,12 +50,16 @@ func (s storeShape) eachImage(b *testing.B, do func(repo, tag string, image st.C
 	require.NoError(b, workers.Wait())
 }
 
-// inSeaweed builds the store in a new bucket. It returns once the store is older than a minimum age of zero, with the
-// two seconds that are added to it.
-func (s storeShape) inSeaweed(b *testing.B) *st.Bucket {
+// fill writes the store into a bucket. It returns once the store is older than a minimum age of zero, with the two
+// seconds that are added to it.
+func (s storeShape) fill(b *testing.B, bucket *st.Bucket, withGarbage bool) *st.Bucket {
 	b.Helper()
-	bucket := st.WholeSeaweedBucket(b)
-	s.eachImage(b, func(repo, tag string, image st.Content, _ bool) error { return st.Push(bucket, repo, tag, image) })
+	s.eachImage(b, func(repo, tag string, image st.Content, garbage bool) error {
+		if garbage && !withGarbage {
+			return nil
+		}
+		return st.Push(bucket, repo, tag, image)
+	})
 	time.Sleep(3 * time.Second)
 	return bucket
 }
@@ -76,85 +78,36 @@ func (s storeShape) requireCollected(b *testing.B, bucket *st.Bucket) {
 	})
 }
 
-// timeBucketCollection times one online collection, and checks that it found all the garbage.
-func timeBucketCollection(b *testing.B, drydock string, bucket *st.Bucket, shape storeShape) (cost processCost, requests int64) {
-	b.Helper()
-	st.Gate(b, bucket.Root, "http://127.0.0.1:1") // No request arrives, but the collection must see a gate.
+// bucketRun is what one run of a collector cost.
+type bucketRun struct {
+	seconds  float64
+	requests int64
+}
+
+func (r bucketRun) String() string { return fmt.Sprintf("%.2f s, %d requests", r.seconds, r.requests) }
+
+// slowProxy returns a way into the bucket with bucketLatency. It first waits for the disk, so that a run does not pay
+// for the writes of the one before it.
+func slowProxy(bucket *st.Bucket) *st.Proxy {
+	syscall.Sync()
 	proxy := bucket.Proxy()
 	proxy.Delay(bucketLatency)
-	cost = timeProcess(b, exec.CommandContext(b.Context(), drydock, "registry", "gc", "--root", proxy.Root, "--min-age", "0s", "--yes", "-o", "json"))
+	return proxy
+}
+
+// timeBucketCollection times one online collection, and checks that it removed this many images.
+func timeBucketCollection(b *testing.B, drydock string, bucket *st.Bucket, garbage int64) bucketRun {
+	b.Helper()
+	proxy := slowProxy(bucket)
+	args := []string{"registry", "gc", "--root", proxy.Root, "--min-age", "0s", "--yes", "--undo-window", "0s", "-o", "json"}
+	cost := timeProcess(b, exec.CommandContext(b.Context(), drydock, args...))
 	var report api.RegistryGCReport
 	require.NoError(b, json.Unmarshal(cost.output, &report))
-	require.Equal(b, shape.garbageImages(), report.Removed.Manifests)
-	require.Equal(b, 4*shape.garbageImages(), report.Removed.Blobs)
+	require.Equal(b, garbage, report.Removed.Manifests)
+	require.Equal(b, 4*garbage, report.Removed.Blobs)
 	require.Equal(b, proxy.Requests.Load(), report.Requests.Total(), "the report's requests are not those that were made")
-	return cost, proxy.Requests.Load()
+	return bucketRun{cost.seconds, proxy.Requests.Load()}
 }
 
-func timeOurRounds(b *testing.B, drydock string, shape storeShape) (seconds []float64, requests int64) {
-	b.Helper()
-	for range collectionRounds {
-		bucket := shape.inSeaweed(b)
-		cost, count := timeBucketCollection(b, drydock, bucket, shape)
-		logLoadAverage(b)
-		seconds, requests = append(seconds, cost.seconds), max(requests, count)
-		shape.requireCollected(b, bucket)
-	}
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(float64(requests)/float64(shape.requestFloor()), "of-floor-requests")
-	return seconds, requests
-}
-
-var bucketShapes = []storeShape{{4, 25}, {20, 25}}
-
-// BenchmarkBucketCollection compares the collector with Distribution 3's own on SeaweedFS. That one takes half an hour.
-func BenchmarkBucketCollection(b *testing.B) {
-	drydock := st.Drydock(b)
-	for _, shape := range bucketShapes {
-		b.Run(shape.String(), func(b *testing.B) {
-			ours, requests := timeOurRounds(b, drydock, shape)
-			b.Logf("drydock: %.2f s, %d requests; the floor is %d", ours, requests, shape.requestFloor())
-
-			bucket := shape.inSeaweed(b)
-			proxy := bucket.Proxy()
-			proxy.Delay(bucketLatency)
-			cmd := exec.CommandContext(b.Context(), st.Program(b, st.Registry3), "garbage-collect", "--delete-untagged", st.Config(b, proxy.Root, "127.0.0.1:0", ""))
-			cmd.Env = st.RegistryEnvironment
-			theirs := timeProcess(b, cmd).seconds
-			b.Logf("3.x: %.0f s, %d requests", theirs, proxy.Requests.Load())
-			logLoadAverage(b)
-			shape.requireCollected(b, bucket)
-			b.ReportMetric(theirs/medianOf(ours), "x-faster")
-		})
-	}
-}
-
-// BenchmarkBucketAlone is BenchmarkBucketCollection without Distribution's collector.
-func BenchmarkBucketAlone(b *testing.B) {
-	drydock := st.Drydock(b)
-	for _, shape := range bucketShapes {
-		b.Run(shape.String(), func(b *testing.B) {
-			ours, requests := timeOurRounds(b, drydock, shape)
-			b.Logf("drydock: %.2f s, %d requests; the floor is %d", ours, requests, shape.requestFloor())
-		})
-	}
-}
-
-// BenchmarkBucketMillionKeys compares a store of a million keys with one of a fifth of that, in the stand-in for S3.
-func BenchmarkBucketMillionKeys(b *testing.B) {
-	drydock := st.Drydock(b)
-	var costs []processCost
-	for _, shape := range []storeShape{{422, 25}, {2110, 25}} {
-		bucket, old := st.NewBucket(b), time.Now().Add(-time.Hour)
-		shape.eachImage(b, func(repo, tag string, image st.Content, _ bool) error {
-			return st.Push(bucket.At(old), repo, tag, image)
-		})
-		cost, requests := timeBucketCollection(b, drydock, bucket, shape)
-		b.Logf("%d keys: %.1f s, %.0f MB, %d requests", shape.keys(), cost.seconds, cost.megabytes, requests)
-		logLoadAverage(b)
-		costs = append(costs, cost)
-	}
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(costs[1].seconds/costs[0].seconds, "x-time")
-	b.ReportMetric(costs[1].megabytes, "MB")
-}
+// runGate starts a gate to which no request arrives, because an online collection must see one.
+func runGate(b *testing.B, bucket *st.Bucket) { st.Gate(b, bucket.Root, "http://127.0.0.1:1") }

@@ -1,6 +1,12 @@
 package storetest
 
-import "testing"
+import (
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
 
 // MinIO lists multipart uploads only by their whole key, and refuses an expired delete with an error for each key.
 var MinIO = &Server{Name: "MinIO", start: func(t testing.TB, s *Server, dir string) string {
@@ -11,3 +17,14 @@ var MinIO = &Server{Name: "MinIO", start: func(t testing.TB, s *Server, dir stri
 	}, programIn(t, "MINIO"), "server", "--quiet", "--address", address, dir+"/data")
 	return "http://" + address
 }}
+
+// CopyMinIOBucket returns a new whole bucket with the registry's objects of another. It links MinIO's files, which takes
+// seconds where writing the objects again would take minutes.
+func CopyMinIOBucket(t testing.TB, original *Bucket) *Bucket {
+	t.Helper()
+	bucket, data := MinIO.WholeBucket(t), filepath.Join(MinIO.dir, "data")
+	from, to := filepath.Join(data, original.Name, "docker"), filepath.Join(data, bucket.Name)
+	output, err := exec.CommandContext(t.Context(), "cp", "--archive", "--link", from, to).CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	return bucket
+}

@@ -1,0 +1,125 @@
+//go:build bench
+
+package bench
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	st "github.com/drydock-ops/drydock/internal/registry/storetest"
+)
+
+// A peer is another collector of Distribution's buckets. All of them need the registry to be stopped.
+type peer struct {
+	name string
+	// variable names the peer's program. A peer whose variable is not set is left out.
+	variable string
+	// The arguments are followed by the registry's configuration, to whose storage.s3 the settings are added.
+	arguments []string
+	settings  string
+}
+
+// Each peer has the options under which it is fastest.
+var (
+	pruner = peer{name: "the Pruner", variable: "PRUNER", arguments: []string{
+		"-delete", "-soft-delete=false", "-verbose=false", "-parallel-repository-walk", "-parallel-blob-walk",
+		"-jobs=100", "-parallel-walk-jobs=100", "-config",
+	}}
+	gitLab = peer{
+		name: "GitLab's fork", variable: "GITLAB_REGISTRY", arguments: []string{"garbage-collect", "--delete-untagged"},
+		settings: "parallelwalk: true, maxrequestspersecond: 1000000,",
+	}
+)
+
+// collect times one run in dir, where the Pruner keeps the manifests that it has read.
+func (p peer) collect(b *testing.B, bucket *st.Bucket, dir string) bucketRun {
+	b.Helper()
+	proxy, config := slowProxy(bucket), filepath.Join(dir, "config.yml")
+	require.NoError(b, os.WriteFile(config, fmt.Appendf(nil, `version: 0.1
+log: {level: error}
+storage:
+  s3: {%s bucket: %q, regionendpoint: %q, region: us-east-1, forcepathstyle: true, secure: false, accesskey: %q, secretkey: %q}
+`, p.settings, bucket.Name, proxy.URL, st.AccessKey, st.SecretKey), 0o600))
+	cmd := exec.CommandContext(b.Context(), os.Getenv(p.variable), append(slices.Clone(p.arguments), config)...)
+	cmd.Dir, cmd.Env = dir, append([]string{"EXPERIMENTAL=true"}, st.RegistryEnvironment...)
+	return bucketRun{timeProcess(b, cmd).seconds, proxy.Requests.Load()}
+}
+
+// contest compares collectors on copies of one store.
+type contest struct {
+	shape storeShape
+	// store returns a bucket that holds the shape. If it is without garbage, only the repeated runs are compared.
+	store   func() *st.Bucket
+	garbage bool
+	peers   []peer
+}
+
+// standing is a collector's first run, and the median of the runs that follow it and find nothing to remove.
+type standing struct{ first, again bucketRun }
+
+func (s standing) String() string { return fmt.Sprintf("first %v; again %v", s.first, s.again) }
+
+func standingOf(first bucketRun, again func() bucketRun) standing {
+	runs := []bucketRun{again(), again(), again()}
+	slices.SortFunc(runs, func(a, b bucketRun) int { return cmp.Compare(a.seconds, b.seconds) })
+	return standing{first, runs[1]}
+}
+
+func (c contest) run(b *testing.B) {
+	drydock, bucket, garbage := st.Drydock(b), c.store(), int64(0)
+	if c.garbage {
+		garbage = c.shape.garbageImages()
+	}
+	runGate(b, bucket)
+	ours := standingOf(timeBucketCollection(b, drydock, bucket, garbage), func() bucketRun { return timeBucketCollection(b, drydock, bucket, 0) })
+	b.Logf("Drydock: %v", ours)
+	c.shape.requireCollected(b, bucket)
+
+	floor := c.shape.floor(b, c.store(), c.garbage)
+	b.Logf("the floor: %v", floor)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(ours.first.seconds/floor.first.seconds, "first/floor")
+	b.ReportMetric(ours.again.seconds/floor.again.seconds, "again/floor")
+
+	var first, again []float64
+	for _, p := range c.peers {
+		if os.Getenv(p.variable) == "" {
+			b.Logf("%s is left out, because $%s names no program", p.name, p.variable)
+			continue
+		}
+		bucket, dir := c.store(), b.TempDir()
+		theirs := standingOf(p.collect(b, bucket, dir), func() bucketRun { return p.collect(b, bucket, dir) })
+		b.Logf("%s: %v", p.name, theirs)
+		c.shape.requireCollected(b, bucket)
+		first, again = append(first, theirs.first.seconds), append(again, theirs.again.seconds)
+	}
+	if len(first) > 0 {
+		b.ReportMetric(slices.Min(first)/ours.first.seconds, "x-faster-first")
+		b.ReportMetric(slices.Min(again)/ours.again.seconds, "x-faster-again")
+	}
+	logLoadAverage(b)
+}
+
+// BenchmarkBucketPeers compares the collector with the fastest peers, and with the floor that the server sets. GitLab's
+// fork is several times slower than the Pruner, so it only gets the small store.
+func BenchmarkBucketPeers(b *testing.B) {
+	small, large := storeShape{20, 25}, storeShape{200, 25}
+	b.Run("MinIO-"+large.String(), func(b *testing.B) {
+		original := large.fill(b, st.MinIO.WholeBucket(b), true)
+		contest{large, func() *st.Bucket { return st.CopyMinIOBucket(b, original) }, true, []peer{pruner}}.run(b)
+	})
+	b.Run("SeaweedFS-"+small.String(), func(b *testing.B) {
+		contest{small, func() *st.Bucket { return small.fill(b, st.SeaweedFS.WholeBucket(b), true) }, true, []peer{pruner, gitLab}}.run(b)
+	})
+	b.Run("SeaweedFS-"+large.String()+"-clean", func(b *testing.B) {
+		bucket := large.fill(b, st.SeaweedFS.WholeBucket(b), false)
+		contest{large, func() *st.Bucket { return bucket }, false, []peer{pruner}}.run(b)
+	})
+}
