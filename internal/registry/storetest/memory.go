@@ -25,6 +25,7 @@ type Memory struct {
 	ahead       time.Duration
 	versioned   bool
 	kms         bool
+	server      string
 }
 
 type memoryObject struct {
@@ -77,6 +78,9 @@ func (m *Memory) EnableVersioning() { m.change(func() { m.versioned = true }) }
 // EnableKMS makes ETags useless, as encryption with KMS does.
 func (m *Memory) EnableKMS() { m.change(func() { m.kms = true }) }
 
+// Identify gives every answer this Server header, by which a client may know that listings are complete.
+func (m *Memory) Identify(server string) { m.change(func() { m.server = server }) }
+
 func (m *Memory) change(do func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -107,6 +111,9 @@ func (m *Memory) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	w.Header().Set("Date", m.now().Format(http.TimeFormat))
+	if m.server != "" {
+		w.Header().Set("Server", m.server)
+	}
 	bucket, key, _ := strings.Cut(r.URL.Path[1:], "/")
 	switch query := r.URL.Query(); {
 	case !strings.Contains(r.Header.Get("Authorization")+query.Get("X-Amz-Credential"), AccessKey+"/"):
@@ -116,7 +123,8 @@ func (m *Memory) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case bucket != memoryBucket:
 		Fail(w, http.StatusNotFound, "NoSuchBucket")
 	case query.Has("versioning"):
-		fmt.Fprintf(w, "<VersioningConfiguration>%s</VersioningConfiguration>", map[bool]string{true: "<Status>Enabled</Status>"}[m.versioned])
+		status := map[bool]string{true: "<Status>Enabled</Status>"}[m.versioned]
+		fmt.Fprintf(w, "<VersioningConfiguration>%s</VersioningConfiguration>", status)
 	case query.Has("uploads"), query.Has("uploadId"):
 		m.serveMultipart(w, r, key)
 	case query.Has("delete"):
@@ -179,8 +187,9 @@ func (m *Memory) serveMultipart(w http.ResponseWriter, r *http.Request, key stri
 		delete(m.multiparts, key)
 		w.WriteHeader(http.StatusNoContent)
 	default:
-		fmt.Fprintf(w, "<ListPartsResult><IsTruncated>false</IsTruncated><Part><LastModified>%s</LastModified><Size>%d</Size></Part></ListPartsResult>",
-			part.modified.Format(xmlTime), len(part.content))
+		fmt.Fprint(w, "<ListPartsResult><IsTruncated>false</IsTruncated>")
+		fmt.Fprintf(w, "<Part><LastModified>%s</LastModified><Size>%d</Size></Part>", part.modified.Format(xmlTime), len(part.content))
+		fmt.Fprint(w, "</ListPartsResult>")
 	}
 }
 
@@ -210,7 +219,7 @@ func (m *Memory) list(w http.ResponseWriter, query url.Values) {
 		fmt.Fprint(w, "<EncodingType>url</EncodingType>")
 	}
 	token, _ := url.QueryUnescape(query.Get("continuation-token"))
-	i, _ := slices.BinarySearch(m.keys, max(prefix, token))
+	i, _ := slices.BinarySearch(m.keys, max(prefix, token, query.Get("start-after")+"\x00"))
 	for listed := 0; i < len(m.keys) && strings.HasPrefix(m.keys[i], prefix); {
 		key := m.keys[i]
 		o, exists := m.objects[key]
@@ -219,7 +228,8 @@ func (m *Memory) list(w http.ResponseWriter, query url.Values) {
 			i++
 			continue
 		case listed == 1000:
-			fmt.Fprintf(w, "<IsTruncated>true</IsTruncated><NextContinuationToken>%s</NextContinuationToken></ListBucketResult>", url.QueryEscape(key))
+			fmt.Fprintf(w, "<IsTruncated>true</IsTruncated><NextContinuationToken>%s</NextContinuationToken>", url.QueryEscape(key))
+			fmt.Fprint(w, "</ListBucketResult>")
 			return
 		case nested && query.Get("delimiter") == "/":
 			fmt.Fprintf(w, "<CommonPrefixes><Prefix>%s/</Prefix></CommonPrefixes>", encode(prefix+first))
