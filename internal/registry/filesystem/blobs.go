@@ -75,7 +75,7 @@ func (s *scanner) openAmongBlobs(parent dir, name string) (dir, bool) {
 }
 
 func (s *scanner) readShard(shards dir, algorithm, name string) []*graph.Node {
-	if len(name) != 2 || !layout.IsHex(name) {
+	if !layout.IsShard(name) {
 		s.Foreign(shards.path + "/" + name)
 		return nil
 	}

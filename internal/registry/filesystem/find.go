@@ -12,15 +12,6 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 )
 
-// A directory that contains any of these is a repository.
-const (
-	manifestsDir = "_manifests"
-	layersDir    = "_layers"
-	uploadsDir   = "_uploads"
-)
-
-var repositoryParts = []string{manifestsDir, layersDir, uploadsDir}
-
 // finder walks the directories below repositories/ to find the repositories, whose names may contain slashes.
 type finder struct {
 	*scanner
@@ -58,7 +49,7 @@ func (f *finder) walk(ctx context.Context, d dir, name, resolved string) {
 	defer func() { f.above = f.above[:len(f.above)-1] }()
 	isRepository := false
 	for _, entry := range d.entries {
-		if name != "" && slices.Contains(repositoryParts, entry) {
+		if name != "" && layout.IsRepositoryPart(entry) {
 			isRepository = true
 		} else if ctx.Err() == nil {
 			f.descend(ctx, d, path.Join(name, entry), resolved+"/"+entry)

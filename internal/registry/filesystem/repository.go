@@ -30,7 +30,7 @@ func (r *repositoryScanner) read(ctx context.Context) {
 		return
 	}
 	defer top.close()
-	r.within(top, manifestsDir, func(manifests dir) {
+	r.within(top, layout.ManifestsDir, func(manifests dir) {
 		r.expect(manifests, "tags", "revisions")
 		r.within(manifests, "tags", func(tags dir) { r.readTags(ctx, tags) })
 		if !r.onlyTags {
@@ -38,8 +38,8 @@ func (r *repositoryScanner) read(ctx context.Context) {
 		}
 	})
 	if !r.onlyTags {
-		r.within(top, layersDir, func(d dir) { repo.Layers = r.readLinks(ctx, d, graph.Layer) })
-		r.within(top, uploadsDir, func(d dir) { repo.Uploads = readEach(ctx, d, r.readUpload) })
+		r.within(top, layout.LayersDir, func(d dir) { repo.Layers = r.readLinks(ctx, d, graph.Layer) })
+		r.within(top, layout.UploadsDir, func(d dir) { repo.Uploads = readEach(ctx, d, r.readUpload) })
 		r.Connect(ctx, repo, r.histories)
 	}
 }

@@ -51,6 +51,7 @@ func (s *Store) Scan(ctx context.Context, observer graph.Observer) (*graph.Graph
 	if err != nil {
 		return nil, fmt.Errorf("cannot tell which untagged images were pulled: %w", err)
 	}
+	s.oldStamps = oldStamps(stamps, scan.Graph.Started.Add(-stamp.Lifetime))
 	if len(stamps) > 0 {
 		stamp.Apply(scan.Graph, func(name string) int64 { return stamps[name] })
 	}

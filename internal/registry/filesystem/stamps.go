@@ -49,12 +49,23 @@ func (r rootDir) readStamps() (map[string]int64, error) {
 	return times, nil
 }
 
-// removeOldStamps ignores failures, because the next run tries again. If a gate renews a stamp just as it is removed, the
-// manifest's own mtime still shows that use.
-func (s *sweep) removeOldStamps() {
-	times, _ := s.readStamps()
+// oldStamps returns the names of the stamps that were last set before a time.
+func oldStamps(times map[string]int64, before time.Time) (names []string) {
 	for name, at := range times {
-		if s.scanned.Started.Sub(time.Unix(0, at)) > stamp.Lifetime {
+		if at < before.UnixNano() {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// removeOldStamps removes the stamps that the scan found to be old, unless a gate has renewed them since. It ignores
+// failures, because the next run tries again. If a gate renews a stamp just as it is removed, the manifest's own mtime
+// still shows that use.
+func (s *sweep) removeOldStamps() {
+	for _, name := range s.oldStamps {
+		info, err := os.Lstat(s.Path(name))
+		if err == nil && s.scanned.Started.Sub(info.ModTime()) > stamp.Lifetime {
 			_ = os.Remove(s.Path(name))
 		}
 	}

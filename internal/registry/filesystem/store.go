@@ -29,6 +29,8 @@ type Store struct {
 	table *claim.Table
 	// collector is nil until Lock.
 	collector *claim.Collector
+	// oldStamps are the stamps that had outlived their use when the latest Scan read them.
+	oldStamps []string
 }
 
 // New returns the store in a directory, without accessing it.

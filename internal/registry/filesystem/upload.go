@@ -1,7 +1,6 @@
 package filesystem
 
 import (
-	"strconv"
 	"strings"
 
 	"github.com/drydock-ops/drydock/internal/registry/graph"
@@ -22,17 +21,18 @@ func (r *repositoryScanner) readUpload(uploads dir, id string) *graph.Node {
 		r.clutter(d.path)
 		return nil
 	}
-	r.readUploadDir(n, d, 0)
+	r.readUploadDir(n, d, d.path)
 	return n
 }
 
-// readUploadDir adds an upload's files to n. The registry writes only data, startedat and hashstates/ALGORITHM/OFFSET.
-func (r *repositoryScanner) readUploadDir(n *graph.Node, d dir, depth int) {
+// readUploadDir adds the files below d to the upload n, whose own directory is top.
+func (r *repositoryScanner) readUploadDir(n *graph.Node, d dir, top string) {
 	for _, name := range d.entries {
 		path := d.path + "/" + name
-		if depth == 0 && name == "hashstates" || depth == 1 && layout.IsAlgorithm(name) {
+		relative := path[len(top)+1:]
+		if layout.UploadShape(strings.Split(relative, "/")) {
 			if sub, err := r.open(d, name); err == nil {
-				r.readUploadDir(n, sub, depth+1)
+				r.readUploadDir(n, sub, top)
 				sub.close()
 				n.Parts = append(n.Parts, path)
 			} else if !vanished(err) {
@@ -42,7 +42,7 @@ func (r *repositoryScanner) readUploadDir(n *graph.Node, d dir, depth int) {
 		}
 		switch stat, err := d.stat(name); {
 		case vanished(err):
-		case err != nil || !isRegular(&stat) || !isUploadFile(name, depth):
+		case err != nil || !isRegular(&stat) || !layout.IsUploadFile(relative):
 			r.clutter(path)
 		default:
 			n.State, n.Parts, n.Used = graph.Present, append(n.Parts, path), max(n.Used, stat.Mtim.Nano())
@@ -51,13 +51,4 @@ func (r *repositoryScanner) readUploadDir(n *graph.Node, d dir, depth int) {
 			}
 		}
 	}
-}
-
-func isUploadFile(name string, depth int) bool {
-	base, _, _ := strings.Cut(name, ".")
-	if name != base && !layout.IsTemporary(name, base) {
-		return false
-	}
-	_, err := strconv.ParseUint(base, 10, 64)
-	return depth == 0 && (base == layout.Data || base == "startedat") || depth == 2 && err == nil
 }

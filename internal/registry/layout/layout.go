@@ -1,5 +1,5 @@
-// Package layout builds the paths at which Distribution stores tags, links, blobs and uploads. The path of each one's
-// directory is also the name under which the gate (the registry's proxy sidecar) and the collector claim it.
+// Package layout builds and recognizes the paths at which Distribution stores tags, links, blobs and uploads. The path
+// of each one's directory is also the name under which the gate and the collector claim it.
 package layout
 
 import (
@@ -54,19 +54,19 @@ func Named(name string) Repository { return Repository(Repositories + "/" + name
 
 // Layer is the directory of the link that lets the repository serve a blob.
 func (r Repository) Layer(d Digest) string {
-	return string(r) + "/_layers/" + d.Algorithm() + "/" + d.Hex()
+	return string(r) + "/" + LayersDir + "/" + d.Algorithm() + "/" + d.Hex()
 }
 
 // Manifests is the directory that puts the repository in the catalog.
-func (r Repository) Manifests() string { return string(r) + "/_manifests" }
+func (r Repository) Manifests() string { return string(r) + "/" + ManifestsDir }
 
 // Revision is the directory of the link that lets the repository serve a manifest.
 func (r Repository) Revision(d Digest) string {
-	return string(r) + "/_manifests/revisions/" + d.Algorithm() + "/" + d.Hex()
+	return string(r) + "/" + ManifestsDir + "/revisions/" + d.Algorithm() + "/" + d.Hex()
 }
 
 // Tags is the directory of all tags.
-func (r Repository) Tags() string { return string(r) + "/_manifests/tags" }
+func (r Repository) Tags() string { return string(r) + "/" + ManifestsDir + "/tags" }
 
 // Tag is the directory of a tag.
 func (r Repository) Tag(tag string) string { return r.Tags() + "/" + tag }
@@ -80,7 +80,7 @@ func (r Repository) History(tag string, d Digest) string {
 }
 
 // Upload is the directory of an upload in progress.
-func (r Repository) Upload(id string) string { return string(r) + "/_uploads/" + id }
+func (r Repository) Upload(id string) string { return string(r) + "/" + UploadsDir + "/" + id }
 
 var (
 	tagPattern       = regexp.MustCompile(`^\w[\w.-]*$`)
