@@ -39,7 +39,7 @@ func TestTheUIIsOneThatShowsSummaries(t *testing.T) {
 
 // A placeholder that is copied with the rest would match no image reference, and so protect no image.
 func TestExamplesSetNoHosts(t *testing.T) {
-	for _, pattern := range []string{"../*.yaml", "../*/*.yaml", "../../docs/*.md", "../../README.md"} {
+	for _, pattern := range []string{"../*.yaml", "../*/*.yaml", "../../docs/*.md", "../../docs/*/*.md", "../../README.md"} {
 		paths, err := filepath.Glob(pattern)
 		require.NoError(t, err)
 		require.NotEmpty(t, paths)
