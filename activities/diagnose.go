@@ -63,12 +63,12 @@ func (a *Activities) CheckScheduled(_ context.Context, s api.Schedule) error {
 	if i < 0 {
 		return api.BadInput(`the worker has no target %q; run "drydock targets" to list its targets`, named.Target)
 	}
-	kind := a.Kinds[a.Targets[i].Kind]
-	request, err := kind.Decode(s.Workflow, s.Request)
-	if checker, ok := kind.(ScheduleChecker); ok && err == nil {
-		return checker.CheckScheduled(request)
+	operations := a.Kinds[a.Targets[i].Kind].Operations()
+	request, err := operations.Decode(s.Workflow, s.Request)
+	if err != nil {
+		return err
 	}
-	return err
+	return operations.CheckScheduled(request)
 }
 
 // DiagnoseWorker runs the checks of "drydock doctor": the ledger, the cluster, and for each target the worker's

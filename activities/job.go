@@ -43,11 +43,11 @@ func (a *Activities) job(ctx context.Context, id string) (*job, error) {
 }
 
 func (a *Activities) bind(op *Operation) (*job, error) {
-	kind, ok := a.Kinds[op.Kind].(JobKind)
+	kind, ok := a.Kinds[op.Kind]
 	if !ok {
 		return nil, api.Failed("this worker cannot run a Job for a target of kind %q; upgrade it", op.Kind)
 	}
-	target, err := kind.Bind(op)
+	target, err := kind.Operations().Bind(op)
 	return &job{Operation: op, cluster: a.Cluster, target: target}, err
 }
 

@@ -40,36 +40,18 @@ type Env struct {
 
 // Kind is one kind of target, such as registries, together with the configured targets of that kind.
 type Kind interface {
-	// Decode reads the request of one of the kind's workflows, usually with api.Decode.
-	Decode(workflow string, data []byte) (api.Request, error)
-	// Plan checks a request against the current configuration, and copies what the operation needs of that
-	// configuration into a Snapshot. It changes nothing.
-	Plan(ctx context.Context, request api.Request) (Snapshot, error)
+	// Operations returns the kind's operations, made by Register and Registered.On.
+	Operations() Operations
 	// Diagnose returns why an operation on the target would be refused now. It changes nothing.
 	Diagnose(ctx context.Context, target string) error
 	// Namespace returns the namespace in which operations on a target create their objects, or "" if they create none.
 	Namespace(target string) string
 }
 
-// JobKind is a kind whose operations run a Job through the six steps: drain, submit, verify, grant, await and restore.
-type JobKind interface {
-	Kind
-	// Bind returns the Target of one operation. It may use the operation and the cluster, but not the worker's
-	// configuration, which may have changed since the operation began.
-	Bind(op *Operation) (Target, error)
-}
-
 // Restorer is a kind that runs no Job, but has something to put back however an operation ends, even after its workflow
 // was terminated. Restore is repeated until it succeeds. If it returns an api.Error, the operation waits for a person.
 type Restorer interface {
 	Restore(ctx context.Context, op *Operation) error
-}
-
-// Reviewer is a kind that has operations which destroy data. The target's windows and approval apply to those.
-type Reviewer interface {
-	// Review says what an operation would have to be allowed. It returns the zero value if the request destroys nothing.
-	// It reads only the ledger, and its errors are retried.
-	Review(ctx context.Context, id string, request api.Request) (Review, error)
 }
 
 // Keeper is a kind that may still need an operation long after it has ended.
@@ -107,15 +89,19 @@ type Target interface {
 	Watches() []kube.Watch
 }
 
+// TargetConfig returns the configuration of one of a kind's targets, or the error that lists the configured ones.
+func TargetConfig[Config any](kind, name string, targets map[string]Config) (Config, error) {
+	config, ok := targets[name]
+	if !ok {
+		return config, UnknownTarget(kind, name, targets)
+	}
+	return config, nil
+}
+
 // UnknownTarget is the error for a target that the configuration does not give this kind.
 func UnknownTarget[Config any](kind, name string, targets map[string]Config) error {
 	if len(targets) == 0 {
 		return api.BadInput("the worker has no %s target %q, nor any other; add it to the worker's configuration", kind, name)
 	}
 	return api.BadInput("the worker has no %s target %q; it has %s", kind, name, names(targets))
-}
-
-// ScheduleChecker is a Kind with requests that are valid, but not fit to run on a schedule.
-type ScheduleChecker interface {
-	CheckScheduled(request api.Request) error
 }

@@ -79,7 +79,7 @@ func (a *Activities) Open(ctx context.Context, in OpenInput) (Opened, error) {
 	if err != nil {
 		return Opened{}, err
 	}
-	request, err := kind.Decode(in.Workflow, in.Request)
+	request, err := kind.Operations().Decode(in.Workflow, in.Request)
 	if err == nil {
 		err = api.ValidateID(in.ID)
 	}
@@ -126,7 +126,7 @@ func (a *Activities) Open(ctx context.Context, in OpenInput) (Opened, error) {
 // sameRequest encodes an operation's stored request again before it compares it, because the version that stored it may
 // have written it differently.
 func sameRequest(kind Kind, op *ledger.Operation, canonical []byte) bool {
-	stored, err := kind.Decode(op.Workflow, op.Request)
+	stored, err := kind.Operations().Decode(op.Workflow, op.Request)
 	if err != nil {
 		return false
 	}
@@ -211,12 +211,12 @@ func (a *Activities) decode(op *Operation) (Kind, api.Request, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	request, err := kind.Decode(op.Workflow, op.Request)
+	request, err := kind.Operations().Decode(op.Workflow, op.Request)
 	return kind, request, err
 }
 
 func planOf(ctx context.Context, kind Kind, request api.Request) (Snapshot, error) {
-	plan, err := kind.Plan(ctx, request)
+	plan, err := kind.Operations().Plan(ctx, request)
 	if err != nil {
 		return plan, err
 	}

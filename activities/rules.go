@@ -84,10 +84,11 @@ func (a *Activities) plansFirst(op *ledger.Operation, review Review) bool {
 }
 
 func (a *Activities) review(ctx context.Context, op *ledger.Operation, request api.Request) (Review, error) {
-	if kind, ok := a.Kinds[op.Kind].(Reviewer); ok {
-		return kind.Review(ctx, op.ID, request)
+	kind, err := a.kind(op.Kind)
+	if err != nil {
+		return Review{}, err
 	}
-	return Review{}, nil
+	return kind.Operations().Review(ctx, op.ID, request)
 }
 
 // applyRules is called for an operation that has not taken its target yet. It ends a scheduled run that must be skipped,

@@ -54,12 +54,13 @@ type Snapshot struct {
 	Report json.RawMessage `json:"-"`
 }
 
-// With sets the snapshot's Spec and its first Report.
-func With[Spec, Report any](s Snapshot, spec Spec, report Report) (_ Snapshot, err error) {
-	if s.Spec, err = json.Marshal(spec); err != nil {
+// encode returns the snapshot with its Spec and its first Report.
+func (p Plan[Spec, Report]) encode() (s Snapshot, err error) {
+	s = p.Snapshot
+	if s.Spec, err = json.Marshal(p.Spec); err != nil {
 		return s, err
 	}
-	s.Report, err = json.Marshal(report)
+	s.Report, err = json.Marshal(p.Report)
 	return s, err
 }
 

@@ -1,27 +1,22 @@
 package worker
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/catalog"
 )
 
 func TestEveryOperationInTheCatalogCanBeStarted(t *testing.T) {
-	var registered workflowNames
-	RegisterWorkflows(&registered)
+	require.NoError(t, checkCatalog(activities.Catalog()))
 	kinds := Kinds(activities.Env{})
-	require.NotEmpty(t, catalog.All())
-	for _, operation := range catalog.All() {
+	require.NotEmpty(t, activities.Catalog())
+	for _, operation := range activities.Catalog() {
 		t.Run(operation.Workflow, func(t *testing.T) {
-			require.Contains(t, registered, operation.Workflow, "add its function to the kind's list in package workflows")
-			require.NotEmpty(t, operation.Help)
-			require.Contains(t, kinds, operation.Kind)
-
-			_, err := kinds[operation.Kind].Decode(operation.Workflow, []byte(`{"misspelt": true}`))
+			_, err := kinds[operation.Kind].Operations().Decode(operation.Workflow, []byte(`{"misspelt": true}`))
 			require.ErrorContains(t, err, "misspelt")
 			require.Equal(t, api.CauseBadInput, api.AsError(err).Cause)
 		})
@@ -29,14 +24,30 @@ func TestEveryOperationInTheCatalogCanBeStarted(t *testing.T) {
 }
 
 func TestWorkflowOfAnotherKindIsRefusedWithTheRightOnes(t *testing.T) {
-	_, err := Kinds(activities.Env{})["registry"].Decode(api.WorkflowPostgresRestore, []byte(`{"target": "demo"}`))
+	_, err := Kinds(activities.Env{})["registry"].Operations().Decode(api.WorkflowPostgresRestore, []byte(`{"target": "demo"}`))
 
 	require.ErrorContains(t, err, api.WorkflowRegistryGC)
 }
 
-// A kind that forgot Review would let its operations ignore windows and approval.
-func TestEveryKindSaysWhichRequestsDestroy(t *testing.T) {
-	for name, kind := range Kinds(activities.Env{}) {
-		require.Implements(t, (*activities.Reviewer)(nil), kind, name)
+func TestWorkerDoesNotStartWithAnOperationThatItCannotRun(t *testing.T) {
+	require.ErrorContains(t, checkCatalog([]activities.Entry{{Workflow: "RegistryPolish", Kind: "registry"}}), "has no workflow")
+	require.ErrorContains(t, checkCatalog([]activities.Entry{{Workflow: api.WorkflowJobRun, Kind: "chore"}}), `kind "chore"`)
+}
+
+func TestOnlyTheseOperationsEscapeApproval(t *testing.T) {
+	harmless := []string{
+		api.WorkflowRegistryCheck, api.WorkflowRegistryUndo, api.WorkflowRegistryUsage, api.WorkflowCacheScan,
+		api.WorkflowAppRecord, api.WorkflowAppPreview, api.WorkflowAppReconcile,
+	}
+	kinds := Kinds(activities.Env{})
+	for _, operation := range activities.Catalog() {
+		operations := kinds[operation.Kind].Operations()
+		// The request lacks fields that some operations require, which does not matter to a review.
+		request, _ := operations.Decode(operation.Workflow, []byte(`{"target": "demo"}`))
+		review, err := operations.Review(t.Context(), "op", request)
+		require.NoError(t, err)
+		if !operation.Child {
+			require.Equal(t, slices.Contains(harmless, operation.Workflow), review.DryRun == nil, operation.Workflow)
+		}
 	}
 }

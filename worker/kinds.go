@@ -19,26 +19,27 @@ import (
 // kinds are the kinds of target, by their key in the configuration. The permissions that each needs are in
 // deploy/chart/rbac/KEY.yaml.
 var kinds = map[string]kind{
-	"registry": targetKind(func(env activities.Env, targets map[string]registry.Config) parts {
-		return parts{Kinds: named{"registry": &registry.Kind{Env: env, Targets: targets}}, Activities: &registry.Rules{Targets: targets}}
+	registry.KindName: targetKind(func(env activities.Env, targets map[string]registry.Config) parts {
+		kind := &registry.Kind{Env: env, Targets: targets}
+		return parts{Kinds: named{registry.KindName: kind}, Activities: &registry.Rules{Targets: targets}}
 	}),
 	cache.KindName: targetKind(func(env activities.Env, targets map[string]cache.Config) parts {
 		both := named{cache.KindName: &cache.Kind{Env: env, Targets: targets}, cache.NodeKindName: &cache.NodeKind{Env: env}}
 		return parts{Kinds: both, Activities: &cache.FanOut{Env: env}}
 	}),
-	"apps": sectionKind(func(env activities.Env, config app.Config) parts {
-		return parts{Kinds: named{"apps": &app.Kind{Env: env, Config: config}}, Activities: &app.Activities{Env: env}}
+	app.KindName: sectionKind(func(env activities.Env, config app.Config) parts {
+		return parts{Kinds: named{app.KindName: &app.Kind{Env: env, Config: config}}, Activities: &app.Activities{Env: env}}
 	}),
-	"members": targetKind(func(env activities.Env, targets map[string]member.Config) parts {
+	member.KindName: targetKind(func(env activities.Env, targets map[string]member.Config) parts {
 		kind := &member.Kind{Env: env, Targets: targets}
-		return parts{Kinds: named{"members": kind}, Activities: &member.Steps{Env: env}, Run: kind.Guard, Uninstall: kind.Uninstall}
+		return parts{Kinds: named{member.KindName: kind}, Activities: &member.Steps{Env: env}, Run: kind.Guard, Uninstall: kind.Uninstall}
 	}),
-	postgres.Name: targetKind(func(env activities.Env, targets map[string]postgres.Config) parts {
+	postgres.KindName: targetKind(func(env activities.Env, targets map[string]postgres.Config) parts {
 		kind := &postgres.Kind{Env: env, Targets: targets}
-		return parts{Kinds: named{postgres.Name: kind}, Activities: &postgres.Activities{Kind: kind}}
+		return parts{Kinds: named{postgres.KindName: kind}, Activities: &postgres.Activities{Kind: kind}}
 	}),
-	"job": targetKind(func(env activities.Env, targets map[string]job.Config) parts {
-		return parts{Kinds: named{"job": &job.Kind{Env: env, Targets: targets}}, Activities: &job.Reports{Ledger: env.Ledger}}
+	job.KindName: targetKind(func(env activities.Env, targets map[string]job.Config) parts {
+		return parts{Kinds: named{job.KindName: &job.Kind{Env: env, Targets: targets}}, Activities: &job.Reports{Ledger: env.Ledger}}
 	}),
 }
 

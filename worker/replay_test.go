@@ -5,9 +5,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"reflect"
-	"runtime"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -42,13 +39,6 @@ func TestRecordedHistoriesReplay(t *testing.T) {
 				sdk.ReplayWorkflowHistoryOptions{OriginalExecution: original}))
 		})
 	}
-}
-
-type workflowNames []string
-
-func (n *workflowNames) RegisterWorkflow(workflow any) {
-	name := runtime.FuncForPC(reflect.ValueOf(workflow).Pointer()).Name()
-	*n = append(*n, name[strings.LastIndex(name, ".")+1:])
 }
 
 func TestEveryWorkflowHasARecordedHistory(t *testing.T) {

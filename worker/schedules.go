@@ -44,7 +44,7 @@ func (t *target) readSchedules(name string) error {
 		if slices.ContainsFunc(t.schedules, func(other api.Schedule) bool { return other.Name == schedule.Name }) {
 			return fmt.Errorf("two schedules are named %s", s.Name)
 		}
-		if _, err := Kinds(activities.Env{})[t.kind].Decode(schedule.Workflow, schedule.Request); err != nil {
+		if _, err := Kinds(activities.Env{})[t.kind].Operations().Decode(schedule.Workflow, schedule.Request); err != nil {
 			return fmt.Errorf("schedule %s: %w", s.Name, err)
 		}
 		t.schedules = append(t.schedules, schedule)

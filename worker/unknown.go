@@ -9,15 +9,15 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/catalog"
 )
 
 // unknownWorkflow runs in place of a workflow that the worker does not have. Without it, Temporal would retry a mistyped
 // name for ever, and the operation would seem to be waiting for a worker.
 func unknownWorkflow(ctx workflow.Context, _ converter.EncodedValues) (struct{}, error) {
 	var known []string
-	for _, operation := range catalog.All() {
+	for _, operation := range activities.Catalog() {
 		known = append(known, operation.Workflow)
 	}
 	slices.Sort(known)

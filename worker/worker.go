@@ -42,6 +42,9 @@ type running struct {
 // Run serves operations until ctx ends. Operations that are then in flight continue on another worker, or when this one
 // restarts.
 func Run(ctx context.Context, config *Config, options Options) error {
+	if err := checkCatalog(activities.Catalog()); err != nil {
+		return err
+	}
 	for _, warning := range config.warnings {
 		options.Log.Warn().Str("setting", warning.Path).Msg(warning.Message)
 	}

@@ -13,8 +13,6 @@ import (
 
 var appWorkflows = []any{AppRecord, AppReconcile, AppPreview, AppDelete, AppUpload}
 
-const kindApp = "apps"
-
 // apps is a nil pointer whose methods name activities for Temporal. They are never called through it.
 var apps *app.Activities
 
@@ -35,7 +33,7 @@ func AppPreview(ctx workflow.Context, request json.RawMessage) (api.RawResult, e
 
 // inspectApp runs an operation that consists of one activity and changes nothing in the cluster.
 func inspectApp(ctx workflow.Context, request json.RawMessage, summary string, activity any) (api.RawResult, error) {
-	return operate(ctx, kindApp, request, func(op *operation, ctx workflow.Context) error {
+	return operate(ctx, request, func(op *operation, ctx workflow.Context) error {
 		op.enter(ctx, api.StepVerify)
 		return op.do(ctx, summary, activity)
 	})
@@ -44,7 +42,7 @@ func inspectApp(ctx workflow.Context, request json.RawMessage, summary string, a
 // AppDelete deletes an app in waves, each of which is confirmed gone before the next starts. It takes an
 // api.AppDeleteRequest.
 func AppDelete(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
-	return operate(ctx, kindApp, request, func(op *operation, ctx workflow.Context) error {
+	return operate(ctx, request, func(op *operation, ctx workflow.Context) error {
 		op.enter(ctx, api.StepVerify)
 		var waves int
 		if err := execute(ctx, "Plan, and grant the plan if it has consent", apps.AppPlan, op.status.ID).Get(ctx, &waves); err != nil {

@@ -18,17 +18,17 @@ var cacheActivities *cache.FanOut
 
 // CacheScan measures a cache on every node. It takes an api.CacheScanRequest.
 func CacheScan(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
-	return operate(ctx, cache.KindName, request, (*operation).visitCacheNodes)
+	return operate(ctx, request, (*operation).visitCacheNodes)
 }
 
 // CacheClean removes entries of a cache on every node. It takes an api.CacheCleanRequest.
 func CacheClean(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
-	return operate(ctx, cache.KindName, request, (*operation).visitCacheNodes)
+	return operate(ctx, request, (*operation).visitCacheNodes)
 }
 
 // CacheNode is the child workflow that CacheScan and CacheClean start for each node. It takes an api.CacheNodeRequest.
 func CacheNode(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
-	return operate(ctx, cache.NodeKindName, request, (*operation).runJob)
+	return operate(ctx, request, (*operation).runJob)
 }
 
 // visitCacheNodes runs a child workflow for each node, a few at a time. It reads the children's results from the ledger

@@ -13,7 +13,7 @@ var jobWorkflows = []any{JobRun}
 
 // JobRun runs the user's own Job while the target's workloads are stopped. It takes an api.JobRunRequest.
 func JobRun(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
-	return operate(ctx, "job", request, func(op *operation, ctx workflow.Context) error {
+	return operate(ctx, request, func(op *operation, ctx workflow.Context) error {
 		var r api.JobRunRequest
 		// The Open activity has already decoded the request strictly. A dry run ends here, because the Take activity
 		// has made its checks and stored its report.

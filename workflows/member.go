@@ -16,7 +16,7 @@ var memberSteps *member.Steps
 
 // MemberRetire retires a database member without losing its data or the quorum. It takes an api.MemberRetireRequest.
 func MemberRetire(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
-	return operate(ctx, "members", request, (*operation).retireMember)
+	return operate(ctx, request, (*operation).retireMember)
 }
 
 func (op *operation) retireMember(ctx workflow.Context) error {

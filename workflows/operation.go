@@ -24,10 +24,11 @@ type operation struct {
 
 // operate wraps every operation. It validates the request, waits for approval if the target needs it, locks the target,
 // and runs work until that ends or is canceled. Whatever happened, it then runs the restore step and stores the result.
-func operate(ctx workflow.Context, kind string, request json.RawMessage, work func(*operation, workflow.Context) error) (api.RawResult, error) {
+func operate(ctx workflow.Context, request json.RawMessage, work func(*operation, workflow.Context) error) (api.RawResult, error) {
 	info := workflow.GetInfo(ctx)
 	input := activities.OpenInput{
-		ID: info.WorkflowExecution.ID, Run: info.FirstRunID, Workflow: info.WorkflowType.Name, Kind: kind,
+		ID: info.WorkflowExecution.ID, Run: info.FirstRunID, Workflow: info.WorkflowType.Name,
+		Kind:      activities.Lookup(info.WorkflowType.Name).Kind,
 		Requester: requester(info), Request: request, StartedAt: workflow.Now(ctx), Due: due(ctx),
 	}
 	if len(request) > api.MaxRequestBytes {

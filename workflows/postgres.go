@@ -21,7 +21,7 @@ var postgresActivities *postgres.Activities
 
 // PostgresRestore restores a database from its backups. It takes an api.PostgresRestoreRequest.
 func PostgresRestore(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
-	return operate(ctx, postgres.Name, request, (*operation).restorePostgres)
+	return operate(ctx, request, (*operation).restorePostgres)
 }
 
 func (op *operation) restorePostgres(ctx workflow.Context) error {
@@ -123,7 +123,7 @@ func (op *operation) awaitPostgresMembers(ctx workflow.Context, timeout api.Dura
 
 // PostgresDiscard removes the data that restores have set aside. It takes an api.PostgresDiscardRequest.
 func PostgresDiscard(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
-	return operate(ctx, postgres.Name, request, func(op *operation, ctx workflow.Context) error {
+	return operate(ctx, request, func(op *operation, ctx workflow.Context) error {
 		parts, err := op.runPostgresParts(ctx, api.PostgresStepDiscard, enumspb.PARENT_CLOSE_POLICY_REQUEST_CANCEL)
 		if len(parts.Parts) == 0 {
 			return err
@@ -136,7 +136,7 @@ func PostgresDiscard(ctx workflow.Context, request json.RawMessage) (api.RawResu
 
 // PostgresPart is a child operation of a restore or a discard. It runs one Job on one volume.
 func PostgresPart(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
-	return operate(ctx, postgres.Name, request, (*operation).runJob)
+	return operate(ctx, request, (*operation).runJob)
 }
 
 // runPostgresParts runs the child operations of a step in parallel and waits for them. Their results are in the ledger

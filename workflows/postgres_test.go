@@ -155,8 +155,12 @@ func (d *database) end(pod *corev1.Pod) {
 // unstopped is the real postgres.Kind, except that its targets never stop or start the database's pods.
 type unstopped struct{ *postgres.Kind }
 
-func (k unstopped) Bind(op *activities.Operation) (activities.Target, error) {
-	bound, err := k.Kind.Bind(op)
+func (k unstopped) Operations() activities.Operations { return unstopping{k.Kind.Operations()} }
+
+type unstopping struct{ activities.Operations }
+
+func (o unstopping) Bind(op *activities.Operation) (activities.Target, error) {
+	bound, err := o.Operations.Bind(op)
 	return alwaysOpen{bound}, err
 }
 
@@ -177,7 +181,7 @@ func (d *database) start(id string) {
 	d.env.SetWorkerOptions(worker.Options{
 		Interceptors: []interceptor.WorkerInterceptor{&activities.Interceptor{Log: zerolog.Nop()}}, DeadlockDetectionTimeout: time.Minute,
 	})
-	kinds := map[string]activities.Kind{postgres.Name: unstopped{d.kind}}
+	kinds := map[string]activities.Kind{postgres.KindName: unstopped{d.kind}}
 	d.env.RegisterActivity(&activities.Activities{Env: d.kind.Env, Kinds: kinds, SearchAttributes: new(atomic.Bool)})
 	d.env.RegisterActivity(&postgres.Activities{Kind: d.kind})
 	d.env.RegisterWorkflow(workflows.PostgresPart)

@@ -60,6 +60,9 @@ func newWorldIn(t *testing.T, dir string) *world {
 	return w
 }
 
+func (w *world) Operations() activities.Operations { return w }
+func (*world) CheckScheduled(api.Request) error    { return nil }
+
 func (*world) Decode(_ string, data []byte) (api.Request, error) {
 	return api.Decode[api.RegistryGCRequest](data)
 }

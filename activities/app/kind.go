@@ -9,14 +9,29 @@ import (
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
 	rules "github.com/drydock-ops/drydock/internal/app"
-	"github.com/drydock-ops/drydock/internal/catalog"
+	"github.com/drydock-ops/drydock/internal/policy"
 )
 
-var operations = catalog.NewKind("apps",
-	catalog.Describe("Add objects to an app's inventory", (*Kind).planRecord),
-	catalog.Describe("Show what deleting an app would do, and save that as a plan", (*Kind).planPreview),
-	catalog.Describe("Delete an app's objects in dependency order", (*Kind).planDelete),
-	catalog.Describe("Remove objects that no longer exist from an app's inventory", (*Kind).planReconcile),
+// KindName is the key of the kind's section in the configuration.
+const KindName = policy.Apps
+
+var operations = activities.Register[*Kind](KindName,
+	activities.Description[*Kind, api.AppRecordRequest, Config, api.AppReport]{
+		Help: "Add objects to an app's inventory",
+		Plan: (*Kind).planRecord, DestroysNothing: true, NoJob: true,
+	},
+	activities.Description[*Kind, api.AppPreviewRequest, Config, api.AppReport]{
+		Help: "Show what deleting an app would do, and save that as a plan",
+		Plan: (*Kind).planPreview, DestroysNothing: true, NoJob: true,
+	},
+	activities.Description[*Kind, api.AppDeleteRequest, Config, api.AppReport]{
+		Help: "Delete an app's objects in dependency order",
+		Plan: (*Kind).planDelete, Review: (*Kind).reviewDelete, NoJob: true,
+	},
+	activities.Description[*Kind, api.AppReconcileRequest, Config, api.AppReport]{
+		Help: "Remove objects that no longer exist from an app's inventory",
+		Plan: (*Kind).planReconcile, DestroysNothing: true, NoJob: true,
+	},
 )
 
 // Kind implements activities.Kind and activities.Restorer for applications.
@@ -25,18 +40,10 @@ type Kind struct {
 	Config Config
 }
 
-// Decode implements activities.Kind.
-func (*Kind) Decode(workflow string, data []byte) (api.Request, error) {
-	return operations.Decode(workflow, data)
-}
-
-// Plan implements activities.Kind.
-func (k *Kind) Plan(ctx context.Context, request api.Request) (activities.Snapshot, error) {
-	return operations.Plan(ctx, k, request)
-}
+func (k *Kind) Operations() activities.Operations { return operations.On(k) }
 
 // snapshot is what every operation on an app stores when it starts: a copy of the configuration, and an empty report.
-type snapshot = catalog.Plan[Config, api.AppReport]
+type snapshot = activities.Plan[Config, api.AppReport]
 
 func (k *Kind) planRecord(_ context.Context, r api.AppRecordRequest) (snapshot, error) {
 	return k.snapshot(r.Target, r.Selector)

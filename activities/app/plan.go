@@ -12,7 +12,6 @@ import (
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
 	rules "github.com/drydock-ops/drydock/internal/app"
-	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/ledger"
 	"github.com/drydock-ops/drydock/internal/policy"
 )
@@ -69,7 +68,7 @@ func (a *Activities) grantedWaves(ctx context.Context, id string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	report, err := catalog.ReportOf[api.AppReport](op)
+	report, err := activities.ReportOf[api.AppReport](op)
 	return len(report.Waves), err
 }
 
@@ -130,7 +129,7 @@ func (r *run) approved(ctx context.Context) ([]rules.Entry, error) {
 	}
 	stored := &activities.Operation{Operation: preview}
 	was, requestErr := r.sourceOf(ctx, stored)
-	report, reportErr := catalog.ReportOf[api.AppReport](stored)
+	report, reportErr := activities.ReportOf[api.AppReport](stored)
 	if err := errors.Join(requestErr, reportErr); err != nil {
 		return nil, err
 	}
@@ -148,7 +147,7 @@ func (r *run) approved(ctx context.Context) ([]rules.Entry, error) {
 
 // sourceOf returns the source from which a preview was made. A preview that repeats another has that one's source.
 func (r *run) sourceOf(ctx context.Context, preview *activities.Operation) (api.AppSource, error) {
-	request, err := catalog.RequestOf[api.AppPreviewRequest](preview)
+	request, err := activities.RequestOf[api.AppPreviewRequest](preview)
 	if err != nil || request.Plan == "" {
 		return request.AppSource, err
 	}

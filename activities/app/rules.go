@@ -8,18 +8,12 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/catalog"
 )
 
-// Review implements activities.Reviewer. Of an application's operations, only a deletion changes the cluster.
-func (*Kind) Review(_ context.Context, _ string, request api.Request) (activities.Review, error) {
-	r, ok := request.(api.AppDeleteRequest)
-	if !ok {
-		return activities.Review{}, nil
-	}
+func (*Kind) reviewDelete(_ context.Context, _ string, r api.AppDeleteRequest) (activities.Review, error) {
 	preview := api.AppPreviewRequest{Target: r.Target, AppSource: r.AppSource, Plan: r.Plan}
 	return activities.Review{DryRun: preview, Read: func(dryRun *activities.Operation) (reviewed activities.Reviewed, err error) {
-		report, err := catalog.Succeeded[api.AppReport](dryRun)
+		report, err := activities.Succeeded[api.AppReport](dryRun)
 		if err := cmp.Or(err, report.CheckConsent(r)); err != nil {
 			return reviewed, err
 		}

@@ -9,7 +9,6 @@ import (
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
 	rules "github.com/drydock-ops/drydock/internal/app"
-	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/ledger"
 	kubeapp "github.com/drydock-ops/drydock/kube/app"
 )
@@ -31,9 +30,9 @@ type run struct {
 }
 
 func newRun(env activities.Env, op *activities.Operation) (*run, error) {
-	config, configErr := catalog.SpecOf[Config](op)
-	request, requestErr := catalog.RequestOf[api.AppDeleteRequest](op)
-	report, reportErr := catalog.ReportOf[api.AppReport](op)
+	config, configErr := activities.SpecOf[Config](op)
+	request, requestErr := activities.RequestOf[api.AppDeleteRequest](op)
+	report, reportErr := activities.ReportOf[api.AppReport](op)
 	return &run{env: env, op: op, config: config, request: request, report: report}, errors.Join(configErr, requestErr, reportErr)
 }
 
@@ -69,7 +68,7 @@ func (r *run) write(ctx context.Context, do func(*ledger.Ledger) error) error {
 		if err := do(l); err != nil {
 			return err
 		}
-		return catalog.SetReport(ctx, l, r.op.ID, r.report)
+		return activities.SetReport(ctx, l, r.op.ID, r.report)
 	})
 }
 

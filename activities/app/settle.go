@@ -10,7 +10,6 @@ import (
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
 	rules "github.com/drydock-ops/drydock/internal/app"
-	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/ledger"
 )
 
@@ -58,7 +57,7 @@ func (k *Kind) Restore(ctx context.Context, op *activities.Operation) error {
 			return err
 		}
 		g.Settled = true
-		return errors.Join(r.saveGrant(ctx, l, g), catalog.SetReport(ctx, l, op.ID, r.report))
+		return errors.Join(r.saveGrant(ctx, l, g), activities.SetReport(ctx, l, op.ID, r.report))
 	})
 }
 

@@ -8,7 +8,6 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/kube"
 	"github.com/drydock-ops/drydock/starter"
 )
@@ -24,7 +23,7 @@ type Visits struct {
 
 // CacheListNodes returns the nodes that were chosen when the operation began.
 func (f *FanOut) CacheListNodes(ctx context.Context, id string) (Visits, error) {
-	_, s, err := catalog.Load[spec](ctx, f.Env.Ledger, id)
+	_, s, err := activities.LoadSpec[spec](ctx, f.Env.Ledger, id)
 	return Visits{Nodes: s.Nodes, Parallel: cmp.Or(s.Config.Parallel, defaultParallel)}, err
 }
 

@@ -9,7 +9,6 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/ledger"
 	"github.com/drydock-ops/drydock/kube"
 )
@@ -30,7 +29,7 @@ func newReport(dryRun bool, nodes int) api.CacheReport {
 
 // gather combines the reports and entry lists of the parts, and stores them as those of the parent. It is idempotent.
 func gather(ctx context.Context, l *ledger.Ledger, op *activities.Operation) (report api.CacheReport, err error) {
-	s, err := catalog.SpecOf[spec](op)
+	s, err := activities.SpecOf[spec](op)
 	if err != nil {
 		return report, err
 	}
@@ -55,7 +54,7 @@ func gather(ctx context.Context, l *ledger.Ledger, op *activities.Operation) (re
 	urgency := map[api.Cause]int{api.CauseNeedsAttention: -2, api.CauseFailed: -1, api.CauseCanceled: 1}
 	slices.SortStableFunc(report.Problems, func(a, b api.CacheProblem) int { return cmp.Compare(urgency[a.Cause], urgency[b.Cause]) })
 	report.Problems = report.Problems[:min(len(report.Problems), maxProblems)]
-	return report, catalog.SetReport(ctx, l, op.ID, report)
+	return report, activities.SetReport(ctx, l, op.ID, report)
 }
 
 // copyEntries adds a part's entries to its parent's list. The ledger (Drydock's database) sorts a list by record name,

@@ -8,7 +8,6 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/policy"
 	"github.com/drydock-ops/drydock/kube"
 	kubecache "github.com/drydock-ops/drydock/kube/cache"
@@ -27,26 +26,24 @@ type spec struct {
 	Nodes  []string `json:"nodes"`
 }
 
-var operations = catalog.NewKind(KindName,
-	catalog.Describe("List the cache entries on each node, largest first, and save the list", (*Kind).planScan),
-	catalog.Describe("Remove cache entries on each node, while builders keep working", (*Kind).planClean),
+var operations = activities.Register[*Kind](KindName,
+	activities.Description[*Kind, api.CacheScanRequest, spec, api.CacheReport]{
+		Help: "List the cache entries on each node, largest first, and save the list",
+		Plan: (*Kind).planScan, DestroysNothing: true, NoJob: true,
+	},
+	activities.Description[*Kind, api.CacheCleanRequest, spec, api.CacheReport]{
+		Help: "Remove cache entries on each node, while builders keep working",
+		Plan: (*Kind).planClean, Review: (*Kind).reviewClean, NoJob: true,
+	},
 )
 
-// Decode implements activities.Kind.
-func (*Kind) Decode(workflow string, data []byte) (api.Request, error) {
-	return operations.Decode(workflow, data)
-}
-
-// Plan implements activities.Kind.
-func (k *Kind) Plan(ctx context.Context, request api.Request) (activities.Snapshot, error) {
-	return operations.Plan(ctx, k, request)
-}
+func (k *Kind) Operations() activities.Operations { return operations.On(k) }
 
 // Namespace implements activities.Kind.
 func (k *Kind) Namespace(target string) string { return k.Targets[target].Namespace }
 
 func (k *Kind) builders(target string) (kubecache.Builders, error) {
-	config, err := catalog.Target(KindName, target, k.Targets)
+	config, err := activities.TargetConfig(KindName, target, k.Targets)
 	if err != nil {
 		return kubecache.Builders{}, err
 	}
@@ -78,7 +75,7 @@ func (k *Kind) Diagnose(ctx context.Context, target string) error {
 	return err
 }
 
-type parentPlan = catalog.Plan[spec, api.CacheReport]
+type parentPlan = activities.Plan[spec, api.CacheReport]
 
 func (k *Kind) planScan(ctx context.Context, r api.CacheScanRequest) (parentPlan, error) {
 	plan, builders, err := k.newPlan(r.Target, true)

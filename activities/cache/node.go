@@ -7,7 +7,6 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/ledger"
 	kubecache "github.com/drydock-ops/drydock/kube/cache"
 )
@@ -26,19 +25,15 @@ type nodeSpec struct {
 	Location kubecache.Location `json:"location"`
 }
 
-var nodeOperations = catalog.NewKind(NodeKindName,
-	catalog.Describe("Scan or clean the cache of one node, as a child of a scan or a clean", (*NodeKind).planNode),
+var nodeOperations = activities.Register[*NodeKind](NodeKindName,
+	activities.Description[*NodeKind, api.CacheNodeRequest, nodeSpec, api.CacheNodeReport]{
+		Help: "Scan or clean the cache of one node, as a child of a scan or a clean", Child: true,
+		Plan: (*NodeKind).planNode, Review: (*NodeKind).reviewNode,
+		Executor: activities.Executor[*NodeKind, nodeSpec]{Commands: []string{ExecutorScan, ExecutorClean}, Bind: (*NodeKind).bind},
+	},
 )
 
-// Decode implements activities.Kind.
-func (*NodeKind) Decode(workflow string, data []byte) (api.Request, error) {
-	return nodeOperations.Decode(workflow, data)
-}
-
-// Plan implements activities.Kind.
-func (k *NodeKind) Plan(ctx context.Context, request api.Request) (activities.Snapshot, error) {
-	return nodeOperations.Plan(ctx, k, request)
-}
+func (k *NodeKind) Operations() activities.Operations { return nodeOperations.On(k) }
 
 // Namespace implements activities.Kind. It returns "", because no configured target has this kind.
 func (*NodeKind) Namespace(string) string { return "" }
@@ -48,7 +43,7 @@ func (*NodeKind) Diagnose(_ context.Context, target string) error {
 	return activities.UnknownTarget[Config](NodeKindName, target, nil)
 }
 
-func (k *NodeKind) planNode(ctx context.Context, r api.CacheNodeRequest) (plan catalog.Plan[nodeSpec, api.CacheNodeReport], err error) {
+func (k *NodeKind) planNode(ctx context.Context, r api.CacheNodeRequest) (plan activities.Plan[nodeSpec, api.CacheNodeReport], err error) {
 	parent, whole, err := k.parent(ctx, r)
 	if err != nil {
 		return plan, err
@@ -56,7 +51,7 @@ func (k *NodeKind) planNode(ctx context.Context, r api.CacheNodeRequest) (plan c
 	s := nodeSpec{Config: whole.Config, Image: whole.Image, Parent: parent.ID, Scan: parent.Workflow == api.WorkflowCacheScan}
 	var clean api.CacheCleanRequest
 	if !s.Scan {
-		if clean, err = catalog.RequestOf[api.CacheCleanRequest](parent); err != nil {
+		if clean, err = activities.RequestOf[api.CacheCleanRequest](parent); err != nil {
 			return plan, err
 		}
 	}
@@ -92,7 +87,7 @@ func (k *NodeKind) parent(ctx context.Context, r api.CacheNodeRequest) (_ *activ
 			r.Parent, r.Target, api.WorkflowCacheScan, api.WorkflowCacheClean)
 	}
 	if err == nil {
-		s, err = catalog.SpecOf[spec](parent)
+		s, err = activities.SpecOf[spec](parent)
 	}
 	if err != nil {
 		return nil, s, err
@@ -129,7 +124,7 @@ func (k *NodeKind) savedSource(ctx context.Context, clean api.CacheCleanRequest,
 	var s nodeSpec
 	p, err := k.savedPart(ctx, clean, node)
 	if err == nil {
-		s, err = catalog.SpecOf[nodeSpec](p.op)
+		s, err = activities.SpecOf[nodeSpec](p.op)
 	}
 	return s.Source, s.Location, err
 }
@@ -146,12 +141,7 @@ func (k *NodeKind) savedPart(ctx context.Context, clean api.CacheCleanRequest, n
 	return p, err
 }
 
-// Bind implements activities.JobKind.
-func (k *NodeKind) Bind(op *activities.Operation) (activities.Target, error) {
-	s, err := catalog.SpecOf[nodeSpec](op)
-	if err != nil {
-		return nil, err
-	}
+func (k *NodeKind) bind(op *activities.Operation, s nodeSpec) (activities.Target, error) {
 	builders, err := s.Config.builders(k.Env.Cluster)
 	return &target{nodeSpec: s, kind: k, op: op, cache: &kubecache.Cache{Builders: builders, Node: s.Source.Node, Root: s.Source.HostPath}}, err
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/ledger"
 	"github.com/drydock-ops/drydock/internal/policy"
 )
@@ -38,19 +37,18 @@ func checkCaps(caps policy.Caps, report api.CacheReport) error {
 	return caps.Check(policy.Amount{Entries: report.Removed.Entries, Bytes: report.Removed.Bytes})
 }
 
-// Review implements activities.Reviewer. The caps count all nodes together, so a target that has one always plans first.
-func (k *Kind) Review(ctx context.Context, _ string, request api.Request) (activities.Review, error) {
-	r, ok := request.(api.CacheCleanRequest)
-	if !ok || r.DryRun {
+// reviewClean always asks for a dry run if the target has caps, because they count all nodes together.
+func (k *Kind) reviewClean(ctx context.Context, _ string, r api.CacheCleanRequest) (activities.Review, error) {
+	if r.DryRun {
 		return activities.Review{}, nil
 	}
 	dry, caps := r, k.Env.Rules.Of(KindName, r.Target).Limits.Caps
 	dry.DryRun = true
 	return activities.Review{DryRun: dry, Always: caps != policy.Caps{}, Read: func(dryRun *activities.Operation) (reviewed activities.Reviewed, err error) {
-		report, err := catalog.Succeeded[api.CacheReport](dryRun)
+		report, err := activities.Succeeded[api.CacheReport](dryRun)
 		if err != nil && dryRun.Snapshot != nil && dryRun.Outcome != api.OutcomeCanceled {
 			// If the dry run failed on some nodes, the others are still cleaned.
-			if partial, unread := catalog.ReportOf[api.CacheReport](dryRun); unread == nil && partial.Removed.Entries > 0 {
+			if partial, unread := activities.ReportOf[api.CacheReport](dryRun); unread == nil && partial.Removed.Entries > 0 {
 				report, err = partial, nil
 			}
 		}
@@ -76,8 +74,7 @@ func (k *Kind) Review(ctx context.Context, _ string, request api.Request) (activ
 	}}, nil
 }
 
-// Review implements activities.Reviewer. Planning checks that the parent is running, and visits the node.
-func (*NodeKind) Review(_ context.Context, _ string, request api.Request) (activities.Review, error) {
-	r, _ := request.(api.CacheNodeRequest)
+// reviewNode gives a node its parent's permission. planNode checks that the parent is running, and visits the node.
+func (*NodeKind) reviewNode(_ context.Context, _ string, r api.CacheNodeRequest) (activities.Review, error) {
 	return activities.Review{Parent: r.Parent}, nil
 }

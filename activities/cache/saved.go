@@ -9,7 +9,6 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/ledger"
 )
 
@@ -45,7 +44,7 @@ func savedNodes(ctx context.Context, l *ledger.Ledger, r api.CacheCleanRequest, 
 	if err != nil {
 		return nil, err
 	}
-	s, err := catalog.SpecOf[spec](saved)
+	s, err := activities.SpecOf[spec](saved)
 	if err != nil {
 		return nil, err
 	}
@@ -115,7 +114,7 @@ func loadPart(ctx context.Context, l *ledger.Ledger, parent *activities.Operatio
 	if op.Report == nil {
 		return p, nil
 	}
-	p.report, err = catalog.ReportOf[api.CacheNodeReport](op)
+	p.report, err = activities.ReportOf[api.CacheNodeReport](op)
 	return p, err
 }
 

@@ -10,7 +10,6 @@ import (
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/cache"
-	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/executor"
 	"github.com/drydock-ops/drydock/kube"
 	kubecache "github.com/drydock-ops/drydock/kube/cache"
@@ -116,7 +115,7 @@ func (t *target) choice(ctx context.Context, options *cache.Options) error {
 	if err != nil {
 		return err
 	}
-	clean, err := catalog.RequestOf[api.CacheCleanRequest](parent)
+	clean, err := activities.RequestOf[api.CacheCleanRequest](parent)
 	clean = withMinAge(clean, parent.Plan.Rules.Limits.MinAge)
 	options.DryRun, options.Rule, options.Named = clean.DryRun, clean.CacheRule, len(clean.Entries) > 0
 	if err != nil || savedID(clean) == "" {

@@ -7,12 +7,11 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/kube"
 	"github.com/drydock-ops/drydock/kube/stop"
 )
 
-// Kind implements activities.JobKind for a worker's job targets.
+// Kind holds the job targets of one worker.
 type Kind struct {
 	Env     activities.Env
 	Targets map[string]Config
@@ -26,28 +25,25 @@ type spec struct {
 	FailureIsSafe bool                   `json:"failureIsSafe,omitempty"`
 }
 
-const kindName = "job"
+// KindName is the kind's key in a target's configuration.
+const KindName = "job"
 
-var operations = catalog.NewKind(kindName,
-	catalog.Describe("Stop the target's workloads, run its Job once, and start them again", (*Kind).planRun),
+var operations = activities.Register[*Kind](KindName,
+	activities.Description[*Kind, api.JobRunRequest, spec, api.JobRunReport]{
+		Help: "Stop the target's workloads, run its Job once, and start them again",
+		Plan: (*Kind).planRun, Review: (*Kind).reviewRun,
+		Executor: activities.Executor[*Kind, spec]{Bind: (*Kind).bind},
+	},
 )
 
-// Decode implements activities.Kind.
-func (*Kind) Decode(workflow string, data []byte) (api.Request, error) {
-	return operations.Decode(workflow, data)
-}
-
-// Plan implements activities.Kind.
-func (k *Kind) Plan(ctx context.Context, request api.Request) (activities.Snapshot, error) {
-	return operations.Plan(ctx, k, request)
-}
+func (k *Kind) Operations() activities.Operations { return operations.On(k) }
 
 // Namespace implements activities.Kind.
 func (k *Kind) Namespace(target string) string { return k.Targets[target].Namespace }
 
 // Diagnose implements activities.Kind.
 func (k *Kind) Diagnose(ctx context.Context, name string) error {
-	config, err := catalog.Target(kindName, name, k.Targets)
+	config, err := activities.TargetConfig(KindName, name, k.Targets)
 	if err != nil {
 		return err
 	}
@@ -55,12 +51,12 @@ func (k *Kind) Diagnose(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	return t.rehearse(ctx, k.Env.Rules.Of(kindName, name).AllowChanges)
+	return t.rehearse(ctx, k.Env.Rules.Of(KindName, name).AllowChanges)
 }
 
 // planRun makes all of a dry run's checks, so a dry run needs no further activity.
-func (k *Kind) planRun(ctx context.Context, r api.JobRunRequest) (plan catalog.Plan[spec, api.JobRunReport], err error) {
-	config, err := catalog.Target(kindName, r.Target, k.Targets)
+func (k *Kind) planRun(ctx context.Context, r api.JobRunRequest) (plan activities.Plan[spec, api.JobRunReport], err error) {
+	config, err := activities.TargetConfig(KindName, r.Target, k.Targets)
 	if err != nil {
 		return plan, err
 	}
@@ -72,7 +68,7 @@ func (k *Kind) planRun(ctx context.Context, r api.JobRunRequest) (plan catalog.P
 	if err != nil {
 		return plan, err
 	}
-	if err := t.rehearse(ctx, k.Env.Rules.Of(kindName, r.Target).AllowChanges); err != nil {
+	if err := t.rehearse(ctx, k.Env.Rules.Of(KindName, r.Target).AllowChanges); err != nil {
 		return plan, err
 	}
 	states, err := t.States(ctx)
@@ -100,11 +96,9 @@ func (k *Kind) survey(ctx context.Context, name string, config Config, parameter
 	}, err
 }
 
-// Bind implements activities.JobKind.
-func (k *Kind) Bind(op *activities.Operation) (activities.Target, error) {
-	s, err := catalog.SpecOf[spec](op)
+func (k *Kind) bind(op *activities.Operation, s spec) (activities.Target, error) {
 	return &target{
 		Stop: stop.Stop{Cluster: k.Env.Cluster, Set: s.Set, Scope: op.Scope(), Epoch: op.Epoch, RestoreEpoch: op.RestoreEpoch(), JobUID: op.JobUID},
 		spec: s, op: op,
-	}, err
+	}, nil
 }

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/ledger"
 	"github.com/drydock-ops/drydock/kube"
 	"github.com/drydock-ops/drydock/kube/stop"
@@ -40,15 +40,15 @@ type Reports struct{ Ledger *ledger.Ledger }
 // JobReport adds the Job's termination message to the report, with the replica counts that were recorded when the
 // workloads were stopped.
 func (r *Reports) JobReport(ctx context.Context, id string) error {
-	op, s, err := catalog.Load[spec](ctx, r.Ledger, id)
+	op, s, err := activities.LoadSpec[spec](ctx, r.Ledger, id)
 	if err != nil || op.Termination == nil {
 		return err
 	}
-	states, err := catalog.AdmissionOf[[]stop.State](op)
+	states, err := activities.AdmissionOf[[]stop.State](op)
 	if err != nil {
 		return err
 	}
 	report := s.report(false, states)
 	report.Output = strings.TrimSpace(op.Termination.Message)
-	return catalog.SetReport(ctx, r.Ledger, id, report)
+	return activities.SetReport(ctx, r.Ledger, id, report)
 }

@@ -10,26 +10,24 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// Review implements activities.Reviewer. Drydock cannot know what the user's Job does, so every run counts as destructive.
-func (*Kind) Review(_ context.Context, _ string, request api.Request) (activities.Review, error) {
-	r, _ := request.(api.JobRunRequest)
+// reviewRun counts every run as destructive, because Drydock cannot know what the user's Job does.
+func (*Kind) reviewRun(_ context.Context, _ string, r api.JobRunRequest) (activities.Review, error) {
 	if r.DryRun {
 		return activities.Review{}, nil
 	}
 	dry := r
 	dry.DryRun = true
 	return activities.Review{DryRun: dry, Read: func(dryRun *activities.Operation) (activities.Reviewed, error) {
-		report, err := catalog.Succeeded[api.JobRunReport](dryRun)
+		report, err := activities.Succeeded[api.JobRunReport](dryRun)
 		if err != nil {
 			return activities.Reviewed{}, err
 		}
 		reviewed := activities.Reviewed{Request: r, Summary: fmt.Sprintf("Run %s once in namespace %s, with PVC %s to itself.",
 			strings.Join(report.Images, ", "), report.Namespace, strings.Join(report.Claims, ", "))}
-		planned, err := catalog.SpecOf[spec](dryRun)
+		planned, err := activities.SpecOf[spec](dryRun)
 		for _, container := range kube.Containers(&planned.Template.Spec) {
 			reviewed.Notes = append(reviewed.Notes, fmt.Sprintf("container %s runs: %s", container.Name, commandLine(container)))
 		}

@@ -14,7 +14,6 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/ledger"
 	kubemember "github.com/drydock-ops/drydock/kube/member"
 )
@@ -80,7 +79,7 @@ func (g *guard) due(ctx context.Context, pod *corev1.Pod, trigger api.MemberTrig
 	if last.Status == nil {
 		return false, nil
 	}
-	earlier, err := catalog.RequestOf[api.MemberRetireRequest](&activities.Operation{Operation: last})
+	earlier, err := activities.RequestOf[api.MemberRetireRequest](&activities.Operation{Operation: last})
 	if err != nil {
 		return false, err
 	}

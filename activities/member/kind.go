@@ -12,7 +12,6 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/kube"
 	kubemember "github.com/drydock-ops/drydock/kube/member"
 )
@@ -23,28 +22,24 @@ type Kind struct {
 	Targets map[string]Config
 }
 
-const kindName = "members"
+// KindName is the kind's key in a target's configuration.
+const KindName = "members"
 
-var operations = catalog.NewKind(kindName,
-	catalog.Describe("Empty a database member, and then delete its PVC and its pod", (*Kind).planRetire),
+var operations = activities.Register[*Kind](KindName,
+	activities.Description[*Kind, api.MemberRetireRequest, spec, api.MemberReport]{
+		Help: "Empty a database member, and then delete its PVC and its pod",
+		Plan: (*Kind).planRetire, Review: (*Kind).reviewRetire, NoJob: true,
+	},
 )
 
-// Decode implements activities.Kind.
-func (*Kind) Decode(workflow string, data []byte) (api.Request, error) {
-	return operations.Decode(workflow, data)
-}
-
-// Plan implements activities.Kind.
-func (k *Kind) Plan(ctx context.Context, request api.Request) (activities.Snapshot, error) {
-	return operations.Plan(ctx, k, request)
-}
+func (k *Kind) Operations() activities.Operations { return operations.On(k) }
 
 // Namespace implements activities.Kind.
 func (k *Kind) Namespace(target string) string { return k.Targets[target].Namespace }
 
 // Diagnose implements activities.Kind.
 func (k *Kind) Diagnose(ctx context.Context, target string) error {
-	config, err := catalog.Target(kindName, target, k.Targets)
+	config, err := activities.TargetConfig(KindName, target, k.Targets)
 	if err != nil {
 		return err
 	}
@@ -70,8 +65,8 @@ func (k *Kind) Diagnose(ctx context.Context, target string) error {
 
 // planRetire locks the target only for an operation that may empty a member, so that a plain restart never waits behind
 // a move. While another operation holds the lock, Temporal retries the activity, and the member is judged again.
-func (k *Kind) planRetire(ctx context.Context, asked api.MemberRetireRequest) (plan catalog.Plan[spec, api.MemberReport], err error) {
-	config, err := catalog.Target(kindName, asked.Target, k.Targets)
+func (k *Kind) planRetire(ctx context.Context, asked api.MemberRetireRequest) (plan activities.Plan[spec, api.MemberReport], err error) {
+	config, err := activities.TargetConfig(KindName, asked.Target, k.Targets)
 	if err != nil {
 		return plan, err
 	}

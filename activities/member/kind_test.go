@@ -48,7 +48,7 @@ func TestMemberMistakesInARequestAreNamed(t *testing.T) {
 		`{"target": "db", "pod": "db-0", "dry": true}`:    "unknown field",
 		`{"target": "db", "pod": "db-0", "guard": "pod"}`: "needs uid",
 	} {
-		_, err := new(Kind).Decode(api.WorkflowMemberRetire, []byte(request))
+		_, err := new(Kind).Operations().Decode(api.WorkflowMemberRetire, []byte(request))
 		require.ErrorContains(t, err, message)
 	}
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/ledger"
 	"github.com/drydock-ops/drydock/internal/member"
 	"github.com/drydock-ops/drydock/kube"
@@ -64,7 +63,7 @@ type retirement struct {
 }
 
 func load(ctx context.Context, env activities.Env, id string) (*retirement, error) {
-	op, s, err := catalog.Load[spec](ctx, env.Ledger, id)
+	op, s, err := activities.LoadSpec[spec](ctx, env.Ledger, id)
 	return &retirement{spec: s, env: env, op: op}, err
 }
 
@@ -120,7 +119,7 @@ func (r *retirement) record(ctx context.Context, change func(*api.MemberReport, 
 				return err
 			}
 		}
-		return catalog.SetReport(ctx, l, r.op.ID, result.Report)
+		return activities.SetReport(ctx, l, r.op.ID, result.Report)
 	})
 }
 

@@ -8,21 +8,19 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// Review implements activities.Reviewer. The guard's retirements need no approval and no window. Anyone can send such a
-// request, but it empties a member only if Kubernetes shows that its pod or its PVC is being deleted already.
-func (*Kind) Review(_ context.Context, _ string, request api.Request) (activities.Review, error) {
-	r, _ := request.(api.MemberRetireRequest)
+// reviewRetire exempts the guard's retirements from approval and windows. Anyone can send such a request, but it empties
+// a member only if Kubernetes shows that its pod or its PVC is being deleted already.
+func (*Kind) reviewRetire(_ context.Context, _ string, r api.MemberRetireRequest) (activities.Review, error) {
 	if r.DryRun || r.Guard != "" {
 		return activities.Review{}, nil
 	}
 	dry := r
 	dry.DryRun = true
 	return activities.Review{DryRun: dry, Read: func(dryRun *activities.Operation) (activities.Reviewed, error) {
-		report, err := catalog.Succeeded[api.MemberReport](dryRun)
+		report, err := activities.Succeeded[api.MemberReport](dryRun)
 		r.UID = report.UID
 		reviewed := activities.Reviewed{Request: r, Summary: fmt.Sprintf("Empty member %s, and then delete pod %s.", report.Member, report.Pod)}
 		if report.Claim != "" {
@@ -42,7 +40,7 @@ func (*Kind) Review(_ context.Context, _ string, request api.Request) (activitie
 // Release implements activities.Keeper. The guard counts its operations on a pod to find the next one's ID, so they stay
 // for as long as the pod does.
 func (k *Kind) Release(ctx context.Context, op *activities.Operation) (bool, error) {
-	r, err := catalog.RequestOf[api.MemberRetireRequest](op)
+	r, err := activities.RequestOf[api.MemberRetireRequest](op)
 	namespace := k.Namespace(op.Target)
 	if err != nil || r.Guard == "" || namespace == "" {
 		return err == nil, err

@@ -12,7 +12,6 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/ledger"
 	"github.com/drydock-ops/drydock/internal/postgres"
 )
@@ -21,7 +20,7 @@ import (
 type Activities struct{ Kind *Kind }
 
 func (a *Activities) load(ctx context.Context, id string) (*activities.Operation, spec, error) {
-	return catalog.Load[spec](ctx, a.Kind.Env.Ledger, id)
+	return activities.LoadSpec[spec](ctx, a.Kind.Env.Ledger, id)
 }
 
 // PostgresParts returns the child operations ("parts") that an operation needs at its current stage. The list is made
@@ -48,7 +47,7 @@ func partResult[Report any](ctx context.Context, l *ledger.Ledger, part Part) (r
 		return result, err
 	}
 	if err == nil && row.Status != nil {
-		request, err := catalog.RequestOf[PartRequest](&activities.Operation{Operation: row})
+		request, err := activities.RequestOf[PartRequest](&activities.Operation{Operation: row})
 		if err == nil && request == part.Request {
 			return api.As[Report](row.Result())
 		}
@@ -90,7 +89,7 @@ func (a *Activities) PostgresChecked(ctx context.Context, in Ended) (proceed boo
 			}
 		}
 	}
-	if err := catalog.SetReport(ctx, l, op.ID, report); err != nil || objection != nil || s.DryRun {
+	if err := activities.SetReport(ctx, l, op.ID, report); err != nil || objection != nil || s.DryRun {
 		return false, cmp.Or(err, objection)
 	}
 	if err := op.CheckActive(); err != nil {
@@ -180,12 +179,12 @@ func (a *Activities) PostgresDiscarded(ctx context.Context, in Ended) error {
 	if failure != nil && !s.DryRun && len(report.Copies) > 0 {
 		failure = api.Failed("%v", failure) // A refusal would promise that nothing was changed.
 	}
-	return cmp.Or(catalog.SetReport(ctx, a.Kind.Env.Ledger, in.ID, report), failure)
+	return cmp.Or(activities.SetReport(ctx, a.Kind.Env.Ledger, in.ID, report), failure)
 }
 
 // ReadPostgresState returns the state of a target's latest restore.
 func (a *Activities) ReadPostgresState(ctx context.Context, target string) (api.PostgresState, error) {
-	if _, err := catalog.Target(Name, target, a.Kind.Targets); err != nil {
+	if _, err := activities.TargetConfig(KindName, target, a.Kind.Targets); err != nil {
 		return api.PostgresState{}, err
 	}
 	l := a.Kind.Env.Ledger

@@ -5,24 +5,37 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/postgres"
 	"github.com/drydock-ops/drydock/kube/stop"
 )
 
-// Name is the kind's key in a target's configuration.
-const Name = "postgres"
+// KindName is the kind's key in a target's configuration.
+const KindName = "postgres"
 
-// Kind holds the postgres targets of one worker, and implements activities.JobKind for them.
+// Kind holds the postgres targets of one worker.
 type Kind struct {
 	Env     activities.Env
 	Targets map[string]Config
 }
 
-var operations = catalog.NewKind(Name,
-	catalog.Describe("Restore a target's backups in place, into another target, or as a drill", (*Kind).planRestore),
-	catalog.Describe("Remove the old data that restores have set aside, while the database runs", (*Kind).planDiscard),
-	catalog.Describe("Run one Job of a restore or a discard on one volume", (*Kind).planPart),
+var operations = activities.Register[*Kind](KindName,
+	activities.Description[*Kind, api.PostgresRestoreRequest, spec, api.PostgresRestoreReport]{
+		Help: "Restore a target's backups in place, into another target, or as a drill",
+		Plan: (*Kind).planRestore, Review: (*Kind).reviewRestore,
+		Executor: activities.Executor[*Kind, spec]{Commands: []string{ExecutorRestore}, Bind: (*Kind).bind},
+	},
+	activities.Description[*Kind, api.PostgresDiscardRequest, spec, api.PostgresDiscardReport]{
+		Help: "Remove the old data that restores have set aside, while the database runs",
+		Plan: (*Kind).planDiscard, Review: (*Kind).reviewDiscard, NoJob: true,
+	},
+	activities.Description[*Kind, PartRequest, spec, struct{}]{
+		Help: "Run one Job of a restore or a discard on one volume", Child: true,
+		Plan: (*Kind).planPart, Review: (*Kind).reviewPart,
+		Executor: activities.Executor[*Kind, spec]{
+			Commands: []string{ExecutorCheck, ExecutorDiscard, ExecutorStandby, ExecutorServing, ExecutorLocate},
+			Bind:     (*Kind).bind,
+		},
+	},
 )
 
 // task is what one Job does.
@@ -97,22 +110,14 @@ type jobSpec struct {
 	Serving postgres.ServingOptions `json:"serving,omitzero"`
 }
 
-// Decode implements activities.Kind.
-func (*Kind) Decode(workflow string, data []byte) (api.Request, error) {
-	return operations.Decode(workflow, data)
-}
+func (k *Kind) Operations() activities.Operations { return operations.On(k) }
 
 // Namespace implements activities.Kind.
 func (k *Kind) Namespace(target string) string { return k.Targets[target].Namespace }
 
-// Plan implements activities.Kind.
-func (k *Kind) Plan(ctx context.Context, request api.Request) (activities.Snapshot, error) {
-	return operations.Plan(ctx, k, request)
-}
-
 // Diagnose implements activities.Kind.
 func (k *Kind) Diagnose(ctx context.Context, target string) error {
-	config, err := catalog.Target(Name, target, k.Targets)
+	config, err := activities.TargetConfig(KindName, target, k.Targets)
 	if err != nil {
 		return err
 	}
@@ -130,12 +135,7 @@ func (k *Kind) Diagnose(ctx context.Context, target string) error {
 	return site.rehearse(ctx, target, set)
 }
 
-// Bind implements activities.JobKind.
-func (k *Kind) Bind(op *activities.Operation) (activities.Target, error) {
-	s, err := catalog.SpecOf[spec](op)
-	if err != nil {
-		return nil, err
-	}
+func (k *Kind) bind(op *activities.Operation, s spec) (activities.Target, error) {
 	base := &job{spec: s, env: k.Env, op: op}
 	hold := stop.Stop{Cluster: k.Env.Cluster, Set: s.Job.Set, Scope: op.Scope(), Epoch: op.Epoch, RestoreEpoch: op.RestoreEpoch(), JobUID: op.JobUID}
 	switch s.Job.Task {

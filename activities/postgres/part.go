@@ -9,7 +9,6 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/ledger"
 	"github.com/drydock-ops/drydock/internal/postgres"
 	"github.com/drydock-ops/drydock/kube"
@@ -100,16 +99,16 @@ func summary(op *activities.Operation) (report api.PostgresRestoreReport) {
 
 // planPart plans a child operation from its parent's settings. It rejects any request that the parent does not need
 // now, because anyone with access to Temporal can start this workflow.
-func (k *Kind) planPart(ctx context.Context, r PartRequest) (plan catalog.Plan[spec, struct{}], err error) {
+func (k *Kind) planPart(ctx context.Context, r PartRequest) (plan activities.Plan[spec, struct{}], err error) {
 	unwanted := api.BadInput("operation %s does not need a %q Job on PVC %q now; only a restore or a discard starts %s", r.Parent, r.Task, r.Claim, r.Workflow())
 	parent, err := activities.Load(ctx, k.Env.Ledger, r.Parent)
 	if err != nil && !errors.Is(err, ledger.ErrNotFound) {
 		return plan, err
 	}
-	if err != nil || parent.Kind != Name || parent.Snapshot == nil || parent.Workflow == api.WorkflowPostgresPart {
+	if err != nil || parent.Kind != KindName || parent.Snapshot == nil || parent.Workflow == api.WorkflowPostgresPart {
 		return plan, unwanted
 	}
-	s, err := catalog.SpecOf[spec](parent)
+	s, err := activities.SpecOf[spec](parent)
 	if err != nil {
 		return plan, err
 	}

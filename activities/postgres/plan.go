@@ -12,7 +12,6 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/postgres"
 	"github.com/drydock-ops/drydock/kube"
 	"github.com/drydock-ops/drydock/kube/postgres/patroni"
@@ -61,12 +60,12 @@ func (k *Kind) newSpec(s site) spec {
 	}
 }
 
-func (k *Kind) planRestore(ctx context.Context, r api.PostgresRestoreRequest) (plan catalog.Plan[spec, api.PostgresRestoreReport], err error) {
+func (k *Kind) planRestore(ctx context.Context, r api.PostgresRestoreRequest) (plan activities.Plan[spec, api.PostgresRestoreReport], err error) {
 	source, config, err := k.pair(r)
 	if err != nil {
 		return plan, err
 	}
-	keep, err := keepOld(r, config, k.Env.Rules.Of(Name, r.TargetName()).Limits.UndoWindow)
+	keep, err := keepOld(r, config, k.Env.Rules.Of(KindName, r.TargetName()).Limits.UndoWindow)
 	if err != nil {
 		return plan, err
 	}
@@ -137,10 +136,10 @@ func (s site) planReplacement(ctx context.Context, restore *spec) error {
 // pair returns the configuration of the target that has the backups, and of the target that receives them. For a
 // restore in place they are the same.
 func (k *Kind) pair(r api.PostgresRestoreRequest) (source, config Config, err error) {
-	if source, err = catalog.Target(Name, r.Target, k.Targets); err != nil {
+	if source, err = activities.TargetConfig(KindName, r.Target, k.Targets); err != nil {
 		return source, config, err
 	}
-	switch config, err = catalog.Target(Name, r.TargetName(), k.Targets); {
+	switch config, err = activities.TargetConfig(KindName, r.TargetName(), k.Targets); {
 	case err != nil:
 	case source.Stanza == "":
 		err = api.BadInput("target %s has no stanza and no repository to restore from; set both in the worker's configuration", r.Target)
@@ -245,11 +244,11 @@ func (s site) rehearse(ctx context.Context, target string, set stop.Set) error {
 	return stop.Stop{Cluster: s.cluster, Set: set, Scope: kube.Scope{ID: "rehearsal of " + target, Target: target, Namespace: set.Namespace}}.Check(ctx)
 }
 
-func (k *Kind) planDiscard(ctx context.Context, r api.PostgresDiscardRequest) (plan catalog.Plan[spec, api.PostgresDiscardReport], err error) {
+func (k *Kind) planDiscard(ctx context.Context, r api.PostgresDiscardRequest) (plan activities.Plan[spec, api.PostgresDiscardReport], err error) {
 	if err := k.checkUndoWindow(ctx, r); err != nil && !r.DryRun {
 		return plan, err
 	}
-	config, err := catalog.Target(Name, r.Target, k.Targets)
+	config, err := activities.TargetConfig(KindName, r.Target, k.Targets)
 	if err != nil {
 		return plan, err
 	}

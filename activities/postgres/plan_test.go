@@ -121,7 +121,7 @@ var (
 func (s *shop) plan(request api.PostgresRestoreRequest) *job {
 	s.t.Helper()
 	kind := s.kind()
-	snapshot, err := kind.Plan(s.t.Context(), request)
+	snapshot, err := kind.Operations().Plan(s.t.Context(), request)
 	require.NoError(s.t, err)
 	j := &job{env: kind.Env, op: &activities.Operation{Operation: &ledger.Operation{ID: "op"}, Plan: snapshot}}
 	require.NoError(s.t, json.Unmarshal(snapshot.Spec, &j.spec))
@@ -130,7 +130,7 @@ func (s *shop) plan(request api.PostgresRestoreRequest) *job {
 
 func (s *shop) refuses(request api.PostgresRestoreRequest, text string) {
 	s.t.Helper()
-	_, err := s.kind().Plan(s.t.Context(), request)
+	_, err := s.kind().Operations().Plan(s.t.Context(), request)
 	require.ErrorContains(s.t, err, text)
 	require.Equal(s.t, api.CauseRefused, api.CauseOf(err))
 }

@@ -13,7 +13,6 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/kube"
 	"github.com/drydock-ops/drydock/kube/postgres/patroni"
 	"github.com/drydock-ops/drydock/kube/stop"
@@ -100,7 +99,7 @@ func (r *restore) pause(ctx context.Context) error {
 // Reopen resumes Patroni and starts the members again. It is called only once Objections has none, or a person has
 // overruled them.
 func (r *restore) Reopen(ctx context.Context) error {
-	was, err := catalog.AdmissionOf[admission](r.op)
+	was, err := activities.AdmissionOf[admission](r.op)
 	if err != nil {
 		return api.NeedsAttention("the replica counts from before the restore cannot be read, so the database cannot be started again: %v", err)
 	}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/policy"
 )
 
@@ -30,7 +29,7 @@ func keepOld(r api.PostgresRestoreRequest, config Config, window api.Duration) (
 
 // checkUndoWindow refuses a discard that covers the old data of a restore which ended within the target's undo window.
 func (k *Kind) checkUndoWindow(ctx context.Context, r api.PostgresDiscardRequest) error {
-	window := k.Env.Rules.Of(Name, r.Target).Limits.UndoWindow
+	window := k.Env.Rules.Of(KindName, r.Target).Limits.UndoWindow
 	for request := (api.ListRequest{Target: r.Target}); window > 0; {
 		page, err := k.Env.Ledger.List(ctx, request)
 		if err != nil {
@@ -61,7 +60,7 @@ func (k *Kind) checkUndoWindow(ctx context.Context, r api.PostgresDiscardRequest
 // expiry returns when a restore's timer discards its old data, or the zero time if it has no timer.
 func expiry(restore *activities.Operation) time.Time {
 	// A report that cannot be read names no time.
-	report, _ := catalog.ReportOf[api.PostgresRestoreReport](restore)
+	report, _ := activities.ReportOf[api.PostgresRestoreReport](restore)
 	if e := expiryOf(restore, report.Kept); e != nil && restore.Workflow == api.WorkflowPostgresRestore {
 		return e.At
 	}
@@ -74,25 +73,9 @@ func due(restore *activities.Operation) bool {
 	return !at.IsZero() && time.Until(at) < 5*time.Second
 }
 
-// Review implements activities.Reviewer.
-func (k *Kind) Review(ctx context.Context, id string, request api.Request) (activities.Review, error) {
-	switch r := request.(type) {
-	case PartRequest:
-		// Planning checks that the parent needs this part now.
-		return activities.Review{Parent: r.Parent}, nil
-	case api.PostgresRestoreRequest:
-		if !r.DryRun && !r.Drill {
-			return reviewRestore(r), nil
-		}
-	case api.PostgresDiscardRequest:
-		if timed, err := k.startedByTimer(ctx, id, r); err != nil || timed {
-			return activities.Review{Parent: r.Operations[0]}, err
-		}
-		if !r.DryRun {
-			return reviewDiscard(r), nil
-		}
-	}
-	return activities.Review{}, nil
+// reviewPart gives a part its parent's permission. planPart checks that the parent needs this part now.
+func (*Kind) reviewPart(_ context.Context, _ string, r PartRequest) (activities.Review, error) {
+	return activities.Review{Parent: r.Parent}, nil
 }
 
 // startedByTimer reports whether a discard does exactly what a restore's timer is due to do. Anyone can use the timer's
@@ -108,7 +91,10 @@ func (k *Kind) startedByTimer(ctx context.Context, id string, r api.PostgresDisc
 	return err == nil && restore.Target == r.Target && due(restore), err
 }
 
-func reviewRestore(r api.PostgresRestoreRequest) activities.Review {
+func (*Kind) reviewRestore(_ context.Context, _ string, r api.PostgresRestoreRequest) (activities.Review, error) {
+	if r.DryRun || r.Drill {
+		return activities.Review{}, nil
+	}
 	dry := r
 	dry.DryRun = true
 	source := ""
@@ -116,7 +102,7 @@ func reviewRestore(r api.PostgresRestoreRequest) activities.Review {
 		source = r.Target
 	}
 	return activities.Review{DryRun: dry, Source: source, Read: func(dryRun *activities.Operation) (activities.Reviewed, error) {
-		report, err := catalog.Succeeded[api.PostgresRestoreReport](dryRun)
+		report, err := activities.Succeeded[api.PostgresRestoreReport](dryRun)
 		r.Overwrite = report.Overwrites
 		reviewed := activities.Reviewed{Request: r, Summary: fmt.Sprintf("Stop %s, and replace its data with backup %s of %s, recovered to %s on timeline %d.",
 			r.TargetName(), report.Backup, report.Source, report.Destination(), report.Timeline)}
@@ -124,14 +110,23 @@ func reviewRestore(r api.PostgresRestoreRequest) activities.Review {
 			reviewed.Summary += " The old data is removed first, before the restored database has been verified."
 		}
 		return reviewed, err
-	}}
+	}}, nil
 }
 
-func reviewDiscard(r api.PostgresDiscardRequest) activities.Review {
+func (k *Kind) reviewDiscard(ctx context.Context, id string, r api.PostgresDiscardRequest) (activities.Review, error) {
+	timed, err := k.startedByTimer(ctx, id, r)
+	switch {
+	case err != nil:
+		return activities.Review{}, err
+	case timed:
+		return activities.Review{Parent: r.Operations[0]}, nil
+	case r.DryRun:
+		return activities.Review{}, nil
+	}
 	dry := r
 	dry.DryRun = true
 	return activities.Review{DryRun: dry, Read: func(dryRun *activities.Operation) (reviewed activities.Reviewed, err error) {
-		report, err := catalog.Succeeded[api.PostgresDiscardReport](dryRun)
+		report, err := activities.Succeeded[api.PostgresDiscardReport](dryRun)
 		var restores []string
 		for _, found := range report.Copies {
 			restores = append(restores, found.Operation)
@@ -143,7 +138,7 @@ func reviewDiscard(r api.PostgresDiscardRequest) activities.Review {
 		}
 		reviewed.Request = r
 		return reviewed, err
-	}}
+	}}, nil
 }
 
 // Release implements activities.Keeper. A restore stays while the target's state refers to it, while its undo window is
@@ -157,6 +152,6 @@ func (k *Kind) Release(ctx context.Context, op *activities.Operation) (bool, err
 		return last == nil || last.ID != op.ID, err
 	}
 	state, err := stateOf(ctx, k.Env.Ledger, op.Target)
-	window := k.Env.Rules.Of(Name, op.Target).Limits.UndoWindow.Std()
+	window := k.Env.Rules.Of(KindName, op.Target).Limits.UndoWindow.Std()
 	return state.Operation != op.ID && time.Since(op.Status.FinishedAt) > window && time.Since(expiry(op)) > 7*24*time.Hour, err
 }

@@ -47,7 +47,7 @@ func TestOnlyATimerThatIsDueInheritsTheRestoresApproval(t *testing.T) {
 		"another target": {past, "r.discard", api.PostgresDiscardRequest{Target: "other", Operations: []string{"r"}}, false},
 	} {
 		k, _ := withRestore(t, c.until)
-		review, err := k.Review(t.Context(), c.id, c.request)
+		review, err := k.Operations().Review(t.Context(), c.id, c.request)
 		require.NoError(t, err)
 		require.Equal(t, c.inherits, review.Parent == "r", name)
 		require.Equal(t, c.inherits, review.DryRun == nil, name)

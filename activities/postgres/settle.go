@@ -7,7 +7,6 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/ledger"
 	"github.com/drydock-ops/drydock/kube"
 )
@@ -62,7 +61,7 @@ func (a *Activities) PostgresSwapped(ctx context.Context, id string) (*Swapped, 
 	if err != nil || summary(op).Data != api.PostgresRestored {
 		return nil, err
 	}
-	s, err := catalog.SpecOf[spec](op)
+	s, err := activities.SpecOf[spec](op)
 	if err != nil {
 		return nil, err
 	}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/ledger"
 )
 
@@ -74,12 +73,12 @@ func (r *restore) recordEnd(ctx context.Context, f finding) error {
 
 // amend changes a restore's report.
 func amend(ctx context.Context, l *ledger.Ledger, op *activities.Operation, change func(*api.PostgresRestoreReport)) error {
-	report, err := catalog.ReportOf[api.PostgresRestoreReport](op)
+	report, err := activities.ReportOf[api.PostgresRestoreReport](op)
 	if err != nil {
 		return err
 	}
 	change(&report)
-	return catalog.SetReport(ctx, l, op.ID, report)
+	return activities.SetReport(ctx, l, op.ID, report)
 }
 
 func addWarnings(report *api.PostgresRestoreReport, warnings ...api.Warning) {

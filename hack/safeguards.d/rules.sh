@@ -26,3 +26,4 @@ unit "rules: an executor stays on its node" kube/compare.go 's/if !staysOnItsNod
 bed "rules: a decision counts for one plan" kube/approval/approval.go 's/data\["digest"\] != b.Digest\(\)/false/' ./e2e ApprovalHasNoSubstitute
 bed "rules: the policy stayed in force" kube/approval/approval.go 's/now != seal/now == "" \&\& seal == ""/' ./e2e ApprovalHasNoSubstitute
 bed "rules: each person counts once" kube/approval/approval.go 's/other.Name == d.Name/false/' ./e2e OnlyAsTwoPeopleApproved
+unit "rules: an operation says whether it destroys" activities/description.go 's/case \(d.Review == nil\) != d.DestroysNothing/case false/' ./activities IncompleteDescription

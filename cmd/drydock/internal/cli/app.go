@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/app/manifest"
-	"github.com/drydock-ops/drydock/internal/catalog"
 )
 
 func init() {
@@ -69,7 +69,7 @@ func newAppCommand(s *session, command *cobra.Command, run func(*appCommand, con
 
 func appRecordCommand(s *session) *cobra.Command {
 	_, command := newAppCommand(s, &cobra.Command{
-		Use: "record APP", Short: catalog.Help(api.WorkflowAppRecord),
+		Use: "record APP", Short: activities.Help(api.WorkflowAppRecord),
 		Long:    "Add objects to an app's inventory, the list that preview and delete use when they are given no manifests.\n\nThe objects come from -f, --helm-release or --selector. With none of these, they are those with the app's label.",
 		Example: "  drydock app record shop -f deploy/ -n shop",
 	}, func(c *appCommand, ctx context.Context) error {
@@ -80,7 +80,7 @@ func appRecordCommand(s *session) *cobra.Command {
 
 func appReconcileCommand(s *session) *cobra.Command {
 	_, command := newAppCommand(s, &cobra.Command{
-		Use: "reconcile APP", Short: catalog.Help(api.WorkflowAppReconcile),
+		Use: "reconcile APP", Short: activities.Help(api.WorkflowAppReconcile),
 		Long: "Check each object in an app's inventory against the cluster, and remove from the inventory those that no longer exist. With -f, only the manifests' objects are checked.",
 	}, func(c *appCommand, ctx context.Context) error {
 		return c.operate(ctx, api.AppReconcileRequest{Target: c.request.Target, AppSource: c.request.AppSource})
@@ -95,7 +95,7 @@ const appSources = "The objects come from -f, --helm-release or --selector. With
 
 func appPreviewCommand(s *session) *cobra.Command {
 	c, command := newAppCommand(s, &cobra.Command{
-		Use: "preview APP", Short: catalog.Help(api.WorkflowAppPreview),
+		Use: "preview APP", Short: activities.Help(api.WorkflowAppPreview),
 		Long:    "Show what deleting an app would do, and save that as a plan. Nothing is changed.\n\n" + appSources,
 		Example: "  drydock app preview shop -f deploy/ -n shop",
 	}, func(c *appCommand, ctx context.Context) error {
@@ -109,7 +109,7 @@ func appPreviewCommand(s *session) *cobra.Command {
 
 func appDeleteCommand(s *session) *cobra.Command {
 	c, command := newAppCommand(s, &cobra.Command{
-		Use: "delete APP", Short: catalog.Help(api.WorkflowAppDelete),
+		Use: "delete APP", Short: activities.Help(api.WorkflowAppDelete),
 		Long: "Delete an app's objects in waves, each of which is confirmed gone before the next starts. The command shows the plan and asks first, unless --yes is given.\n\n" + appSources,
 		Example: "  drydock app delete shop -f deploy/ -n shop\n" +
 			"  drydock app delete shop --helm-release shop -n shop\n" +

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/catalog"
 )
 
 func init() {
@@ -32,7 +32,7 @@ func cacheScanCommand(s *session) *cobra.Command {
 	c := &cacheRun{session: s}
 	var request api.CacheScanRequest
 	command := &cobra.Command{
-		Use: "scan TARGET", Short: catalog.Help(api.WorkflowCacheScan), Args: arguments("TARGET"),
+		Use: "scan TARGET", Short: activities.Help(api.WorkflowCacheScan), Args: arguments("TARGET"),
 		Example: "  drydock cache scan builds\n  drydock cache scan builds --node node-1 -o json",
 		RunE: func(command *cobra.Command, args []string) error {
 			request.Target = args[0]
@@ -49,7 +49,7 @@ func cacheCleanCommand(s *session) *cobra.Command {
 	var request api.CacheCleanRequest
 	var unusedFor api.Duration
 	command := &cobra.Command{
-		Use: "clean TARGET", Short: catalog.Help(api.WorkflowCacheClean), Args: arguments("TARGET"),
+		Use: "clean TARGET", Short: activities.Help(api.WorkflowCacheClean), Args: arguments("TARGET"),
 		Long: "Remove cache entries that you name from a saved scan, or choose them by age or by free space. Entries that a\n" +
 			"builder is using under \"drydock claim\" are kept.\n\nWithout --yes, the command shows what it would remove and asks first.",
 		Example: "  drydock cache clean builds --unused-for 14d --dry-run\n" +

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/catalog"
 )
 
 func init() {
@@ -25,7 +25,7 @@ func jobRunCommand(s *session) *cobra.Command {
 	var request api.JobRunRequest
 	var parameters []string
 	command := &cobra.Command{
-		Use: "run TARGET", Short: catalog.Help(api.WorkflowJobRun), Args: arguments("TARGET"),
+		Use: "run TARGET", Short: activities.Help(api.WorkflowJobRun), Args: arguments("TARGET"),
 		Long: "Stop the target's workloads, run its Job once, and start them again. The command first shows what it will stop, and asks.\n\n" +
 			"If the Job fails, the workloads stay stopped until you run \"drydock resolve\", unless the target sets failureIsSafe.",
 		Example: "  drydock job run compact-events --dry-run\n  drydock job run compact-events --param KEEP_DAYS=7",

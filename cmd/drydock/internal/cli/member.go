@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/catalog"
 )
 
 func init() {
@@ -24,7 +24,7 @@ func memberRetireCommand(s *session) *cobra.Command {
 	var request api.MemberRetireRequest
 	var replace bool
 	command := &cobra.Command{
-		Use: "retire TARGET POD", Short: catalog.Help(api.WorkflowMemberRetire), Args: arguments("TARGET", "POD"),
+		Use: "retire TARGET POD", Short: activities.Help(api.WorkflowMemberRetire), Args: arguments("TARGET", "POD"),
 		Long: "Move a member's data to the others, or take it out of the quorum, and then delete its PVC and its pod.\n" +
 			"The command first shows what it would do, and asks. If another member of the target is being retired, it waits its turn.",
 		RunE: func(command *cobra.Command, args []string) error {

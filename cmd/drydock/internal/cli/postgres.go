@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/starter"
 )
 
@@ -25,7 +25,7 @@ func postgresRestoreCommand(s *session) *cobra.Command {
 	var request api.PostgresRestoreRequest
 	var keepOld api.Duration
 	command := &cobra.Command{
-		Use: "restore TARGET", Short: catalog.Help(api.WorkflowPostgresRestore), Args: arguments("TARGET"),
+		Use: "restore TARGET", Short: activities.Help(api.WorkflowPostgresRestore), Args: arguments("TARGET"),
 		Long: "Check the backups while the database runs. Then stop the database, restore into a directory beside the old data,\nand swap the two directories only after the restored database has been verified.\n\n" +
 			"The old data stays on the volume until --keep-old has passed, or until you run \"drydock postgres discard\".",
 		Example: "  drydock postgres restore orders --to 2026-03-01T14:30:00Z\n" +
@@ -80,7 +80,7 @@ func postgresDiscardCommand(s *session) *cobra.Command {
 	var start startFlags
 	var request api.PostgresDiscardRequest
 	command := &cobra.Command{
-		Use: "discard TARGET", Short: catalog.Help(api.WorkflowPostgresDiscard), Args: arguments("TARGET"),
+		Use: "discard TARGET", Short: activities.Help(api.WorkflowPostgresDiscard), Args: arguments("TARGET"),
 		RunE: func(command *cobra.Command, args []string) error {
 			ctx := command.Context()
 			request.Target = args[0]

@@ -12,9 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/misread"
+	"github.com/drydock-ops/drydock/internal/policy"
 	"github.com/drydock-ops/drydock/starter"
 )
 
@@ -42,9 +43,8 @@ func setPaused(paused bool) scheduleChange {
 // Applications are left out, because a schedule needs a target from the worker's configuration. So are the
 // child workflows that only another operation starts.
 func schedulable() (workflows []string) {
-	for _, entry := range catalog.All() {
-		child := entry.Workflow == api.WorkflowCacheNode || entry.Workflow == api.WorkflowPostgresPart
-		if entry.Kind != "apps" && !child {
+	for _, entry := range activities.Catalog() {
+		if entry.Kind != policy.Apps && !entry.Child {
 			workflows = append(workflows, entry.Workflow+"\t"+entry.Help)
 		}
 	}
