@@ -47,7 +47,7 @@ linters:
           list-mode: strict
           allow: [$gostd, go.temporal.io, github.com/drydock-ops/drydock/api]
         domain:
-          files: ["**/internal/**/*.go", "**/kube/**/*.go", "!**/cmd/**/*.go", "!**/internal/catalog/*.go", "!$test"]
+          files: ["**/internal/**/*.go", "**/kube/**/*.go", "!**/cmd/**/*.go", "!$test"]
           deny:
             - {pkg: go.temporal.io, desc: domain code knows no Temporal}
             - {pkg: github.com/drydock-ops/drydock/activities, desc: imports point one way}

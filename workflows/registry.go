@@ -11,26 +11,24 @@ import (
 
 var registryWorkflows = []any{RegistryGC, RegistryCheck, RegistryUndo, RegistryUsage, RegistryRules}
 
-const kindRegistry = "registry"
-
 // RegistryGC collects a registry's garbage. It takes an api.RegistryGCRequest.
 func RegistryGC(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
-	return operate(ctx, kindRegistry, request, (*operation).runJob)
+	return operate(ctx, request, (*operation).runJob)
 }
 
 // RegistryCheck finds tags that cannot be pulled. It takes an api.RegistryCheckRequest.
 func RegistryCheck(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
-	return operate(ctx, kindRegistry, request, (*operation).runJob)
+	return operate(ctx, request, (*operation).runJob)
 }
 
 // RegistryUndo puts back what collections set aside. It takes an api.RegistryUndoRequest.
 func RegistryUndo(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
-	return operate(ctx, kindRegistry, request, (*operation).runJob)
+	return operate(ctx, request, (*operation).runJob)
 }
 
 // RegistryUsage measures where a registry's space is. It takes an api.RegistryUsageRequest.
 func RegistryUsage(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
-	return operate(ctx, kindRegistry, request, (*operation).runJob)
+	return operate(ctx, request, (*operation).runJob)
 }
 
 // RegistryRules returns a target's retention rules. The CLI reads them to know whether a collection can remove tags, in

@@ -17,11 +17,11 @@ func inBucket(settings string, nodes ...string) shape {
 func TestABucketIsCollectedOnlineFromAnyNodeUnderOneLock(t *testing.T) {
 	for _, settings := range []string{"rootdirectory: /images/", "rootdirectory: images, regionendpoint: s3.test"} {
 		k := inBucket(settings, "a", "b").kind(t)
-		plan, err := k.Plan(t.Context(), api.RegistryGCRequest{Target: "demo"})
+		plan, err := k.Operations().Plan(t.Context(), api.RegistryGCRequest{Target: "demo"})
 		require.NoError(t, err)
 		require.Equal(t, []string{"target demo", "bucket s3://b/images"}, plan.Locks)
 
-		bound, err := k.Bind(&activities.Operation{Operation: &ledger.Operation{Workflow: api.WorkflowRegistryGC}, Plan: plan})
+		bound, err := k.Operations().Bind(&activities.Operation{Operation: &ledger.Operation{Workflow: api.WorkflowRegistryGC}, Plan: plan})
 		require.NoError(t, err)
 		require.True(t, bound.(*target).closed().Admits("b"))
 		pod, _, err := bound.Executor(t.Context())
@@ -33,6 +33,6 @@ func TestABucketIsCollectedOnlineFromAnyNodeUnderOneLock(t *testing.T) {
 }
 
 func TestABucketHasNoSpaceToFree(t *testing.T) {
-	_, err := inBucket("", "a").kind(t).Plan(t.Context(), api.RegistryGCRequest{Target: "demo", Free: "20%", DryRun: true})
+	_, err := inBucket("", "a").kind(t).Operations().Plan(t.Context(), api.RegistryGCRequest{Target: "demo", Free: "20%", DryRun: true})
 	require.ErrorContains(t, err, "a bucket has no size")
 }

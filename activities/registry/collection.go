@@ -9,7 +9,6 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/ledger"
 	"github.com/drydock-ops/drydock/internal/misread"
 	"github.com/drydock-ops/drydock/internal/registry"
@@ -17,11 +16,11 @@ import (
 )
 
 // planCollection finds what is wrong with a request before a Job is spent on it.
-func (k *Kind) planCollection(ctx context.Context, r api.RegistryGCRequest) (plan catalog.Plan[spec, api.RegistryGCReport], err error) {
+func (k *Kind) planCollection(ctx context.Context, r api.RegistryGCRequest) (plan activities.Plan[spec, api.RegistryGCReport], err error) {
 	if err := k.checkCollection(ctx, r); err != nil {
 		return plan, err
 	}
-	rules := k.Env.Rules.Of(kindName, r.Target)
+	rules := k.Env.Rules.Of(KindName, r.Target)
 	if err := checkLimits(r, rules.Limits); err != nil {
 		return plan, err
 	}
@@ -53,10 +52,9 @@ func (k *Kind) requireGate(ctx context.Context, s spec, setting string) error {
 	return err
 }
 
-// CheckScheduled refuses a scheduled collection that would let untagged images fill the volume without anybody having said so.
-func (k *Kind) CheckScheduled(request api.Request) error {
-	r, ok := request.(api.RegistryGCRequest)
-	if !ok || r.DryRun {
+// checkScheduled refuses a scheduled collection that would let untagged images fill the volume without anybody having said so.
+func (k *Kind) checkScheduled(r api.RegistryGCRequest) error {
+	if r.DryRun {
 		return nil
 	}
 	if o := Options(k.Targets[r.Target], r); o.UntaggedAfter != nil || o.KeepUntagged || o.Free != "" {
@@ -129,7 +127,7 @@ func (k *Kind) bindToPlan(ctx context.Context, id string, options *registry.Opti
 	if err != nil {
 		return err
 	}
-	planned, err := catalog.RequestOf[api.RegistryGCRequest](plan)
+	planned, err := activities.RequestOf[api.RegistryGCRequest](plan)
 	if err != nil {
 		return err
 	}

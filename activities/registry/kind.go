@@ -10,7 +10,6 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/kube"
 	kuberegistry "github.com/drydock-ops/drydock/kube/registry"
 	"github.com/drydock-ops/drydock/kube/registry/sidecar"
@@ -18,7 +17,7 @@ import (
 	"github.com/drydock-ops/drydock/kube/volume"
 )
 
-// Kind holds the registry targets of one worker, and implements activities.JobKind for them.
+// Kind holds the registry targets of one worker.
 type Kind struct {
 	Env     activities.Env
 	Targets map[string]Config
@@ -48,24 +47,17 @@ type spec struct {
 
 func (s spec) volume() volume.Volume { return s.Store.Volume(s.Config.Namespace, s.Node) }
 
-const kindName = "registry"
+// KindName is the kind's key in a target's configuration.
+const KindName = "registry"
 
-// Decode implements activities.Kind.
-func (*Kind) Decode(workflow string, data []byte) (api.Request, error) {
-	return operations.Decode(workflow, data)
-}
-
-// Plan implements activities.Kind.
-func (k *Kind) Plan(ctx context.Context, request api.Request) (activities.Snapshot, error) {
-	return operations.Plan(ctx, k, request)
-}
+func (k *Kind) Operations() activities.Operations { return operations.On(k) }
 
 // Namespace implements activities.Kind.
 func (k *Kind) Namespace(target string) string { return k.Targets[target].Namespace }
 
 // Diagnose implements activities.Kind.
 func (k *Kind) Diagnose(ctx context.Context, target string) error {
-	config, err := catalog.Target(kindName, target, k.Targets)
+	config, err := activities.TargetConfig(KindName, target, k.Targets)
 	if err != nil {
 		return err
 	}
@@ -110,14 +102,14 @@ func (k *Kind) diagnoseAccess(ctx context.Context, target string, config Config)
 }
 
 // planJob is planAccess for an operation that never stops the registry.
-func planJob[Report any](ctx context.Context, k *Kind, target string, readOnly bool, report Report) (catalog.Plan[spec, Report], error) {
+func planJob[Report any](ctx context.Context, k *Kind, target string, readOnly bool, report Report) (activities.Plan[spec, Report], error) {
 	return planAccess(ctx, k, target, access{readOnly: readOnly}, report)
 }
 
 // planAccess is the part of a plan that all operations on a registry share. One that writes takes the target and
 // its volume. The report is the result's until the executor has delivered its own.
-func planAccess[Report any](ctx context.Context, k *Kind, target string, how access, report Report) (plan catalog.Plan[spec, Report], err error) {
-	config, err := catalog.Target(kindName, target, k.Targets)
+func planAccess[Report any](ctx context.Context, k *Kind, target string, how access, report Report) (plan activities.Plan[spec, Report], err error) {
+	config, err := activities.TargetConfig(KindName, target, k.Targets)
 	if err != nil {
 		return plan, err
 	}
@@ -133,16 +125,14 @@ func planAccess[Report any](ctx context.Context, k *Kind, target string, how acc
 	return plan, err
 }
 
-// Bind implements activities.JobKind.
-func (k *Kind) Bind(op *activities.Operation) (activities.Target, error) {
-	s, err := catalog.SpecOf[spec](op)
-	t := &target{spec: s, kind: k, op: op, deployment: k.workload(s)}
+func (k *Kind) bind(op *activities.Operation, s spec, p program) activities.Target {
+	t := &target{spec: s, program: p, kind: k, op: op, deployment: k.workload(s)}
 	if s.Stop == nil {
-		return t, err
+		return t
 	}
 	return &stopped{target: t, stop: stop.Stop{
 		Cluster: k.Env.Cluster, Set: *s.Stop, Scope: op.Scope(), Epoch: op.Epoch, RestoreEpoch: op.RestoreEpoch(), JobUID: op.JobUID,
-	}}, err
+	}}
 }
 
 func (k *Kind) workload(s spec) sidecar.Deployment {

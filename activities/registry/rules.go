@@ -11,7 +11,6 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/catalog"
 	"github.com/drydock-ops/drydock/internal/ledger"
 	"github.com/drydock-ops/drydock/internal/policy"
 	"github.com/drydock-ops/drydock/internal/registry"
@@ -47,19 +46,19 @@ func applied(r api.RegistryGCRequest, o registry.Options) api.RegistryGCRequest 
 	return r
 }
 
-// Review implements activities.Reviewer. Of a registry's operations, only a collection destroys anything.
-func (k *Kind) Review(ctx context.Context, _ string, request api.Request) (activities.Review, error) {
-	if undo, ok := request.(api.RegistryUndoRequest); ok {
-		return activities.Review{Stops: undo.Stop && !undo.DryRun && !undo.List}, nil
-	}
-	r, ok := request.(api.RegistryGCRequest)
-	if !ok || r.DryRun {
+// reviewUndo asks for a window if the undo stops the registry. An undo destroys nothing, so it needs no approval.
+func (*Kind) reviewUndo(_ context.Context, _ string, r api.RegistryUndoRequest) (activities.Review, error) {
+	return activities.Review{Stops: r.Stop && !r.DryRun && !r.List}, nil
+}
+
+func (k *Kind) reviewCollection(ctx context.Context, _ string, r api.RegistryGCRequest) (activities.Review, error) {
+	if r.DryRun {
 		return activities.Review{}, nil
 	}
 	dry := r
 	dry.DryRun, dry.ListManifests = true, true
 	return activities.Review{DryRun: dry, Read: func(dryRun *activities.Operation) (reviewed activities.Reviewed, err error) {
-		report, err := catalog.Succeeded[api.RegistryGCReport](dryRun)
+		report, err := activities.Succeeded[api.RegistryGCReport](dryRun)
 		if err != nil {
 			return reviewed, err
 		}

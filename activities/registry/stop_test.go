@@ -91,7 +91,7 @@ func TestARegistryThatWouldNotComeBackIsNotStopped(t *testing.T) {
 		"Back-off pulling image": func(r *running) { r.stuck = "Back-off pulling image" },
 	} {
 		t.Run(want, func(t *testing.T) {
-			_, err := runningRegistry(t, change).Plan(t.Context(), api.RegistryGCRequest{Target: "demo", Stop: true})
+			_, err := runningRegistry(t, change).Operations().Plan(t.Context(), api.RegistryGCRequest{Target: "demo", Stop: true})
 			require.ErrorContains(t, err, want)
 			require.Equal(t, api.CauseRefused, api.CauseOf(err))
 		})
@@ -100,7 +100,7 @@ func TestARegistryThatWouldNotComeBackIsNotStopped(t *testing.T) {
 
 func TestARegistryThatMayComeBackIsStoppedAndWaitedFor(t *testing.T) {
 	k := runningRegistry(t, func(r *running) { r.rejection = "ValidatingAdmissionPolicy 'only-controllers' denied request" })
-	plan, err := k.Plan(t.Context(), api.RegistryGCRequest{Target: "demo", Stop: true})
+	plan, err := k.Operations().Plan(t.Context(), api.RegistryGCRequest{Target: "demo", Stop: true})
 	require.NoError(t, err)
 	require.Len(t, plan.Stopped, 1)
 }

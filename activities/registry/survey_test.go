@@ -88,7 +88,7 @@ func TestAShapeThatCannotBeStoppedSafelyIsRefused(t *testing.T) {
 		t.Run(want, func(t *testing.T) {
 			k := s.kind(t)
 			for _, dryRun := range []bool{false, true} {
-				_, err := k.Plan(t.Context(), api.RegistryGCRequest{Target: "demo", Stop: true, DryRun: dryRun})
+				_, err := k.Operations().Plan(t.Context(), api.RegistryGCRequest{Target: "demo", Stop: true, DryRun: dryRun})
 				require.ErrorContains(t, err, want)
 				require.Equal(t, api.CauseRefused, api.CauseOf(err))
 			}
@@ -114,11 +114,11 @@ func TestTheExecutorMountsADirectoryOfAnyShape(t *testing.T) {
 		t.Run(lock, func(t *testing.T) {
 			k := c.kind(t)
 			require.NoError(t, k.Diagnose(t.Context(), "demo"))
-			plan, err := k.Plan(t.Context(), api.RegistryGCRequest{Target: "demo", Stop: true})
+			plan, err := k.Operations().Plan(t.Context(), api.RegistryGCRequest{Target: "demo", Stop: true})
 			require.NoError(t, err)
 			require.Equal(t, []string{"target demo", lock, "StatefulSet ns/registry"}, plan.Locks)
 
-			bound, err := k.Bind(&activities.Operation{Operation: &ledger.Operation{Workflow: api.WorkflowRegistryGC}, Plan: plan})
+			bound, err := k.Operations().Bind(&activities.Operation{Operation: &ledger.Operation{Workflow: api.WorkflowRegistryGC}, Plan: plan})
 			require.NoError(t, err)
 			pod, _, err := bound.Executor(t.Context())
 			require.NoError(t, err)

@@ -17,6 +17,7 @@ import (
 // target is a registry as one operation sees it.
 type target struct {
 	spec
+	program    program
 	kind       *Kind
 	op         *activities.Operation
 	deployment sidecar.Deployment
@@ -54,7 +55,7 @@ func (t *target) Executor(ctx context.Context) (pod corev1.PodTemplateSpec, fact
 	if registry.Store != t.Store {
 		return pod, nil, api.Refused("%s %s kept its images in %s, and now in %s", workload.Kind, t.deployment, t.Store, registry.Store)
 	}
-	container := kube.ExecutorContainer(t.Image, executors[t.op.Workflow].command, registry.Root)
+	container := kube.ExecutorContainer(t.Image, t.program.command, registry.Root)
 	container.Resources = t.Config.Resources
 	if container.SecurityContext = t.RunAs; t.RunAs == nil {
 		if container.SecurityContext, err = sidecar.RunAs(source, registry.Container, nil); err != nil {
@@ -103,7 +104,7 @@ func (t *target) mountStore(ctx context.Context, pod *corev1.PodTemplateSpec, mo
 
 // Input implements activities.Target.
 func (t *target) Input(ctx context.Context) ([]byte, error) {
-	return executors[t.op.Workflow].input(t, ctx)
+	return t.program.input(t, ctx)
 }
 
 // Admission returns the gates' current mode, which must be open: an operation does not begin while another has closed

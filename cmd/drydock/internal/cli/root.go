@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
 )
 
@@ -30,6 +31,9 @@ func Main(args []string, in io.Reader, out, errOut io.Writer) int {
 
 	s := newSession(in, out, errOut)
 	defer s.close()
+	if err := checkCatalog(activities.Catalog()); err != nil {
+		return s.fail(api.AsError(err))
+	}
 	root := s.root()
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(ctx)
