@@ -16,6 +16,7 @@ type Entry struct {
 	Help           string
 	Child          bool
 	Commands       []string
+	WorkFollows    bool
 }
 
 var catalog []Entry

@@ -48,6 +48,9 @@ type Plan[Spec, Report any] struct {
 type Executor[K, Spec any] struct {
 	// Commands are the hidden "drydock executor" commands that the Job may run. A user's own Job has none.
 	Commands []string
+	// WorkFollows is set if the workflow has more to do after the executor has ended, and before writers may return. A
+	// full ledger then keeps admission closed, where it would otherwise reopen as soon as the executor has ended.
+	WorkFollows bool
 	// Bind returns the Target of one operation. It may use the operation, its Spec and the cluster, but not the worker's
 	// configuration, which may have changed since the operation began.
 	Bind func(kind K, op *Operation, spec Spec) (Target, error)
@@ -80,7 +83,7 @@ func (d Description[K, Request, Spec, Report]) check() error {
 
 func (d Description[K, Request, Spec, Report]) entry() Entry {
 	var zero Request
-	return Entry{Workflow: zero.Workflow(), Help: d.Help, Child: d.Child, Commands: d.Executor.Commands}
+	return Entry{Workflow: zero.Workflow(), Help: d.Help, Child: d.Child, Commands: d.Executor.Commands, WorkFollows: d.Executor.WorkFollows}
 }
 
 func (Description[K, Request, Spec, Report]) decode(data []byte) (api.Request, error) {

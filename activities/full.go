@@ -47,8 +47,7 @@ func (a *Activities) reopenIfProofIsUnstored(ctx context.Context, j *job, failur
 		// Once the grant is revoked, the restore step deals with a full ledger.
 		return failure
 	}
-	if j.Workflow == api.WorkflowPostgresRestore {
-		// Its standbys are restored after its executor has ended, and no member may start before that.
+	if Lookup(j.Workflow).WorkFollows {
 		a.Ledger.SpendReserve()
 		return failure
 	}

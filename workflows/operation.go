@@ -64,8 +64,8 @@ func (op *operation) run(ctx workflow.Context, open func(workflow.Context) workf
 	if err != nil {
 		return api.RawResult{}, err
 	}
-	if op.status.Operation == api.WorkflowPostgresRestore {
-		verdict.Error = op.concludePostgres(always, verdict.Error)
+	if conclude := conclusions[op.status.Operation]; conclude != nil {
+		verdict.Error = conclude(op, always, verdict.Error)
 	}
 	return op.finish(always, verdict)
 }

@@ -25,6 +25,12 @@ func All() []any {
 	return slices.Concat(general, registryWorkflows, cacheWorkflows, appWorkflows, memberWorkflows, postgresWorkflows, jobWorkflows)
 }
 
+// conclusions holds the work that an operation has left after its restore step, by the operation's name, so that
+// EndAbandoned finds it too. Each takes the operation's error so far, and returns its final one.
+var conclusions = map[string]func(*operation, workflow.Context, *api.Error) *api.Error{
+	api.WorkflowPostgresRestore: (*operation).concludePostgres,
+}
+
 // shared is a nil pointer whose methods name activities for Temporal. They are never called through it.
 var shared *activities.Activities
 

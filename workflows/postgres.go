@@ -98,11 +98,11 @@ func (op *operation) concludePostgres(ctx workflow.Context, verdict *api.Error) 
 
 func (op *operation) expirePostgres(ctx workflow.Context, expiry api.PostgresExpiry) {
 	timer := workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
-		WorkflowID: postgres.ChildID(op.status.ID, "expire"), ParentClosePolicy: enumspb.PARENT_CLOSE_POLICY_ABANDON,
+		WorkflowID: activities.ChildID(op.status.ID, "expire"), ParentClosePolicy: enumspb.PARENT_CLOSE_POLICY_ABANDON,
 		// A timer that a person has canceled must not be set again by a workflow that takes the operation over.
 		WorkflowIDReusePolicy: enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
 	})
-	if err := workflow.ExecuteChildWorkflow(timer, PostgresExpire, expiry).GetChildWorkflowExecution().Get(ctx, nil); err != nil {
+	if err := workflow.ExecuteChildWorkflow(timer, api.WorkflowPostgresExpire, expiry).GetChildWorkflowExecution().Get(ctx, nil); err != nil {
 		workflow.GetLogger(ctx).Warn("the timer that discards the old data was not started; an earlier workflow of this operation may have started it", "error", err)
 	}
 }
@@ -143,7 +143,7 @@ func PostgresPart(ctx workflow.Context, request json.RawMessage) (api.RawResult,
 // (Drydock's database), where the caller's next activity reads them.
 func (op *operation) runPostgresParts(ctx workflow.Context, step api.Step, ifTerminated enumspb.ParentClosePolicy) (postgres.Ended, error) {
 	ended := postgres.Ended{ID: op.status.ID}
-	err := execute(ctx, "Find the volumes to visit", postgresActivities.PostgresParts, op.status.ID).Get(ctx, &ended.Parts)
+	err := execute(ctx, "Find the volumes to visit", postgresActivities.PostgresParts, op.status.ID, step).Get(ctx, &ended.Parts)
 	if err != nil || len(ended.Parts) == 0 {
 		return ended, err
 	}
@@ -162,7 +162,7 @@ func (op *operation) runPostgresParts(ctx workflow.Context, step api.Step, ifTer
 func startPostgresParts(ctx workflow.Context, parts []postgres.Part, ifTerminated enumspb.ParentClosePolicy) (children []workflow.ChildWorkflowFuture) {
 	for _, part := range parts {
 		options := workflow.ChildWorkflowOptions{WorkflowID: part.ID, ParentClosePolicy: ifTerminated, WaitForCancellation: true}
-		children = append(children, workflow.ExecuteChildWorkflow(workflow.WithChildOptions(ctx, options), PostgresPart, part.Request))
+		children = append(children, workflow.ExecuteChildWorkflow(workflow.WithChildOptions(ctx, options), api.WorkflowPostgresPart, part.Request))
 	}
 	return children
 }
@@ -185,7 +185,7 @@ func PostgresExpire(ctx workflow.Context, expiry api.PostgresExpiry) error {
 		return ctx.Err()
 	}
 	ctx = workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
-		WorkflowID: postgres.ChildID(expiry.Operation, "discard"), ParentClosePolicy: enumspb.PARENT_CLOSE_POLICY_REQUEST_CANCEL,
+		WorkflowID: activities.ChildID(expiry.Operation, "discard"), ParentClosePolicy: enumspb.PARENT_CLOSE_POLICY_REQUEST_CANCEL,
 	})
 	request := api.PostgresDiscardRequest{Target: expiry.Target, Operations: []string{expiry.Operation}}
 	return workflow.ExecuteChildWorkflow(ctx, PostgresDiscard, request).Get(ctx, nil)

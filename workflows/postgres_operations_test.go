@@ -5,7 +5,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/mock"
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/testsuite"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/drydock-ops/drydock/activities/postgres"
@@ -141,6 +143,35 @@ func TestPostgresPartRunsOnlyForAParentThatNeedsIt(t *testing.T) {
 			require.Empty(t, d.ran)
 		})
 	}
+}
+
+func TestPostgresPartsThatWereScheduledWithoutAStepAreStillFound(t *testing.T) {
+	d := newDatabase(t)
+	tasksOf := func(input ...any) (tasks []string) {
+		env := new(testsuite.WorkflowTestSuite).NewTestActivityEnvironment()
+		env.RegisterActivity(&postgres.Activities{Kind: d.kind})
+		encoded, err := env.ExecuteActivity("PostgresParts", input...)
+		require.NoError(t, err)
+		var parts []postgres.Part
+		require.NoError(t, encoded.Get(&parts))
+		for _, part := range parts {
+			tasks = append(tasks, string(part.Request.Task))
+		}
+		return tasks
+	}
+	require.NoError(t, d.restoreWith(`{"target": "db", "dryRun": true}`).Err())
+	require.Equal(t, []string{"check", "list"}, tasksOf("op"))
+
+	d.start("real")
+	d.env.RegisterWorkflow(workflows.PostgresExpire)
+	d.env.OnWorkflow(workflows.PostgresExpire, mock.Anything, mock.Anything).Return(nil)
+	d.env.ExecuteWorkflow(workflows.PostgresRestore, json.RawMessage(`{"target": "db"}`))
+	require.Equal(t, []string{"standby"}, tasksOf("real"))
+	require.Equal(t, []string{"check", "list"}, tasksOf("real", api.PostgresStepCheck), "a step that is passed overrules the ledger")
+
+	d.log = oneOldCopy
+	require.NoError(t, d.discard(`{"target": "db"}`).Err())
+	require.Equal(t, []string{"discard", "discard"}, tasksOf("discard"))
 }
 
 func TestPostgresExpiryDiscardsTheDataOfItsRestoreWhenItIsDue(t *testing.T) {

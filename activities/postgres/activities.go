@@ -23,14 +23,18 @@ func (a *Activities) load(ctx context.Context, id string) (*activities.Operation
 	return activities.LoadSpec[spec](ctx, a.Kind.Env.Ledger, id)
 }
 
-// PostgresParts returns the child operations ("parts") that an operation needs at its current stage. The list is made
-// here because it depends on the stored snapshot; the workflow runs the children, so its history shows each one.
-func (a *Activities) PostgresParts(ctx context.Context, id string) ([]Part, error) {
+// PostgresParts returns the child operations ("parts") that an operation needs in a step. The list is made here because
+// it depends on the stored snapshot; the workflow runs the children, so its history shows each one.
+func (a *Activities) PostgresParts(ctx context.Context, id string, step api.Step) ([]Part, error) {
 	op, s, err := a.load(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	return partsOf(op, s), nil
+	if step == "" {
+		// A worker of an earlier release scheduled this activity with the ID alone.
+		step = stepInLedger(op, s)
+	}
+	return partsOf(op, s, step), nil
 }
 
 // Ended names an operation and those of its child operations whose workflows have ended.

@@ -22,7 +22,11 @@ var operations = activities.Register[*Kind](KindName,
 	activities.Description[*Kind, api.PostgresRestoreRequest, spec, api.PostgresRestoreReport]{
 		Help: "Restore a target's backups in place, into another target, or as a drill",
 		Plan: (*Kind).planRestore, Review: (*Kind).reviewRestore,
-		Executor: activities.Executor[*Kind, spec]{Commands: []string{ExecutorRestore}, Bind: (*Kind).bind},
+		Executor: activities.Executor[*Kind, spec]{
+			Commands: []string{ExecutorRestore}, Bind: (*Kind).bind,
+			// The standbys' old data is set aside after the executor has ended, and no member may start before that.
+			WorkFollows: true,
+		},
 	},
 	activities.Description[*Kind, api.PostgresDiscardRequest, spec, api.PostgresDiscardReport]{
 		Help: "Remove the old data that restores have set aside, while the database runs",

@@ -113,7 +113,7 @@ func (a *Activities) awaitMembers(ctx context.Context, op *activities.Operation,
 func notServed(op *activities.Operation, s spec, why error) error {
 	keep := ""
 	if s.Options.KeepOld > 0 {
-		keep = fmt.Sprintf(`. To stop the old data from being discarded when keepOld has passed, run "temporal workflow signal --workflow-id %s --name cancel"`, api.ShellWord(ChildID(op.ID, "expire")))
+		keep = fmt.Sprintf(`. To stop the old data from being discarded when keepOld has passed, run "temporal workflow signal --workflow-id %s --name cancel"`, api.ShellWord(activities.ChildID(op.ID, "expire")))
 	}
 	return api.Failed("the restored data is in place, but StatefulSet %s/%s was not seen to serve it within %s: %v. "+
 		"Its pods keep trying to start; if they only need longer, raise the target's readyTimeout%s",

@@ -41,40 +41,50 @@ type Part struct {
 	Request PartRequest `json:"request"`
 }
 
-// ChildID returns the ID of a workflow that an operation starts.
-func ChildID(parent, role string) string { return activities.ChildID(parent, role) }
-
-// partsOf returns the children that an operation needs at its present stage.
-func partsOf(op *activities.Operation, s spec) (parts []Part) {
+// partsOf returns the children that an operation needs in one of its steps.
+func partsOf(op *activities.Operation, s spec, step api.Step) (parts []Part) {
 	add := func(t task, claims ...string) { parts = appendParts(parts, op, t, claims...) }
-	switch all := append([]string{s.Options.Claim}, s.Standbys...); {
-	case s.Job.Task == taskDiscard && s.DryRun:
+	all := append([]string{s.Options.Claim}, s.Standbys...)
+	switch {
+	case step == api.PostgresStepDiscard && s.DryRun:
 		add(taskList, all...)
-	case s.Job.Task == taskDiscard:
+	case step == api.PostgresStepDiscard:
 		add(taskDiscard, all...)
-	case s.Job.Task == taskDrill && !s.DryRun:
+	case step == api.PostgresStepCheck && s.Job.Task == taskDrill && !s.DryRun:
 		// A drill stops nothing, so it needs no check in advance. Its own executor does the same checks.
-		if op.Source == nil {
-			add(taskLocate, s.Live...)
-		}
-	case op.Source == nil:
+		add(taskLocate, s.Live...)
+	case step == api.PostgresStepCheck:
 		add(taskCheck, s.Options.Claim)
 		add(taskList, s.Reachable...)
-	case summary(op).Data == api.PostgresRestored:
+	case step == api.PostgresStepStandbys && s.Job.Task == taskRestore && summary(op).Data == api.PostgresRestored:
 		add(taskStandby, s.Standbys...)
 	}
 	return parts
 }
 
+// stepInLedger returns the step whose children the ledger shows an operation to be ready for. It is for callers that
+// have no word from the operation's workflow.
+func stepInLedger(op *activities.Operation, s spec) api.Step {
+	switch {
+	case s.Job.Task == taskDiscard:
+		return api.PostgresStepDiscard
+	case op.Source == nil:
+		return api.PostgresStepCheck
+	default:
+		return api.PostgresStepStandbys
+	}
+}
+
 func appendParts(parts []Part, op *activities.Operation, t task, claims ...string) []Part {
 	for _, claim := range claims {
-		id := ChildID(op.ID, fmt.Sprintf("%s-%d", t, len(parts)))
+		id := activities.ChildID(op.ID, fmt.Sprintf("%s-%d", t, len(parts)))
 		parts = append(parts, Part{ID: id, Request: PartRequest{Target: op.Target, Parent: op.ID, Task: t, Claim: claim}})
 	}
 	return parts
 }
 
-// wants reports whether the parent needs this child operation in its current phase.
+// wants reports whether the parent needs this child operation in its current phase. It goes by the ledger, because the
+// request may come from anyone.
 func wants(parent *activities.Operation, s spec, r PartRequest) bool {
 	var parts []Part
 	switch phase := parent.Phase; {
@@ -83,7 +93,7 @@ func wants(parent *activities.Operation, s spec, r PartRequest) bool {
 	// If the restore is canceled after the data was swapped, the standbys must still be emptied so that they can follow
 	// the primary.
 	case phase == ledger.Active, r.Task == taskStandby && (phase == ledger.Revoked || phase == ledger.Restoring):
-		parts = partsOf(parent, s)
+		parts = partsOf(parent, s, stepInLedger(parent, s))
 	}
 	return slices.ContainsFunc(parts, func(p Part) bool { return p.Request == r })
 }

@@ -81,7 +81,7 @@ func (*Kind) reviewPart(_ context.Context, _ string, r PartRequest) (activities.
 // startedByTimer reports whether a discard does exactly what a restore's timer is due to do. Anyone can use the timer's
 // ID, so that alone proves nothing.
 func (k *Kind) startedByTimer(ctx context.Context, id string, r api.PostgresDiscardRequest) (bool, error) {
-	if len(r.Operations) != 1 || id != ChildID(r.Operations[0], "discard") {
+	if len(r.Operations) != 1 || id != activities.ChildID(r.Operations[0], "discard") {
 		return false, nil
 	}
 	restore, err := activities.Load(ctx, k.Env.Ledger, r.Operations[0])

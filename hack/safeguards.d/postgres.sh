@@ -26,3 +26,5 @@ bed "postgres: the archiving of replayed WAL" internal/postgres/restore.go 's/, 
 bed "postgres: a drill's look at the live database" internal/postgres/restore.go 's/, r.checkCurrent\(ctx\)//' ./internal/postgres DoesNotLeadToTheLiveDatabase
 bed "postgres: large WAL segments" internal/postgres/recover.go 's/2\*r.catalog.size>>20/80/' ./internal/postgres AnySegmentSize/anywhere
 unit "postgres: pgBackRest's secure options" activities/postgres/config.go 's/\|PASSPHRASE//' ./activities/postgres SecretIsNeverALiteral
+unit "postgres: a full ledger before the standbys" activities/full.go 's/Lookup\(j.Workflow\).WorkFollows/false/' ./activities WhileWorkFollows
+unit "postgres: parts that were scheduled without a step" activities/postgres/activities.go 's/if step == ""/if false/' ./workflows ScheduledWithoutAStep
