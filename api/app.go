@@ -30,10 +30,14 @@ const (
 
 // AppRef names a Kubernetes object. Only the group of APIVersion matters: the worker uses a served version.
 type AppRef struct {
+	// APIVersion is the object's group and version, such as apps/v1.
 	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
-	Namespace  string `json:"namespace,omitempty"`
-	Name       string `json:"name"`
+	// Kind is the object's kind, such as Deployment.
+	Kind string `json:"kind"`
+	// Namespace is the object's namespace. If it is empty and the kind is namespaced, the request's namespace is used.
+	Namespace string `json:"namespace,omitempty"`
+	// Name is the object's name.
+	Name string `json:"name"`
 	// Keep says that the object's manifest marks it to be kept, whether or not the live object has that mark.
 	Keep bool `json:"keep,omitempty"`
 }
@@ -92,16 +96,18 @@ func validateAppNamespace(name string) error {
 // AppSource says which objects a request is about. With no objects, selector or release it means the app's inventory
 // or, if the inventory is empty, the objects that carry the app's label.
 type AppSource struct {
+	// Objects lists the app's objects, up to 2,000. Longer lists go into Chunks.
 	Objects []AppRef `json:"objects,omitempty"`
-	// Chunks name further objects, which AppUpload has stored.
+	// Chunks names further lists of objects, which the workflow AppUpload has stored.
 	Chunks []string `json:"chunks,omitempty"`
-	// Selector is a Kubernetes label selector.
+	// Selector is a Kubernetes label selector that matches the app's objects.
 	Selector string `json:"selector,omitempty"`
-	// HelmRelease names a release whose own record lists the objects. A deletion removes that record last. CRDs adds the
-	// chart's crds/ directory, and Claims the PVCs that its StatefulSets have made or that only older revisions name.
+	// HelmRelease names a release whose own record lists the objects. A deletion removes that record last.
 	HelmRelease string `json:"helmRelease,omitempty"`
-	CRDs        bool   `json:"crds,omitempty"`
-	Claims      bool   `json:"claims,omitempty"`
+	// CRDs adds the objects in the crds/ directory of the release's chart.
+	CRDs bool `json:"crds,omitempty"`
+	// Claims adds the PVCs that the release's StatefulSets have made, or that only its older revisions name.
+	Claims bool `json:"claims,omitempty"`
 	// Namespace is the default for listed objects that have none, and where a Helm release's record is. It also limits
 	// a selector, the app's label or the inventory to that namespace.
 	Namespace string `json:"namespace,omitempty"`
@@ -120,11 +126,13 @@ func (s AppSource) validate(app string) error {
 	case s.Listed() && s.Selector != "":
 		return BadInput("give either objects or a selector, not both")
 	case s.HelmRelease != "" && (s.Listed() || s.Selector != ""):
-		return BadInput("helmRelease (--helm-release) says which objects are meant, so leave out the objects and the selector")
+		return BadInput("--helm-release says which objects are meant; leave out -f and --selector")
 	case !appRelease.MatchString(s.HelmRelease):
 		return BadInput("%.80q is not the name of a Helm release; give it without a namespace, as \"helm list\" shows it", s.HelmRelease)
-	case s.HelmRelease == "" && (s.CRDs || s.Claims):
-		return BadInput("crds (--crds) and claims (--claims) need helmRelease (--helm-release)")
+	case s.HelmRelease == "" && s.CRDs:
+		return BadInput("--crds applies only to a Helm release; add --helm-release NAME")
+	case s.HelmRelease == "" && s.Claims:
+		return BadInput("--claims applies only to a Helm release; add --helm-release NAME")
 	case s.AllNamespaces && s.Namespace != "":
 		return BadInput("give either -n (namespace) or --all-namespaces (allNamespaces), not both")
 	case len(s.Chunks) > MaxAppChunks:
@@ -149,7 +157,8 @@ func (s AppSource) validate(app string) error {
 // ValidateAppRefs checks the objects of one request or chunk.
 func ValidateAppRefs(refs []AppRef) error {
 	if len(refs) > MaxAppChunkObjects {
-		return BadInput("the request has %d objects, and the limit is %d; upload them in chunks with the workflow %s", len(refs), MaxAppChunkObjects, WorkflowAppUpload)
+		return BadInput("the request has %d objects, and the limit is %d; upload them in chunks with the workflow %s",
+			len(refs), MaxAppChunkObjects, WorkflowAppUpload)
 	}
 	for _, ref := range refs {
 		if err := ref.Validate(); err != nil {
@@ -159,60 +168,58 @@ func ValidateAppRefs(refs []AppRef) error {
 	return nil
 }
 
-// AppRecordRequest adds objects to an app's inventory. With an empty source it adds those with the app's label.
+// AppRecordRequest adds objects to an app's inventory. With an empty source it adds those with the app's label. Its
+// report is an AppReport.
 type AppRecordRequest struct {
+	// Target is the app's name.
 	Target string `json:"target"`
 	AppSource
 }
 
-// Workflow implements Request.
 func (AppRecordRequest) Workflow() string { return WorkflowAppRecord }
 
-// TargetName implements Request.
 func (r AppRecordRequest) TargetName() string { return r.Target }
 
-// Validate implements Request.
 func (r AppRecordRequest) Validate() error { return r.validate(r.Target) }
 
-// AppPreviewRequest plans an app's deletion and changes nothing. The operation's ID is also the plan's ID.
+// AppPreviewRequest plans an app's deletion and changes nothing. The operation's ID is also the plan's ID. Its
+// report is an AppReport.
 type AppPreviewRequest struct {
+	// Target is the app's name.
 	Target string `json:"target"`
 	AppSource
 	// Plan is the ID of an earlier preview. If it is set, this one shows what a deletion by that plan would do now.
 	Plan string `json:"plan,omitempty"`
 }
 
-// Workflow implements Request.
 func (AppPreviewRequest) Workflow() string { return WorkflowAppPreview }
 
-// TargetName implements Request.
 func (r AppPreviewRequest) TargetName() string { return r.Target }
 
-// Validate implements Request.
 func (r AppPreviewRequest) Validate() error {
 	return AppDeleteRequest{Target: r.Target, AppSource: r.AppSource, Plan: r.Plan}.Validate()
 }
 
-// AppDeleteRequest deletes an app. It follows the preview that Plan names, or makes a new plan if Plan is empty.
+// AppDeleteRequest deletes an app. It follows the preview that Plan names, or makes a new plan if Plan is empty. Its
+// report is an AppReport.
 type AppDeleteRequest struct {
+	// Target is the app's name.
 	Target string `json:"target"`
 	AppSource
+	// Plan is the ID of the preview to follow. No object that it did not list is deleted.
 	Plan string `json:"plan,omitempty"`
 	// Cascade allows deleting those of the plan's objects that belong to other apps or to no app.
 	Cascade bool `json:"cascade,omitempty"`
 	// NoHooks allows deleting the objects of a Helm release without running its pre-delete and post-delete hooks.
 	NoHooks bool `json:"noHooks,omitempty"`
-	// Timeout is how long the objects of one wave may take to disappear. Zero means DefaultAppTimeout.
+	// Timeout is how long the objects of one wave may take to disappear. The default is 5m, and the limit is 24h.
 	Timeout Duration `json:"timeout,omitempty"`
 }
 
-// Workflow implements Request.
 func (AppDeleteRequest) Workflow() string { return WorkflowAppDelete }
 
-// TargetName implements Request.
 func (r AppDeleteRequest) TargetName() string { return r.Target }
 
-// Validate implements Request.
 func (r AppDeleteRequest) Validate() error {
 	if r.Timeout > MaxAppTimeout {
 		return BadInput("the timeout is %s, and the limit is %s", r.Timeout, MaxAppTimeout)
@@ -226,19 +233,17 @@ func (r AppDeleteRequest) Validate() error {
 }
 
 // AppReconcileRequest removes objects that no longer exist from an app's inventory. If its source lists objects, only
-// those are checked.
+// those are checked. Its report is an AppReport.
 type AppReconcileRequest struct {
+	// Target is the app's name.
 	Target string `json:"target"`
 	AppSource
 }
 
-// Workflow implements Request.
 func (AppReconcileRequest) Workflow() string { return WorkflowAppReconcile }
 
-// TargetName implements Request.
 func (r AppReconcileRequest) TargetName() string { return r.Target }
 
-// Validate implements Request.
 func (r AppReconcileRequest) Validate() error {
 	if r.Selector != "" {
 		return BadInput("reconcile takes no selector, because an inventory stores no labels; leave the selector out")

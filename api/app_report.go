@@ -39,22 +39,27 @@ const (
 // AppItem is one object of a plan or a result.
 type AppItem struct {
 	AppRef
-	UID   string   `json:"uid,omitempty"`
+	// UID is the object's UID, if it was found in the cluster.
+	UID string `json:"uid,omitempty"`
+	// State says what the operation found out about the object, or did to it.
 	State AppState `json:"state"`
 	// Wave counts from 1, and is 0 for an object that is not to be deleted.
 	Wave int `json:"wave,omitempty"`
-	// Outside is set if the object belongs to another app, which App names, or to no app. Deleting it needs
-	// AppDeleteRequest.Cascade.
-	Outside bool   `json:"outside,omitempty"`
-	App     string `json:"app,omitempty"`
+	// Outside is set if the object belongs to another app, or to no app. A deletion must then allow that with cascade.
+	Outside bool `json:"outside,omitempty"`
+	// App names the other app, if the object belongs to one.
+	App string `json:"app,omitempty"`
 	// Reason says why the object is deleted although the request did not name it, or why it is not deleted.
-	Reason     string         `json:"reason,omitempty"`
+	Reason string `json:"reason,omitempty"`
+	// Finalizers are what the object's deletion waits for.
 	Finalizers []AppFinalizer `json:"finalizers,omitempty"`
 }
 
 // AppFinalizer is something that an object's deletion waits for.
 type AppFinalizer struct {
-	Name        string `json:"name"`
+	// Name is the finalizer as the object lists it.
+	Name string `json:"name"`
+	// LikelyOwner is the controller that is expected to remove the finalizer.
 	LikelyOwner string `json:"likelyOwner"`
 }
 
@@ -64,17 +69,22 @@ func (f AppFinalizer) String() string {
 
 // AppWave is a set of objects that is confirmed gone before the next is touched.
 type AppWave struct {
-	Wave    int    `json:"wave"`
-	Title   string `json:"title"`
-	Objects int    `json:"objects"`
+	// Wave counts from 1.
+	Wave int `json:"wave"`
+	// Title says what kinds of objects the wave deletes.
+	Title string `json:"title"`
+	// Objects counts the wave's objects.
+	Objects int `json:"objects"`
 }
 
 // AppShares counts objects by the app that they belong to: this app, another app, or none.
 type AppShares struct {
+	// Own counts the objects of this app.
 	Own int `json:"own"`
-	// Others is keyed by the other app's name.
+	// Others counts the objects of other apps, by the app's name.
 	Others map[string]int `json:"others"`
-	None   int            `json:"none"`
+	// None counts the objects that belong to no app.
+	None int `json:"none"`
 }
 
 // Outside describes the objects outside the app, as in "2 of app billing, 1 of no app". It returns "" if there are
@@ -97,6 +107,7 @@ func (s AppShares) Outside() string {
 
 // AppCRD counts the instances of a CustomResourceDefinition that is to be deleted.
 type AppCRD struct {
+	// Name is the name of the CustomResourceDefinition.
 	Name string `json:"name"`
 	// Kind is the kind that the CRD defines, with its group.
 	Kind string `json:"kind"`
@@ -105,16 +116,21 @@ type AppCRD struct {
 
 // AppVolume says what happens to the data on a PersistentVolume when it or its PVC is deleted.
 type AppVolume struct {
+	// Volume is the name of the PersistentVolume.
 	Volume string `json:"volume"`
 	// Claim is the PVC, as NAMESPACE/NAME.
-	Claim         string `json:"claim,omitempty"`
-	Capacity      string `json:"capacity,omitempty"`
+	Claim string `json:"claim,omitempty"`
+	// Capacity is the volume's size, such as 10Gi.
+	Capacity string `json:"capacity,omitempty"`
+	// ReclaimPolicy is the volume's reclaim policy, such as Delete or Retain.
 	ReclaimPolicy string `json:"reclaimPolicy"`
-	Destroyed     bool   `json:"destroyed"`
+	// Destroyed is true if the deletion destroys the volume's data.
+	Destroyed bool `json:"destroyed"`
 }
 
 // AppRemoved counts what an operation removed.
 type AppRemoved struct {
+	// Objects counts the objects that are confirmed gone.
 	Objects int `json:"objects"`
 	// Rows counts inventory rows, including those in other apps' inventories.
 	Rows int `json:"rows"`
@@ -125,26 +141,35 @@ const MaxAppListed = 500
 
 // AppReport is the report of every operation on an app.
 type AppReport struct {
+	// DryRun is true if the operation only showed what it would do.
 	DryRun bool `json:"dryRun"`
-	// Plan is the ID that AppDeleteRequest.Plan takes.
+	// Plan is the ID to give a deletion that is to follow this plan.
 	Plan string `json:"plan,omitempty"`
-	// Source is "manifests", "helm release", "inventory", "selector" or "label".
-	Source  string           `json:"source,omitempty"`
-	Counts  map[AppState]int `json:"counts"`
-	Removed AppRemoved       `json:"removed"`
+	// Source says how the objects were found: "manifests", "helm release", "inventory", "selector" or "label".
+	Source string `json:"source,omitempty"`
+	// Counts is the number of objects in each state.
+	Counts map[AppState]int `json:"counts"`
+	// Removed counts what the operation removed.
+	Removed AppRemoved `json:"removed"`
 
-	NeedsCascade bool        `json:"needsCascade,omitempty"`
-	Shares       AppShares   `json:"shares,omitzero"`
-	Waves        []AppWave   `json:"waves,omitempty"`
-	CRDs         []AppCRD    `json:"crds,omitempty"`
-	Volumes      []AppVolume `json:"volumes,omitempty"`
-	// SkippedHooks names the hooks that "helm uninstall" would run. If there are any, the plan needs AppDeleteRequest.NoHooks.
+	// NeedsCascade is true if the plan deletes objects outside the app.
+	NeedsCascade bool `json:"needsCascade,omitempty"`
+	// Shares counts the plan's objects by the app that they belong to.
+	Shares AppShares `json:"shares,omitzero"`
+	// Waves lists the plan's waves, in the order in which they are deleted.
+	Waves []AppWave `json:"waves,omitempty"`
+	// CRDs lists the CustomResourceDefinitions that the plan deletes, with their instances.
+	CRDs []AppCRD `json:"crds,omitempty"`
+	// Volumes says what the plan does to the data on each PersistentVolume.
+	Volumes []AppVolume `json:"volumes,omitempty"`
+	// SkippedHooks names the hooks that "helm uninstall" would run. If there are any, a deletion must set noHooks.
 	SkippedHooks []string `json:"skippedHooks,omitempty"`
 
-	// Objects lists at most MaxAppListed objects, preferring those that need attention. Omitted counts the others,
-	// which WorkflowListItems returns.
-	Objects  []AppItem `json:"objects"`
-	Omitted  int       `json:"omitted,omitempty"`
+	// Objects lists up to 500 objects, preferring those that need attention.
+	Objects []AppItem `json:"objects"`
+	// Omitted counts the objects that are not listed here. The workflow ListItems returns them all.
+	Omitted int `json:"omitted,omitempty"`
+	// Warnings are problems that did not stop the operation.
 	Warnings []Warning `json:"warnings"`
 }
 

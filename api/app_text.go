@@ -35,20 +35,9 @@ func (r AppReport) Summary() string {
 	return text
 }
 
-// Lines returns the report as text. Whoever confirms or approves a plan is shown these same lines.
+// Lines returns the report as text.
 func (r AppReport) Lines() []string {
-	lines := r.objectLines()
-	for _, crd := range r.CRDs {
-		lines = append(lines, fmt.Sprintf("Instances of %s: %d of this app, %s", crd.Name, crd.Own, cmp.Or(crd.Outside(), "none outside it")))
-	}
-	for _, v := range r.Volumes {
-		fate := "its data stays"
-		if v.Destroyed {
-			fate = "its data is DESTROYED by the deletion"
-		}
-		lines = append(lines,
-			fmt.Sprintf("Volume %s (%s, PVC %s, reclaim policy %s): %s", v.Volume, v.Capacity, cmp.Or(v.Claim, "none"), v.ReclaimPolicy, fate))
-	}
+	lines := slices.Concat(r.ObjectLines(), r.CRDLines(), r.VolumeLines())
 	if r.NeedsCascade {
 		lines = append(lines, "Objects outside the app, which need --cascade: "+r.Shares.Outside())
 	}
@@ -62,7 +51,30 @@ func (r AppReport) Lines() []string {
 	return append(lines, fmt.Sprintf("Objects (by %s): %s.", r.Source, cmp.Or(strings.Join(counts, ", "), "none")))
 }
 
-func (r AppReport) objectLines() (lines []string) {
+// CRDLines says, for each CustomResourceDefinition of the plan, whose instances go with it.
+func (r AppReport) CRDLines() (lines []string) {
+	for _, crd := range r.CRDs {
+		outside := cmp.Or(crd.Outside(), "none outside it")
+		lines = append(lines, fmt.Sprintf("Instances of %s: %d of this app, %s", crd.Name, crd.Own, outside))
+	}
+	return lines
+}
+
+// VolumeLines says what becomes of the data on each volume.
+func (r AppReport) VolumeLines() (lines []string) {
+	for _, v := range r.Volumes {
+		fate := "its data stays"
+		if v.Destroyed {
+			fate = "its data is DESTROYED by the deletion"
+		}
+		lines = append(lines,
+			fmt.Sprintf("Volume %s (%s, PVC %s, reclaim policy %s): %s", v.Volume, v.Capacity, cmp.Or(v.Claim, "none"), v.ReclaimPolicy, fate))
+	}
+	return lines
+}
+
+// ObjectLines lists the objects wave by wave, and then those that are not deleted.
+func (r AppReport) ObjectLines() (lines []string) {
 	list := func(wave int) {
 		for _, item := range r.Objects {
 			if item.Wave == wave {

@@ -28,18 +28,16 @@ const (
 // ListItems returns a CacheEntry for each entry, largest first. A later clean can refer to the scan by its operation
 // ID.
 type CacheScanRequest struct {
+	// Target is the name of the target in the worker's configuration.
 	Target string `json:"target"`
-	// Nodes, if set, are the only ones to visit.
+	// Nodes are the only nodes to visit. The default is every node that has a builder pod.
 	Nodes []string `json:"nodes,omitempty"`
 }
 
-// Workflow implements Request.
 func (CacheScanRequest) Workflow() string { return WorkflowCacheScan }
 
-// TargetName implements Request.
 func (r CacheScanRequest) TargetName() string { return r.Target }
 
-// Validate implements Request.
 func (r CacheScanRequest) Validate() error {
 	if err := validateCacheNodes(r.Nodes...); err != nil {
 		return err
@@ -59,9 +57,11 @@ type CacheRule struct {
 // CacheCleanRequest removes cache entries. Its report is a CacheReport, and the workflow ListItems returns a CacheEntry
 // for each entry that was removed, or that a dry run would remove.
 type CacheCleanRequest struct {
+	// Target is the name of the target in the worker's configuration.
 	Target string `json:"target"`
-	DryRun bool   `json:"dryRun,omitempty"`
-	// Nodes, if set, are the only ones to visit.
+	// DryRun lists what would be removed, and removes nothing.
+	DryRun bool `json:"dryRun,omitempty"`
+	// Nodes are the only nodes to visit. The default is every node that has a builder pod.
 	Nodes []string `json:"nodes,omitzero"`
 	// Scan is the ID of a scan to choose from. Without it, each node is scanned afresh.
 	Scan string `json:"scan,omitempty"`
@@ -72,13 +72,10 @@ type CacheCleanRequest struct {
 	Plan string `json:"plan,omitempty"`
 }
 
-// Workflow implements Request.
 func (CacheCleanRequest) Workflow() string { return WorkflowCacheClean }
 
-// TargetName implements Request.
 func (r CacheCleanRequest) TargetName() string { return r.Target }
 
-// Validate implements Request.
 func (r CacheCleanRequest) Validate() error {
 	if len(r.Entries) > MaxCacheEntries {
 		return BadInput("the request names %d entries, and the limit is %d", len(r.Entries), MaxCacheEntries)
@@ -110,9 +107,11 @@ func (r CacheCleanRequest) validateChoice() error {
 	case named && ruled:
 		return BadInput("either name entries (--entry), or choose them by unusedFor (--unused-for) and free (--free), not both")
 	case named && r.Scan == "":
-		return BadInput(`entries (--entry) need the ID of the scan (--scan) that lists them; run "drydock cache scan TARGET" to get one`)
+		return BadInput(`entries (--entry) need the ID of the scan (--scan) that lists them; ` +
+			`run "drydock cache scan TARGET" to get one`)
 	case !named && !ruled && r.Plan == "":
-		return BadInput("say what to remove: unusedFor (--unused-for 14d), free (--free 20%%), or entries of a scan (--scan ID --entry NAME)")
+		return BadInput("say what to remove: unusedFor (--unused-for 14d), free (--free 20%%), " +
+			"or entries of a scan (--scan ID --entry NAME)")
 	}
 	return nil
 }
@@ -120,18 +119,18 @@ func (r CacheCleanRequest) validateChoice() error {
 // CacheNodeRequest runs one node's share of a scan or a clean. All other settings come from that parent operation,
 // which must be running. Its report is a CacheNodeReport.
 type CacheNodeRequest struct {
+	// Target is the name of the target in the worker's configuration.
 	Target string `json:"target"`
+	// Parent is the ID of the scan or the clean.
 	Parent string `json:"parent"`
-	Node   string `json:"node"`
+	// Node is the name of the node.
+	Node string `json:"node"`
 }
 
-// Workflow implements Request.
 func (CacheNodeRequest) Workflow() string { return WorkflowCacheNode }
 
-// TargetName implements Request.
 func (r CacheNodeRequest) TargetName() string { return r.Target }
 
-// Validate implements Request.
 func (r CacheNodeRequest) Validate() error {
 	if err := ValidateID(r.Parent); err != nil {
 		return BadInput("parent: %v", err)

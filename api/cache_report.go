@@ -4,33 +4,46 @@ import "time"
 
 // CacheSource says where a node's cache is, and from which builder pod's spec that path was read.
 type CacheSource struct {
-	Node     string `json:"node"`
-	NodeUID  string `json:"nodeUID"`
-	Pod      string `json:"pod"`
-	PodUID   string `json:"podUID"`
+	// Node is the name of the node.
+	Node string `json:"node"`
+	// NodeUID is the node's UID.
+	NodeUID string `json:"nodeUID"`
+	// Pod is the name of the builder pod.
+	Pod string `json:"pod"`
+	// PodUID is the builder pod's UID.
+	PodUID string `json:"podUID"`
+	// HostPath is the cache's directory on the node.
 	HostPath string `json:"hostPath"`
 }
 
 // CacheEntry is one direct child of a cache's root, as a scan found it.
 type CacheEntry struct {
+	// Name is the entry's name in the cache's root.
 	Name string `json:"name"`
-	// Bytes is the entry's size on disk. Files also counts directories and links.
+	// Bytes is the entry's size on disk.
 	Bytes int64 `json:"bytes"`
+	// Files counts the entry's files, directories and links.
 	Files int64 `json:"files"`
 	// LastUsed is the latest modification time of anything in the entry. "drydock claim" updates it.
-	LastUsed    time.Time `json:"lastUsed"`
-	Fingerprint string    `json:"fingerprint"`
+	LastUsed time.Time `json:"lastUsed"`
+	// Fingerprint identifies the entry's state. A clean that follows a scan or a plan keeps an entry whose fingerprint has
+	// changed.
+	Fingerprint string `json:"fingerprint"`
 	// Refusal says why the entry cannot be removed. It is empty if it can.
 	Refusal string `json:"refusal,omitempty"`
-	// Source is empty in the list of a single node's operation, because that operation's report has it.
+	// Source says where the entry is. It is empty in the list of a single node's operation, because that operation's report
+	// has it.
 	Source CacheSource `json:"source,omitzero"`
 }
 
 // CacheAmount is the total size of some entries.
 type CacheAmount struct {
+	// Entries counts the entries.
 	Entries int64 `json:"entries"`
-	Files   int64 `json:"files"`
-	Bytes   int64 `json:"bytes"`
+	// Files counts their files, directories and links.
+	Files int64 `json:"files"`
+	// Bytes is their size on disk.
+	Bytes int64 `json:"bytes"`
 }
 
 // Add adds another amount to this one.
@@ -47,6 +60,7 @@ func (e CacheEntry) Amount() CacheAmount {
 
 // CacheFigures are what a scan or clean did, on one node or on all.
 type CacheFigures struct {
+	// DryRun is true if the operation only showed what it would do.
 	DryRun bool `json:"dryRun"`
 	// Found is the total of the entries that were examined.
 	Found CacheAmount `json:"found"`
@@ -56,20 +70,24 @@ type CacheFigures struct {
 	Reprieved int64 `json:"reprieved"`
 	// Leftovers counts entries that a clean renamed for removal but did not finish removing. The next clean removes
 	// them.
-	Leftovers       int64     `json:"leftovers"`
-	Warnings        []Warning `json:"warnings"`
-	WarningsOmitted int64     `json:"warningsOmitted,omitempty"`
+	Leftovers int64 `json:"leftovers"`
+	// Warnings are problems that did not stop the operation.
+	Warnings []Warning `json:"warnings"`
+	// WarningsOmitted counts the warnings that did not fit into the report.
+	WarningsOmitted int64 `json:"warningsOmitted,omitempty"`
 }
 
 // CacheNodeReport is the report of one node's operation.
 type CacheNodeReport struct {
 	CacheFigures
+	// Source says where the node's cache is.
 	Source CacheSource `json:"source,omitzero"`
 }
 
 // CacheReport is the report of a scan or a clean.
 type CacheReport struct {
 	CacheFigures
+	// Nodes counts the nodes by how their child operations ended.
 	Nodes CacheNodeCounts `json:"nodes"`
 	// Problems lists up to 50 of the nodes that did not succeed, beginning with those that need attention.
 	Problems []CacheProblem `json:"problems"`
@@ -77,11 +95,17 @@ type CacheReport struct {
 
 // CacheNodeCounts counts an operation's nodes by how their child operations ended.
 type CacheNodeCounts struct {
-	Total          int `json:"total"`
-	Succeeded      int `json:"succeeded"`
-	Refused        int `json:"refused"`
-	Failed         int `json:"failed"`
-	Canceled       int `json:"canceled"`
+	// Total counts all the nodes that the operation was to visit.
+	Total int `json:"total"`
+	// Succeeded counts the nodes on which the work was done.
+	Succeeded int `json:"succeeded"`
+	// Refused counts the nodes on which the work was not safe, and nothing was changed.
+	Refused int `json:"refused"`
+	// Failed counts the nodes on which the work failed.
+	Failed int `json:"failed"`
+	// Canceled counts the nodes whose work was canceled.
+	Canceled int `json:"canceled"`
+	// NeedsAttention counts the nodes whose child operation waits for a person.
 	NeedsAttention int `json:"needsAttention"`
 	// FiguresUnknown counts the nodes whose executor pod ended without a result, and so may have removed more than the
 	// report says. Each is also in one of the counts above.
@@ -90,9 +114,12 @@ type CacheNodeCounts struct {
 
 // CacheProblem says why one node did not succeed.
 type CacheProblem struct {
+	// Node is the name of the node.
 	Node string `json:"node"`
 	// ID is the ID of the node's child operation.
-	ID      string `json:"id"`
-	Cause   Cause  `json:"cause"`
+	ID string `json:"id"`
+	// Cause classifies the problem.
+	Cause Cause `json:"cause"`
+	// Message describes the problem.
 	Message string `json:"message"`
 }

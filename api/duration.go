@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -22,10 +23,8 @@ func ParseDuration(text string) (Duration, error) {
 	invalid := fmt.Errorf("%q is not a duration; write it like 90s, 2h or 30d", text)
 	days, rest := 0.0, text
 	if match := leadingDays.FindStringSubmatch(text); match != nil {
-		days, _ = strconv.ParseFloat(match[1], 64) // cannot fail, because the pattern matches only numbers
-		if rest = match[2]; rest == "" {
-			rest = "0"
-		}
+		days, _ = strconv.ParseFloat(match[1], 64) // The pattern matches only valid numbers.
+		rest = cmp.Or(match[2], "0")
 	}
 	d, err := time.ParseDuration(rest)
 	if err != nil || d < 0 || days*float64(day)+float64(d) >= math.MaxInt64 {

@@ -11,11 +11,16 @@ type Cause string
 
 // These are the possible causes. Each has its own exit status in the CLI.
 const (
-	CauseFailed         Cause = "Failed"
-	CauseBadInput       Cause = "BadInput"
-	CauseRefused        Cause = "Refused"
+	// CauseFailed means that the work has failed. The exit status is 1.
+	CauseFailed Cause = "Failed"
+	// CauseBadInput means that a request, flag or file is invalid. The exit status is 2.
+	CauseBadInput Cause = "BadInput"
+	// CauseRefused means that going on would have been unsafe, and that nothing was changed. The exit status is 3.
+	CauseRefused Cause = "Refused"
+	// CauseNeedsAttention means that a person must decide how the operation continues. The exit status is 4.
 	CauseNeedsAttention Cause = "NeedsAttention"
-	CauseCanceled       Cause = "Canceled"
+	// CauseCanceled means that the operation was canceled. The exit status is 5.
+	CauseCanceled Cause = "Canceled"
 )
 
 // Known reports whether c is one of the causes.
@@ -23,7 +28,9 @@ func (c Cause) Known() bool { return c == CauseFailed || c.ExitStatus() > 1 }
 
 // Error is a permanent error: retrying will not fix it.
 type Error struct {
-	Cause   Cause  `json:"cause"`
+	// Cause classifies the error.
+	Cause Cause `json:"cause"`
+	// Message says what happened, and what to do about it.
 	Message string `json:"message"`
 	// Code identifies the few errors that Drydock's code branches on, so that no decision depends on the text of
 	// Message.

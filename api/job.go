@@ -20,6 +20,7 @@ const (
 
 // JobRunRequest asks to run a target's Job. Its report is a JobRunReport.
 type JobRunRequest struct {
+	// Target is the name of the target in the worker's configuration.
 	Target string `json:"target"`
 	// DryRun stops nothing. It makes every check that is possible while the workloads run, and reports what a run would
 	// do.
@@ -29,13 +30,10 @@ type JobRunRequest struct {
 	Parameters map[string]string `json:"parameters,omitempty"`
 }
 
-// Workflow implements Request.
 func (JobRunRequest) Workflow() string { return WorkflowJobRun }
 
-// TargetName implements Request.
 func (r JobRunRequest) TargetName() string { return r.Target }
 
-// Validate implements Request.
 func (r JobRunRequest) Validate() error {
 	if len(r.Parameters) > MaxJobParameters {
 		return BadInput("the request has %d parameters, and the limit is %d", len(r.Parameters), MaxJobParameters)
@@ -65,24 +63,34 @@ func ValidateJobParameter(name, value string) error {
 
 // JobRunReport says which workloads were stopped and what ran. In a dry run, it says what a real run would do.
 type JobRunReport struct {
-	DryRun    bool          `json:"dryRun"`
-	Namespace string        `json:"namespace"`
+	// DryRun is true if the operation only showed what it would do.
+	DryRun bool `json:"dryRun"`
+	// Namespace is where the workloads, the PVCs and the Job are.
+	Namespace string `json:"namespace"`
+	// Workloads lists what is stopped while the Job runs.
 	Workloads []JobWorkload `json:"workloads"`
-	Claims    []string      `json:"claims"`
-	Images    []string      `json:"images"`
+	// Claims names the PVCs that no other pod may write meanwhile.
+	Claims []string `json:"claims"`
+	// Images lists the images of the Job's containers.
+	Images []string `json:"images"`
 	// Parameters are the Job's values, with the target's defaults filled in.
-	Parameters    map[string]string `json:"parameters"`
-	FailureIsSafe bool              `json:"failureIsSafe"`
+	Parameters map[string]string `json:"parameters"`
+	// FailureIsSafe is true if the workloads start again even when the Job fails.
+	FailureIsSafe bool `json:"failureIsSafe"`
 	// Output is the termination message of a Job that ran to its end.
-	Output   string    `json:"output,omitempty"`
+	Output string `json:"output,omitempty"`
+	// Warnings are problems that did not stop the operation.
 	Warnings []Warning `json:"warnings"`
 }
 
 // JobWorkload is the state of a workload before the operation, which is also the state that is restored afterwards.
 type JobWorkload struct {
+	// Kind is Deployment, StatefulSet or CronJob.
 	Kind string `json:"kind"`
+	// Name is the workload's name.
 	Name string `json:"name"`
-	// Replicas is set for a Deployment or StatefulSet, and Suspended for a CronJob.
-	Replicas  *int32 `json:"replicas,omitempty"`
-	Suspended *bool  `json:"suspended,omitempty"`
+	// Replicas is the replica count of a Deployment or a StatefulSet.
+	Replicas *int32 `json:"replicas,omitempty"`
+	// Suspended says whether a CronJob was suspended.
+	Suspended *bool `json:"suspended,omitempty"`
 }

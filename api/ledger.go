@@ -5,21 +5,29 @@ const MaxPageSize = 1000
 
 // Page is one page of a list. If Next is set, pass it as the request's After to get the following page.
 type Page[T any] struct {
-	Items []T    `json:"items"`
-	Next  string `json:"next,omitempty"`
+	// Items are the page's items.
+	Items []T `json:"items"`
+	// Next is set if more items follow.
+	Next string `json:"next,omitempty"`
 }
 
 // ListRequest asks for a page of operations, newest first.
 type ListRequest struct {
-	Target  string `json:"target,omitempty"`
-	Running bool   `json:"running,omitempty"`
-	After   string `json:"after,omitempty"`
-	Limit   int    `json:"limit,omitempty"`
+	// Target limits the list to the operations on that target.
+	Target string `json:"target,omitempty"`
+	// Running limits the list to the operations that have not ended.
+	Running bool `json:"running,omitempty"`
+	// After is the value of next in the previous page. Leave it out to get the first page.
+	After string `json:"after,omitempty"`
+	// Limit is the most operations to return. The default, and the limit, is 200.
+	Limit int `json:"limit,omitempty"`
 }
 
 // ItemsRequest asks for a page of the list that an operation stored beside its result, such as a plan or a scan.
 type ItemsRequest struct {
-	ID    string `json:"id"`
+	// ID is the operation's ID.
+	ID string `json:"id"`
+	// After is the value of next in the previous page. Leave it out to get the first page.
 	After string `json:"after,omitempty"`
 }
 

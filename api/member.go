@@ -7,10 +7,15 @@ const WorkflowMemberRetire = "MemberRetire"
 
 // These are the steps of a retirement, as its status shows them.
 const (
-	StepMemberJudge   Step = "judge"
-	StepMemberMove    Step = "move"
+	// StepMemberJudge decides what to do with the member.
+	StepMemberJudge Step = "judge"
+	// StepMemberMove empties the member, and proves that it is empty.
+	StepMemberMove Step = "move"
+	// StepMemberRelease lets the pod stop, and deletes its PVC if the member is empty.
 	StepMemberRelease Step = "release"
-	StepMemberForget  Step = "forget"
+	// StepMemberForget waits for the member to stop, and removes it from the database's list.
+	StepMemberForget Step = "forget"
+	// StepMemberReplace joins the replacement pod to the database.
 	StepMemberReplace Step = "replace"
 )
 
@@ -20,27 +25,30 @@ type MemberTrigger string
 
 // The guard reacts to the deletion of a member's pod, and to the deletion of its PVC.
 const (
-	MemberPodDeleted   MemberTrigger = "pod"
+	// MemberPodDeleted means that the member's pod is being deleted.
+	MemberPodDeleted MemberTrigger = "pod"
+	// MemberClaimDeleted means that the member's PVC is being deleted.
 	MemberClaimDeleted MemberTrigger = "claim"
 )
 
 // MemberRetireRequest asks to empty a member, and then to delete its PVC and its pod. Its report is a MemberReport.
 type MemberRetireRequest struct {
+	// Target is the name of the target in the worker's configuration.
 	Target string `json:"target"`
-	Pod    string `json:"pod"`
+	// Pod is the name of the member's pod, without its namespace.
+	Pod string `json:"pod"`
 	// UID, if set, must be the pod's UID. It keeps a replacement pod of the same name from being retired instead.
-	UID    string `json:"uid,omitempty"`
-	DryRun bool   `json:"dryRun,omitempty"`
+	UID string `json:"uid,omitempty"`
+	// DryRun reports what would be done with the member, and changes nothing.
+	DryRun bool `json:"dryRun,omitempty"`
 	// Replace joins the pod that replaces this one to the database. The default is the target's replace.
 	Replace *bool `json:"replace,omitempty"`
 	// Guard is set if the guard started the operation. The member is then emptied only if its data is about to be lost.
 	Guard MemberTrigger `json:"guard,omitempty"`
 }
 
-// Workflow implements Request.
 func (MemberRetireRequest) Workflow() string { return WorkflowMemberRetire }
 
-// TargetName implements Request.
 func (r MemberRetireRequest) TargetName() string { return r.Target }
 
 var (
@@ -48,7 +56,6 @@ var (
 	memberPodUID  = regexp.MustCompile(`^[A-Za-z0-9-]{0,64}$`)
 )
 
-// Validate implements Request.
 func (r MemberRetireRequest) Validate() error {
 	switch {
 	case r.Pod == "":
@@ -68,11 +75,13 @@ func (r MemberRetireRequest) Validate() error {
 // MemberRole says what a member contributes to its database.
 type MemberRole string
 
-// A data member holds a share of the data. A voting member counts toward the quorum. An etcd learner has a copy of the
-// data, and no vote.
+// These are the roles of a member.
 const (
-	MemberData    MemberRole = "data"
-	MemberVoting  MemberRole = "voting"
+	// MemberData is a member that holds a share of the data.
+	MemberData MemberRole = "data"
+	// MemberVoting is a member that counts toward the quorum.
+	MemberVoting MemberRole = "voting"
+	// MemberLearner is an etcd member that has a copy of the data, and no vote.
 	MemberLearner MemberRole = "learner"
 )
 
@@ -104,32 +113,44 @@ func (a MemberAction) Empties() bool { return a == MemberRemove || a == MemberMo
 
 // MemberReport says what was decided about a member, and how much of that was carried out.
 type MemberReport struct {
-	DryRun bool   `json:"dryRun"`
-	Pod    string `json:"pod"`
-	UID    string `json:"uid"`
-	Claim  string `json:"claim,omitempty"`
-	// Member is the database's own ID for the member. Member and Role are empty if the database was not asked.
-	Member string     `json:"member,omitempty"`
-	Role   MemberRole `json:"role,omitempty"`
+	// DryRun is true if the operation only showed what it would do.
+	DryRun bool `json:"dryRun"`
+	// Pod is the name of the member's pod.
+	Pod string `json:"pod"`
+	// UID is the pod's UID.
+	UID string `json:"uid"`
+	// Claim is the name of the member's PVC, if it has one.
+	Claim string `json:"claim,omitempty"`
+	// Member is the database's own ID for the member. It is empty if the database was not asked.
+	Member string `json:"member,omitempty"`
+	// Role says what the member contributes. It is empty if the database was not asked.
+	Role MemberRole `json:"role,omitempty"`
 
+	// Action is what Drydock decided to do with the member.
 	Action MemberAction `json:"action,omitempty"`
-	Reason string       `json:"reason,omitempty"`
+	// Reason says why it decided so.
+	Reason string `json:"reason,omitempty"`
 
-	CleanedOut   bool `json:"cleanedOut"`
+	// CleanedOut is true once the member is proved to be empty.
+	CleanedOut bool `json:"cleanedOut"`
+	// ClaimDeleted is true once the member's PVC has been deleted.
 	ClaimDeleted bool `json:"claimDeleted"`
-	Released     bool `json:"released"`
-	// Replace is set if the operation is to join the replacement pod to the database, and Replacement once it has.
-	Replace     bool               `json:"replace,omitempty"`
+	// Released is true once the pod has been allowed to stop.
+	Released bool `json:"released"`
+	// Replace is set if the operation is to join the replacement pod to the database.
+	Replace bool `json:"replace,omitempty"`
+	// Replacement is set once the replacement pod has joined.
 	Replacement *MemberReplacement `json:"replacement,omitempty"`
 	// Next says how to join the replacement pod, which starts empty, to the database, if that is still to be done.
-	Next     string    `json:"next,omitempty"`
+	Next string `json:"next,omitempty"`
+	// Warnings are problems that did not stop the operation.
 	Warnings []Warning `json:"warnings"`
 }
 
 // MemberReplacement is the member that has taken a retired member's place.
 type MemberReplacement struct {
-	// Member is the database's own ID for it.
+	// Member is the database's own ID for the new member.
 	Member string `json:"member"`
-	// As says what it has become, such as "a primary with 5461 slots".
+	// As says what the new member has become, such as "a primary with 5461 slots".
 	As string `json:"as"`
 }

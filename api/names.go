@@ -45,7 +45,10 @@ const MemoRequester = "requester"
 
 // Operations set these keyword search attributes, if they are registered in the Temporal namespace.
 const (
+	// AttributeTarget is the name of the operation's target.
 	AttributeTarget = "DrydockTarget"
-	AttributeKind   = "DrydockKind"
-	AttributeStep   = "DrydockStep"
+	// AttributeKind is the kind of that target, such as registry.
+	AttributeKind = "DrydockKind"
+	// AttributeStep is the step that the operation is in.
+	AttributeStep = "DrydockStep"
 )

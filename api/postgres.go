@@ -22,15 +22,21 @@ const (
 
 // A restore or a discard shows these steps in its status, besides the six that every Job has.
 const (
-	PostgresStepCheck    Step = "check"
-	PostgresStepStop     Step = "stop"
+	// PostgresStepCheck checks the backups and the volumes while the database still runs.
+	PostgresStepCheck Step = "check"
+	// PostgresStepStop stops the executor of a restore that is ending early.
+	PostgresStepStop Step = "stop"
+	// PostgresStepStandbys sets the standbys' old data aside.
 	PostgresStepStandbys Step = "standbys"
-	PostgresStepMembers  Step = "members"
-	PostgresStepDiscard  Step = "discard"
+	// PostgresStepMembers waits until the database's pods serve the restored data.
+	PostgresStepMembers Step = "members"
+	// PostgresStepDiscard removes old data from each volume.
+	PostgresStepDiscard Step = "discard"
 )
 
 // PostgresRestoreRequest restores a target's backups. Its report is a PostgresRestoreReport.
 type PostgresRestoreRequest struct {
+	// Target is the name of the target whose backups are restored.
 	Target string `json:"target"`
 	// To is where recovery stops: a time with its zone, an LSN, a backup's label or PostgresToArchive. If it is empty,
 	// all archived WAL is replayed and, in a restore in place, also the WAL that only the last primary has.
@@ -40,7 +46,8 @@ type PostgresRestoreRequest struct {
 	// Into names another target that receives the restored data. Target is then not changed.
 	Into string `json:"into,omitempty"`
 	// Drill restores to a scratch volume, verifies, and discards the result.
-	Drill  bool `json:"drill,omitempty"`
+	Drill bool `json:"drill,omitempty"`
+	// DryRun makes the checks that are possible while the database runs, and changes nothing.
 	DryRun bool `json:"dryRun,omitempty"`
 	// Overwrite allows the old data to be removed first, if the volume has no room for both the old and the restored
 	// data.
@@ -50,10 +57,9 @@ type PostgresRestoreRequest struct {
 	KeepOld *Duration `json:"keepOld,omitempty"`
 }
 
-// Workflow implements Request.
 func (PostgresRestoreRequest) Workflow() string { return WorkflowPostgresRestore }
 
-// TargetName implements Request. It returns the target that is changed, which is Into if that is set.
+// TargetName returns the target that is changed, which is Into if that is set.
 func (r PostgresRestoreRequest) TargetName() string {
 	if r.Into != "" {
 		return r.Into
@@ -61,7 +67,6 @@ func (r PostgresRestoreRequest) TargetName() string {
 	return r.Target
 }
 
-// Validate implements Request.
 func (r PostgresRestoreRequest) Validate() error {
 	if err := ValidateTarget(r.Target); err != nil {
 		return err
@@ -71,7 +76,8 @@ func (r PostgresRestoreRequest) Validate() error {
 	}
 	switch {
 	case r.Drill && (r.Into != "" || r.Overwrite || r.KeepOld != nil):
-		return BadInput("a drill replaces no data, so it takes none of into, overwrite and keepOld (--into, --overwrite, --keep-old)")
+		return BadInput("a drill replaces no data, so it takes none of into, overwrite and keepOld " +
+			"(--into, --overwrite, --keep-old)")
 	case r.Into == r.Target:
 		return BadInput("into (--into) names another target, not the source itself; leave it out to restore %s in place", r.Target)
 	}
@@ -80,19 +86,18 @@ func (r PostgresRestoreRequest) Validate() error {
 
 // PostgresDiscardRequest removes the data that restores have set aside. Its report is a PostgresDiscardReport.
 type PostgresDiscardRequest struct {
+	// Target is the name of the target in the worker's configuration.
 	Target string `json:"target"`
-	DryRun bool   `json:"dryRun,omitempty"`
-	// Operations lists the IDs of the restores whose old data is removed. If it is nil, all old data is removed.
+	// DryRun lists the old data, and removes nothing.
+	DryRun bool `json:"dryRun,omitempty"`
+	// Operations lists the IDs of the restores whose old data is removed. If it is left out, all old data is removed.
 	Operations []string `json:"operations,omitzero"`
 }
 
-// Workflow implements Request.
 func (PostgresDiscardRequest) Workflow() string { return WorkflowPostgresDiscard }
 
-// TargetName implements Request.
 func (r PostgresDiscardRequest) TargetName() string { return r.Target }
 
-// Validate implements Request.
 func (r PostgresDiscardRequest) Validate() error {
 	for _, id := range r.Operations {
 		if err := ValidateID(id); err != nil {
@@ -104,9 +109,12 @@ func (r PostgresDiscardRequest) Validate() error {
 
 // PostgresExpiry says when the old data of one restore is to be discarded.
 type PostgresExpiry struct {
-	Target    string    `json:"target"`
-	Operation string    `json:"operation"`
-	At        time.Time `json:"at"`
+	// Target is the name of the target that has the old data.
+	Target string `json:"target"`
+	// Operation is the ID of the restore that set it aside.
+	Operation string `json:"operation"`
+	// At is when the data is discarded.
+	At time.Time `json:"at"`
 }
 
 // PostgresPhase says whether a target's latest restore is under way, has succeeded or has failed.
@@ -114,21 +122,30 @@ type PostgresPhase string
 
 // These are the phases of a restore. The phase of a target that was never restored is empty.
 const (
+	// PostgresBootstrapping means that a restore is under way.
 	PostgresBootstrapping PostgresPhase = "bootstrapping"
-	PostgresBootstrapped  PostgresPhase = "bootstrapped"
-	PostgresFailed        PostgresPhase = "failed"
+	// PostgresBootstrapped means that the latest restore has succeeded.
+	PostgresBootstrapped PostgresPhase = "bootstrapped"
+	// PostgresFailed means that the latest restore has failed.
+	PostgresFailed PostgresPhase = "failed"
 )
 
 // PostgresState is the state of a target's latest restore.
 type PostgresState struct {
-	Target    string        `json:"target"`
-	State     PostgresPhase `json:"state,omitempty"`
-	Operation string        `json:"operation,omitempty"`
+	// Target is the target's name.
+	Target string `json:"target"`
+	// State is empty if the target was never restored.
+	State PostgresPhase `json:"state,omitempty"`
+	// Operation is the ID of the latest restore.
+	Operation string `json:"operation,omitempty"`
 	// Source is the target whose backups were used.
-	Source  string    `json:"source,omitempty"`
-	Message string    `json:"message,omitempty"`
-	Since   time.Time `json:"since,omitzero"`
-	// SystemID and Timeline identify the database as the last successful restore left it.
+	Source string `json:"source,omitempty"`
+	// Message says why that restore failed, if it did.
+	Message string `json:"message,omitempty"`
+	// Since is when the state last changed.
+	Since time.Time `json:"since,omitzero"`
+	// SystemID is the database's system identifier, as the last successful restore left it.
 	SystemID string `json:"systemId,omitempty"`
+	// Timeline is the timeline on which that restore left the database.
 	Timeline uint32 `json:"timeline,omitempty"`
 }

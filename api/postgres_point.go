@@ -46,7 +46,8 @@ func (p PostgresPoint) Latest() bool { return p.Time.IsZero() && p.LSN == 0 && p
 var (
 	postgresLabel = regexp.MustCompile(`^\d{8}-\d{6}F(_\d{8}-\d{6}[DI])?$`)
 	// A zone's abbreviation is matched only to be rejected as ambiguous: IST, for example, names three zones.
-	postgresTime = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(:\d\d(?:[.,]\d+)?)?)? ?(?:(Z|UTC|GMT)|([+-]\d\d)(?::?(\d\d))?|[A-Z]{2,5})?$`)
+	postgresTime = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(:\d\d(?:[.,]\d+)?)?)? ?` +
+		`(?:(Z|UTC|GMT)|([+-]\d\d)(?::?(\d\d))?|[A-Z]{2,5})?$`)
 )
 
 // ParsePostgresPoint reads a time with its zone, an LSN, a backup's label, "archive" or "latest".
@@ -64,10 +65,12 @@ func ParsePostgresPoint(text string) (point PostgresPoint, err error) {
 	}
 	match := postgresTime.FindStringSubmatch(text)
 	if match == nil {
-		return point, BadInput("to (--to): %.80q is not a time such as 2026-03-01T14:30:00Z, an LSN such as 0/3000060, or a backup's label such as 20260301-020000F", text)
+		return point, BadInput("to (--to): %.80q is not a time such as 2026-03-01T14:30:00Z, an LSN such as 0/3000060, "+
+			"or a backup's label such as 20260301-020000F", text)
 	}
 	if match[2] == "" || match[4]+match[5] == "" {
-		return point, BadInput("to (--to): %.80q is ambiguous; give the time of day and end it with Z or an offset, such as %sT14:30:00+01:00", text, match[1])
+		return point, BadInput("to (--to): %.80q is ambiguous; give the time of day and end it with Z or an offset, "+
+			"such as %sT14:30:00+01:00", text, match[1])
 	}
 	seconds, zone := (match[3] + ":00")[:max(3, len(match[3]))], "Z"
 	if match[5] != "" {

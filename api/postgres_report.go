@@ -8,39 +8,51 @@ type PostgresData string
 // These are the states in which a restore can leave the data directory. A report's Data is empty if the state is
 // unknown.
 const (
+	// PostgresUnchanged means that the old data is still in place.
 	PostgresUnchanged PostgresData = "unchanged"
-	PostgresRestored  PostgresData = "restored"
-	// PostgresRemoved means that a restore with Overwrite removed the old data and then failed.
+	// PostgresRestored means that the restored data is in place.
+	PostgresRestored PostgresData = "restored"
+	// PostgresRemoved means that a restore with overwrite removed the old data and then failed.
 	PostgresRemoved PostgresData = "removed"
 )
 
 // PostgresRestoreReport describes what a restore planned, and how far it got.
 type PostgresRestoreReport struct {
+	// DryRun is true if the operation only showed what it would do.
 	DryRun bool `json:"dryRun"`
-	Drill  bool `json:"drill"`
+	// Drill is true if the restore went to a scratch volume.
+	Drill bool `json:"drill"`
 	// Source is the target whose backups are used.
-	Source string       `json:"source"`
-	To     string       `json:"to,omitempty"`
-	Data   PostgresData `json:"data,omitempty"`
+	Source string `json:"source"`
+	// To is where the request asked recovery to stop.
+	To string `json:"to,omitempty"`
+	// Data says what is in the data directory now. It is empty if that is unknown.
+	Data PostgresData `json:"data,omitempty"`
 
-	Backup   string `json:"backup,omitempty"`
+	// Backup is the label of the backup that is restored.
+	Backup string `json:"backup,omitempty"`
+	// SystemID is the system identifier of the backup's database.
 	SystemID string `json:"systemId,omitempty"`
 	// Timeline is the timeline that recovery follows.
-	Timeline    uint32 `json:"timeline,omitempty"`
-	NeededBytes int64  `json:"neededBytes,omitempty"`
+	Timeline uint32 `json:"timeline,omitempty"`
+	// NeededBytes is the free space that the restore needs on each volume.
+	NeededBytes int64 `json:"neededBytes,omitempty"`
 	// Overwrites is set if the old data has to be removed first to make room.
 	Overwrites bool `json:"overwrites,omitempty"`
 
 	// Unarchived is set if WAL that the archive lacks is replayed too.
 	Unarchived *PostgresUnarchived `json:"unarchived,omitempty"`
 
+	// Reached is where recovery ended.
 	Reached *PostgresReached `json:"reached,omitempty"`
 	// Passed names the checks that the restored database has passed.
-	Passed []string      `json:"passed,omitempty"`
-	Took   PostgresTimes `json:"took,omitzero"`
+	Passed []string `json:"passed,omitempty"`
+	// Took is how long each phase took.
+	Took PostgresTimes `json:"took,omitzero"`
 	// Kept lists the old data that was set aside, with one entry for each volume.
-	Kept     []PostgresCopy `json:"kept,omitempty"`
-	Warnings []Warning      `json:"warnings"`
+	Kept []PostgresCopy `json:"kept,omitempty"`
+	// Warnings are problems that did not stop the operation.
+	Warnings []Warning `json:"warnings"`
 }
 
 // Destination says in words where recovery stops.
@@ -56,12 +68,15 @@ func (r PostgresRestoreReport) Destination() string {
 
 // PostgresUnarchived is the WAL that a restore in place takes from the last primary's volume.
 type PostgresUnarchived struct {
-	Claim    string `json:"claim"`
-	Segments int    `json:"segments"`
+	// Claim is the PVC that has the WAL.
+	Claim string `json:"claim"`
+	// Segments counts the WAL segments that are taken from it.
+	Segments int `json:"segments"`
 }
 
 // PostgresReached is where recovery ended.
 type PostgresReached struct {
+	// LSN is the position in the WAL at which recovery ended.
 	LSN PostgresLSN `json:"lsn"`
 	// Time is the time of the last replayed commit, or of the backup's end if that is later.
 	Time time.Time `json:"time"`
@@ -73,20 +88,25 @@ type PostgresReached struct {
 
 // PostgresTimes is how long the executor's phases took.
 type PostgresTimes struct {
+	// Restore is the time for restoring the backup's files.
 	Restore Duration `json:"restore"`
+	// Recover is the time for replaying the WAL.
 	Recover Duration `json:"recover"`
-	Verify  Duration `json:"verify"`
+	// Verify is the time for checking the restored database.
+	Verify Duration `json:"verify"`
 }
 
 // PostgresCopy is a data directory that a restore has left on a volume, beside the one in use.
 type PostgresCopy struct {
 	// Operation is the ID of the restore that left the copy.
 	Operation string `json:"operation"`
-	Claim     string `json:"claim,omitempty"`
-	// Path is relative to the root of the volume.
-	Path  string `json:"path"`
-	Bytes int64  `json:"bytes"`
-	// Until is when the copy is due to be discarded. It is zero if no time is set.
+	// Claim is the PVC that holds the copy.
+	Claim string `json:"claim,omitempty"`
+	// Path is the copy's directory, relative to the root of the volume.
+	Path string `json:"path"`
+	// Bytes is the copy's size.
+	Bytes int64 `json:"bytes"`
+	// Until is when the copy is due to be discarded. It is left out if no time is set.
 	Until time.Time `json:"until,omitzero"`
 	// Leftover is set if the copy is not old data, but the unfinished work of a restore whose pod was killed.
 	Leftover bool `json:"leftover,omitempty"`
@@ -94,13 +114,18 @@ type PostgresCopy struct {
 
 // PostgresDiscardReport lists what a discard removed or, in a dry run, would remove.
 type PostgresDiscardReport struct {
-	DryRun   bool            `json:"dryRun"`
-	Copies   []PostgresCopy  `json:"copies"`
-	Removed  PostgresRemoval `json:"removed"`
-	Warnings []Warning       `json:"warnings"`
+	// DryRun is true if the operation only showed what it would do.
+	DryRun bool `json:"dryRun"`
+	// Copies lists the data directories that were removed, or that a dry run would remove.
+	Copies []PostgresCopy `json:"copies"`
+	// Removed is their total size.
+	Removed PostgresRemoval `json:"removed"`
+	// Warnings are problems that did not stop the operation.
+	Warnings []Warning `json:"warnings"`
 }
 
 // PostgresRemoval is the size of what was discarded.
 type PostgresRemoval struct {
+	// Bytes is the size on all volumes together.
 	Bytes int64 `json:"bytes"`
 }

@@ -25,10 +25,12 @@ const (
 
 // Person is who did something to an operation. It may also be a program.
 type Person struct {
+	// Name is the user's name, or the program's identity.
 	Name string `json:"name"`
 	// Verified is false if the name is only what the caller claimed.
-	Verified bool       `json:"verified"`
-	Source   NameSource `json:"source"`
+	Verified bool `json:"verified"`
+	// Source says where the name comes from.
+	Source NameSource `json:"source"`
 }
 
 func (p Person) String() string {
@@ -41,35 +43,44 @@ func (p Person) String() string {
 // Decision is one person's approval or rejection of a Proposal.
 type Decision struct {
 	Person
-	At     time.Time `json:"at"`
-	Reason string    `json:"reason,omitempty"`
+	// At is when the person decided.
+	At time.Time `json:"at"`
+	// Reason is the reason that the person gave, if any.
+	Reason string `json:"reason,omitempty"`
 }
 
 // Cancellation is the optional payload of the cancel signal.
 type Cancellation struct {
+	// By names who cancels the operation. Nothing verifies it.
 	By string `json:"by"`
 }
 
 // Proposal is the plan for which an operation asks approval.
 type Proposal struct {
-	// ID, Operation and Target are those of the operation that asks.
-	ID        string `json:"id"`
+	// ID is the ID of the operation that asks.
+	ID string `json:"id"`
+	// Operation is the name of its workflow.
 	Operation string `json:"operation"`
-	Target    string `json:"target"`
+	// Target is the name of its target.
+	Target string `json:"target"`
 	// Plan is the ID of the dry run that made the plan. Its result has all that Details leaves out.
-	Plan    string   `json:"plan"`
-	Summary string   `json:"summary"`
+	Plan string `json:"plan"`
+	// Summary says in one sentence what would be destroyed.
+	Summary string `json:"summary"`
+	// Details has the dry run's warnings and notes, and then a line for each of the first things that would be destroyed.
 	Details []string `json:"details,omitempty"`
 	// Options are the options with which the operation will run.
 	Options json.RawMessage `json:"options,omitempty"`
 
-	// Needed is how many different people must approve, and the operation must start by ExpiresAt.
-	Needed    int       `json:"needed"`
+	// Needed is how many different people must approve.
+	Needed int `json:"needed"`
+	// ExpiresAt is the time by which the operation must start.
 	ExpiresAt time.Time `json:"expiresAt"`
-	// Namespace is where decisions are written. An approver needs the verb "approve" on Resource, in the API group
-	// drydock.io, with the target's name.
+	// Namespace is where decisions are written.
 	Namespace string `json:"namespace"`
-	Resource  string `json:"resource"`
+	// Resource is the resource in the API group drydock.io on which an approver needs the verb "approve", with the target's
+	// name.
+	Resource string `json:"resource"`
 	// Quorums is set if the approvers of another target must agree, as those of a clone's source must. It then lists every
 	// target whose approvers are needed, and Needed and Namespace only repeat the first.
 	Quorums []Quorum `json:"quorums,omitempty"`
@@ -79,8 +90,11 @@ type Proposal struct {
 
 // Quorum is how many of the people who may approve for one target are needed, and where they write their decisions.
 type Quorum struct {
-	Target    string `json:"target"`
-	Needed    int    `json:"needed"`
+	// Target is the name of the target.
+	Target string `json:"target"`
+	// Needed is how many different people must approve for it.
+	Needed int `json:"needed"`
+	// Namespace is where they write their decisions.
 	Namespace string `json:"namespace"`
 }
 

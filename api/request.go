@@ -59,7 +59,8 @@ func ValidateTarget(name string) error {
 	case name == "":
 		return BadInput("the request names no target; set its \"target\" field")
 	case !targetName.MatchString(name):
-		return BadInput("%.80q is not a target's name: use up to 63 letters, digits, '.', '_' and '-', with a letter or digit at each end", name)
+		return BadInput("%.80q is not a target's name: use up to 63 letters, digits, '.', '_' and '-', "+
+			"with a letter or digit at each end", name)
 	}
 	return nil
 }

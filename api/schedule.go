@@ -10,15 +10,18 @@ import (
 
 // Schedule runs an operation at the times of a cron expression. Its runs never overlap.
 type Schedule struct {
+	// Name has up to 63 letters, digits, ".", "_" and "-".
 	Name string `json:"name"`
 	// Cron is a cron expression with five fields, or a shorthand such as @daily.
 	Cron string `json:"cron"`
-	// TimeZone is an IANA name. The default is UTC.
+	// TimeZone is the IANA time zone of the cron expression. The default is UTC.
 	TimeZone string `json:"timeZone,omitempty"`
 	// CatchUp is how late a run may still start after an outage. The default is 10m.
-	CatchUp  Duration        `json:"catchUp,omitempty"`
-	Workflow string          `json:"workflow"`
-	Request  json.RawMessage `json:"request,omitempty"`
+	CatchUp Duration `json:"catchUp,omitempty"`
+	// Workflow is the operation to run, such as RegistryGC.
+	Workflow string `json:"workflow"`
+	// Request is the operation's request, with its target.
+	Request json.RawMessage `json:"request,omitempty"`
 }
 
 // Validate returns a BadInput error if the schedule is invalid. It only counts the fields of the cron expression;
@@ -40,10 +43,12 @@ func (s Schedule) Validate() error {
 		return BadInput("schedule %s names no workflow; set one, such as RegistryGC", s.Name)
 	}
 	if s.restoresInPlace() {
-		return BadInput(`schedule %s would replace the live database without confirmation; add "drill": true or "into" to its request`, s.Name)
+		return BadInput(`schedule %s would replace the live database without confirmation; `+
+			`add "drill": true or "into" to its request`, s.Name)
 	}
 	if s.saysYes() {
-		return BadInput(`schedule %s: "yes" stands for a person who agrees to one run; in a schedule, use untaggedAfter and judgeByPushes instead`, s.Name)
+		return BadInput(`schedule %s: "yes" stands for a person who agrees to one run; `+
+			`in a schedule, use untaggedAfter and judgeByPushes instead`, s.Name)
 	}
 	return nil
 }
@@ -59,7 +64,7 @@ func (s Schedule) restoresInPlace() bool {
 		return false
 	}
 	var r PostgresRestoreRequest
-	_ = json.Unmarshal(s.Request, &r) // a malformed request counts as a restore in place, so it is rejected
+	_ = json.Unmarshal(s.Request, &r) // A malformed request counts as a restore in place, so it is rejected.
 	return !r.Drill && !r.DryRun && r.Into == ""
 }
 
@@ -68,17 +73,25 @@ func (s Schedule) CatchUpWindow() time.Duration { return cmp.Or(s.CatchUp.Std(),
 
 // ScheduleStatus describes a schedule that exists in Temporal.
 type ScheduleStatus struct {
-	Name     string `json:"name"`
+	// Name is the schedule's name.
+	Name string `json:"name"`
+	// Workflow is the operation that the schedule runs.
 	Workflow string `json:"workflow"`
-	Target   string `json:"target"`
-	Cron     string `json:"cron"`
+	// Target is the name of that operation's target.
+	Target string `json:"target"`
+	// Cron is the schedule's cron expression.
+	Cron string `json:"cron"`
+	// TimeZone is the time zone of the cron expression.
 	TimeZone string `json:"timeZone"`
-	Paused   bool   `json:"paused"`
+	// Paused is true while the schedule starts no operations.
+	Paused bool `json:"paused"`
 	// Configured is true for a schedule from the worker's configuration. Such a schedule can be paused and resumed, but
 	// is otherwise changed only by editing the configuration.
-	Configured bool      `json:"configured"`
-	NextRun    time.Time `json:"nextRun,omitzero"`
-	LastID     string    `json:"lastId,omitempty"`
+	Configured bool `json:"configured"`
+	// NextRun is when the next run is due.
+	NextRun time.Time `json:"nextRun,omitzero"`
+	// LastID is the ID of the latest run's operation.
+	LastID string `json:"lastId,omitempty"`
 }
 
 // Requester returns the name that is recorded as the requester of the schedule's operations.
