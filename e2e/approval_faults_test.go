@@ -186,7 +186,9 @@ func TestApprovalIsNeededForAJobAndAnApplication(t *testing.T) {
 	}
 	add("a")
 	id = w.Begin(api.AppDeleteRequest{Target: "shop", AppSource: api.AppSource{Namespace: w.Namespace}})
-	require.Equal(t, []string{"delete ConfigMap " + w.Namespace + "/a"}, people.proposal(id).Details)
+	details := people.proposal(id).Details
+	require.Len(t, details, 2, "a wave and its one object")
+	require.Regexp(t, `^ +planned +ConfigMap `+w.Namespace+`/a$`, details[1])
 	add("b")
 	people.approve(id)
 	require.Equal(t, "configmap/b", w.Kubectl("get", "configmaps", "--selector", "app_id=shop", "--output", "name"))
