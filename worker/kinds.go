@@ -25,21 +25,21 @@ var kinds = map[string]kind{
 	}),
 	cache.KindName: targetKind(func(env activities.Env, targets map[string]cache.Config) parts {
 		both := named{cache.KindName: &cache.Kind{Env: env, Targets: targets}, cache.NodeKindName: &cache.NodeKind{Env: env}}
-		return parts{Kinds: both, Activities: &cache.FanOut{Env: env}}
+		return parts{Kinds: both, Activities: &cache.Activities{Env: env}}
 	}),
 	app.KindName: sectionKind(func(env activities.Env, config app.Config) parts {
 		return parts{Kinds: named{app.KindName: &app.Kind{Env: env, Config: config}}, Activities: &app.Activities{Env: env}}
 	}),
 	member.KindName: targetKind(func(env activities.Env, targets map[string]member.Config) parts {
 		kind := &member.Kind{Env: env, Targets: targets}
-		return parts{Kinds: named{member.KindName: kind}, Activities: &member.Steps{Env: env}, Run: kind.Guard, Uninstall: kind.Uninstall}
+		return parts{Kinds: named{member.KindName: kind}, Activities: &member.Activities{Env: env}, Run: kind.Guard, Uninstall: kind.Uninstall}
 	}),
 	postgres.KindName: targetKind(func(env activities.Env, targets map[string]postgres.Config) parts {
 		kind := &postgres.Kind{Env: env, Targets: targets}
 		return parts{Kinds: named{postgres.KindName: kind}, Activities: &postgres.Activities{Kind: kind}}
 	}),
 	job.KindName: targetKind(func(env activities.Env, targets map[string]job.Config) parts {
-		return parts{Kinds: named{job.KindName: &job.Kind{Env: env, Targets: targets}}, Activities: &job.Reports{Ledger: env.Ledger}}
+		return parts{Kinds: named{job.KindName: &job.Kind{Env: env, Targets: targets}}, Activities: &job.Activities{Ledger: env.Ledger}}
 	}),
 }
 

@@ -13,22 +13,22 @@ import (
 
 var appWorkflows = []any{AppRecord, AppReconcile, AppPreview, AppDelete, AppUpload}
 
-// apps is a nil pointer whose methods name activities for Temporal. They are never called through it.
-var apps *app.Activities
+// appActivities is a nil pointer whose methods name activities for Temporal. They are never called through it.
+var appActivities *app.Activities
 
 // AppRecord adds objects to an app's inventory. It takes an api.AppRecordRequest.
 func AppRecord(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
-	return inspectApp(ctx, request, "Look the objects up and record them", apps.AppRecordRows)
+	return inspectApp(ctx, request, "Look the objects up and record them", appActivities.AppRecordRows)
 }
 
 // AppReconcile removes objects that no longer exist from an app's inventory. It takes an api.AppReconcileRequest.
 func AppReconcile(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
-	return inspectApp(ctx, request, "Compare the inventory with the cluster", apps.AppReconcileRows)
+	return inspectApp(ctx, request, "Compare the inventory with the cluster", appActivities.AppReconcileRows)
 }
 
 // AppPreview plans an app's deletion. It takes an api.AppPreviewRequest.
 func AppPreview(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
-	return inspectApp(ctx, request, "Make the plan", apps.AppPlan)
+	return inspectApp(ctx, request, "Make the plan", appActivities.AppPlan)
 }
 
 // inspectApp runs an operation that consists of one activity and changes nothing in the cluster.
@@ -45,7 +45,7 @@ func AppDelete(ctx workflow.Context, request json.RawMessage) (api.RawResult, er
 	return operate(ctx, request, func(op *operation, ctx workflow.Context) error {
 		op.enter(ctx, api.StepVerify)
 		var waves int
-		if err := execute(ctx, "Plan, and grant the plan if it has consent", apps.AppPlan, op.status.ID).Get(ctx, &waves); err != nil {
+		if err := execute(ctx, "Plan, and grant the plan if it has consent", appActivities.AppPlan, op.status.ID).Get(ctx, &waves); err != nil {
 			return err
 		}
 		op.enter(ctx, api.StepGrant)
@@ -55,16 +55,16 @@ func AppDelete(ctx workflow.Context, request json.RawMessage) (api.RawResult, er
 		for wave := 1; wave <= waves; wave++ {
 			op.see(ctx, api.Activity{Progress: &api.Progress{Phase: "waves", Done: int64(wave - 1), Total: int64(waves)}})
 			summary := fmt.Sprintf("Check again and delete wave %d of %d", wave, waves)
-			if err := execute(ctx, summary, apps.AppDeleteWave, app.WaveInput{ID: op.status.ID, Wave: wave}).Get(ctx, nil); err != nil {
+			if err := execute(ctx, summary, appActivities.AppDeleteWave, app.WaveInput{ID: op.status.ID, Wave: wave}).Get(ctx, nil); err != nil {
 				return err
 			}
 		}
 		op.see(ctx, api.Activity{})
-		return op.do(ctx, "Check that no object is unknown", apps.AppCheckComplete)
+		return op.do(ctx, "Check that no object is unknown", appActivities.AppCheckComplete)
 	})
 }
 
 // AppUpload stores one part of a long list of objects, and returns the name to put in api.AppSource.Chunks.
 func AppUpload(ctx workflow.Context, request json.RawMessage) (string, error) {
-	return once[string](ctx, "Store the references", apps.AppStoreChunk, request)
+	return once[string](ctx, "Store the references", appActivities.AppStoreChunk, request)
 }

@@ -14,7 +14,7 @@ import (
 var cacheWorkflows = []any{CacheScan, CacheClean, CacheNode}
 
 // cacheActivities is a nil pointer whose methods name activities for Temporal. They are never called through it.
-var cacheActivities *cache.FanOut
+var cacheActivities *cache.Activities
 
 // CacheScan measures a cache on every node. It takes an api.CacheScanRequest.
 func CacheScan(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {

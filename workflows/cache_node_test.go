@@ -107,7 +107,7 @@ func (n *cacheNode) run(id, workflow, request string) api.Result[api.CacheReport
 	temporal.RegisterActivity(&activities.Activities{Env: env, SearchAttributes: new(atomic.Bool), Kinds: map[string]activities.Kind{
 		cache.KindName: &cache.Kind{Env: env, Targets: map[string]cache.Config{"builds": config}}, cache.NodeKindName: &cache.NodeKind{Env: env},
 	}})
-	temporal.RegisterActivity(&cache.FanOut{Env: env})
+	temporal.RegisterActivity(&cache.Activities{Env: env})
 	for _, function := range workflows.All() {
 		temporal.RegisterWorkflow(function)
 	}

@@ -68,7 +68,7 @@ func (f *fleet) clean(nodes, parallel int) api.Result[api.CacheReport] {
 		Interceptors: []interceptor.WorkerInterceptor{&activities.Interceptor{Log: zerolog.Nop()}}, DeadlockDetectionTimeout: time.Minute,
 	})
 	f.env.RegisterActivity(&activities.Activities{Env: env, Kinds: map[string]activities.Kind{cache.KindName: kind}, SearchAttributes: new(atomic.Bool)})
-	f.env.RegisterActivity(&cache.FanOut{Env: env})
+	f.env.RegisterActivity(&cache.Activities{Env: env})
 	f.env.RegisterActivity(f.record)
 	f.env.RegisterWorkflowWithOptions(f.child, workflow.RegisterOptions{Name: api.WorkflowCacheNode})
 	f.env.ExecuteWorkflow(workflows.CacheClean, json.RawMessage(`{"target": "builds", "unusedFor": "14d"}`))

@@ -11,6 +11,9 @@ import (
 
 var jobWorkflows = []any{JobRun}
 
+// jobActivities is a nil pointer whose methods name activities for Temporal. They are never called through it.
+var jobActivities *job.Activities
+
 // JobRun runs the user's own Job while the target's workloads are stopped. It takes an api.JobRunRequest.
 func JobRun(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
 	return operate(ctx, request, func(op *operation, ctx workflow.Context) error {
@@ -23,7 +26,6 @@ func JobRun(ctx workflow.Context, request json.RawMessage) (api.RawResult, error
 		if err := op.runJob(ctx); err != nil {
 			return err
 		}
-		var reports *job.Reports // This nil pointer only names the activity for Temporal.
-		return op.do(ctx, "Keep the Job's termination message", reports.JobReport)
+		return op.do(ctx, "Keep the Job's termination message", jobActivities.JobReport)
 	})
 }

@@ -105,7 +105,7 @@ const jobRequest = `{"target": "compact", "parameters": {"DAYS": "7"}}`
 func (w *jobWorld) runJob(request string, want api.Outcome) api.Result[api.JobRunReport] {
 	w.t.Helper()
 	w.register("job", &job.Kind{Env: w.env, Targets: map[string]job.Config{"compact": w.config}})
-	w.temporal.RegisterActivity(&job.Reports{Ledger: w.env.Ledger})
+	w.temporal.RegisterActivity(&job.Activities{Ledger: w.env.Ledger})
 	w.temporal.RegisterDelayedCallback(w.answerQuestions, time.Minute)
 	result := finishedResult[api.JobRunReport](w.kindWorld, workflows.JobRun, request)
 	require.Equal(w.t, want, result.Outcome, result.Message)

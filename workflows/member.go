@@ -11,8 +11,8 @@ import (
 
 var memberWorkflows = []any{MemberRetire}
 
-// memberSteps is a nil pointer whose methods name activities for Temporal. They are never called through it.
-var memberSteps *member.Steps
+// memberActivities is a nil pointer whose methods name activities for Temporal. They are never called through it.
+var memberActivities *member.Activities
 
 // MemberRetire retires a database member without losing its data or the quorum. It takes an api.MemberRetireRequest.
 func MemberRetire(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
@@ -22,7 +22,7 @@ func MemberRetire(ctx workflow.Context, request json.RawMessage) (api.RawResult,
 func (op *operation) retireMember(ctx workflow.Context) error {
 	op.enter(ctx, api.StepMemberJudge)
 	var action api.MemberAction
-	if err := execute(ctx, "Decide what to do with the member", memberSteps.MemberJudge, op.status.ID).Get(ctx, &action); err != nil || action == "" {
+	if err := execute(ctx, "Decide what to do with the member", memberActivities.MemberJudge, op.status.ID).Get(ctx, &action); err != nil || action == "" {
 		return err
 	}
 	var moved member.Moved
@@ -34,15 +34,15 @@ func (op *operation) retireMember(ctx workflow.Context) error {
 	}
 	op.enter(ctx, api.StepMemberRelease)
 	var emptied bool
-	if err := execute(ctx, "Release the pod, and delete its PVC if the member is empty", memberSteps.MemberRelease, op.status.ID).Get(ctx, &emptied); err != nil || !emptied {
+	if err := execute(ctx, "Release the pod, and delete its PVC if the member is empty", memberActivities.MemberRelease, op.status.ID).Get(ctx, &emptied); err != nil || !emptied {
 		return err
 	}
 	op.enter(ctx, api.StepMemberForget)
-	if err := op.do(ctx, "Wait for the member to stop, and remove it from the database's list", memberSteps.MemberForget); err != nil || !moved.Replace {
+	if err := op.do(ctx, "Wait for the member to stop, and remove it from the database's list", memberActivities.MemberForget); err != nil || !moved.Replace {
 		return err
 	}
 	op.enter(ctx, api.StepMemberReplace)
-	return op.do(ctx, "Join the replacement pod to the database", memberSteps.MemberReplace)
+	return op.do(ctx, "Join the replacement pod to the database", memberActivities.MemberReplace)
 }
 
 // moveMember follows the move with a series of short activities, because only an activity's result can update the
@@ -52,7 +52,7 @@ func (op *operation) moveMember(ctx workflow.Context) (member.Moved, error) {
 	for began := workflow.Now(ctx); ; {
 		input := member.MoveInput{ID: op.status.ID, Slice: slice(workflow.Now(ctx).Sub(began))}
 		var seen member.Moved
-		if err := execute(ctx, "Empty the member, and prove that it is empty", memberSteps.MemberMove, input).Get(ctx, &seen); err != nil {
+		if err := execute(ctx, "Empty the member, and prove that it is empty", memberActivities.MemberMove, input).Get(ctx, &seen); err != nil {
 			return seen, err
 		}
 		if seen.Over {

@@ -110,7 +110,7 @@ func newMemberWorld(t *testing.T, copies int) *memberWorld {
 		Namespace: namespace, Selector: "app=db", Coordinators: "app=coordinator", Backend: "arangodb", Secret: "jwt",
 		Port: int(netip.MustParseAddrPort(w.arango.Coordinator).Port()),
 	}}})
-	w.temporal.RegisterActivity(&member.Steps{Env: w.env})
+	w.temporal.RegisterActivity(&member.Activities{Env: w.env})
 	return w
 }
 

@@ -6,16 +6,16 @@ import (
 	"strings"
 
 	"github.com/drydock-ops/drydock/api"
-	rules "github.com/drydock-ops/drydock/internal/app"
+	"github.com/drydock-ops/drydock/internal/app"
 	"github.com/drydock-ops/drydock/internal/app/manifest"
 )
 
 // release is what the records of a Helm release say about it.
 type release struct {
 	// records are the Secrets or ConfigMaps of its revisions, newest first.
-	records []*rules.Object
+	records []*app.Object
 	// marks is the deployer that its objects name. Its namespace need not be that of the records.
-	marks rules.Deployer
+	marks app.Deployer
 	// current merges the latest revision with those before it, back to the last one that succeeded, because a failed or
 	// unfinished upgrade may have created its new objects without removing the old ones. older merges the rest.
 	current, older manifest.Revision
@@ -23,7 +23,7 @@ type release struct {
 
 // readRelease reads every record of the request's Helm release. The result has no records if there is no such release.
 func (r *run) readRelease(ctx context.Context) (rel release, err error) {
-	rel.marks = rules.HelmRelease(r.request.AppSource)
+	rel.marks = app.HelmRelease(r.request.AppSource)
 	if !slices.Contains(r.config.Namespaces, rel.marks.Namespace) {
 		return rel, r.offLimits(rel.marks.Namespace)
 	}
@@ -69,14 +69,14 @@ func (r *run) addCurrent(rel *release, revision manifest.Revision, i int) {
 }
 
 // releaseInput adds the request's Helm release to the planner's input.
-func (r *run) releaseInput(ctx context.Context, in *rules.Input) error {
+func (r *run) releaseInput(ctx context.Context, in *app.Input) error {
 	rel, err := r.readRelease(ctx)
 	if err != nil {
 		return err
 	}
-	r.hooks, in.Marks, in.Templated = hookNames(rel.marks, rel.current.DeleteHooks), rel.marks, map[rules.Key]bool{}
+	r.hooks, in.Marks, in.Templated = hookNames(rel.marks, rel.current.DeleteHooks), rel.marks, map[app.Key]bool{}
 	for _, ref := range rel.current.Objects {
-		in.Templated[rules.KeyOf(r.cluster.Resolve(ref, ""))] = true
+		in.Templated[app.KeyOf(r.cluster.Resolve(ref, ""))] = true
 	}
 	if r.request.Plan != "" {
 		return nil
@@ -84,13 +84,13 @@ func (r *run) releaseInput(ctx context.Context, in *rules.Input) error {
 	in.Wanted, err = r.releaseObjects(ctx, rel)
 	for _, o := range rel.records {
 		ref := api.AppRef{APIVersion: "v1", Kind: o.Kind, Namespace: o.Namespace, Name: o.Name}
-		in.Wanted = append(in.Wanted, rules.Wanted{Ref: ref, UID: o.UID})
+		in.Wanted = append(in.Wanted, app.Wanted{Ref: ref, UID: o.UID})
 	}
 	return err
 }
 
 // releaseObjects returns the objects of a release, without its records.
-func (r *run) releaseObjects(ctx context.Context, rel release) (wanted []rules.Wanted, err error) {
+func (r *run) releaseObjects(ctx context.Context, rel release) (wanted []app.Wanted, err error) {
 	r.report.Source = "helm release"
 	if len(rel.records) == 0 {
 		return nil, api.Refused(`nothing was changed: namespace %s has no record of a Helm release %s; "helm list --all-namespaces" `+
@@ -106,18 +106,18 @@ func (r *run) releaseObjects(ctx context.Context, rel release) (wanted []rules.W
 		return nil, err
 	}
 	// An object that is both in the manifest and on offer belongs to the release, as it does for Helm.
-	offers := map[rules.Key]string{}
+	offers := map[app.Key]string{}
 	offer := func(refs []api.AppRef, accepted bool, text string) {
 		for _, ref := range refs {
-			key := rules.KeyOf(r.cluster.Resolve(ref, ""))
+			key := app.KeyOf(r.cluster.Resolve(ref, ""))
 			if offers[key] = text; accepted {
 				delete(offers, key)
 			}
 		}
 	}
 	storage := slices.DeleteFunc(slices.Clone(strays), func(ref api.AppRef) bool {
-		kind := rules.KeyOf(ref).GroupKind
-		return kind != rules.Claim && kind != rules.PersistentVolume
+		kind := app.KeyOf(ref).GroupKind
+		return kind != app.Claim && kind != app.PersistentVolume
 	})
 	offer(storage, r.request.Claims, "only an older revision of the release names it; --claims would delete it too")
 	offer(rel.current.CRDs, r.request.CRDs, "it is in the chart's crds/ directory; --crds would delete it too, with all its instances")
@@ -125,7 +125,7 @@ func (r *run) releaseObjects(ctx context.Context, rel release) (wanted []rules.W
 	offer(rel.current.Objects, true, "")
 	refs, err := r.resolved(slices.Concat(rel.current.Objects, rel.current.CRDs, claims, strays))
 	for _, ref := range refs {
-		wanted = append(wanted, rules.Wanted{Ref: ref, Offer: offers[rules.KeyOf(ref)]})
+		wanted = append(wanted, app.Wanted{Ref: ref, Offer: offers[app.KeyOf(ref)]})
 	}
 	return wanted, err
 }
@@ -133,21 +133,21 @@ func (r *run) releaseObjects(ctx context.Context, rel release) (wanted []rules.W
 // strays returns the objects that only older revisions name, and that still have the release's marks. Helm leaves such
 // objects behind when an upgrade fails and the next one lacks them. Those whose API is down are included, as unknown.
 func (r *run) strays(ctx context.Context, rel release) (strays []api.AppRef, err error) {
-	current := map[rules.Key]bool{}
+	current := map[app.Key]bool{}
 	for _, ref := range rel.current.Objects {
-		current[rules.KeyOf(r.cluster.Resolve(ref, ""))] = true
+		current[app.KeyOf(r.cluster.Resolve(ref, ""))] = true
 	}
 	refs, err := r.resolved(rel.older.Objects)
 	if err != nil {
 		return nil, err
 	}
-	refs = slices.DeleteFunc(refs, func(ref api.AppRef) bool { return current[rules.KeyOf(ref)] })
+	refs = slices.DeleteFunc(refs, func(ref api.AppRef) bool { return current[app.KeyOf(ref)] })
 	worlds, err := r.cluster.Look(ctx, refs)
 	if err != nil {
 		return nil, err
 	}
 	for i, ref := range refs {
-		key := rules.KeyOf(ref)
+		key := app.KeyOf(ref)
 		o, blind := worlds[i].Get(key), worlds[i].Blind(key.GroupKind)
 		marked := o != nil && slices.Contains(o.Deployers, rel.marks)
 		switch home := key.Home(); {

@@ -9,15 +9,15 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/drydock-ops/drydock/api"
-	rules "github.com/drydock-ops/drydock/internal/app"
+	"github.com/drydock-ops/drydock/internal/app"
 	"github.com/drydock-ops/drydock/internal/app/manifest"
 )
 
 // noteHooks adds to the plan's report the delete hooks of every Helm release that loses objects. Such a hook may take the
 // last backup, and it is skipped just the same if the objects were found by a label, a manifest or an inventory.
-func (r *run) noteHooks(ctx context.Context, plan *rules.Plan, requested rules.Deployer) error {
+func (r *run) noteHooks(ctx context.Context, plan *app.Plan, requested app.Deployer) error {
 	hooks := r.hooks
-	for _, release := range rules.HelmReleases(plan.Entries) {
+	for _, release := range app.HelmReleases(plan.Entries) {
 		if release == requested {
 			continue
 		}
@@ -38,7 +38,7 @@ func (r *run) noteHooks(ctx context.Context, plan *rules.Plan, requested rules.D
 
 // hooksOf finds the latest record of the release that objects' marks name, and returns its delete hooks. The marks do
 // not say where the record is, so it looks in the release's own namespace and then in the worker's others.
-func (r *run) hooksOf(ctx context.Context, release rules.Deployer) ([]string, error) {
+func (r *run) hooksOf(ctx context.Context, release app.Deployer) ([]string, error) {
 	for _, namespace := range slices.Concat([]string{release.Namespace}, r.config.Namespaces) {
 		stored := release
 		stored.Namespace = namespace
@@ -62,7 +62,7 @@ func (r *run) hooksOf(ctx context.Context, release rules.Deployer) ([]string, er
 	return nil, nil
 }
 
-func hookNames(release rules.Deployer, hooks []manifest.Hook) (names []string) {
+func hookNames(release app.Deployer, hooks []manifest.Hook) (names []string) {
 	for _, hook := range hooks {
 		names = append(names, fmt.Sprintf("the %s hook %s %s of %s", strings.Join(hook.Events, " and "), hook.Kind, hook.Name, release))
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/drydock-ops/drydock/api"
-	rules "github.com/drydock-ops/drydock/internal/app"
+	"github.com/drydock-ops/drydock/internal/app"
 	"github.com/drydock-ops/drydock/internal/ledger"
 )
 
@@ -18,8 +18,8 @@ type row struct {
 }
 
 // inventory holds an app's rows, keyed by group, kind, namespace and name.
-func inventory(l *ledger.Ledger, app string) ledger.Collection[row] {
-	return ledger.NewCollection[row](l, "app-inventory/"+app)
+func inventory(l *ledger.Ledger, appName string) ledger.Collection[row] {
+	return ledger.NewCollection[row](l, "app-inventory/"+appName)
 }
 
 // inventoried holds the name of every app that has ever been recorded.
@@ -29,8 +29,8 @@ func inventoried(l *ledger.Ledger) ledger.Collection[bool] {
 
 // rows returns an app's rows. It resolves each against the cluster again, because a row may have been recorded before
 // its CRD was installed, when nobody could tell whether the kind is namespaced.
-func (r *run) rows(ctx context.Context, l *ledger.Ledger, app string) (rows []ledger.Record[row], err error) {
-	for record, err := range inventory(l, app).All(ctx) {
+func (r *run) rows(ctx context.Context, l *ledger.Ledger, appName string) (rows []ledger.Record[row], err error) {
+	for record, err := range inventory(l, appName).All(ctx) {
 		if err != nil {
 			return nil, err
 		}
@@ -43,9 +43,9 @@ func (r *run) rows(ctx context.Context, l *ledger.Ledger, app string) (rows []le
 // allRows returns the rows of every app.
 func (r *run) allRows(ctx context.Context, l *ledger.Ledger) (map[string][]ledger.Record[row], error) {
 	all := map[string][]ledger.Record[row]{}
-	for app, err := range inventoried(l).All(ctx) {
+	for record, err := range inventoried(l).All(ctx) {
 		if err == nil {
-			all[app.Name], err = r.rows(ctx, l, app.Name)
+			all[record.Name], err = r.rows(ctx, l, record.Name)
 		}
 		if err != nil {
 			return nil, err
@@ -54,12 +54,12 @@ func (r *run) allRows(ctx context.Context, l *ledger.Ledger) (map[string][]ledge
 	return all, nil
 }
 
-func recordedBy(all map[string][]ledger.Record[row]) map[rules.Key][]string {
-	apps := map[rules.Key][]string{}
-	for _, app := range slices.Sorted(maps.Keys(all)) {
-		for _, record := range all[app] {
-			key := rules.KeyOf(record.Value.AppRef)
-			apps[key] = append(apps[key], app)
+func recordedBy(all map[string][]ledger.Record[row]) map[app.Key][]string {
+	apps := map[app.Key][]string{}
+	for _, appName := range slices.Sorted(maps.Keys(all)) {
+		for _, record := range all[appName] {
+			key := app.KeyOf(record.Value.AppRef)
+			apps[key] = append(apps[key], appName)
 		}
 	}
 	return apps
@@ -86,13 +86,13 @@ func (a *Activities) AppRecordRows(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	known := map[rules.Key]ledger.Record[row]{}
+	known := map[app.Key]ledger.Record[row]{}
 	for _, record := range earlier {
-		known[rules.KeyOf(record.Value.AppRef)] = record
+		known[app.KeyOf(record.Value.AppRef)] = record
 	}
-	entries, records := make([]rules.Entry, len(refs)), make([]ledger.Record[row], len(refs))
+	entries, records := make([]app.Entry, len(refs)), make([]ledger.Record[row], len(refs))
 	for i, ref := range refs {
-		key := rules.KeyOf(ref)
+		key := app.KeyOf(ref)
 		record, had := known[key]
 		record.Value.AppRef = ref
 		if !had {
@@ -106,7 +106,7 @@ func (a *Activities) AppRecordRows(ctx context.Context, id string) error {
 		}
 		records[i], entries[i].AppItem = record, api.AppItem{AppRef: ref, UID: record.Value.UID, State: api.AppRecorded, Reason: reason}
 	}
-	rules.Summarize(&r.report, entries)
+	app.Summarize(&r.report, entries)
 	if len(refs) == 0 {
 		r.warn(r.op.Target, "no object was found for this app")
 	}
@@ -143,7 +143,7 @@ func (a *Activities) AppReconcileRows(ctx context.Context, id string) error {
 		return err
 	}
 	var missing []string
-	entries := make([]rules.Entry, len(rows))
+	entries := make([]app.Entry, len(rows))
 	for i, record := range rows {
 		state, reason := worlds[i].Standing(refs[i], record.Value.UID)
 		switch state {
@@ -154,7 +154,7 @@ func (a *Activities) AppReconcileRows(ctx context.Context, id string) error {
 		}
 		entries[i].AppItem = api.AppItem{AppRef: refs[i], UID: record.Value.UID, State: state, Reason: reason}
 	}
-	rules.Summarize(&r.report, entries)
+	app.Summarize(&r.report, entries)
 	r.report.Source, r.report.Removed.Rows = "inventory", len(missing)
 	return r.write(ctx, func(l *ledger.Ledger) error {
 		if err := inventory(l, r.op.Target).Delete(ctx, missing...); err != nil {
@@ -170,9 +170,9 @@ func (r *run) rowsToReconcile(ctx context.Context) ([]ledger.Record[row], error)
 		return rows, err
 	}
 	refs, err := r.listed(ctx)
-	only := map[rules.Key]bool{}
+	only := map[app.Key]bool{}
 	for _, ref := range refs {
-		only[rules.KeyOf(ref)] = true
+		only[app.KeyOf(ref)] = true
 	}
-	return slices.DeleteFunc(rows, func(record ledger.Record[row]) bool { return !only[rules.KeyOf(record.Value.AppRef)] }), err
+	return slices.DeleteFunc(rows, func(record ledger.Record[row]) bool { return !only[app.KeyOf(record.Value.AppRef)] }), err
 }

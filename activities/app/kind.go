@@ -8,39 +8,18 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	rules "github.com/drydock-ops/drydock/internal/app"
+	"github.com/drydock-ops/drydock/internal/app"
 	"github.com/drydock-ops/drydock/internal/policy"
 )
 
 // KindName is the key of the kind's section in the configuration.
 const KindName = policy.Apps
 
-var operations = activities.Register[*Kind](KindName,
-	activities.Description[*Kind, api.AppRecordRequest, Config, api.AppReport]{
-		Help: "Add objects to an app's inventory",
-		Plan: (*Kind).planRecord, DestroysNothing: true, NoJob: true,
-	},
-	activities.Description[*Kind, api.AppPreviewRequest, Config, api.AppReport]{
-		Help: "Show what deleting an app would do, and save that as a plan",
-		Plan: (*Kind).planPreview, DestroysNothing: true, NoJob: true,
-	},
-	activities.Description[*Kind, api.AppDeleteRequest, Config, api.AppReport]{
-		Help: "Delete an app's objects in dependency order",
-		Plan: (*Kind).planDelete, Review: (*Kind).reviewDelete, NoJob: true,
-	},
-	activities.Description[*Kind, api.AppReconcileRequest, Config, api.AppReport]{
-		Help: "Remove objects that no longer exist from an app's inventory",
-		Plan: (*Kind).planReconcile, DestroysNothing: true, NoJob: true,
-	},
-)
-
 // Kind implements activities.Kind and activities.Restorer for applications.
 type Kind struct {
 	activities.Env
 	Config Config
 }
-
-func (k *Kind) Operations() activities.Operations { return operations.On(k) }
 
 // snapshot is what every operation on an app stores when it starts: a copy of the configuration, and an empty report.
 type snapshot = activities.Plan[Config, api.AppReport]
@@ -70,7 +49,7 @@ func (k *Kind) planPreview(ctx context.Context, r api.AppPreviewRequest) (snapsh
 	return s, err
 }
 
-func (k *Kind) snapshot(app, selector string) (snapshot, error) {
+func (k *Kind) snapshot(appName, selector string) (snapshot, error) {
 	parsed, err := labels.Parse(selector)
 	if err != nil {
 		return snapshot{}, api.BadInput("the selector is malformed: %v", err)
@@ -83,9 +62,9 @@ func (k *Kind) snapshot(app, selector string) (snapshot, error) {
 			"add a label that the app's objects have, such as app=shop", selector)
 	}
 	return snapshot{
-		Snapshot: activities.Snapshot{Locks: []string{"app " + app}},
+		Snapshot: activities.Snapshot{Locks: []string{"app " + appName}},
 		Spec:     Config{Namespaces: k.Config.deletable(k.Env.Namespace, podNamespace(k.Cluster)), Label: cmp.Or(k.Config.Label, defaultLabel)},
-		Report:   rules.NewReport(),
+		Report:   app.NewReport(),
 	}, nil
 }
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	rules "github.com/drydock-ops/drydock/internal/app"
+	"github.com/drydock-ops/drydock/internal/app"
 	"github.com/drydock-ops/drydock/internal/ledger"
 	"github.com/drydock-ops/drydock/internal/policy"
 )
@@ -73,7 +73,7 @@ func (a *Activities) grantedWaves(ctx context.Context, id string) (int, error) {
 }
 
 // plan builds the plan. It returns a refusal separately from other errors, so that a refused plan can still be shown.
-func (r *run) plan(ctx context.Context) (plan rules.Plan, w *rules.World, refusal, err error) {
+func (r *run) plan(ctx context.Context) (plan app.Plan, w *app.World, refusal, err error) {
 	approved, err := r.approved(ctx)
 	if err == nil {
 		err = r.connect(ctx)
@@ -97,21 +97,21 @@ func (r *run) plan(ctx context.Context) (plan rules.Plan, w *rules.World, refusa
 	}
 	var news []string
 	if r.request.Plan != "" {
-		news = rules.Beyond(w, approved, plan.Entries)
+		news = app.Beyond(w, approved, plan.Entries)
 	}
 	switch {
 	case len(news) > 0:
-		refusal = api.Refused("nothing was changed: plan %s no longer covers everything that would be deleted: %s; run drydock app preview for a new plan", r.request.Plan, rules.Some(news))
+		refusal = api.Refused("nothing was changed: plan %s no longer covers everything that would be deleted: %s; run drydock app preview for a new plan", r.request.Plan, app.Some(news))
 	case len(plan.Obstacles) > 0:
-		refusal = api.Refused("nothing was changed: %s", rules.Some(plan.Obstacles))
+		refusal = api.Refused("nothing was changed: %s", app.Some(plan.Obstacles))
 	case len(denied) > 0:
-		refusal = api.Refused("nothing was changed: %s; %s", rules.Some(denied), howToPermit)
+		refusal = api.Refused("nothing was changed: %s; %s", app.Some(denied), howToPermit)
 	}
 	return plan, w, refusal, err
 }
 
 // approved returns the entries of the preview that the request names, if it names one.
-func (r *run) approved(ctx context.Context) ([]rules.Entry, error) {
+func (r *run) approved(ctx context.Context) ([]app.Entry, error) {
 	id := r.request.Plan
 	if id == "" {
 		return nil, nil
@@ -157,24 +157,24 @@ func (r *run) sourceOf(ctx context.Context, preview *activities.Operation) (api.
 	return r.sourceOf(ctx, preview)
 }
 
-func (r *run) input(ctx context.Context, approved []rules.Entry) (rules.Input, error) {
+func (r *run) input(ctx context.Context, approved []app.Entry) (app.Input, error) {
 	rows, err := r.allRows(ctx, r.env.Ledger)
-	in := rules.Input{App: r.op.Target, Namespace: r.request.Namespace, Namespaces: r.config.Namespaces, Recorded: recordedBy(rows)}
-	in.Release = rules.HelmRelease(r.request.AppSource)
+	in := app.Input{App: r.op.Target, Namespace: r.request.Namespace, Namespaces: r.config.Namespaces, Recorded: recordedBy(rows)}
+	in.Release = app.HelmRelease(r.request.AppSource)
 	switch own := rows[r.op.Target]; {
 	case err != nil:
 	case r.request.HelmRelease != "":
-		in.Wanted = rules.Again(r.cluster.Catalog, approved)
+		in.Wanted = app.Again(r.cluster.Catalog, approved)
 		err = r.releaseInput(ctx, &in)
 	case r.request.Plan != "":
-		in.Wanted = rules.Again(r.cluster.Catalog, approved)
+		in.Wanted = app.Again(r.cluster.Catalog, approved)
 	case len(own) > 0 && !r.request.Listed() && r.request.Selector == "":
 		r.report.Source, in.Wanted = "inventory", r.recorded(own)
 	default:
 		var refs []api.AppRef
 		refs, err = r.chosen(ctx)
 		for _, ref := range refs {
-			in.Wanted = append(in.Wanted, rules.Wanted{Ref: ref})
+			in.Wanted = append(in.Wanted, app.Wanted{Ref: ref})
 		}
 	}
 	in.Selected = r.report.Source == "selector" || r.report.Source == "label"
@@ -190,10 +190,10 @@ func (r *run) input(ctx context.Context, approved []rules.Entry) (rules.Input, e
 
 // survey reads the cluster and plans from what it finds. It reads every namespace only if the plan turns out to have
 // cluster-scoped objects. That second pass stays in this activity, because the objects are too many for a history.
-func (r *run) survey(ctx context.Context, in rules.Input) (plan rules.Plan, w *rules.World, err error) {
+func (r *run) survey(ctx context.Context, in app.Input) (plan app.Plan, w *app.World, err error) {
 	refs, wide := make([]api.AppRef, len(in.Wanted)), false
 	for i, want := range in.Wanted {
-		kind, served := r.cluster.Kinds[rules.KeyOf(want.Ref).GroupKind]
+		kind, served := r.cluster.Kinds[app.KeyOf(want.Ref).GroupKind]
 		named := want.Earlier == nil || want.Earlier.Named
 		if named && kind.Namespaced && !slices.Contains(in.Namespaces, want.Ref.Namespace) {
 			return plan, nil, r.offLimits(want.Ref.Namespace)
@@ -208,7 +208,7 @@ func (r *run) survey(ctx context.Context, in rules.Input) (plan rules.Plan, w *r
 	if slices.Contains(in.Namespaces, in.Namespace) {
 		// Read this namespace even if none of the app's objects is in it, because Helm stores the release's records
 		// there.
-		refs = append(refs, api.AppRef{APIVersion: "v1", Kind: rules.Secret.Kind, Namespace: in.Namespace})
+		refs = append(refs, api.AppRef{APIVersion: "v1", Kind: app.Secret.Kind, Namespace: in.Namespace})
 	}
 	seesAll, err := r.cluster.SeesAll(ctx)
 	if err != nil {
@@ -218,7 +218,7 @@ func (r *run) survey(ctx context.Context, in rules.Input) (plan rules.Plan, w *r
 		if w, err = r.cluster.Survey(ctx, refs, wide); err != nil {
 			return plan, nil, err
 		}
-		if plan = rules.Make(w, in); !plan.NeedsWide || !seesAll {
+		if plan = app.Make(w, in); !plan.NeedsWide || !seesAll {
 			return plan, w, nil
 		}
 	}

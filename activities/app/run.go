@@ -8,7 +8,7 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	rules "github.com/drydock-ops/drydock/internal/app"
+	"github.com/drydock-ops/drydock/internal/app"
 	"github.com/drydock-ops/drydock/internal/ledger"
 	kubeapp "github.com/drydock-ops/drydock/kube/app"
 )
@@ -72,11 +72,11 @@ func (r *run) write(ctx context.Context, do func(*ledger.Ledger) error) error {
 	})
 }
 
-func loadEntries(ctx context.Context, l *ledger.Ledger, id string) ([]rules.Entry, error) {
-	return values(ctx, ledger.Items[rules.Entry](l, id))
+func loadEntries(ctx context.Context, l *ledger.Ledger, id string) ([]app.Entry, error) {
+	return values(ctx, ledger.Items[app.Entry](l, id))
 }
 
-func values(ctx context.Context, collection ledger.Collection[rules.Entry]) (entries []rules.Entry, err error) {
+func values(ctx context.Context, collection ledger.Collection[app.Entry]) (entries []app.Entry, err error) {
 	for record, err := range collection.All(ctx) {
 		if err != nil {
 			return nil, err
@@ -87,19 +87,19 @@ func values(ctx context.Context, collection ledger.Collection[rules.Entry]) (ent
 }
 
 // saveEntries stores the entries for whose index changed returns true.
-func (r *run) saveEntries(ctx context.Context, l *ledger.Ledger, entries []rules.Entry, changed func(int) bool) error {
-	var records []ledger.Record[*rules.Entry]
+func (r *run) saveEntries(ctx context.Context, l *ledger.Ledger, entries []app.Entry, changed func(int) bool) error {
+	var records []ledger.Record[*app.Entry]
 	for i := range entries {
 		if changed(i) {
-			records = append(records, ledger.Record[*rules.Entry]{Name: fmt.Sprintf("%09d", i), Value: &entries[i]})
+			records = append(records, ledger.Record[*app.Entry]{Name: fmt.Sprintf("%09d", i), Value: &entries[i]})
 		}
 	}
-	return ledger.Items[*rules.Entry](l, r.op.ID).Put(ctx, records...)
+	return ledger.Items[*app.Entry](l, r.op.ID).Put(ctx, records...)
 }
 
 // replaceEntries stores the operation's full list of objects, replacing any that an earlier attempt stored.
-func (r *run) replaceEntries(ctx context.Context, l *ledger.Ledger, entries []rules.Entry) error {
-	if err := ledger.Items[rules.Entry](l, r.op.ID).Clear(ctx); err != nil {
+func (r *run) replaceEntries(ctx context.Context, l *ledger.Ledger, entries []app.Entry) error {
+	if err := ledger.Items[app.Entry](l, r.op.ID).Clear(ctx); err != nil {
 		return err
 	}
 	return r.saveEntries(ctx, l, entries, func(int) bool { return true })

@@ -7,14 +7,14 @@ import (
 	"strings"
 
 	"github.com/drydock-ops/drydock/api"
-	rules "github.com/drydock-ops/drydock/internal/app"
+	"github.com/drydock-ops/drydock/internal/app"
 )
 
 // checkScope refuses a source that may reach another copy of the app than the one that the user means.
-func (r *run) checkScope(wanted []rules.Wanted) error {
+func (r *run) checkScope(wanted []app.Wanted) error {
 	var homes []string
 	for _, want := range wanted {
-		if home := rules.KeyOf(want.Ref).Home(); home != "" && !slices.Contains(homes, home) {
+		if home := app.KeyOf(want.Ref).Home(); home != "" && !slices.Contains(homes, home) {
 			homes = append(homes, home)
 		}
 	}
@@ -28,7 +28,7 @@ func (r *run) checkScope(wanted []rules.Wanted) error {
 		}
 	case len(homes) > 1 && !r.request.AllNamespaces:
 		return api.Refused("nothing was changed: the %s finds objects of app %s in %d namespaces (%s), which may be separate copies; "+
-			"add -n NAMESPACE to choose one, or --all-namespaces", r.report.Source, r.op.Target, len(homes), rules.Some(homes))
+			"add -n NAMESPACE to choose one, or --all-namespaces", r.report.Source, r.op.Target, len(homes), app.Some(homes))
 	}
 	return nil
 }
@@ -36,7 +36,7 @@ func (r *run) checkScope(wanted []rules.Wanted) error {
 // withoutShared drops the cluster-scoped objects from a selector's matches in one namespace, if the selector also matches
 // in another of the worker's namespaces. The copy of the app that is there may need them.
 func (r *run) withoutShared(ctx context.Context, selector string, refs []api.AppRef) ([]api.AppRef, error) {
-	own := slices.DeleteFunc(slices.Clone(refs), func(ref api.AppRef) bool { return rules.KeyOf(ref).Home() == "" })
+	own := slices.DeleteFunc(slices.Clone(refs), func(ref api.AppRef) bool { return app.KeyOf(ref).Home() == "" })
 	if len(own) == len(refs) {
 		return refs, nil
 	}
@@ -45,7 +45,7 @@ func (r *run) withoutShared(ctx context.Context, selector string, refs []api.App
 		return nil, err
 	}
 	for _, ref := range everywhere {
-		if home := rules.KeyOf(ref).Home(); r.elsewhere(ref) && slices.Contains(r.config.Namespaces, home) {
+		if home := app.KeyOf(ref).Home(); r.elsewhere(ref) && slices.Contains(r.config.Namespaces, home) {
 			r.warn(r.op.Target, fmt.Sprintf("the app also has objects in namespace %s, so its cluster-scoped objects are left out (%d)",
 				home, len(refs)-len(own)))
 			return own, nil

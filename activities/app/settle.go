@@ -9,7 +9,7 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	rules "github.com/drydock-ops/drydock/internal/app"
+	"github.com/drydock-ops/drydock/internal/app"
 	"github.com/drydock-ops/drydock/internal/ledger"
 )
 
@@ -42,7 +42,7 @@ func (k *Kind) Restore(ctx context.Context, op *activities.Operation) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	rules.Summarize(&r.report, entries)
+	app.Summarize(&r.report, entries)
 	return k.Ledger.Fenced(ctx, op.ID, func(l *ledger.Ledger) error {
 		if now, err := grants(l).Get(ctx, op.ID); err != nil || now.Settled {
 			return err
@@ -62,10 +62,10 @@ func (k *Kind) Restore(ctx context.Context, op *activities.Operation) error {
 }
 
 // account gives each entry its final state, and returns the keys of the objects that are confirmed gone.
-func (r *run) account(ctx context.Context, entries []rules.Entry, g grant) (gone map[rules.Key]bool) {
+func (r *run) account(ctx context.Context, entries []app.Entry, g grant) (gone map[app.Key]bool) {
 	ctx, cancel := context.WithTimeout(ctx, settlePatience)
 	defer cancel()
-	var worlds []*rules.World
+	var worlds []*app.World
 	refs := make([]api.AppRef, len(entries))
 	err := r.connect(ctx)
 	if err == nil {
@@ -78,30 +78,30 @@ func (r *run) account(ctx context.Context, entries []rules.Entry, g grant) (gone
 		r.cluster = nil
 		r.warn(r.op.Target, `the cluster did not answer the final check, so the inventory is unchanged; run "drydock app reconcile": `+err.Error())
 	}
-	gone, planned := map[rules.Key]bool{}, rules.Planned(entries)
+	gone, planned := map[app.Key]bool{}, app.Planned(entries)
 	for i := range entries {
-		var o *rules.Object
+		var o *app.Object
 		blind := "the cluster did not answer"
 		if err == nil {
-			o, blind = worlds[i].Get(rules.KeyOf(refs[i])), worlds[i].Blind(rules.KeyOf(refs[i]).GroupKind)
+			o, blind = worlds[i].Get(app.KeyOf(refs[i])), worlds[i].Blind(app.KeyOf(refs[i]).GroupKind)
 		}
 		e := &entries[i]
 		e.Conclude(o, blind, e.Wave <= g.Begun, planned)
 		if e.State == api.AppDeleted || (o == nil && blind == "") {
-			gone[rules.KeyOf(e.AppRef)], gone[rules.KeyOf(refs[i])] = true, true
+			gone[app.KeyOf(e.AppRef)], gone[app.KeyOf(refs[i])] = true, true
 		}
 	}
 	return gone
 }
 
 // dropRows removes from every app's inventory the objects that are gone, and all instances of a CRD that is gone.
-func (r *run) dropRows(ctx context.Context, l *ledger.Ledger, gone map[rules.Key]bool) error {
+func (r *run) dropRows(ctx context.Context, l *ledger.Ledger, gone map[app.Key]bool) error {
 	if r.cluster == nil {
 		return nil
 	}
 	undefined := map[schema.GroupKind]bool{}
 	for _, crd := range r.report.CRDs {
-		if gone[rules.Key{GroupKind: rules.CRD, Name: crd.Name}] {
+		if gone[app.Key{GroupKind: app.CRD, Name: crd.Name}] {
 			undefined[schema.ParseGroupKind(crd.Kind)] = true
 		}
 	}
@@ -109,14 +109,14 @@ func (r *run) dropRows(ctx context.Context, l *ledger.Ledger, gone map[rules.Key
 	if err != nil {
 		return err
 	}
-	for app, rows := range all {
+	for appName, rows := range all {
 		var names []string
 		for _, record := range rows {
-			if key := rules.KeyOf(record.Value.AppRef); gone[key] || undefined[key.GroupKind] {
+			if key := app.KeyOf(record.Value.AppRef); gone[key] || undefined[key.GroupKind] {
 				names = append(names, record.Name)
 			}
 		}
-		if err := inventory(l, app).Delete(ctx, names...); err != nil {
+		if err := inventory(l, appName).Delete(ctx, names...); err != nil {
 			return err
 		}
 		r.report.Removed.Rows += len(names)

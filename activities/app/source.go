@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/drydock-ops/drydock/api"
-	rules "github.com/drydock-ops/drydock/internal/app"
+	"github.com/drydock-ops/drydock/internal/app"
 	"github.com/drydock-ops/drydock/internal/ledger"
 )
 
@@ -80,14 +80,14 @@ func (r *run) listed(ctx context.Context) ([]api.AppRef, error) {
 
 // resolved resolves references against the cluster's kinds, and drops duplicates.
 func (r *run) resolved(refs []api.AppRef) ([]api.AppRef, error) {
-	places := map[rules.Key]int{}
+	places := map[app.Key]int{}
 	resolved := refs[:0]
 	for _, ref := range refs {
 		if err := r.cluster.CheckSpelling(ref); err != nil {
 			return nil, err
 		}
 		ref = r.cluster.Resolve(ref, cmp.Or(r.request.Namespace, "default"))
-		key := rules.KeyOf(ref)
+		key := app.KeyOf(ref)
 		if i, seen := places[key]; seen {
 			resolved[i].Keep = resolved[i].Keep || ref.Keep
 			continue
@@ -147,17 +147,17 @@ func (r *run) chosen(ctx context.Context) (refs []api.AppRef, err error) {
 
 // elsewhere reports whether the request is limited to one namespace, and ref is in (or is) a different namespace.
 func (r *run) elsewhere(ref api.AppRef) bool {
-	home := rules.KeyOf(ref).Home()
+	home := app.KeyOf(ref).Home()
 	return r.request.Namespace != "" && home != "" && home != r.request.Namespace
 }
 
 // recorded returns the inventory rows that the request covers. If the request leaves out one of the app's namespaces,
 // the cluster-scoped objects are left out too, because that namespace may still need them.
-func (r *run) recorded(rows []ledger.Record[row]) (wanted []rules.Wanted) {
+func (r *run) recorded(rows []ledger.Record[row]) (wanted []app.Wanted) {
 	partial := slices.ContainsFunc(rows, func(record ledger.Record[row]) bool { return r.elsewhere(record.Value.AppRef) })
 	for _, record := range rows {
-		if !partial || rules.KeyOf(record.Value.AppRef).Home() == r.request.Namespace {
-			wanted = append(wanted, rules.Wanted{Ref: record.Value.AppRef, UID: record.Value.UID})
+		if !partial || app.KeyOf(record.Value.AppRef).Home() == r.request.Namespace {
+			wanted = append(wanted, app.Wanted{Ref: record.Value.AppRef, UID: record.Value.UID})
 		}
 	}
 	if partial {
@@ -168,5 +168,5 @@ func (r *run) recorded(rows []ledger.Record[row]) (wanted []rules.Wanted) {
 
 func (r *run) offLimits(namespace string) error {
 	return api.Refused("nothing was changed: the worker may not delete in namespace %s; add it to apps.namespaces in the worker's configuration "+
-		"(system namespaces and the worker's own are never allowed); the allowed namespaces are: %s", namespace, rules.Some(r.config.Namespaces))
+		"(system namespaces and the worker's own are never allowed); the allowed namespaces are: %s", namespace, app.Some(r.config.Namespaces))
 }

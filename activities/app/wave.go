@@ -12,7 +12,7 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	rules "github.com/drydock-ops/drydock/internal/app"
+	"github.com/drydock-ops/drydock/internal/app"
 	"github.com/drydock-ops/drydock/internal/ledger"
 	"github.com/drydock-ops/drydock/kube"
 )
@@ -28,12 +28,12 @@ type wave struct {
 	*run
 	number  int
 	grant   grant
-	entries []rules.Entry
+	entries []app.Entry
 	// members are the wave's entries that have not been deleted yet.
-	members []*rules.Entry
+	members []*app.Entry
 	timeout api.Duration
 	// world is the cluster as guard read it, just before the deletes.
-	world *rules.World
+	world *app.World
 }
 
 // AppDeleteWave checks the live cluster against the granted plan once more, deletes one wave, and
@@ -112,15 +112,15 @@ func (w *wave) guard(ctx context.Context) error {
 	case err != nil:
 		return err
 	default:
-		objections = rules.Guard(w.world, w.entries, w.number)
+		objections = app.Guard(w.world, w.entries, w.number)
 	}
 	switch {
 	case len(objections) == 0:
 		return nil
 	case w.grant.Begun == 0:
-		return api.Refused("nothing was changed: %s; run drydock app preview for a new plan", rules.Some(objections))
+		return api.Refused("nothing was changed: %s; run drydock app preview for a new plan", app.Some(objections))
 	}
-	return api.Failed("stopped before wave %d: %s; run drydock app preview to see what is left", w.number, rules.Some(objections))
+	return api.Failed("stopped before wave %d: %s; run drydock app preview to see what is left", w.number, app.Some(objections))
 }
 
 func (w *wave) phase(doing string) string {
@@ -130,10 +130,10 @@ func (w *wave) phase(doing string) string {
 // delete removes the wave in layers, owners before their dependents, and stops at the first layer that does not
 // disappear. The layers stay in one activity because all of them rely on the snapshot of the cluster that guard took.
 func (w *wave) delete(ctx context.Context) error {
-	planned := rules.Planned(w.entries)
+	planned := app.Planned(w.entries)
 	for rest := w.members; len(rest) > 0; {
 		before := len(w.members) - len(rest)
-		end := slices.IndexFunc(rest, func(e *rules.Entry) bool { return e.Depth != rest[0].Depth })
+		end := slices.IndexFunc(rest, func(e *app.Entry) bool { return e.Depth != rest[0].Depth })
 		if end < 0 {
 			end = len(rest)
 		}
@@ -153,12 +153,12 @@ func (w *wave) delete(ctx context.Context) error {
 // deleteLayer deletes one layer and waits for it. It repeats a rejected delete as long as the other objects disappear,
 // because a webhook may protect an object only while another refers to it. That retry stays out of the workflow because
 // it is decided object by object. done is the number of the wave's objects that are already gone.
-func (w *wave) deleteLayer(ctx context.Context, layer []*rules.Entry, done int, planned func(string) bool) (gone bool, err error) {
+func (w *wave) deleteLayer(ctx context.Context, layer []*app.Entry, done int, planned func(string) bool) (gone bool, err error) {
 	allowed, deleting, timeout := w.allowed(ctx), w.phase("deleting"), activities.Remaining(ctx, w.timeout)
 	for len(layer) > 0 {
 		newcomers, err := w.cluster.Newcomers(ctx, layer, w.world)
 		if len(newcomers) > 0 {
-			return false, api.Failed("stopped in wave %d, because these objects have just appeared and are not in the plan: %s; run drydock app preview to see what is left", w.number, rules.Some(newcomers))
+			return false, api.Failed("stopped in wave %d, because these objects have just appeared and are not in the plan: %s; run drydock app preview to see what is left", w.number, app.Some(newcomers))
 		}
 		if err != nil {
 			return false, err
@@ -168,7 +168,7 @@ func (w *wave) deleteLayer(ctx context.Context, layer []*rules.Entry, done int, 
 		if err != nil {
 			return false, err
 		}
-		var asked, denied []*rules.Entry
+		var asked, denied []*app.Entry
 		for _, e := range layer {
 			if e.State == api.AppLeft {
 				denied = append(denied, e)
@@ -177,10 +177,10 @@ func (w *wave) deleteLayer(ctx context.Context, layer []*rules.Entry, done int, 
 			}
 		}
 		done += len(asked)
-		err = w.cluster.Await(ctx, asked, time.Now().Add(timeout), planned, func(left int, e *rules.Entry) {
+		err = w.cluster.Await(ctx, asked, time.Now().Add(timeout), planned, func(left int, e *app.Entry) {
 			progress(ctx, deleting, done-left, len(w.members), "waiting for "+holdUp(e))
 		})
-		if err != nil || len(asked) == 0 || slices.ContainsFunc(asked, func(e *rules.Entry) bool { return unsettled(e.State) }) {
+		if err != nil || len(asked) == 0 || slices.ContainsFunc(asked, func(e *app.Entry) bool { return unsettled(e.State) }) {
 			return false, err
 		}
 		for _, e := range denied {
@@ -224,11 +224,11 @@ func (w *wave) failure() error {
 		return nil
 	}
 	return api.Failed("wave %d could not be deleted (timeout %s): %s; no finalizer was removed, so fix the cause and run drydock app delete again to continue",
-		w.number, w.timeout, rules.Some(append(held, rest...)))
+		w.number, w.timeout, app.Some(append(held, rest...)))
 }
 
 // holdUp says why an object is still there.
-func holdUp(e *rules.Entry) string {
+func holdUp(e *app.Entry) string {
 	var why []string
 	switch {
 	case e.State == api.AppLeft, e.State == api.AppUnknown:
@@ -239,7 +239,7 @@ func holdUp(e *rules.Entry) string {
 		}
 	case e.State == api.AppStuck:
 		why = []string{"which is terminating"}
-	case e.Passive && e.Kind == rules.PersistentVolume.Kind:
+	case e.Passive && e.Kind == app.PersistentVolume.Kind:
 		why = []string{"which its provisioner has not reclaimed"}
 	}
 	return strings.Join(append([]string{e.String()}, why...), ", ")
@@ -257,5 +257,5 @@ func (a *Activities) AppCheckComplete(ctx context.Context, id string) error {
 	if err != nil || len(unknown) == 0 {
 		return err
 	}
-	return api.Failed("the other objects were deleted, but these could not be read and may still exist: %s; run drydock app delete again once their API answers", rules.Some(unknown))
+	return api.Failed("the other objects were deleted, but these could not be read and may still exist: %s; run drydock app delete again once their API answers", app.Some(unknown))
 }

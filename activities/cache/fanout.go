@@ -12,8 +12,8 @@ import (
 	"github.com/drydock-ops/drydock/starter"
 )
 
-// FanOut holds the activities of a scan or a clean, which starts one child operation for each node.
-type FanOut struct{ Env activities.Env }
+// Activities holds the activities of a scan or a clean, which starts one child operation for each node.
+type Activities struct{ Env activities.Env }
 
 // Visits lists the nodes that an operation visits, and says how many of them it works on at once.
 type Visits struct {
@@ -22,19 +22,19 @@ type Visits struct {
 }
 
 // CacheListNodes returns the nodes that were chosen when the operation began.
-func (f *FanOut) CacheListNodes(ctx context.Context, id string) (Visits, error) {
-	_, s, err := activities.LoadSpec[spec](ctx, f.Env.Ledger, id)
+func (a *Activities) CacheListNodes(ctx context.Context, id string) (Visits, error) {
+	_, s, err := activities.LoadSpec[spec](ctx, a.Env.Ledger, id)
 	return Visits{Nodes: s.Nodes, Parallel: cmp.Or(s.Config.Parallel, defaultParallel)}, err
 }
 
 // CacheGather combines the nodes' results into the operation's report and list of entries. It fails if a node did not
 // succeed.
-func (f *FanOut) CacheGather(ctx context.Context, id string) error {
-	op, err := activities.Load(ctx, f.Env.Ledger, id)
+func (a *Activities) CacheGather(ctx context.Context, id string) error {
+	op, err := activities.Load(ctx, a.Env.Ledger, id)
 	if err != nil {
 		return err
 	}
-	report, err := gather(ctx, f.Env.Ledger, op)
+	report, err := gather(ctx, a.Env.Ledger, op)
 	if err != nil {
 		return err
 	}
@@ -67,8 +67,8 @@ type WatchInput struct {
 
 // CacheWatchNodes waits until more nodes need a person's attention, and returns their indexes. While it waits, its
 // heartbeats report what the child operations are doing.
-func (f *FanOut) CacheWatchNodes(ctx context.Context, in WatchInput) (stuck []int, err error) {
-	visits, err := f.CacheListNodes(ctx, in.ID)
+func (a *Activities) CacheWatchNodes(ctx context.Context, in WatchInput) (stuck []int, err error) {
+	visits, err := a.CacheListNodes(ctx, in.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +77,7 @@ func (f *FanOut) CacheWatchNodes(ctx context.Context, in WatchInput) (stuck []in
 		nodes[api.CacheNodeID(in.ID, node)] = node
 	}
 	err = kube.Until(ctx, 0, func(ctx context.Context) error {
-		unfinished, err := f.unfinished(ctx, nodes)
+		unfinished, err := a.unfinished(ctx, nodes)
 		if err != nil {
 			return err
 		}
@@ -89,8 +89,8 @@ func (f *FanOut) CacheWatchNodes(ctx context.Context, in WatchInput) (stuck []in
 		if stuck != nil {
 			return nil
 		}
-		news := f.news(ctx, unfinished, nodes)
-		activities.Report(ctx, func(a *api.Activity) { *a = news })
+		news := a.news(ctx, unfinished, nodes)
+		activities.Report(ctx, func(shown *api.Activity) { *shown = news })
 		return kube.Waiting("no node needs attention")
 	})
 	if ctx.Err() != nil {
@@ -100,20 +100,20 @@ func (f *FanOut) CacheWatchNodes(ctx context.Context, in WatchInput) (stuck []in
 }
 
 // unfinished returns the status of each running operation whose ID is a key of ids, newest first.
-func (f *FanOut) unfinished(ctx context.Context, ids map[string]string) (parts []api.Status, err error) {
-	parts, err = f.Env.Ledger.Running(ctx)
+func (a *Activities) unfinished(ctx context.Context, ids map[string]string) (parts []api.Status, err error) {
+	parts, err = a.Env.Ledger.Running(ctx)
 	return slices.DeleteFunc(parts, func(s api.Status) bool { return ids[s.ID] == "" }), err
 }
 
 // news returns what the parent's status shows instead of its count of finished nodes: what the oldest running child is
 // waiting for, or the child's progress if there is only one node.
-func (f *FanOut) news(ctx context.Context, parts []api.Status, nodes map[string]string) api.Activity {
+func (a *Activities) news(ctx context.Context, parts []api.Status, nodes map[string]string) api.Activity {
 	parts = slices.DeleteFunc(parts, func(part api.Status) bool { return part.Attention != nil })
-	if len(parts) == 0 || f.Env.Temporal == nil {
+	if len(parts) == 0 || a.Env.Temporal == nil {
 		return api.Activity{}
 	}
 	oldest := parts[len(parts)-1]
-	live, err := starter.New(f.Env.Temporal, starter.Options{TaskQueue: f.Env.TaskQueue}).Status(ctx, oldest.ID)
+	live, err := starter.New(a.Env.Temporal, starter.Options{TaskQueue: a.Env.TaskQueue}).Status(ctx, oldest.ID)
 	switch {
 	case err != nil:
 	// Every child waits briefly for its pod to start, so that wait is shown only once it has become long.

@@ -26,19 +26,6 @@ type spec struct {
 	Nodes  []string `json:"nodes"`
 }
 
-var operations = activities.Register[*Kind](KindName,
-	activities.Description[*Kind, api.CacheScanRequest, spec, api.CacheReport]{
-		Help: "List the cache entries on each node, largest first, and save the list",
-		Plan: (*Kind).planScan, DestroysNothing: true, NoJob: true,
-	},
-	activities.Description[*Kind, api.CacheCleanRequest, spec, api.CacheReport]{
-		Help: "Remove cache entries on each node, while builders keep working",
-		Plan: (*Kind).planClean, Review: (*Kind).reviewClean, NoJob: true,
-	},
-)
-
-func (k *Kind) Operations() activities.Operations { return operations.On(k) }
-
 // Namespace implements activities.Kind.
 func (k *Kind) Namespace(target string) string { return k.Targets[target].Namespace }
 

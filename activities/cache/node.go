@@ -25,16 +25,6 @@ type nodeSpec struct {
 	Location kubecache.Location `json:"location"`
 }
 
-var nodeOperations = activities.Register[*NodeKind](NodeKindName,
-	activities.Description[*NodeKind, api.CacheNodeRequest, nodeSpec, api.CacheNodeReport]{
-		Help: "Scan or clean the cache of one node, as a child of a scan or a clean", Child: true,
-		Plan: (*NodeKind).planNode, Review: (*NodeKind).reviewNode,
-		Executor: activities.Executor[*NodeKind, nodeSpec]{Commands: []string{ExecutorScan, ExecutorClean}, Bind: (*NodeKind).bind},
-	},
-)
-
-func (k *NodeKind) Operations() activities.Operations { return nodeOperations.On(k) }
-
 // Namespace implements activities.Kind. It returns "", because no configured target has this kind.
 func (*NodeKind) Namespace(string) string { return "" }
 

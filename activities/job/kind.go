@@ -28,16 +28,6 @@ type spec struct {
 // KindName is the kind's key in a target's configuration.
 const KindName = "job"
 
-var operations = activities.Register[*Kind](KindName,
-	activities.Description[*Kind, api.JobRunRequest, spec, api.JobRunReport]{
-		Help: "Stop the target's workloads, run its Job once, and start them again",
-		Plan: (*Kind).planRun, Review: (*Kind).reviewRun,
-		Executor: activities.Executor[*Kind, spec]{Bind: (*Kind).bind},
-	},
-)
-
-func (k *Kind) Operations() activities.Operations { return operations.On(k) }
-
 // Namespace implements activities.Kind.
 func (k *Kind) Namespace(target string) string { return k.Targets[target].Namespace }
 

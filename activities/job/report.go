@@ -34,13 +34,13 @@ func (s spec) report(dryRun bool, states []stop.State) api.JobRunReport {
 	return report
 }
 
-// Reports holds the activity that completes the report after the Job has run.
-type Reports struct{ Ledger *ledger.Ledger }
+// Activities holds the activity that completes the report after the Job has run.
+type Activities struct{ Ledger *ledger.Ledger }
 
 // JobReport adds the Job's termination message to the report, with the replica counts that were recorded when the
 // workloads were stopped.
-func (r *Reports) JobReport(ctx context.Context, id string) error {
-	op, s, err := activities.LoadSpec[spec](ctx, r.Ledger, id)
+func (a *Activities) JobReport(ctx context.Context, id string) error {
+	op, s, err := activities.LoadSpec[spec](ctx, a.Ledger, id)
 	if err != nil || op.Termination == nil {
 		return err
 	}
@@ -50,5 +50,5 @@ func (r *Reports) JobReport(ctx context.Context, id string) error {
 	}
 	report := s.report(false, states)
 	report.Output = strings.TrimSpace(op.Termination.Message)
-	return activities.SetReport(ctx, r.Ledger, id, report)
+	return activities.SetReport(ctx, a.Ledger, id, report)
 }

@@ -14,7 +14,7 @@ import (
 // MemberForget waits for an emptied member to stop, and then removes it from the database's list of members. The target
 // stays locked meanwhile, so the next member is judged without this one. The wait is in the activity because it polls
 // for about two minutes at most, and only its outcome is of use in the workflow's history.
-func (s *Steps) MemberForget(ctx context.Context, id string) error {
+func (s *Activities) MemberForget(ctx context.Context, id string) error {
 	r, err := load(ctx, s.Env, id)
 	if err != nil {
 		return err

@@ -7,12 +7,12 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// Steps holds the activities of the MemberRetire workflow.
-type Steps struct{ Env activities.Env }
+// Activities holds the activities of the MemberRetire workflow.
+type Activities struct{ Env activities.Env }
 
 // MemberJudge decides what to do with the member, and records that verdict in the report. It returns the action to
 // carry out, or "" in a dry run.
-func (s *Steps) MemberJudge(ctx context.Context, id string) (api.MemberAction, error) {
+func (s *Activities) MemberJudge(ctx context.Context, id string) (api.MemberAction, error) {
 	r, err := load(ctx, s.Env, id)
 	if err != nil {
 		return "", err

@@ -25,15 +25,6 @@ type Kind struct {
 // KindName is the kind's key in a target's configuration.
 const KindName = "members"
 
-var operations = activities.Register[*Kind](KindName,
-	activities.Description[*Kind, api.MemberRetireRequest, spec, api.MemberReport]{
-		Help: "Empty a database member, and then delete its PVC and its pod",
-		Plan: (*Kind).planRetire, Review: (*Kind).reviewRetire, NoJob: true,
-	},
-)
-
-func (k *Kind) Operations() activities.Operations { return operations.On(k) }
-
 // Namespace implements activities.Kind.
 func (k *Kind) Namespace(target string) string { return k.Targets[target].Namespace }
 

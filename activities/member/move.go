@@ -33,7 +33,7 @@ type Moved struct {
 
 // MemberMove starts emptying the member, unless that has begun, and follows the move for in.Slice. The workflow repeats
 // it until the move is over. The polling within a slice is in the activity, so that it adds nothing to the history.
-func (s *Steps) MemberMove(ctx context.Context, in MoveInput) (Moved, error) {
+func (s *Activities) MemberMove(ctx context.Context, in MoveInput) (Moved, error) {
 	r, err := load(ctx, s.Env, in.ID)
 	if err != nil {
 		return Moved{}, err

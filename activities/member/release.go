@@ -19,7 +19,7 @@ import (
 
 // MemberRelease removes the guard's finalizer, which lets a deleted pod stop, and reports whether the member was empty.
 // It deletes the PVC and the pod only if the database proves once more that the member is empty.
-func (s *Steps) MemberRelease(ctx context.Context, id string) (emptied bool, err error) {
+func (s *Activities) MemberRelease(ctx context.Context, id string) (emptied bool, err error) {
 	r, err := load(ctx, s.Env, id)
 	if err != nil {
 		return false, err

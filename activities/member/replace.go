@@ -47,7 +47,7 @@ func (r *retirement) planReplacement(ctx context.Context, pod *corev1.Pod) (err 
 
 // MemberReplace joins the retired member's replacement to the database. The target stays locked meanwhile, so the next
 // member is judged at full strength. The loop is in the activity, so that its polling adds nothing to the history.
-func (s *Steps) MemberReplace(ctx context.Context, id string) error {
+func (s *Activities) MemberReplace(ctx context.Context, id string) error {
 	r, err := load(ctx, s.Env, id)
 	if err != nil {
 		return err

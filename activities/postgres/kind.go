@@ -18,30 +18,6 @@ type Kind struct {
 	Targets map[string]Config
 }
 
-var operations = activities.Register[*Kind](KindName,
-	activities.Description[*Kind, api.PostgresRestoreRequest, spec, api.PostgresRestoreReport]{
-		Help: "Restore a target's backups in place, into another target, or as a drill",
-		Plan: (*Kind).planRestore, Review: (*Kind).reviewRestore,
-		Executor: activities.Executor[*Kind, spec]{
-			Commands: []string{ExecutorRestore}, Bind: (*Kind).bind,
-			// The standbys' old data is set aside after the executor has ended, and no member may start before that.
-			WorkFollows: true,
-		},
-	},
-	activities.Description[*Kind, api.PostgresDiscardRequest, spec, api.PostgresDiscardReport]{
-		Help: "Remove the old data that restores have set aside, while the database runs",
-		Plan: (*Kind).planDiscard, Review: (*Kind).reviewDiscard, NoJob: true,
-	},
-	activities.Description[*Kind, PartRequest, spec, struct{}]{
-		Help: "Run one Job of a restore or a discard on one volume", Child: true,
-		Plan: (*Kind).planPart, Review: (*Kind).reviewPart,
-		Executor: activities.Executor[*Kind, spec]{
-			Commands: []string{ExecutorCheck, ExecutorDiscard, ExecutorStandby, ExecutorServing, ExecutorLocate},
-			Bind:     (*Kind).bind,
-		},
-	},
-)
-
 // task is what one Job does.
 type task string
 
@@ -113,8 +89,6 @@ type jobSpec struct {
 	Standby postgres.StandbyOptions `json:"standby,omitzero"`
 	Serving postgres.ServingOptions `json:"serving,omitzero"`
 }
-
-func (k *Kind) Operations() activities.Operations { return operations.On(k) }
 
 // Namespace implements activities.Kind.
 func (k *Kind) Namespace(target string) string { return k.Targets[target].Namespace }

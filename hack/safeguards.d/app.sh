@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-bed "app: the check before each wave" activities/app/wave.go '/objections = rules.Guard/d' ./e2e AppDeletionChecksAgainBeforeEachWave
+bed "app: the check before each wave" activities/app/wave.go '/objections = app.Guard/d' ./e2e AppDeletionChecksAgainBeforeEachWave
 bed "app: the UID of a delete" kube/app/delete.go 's/metav1.NewPreconditionDeleteOptions\(e.UID\)/\&metav1.DeleteOptions{}/' ./e2e AppDeletionChecksAgainBeforeEachWave
 bed "app: waiting for a workload's pods" kube/app/delete.go 's/PropagationForeground/PropagationBackground/' ./e2e AppDeletionWaitsForAPod
 bed "app: keeping a conversion backend" internal/app/controllers.go '/^func \(c \*controllers\) keepBackend/ a if n.GroupKind == CRD { return }' ./e2e AppDeletionKeepsItsOrder/conversion
