@@ -79,16 +79,16 @@ func ChildID(parent, role string) string {
 
 // Timeouts limit the waits in the six steps. A time-out is never taken as proof that an executor has stopped.
 type Timeouts struct {
-	// Drain is how long writers may take to acknowledge the closed admission, or to stop, before the operation is
-	// refused.
+	// Drain is how long writers may take to acknowledge the operation, or to stop. After that the operation is refused, and
+	// the message names them. The default is 2m.
 	Drain api.Duration `json:"drain,omitempty"`
-	// Start is how long the executor's pod may take to be created. It has as long again to start running, and so
-	// has a stopped workload to serve again.
+	// Start is how long the executor's pod may take to be created, and again to start, before the operation fails. A
+	// workload that was stopped has as long to serve again. The default is 5m.
 	Start api.Duration `json:"start,omitempty"`
-	// Run is how long the executor may work before it is stopped. Zero means no limit.
+	// Run is how long the executor may work before it is stopped. By default there is no limit.
 	Run api.Duration `json:"run,omitempty"`
-	// Proof is how long to wait for the kubelet to report that a stopped executor has terminated. After that a person
-	// is asked.
+	// Proof is how long to wait for the kubelet to report that a stopped executor has ended, before a person is asked. It
+	// counts from the end of the pod's grace period, or from when its node stopped reporting. The default is 2m.
 	Proof api.Duration `json:"proof,omitempty"`
 }
 

@@ -37,31 +37,51 @@ type Config struct {
 
 // general holds the top-level settings that do not belong to one kind of target.
 type general struct {
-	Image      string `json:"image"`
-	TaskQueue  string `json:"taskQueue"`
+	// Image is the image of the executors, which are the pods that do the work. It must be the same version of Drydock as
+	// the worker. The default is $DRYDOCK_IMAGE.
+	Image string `json:"image"`
+	// TaskQueue is the Temporal task queue that the worker polls. The default is $DRYDOCK_TASK_QUEUE, or drydock.
+	TaskQueue string `json:"taskQueue"`
+	// Kubeconfig is the kubeconfig of the cluster that the worker acts on. The default is kubectl's, or the pod's service
+	// account.
 	Kubeconfig string `json:"kubeconfig"`
-	Context    string `json:"context"`
-	// OtherClusters is a kubeconfig for the contexts that registry targets name.
-	OtherClusters string         `json:"otherClusters"`
-	Listen        string         `json:"listen"`
-	Ledger        ledgerConfig   `json:"ledger"`
-	Webhook       *webhookConfig `json:"webhook"`
+	// Context is the context of that kubeconfig. It is required if the kubeconfig has several.
+	Context string `json:"context"`
+	// OtherClusters is a kubeconfig for the other clusters that registry targets name in contexts. The default is the
+	// worker's own kubeconfig.
+	OtherClusters string `json:"otherClusters"`
+	// Listen is the address of /metrics, /healthz and /readyz. By default they are not served.
+	Listen string `json:"listen"`
+	// Ledger is where the ledger is kept.
+	Ledger ledgerConfig `json:"ledger"`
+	// Webhook is where to post an event when an operation ends or needs a person.
+	Webhook *webhookConfig `json:"webhook"`
 }
 
 type ledgerConfig struct {
-	SQLite   string       `json:"sqlite"`
-	Postgres secret       `json:"postgres"`
-	KeepFor  api.Duration `json:"keepFor"`
+	// SQLite is the ledger's file. It must be on a local disk, and only one worker can use it. The default is drydock.db.
+	SQLite string `json:"sqlite"`
+	// Postgres is a secret that holds the postgres:// URL of the ledger. Any number of workers can share it. If there is no
+	// ledger section, the default is $DRYDOCK_LEDGER_URL.
+	Postgres secret `json:"postgres"`
+	// KeepFor is how long ended operations are kept, such as 90d. By default they are kept for ever.
+	KeepFor api.Duration `json:"keepFor"`
 }
 
 type webhookConfig struct {
-	URL    secret `json:"url"`
+	// URL is a secret that holds the URL.
+	URL secret `json:"url"`
+	// Secret is a secret that holds the key that signs the events. It must have at least 16 bytes, either plain or as whsec_
+	// followed by base64.
 	Secret secret `json:"secret"`
 }
 
 // target holds the settings that every target has, whatever its kind.
 type target struct {
-	Owner     string           `json:"owner"`
+	// Owner is who is responsible for the target. "drydock targets" shows it.
+	Owner string `json:"owner"`
+	// Schedules lists the operations to run on this target at fixed times. Workers create, update and delete these Temporal
+	// Schedules.
 	Schedules []scheduleConfig `json:"schedules"`
 	policy.Rules
 	kind      string

@@ -3,6 +3,7 @@ package worker
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -20,7 +21,20 @@ import (
 
 // scheduleConfig is a schedule of a target. Its name is prefixed with the target's, and its request
 // leaves the target out.
-type scheduleConfig api.Schedule
+type scheduleConfig struct {
+	// Name is the schedule's name. In Temporal and in "drydock schedule list" it is TARGET.NAME. It is required.
+	Name string `json:"name"`
+	// Cron is a cron expression with five fields, or a shorthand such as @daily. It is required.
+	Cron string `json:"cron"`
+	// TimeZone is the IANA time zone of the cron expression. The default is UTC.
+	TimeZone string `json:"timeZone,omitempty"`
+	// CatchUp is how late a run may still start after Temporal was down. The default is 10m.
+	CatchUp api.Duration `json:"catchUp,omitempty"`
+	// Workflow is the operation to run, such as RegistryGC. It is required.
+	Workflow string `json:"workflow"`
+	// Request is the operation's request, without the target.
+	Request json.RawMessage `json:"request,omitempty"`
+}
 
 func (s scheduleConfig) of(target string) (api.Schedule, error) {
 	schedule := api.Schedule(s)

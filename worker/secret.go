@@ -9,7 +9,9 @@ import (
 
 // secret names the environment variable or file that holds a value, so that the configuration file contains no secrets.
 type secret struct {
-	Env  string `json:"env"`
+	// Env is the name of the environment variable that holds the secret.
+	Env string `json:"env"`
+	// File is the path of the file that holds the secret, relative to the configuration file.
 	File string `json:"file"`
 }
 

@@ -19,8 +19,8 @@ const defaultLabel = "app_id"
 
 // Config is the section "apps" of the worker's configuration.
 type Config struct {
-	// Namespaces lists the namespaces in which the worker may delete. If it is empty, the worker deletes nothing at
-	// all.
+	// Namespaces lists the namespaces in which the worker may delete. If it is empty, the worker deletes nothing. Its own
+	// namespace, kube-*, openshift and openshift-* are ignored.
 	Namespaces []string `json:"namespaces"`
 	// Label is the key of the label that says which app an object belongs to. The default is app_id.
 	Label string `json:"label,omitempty"`

@@ -32,18 +32,24 @@ const (
 
 // Config is a cache target in the worker's configuration.
 type Config struct {
+	// Namespace is the namespace of the builder pods. The Jobs run there too. It is required.
 	Namespace string `json:"namespace"`
-	// Selector is the label selector of the builder pods, written as for kubectl.
+	// Selector matches the labels of the builder pods, and is written as for kubectl --selector. Drydock visits each node
+	// that has a live builder. It is required.
 	Selector string `json:"selector"`
-	// Mount is the cache's path in a builder's container.
+	// Mount is the cache's path in a builder's container. It must be a read-write mount of a hostPath volume, with or
+	// without a subPath. It is required.
 	Mount string `json:"mount"`
-	// Parallel is how many nodes are worked on at once.
+	// Parallel is how many nodes are worked on at once, from 1 to 200. The default is 10.
 	Parallel int `json:"parallel,omitempty"`
 
-	// PriorityClassName and Resources apply to the executor, the pod that does the work on each node.
-	PriorityClassName string                      `json:"priorityClassName,omitempty"`
-	Resources         corev1.ResourceRequirements `json:"resources,omitzero"`
-	Timeouts          activities.Timeouts         `json:"timeouts,omitzero"`
+	// PriorityClassName is the executor's priority class. A kubelet under disk pressure admits only critical pods, so
+	// without system-node-critical the fullest nodes fail.
+	PriorityClassName string `json:"priorityClassName,omitempty"`
+	// Resources are the executor's resource requests and limits.
+	Resources corev1.ResourceRequirements `json:"resources,omitzero"`
+	// Timeouts say how long the steps may take. A timeout never makes Drydock assume that the executor has stopped.
+	Timeouts activities.Timeouts `json:"timeouts,omitzero"`
 }
 
 // Validate returns api.BadInput for mistakes that can be found without asking the cluster.

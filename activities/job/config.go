@@ -20,16 +20,23 @@ const maxListed = 64
 
 // Config is a job target in the worker's configuration.
 type Config struct {
-	Namespace string          `json:"namespace"`
+	// Namespace is where the workloads, the PVCs and the Job are. It is required.
+	Namespace string `json:"namespace"`
+	// Workloads lists up to 64 Deployments and StatefulSets to scale to zero, and CronJobs to suspend. They need not mount a
+	// PVC.
 	Workloads []stop.Workload `json:"workloads,omitempty"`
-	// Claims names the PVCs that no other pod may write to while the Job runs.
-	Claims   []string               `json:"claims"`
+	// Claims names from 1 to 64 PVCs that no other pod may write. List each of a StatefulSet's PVCs by name. They must
+	// exist, and need not be bound.
+	Claims []string `json:"claims"`
+	// Template is the Job's pod template. It is copied into the ledger and a ConfigMap, so take secrets from secretKeyRef or
+	// a volume. It is required.
 	Template corev1.PodTemplateSpec `json:"template"`
-	// Parameters are the values that a request may set, keyed by the name of their environment variable.
+	// Parameters are up to 64 values that a request may set, keyed by the name of their environment variable.
 	Parameters map[string]Parameter `json:"parameters,omitempty"`
-	// FailureIsSafe says that the workloads can safely start again even if the Job failed or was interrupted.
-	FailureIsSafe bool                `json:"failureIsSafe,omitempty"`
-	Timeouts      activities.Timeouts `json:"timeouts,omitzero"`
+	// FailureIsSafe starts the workloads again even if the Job fails or is interrupted.
+	FailureIsSafe bool `json:"failureIsSafe,omitempty"`
+	// Timeouts say how long the steps may take. A timeout never makes Drydock assume that the executor has stopped.
+	Timeouts activities.Timeouts `json:"timeouts,omitzero"`
 }
 
 // Validate checks the configuration without looking at the cluster. Its errors are api.BadInput.

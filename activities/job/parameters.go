@@ -14,9 +14,9 @@ import (
 
 // Parameter declares a value that a request may pass to the Job.
 type Parameter struct {
-	// Pattern is a regular expression that the whole value must match.
+	// Pattern is a regular expression (RE2) that the whole value must match. It is required.
 	Pattern string `json:"pattern"`
-	// Default makes the parameter optional.
+	// Default is the value to use if a request gives none.
 	Default *string `json:"default,omitempty"`
 }
 

@@ -52,27 +52,40 @@ var databases = map[string]database{
 
 // Config is a members target in the worker's configuration.
 type Config struct {
+	// Namespace is the namespace of the members' pods. It is required.
 	Namespace string `json:"namespace"`
-	// Selector is a label selector for the members' pods, and Coordinators is one for ArangoDB's Coordinators.
-	Selector     string `json:"selector"`
+	// Selector is a label selector that matches all the members of one database. It is required.
+	Selector string `json:"selector"`
+	// Coordinators is a label selector for the pods of ArangoDB's Coordinators. Other backends have none.
 	Coordinators string `json:"coordinators,omitempty"`
-	Backend      string `json:"backend"`
-	Port         int    `json:"port,omitempty"`
-	// Container and Volume name the database's container and its data volume, if the pod has several.
+	// Backend is valkey, etcd or arangodb. It is required.
+	Backend string `json:"backend"`
+	// Port is the client port. The default is 6379 for Valkey, 2379 for etcd and 8529 for ArangoDB.
+	Port int `json:"port,omitempty"`
+	// Container is the database's container, if the pod has several. The default is the one with Drydock's preStop hook, or
+	// else the first.
 	Container string `json:"container,omitempty"`
-	Volume    string `json:"volume,omitempty"`
+	// Volume is the data volume. The default is the pod's only PVC; if the container does not write to it, Drydock refuses
+	// to delete it.
+	Volume string `json:"volume,omitempty"`
 
-	// Secret names the Secret that holds the password, or ArangoDB's JWT secret, under the key SecretKey.
-	Secret    string `json:"secret,omitempty"`
+	// Secret is the Secret that holds the password, or ArangoDB's JWT secret. It is read for each call, and never written to
+	// Temporal's history, the ledger or a log.
+	Secret string `json:"secret,omitempty"`
+	// SecretKey is the key in that Secret. The default is password, or token for ArangoDB.
 	SecretKey string `json:"secretKey,omitempty"`
-	Username  string `json:"username,omitempty"`
-	TLS       *TLS   `json:"tls,omitempty"`
+	// Username is the user to log in as. The default is Valkey's default user, or root for etcd.
+	Username string `json:"username,omitempty"`
+	// TLS turns TLS on.
+	TLS *TLS `json:"tls,omitempty"`
 
-	// Guard, which defaults to true, starts a retirement when a member's pod or PVC is deleted.
+	// Guard starts a retirement whenever a member's pod or PVC is deleted. The default is true. "drydock member retire"
+	// works without it.
 	Guard *bool `json:"guard,omitempty"`
-	// Replace joins a retired member's replacement pod to the database, and defaults to true where the backend can do
-	// that. ReplaceTimeout, one hour by default, is how long it may take.
-	Replace        *bool        `json:"replace,omitempty"`
+	// Replace joins a retired member's replacement to the database. The default is true, except for ArangoDB, which cannot
+	// do it.
+	Replace *bool `json:"replace,omitempty"`
+	// ReplaceTimeout is how long joining the replacement may take. The default is 1h.
 	ReplaceTimeout api.Duration `json:"replaceTimeout,omitempty"`
 }
 

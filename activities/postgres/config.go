@@ -24,78 +24,101 @@ import (
 
 // Config is a postgres target in the worker's configuration.
 type Config struct {
+	// Namespace is the database's namespace. It is required.
 	Namespace string `json:"namespace"`
-	// StatefulSet is the database. A target without one has only a repository, and can only be drilled.
+	// StatefulSet is the database's StatefulSet. A target without one has only a repository, and cannot be restored in
+	// place.
 	StatefulSet string `json:"statefulSet,omitempty"`
-	// Volume names the volumeClaimTemplate, or the pod's volume, that holds the data.
+	// Volume is the volumeClaimTemplate, or the pod's volume, that holds the data. It is required with statefulSet.
 	Volume string `json:"volume,omitempty"`
-	// Container names the database's container. It is needed only if several containers mount the volume.
+	// Container is the database's container. The executor runs with its security context. The default is the first that
+	// mounts the volume read-write.
 	Container string `json:"container,omitempty"`
-	// DataDirectory is PGDATA as the container sees it. The default is the container's PGDATA variable.
+	// DataDirectory is the data directory, as the container sees it. Except for a drill, it must not be the root of the
+	// volume. The default is the container's PGDATA variable.
 	DataDirectory string `json:"dataDirectory,omitempty"`
 	// Image is the executor's image, which must have PostgreSQL and pgBackRest. The default is the container's image.
 	Image string `json:"image,omitempty"`
-	// SecurityContext is that of the executor's pod, for a target without a StatefulSet to copy it from.
+	// SecurityContext is the security context of the executor's pod, for a target without a StatefulSet.
 	SecurityContext *corev1.PodSecurityContext `json:"securityContext,omitempty"`
-	// Replicas is the StatefulSet's replica count after another target's backups have been restored into it.
-	Replicas int32           `json:"replicas,omitempty"`
-	Patroni  *patroni.Config `json:"patroni,omitempty"`
-	// OperatorPaused is the user's promise that the operator that owns the StatefulSet will not touch it during a
-	// restore.
+	// Replicas is the StatefulSet's replica count after a restore --into this target. By default it is unchanged, but at
+	// least 1.
+	Replicas int32 `json:"replicas,omitempty"`
+	// Patroni must be set if the database runs under Patroni.
+	Patroni *patroni.Config `json:"patroni,omitempty"`
+	// OperatorPaused allows a restore in place under an operator that you have paused.
 	OperatorPaused bool `json:"operatorPaused,omitempty"`
-	// ReadyTimeout is how long the members may take to serve the restored data before the restore fails.
+	// ReadyTimeout is how long the pods may take to serve the restored data. The default is 10m, plus for each standby the
+	// time that restoring the files took.
 	ReadyTimeout api.Duration `json:"readyTimeout,omitempty"`
-	// Workloads are stopped along with the database, such as a CronJob that mounts its volume.
+	// Workloads lists other workloads to stop as well. The restore is refused if any workload that is not listed writes to a
+	// member's volume.
 	Workloads []stop.Workload `json:"workloads,omitempty"`
 
-	Stanza     string     `json:"stanza,omitempty"`
+	// Stanza is pgBackRest's stanza. A target that only receives another's backups needs none.
+	Stanza string `json:"stanza,omitempty"`
+	// Repository is where the backups are.
 	Repository Repository `json:"repository,omitzero"`
 	Access
-	// KeepOld is how long the replaced data is kept. If it is zero, the data is kept until someone discards it.
+	// KeepOld is how long the data that a restore replaces is kept. By default it stays until it is discarded.
 	KeepOld api.Duration `json:"keepOld,omitempty"`
-	Drill   Drill        `json:"drill,omitzero"`
+	// Drill has the settings for test restores.
+	Drill Drill `json:"drill,omitzero"`
 
-	Programs   string               `json:"programs,omitempty"`
-	Superuser  string               `json:"superuser,omitempty"`
-	Processes  int                  `json:"processes,omitempty"`
-	Parameters map[string]string    `json:"parameters,omitempty"`
+	// Programs is the directory of the postgres program in the image. By default it is found from the backup's version.
+	Programs string `json:"programs,omitempty"`
+	// Superuser is the role that runs the checks. The default is postgres. If that is no superuser that can log in, the
+	// database's oldest such role is used.
+	Superuser string `json:"superuser,omitempty"`
+	// Processes is how many files are restored, and relations checked, at a time. The default is 1.
+	Processes int `json:"processes,omitempty"`
+	// Parameters are settings for the temporary server that replays the WAL and is checked, such as
+	// shared_preload_libraries. That server ignores the backup's configuration files, but the restored database keeps them.
+	Parameters map[string]string `json:"parameters,omitempty"`
+	// Assertions are your own checks of the restored database.
 	Assertions []postgres.Assertion `json:"assertions,omitempty"`
 
-	// Resources are the requests and limits of the executor's containers.
+	// Resources are the executor's resource requests and limits.
 	Resources corev1.ResourceRequirements `json:"resources,omitzero"`
-	Timeouts  activities.Timeouts         `json:"timeouts,omitzero"`
+	// Timeouts say how long the steps may take. A timeout never makes Drydock assume that the executor has stopped.
+	Timeouts activities.Timeouts `json:"timeouts,omitzero"`
 }
 
 // Repository is where a target's backups are.
 type Repository struct {
-	// Claim names the PVC that holds the repository, and Path is the repository's directory on it.
+	// Claim is the PVC that holds the repository. It is mounted read-only.
 	Claim string `json:"claim,omitempty"`
-	Path  string `json:"path,omitempty"`
-	// TemporaryHost serves the PVC from a separate pod, so that it does not have to attach to the executor's node.
+	// Path is the repository's directory on that PVC. The default is its root.
+	Path string `json:"path,omitempty"`
+	// TemporaryHost serves the PVC over TLS from a temporary Deployment. Use it if the PVC cannot attach to the database's
+	// node.
 	TemporaryHost bool `json:"temporaryHost,omitempty"`
-	// Secret names a Secret with pgBackRest's *.conf files and any files that they refer to. The executor sees them in
-	// the directory SecretPath.
-	Secret     string `json:"secret,omitempty"`
+	// Secret is a Secret with pgBackRest's *.conf files, and any files that they refer to.
+	Secret string `json:"secret,omitempty"`
+	// SecretPath is where the Secret's files appear, readable only by the database's user. The default is /etc/pgbackrest.
 	SecretPath string `json:"secretPath,omitempty"`
-	// Number is the N of pgBackRest's repoN options.
+	// Number is the N of pgBackRest's repoN options. The default is 1.
 	Number int `json:"number,omitempty"`
 }
 
 // Access is what an executor needs in order to read a repository in object storage.
 type Access struct {
-	// Env are variables for pgBackRest, such as PGBACKREST_REPO1_S3_KEY.
+	// Env has variables for pgBackRest, in the form of a container's env. Secrets must come from valueFrom.
 	Env []corev1.EnvVar `json:"env,omitempty"`
-	// ServiceAccountName is for a cloud identity. The default is the account of the StatefulSet's pods.
+	// ServiceAccountName is the executor's service account, for a cloud identity. The default is that of the StatefulSet's
+	// pods.
 	ServiceAccountName string `json:"serviceAccountName,omitempty"`
 }
 
 // Drill configures test restores. Their scratch volume is a PVC of the given Size, or an emptyDir if Size is not set.
 type Drill struct {
-	Size         *resource.Quantity `json:"size,omitempty"`
-	StorageClass *string            `json:"storageClass,omitempty"`
-	// SkipRepository leaves out "pgbackrest verify", which reads every backup.
+	// Size is the size of a drill's scratch PVC. Without it, a drill uses an emptyDir.
+	Size *resource.Quantity `json:"size,omitempty"`
+	// StorageClass is the storage class of that PVC.
+	StorageClass *string `json:"storageClass,omitempty"`
+	// SkipRepository leaves out "pgbackrest verify", which reads every backup and WAL segment.
 	SkipRepository bool `json:"skipRepository,omitempty"`
-	// MaxDataAge fails a drill if the last commit in the backups, and the last backup, are both older than this.
+	// MaxDataAge fails a drill without --to if both the last archived commit and the last backup are older than this.
 	MaxDataAge api.Duration `json:"maxDataAge,omitempty"`
 }
 

@@ -13,22 +13,32 @@ import (
 
 // Limits bound what a request may ask for.
 type Limits struct {
-	// MinAge is the least time for which anything is spared after its last use.
+	// MinAge is, for a registry or a cache, the least --min-age or --unused-for. --free and --entry remove nothing that was
+	// used within this time.
 	MinAge api.Duration `json:"minAge,omitempty"`
-	// UndoWindow is the least time for which removed data is kept, so that it can be put back.
+	// UndoWindow is, for a registry, the least --undo-window; --purge-undo is then refused. For PostgreSQL it is the least
+	// --keep-old; --overwrite is then refused, and so is a discard of old data that is younger.
 	UndoWindow api.Duration `json:"undoWindow,omitempty"`
 	Caps
-	// MaxDelay is how long after it was due a scheduled run may still start.
+	// MaxDelay is how long after it was due a scheduled run may start. The default is 1h for a run that destroys or stops
+	// something, and otherwise no limit. A value that you set applies to every scheduled run.
 	MaxDelay api.Duration `json:"maxDelay,omitempty"`
 }
 
 // Caps are the most that one run may remove. A count of zero allows none, and nil allows any number.
 type Caps struct {
-	MaxTags      *int64         `json:"maxTags,omitempty"`
-	MaxManifests *int64         `json:"maxManifests,omitempty"`
-	MaxEntries   *int64         `json:"maxEntries,omitempty"`
-	MaxObjects   *int64         `json:"maxObjects,omitempty"`
-	MaxBytes     api.CacheSpace `json:"maxBytes,omitempty"`
+	// MaxTags is the most tags that one collection may remove. With 0, no tag is ever removed.
+	MaxTags *int64 `json:"maxTags,omitempty"`
+	// MaxManifests is the most manifests that one collection may remove.
+	MaxManifests *int64 `json:"maxManifests,omitempty"`
+	// MaxEntries is the most cache entries that one clean may remove, on all nodes together. A clean then always makes a dry
+	// run first.
+	MaxEntries *int64 `json:"maxEntries,omitempty"`
+	// MaxObjects is the most objects in the plan of one application's deletion, dependents included.
+	MaxObjects *int64 `json:"maxObjects,omitempty"`
+	// MaxBytes is the most that one collection or clean may remove, as a size such as 200GiB. What is set aside for undo
+	// counts when it is set aside, and not again when it is purged.
+	MaxBytes api.CacheSpace `json:"maxBytes,omitempty"`
 }
 
 // Amount is what one run would remove.

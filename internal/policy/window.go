@@ -13,12 +13,14 @@ import (
 
 // Window is a weekly period in which operations may start.
 type Window struct {
-	// Days are the days on which the window opens, such as Sat. The default is every day.
+	// Days are the days on which the window opens, such as [Mon, Tue]. The default is every day.
 	Days []string `json:"days,omitempty"`
-	// From and To are times of day, such as 22:00. If To is not after From, the window closes on the next day.
+	// From is the time of day at which the window opens, such as "22:00". It is required.
 	From string `json:"from"`
-	To   string `json:"to"`
-	// TimeZone is an IANA name. The default is UTC.
+	// To is the time of day at which it closes. If that is earlier than from, it closes on the next day. A whole day is
+	// "00:00" to "24:00". It is required.
+	To string `json:"to"`
+	// TimeZone is an IANA time zone. The window follows its clocks when they change. The default is UTC.
 	TimeZone string `json:"timeZone,omitempty"`
 }
 

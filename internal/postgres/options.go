@@ -130,10 +130,12 @@ type Server struct {
 
 // Assertion is a query that must return the single value true.
 type Assertion struct {
+	// Name is the check's name in the report.
 	Name string `json:"name"`
-	// Database is postgres by default.
+	// Database is the database to connect to. The default is postgres.
 	Database string `json:"database,omitempty"`
-	SQL      string `json:"sql"`
+	// SQL is a read-only query that must return the single value true.
+	SQL string `json:"sql"`
 }
 
 // These are the phases that a restore reports as progress. The data directory is untouched until PhaseOverwrite or
