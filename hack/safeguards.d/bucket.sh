@@ -7,25 +7,25 @@ unit "bucket: a slow HEAD is asked again" $bucket/guard.go 's/ \|\| l.round.list
 unit "bucket: a notice lingers" $bucket/sweep.go 's/if !s.alone \{/if false {/' ./$bucket ClaimWasSlow
 unit "bucket: a claim counts for the whole run" $bucket/sweep.go 's/last\(\) >= s.cutoff.UnixNano/last() >= s.now().UnixNano/' ./$bucket WholeRun
 unit "bucket: a write that outlived its claim" $bucket/request.go 's/return r.claimer.live\(cleared\)/return len(cleared) >= 0/' ./$bucket SlowWrite/refused
-unit "bucket: a delete that may land late" $bucket/sweep.go 's/if p.unclear.Load\(\) \{/if false {/' ./$bucket MayLandLate
-unit "bucket: deletes are signed with the notice's time" $bucket/signer.go 's/at = p.signed.Add\(-time.Second\)/at = at.Add(p.signed.Sub(at).Truncate(time.Minute))/' ./$bucket MayLandLate
+unit "bucket: a delete that may land late" $bucket/sweep.go 's/if p.Unclear.Load\(\) \{/if false {/' ./$bucket MayLandLate
+unit "bucket: deletes are signed with the notice's time" $bucket/s3/signer.go 's/at = p.Signed.Add\(-time.Second\)/at = at.Add(p.Signed.Sub(at).Truncate(time.Minute))/' ./$bucket MayLandLate
 unit "bucket: the result of each key" $bucket/sweep.go 's/cmp.Or\(r.err, failures\[name\]\)/cmp.Or(r.err, failures[name+"?"])/' ./$bucket KeyThatIsNotDeleted
 unit "bucket: a tag's history goes first" $bucket/sweep.go 's/= append\(r.first, r.last...\), \[\]string\{dir \+ "\/" \+ currentLink\}/= nil, append(r.first, dir+"\/"+currentLink)/' ./$bucket WhereverARunStops
-unit "bucket: an empty answer is no listing" $bucket/list.go '/if out.IsTruncated == nil/,+1s/errIncomplete/nil/' ./$bucket ListingThatFails
+unit "bucket: an empty answer is no listing" $bucket/s3/list.go '/if out.IsTruncated == nil/,+1s/errIncomplete/nil/' ./$bucket ListingThatFails
 unit "bucket: tags that a listing omits" $bucket/tag.go 's/r.tagNamed\(path.Base\(dir\)\)/_ = path.Base(dir)/' ./$bucket OmitsKeys
 unit "bucket: links that a listing omits" $bucket/repository.go 's/each\(ctx, len\(omitted\),/each(ctx, 0,/' ./$bucket OmitsKeys
 unit "bucket: a claim that was merged away" $bucket/claims.go 's/merged.Store\(true\)//' ./$bucket MergedAway
 unit "bucket: a claim that is not understood" $bucket/claims.go 's/return unreadableClaim\{c.Path\(o.name\)\}/return nil/' ./$bucket ClaimThatIsNotUnderstood
 unit "bucket: the blob behind a SHA-512" $bucket/request.go 's/return r.secure\(ctx, targets\)/return r.secure(ctx, targets[:0])/' ./$bucket BehindASHA512
-unit "bucket: the bucket's clock" $bucket/client.go 's/c.date.IsZero\(\) \|\| ahead/true || ahead/' ./$bucket BucketsClock
-unit "bucket: undo never overwrites a push" $bucket/restore.go 's/IfNoneMatch: aws.String\("\*"\)//' ./$bucket OvertakesIt
+unit "bucket: the bucket's clock" $bucket/s3/client.go 's/d.date.IsZero\(\) \|\| ahead/true || ahead/' ./$bucket BucketsClock
+unit "bucket: undo never overwrites a push" $bucket/restore.go 's/Absent: true//' ./$bucket OvertakesIt
 unit "bucket: the same answer as a filesystem" $bucket/tag.go 's/t.current == nil && t.hadLink\(\)/false/' ./internal/registry 'DamageKeepsAll/a_missing_tag_link'
 unit "bucket: servers: old times before the link" $bucket/rank.go 's/return c.WriteFile\(.*/return nil/' ./$bucket 'KilledAndRepeated/honored'
 unit "bucket: servers: old times of a slow link" $bucket/rank.go 's/return p.written <= tag.Pushed/return false \&\& p.written <= tag.Pushed/' ./$bucket SlowLink
 unit "bucket: servers: late deletes are tried" $bucket/probe.go 's/case s.vouched:/case true:/' ./$bucket RefusesLateDeletes
-unit "bucket: servers: the URL is not printed" $bucket/errors.go 's/signedQuery.ReplaceAllString\(e.describe\(\), "..."\)/e.describe()/' ./$bucket NeverPrinted
-unit "bucket: servers: Accept-Encoding is not signed" $bucket/signer.go 's/"Accept-Encoding", //' ./$bucket AsksForCompression
-unit "bucket: servers: one checksum" $bucket/signer.go '/X-Amz-Checksum-Crc32/d' ./$bucket AsksForCompression
+unit "bucket: servers: the URL is not printed" $bucket/s3/errors.go 's/signedQuery.ReplaceAllString\(e.describe\(\), "..."\)/e.describe()/' ./$bucket NeverPrinted
+unit "bucket: servers: Accept-Encoding is not signed" $bucket/s3/signer.go 's/"Accept-Encoding", //' ./$bucket AsksForCompression
+unit "bucket: servers: one checksum" $bucket/s3/signer.go '/X-Amz-Checksum-Crc32/d' ./$bucket AsksForCompression
 unit "bucket: servers: conditions are tried" $bucket/restore.go 's/if s.conditional \{/if true {/' ./$bucket 'WithoutConditions|UndoYields'
 unit "bucket: servers: an undo's notice" $bucket/exclusive.go 's/encode\(\[\]id\{idOf\(dir\)\}/encode(nil/' ./$bucket PushWaitsForAnUndo
 unit "bucket: servers: versions are not freed" internal/registry/versions.go 's/if !ok \|\|/if ok || !ok ||/' ./$bucket 'Versions'

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/registry/objectstore"
+	"github.com/drydock-ops/drydock/internal/registry/store"
 )
 
 // bucketDrivers are the two names of Distribution's S3 driver.
@@ -38,8 +38,8 @@ func (s settings) bucketStore() Store {
 
 // BucketAt returns the store that a root such as s3://BUCKET/PREFIX names, or false if it is not such a root.
 func BucketAt(root string) (Store, bool) {
-	l, err := objectstore.Parse(root)
-	return Store{Bucket: l.Bucket, Dir: l.Prefix, Endpoint: l.Endpoint}, err == nil
+	l, err := store.ParseRoot(root)
+	return Store{Bucket: l.Bucket, Dir: l.Dir, Endpoint: l.Endpoint}, err == nil && l.InBucket()
 }
 
 // fillBucket sets the root and the store of a registry that has the S3 driver.
@@ -51,7 +51,7 @@ func (r *Registry) fillBucket() error {
 	if err != nil {
 		return err
 	}
-	if _, err := objectstore.Parse(location.String()); err != nil {
+	if _, err := store.ParseRoot(location.String()); err != nil {
 		return api.Refused("the registry's storage.s3 settings cannot be used: %v", err)
 	}
 	if onLoopback(location.Endpoint) {
@@ -96,8 +96,8 @@ func checkMiddleware(s settings) error {
 
 // location reads the settings as the registry's own version does. An image that does not show its version is given the
 // settings as they are written, and path style if it has an endpoint and no forcepathstyle, which most servers accept.
-func (r *Registry) location() (objectstore.Location, error) {
-	s, store := r.settings, r.settings.bucketStore()
+func (r *Registry) location() (store.Root, error) {
+	s, place := r.settings, r.settings.bucketStore()
 	on := map[string]bool{"secure": true, "v4auth": true}
 	for _, name := range []string{"secure", "v4auth", "skipverify", "encrypt", "forcepathstyle", "usedualstack", "usefipsendpoint"} {
 		if s.s3(name) == "" {
@@ -105,14 +105,15 @@ func (r *Registry) location() (objectstore.Location, error) {
 		}
 		var err error
 		if on[name], err = strconv.ParseBool(s.s3(name)); err != nil {
-			return objectstore.Location{}, api.Refused("the registry's setting storage.s3.%s must be true or false", name)
+			return store.Root{}, api.Refused("the registry's setting storage.s3.%s must be true or false", name)
 		}
 	}
 	if !on["v4auth"] {
-		return objectstore.Location{}, api.Refused("the registry has storage.s3.v4auth: false, and Drydock signs requests only with version 4; remove that setting if the server accepts version 4")
+		return store.Root{}, api.Refused("the registry has storage.s3.v4auth: false, and Drydock signs requests only with version 4; remove that setting if the server accepts version 4")
 	}
-	l := objectstore.Location{
-		Bucket: store.Bucket, Prefix: store.Dir, Region: s.s3("region"), Endpoint: s.s3("regionendpoint"), Insecure: !on["secure"],
+	l := store.Root{
+		Location: store.Location{Bucket: place.Bucket, Dir: place.Dir, Endpoint: s.s3("regionendpoint")},
+		Region:   s.s3("region"), Insecure: !on["secure"],
 		SkipVerify: on["skipverify"], Encrypt: on["encrypt"], KeyID: s.s3("keyid"), ACL: s.s3("objectacl"),
 	}
 	version := majorVersion(r.Container.Image)

@@ -9,10 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/service/s3"
-
 	"github.com/drydock-ops/drydock/internal/registry/journal"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
+	"github.com/drydock-ops/drydock/internal/registry/objectstore/driver"
 	"github.com/drydock-ops/drydock/internal/sleep"
 )
 
@@ -56,7 +55,7 @@ func (s *Store) putTagExclusively(ctx context.Context, repo layout.Repository, t
 	if err := s.announceRank(ctx, repo, tag, began); err != nil {
 		return "", err
 	}
-	if err := s.putLink(steady, repo.Current(tag.Name), tag.Digest, &s3.PutObjectInput{}, p.apply); err != nil {
+	if err := s.putLink(steady, repo.Current(tag.Name), tag.Digest, driver.Conditions{Permit: p}); err != nil {
 		return "", err
 	}
 	return s.yieldToPush(steady, repo, tag, earlier, p)
@@ -65,7 +64,7 @@ func (s *Store) putTagExclusively(ctx context.Context, repo layout.Repository, t
 // yieldToPush gives a tag to a push that has appeared in its history since it was listed, and returns that push's digest.
 // Such a push began before the notice and was very slow, or did not go through a gate.
 func (s *Store) yieldToPush(ctx context.Context, repo layout.Repository, tag journal.Tag, earlier []object,
-	p *permit) (layout.Digest, error) {
+	p *driver.Permit) (layout.Digest, error) {
 	entries, err := s.historyOf(ctx, repo, tag)
 	entries = slices.DeleteFunc(entries, func(o object) bool {
 		return slices.ContainsFunc(earlier, func(e object) bool { return e.name == o.name && e.modified.Equal(o.modified) })
@@ -75,7 +74,7 @@ func (s *Store) yieldToPush(ctx context.Context, repo layout.Repository, tag jou
 	}
 	latest := slices.MaxFunc(entries, func(a, b object) int { return a.modified.Compare(b.modified) })
 	pushed, _, _ := parseLink(strings.TrimPrefix(latest.name, repo.Tag(tag.Name)+"/index/"))
-	return pushed, s.putLink(ctx, repo.Current(tag.Name), pushed, &s3.PutObjectInput{}, p.apply)
+	return pushed, s.putLink(ctx, repo.Current(tag.Name), pushed, driver.Conditions{Permit: p})
 }
 
 // historyOf returns the entries of a tag's history, except that of the image which is being restored.
@@ -117,9 +116,9 @@ func (s *Store) outwaitGates(ctx context.Context, name id) (claimed bool, err er
 }
 
 // endUndoNotice deletes a notice once no write can land under it any more.
-func (s *Store) endUndoNotice(ctx context.Context, notice string, p *permit) error {
-	if p.unclear.Load() {
-		_ = sleep.For(ctx, p.signed.Add(undoAdmission+lifetime).Sub(s.now())) // ctx is never canceled.
+func (s *Store) endUndoNotice(ctx context.Context, notice string, p *driver.Permit) error {
+	if p.Unclear.Load() {
+		_ = sleep.For(ctx, p.Signed.Add(undoAdmission+lifetime).Sub(s.now())) // ctx is never canceled.
 	}
 	return s.Delete(ctx, notice)
 }

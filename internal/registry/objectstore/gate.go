@@ -27,7 +27,7 @@ func (s *Store) OpenGate(log zerolog.Logger) (store.Gate, error) {
 		return nil, err
 	}
 	tree, err := s.listDir(ctx, layout.Tree)
-	if refused := s.misconfigured(err); refused != nil {
+	if refused := s.driver.Misconfigured(err); refused != nil {
 		return nil, refused
 	}
 	if err == nil && len(tree.dirs) == 0 {

@@ -4,24 +4,17 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"github.com/drydock-ops/drydock/internal/registry/objectstore/driver"
 )
 
-// pageSize is the most keys that S3 lists, or deletes, in one request.
-const pageSize = 1000
+const pageSize = driver.PageSize
 
-var (
-	errIncomplete = errors.New("the bucket's listing is incomplete")
-	// errEnough ends a listing early.
-	errEnough = errors.New("no more entries are needed")
-)
+// errEnough ends a listing early.
+var errEnough = errors.New("no more entries are needed")
 
 // object is an entry of a listing.
 type object struct {
@@ -38,75 +31,46 @@ type object struct {
 type page struct {
 	objects []object
 	dirs    []string
+	// more is set if another page follows.
+	more bool
 }
 
 // listPages calls visit with each page of the names that begin with prefix. If shallow is set, whatever lies beyond the
 // next slash is reported only as a directory. Such a directory may turn out to have no keys.
 func (c *client) listPages(ctx context.Context, prefix string, shallow bool, visit func(page) error) error {
-	input := &s3.ListObjectsV2Input{
-		Bucket: &c.Bucket, Prefix: aws.String(c.key(prefix)), MaxKeys: aws.Int32(pageSize), EncodingType: types.EncodingTypeUrl,
-	}
-	if shallow {
-		input.Delimiter = aws.String("/")
+	return c.listAfter(ctx, prefix, "", shallow, visit)
+}
+
+// listAfter is listPages for the names that sort after a given one, unless that is empty.
+func (c *client) listAfter(ctx context.Context, prefix, after string, shallow bool, visit func(page) error) error {
+	query := driver.Query{Prefix: c.root.Key(prefix), Shallow: shallow}
+	if after != "" {
+		query.After = c.root.Key(after)
 	}
 	for {
-		var p page
-		var next *string
-		err := c.retrying(ctx, func(ctx context.Context) error {
-			out, err := c.s3.ListObjectsV2(ctx, input)
-			if err != nil {
-				return err
-			}
-			p, next, err = c.pageOf(input, out)
-			return err
-		})
+		listed, err := c.driver.List(ctx, query)
 		if err != nil {
 			return c.failure("list", prefix, err)
 		}
-		if err := visit(p); err != nil || next == nil {
+		if err := visit(c.pageOf(listed)); err != nil || listed.Next == "" {
 			return err
 		}
-		input.ContinuationToken = next
+		query.Token = listed.Next
 	}
 }
 
-// pageOf also returns the token of the next page, if there is one. The SDK takes an empty body for an empty listing,
-// so the answer must say explicitly whether it is the last.
-func (c *client) pageOf(input *s3.ListObjectsV2Input, out *s3.ListObjectsV2Output) (p page, next *string, err error) {
-	if out.IsTruncated == nil {
-		return p, nil, errIncomplete
-	}
-	if *out.IsTruncated {
-		next = out.NextContinuationToken
-		if token := aws.ToString(next); token == "" || token == aws.ToString(input.ContinuationToken) {
-			return p, nil, errIncomplete
+func (c *client) pageOf(listed driver.Page) page {
+	root := len(c.root.Key(""))
+	p := page{objects: make([]object, 0, len(listed.Objects)), more: listed.Next != ""}
+	for _, o := range listed.Objects {
+		if name := o.Key[root:]; name != "" && !strings.HasSuffix(name, "/") {
+			p.objects = append(p.objects, object{name, o.Size, o.Modified, o.ETag})
 		}
 	}
-	root := len(c.key(""))
-	nameOf := func(encoded *string) string {
-		key := aws.ToString(encoded)
-		if out.EncodingType == types.EncodingTypeUrl {
-			key, _ = url.QueryUnescape(key) // After an error the key is empty, and is rejected below.
-		}
-		if !strings.HasPrefix(key, *input.Prefix) {
-			err = errIncomplete
-			return ""
-		}
-		return key[root:]
+	for _, dir := range listed.Dirs {
+		p.dirs = append(p.dirs, strings.TrimSuffix(dir[root:], "/"))
 	}
-	p.objects = make([]object, 0, len(out.Contents))
-	for _, o := range out.Contents {
-		if o.LastModified == nil {
-			return p, nil, errIncomplete
-		}
-		if name := nameOf(o.Key); name != "" && !strings.HasSuffix(name, "/") {
-			p.objects = append(p.objects, object{name, aws.ToInt64(o.Size), *o.LastModified, strings.Trim(aws.ToString(o.ETag), `"`)})
-		}
-	}
-	for _, dir := range out.CommonPrefixes {
-		p.dirs = append(p.dirs, strings.TrimSuffix(nameOf(dir.Prefix), "/"))
-	}
-	return p, next, err
+	return p
 }
 
 // listAll visits every object whose name begins with prefix. It is the cheapest way to list, but some servers silently
@@ -168,7 +132,6 @@ func (c *client) lookup(ctx context.Context, name string) error {
 	return err
 }
 
-// List implements store.Reader.
 func (c *client) List(ctx context.Context, dir string) ([]string, error) {
 	p, err := c.listDir(ctx, dir)
 	if err != nil {

@@ -62,7 +62,7 @@ func (c *client) announce(ctx context.Context, r role) (*marker, error) {
 func (m *marker) withdraw() error {
 	m.stop()
 	<-m.stopped
-	ctx, cancel := context.WithTimeout(context.Background(), gatePatience.call)
+	ctx, cancel := context.WithTimeout(context.Background(), gatePatience.Call)
 	defer cancel()
 	return m.Delete(ctx, m.name)
 }

@@ -6,10 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/s3"
-
 	"github.com/drydock-ops/drydock/internal/registry/layout"
+	"github.com/drydock-ops/drydock/internal/registry/objectstore/driver"
 )
 
 // multipart is an unfinished multipart upload. The registry keeps an upload's bytes in one, and copies a large blob
@@ -22,22 +20,17 @@ type multipart struct {
 
 // listMultiparts returns the multipart uploads whose names begin with prefix.
 func (c *client) listMultiparts(ctx context.Context, prefix string) ([]multipart, error) {
+	listed, err := c.driver.Multiparts(ctx, c.root.Key(prefix))
+	if err != nil {
+		return nil, c.failure("list the multipart uploads in", prefix, err)
+	}
 	var found []multipart
-	input := &s3.ListMultipartUploadsInput{Bucket: &c.Bucket, Prefix: aws.String(c.key(prefix))}
-	for pages := s3.NewListMultipartUploadsPaginator(c.s3, input, func(o *s3.ListMultipartUploadsPaginatorOptions) {
-		o.StopOnDuplicateToken = true
-	}); pages.HasMorePages(); {
-		out, err := pages.NextPage(ctx)
-		if err != nil {
-			return nil, c.failure("list the multipart uploads in", prefix, err)
-		}
-		for _, u := range out.Uploads {
-			if name, ok := strings.CutPrefix(aws.ToString(u.Key), c.key("")); ok {
-				found = append(found, multipart{object{name: name, modified: aws.ToTime(u.Initiated)}, aws.ToString(u.UploadId)})
-			}
+	for _, u := range listed {
+		if name, ok := strings.CutPrefix(u.Key, c.root.Key("")); ok {
+			found = append(found, multipart{object{name: name, modified: u.Began}, u.ID})
 		}
 	}
-	err := each(ctx, len(found), connections, func(ctx context.Context, i int) error { return c.measure(ctx, &found[i]) })
+	err = each(ctx, len(found), connections, func(ctx context.Context, i int) error { return c.measure(ctx, &found[i]) })
 	return found, err
 }
 
@@ -65,34 +58,18 @@ func (r *repositoryScanner) findOmittedMultiparts(ctx context.Context) error {
 }
 
 func (c *client) measure(ctx context.Context, m *multipart) error {
-	ctx, cancel := context.WithTimeout(ctx, c.call)
-	defer cancel()
-	input := &s3.ListPartsInput{Bucket: &c.Bucket, Key: aws.String(c.key(m.name)), UploadId: &m.id}
-	for pages := s3.NewListPartsPaginator(c.s3, input, func(o *s3.ListPartsPaginatorOptions) { o.StopOnDuplicateToken = true }); pages.HasMorePages(); {
-		out, err := pages.NextPage(ctx)
-		if codeOf(err) == "NoSuchUpload" { // It has just been completed or aborted, so the upload is in use.
-			m.modified = c.now()
-			return nil
-		} else if err != nil {
-			return c.failure("list the parts of", m.name, err)
-		}
-		for _, part := range out.Parts {
-			m.size += aws.ToInt64(part.Size)
-			if written := aws.ToTime(part.LastModified); written.After(m.modified) {
-				m.modified = written
-			}
-		}
+	size, written, err := c.driver.Measure(ctx, driver.Multipart{Key: c.root.Key(m.name), ID: m.id})
+	if vanished(err) { // The upload has just been completed or aborted, so it is in use.
+		written, err = c.now(), nil
 	}
-	return nil
+	m.size = size
+	if written.After(m.modified) {
+		m.modified = written
+	}
+	return c.failure("list the parts of", m.name, err)
 }
 
-func (c *client) abort(ctx context.Context, p *permit, m multipart) error {
-	ctx, cancel := context.WithTimeout(ctx, c.call)
-	defer cancel()
-	input := &s3.AbortMultipartUploadInput{Bucket: &c.Bucket, Key: aws.String(c.key(m.name)), UploadId: &m.id}
-	_, err := c.s3.AbortMultipartUpload(ctx, input, p.apply)
-	if codeOf(err) == "NoSuchUpload" {
-		return nil
-	}
+func (c *client) abort(ctx context.Context, p *driver.Permit, m multipart) error {
+	err := c.driver.Abort(ctx, p, driver.Multipart{Key: c.root.Key(m.name), ID: m.id})
 	return c.failure("abort the multipart upload of", m.name, err)
 }

@@ -4,15 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/s3"
-
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
+	"github.com/drydock-ops/drydock/internal/registry/objectstore/driver"
 )
 
 // Servers that speak S3 differ in what they enforce. So a run tries what its safety rests on, with keys of its own.
@@ -42,19 +39,20 @@ func (s *Store) requireExpiry(ctx context.Context) error {
 		remedy = "make the server check signatures (SeaweedFS needs identities for that), or " + remedy
 	}
 	return api.Refused("cannot collect %s while clients push, because a push could lose its layers at %s: %v; %s",
-		s.Path(""), s.server, broken, remedy)
+		s.Path(""), s.driver.Server(), broken, remedy)
 }
 
 // proveExpiry finds a way to sign with which the bucket carries out a timely delete and refuses a late one. Later permits
 // use that way.
 func (c *client) proveExpiry(ctx context.Context) error {
 	presigned := c.tryExpiry(ctx, admission)
-	if c.presigns.Store(presigned == nil); presigned == nil {
+	c.presigns.Store(presigned == nil)
+	if presigned == nil {
 		return nil
 	}
 	ordinary := c.tryExpiry(ctx, 0)
 	_, conclusive := errors.AsType[flaw](presigned)
-	if errors.Is(ordinary, flawLateDelete) && !conclusive && !isRejection(presigned) {
+	if errors.Is(ordinary, flawLateDelete) && !conclusive && !errors.Is(presigned, driver.ErrRejected) {
 		return presigned // The server may well honor presigned deletes once it answers again.
 	}
 	return ordinary
@@ -74,8 +72,8 @@ func (c *client) tryExpiry(ctx context.Context, life time.Duration) (err error) 
 		return err
 	}
 	// Only the listing tells whether this was refused. MinIO answers 200, with an error for each key.
-	late := &permit{signed: c.now().Add(-admission - time.Minute), life: life}
-	if err := c.deletePage(ctx, late, []string{name})[name]; err != nil && !isRejection(err) {
+	late := &driver.Permit{Signed: c.now().Add(-admission - time.Minute), Life: life}
+	if err := c.deletePage(ctx, late, []string{name})[name]; err != nil && !errors.Is(err, driver.ErrRejected) {
 		return err
 	} else if err == nil {
 		return flawLateDelete
@@ -83,7 +81,7 @@ func (c *client) tryExpiry(ctx context.Context, life time.Duration) (err error) 
 	if err := c.expectListed(ctx, name, true, flawLateDelete); err != nil {
 		return err
 	}
-	if err := c.deletePage(ctx, &permit{signed: c.now(), life: life}, []string{name})[name]; err != nil {
+	if err := c.deletePage(ctx, &driver.Permit{Signed: c.now(), Life: life}, []string{name})[name]; err != nil {
 		return fmt.Errorf("trying a delete: %w", err)
 	}
 	return c.expectListed(ctx, name, false, flawLateListing)
@@ -97,24 +95,12 @@ func (c *client) expectListed(ctx context.Context, name string, want bool, other
 	return err
 }
 
-// isRejection reports whether the bucket has considered a request and will not carry it out, rather than being busy or broken.
-func isRejection(err error) bool {
-	switch status, code := statusOf(err), codeOf(err); {
-	case slices.Contains([]string{codeSlowDown, "InternalError", "ServiceUnavailable", "RequestTimeout"}, code):
-		return false
-	case status == 0: // This may be the error of one key.
-		return code != ""
-	default:
-		return status == http.StatusNotImplemented || status/100 == 4 && status != http.StatusTooManyRequests
-	}
-}
-
-// honorsConditions reports whether the bucket fails a write whose If-None-Match or If-Match does not hold. It writes to this
+// honorsConditions reports whether the bucket fails a write whose conditions do not hold. It writes to this
 // run's marker, which exists.
 func (s *Store) honorsConditions(ctx context.Context) bool {
-	otherETag := `"` + etagOf(layout.Link) + `"`
-	for _, conditions := range []*s3.PutObjectInput{{IfNoneMatch: aws.String("*")}, {IfMatch: &otherETag}} {
-		if err := s.put(ctx, s.marker.name, []byte(roleCollector.name+"\n"), conditions); statusOf(err) != http.StatusPreconditionFailed {
+	for _, conditions := range []driver.Conditions{{Absent: true}, {ETag: etagOf(layout.Link)}} {
+		err := s.put(ctx, s.marker.name, []byte(roleCollector.name+"\n"), conditions)
+		if !errors.Is(err, driver.ErrCondition) {
 			return false
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/drydock-ops/drydock/internal/registry/layout"
+	"github.com/drydock-ops/drydock/internal/registry/objectstore/driver"
 	"github.com/drydock-ops/drydock/internal/registry/stamp"
 	"github.com/drydock-ops/drydock/internal/registry/store"
 	"github.com/drydock-ops/drydock/internal/sleep"
@@ -145,7 +146,7 @@ func (r *requestClaim) secure(ctx context.Context, names []string) error {
 			r.cleared = append(r.cleared, leases...)
 			return nil
 		}
-		if statusOf(err)/100 == 4 || sleep.For(ctx, 100*time.Millisecond) != nil {
+		if errors.Is(err, driver.ErrRejected) || sleep.For(ctx, 100*time.Millisecond) != nil {
 			return err
 		}
 	}

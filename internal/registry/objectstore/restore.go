@@ -3,16 +3,14 @@ package objectstore
 import (
 	"context"
 	"errors"
-	"net/http"
 	"slices"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/rs/zerolog"
 
 	"github.com/drydock-ops/drydock/internal/registry/journal"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
+	"github.com/drydock-ops/drydock/internal/registry/objectstore/driver"
 	"github.com/drydock-ops/drydock/internal/registry/store"
 )
 
@@ -75,16 +73,15 @@ func namesIn(j *journal.Journal) (names []string) {
 
 // PutLink implements store.Writer.
 func (s *Store) PutLink(ctx context.Context, dir string, target layout.Digest) error {
-	return s.putLink(ctx, dir, target, &s3.PutObjectInput{})
+	return s.putLink(ctx, dir, target, driver.Conditions{})
 }
 
-func (s *Store) putLink(ctx context.Context, dir string, target layout.Digest, conditions *s3.PutObjectInput,
-	options ...func(*s3.Options)) error {
+func (s *Store) putLink(ctx context.Context, dir string, target layout.Digest, conditions driver.Conditions) error {
 	// All of the journal's names share their claims, so one lease stands for the rest.
 	if leases := s.restorer.cleared; !s.restorer.claimer.live(leases[:min(1, len(leases))]) {
 		return errLapsed
 	}
-	return s.put(ctx, dir+"/"+layout.Link, []byte(target), conditions, options...)
+	return s.put(ctx, dir+"/"+layout.Link, []byte(target), conditions)
 }
 
 // PutTag implements store.Writer.
@@ -109,20 +106,20 @@ func (s *Store) PutTag(ctx context.Context, repo layout.Repository, tag journal.
 
 func (s *Store) putTagConditionally(ctx context.Context, repo layout.Repository, tag journal.Tag, began time.Time) (layout.Digest, error) {
 	current := repo.Current(tag.Name)
-	conditions := &s3.PutObjectInput{IfNoneMatch: aws.String("*")}
+	conditions := driver.Conditions{Absent: true}
 	switch existing, found, err := s.readLink(ctx, current); {
 	case err == nil:
 		return existing, nil
 	case !isMissingOrDamaged(err):
 		return "", err
 	case !vanished(err):
-		conditions = &s3.PutObjectInput{IfMatch: aws.String(`"` + found.etag + `"`)}
+		conditions = driver.Conditions{ETag: found.etag}
 	}
 	if err := s.announceRank(ctx, repo, tag, began); err != nil {
 		return "", err
 	}
 	err := s.putLink(ctx, current, tag.Digest, conditions)
-	if status := statusOf(err); status == http.StatusPreconditionFailed || status == http.StatusConflict {
+	if errors.Is(err, driver.ErrCondition) || errors.Is(err, driver.ErrConflict) {
 		// Either a push came first, or an earlier attempt of this very request succeeded.
 		var existing layout.Digest
 		if existing, _, err = s.readLink(ctx, current); err == nil && existing != tag.Digest {

@@ -11,11 +11,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/service/s3"
-
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/registry/graph"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
+	"github.com/drydock-ops/drydock/internal/registry/objectstore/driver"
 )
 
 // repositoryReaders is how many repositories are read at once. Each makes several requests at a time.
@@ -35,8 +34,7 @@ type scanner struct {
 	uploads, copies map[string][]multipart
 	// tombstones has the time of each mark of a removed manifest.
 	tombstones map[string]time.Time
-	// versioning is nil if the bucket would not say whether it keeps versions.
-	versioning *s3.GetBucketVersioningOutput
+	versioning driver.Versioning
 
 	mu sync.Mutex
 	// temporaries has the time of each temporary file.
@@ -148,7 +146,7 @@ func (m manifestSource) ReadFile(ctx context.Context, name string, limit int64) 
 	m.turns <- struct{}{}
 	defer func() { <-m.turns }()
 	content, err := m.bucket.ReadFile(ctx, name, limit)
-	if archived := codeOf(err) == "InvalidObjectState"; err != nil && !isMissingOrDamaged(err) && !archived {
+	if archived := errors.Is(err, driver.ErrArchived); err != nil && !isMissingOrDamaged(err) && !archived {
 		m.fail(err)
 	}
 	return content, err

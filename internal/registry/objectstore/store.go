@@ -1,4 +1,4 @@
-// Package objectstore implements store.Store for Distribution's S3 driver.
+// Package objectstore implements store.Store for a registry in a bucket. It reaches the bucket through a driver.Driver.
 //
 // A bucket has no locks, and its registry may have many replicas. So gates and collectors meet only in the bucket, and
 // each side writes first and then reads what the other wrote, which means that at least one sees the other:
@@ -25,6 +25,7 @@ import (
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/claim"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
+	"github.com/drydock-ops/drydock/internal/registry/objectstore/driver"
 	"github.com/drydock-ops/drydock/internal/registry/store"
 	"github.com/drydock-ops/drydock/internal/sleep"
 )
@@ -51,6 +52,7 @@ const (
 // Store is a registry's root in a bucket. It is also its own store.Writer.
 type Store struct {
 	client
+	patience driver.Patience
 	// invalid says why the root could not be parsed.
 	invalid    error
 	connecting sync.Once
@@ -73,16 +75,17 @@ type Store struct {
 	gateClaims  claims
 }
 
-// New returns the store at a root such as s3://BUCKET/PREFIX, without accessing it.
-func New(root string) *Store {
-	location, err := Parse(root)
-	return &Store{client: client{Location: location, patience: collectorPatience}, invalid: err}
+// New returns the store at a root, without accessing it. If the root could not be parsed, invalid says why, and is the
+// error of the store's first use.
+func New(root store.Root, d driver.Driver, invalid error) *Store {
+	return &Store{client: client{root: root.Location, driver: d}, patience: collectorPatience, invalid: invalid}
 }
 
 func (s *Store) ready(ctx context.Context) error {
 	s.connecting.Do(func() {
-		if s.unusable = s.invalid; s.invalid == nil {
-			s.unusable = s.connect(ctx)
+		s.unusable = s.invalid
+		if s.invalid == nil {
+			s.unusable = s.driver.Connect(ctx, s.patience)
 		}
 	})
 	return s.unusable
@@ -123,21 +126,21 @@ func (s *Store) Open(ctx context.Context) (err error) {
 // suggestRoot looks for a registry above the root and one level below it, and says what to give instead.
 func (s *Store) suggestRoot(ctx context.Context) string {
 	const mostBelow = 20
-	whole := &client{Location: Location{Bucket: s.Bucket}, patience: s.patience, s3: s.s3}
+	whole := &client{root: store.Location{Bucket: s.root.Bucket}, driver: s.driver}
 	candidates := []string{""}
-	for i, c := range s.Prefix {
+	for i, c := range s.root.Dir {
 		if c == '/' {
-			candidates = append(candidates, s.Prefix[:i])
+			candidates = append(candidates, s.root.Dir[:i])
 		}
 	}
 	// This only improves a message, so errors are ignored.
-	_ = whole.listPages(ctx, s.key(""), true, func(p page) error {
+	_ = whole.listPages(ctx, s.root.Key(""), true, func(p page) error {
 		candidates = append(candidates, p.dirs[:min(len(p.dirs), mostBelow)]...)
 		return errEnough
 	})
 	for _, prefix := range candidates {
-		candidate := Location{Bucket: s.Bucket, Prefix: prefix}
-		if whole.lookup(ctx, candidate.key(layout.Tree)) == nil {
+		candidate := store.Root{Location: store.Location{Bucket: s.root.Bucket, Dir: prefix}}
+		if whole.lookup(ctx, candidate.Key(layout.Tree)) == nil {
 			return "there is one at " + candidate.String()
 		}
 	}

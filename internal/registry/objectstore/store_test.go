@@ -15,24 +15,9 @@ import (
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/registry"
 	"github.com/drydock-ops/drydock/internal/registry/gate"
-	"github.com/drydock-ops/drydock/internal/registry/objectstore"
+	"github.com/drydock-ops/drydock/internal/registry/store"
 	st "github.com/drydock-ops/drydock/internal/registry/storetest"
 )
-
-func TestLocationSurvivesItsTextForm(t *testing.T) {
-	for _, l := range []objectstore.Location{
-		{Bucket: "images"},
-		{Bucket: "images", Prefix: "a b/c?d#e%f"},
-		{
-			Bucket: "images", Prefix: "registry", Region: "eu-west-1", Endpoint: "s3.example:9000", Insecure: true, PathStyle: new(false),
-			SkipVerify: true, Encrypt: true, KeyID: "arn:aws:kms:eu-west-1:1:key/a&b", ACL: "private", DualStack: true, FIPS: true,
-		},
-	} {
-		parsed, err := objectstore.Parse(l.String())
-		require.NoError(t, err)
-		require.Equal(t, l, parsed)
-	}
-}
 
 func TestBadRootIsNamedWithoutItsSecrets(t *testing.T) {
 	for root, want := range map[string]string{
@@ -109,7 +94,10 @@ func TestRegistrysTLSAndEncryptionSettingsApply(t *testing.T) {
 	server := httptest.NewTLSServer(proxy)
 	defer server.Close()
 	b.Memory.EnableKMS()
-	l := objectstore.Location{Bucket: b.Name, Prefix: b.Prefix, Endpoint: server.Listener.Addr().String(), Encrypt: true, KeyID: "key-1", ACL: "bucket-owner-full-control"}
+	l := store.Root{
+		Location: store.Location{Bucket: b.Name, Dir: b.Prefix, Endpoint: server.Listener.Addr().String()},
+		Encrypt:  true, KeyID: "key-1", ACL: "bucket-owner-full-control",
+	}
 	_, err := tryCollect(t, l.String(), registry.Options{})
 	require.ErrorContains(t, err, "AWS_CA_BUNDLE")
 

@@ -13,6 +13,7 @@ import (
 	"github.com/drydock-ops/drydock/internal/claim"
 	"github.com/drydock-ops/drydock/internal/registry/graph"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
+	"github.com/drydock-ops/drydock/internal/registry/objectstore/driver"
 	"github.com/drydock-ops/drydock/internal/registry/parallel"
 	"github.com/drydock-ops/drydock/internal/registry/store"
 )
@@ -138,7 +139,7 @@ func (s *sweep) removeBatch(ctx context.Context, batch []*removal) error {
 }
 
 // deleteStep deletes some names of each removal that has neither failed nor been spared.
-func (s *sweep) deleteStep(ctx context.Context, p *permit, batch []*removal, namesOf func(*removal) []string) {
+func (s *sweep) deleteStep(ctx context.Context, p *driver.Permit, batch []*removal, namesOf func(*removal) []string) {
 	var names []string
 	for _, r := range batch {
 		if r.err == nil {
@@ -153,7 +154,7 @@ func (s *sweep) deleteStep(ctx context.Context, p *permit, batch []*removal, nam
 	}
 }
 
-func (s *sweep) abortUploads(ctx context.Context, p *permit, batch []*removal) {
+func (s *sweep) abortUploads(ctx context.Context, p *driver.Permit, batch []*removal) {
 	uploads := slices.DeleteFunc(slices.Clone(batch), func(r *removal) bool { return r.node.Kind != graph.Upload || r.err != nil })
 	parallel.Each(ctx, len(uploads), connections, func(i int) {
 		r := uploads[i]
@@ -164,9 +165,9 @@ func (s *sweep) abortUploads(ctx context.Context, p *permit, batch []*removal) {
 }
 
 // endNotice deletes a notice once it has lingered. If a delete may still land, the notice must stand until it is void.
-func (s *sweep) endNotice(ctx context.Context, notice string, p *permit) {
+func (s *sweep) endNotice(ctx context.Context, notice string, p *driver.Permit) {
 	blocked := fmt.Sprintf("pushes that need something from this batch are refused for up to %s", api.Duration(noticeLife))
-	if p.unclear.Load() {
+	if p.Unclear.Load() {
 		s.Warn(notice, "a delete had no clear answer and may still take effect, so "+blocked)
 		return
 	}

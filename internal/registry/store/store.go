@@ -1,5 +1,5 @@
 // Package store is the contract between a registry's storage and the code that collects, checks, restores and
-// guards it. Packages filesystem and bucket implement it, and package stores chooses between them.
+// guards it. Packages filesystem and objectstore implement it, and package stores chooses between them.
 //
 // A name is a slash-separated path below the registry's root, as package layout builds it. A "directory" is
 // only a common prefix of names. An error wraps fs.ErrNotExist only if the file is known not to exist.

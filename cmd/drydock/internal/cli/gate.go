@@ -11,7 +11,7 @@ import (
 	"github.com/drydock-ops/drydock/internal/claim"
 	"github.com/drydock-ops/drydock/internal/registry/gate"
 	"github.com/drydock-ops/drydock/internal/registry/gate/server"
-	"github.com/drydock-ops/drydock/internal/registry/objectstore"
+	"github.com/drydock-ops/drydock/internal/registry/store"
 	kuberegistry "github.com/drydock-ops/drydock/kube/registry"
 	"github.com/drydock-ops/drydock/kube/registry/sidecar"
 )
@@ -79,7 +79,11 @@ func (s *session) followAdmission(config *server.Config, name string) error {
 		follower.Client, follower.Gate = cluster, g
 		follower.Run(ctx)
 	}
-	if objectstore.IsRoot(config.Root) {
+	root, err := store.ParseRoot(config.Root)
+	if err != nil {
+		return err
+	}
+	if root.InBucket() {
 		return kuberegistry.AdoptAccess()
 	}
 	// In a pod the root comes from the registry's own configuration, so it cannot be a typo. It may not exist before

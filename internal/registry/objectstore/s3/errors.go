@@ -1,4 +1,4 @@
-package objectstore
+package s3
 
 import (
 	"context"
@@ -9,12 +9,14 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/registry/objectstore/driver"
 )
 
 const (
@@ -43,6 +45,20 @@ type requestError struct{ error }
 
 func (e requestError) Unwrap() error { return e.error }
 
+func (e requestError) Is(target error) bool {
+	switch target {
+	case driver.ErrRejected:
+		return isRejection(e.error)
+	case driver.ErrCondition:
+		return statusOf(e.error) == http.StatusPreconditionFailed
+	case driver.ErrConflict:
+		return statusOf(e.error) == http.StatusConflict
+	case driver.ErrArchived:
+		return codeOf(e.error) == "InvalidObjectState"
+	}
+	return false
+}
+
 // signedQuery matches the part of a presigned URL that would let a reader repeat the request. A server's error may quote it.
 var signedQuery = regexp.MustCompile(`(?i)X-Amz-(Signature|Credential|Security-Token)(=|%3D)[^&\s"]*`)
 
@@ -50,7 +66,8 @@ func (e requestError) Error() string { return signedQuery.ReplaceAllString(e.des
 
 func (e requestError) describe() string {
 	if answer, ok := errors.AsType[smithy.APIError](e.error); ok {
-		return strings.TrimSuffix(fmt.Sprintf("the bucket answered %s: %s", answer.ErrorCode(), strings.TrimSuffix(answer.ErrorMessage(), ".")), ": ")
+		message := strings.TrimSuffix(answer.ErrorMessage(), ".")
+		return strings.TrimSuffix(fmt.Sprintf("the bucket answered %s: %s", answer.ErrorCode(), message), ": ")
 	}
 	if transport, ok := errors.AsType[*url.Error](e.error); ok {
 		return transport.Err.Error()
@@ -61,22 +78,35 @@ func (e requestError) describe() string {
 	return e.error.Error()
 }
 
-// failure describes the error of a call on a name. It returns nil for nil.
-func (c *client) failure(verb, name string, err error) error {
-	switch code := codeOf(err); {
-	case err == nil:
+// failure wraps the error of a call. It returns nil for nil.
+func failure(err error) error {
+	if err == nil {
 		return nil
-	case verb == "read" && (code == "NoSuchKey" || code == "NotFound"):
-		err = fs.ErrNotExist
-	default:
-		err = requestError{err}
 	}
-	return &fs.PathError{Op: "cannot " + verb, Path: c.Path(name), Err: err}
+	return requestError{err}
 }
 
-// misconfigured returns a refusal if err shows that the bucket, its address or the credentials are wrong, and otherwise
-// nil.
-func (c *client) misconfigured(err error) error {
+// readFailure is failure for a call that reads one object.
+func readFailure(err error) error {
+	if code := codeOf(err); code == "NoSuchKey" || code == "NotFound" {
+		return fs.ErrNotExist
+	}
+	return failure(err)
+}
+
+// isRejection reports whether the bucket has considered a request and will not carry it out, rather than being busy or broken.
+func isRejection(err error) bool {
+	switch status, code := statusOf(err), codeOf(err); {
+	case slices.Contains([]string{codeSlowDown, "InternalError", "ServiceUnavailable", "RequestTimeout"}, code):
+		return false
+	case status == 0: // This may be the error of one key.
+		return code != ""
+	default:
+		return status == http.StatusNotImplemented || status/100 == 4 && status != http.StatusTooManyRequests
+	}
+}
+
+func (d *Driver) Misconfigured(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -85,37 +115,24 @@ func (c *client) misconfigured(err error) error {
 	failed, _ := errors.AsType[requestError](err)
 	switch code := codeOf(err); {
 	case failed.error != nil && strings.Contains(failed.error.Error(), "get identity:"): // The SDK has no type for this.
-		return api.Refused("found no credentials for %s; set %s, or run under a role that may use the bucket (%v)", c.Path(""), variables, failed)
+		return api.Refused("found no credentials for %s; set %s, or run under a role that may use the bucket (%v)",
+			d.name(), variables, failed)
 	case code == "NoSuchBucket":
-		return api.Refused("the bucket %s does not exist at %s; give the bucket of the registry's storage.s3 settings", c.Bucket, c.server)
+		return api.Refused("the bucket %s does not exist at %s; give the bucket of the registry's storage.s3 settings",
+			d.root.Bucket, d.server)
 	case code == "InvalidAccessKeyId":
-		return api.Refused("%s does not know the access key that was given for %s; check %s", c.server, c.Path(""), variables)
+		return api.Refused("%s does not know the access key that was given for %s; check %s", d.server, d.name(), variables)
 	case code == "SignatureDoesNotMatch":
-		return api.Refused("%s rejects the secret key that was given for %s; check %s", c.server, c.Path(""), variables)
+		return api.Refused("%s rejects the secret key that was given for %s; check %s", d.server, d.name(), variables)
 	case code == "ExpiredToken", code == "InvalidToken":
-		return api.Refused("%s rejects the session token that was given for %s; renew AWS_SESSION_TOKEN", c.server, c.Path(""))
+		return api.Refused("%s rejects the session token that was given for %s; renew AWS_SESSION_TOKEN", d.server, d.name())
 	case code == codeDenied:
 		return api.Refused("%v; check the bucket's name, and that the credentials may list it and get, put and delete its objects", err)
 	case code == "AuthorizationHeaderMalformed", statusOf(err) == http.StatusMovedPermanently:
-		return api.Refused("the bucket %s is not in the region %s; set AWS_REGION, or add ?region=REGION to the root", c.Bucket, c.s3.Options().Region)
+		return api.Refused("the bucket %s is not in the region %s; set AWS_REGION, or add ?region=REGION to the root",
+			d.root.Bucket, d.s3.Options().Region)
 	case untrusted:
-		return api.Refused("cannot verify the certificate of %s (%v); put its authority's file in AWS_CA_BUNDLE", c.server, failed)
+		return api.Refused("cannot verify the certificate of %s (%v); put its authority's file in AWS_CA_BUNDLE", d.server, failed)
 	}
 	return nil
 }
-
-// refusal turns an error that occurred before anything was changed into a refusal. It returns nil for nil.
-func (c *client) refusal(ctx context.Context, err error) error {
-	if err == nil || api.CauseOf(err) != "" {
-		return err
-	}
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	if refused := c.misconfigured(err); refused != nil {
-		return refused
-	}
-	return api.Refused("%v; nothing was changed, so run the command again once %s answers", err, c.server)
-}
-
-func vanished(err error) bool { return errors.Is(err, fs.ErrNotExist) }

@@ -1,58 +1,39 @@
-package objectstore
+package s3
 
 import (
 	"context"
 	"net/http"
 	"net/url"
 	"strconv"
-	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go/middleware"
+
+	"github.com/drydock-ops/drydock/internal/registry/objectstore/driver"
 )
-
-// admission is how long after its notice the bucket admits a delete. S3 gives an ordinary signature the same time.
-const admission = 15 * time.Minute
-
-// permit is shared by all attempts to change what one notice lists. They have its time, so none can take effect once the
-// notice is void.
-type permit struct {
-	// signed is when the notice was written.
-	signed time.Time
-	// life is how long the bucket admits the requests, which are then presigned. If it is zero they have an ordinary
-	// signature, and the bucket decides.
-	life time.Duration
-	// unclear is set once an attempt has had no clear answer, and so may still take effect.
-	unclear atomic.Bool
-}
 
 type permitKey struct{}
 
-// newPermit returns a permit that begins now. It is presigned if the bucket has been seen to honor that.
-func (c *client) newPermit(life time.Duration) *permit {
-	if !c.presigns.Load() {
-		life = 0
-	}
-	return &permit{signed: c.now(), life: life}
-}
-
-// apply is an option of a call. It has the call signed under the permit, and notes each attempt that has no clear answer.
-func (p *permit) apply(o *s3.Options) {
+// under returns an option of a call. It has the call signed under the permit, and notes each attempt that has no clear
+// answer. A permit that has a Life of its own is presigned.
+func under(p *driver.Permit) func(*s3.Options) {
 	note := func(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (
 		middleware.FinalizeOutput, middleware.Metadata, error) {
 		out, metadata, err := next.HandleFinalize(context.WithValue(ctx, permitKey{}, p), in)
 		if err != nil && statusOf(err)/100 != 4 && codeOf(err) != codeSlowDown {
-			p.unclear.Store(true)
+			p.Unclear.Store(true)
 		}
 		return out, metadata, err
 	}
-	o.APIOptions = append(o.APIOptions, func(stack *middleware.Stack) error {
-		return stack.Finalize.Insert(middleware.FinalizeMiddlewareFunc("Permit", note), "Signing", middleware.Before)
-	})
-	o.Retryer = fixedTimeRetryer{o.Retryer}
+	return func(o *s3.Options) {
+		o.APIOptions = append(o.APIOptions, func(stack *middleware.Stack) error {
+			return stack.Finalize.Insert(middleware.FinalizeMiddlewareFunc("Permit", note), "Signing", middleware.Before)
+		})
+		o.Retryer = fixedTimeRetryer{o.Retryer}
+	}
 }
 
 // fixedTimeRetryer does not repeat a request whose signature is too old. The SDK would, expecting to sign it anew.
@@ -81,17 +62,17 @@ func (s signer) SignHTTP(ctx context.Context, credentials aws.Credentials, r *ht
 		r.Header.Del("X-Amz-Checksum-Crc32")
 		r.Header.Del("X-Amz-Sdk-Checksum-Algorithm")
 	}
-	p, limited := ctx.Value(permitKey{}).(*permit)
+	p, limited := ctx.Value(permitKey{}).(*driver.Permit)
 	if !limited {
 		return s.Signer.SignHTTP(ctx, credentials, r, hash, service, region, at, options...)
 	}
 	// The client's idea of the bucket's clock may be a second ahead, and a URL is not valid before its time.
-	at = p.signed.Add(-time.Second)
-	if p.life == 0 {
+	at = p.Signed.Add(-time.Second)
+	if p.Life == 0 {
 		return s.Signer.SignHTTP(ctx, credentials, r, hash, service, region, at, options...)
 	}
 	query := r.URL.Query()
-	query.Set("X-Amz-Expires", strconv.Itoa(int(p.life/time.Second)))
+	query.Set("X-Amz-Expires", strconv.Itoa(int(p.Life/time.Second)))
 	r.URL.RawQuery = query.Encode()
 	// The signature of a URL does not cover the body. The signed Content-MD5 does, so the URL can change nothing else.
 	r.Header.Del("X-Amz-Content-Sha256")
