@@ -17,7 +17,7 @@ func TestRootSurvivesItsTextForm(t *testing.T) {
 		{
 			Location: store.Location{Bucket: "images", Dir: "registry", Endpoint: "s3.example:9000"},
 			Region:   "eu-west-1", Insecure: true, PathStyle: new(false), SkipVerify: true, Encrypt: true,
-			KeyID: "arn:aws:kms:eu-west-1:1:key/a&b", ACL: "private", DualStack: true, FIPS: true,
+			KeyID: "arn:aws:kms:eu-west-1:1:key/a&b", ACL: "private", DualStack: true, FIPS: true, Listings: store.ListingsGuarded,
 		},
 	} {
 		parsed, err := store.ParseRoot(root.String())

@@ -33,7 +33,18 @@ type Root struct {
 	ACL string
 	// DualStack (usedualstack) and FIPS (usefipsendpoint) choose among AWS's own endpoints.
 	DualStack, FIPS bool
+	// Listings is Drydock's own setting. If it is empty, the server's identity decides.
+	Listings Listings
 }
+
+// Listings says whether a server's recursive listings can be trusted to omit nothing.
+type Listings string
+
+// A scan checks guarded listings against those of each directory, which takes more requests.
+const (
+	ListingsComplete Listings = "complete"
+	ListingsGuarded  Listings = "guarded"
+)
 
 func (r *Root) texts() map[string]*string {
 	return map[string]*string{"region": &r.Region, "regionendpoint": &r.Endpoint, "keyid": &r.KeyID, "objectacl": &r.ACL}
@@ -88,11 +99,17 @@ func (r *Root) set(name, value string) error {
 		r.Insecure = !on
 	case name == "forcepathstyle":
 		r.PathStyle = &on
+	case name == "listings":
+		r.Listings = Listings(value)
+		if r.Listings != ListingsComplete && r.Listings != ListingsGuarded {
+			return api.BadInput("the root's setting listings must be complete or guarded")
+		}
+		return nil
 	case name == "accesskey", name == "secretkey":
 		return api.BadInput("the root must not hold %s; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY instead", name)
 	default:
 		return api.BadInput("the root has the unknown setting %q; the settings are region, regionendpoint, forcepathstyle, "+
-			"secure, skipverify, encrypt, keyid, objectacl, usedualstack and usefipsendpoint", name)
+			"secure, skipverify, encrypt, keyid, objectacl, usedualstack, usefipsendpoint and listings", name)
 	}
 	if err != nil {
 		return api.BadInput("the root's setting %s must be true or false", name)
@@ -118,6 +135,9 @@ func (r Root) String() string {
 	}
 	if r.Insecure {
 		query.Set("secure", "false")
+	}
+	if r.Listings != "" {
+		query.Set("listings", string(r.Listings))
 	}
 	if r.PathStyle != nil {
 		query.Set("forcepathstyle", strconv.FormatBool(*r.PathStyle))

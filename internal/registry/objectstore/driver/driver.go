@@ -102,7 +102,10 @@ type Object struct {
 
 // Query asks for the keys that begin with Prefix and sort after After.
 type Query struct {
-	Prefix, After string
+	Prefix string
+	// After must have no slash beyond the last one of Prefix, unless the listing is shallow. MinIO may silently end a deep
+	// listing that begins inside a directory.
+	After string
 	// Shallow reports whatever lies beyond the next slash only as a directory.
 	Shallow bool
 	// Token is the Next of the page before, and is empty for the first.

@@ -45,6 +45,8 @@ type Driver struct {
 	// date is the bucket's latest Date header, which arrived at the local time dated.
 	date, dated time.Time
 	sawVersions bool
+	// sawComplete and sawOther are set once a listing has come from a server that is, or is not, known to list completely.
+	sawComplete, sawOther bool
 }
 
 // New returns the driver of a root's bucket.
@@ -135,7 +137,8 @@ func (m meter) Do(r *http.Request) (*http.Response, error) {
 	response, err := m.next.Do(r)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	switch middleware.GetOperationName(r.Context()) {
+	operation := middleware.GetOperationName(r.Context())
+	switch operation {
 	case "ListObjectsV2", "ListMultipartUploads", "ListParts":
 		m.requests.List++
 	case "PutObject":
@@ -150,6 +153,10 @@ func (m meter) Do(r *http.Request) (*http.Response, error) {
 	}
 	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
 		m.date, m.dated = date, time.Now()
+	}
+	if operation == "ListObjectsV2" && response.StatusCode == http.StatusOK {
+		complete := listsCompletely(response.Header.Get("Server"), r.URL.Hostname(), m.root.Bucket)
+		m.sawComplete, m.sawOther = m.sawComplete || complete, m.sawOther || !complete
 	}
 	m.sawVersions = m.sawVersions || showsVersions(response.Header)
 	return response, nil
@@ -197,7 +204,11 @@ func (d *Driver) Now() time.Time {
 func (d *Driver) Traits() driver.Traits {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return driver.Traits{Dated: !d.date.IsZero(), NamesVersions: d.sawVersions}
+	complete := d.sawComplete && !d.sawOther
+	if d.root.Listings != "" {
+		complete = d.root.Listings == store.ListingsComplete
+	}
+	return driver.Traits{Dated: !d.date.IsZero(), NamesVersions: d.sawVersions, CompleteListings: complete}
 }
 
 func (d *Driver) Server() string { return d.server }
