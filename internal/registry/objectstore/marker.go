@@ -67,7 +67,12 @@ func (m *marker) withdraw() error {
 	return m.Delete(ctx, m.name)
 }
 
-// Lock implements store.Store. It sees gates and collectors on any machine.
+// lockedError is a refusal that matches store.ErrLocked.
+type lockedError struct{ error }
+
+func (e lockedError) Unwrap() []error { return []error{e.error, store.ErrLocked} }
+
+// Lock sees gates and collectors on any machine.
 func (s *Store) Lock(ctx context.Context, vouched bool) (_ store.Writer, err error) {
 	if s.marker, err = s.announce(ctx, roleCollector); err != nil {
 		return nil, s.refusal(ctx, err)
@@ -82,8 +87,8 @@ func (s *Store) Lock(ctx context.Context, vouched bool) (_ store.Writer, err err
 		switch age := s.now().Sub(o.modified); {
 		case o.name == s.marker.name:
 		case roleCollector.wrote(o) && age < roleCollector.life():
-			return nil, api.Refused("another collection is running on %s; wait for it to end, or for %s if it was killed",
-				s.Path(""), api.Duration(roleCollector.life()))
+			return nil, lockedError{api.Refused("another collection is running on %s; wait for it to end, or for %s if it was killed",
+				s.Path(""), api.Duration(roleCollector.life()))}
 		case roleGate.wrote(o) && age < roleGate.life():
 			gates++
 		case roleCollector.wrote(o), roleGate.wrote(o), roleProbe.wrote(o):

@@ -96,6 +96,14 @@ func (w *notices) read(ctx context.Context, o object) (*notice, error) {
 	return w.known[o.name], nil
 }
 
+// heldError says that a notice outlasted a request's patience.
+type heldError struct{ until time.Time }
+
+func (e heldError) Error() string {
+	return fmt.Sprintf("a collection is removing something that is needed, or was interrupted while doing so; "+
+		"that ends by %s at the latest", e.until.UTC().Format(time.RFC3339))
+}
+
 // await waits until a notice has ended. All waiting requests share their listings.
 func (w *notices) await(ctx context.Context, n *notice) error {
 	for began := time.Now(); !n.ended.Load(); {
@@ -106,8 +114,7 @@ func (w *notices) await(ctx context.Context, n *notice) error {
 		select {
 		case <-w.polls.DoChan("", poll): // After an error the notice still stands, so the loop goes on.
 		case <-ctx.Done():
-			return fmt.Errorf("a collection is removing something that is needed, or was interrupted while doing so; "+
-				"that ends by %s at the latest", n.voidAt.UTC().Format(time.RFC3339))
+			return heldError{n.voidAt}
 		}
 	}
 	return nil

@@ -23,6 +23,8 @@ var errLapsed = errors.New("its claim ran out, because the bucket was too slow t
 type requestClaim struct {
 	claimer *claimer
 	log     zerolog.Logger
+	// waiting, if set, is told when each notice that the request waits for becomes void.
+	waiting func(until time.Time)
 
 	// mu guards the rest, because Add may be called while the request is being forwarded.
 	mu sync.Mutex
@@ -152,6 +154,23 @@ func (r *requestClaim) secure(ctx context.Context, names []string) error {
 	}
 }
 
+// securePatiently is secure for a caller that can outwait a killed collector's notices, but not a broken bucket. It calls
+// waiting before each wait for a notice, with the time at which that becomes void by the bucket's clock.
+func (r *requestClaim) securePatiently(ctx context.Context, names []string, waiting func(until time.Time)) error {
+	r.waiting = waiting
+	for {
+		limited, cancel := context.WithTimeout(ctx, store.WritePatience)
+		err := r.secure(limited, names)
+		cancel()
+		if _, held := errors.AsType[heldError](err); !held {
+			return err
+		}
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+	}
+}
+
 // awaitRounds waits until each lease's claim has been written, and the notices have been read.
 func awaitRounds(ctx context.Context, leases []*lease) error {
 	for _, l := range leases {
@@ -172,6 +191,9 @@ func awaitRounds(ctx context.Context, leases []*lease) error {
 func (r *requestClaim) awaitNotices(ctx context.Context, leases []*lease) error {
 	for _, l := range leases {
 		for _, n := range l.blockers {
+			if r.waiting != nil && !n.ended.Load() {
+				r.waiting(n.voidAt)
+			}
 			began := time.Now()
 			err := r.claimer.notices.await(ctx, n)
 			r.mu.Lock()

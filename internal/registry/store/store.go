@@ -12,6 +12,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"io"
 	"syscall"
 	"time"
@@ -23,6 +24,9 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/journal"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 )
+
+// ErrLocked matches the refusal of a Lock that may be due to a collector which was killed, and then passes by itself.
+var ErrLocked = errors.New("another collection is running")
 
 // Store is one registry's storage. Call either Open or OpenGate first; only Path and Lookup work before that.
 type Store interface {
