@@ -8,7 +8,7 @@ unit "bucket: a notice lingers" $bucket/sweep.go 's/if !s.alone \{/if false {/' 
 unit "bucket: a claim counts for the whole run" $bucket/sweep.go 's/last\(\) >= s.cutoff.UnixNano/last() >= s.now().UnixNano/' ./$bucket WholeRun
 unit "bucket: a write that outlived its claim" $bucket/request.go 's/return r.claimer.live\(cleared\)/return len(cleared) >= 0/' ./$bucket SlowWrite/refused
 unit "bucket: a delete that may land late" $bucket/sweep.go 's/if p.Unclear.Load\(\) \{/if false {/' ./$bucket MayLandLate
-unit "bucket: deletes are signed with the notice's time" $bucket/s3/signer.go 's/at = p.Signed.Add\(-time.Second\)/at = at.Add(p.Signed.Sub(at).Truncate(time.Minute))/' ./$bucket MayLandLate
+unit "bucket: deletes are signed with the notice's time" $bucket/s3/signer.go 's/at = p.Signed.Add\(-time.Second\)/at = at.Add(p.Signed.Sub(at).Truncate(time.Minute))/' ./$bucket/s3 PermitsTime
 unit "bucket: the result of each key" $bucket/sweep.go 's/cmp.Or\(r.err, failures\[name\]\)/cmp.Or(r.err, failures[name+"?"])/' ./$bucket KeyThatIsNotDeleted
 unit "bucket: a tag's history goes first" $bucket/sweep.go 's/= append\(r.first, r.last...\), \[\]string\{dir \+ "\/" \+ currentLink\}/= nil, append(r.first, dir+"\/"+currentLink)/' ./$bucket WhereverARunStops
 unit "bucket: an empty answer is no listing" $bucket/s3/list.go '/if out.IsTruncated == nil/,+1s/errIncomplete/nil/' ./$bucket ListingThatFails

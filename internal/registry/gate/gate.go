@@ -6,6 +6,7 @@ package gate
 import (
 	"context"
 	"errors"
+	"net"
 	"net/http"
 	"net/url"
 	"sync"
@@ -29,7 +30,9 @@ type Config struct {
 	// missing.
 	Root     string
 	Upstream *url.URL
-	Log      zerolog.Logger
+	// Dial connects to the upstream. If it is nil, the gate uses TCP.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	Log  zerolog.Logger
 	// Metrics may be nil.
 	Metrics     prometheus.Registerer
 	StartPaused bool
@@ -73,7 +76,7 @@ func New(cfg Config) (*Gate, error) {
 		cfg.Log.Warn().Err(err).Msg("cannot write .drydock/pulls.json, which says since when pulls are known; the gate keeps trying")
 	})
 	return &Gate{
-		store: s, upstream: cfg.Upstream, transport: newTransport(), cacheIsOff: cfg.CacheIsOff, stopRecording: stopRecording,
+		store: s, upstream: cfg.Upstream, transport: newTransport(cfg), cacheIsOff: cfg.CacheIsOff, stopRecording: stopRecording,
 		largeManifests: make(chan struct{}, maxLargeManifests),
 		admission:      admission{paused: cfg.StartPaused}, patience: store.WritePatience, metrics: newMetrics(cfg.Metrics),
 		log: cfg.Log, pullLog: cfg.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute}),

@@ -24,9 +24,12 @@ const (
 	smallBufferSize = 16 << 10
 )
 
-func newTransport() *http.Transport {
+func newTransport(cfg Config) *http.Transport {
+	if cfg.Dial == nil {
+		cfg.Dial = (&net.Dialer{Timeout: 10 * time.Second}).DialContext
+	}
 	return &http.Transport{
-		DialContext:           (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		DialContext:           cfg.Dial,
 		DisableCompression:    true,
 		MaxIdleConnsPerHost:   64,
 		IdleConnTimeout:       90 * time.Second,

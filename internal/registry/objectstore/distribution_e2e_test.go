@@ -10,8 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -95,27 +93,4 @@ func TestRegistryInSeaweedFSNamesWhatIsWrong(t *testing.T) {
 	require.Contains(t, refusal(b.Root), "rejects the secret key")
 	t.Setenv("AWS_ACCESS_KEY_ID", "wrong")
 	require.Contains(t, refusal(b.Root), "does not know the access key")
-}
-
-func TestSeaweedFSKeepsThePromisesThatTheProtocolNeeds(t *testing.T) {
-	b := st.SeaweedBucket(t)
-	b.Write("object", "first")
-	address := b.Proxy().URL + "/" + b.Name + "/" + b.Key("object")
-	send := func(method string, signed time.Time, header http.Header) int {
-		request, err := http.NewRequestWithContext(t.Context(), method, address, nil)
-		require.NoError(t, err)
-		empty := st.Raw("", nil).Digest[len("sha256:"):]
-		request.Header = header
-		request.Header.Set("X-Amz-Content-Sha256", empty)
-		credentials := aws.Credentials{AccessKeyID: st.AccessKey, SecretAccessKey: st.SecretKey}
-		require.NoError(t, v4.NewSigner().SignHTTP(t.Context(), credentials, request, empty, "s3", "us-east-1", signed))
-		response, err := http.DefaultClient.Do(request)
-		require.NoError(t, err)
-		require.NoError(t, response.Body.Close())
-		return response.StatusCode
-	}
-
-	require.Equal(t, http.StatusPreconditionFailed, send(http.MethodPut, time.Now(), http.Header{"If-None-Match": {"*"}}))
-	require.Equal(t, http.StatusForbidden, send(http.MethodDelete, ago(16*time.Minute), http.Header{}))
-	require.Equal(t, http.StatusNoContent, send(http.MethodDelete, ago(14*time.Minute), http.Header{}))
 }

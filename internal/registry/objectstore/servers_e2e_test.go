@@ -12,7 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -109,11 +108,13 @@ func TestServersLoseThePartsOfAnAbandonedUpload(t *testing.T) {
 }
 
 func TestServersThatKeepVersionsFreeNothing(t *testing.T) {
-	for _, status := range []types.BucketVersioningStatus{types.BucketVersioningStatusEnabled, types.BucketVersioningStatusSuspended} {
+	for _, suspended := range []bool{false, true} {
 		b := st.MinIO.WholeBucket(t)
-		b.SetVersioning(types.BucketVersioningStatusEnabled)
+		b.SetVersioning("Enabled")
 		garbage, _ := addGarbage(b)
-		b.SetVersioning(status)
+		if suspended {
+			b.SetVersioning("Suspended")
+		}
 
 		report, err := collectOnline(t, b, b.Root)
 

@@ -2,7 +2,9 @@ package objectstore_test
 
 import (
 	"bytes"
+	"crypto/sha512"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -22,7 +24,7 @@ import (
 )
 
 // The stores that the filesystem's tests build are compared with buckets in package registry. The tests here are about
-// what only a bucket has.
+// what only a bucket has. Those of the protocol run in a simulation, and the others over HTTP on a stand-in for S3.
 
 const (
 	day = 24 * time.Hour
@@ -58,6 +60,36 @@ func withGarbage(t *testing.T) (b *st.Bucket, garbage, live st.Content) {
 	return b, garbage, live
 }
 
+func ago(d time.Duration) time.Time { return time.Now().Add(-d) }
+
+// pushDaily pushes an image for each tag, a day apart.
+func pushDaily(t *testing.T, b *st.Bucket, tags ...string) {
+	t.Helper()
+	for i, tag := range tags {
+		require.NoError(t, st.Push(b.At(ago(old-time.Duration(i)*day)), "app", tag, st.Image(tag)))
+	}
+}
+
+func setAside(t *testing.T, b *st.Bucket, opts registry.Options) {
+	t.Helper()
+	opts.UndoWindow = day
+	collect(t, b.Root, opts)
+}
+
+// bySHA512 stores a layer as the registry does when a client names it by its SHA-512, and returns an image that has it.
+func bySHA512(b interface{ Write(name, content string) }, repo, text string) st.Content {
+	stored := st.Layer(text)
+	named := stored
+	named.Digest = fmt.Sprintf("sha512:%x", sha512.Sum512(stored.Body))
+	image := st.Image(text, named)
+	for _, blob := range []st.Content{stored, image.Blobs[0], image.Blobs[2]} {
+		b.Write(st.BlobDir(blob.Digest)+"/data", string(blob.Body))
+		b.Write(st.LayerDir(repo, blob.Digest)+"/link", blob.Digest)
+	}
+	b.Write(st.LayerDir(repo, named.Digest)+"/link", stored.Digest)
+	return image
+}
+
 // before calls do before the first request that matches is passed on.
 func before(p *st.Proxy, matches func(*st.Request) bool, do func()) {
 	once := sync.OnceFunc(do)
@@ -80,7 +112,7 @@ func deletes(text string) func(*st.Request) bool {
 
 // plainRegistry answers the HEAD of a blob, and the GET and PUT of a manifest, from a bucket. Like Distribution, it checks
 // that a manifest's blobs exist before it writes anything.
-func plainRegistry(b *st.Bucket) http.HandlerFunc {
+func plainRegistry(b st.Backend) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		parts := strings.Split(r.URL.Path, "/")
 		repo, kind, reference := parts[2], parts[3], parts[4]
@@ -106,7 +138,7 @@ func plainRegistry(b *st.Bucket) http.HandlerFunc {
 	}
 }
 
-func putManifest(b *st.Bucket, repo, reference string, body []byte) error {
+func putManifest(b st.Backend, repo, reference string, body []byte) error {
 	var m struct{ Layers []struct{ Digest string } }
 	if err := json.Unmarshal(body, &m); err != nil {
 		return err
