@@ -24,11 +24,14 @@ const DefaultUndoWindow = Duration(7 * 24 * time.Hour)
 // an ExpiredTag for each tag that retention removes, which WorkflowListItems returns. With Yes or UntaggedAfter, it
 // stores one for each untagged image too.
 type RegistryGCRequest struct {
+	// Target is the name of a registry in the worker's configuration.
 	Target string `json:"target"`
-	DryRun bool   `json:"dryRun,omitempty"`
+	// DryRun only reports what would be done, and changes nothing.
+	DryRun bool `json:"dryRun,omitempty"`
 	// MinAge overrides the minimum age in the target's configuration.
-	MinAge       *Duration `json:"minAge,omitempty"`
-	KeepUntagged bool      `json:"keepUntagged,omitempty"`
+	MinAge *Duration `json:"minAge,omitempty"`
+	// KeepUntagged keeps every manifest that has no tag.
+	KeepUntagged bool `json:"keepUntagged,omitempty"`
 	// UntaggedAfter overrides the target's rule for images without a tag. Such an image goes once this long has passed
 	// since its last push, pull or loss of a tag, and no sooner than the minimum age.
 	UntaggedAfter *Duration `json:"untaggedAfter,omitempty"`
@@ -69,16 +72,13 @@ type RegistryGCRequest struct {
 	Stop bool `json:"stop,omitempty"`
 }
 
-// Workflow implements Request.
 func (RegistryGCRequest) Workflow() string { return WorkflowRegistryGC }
 
-// TargetName implements Request.
 func (r RegistryGCRequest) TargetName() string { return r.Target }
 
-// Validate implements Request.
 func (r RegistryGCRequest) Validate() error {
 	for _, rule := range r.Retention {
-		if err := rule.ValidateWith(r.Free); err != nil {
+		if err := rule.Validate(r.Free); err != nil {
 			return err
 		}
 	}
@@ -86,10 +86,12 @@ func (r RegistryGCRequest) Validate() error {
 		return BadInput("free (--free): %v", err)
 	}
 	if r.Only && len(r.Retention) == 0 {
-		return BadInput("only (--only) applies the request's own rule alone, and there is none; add one, such as --repo 'ci/.*' --keep-last 10")
+		return BadInput("only (--only) applies the request's own rule alone, and there is none; " +
+			"add one, such as --repo 'ci/.*' --keep-last 10")
 	}
 	if r.KeepUntagged && r.UntaggedAfter != nil {
-		return BadInput("keepUntagged (--keep-untagged) keeps every untagged image, and untaggedAfter (--untagged-after) removes them; choose one of them")
+		return BadInput("keepUntagged (--keep-untagged) keeps every untagged image, " +
+			"and untaggedAfter (--untagged-after) removes them; choose one of them")
 	}
 	if r.Stop && r.Exclusive {
 		return BadInput("stop (--stop) takes the registry down, and exclusive (--exclusive) only pauses its pushes; choose one of them")
@@ -104,16 +106,14 @@ func (r RegistryGCRequest) Validate() error {
 
 // RegistryCheckRequest asks to find the tags that cannot be pulled. The report is a RegistryCheckReport.
 type RegistryCheckRequest struct {
+	// Target is the name of a registry in the worker's configuration.
 	Target string `json:"target"`
 	// Deep also verifies the content of every blob against its digest.
 	Deep bool `json:"deep,omitempty"`
 }
 
-// Workflow implements Request.
 func (RegistryCheckRequest) Workflow() string { return WorkflowRegistryCheck }
 
-// TargetName implements Request.
 func (r RegistryCheckRequest) TargetName() string { return r.Target }
 
-// Validate implements Request.
 func (r RegistryCheckRequest) Validate() error { return ValidateTarget(r.Target) }

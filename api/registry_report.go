@@ -8,16 +8,20 @@ import (
 
 // Removed counts what a collection removed, or in a dry run would remove.
 type Removed struct {
-	Tags         int64 `json:"tags"`
-	Manifests    int64 `json:"manifests"`
-	Blobs        int64 `json:"blobs"`
-	Uploads      int64 `json:"uploads"`
+	Tags      int64 `json:"tags"`
+	Manifests int64 `json:"manifests"`
+	Blobs     int64 `json:"blobs"`
+	// Uploads counts the pushes of blobs that were begun and abandoned.
+	Uploads int64 `json:"uploads"`
+	// Repositories counts the repositories that were left empty.
 	Repositories int64 `json:"repositories"`
-	Bytes        int64 `json:"bytes"`
+	// Bytes is the size of the blobs and uploads.
+	Bytes int64 `json:"bytes"`
 }
 
 // RegistryGCReport holds the fields that a collection adds to the Status in its result.
 type RegistryGCReport struct {
+	// DryRun is set if nothing was changed. The figures then say what a real run would do.
 	DryRun bool `json:"dryRun"`
 	// Removed counts what was removed from the registry. Its Bytes are the bytes actually freed: they exclude what this
 	// run set aside for undo, and include what it purged from expired undo windows.
@@ -34,22 +38,29 @@ type RegistryGCReport struct {
 	Withheld []Withheld `json:"withheld,omitempty"`
 
 	// Repositories is sorted by the bytes removed and then by the bytes kept, largest first.
-	Repositories        []RepositoryUsage `json:"repositories,omitempty"`
-	RepositoriesOmitted int64             `json:"repositoriesOmitted,omitempty"`
+	Repositories []RepositoryUsage `json:"repositories,omitempty"`
+	// RepositoriesOmitted counts the repositories that did not fit.
+	RepositoriesOmitted int64 `json:"repositoriesOmitted,omitempty"`
 	// Kept is sorted by size, largest first. Content that is kept for several reasons is counted under only one.
-	Kept        []Kept       `json:"kept,omitempty"`
+	Kept []Kept `json:"kept,omitempty"`
+	// Explanation is set if the request had Explain.
 	Explanation *Explanation `json:"explanation,omitempty"`
 	// Consulted names the kube contexts that were asked which images are in use.
-	Consulted        []string `json:"consulted,omitempty"`
-	ConsultedOmitted int64    `json:"consultedOmitted,omitempty"`
-	// PullsKnownSince is when the gate (the registry's proxy sidecar) began to record pulls. It is zero if that is
+	Consulted []string `json:"consulted,omitempty"`
+	// ConsultedOmitted counts the contexts that did not fit.
+	ConsultedOmitted int64 `json:"consultedOmitted,omitempty"`
+	// PullsKnownSince is when the gate began to record pulls. It is zero if that is
 	// unknown.
 	PullsKnownSince time.Time `json:"pullsKnownSince,omitzero"`
-	// Requests counts the requests that this run made, if the registry is in a bucket.
+	// Requests counts the requests that this run made, if the registry is in a bucket. That includes those of the dry run
+	// that an operation makes for its approvers. The report that "drydock registry gc" prints also includes those of the
+	// dry run that the command made before it asked.
 	Requests BucketRequests `json:"requests,omitzero"`
 
-	Warnings        []Warning `json:"warnings"`
-	WarningsOmitted int64     `json:"warningsOmitted,omitempty"`
+	// Warnings name what is damaged, unknown or surprising, with its path.
+	Warnings []Warning `json:"warnings"`
+	// WarningsOmitted counts the warnings that did not fit.
+	WarningsOmitted int64 `json:"warningsOmitted,omitempty"`
 	// LeadingWarnings is the number of entries at the start of Warnings that concern the whole plan, such as
 	// information that retention lacked, or how an ambiguous setting was read. Show them before anything else.
 	LeadingWarnings int `json:"leadingWarnings,omitempty"`
@@ -124,6 +135,7 @@ type RepositoryUsage struct {
 	Tags      int64 `json:"tags"`
 	Manifests int64 `json:"manifests"`
 	Bytes     int64 `json:"bytes"`
+	// KeptBytes is the size of what stays.
 	KeptBytes int64 `json:"keptBytes"`
 }
 
@@ -183,8 +195,10 @@ type Explanation struct {
 // ExpiredTag is a tag that retention removes, or an image or manifest without a tag.
 type ExpiredTag struct {
 	Repository string `json:"repository"`
-	Tag        string `json:"tag"`
-	Digest     string `json:"digest"`
+	// Tag is empty for an untagged image or a manifest.
+	Tag string `json:"tag"`
+	// Digest is that of the manifest.
+	Digest string `json:"digest"`
 	// LastUsed is the tag's last known push or pull. It and the fields below are empty in the lists of older versions.
 	LastUsed time.Time `json:"lastUsed,omitzero"`
 	// Bytes is what removing the tag frees or sets aside. Content that stays is not counted, and content that several
@@ -203,17 +217,23 @@ func (t ExpiredTag) Key() string {
 
 // RegistryCheckReport holds the fields that a check adds to the Status in its result.
 type RegistryCheckReport struct {
-	Deep   bool  `json:"deep"`
-	Tags   int64 `json:"tags"`
+	// Deep is set if the content of every blob was verified.
+	Deep bool `json:"deep"`
+	// Tags counts the tags that were checked.
+	Tags int64 `json:"tags"`
+	// Broken counts the tags that cannot be pulled.
 	Broken int64 `json:"broken"`
 	// BrokenTags lists the first broken tags, sorted by name. BrokenTagsOmitted counts the rest.
 	BrokenTags        []BrokenTag `json:"brokenTags,omitempty"`
 	BrokenTagsOmitted int64       `json:"brokenTagsOmitted,omitempty"`
 	// Damage groups the broken tags by the file that breaks them. The file that breaks the most comes first.
-	Damage          []DamagedFile `json:"damage,omitempty"`
-	DamageOmitted   int64         `json:"damageOmitted,omitempty"`
-	Warnings        []Warning     `json:"warnings"`
-	WarningsOmitted int64         `json:"warningsOmitted,omitempty"`
+	Damage []DamagedFile `json:"damage,omitempty"`
+	// DamageOmitted counts the files that did not fit.
+	DamageOmitted int64 `json:"damageOmitted,omitempty"`
+	// Warnings name what is damaged, unknown or surprising, with its path.
+	Warnings []Warning `json:"warnings"`
+	// WarningsOmitted counts the warnings that did not fit.
+	WarningsOmitted int64 `json:"warningsOmitted,omitempty"`
 	// Requests counts the requests that this run made, if the registry is in a bucket.
 	Requests BucketRequests `json:"requests,omitzero"`
 }

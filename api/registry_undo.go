@@ -8,8 +8,10 @@ const VerdictSetAside Verdict = "set-aside"
 // RegistryUndoRequest asks to restore what collections with an undo window have set aside. The report is a
 // RegistryUndoReport. The operation also stores each SetAsideImage of the report, which WorkflowListItems returns.
 type RegistryUndoRequest struct {
+	// Target is the name of a registry in the worker's configuration.
 	Target string `json:"target"`
-	DryRun bool   `json:"dryRun,omitempty"`
+	// DryRun only reports what would be done, and changes nothing.
+	DryRun bool `json:"dryRun,omitempty"`
 	// List only reports what is set aside, and restores nothing.
 	List bool `json:"list,omitempty"`
 	// Only, if set, narrows what is restored or listed. Everything else stays set aside.
@@ -18,13 +20,10 @@ type RegistryUndoRequest struct {
 	Stop bool `json:"stop,omitempty"`
 }
 
-// Workflow implements Request.
 func (RegistryUndoRequest) Workflow() string { return WorkflowRegistryUndo }
 
-// TargetName implements Request.
 func (r RegistryUndoRequest) TargetName() string { return r.Target }
 
-// Validate implements Request.
 func (r RegistryUndoRequest) Validate() error {
 	if r.Only != nil {
 		if err := r.Only.Validate(); err != nil {
@@ -62,19 +61,25 @@ func (s UndoSelection) Validate() error {
 // RegistryUndoReport holds the fields that an undo adds to the Status in its result.
 type RegistryUndoReport struct {
 	// DryRun is also set for a list.
-	DryRun   bool    `json:"dryRun"`
-	List     bool    `json:"list,omitempty"`
+	DryRun bool `json:"dryRun"`
+	// List is set if the request only asked what is set aside.
+	List bool `json:"list,omitempty"`
+	// Restored counts what was put back, or in a dry run would be.
 	Restored Removed `json:"restored"`
 	// Note is a sentence for people about what was put back.
 	Note string `json:"note,omitempty"`
 	// Collections is filled in only for a list, and has the newest first.
-	Collections        []SetAsideCollection `json:"collections,omitempty"`
-	CollectionsOmitted int64                `json:"collectionsOmitted,omitempty"`
+	Collections []SetAsideCollection `json:"collections,omitempty"`
+	// CollectionsOmitted counts the collections that did not fit.
+	CollectionsOmitted int64 `json:"collectionsOmitted,omitempty"`
 	// Images are the tags that were put back. For a list, they are the tags and untagged images that are set aside.
-	Images          []SetAsideImage `json:"images,omitempty"`
-	ImagesOmitted   int64           `json:"imagesOmitted,omitempty"`
-	Warnings        []Warning       `json:"warnings"`
-	WarningsOmitted int64           `json:"warningsOmitted,omitempty"`
+	Images []SetAsideImage `json:"images,omitempty"`
+	// ImagesOmitted counts the images that did not fit. WorkflowListItems returns them too.
+	ImagesOmitted int64 `json:"imagesOmitted,omitempty"`
+	// Warnings name what is damaged, unknown or surprising, with its path.
+	Warnings []Warning `json:"warnings"`
+	// WarningsOmitted counts the warnings that did not fit.
+	WarningsOmitted int64 `json:"warningsOmitted,omitempty"`
 	// Requests counts the requests that this run made, if the registry is in a bucket.
 	Requests BucketRequests `json:"requests,omitzero"`
 }
@@ -95,11 +100,14 @@ type SetAsideCollection struct {
 
 // SetAsideImage is a tag or an untagged image that a collection set aside.
 type SetAsideImage struct {
-	Repository string    `json:"repository"`
-	Tag        string    `json:"tag,omitempty"`
-	Digest     string    `json:"digest"`
-	Operation  string    `json:"operation"`
-	Until      time.Time `json:"until"`
+	Repository string `json:"repository"`
+	// Tag is empty for an untagged image.
+	Tag    string `json:"tag,omitempty"`
+	Digest string `json:"digest"`
+	// Operation is the ID of the collection that set the image aside.
+	Operation string `json:"operation"`
+	// Until is the end of its undo window.
+	Until time.Time `json:"until"`
 	// Replaced is set if the tag now names another image. An undo then restores this one without its tag.
 	Replaced bool `json:"replaced,omitempty"`
 }

@@ -11,6 +11,7 @@ const WorkflowRegistryUsage = "RegistryUsage"
 // RegistryUsageRequest asks where a registry's space is. The operation changes nothing. Its report is a
 // RegistryUsageReport, and it also stores a RegistryUsageItem for each row, which WorkflowListItems returns.
 type RegistryUsageRequest struct {
+	// Target is the name of a registry in the worker's configuration.
 	Target string `json:"target"`
 	// Repos are patterns, matched like those of a Retention rule. If there are any, the report lists only the matching
 	// repositories, and also their tags.
@@ -19,13 +20,10 @@ type RegistryUsageRequest struct {
 	KeepUntagged bool `json:"keepUntagged,omitempty"`
 }
 
-// Workflow implements Request.
 func (RegistryUsageRequest) Workflow() string { return WorkflowRegistryUsage }
 
-// TargetName implements Request.
 func (r RegistryUsageRequest) TargetName() string { return r.Target }
 
-// Validate implements Request.
 func (r RegistryUsageRequest) Validate() error {
 	if err := ValidateRepoPatterns(r.Repos); err != nil {
 		return err
@@ -54,6 +52,7 @@ type RegistryUsageReport struct {
 	// Volume is nil for a store that has no fixed size.
 	Volume *VolumeSpace `json:"volume,omitempty"`
 
+	// Repositories has a row for each repository that the request selects.
 	Repositories        []RepositorySpace `json:"repositories"`
 	RepositoriesOmitted int64             `json:"repositoriesOmitted,omitempty"`
 	// Prefixes groups the repositories by the first element of their names. It is empty if the request selects
@@ -64,11 +63,13 @@ type RegistryUsageReport struct {
 	Tags        []TagSpace `json:"tags,omitempty"`
 	TagsOmitted int64      `json:"tagsOmitted,omitempty"`
 
-	// PullsKnownSince is when the gate (the registry's proxy sidecar) began to record pulls. It is zero if that is
+	// PullsKnownSince is when the gate began to record pulls. It is zero if that is
 	// unknown.
 	PullsKnownSince time.Time `json:"pullsKnownSince,omitzero"`
-	Warnings        []Warning `json:"warnings"`
-	WarningsOmitted int64     `json:"warningsOmitted,omitempty"`
+	// Warnings name what is damaged, unknown or surprising, with its path.
+	Warnings []Warning `json:"warnings"`
+	// WarningsOmitted counts the warnings that did not fit.
+	WarningsOmitted int64 `json:"warningsOmitted,omitempty"`
 	// Requests counts the requests that this run made, if the registry is in a bucket.
 	Requests BucketRequests `json:"requests,omitzero"`
 }
@@ -85,7 +86,8 @@ type StoreSpace struct {
 	UnlinkedBytes int64 `json:"unlinkedBytes"`
 	// SetAsideBytes are kept only for an undo window that is still open.
 	SetAsideBytes int64 `json:"setAsideBytes"`
-	UploadBytes   int64 `json:"uploadBytes"`
+	// UploadBytes belong to pushes that have not finished.
+	UploadBytes int64 `json:"uploadBytes"`
 	// InDoubtBytes are needed by no known image, but are kept because of a problem that the warnings describe.
 	InDoubtBytes int64 `json:"inDoubtBytes"`
 

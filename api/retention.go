@@ -26,12 +26,9 @@ type Retention struct {
 	AbandonedAfter Duration `json:"abandonedAfter,omitempty"`
 }
 
-// Validate returns BadInput for a rule that is malformed or says nothing about what to keep.
-func (r Retention) Validate() error { return r.ValidateWith("") }
-
-// ValidateWith is Validate for a rule of a request whose Free is given. If that is set, the rule may consist of Repos
-// or Tags alone, which then select the tags that may expire to make room.
-func (r Retention) ValidateWith(free CacheSpace) error {
+// Validate returns BadInput for a rule that is malformed or says nothing about what to keep. If the rule's request has a
+// goal of free space, the rule may consist of Repos or Tags alone, which then select the tags that may expire to make room.
+func (r Retention) Validate(free CacheSpace) error {
 	if r.KeepLast < 0 || r.OlderThan < 0 || r.AbandonedAfter < 0 {
 		return BadInput("retention: keepLast (--keep-last), olderThan (--older-than) and abandonedAfter (--abandoned-after) cannot be negative")
 	}

@@ -33,23 +33,16 @@ func (k *Kind) planCollection(ctx context.Context, r api.RegistryGCRequest) (pla
 	// A real run on a target that needs approval cannot start without one, and that is a yes.
 	options.Confirmed = options.Confirmed || rules.Approval != nil
 	plan.Spec.Confirmed, plan.Spec.DefaultWindow = options.Confirmed, options.DefaultWindow
-	plan.Applied = applied(r, options)
+	plan.Applied = options.Request
 	if r.Exclusive {
 		plan.Spec.Mode = sidecar.Exclusive
 	}
-	if setting := options.Period(); err == nil && setting != "" && !plan.Spec.PullThrough {
-		err = k.requireGate(ctx, plan.Spec, setting)
+	// A setting that waits for known pulls is refused here if nothing records them, before the registry is stopped for it.
+	setting := options.Period()
+	if err == nil && setting != "" && !plan.Spec.PullThrough && !plan.Spec.gated {
+		return plan, registry.ErrNoPulls(setting)
 	}
 	return plan, err
-}
-
-// requireGate refuses a setting that waits for known pulls if nothing records them, before the registry is stopped for it.
-func (k *Kind) requireGate(ctx context.Context, s spec, setting string) error {
-	live, err := k.workload(s).Read(ctx)
-	if err == nil && !live.Gated() {
-		return registry.ErrNoPulls(setting)
-	}
-	return err
 }
 
 // checkScheduled refuses a scheduled collection that would let untagged images fill the volume without anybody having said so.
@@ -80,17 +73,16 @@ func (t *target) collectionInput(ctx context.Context, r api.RegistryGCRequest) (
 	return options, ctx.Err()
 }
 
-// Options combines a request with its target's configuration into the collector's options.
+// Options fills a request in from its target's configuration, and returns it as the collector's options.
 func Options(c Config, r api.RegistryGCRequest) registry.Options {
-	return registry.Options{
-		DryRun: r.DryRun, KeepUntagged: r.KeepUntagged || c.KeepUntagged,
-		MinAge:     cmp.Or(r.MinAge, c.MinAge, new(api.DefaultMinAge)).Std(),
-		UndoWindow: cmp.Or(r.UndoWindow, c.UndoWindow, new(api.Duration)).Std(), DefaultWindow: r.UndoWindow == nil && c.UndoWindow == nil,
-		UntaggedAfter: cmp.Or(r.UntaggedAfter, c.UntaggedAfter), Confirmed: r.Yes, JudgeByPushes: r.JudgeByPushes || c.JudgeByPushes,
-		Retention: slices.Concat(c.Retention, r.Retention), TargetRules: len(c.Retention), Only: r.Only, Free: r.Free,
-		KeepRefs: r.KeepRefs, Explain: r.Explain, PurgeUndo: r.PurgeUndo, ListManifests: r.ListManifests,
-		AllowMostlyUntagged: r.AllowMostlyUntagged || c.AllowMostlyUntagged,
-	}
+	r.MinAge = cmp.Or(r.MinAge, c.MinAge, new(api.DefaultMinAge))
+	r.UndoWindow = cmp.Or(r.UndoWindow, c.UndoWindow)
+	r.UntaggedAfter = cmp.Or(r.UntaggedAfter, c.UntaggedAfter)
+	r.KeepUntagged = r.KeepUntagged || c.KeepUntagged
+	r.JudgeByPushes = r.JudgeByPushes || c.JudgeByPushes
+	r.AllowMostlyUntagged = r.AllowMostlyUntagged || c.AllowMostlyUntagged
+	r.Retention = slices.Concat(c.Retention, r.Retention)
+	return registry.Options{Request: r, TargetRules: len(c.Retention), Confirmed: r.Yes, DefaultWindow: r.UndoWindow == nil}
 }
 
 func (k *Kind) checkCollection(ctx context.Context, r api.RegistryGCRequest) error {

@@ -1,7 +1,6 @@
 // Package registry holds the operations on a Distribution registry that runs in Kubernetes.
 //
-// This package is part of Drydock's implementation and is not meant for other programs; its exported names are kept
-// only for compatibility.
+// This package is part of Drydock's implementation and is not meant for other programs.
 package registry
 
 import (
@@ -17,6 +16,7 @@ import (
 
 // Config is a registry target in the worker's configuration.
 type Config struct {
+	// Namespace is the namespace of the registry's workload.
 	Namespace string `json:"namespace"`
 	// Either Deployment or StatefulSet names the registry's workload.
 	Deployment  string `json:"deployment,omitempty"`
@@ -32,9 +32,12 @@ type Config struct {
 	// Contexts are the kube contexts that are asked which images are in use, besides the worker's own.
 	Contexts []string `json:"contexts,omitempty"`
 
-	MinAge       *api.Duration   `json:"minAge,omitempty"`
-	KeepUntagged bool            `json:"keepUntagged,omitempty"`
-	Retention    []api.Retention `json:"retention,omitempty"`
+	// MinAge spares whatever was pushed or pulled within this time. The default is 24h, and a request can override it.
+	MinAge *api.Duration `json:"minAge,omitempty"`
+	// KeepUntagged keeps every manifest that has no tag.
+	KeepUntagged bool `json:"keepUntagged,omitempty"`
+	// Retention holds the rules by which tags expire in every collection. Without any, no tag expires unless a request says so.
+	Retention []api.Retention `json:"retention,omitempty"`
 	// UntaggedAfter removes an image without a tag once this long has passed since its last push, pull or loss of a tag.
 	UntaggedAfter *api.Duration `json:"untaggedAfter,omitempty"`
 	// JudgeByPushes lets olderThan, abandonedAfter and untaggedAfter act although no gate has recorded pulls for that long.
@@ -49,7 +52,8 @@ type Config struct {
 
 	// Resources are the requests and limits of the executor's container.
 	Resources corev1.ResourceRequirements `json:"resources,omitzero"`
-	Timeouts  activities.Timeouts         `json:"timeouts,omitzero"`
+	// Timeouts limit the waits of an operation on this target.
+	Timeouts activities.Timeouts `json:"timeouts,omitzero"`
 }
 
 // Validate returns a BadInput error for a mistake that can be found without looking at the cluster.
@@ -63,7 +67,8 @@ func (c Config) Validate() error {
 	case c.StatefulSet != "" && len(validation.IsDNS1123Subdomain(c.StatefulSet)) > 0:
 		return api.BadInput("statefulSet must name the registry's StatefulSet, and is %q", c.StatefulSet)
 	case c.StatefulSet == "" && len(validation.IsDNS1123Subdomain(c.Deployment)) > 0:
-		return api.BadInput("deployment must name the registry's Deployment, and is %q; for a StatefulSet, set statefulSet instead", c.Deployment)
+		return api.BadInput("deployment must name the registry's Deployment, and is %q; "+
+			"for a StatefulSet, set statefulSet instead", c.Deployment)
 	}
 	if c.KeepUntagged && c.UntaggedAfter != nil {
 		return api.BadInput("keepUntagged keeps every untagged image, and untaggedAfter removes them; keep one of the two")
@@ -80,7 +85,7 @@ func (c Config) Validate() error {
 		}
 	}
 	for _, rule := range c.Retention {
-		if err := rule.Validate(); err != nil {
+		if err := rule.Validate(""); err != nil {
 			return err
 		}
 	}

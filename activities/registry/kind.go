@@ -43,6 +43,9 @@ type spec struct {
 	// Stop is what the operation scales to zero, or nil. RunAs is the registry's user if the operation is Gateless.
 	Stop  *stop.Set               `json:"stop,omitempty"`
 	RunAs *corev1.SecurityContext `json:"runAs,omitempty"`
+
+	// gated is set if the survey found a gate in the workload. It is not stored.
+	gated bool
 }
 
 func (s spec) volume() volume.Volume { return s.Store.Volume(s.Config.Namespace, s.Node) }

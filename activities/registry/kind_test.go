@@ -37,15 +37,15 @@ func TestOnlineOnlyWhenAllWritersShareANode(t *testing.T) {
 }
 
 func TestARequestOverridesDurationsAndAddsToWhatIsKept(t *testing.T) {
-	assert.Equal(t, 24*time.Hour, Options(Config{}, api.RegistryGCRequest{}).MinAge)
+	assert.Equal(t, 24*time.Hour, Options(Config{}, api.RegistryGCRequest{}).MinAge.Std())
 
 	hour, none := api.Duration(time.Hour), api.Duration(0)
 	config := Config{MinAge: &hour, UndoWindow: &hour, KeepUntagged: true, Retention: []api.Retention{{KeepLast: 5}}}
 	options := Options(config, api.RegistryGCRequest{})
-	assert.Equal(t, []time.Duration{time.Hour, time.Hour}, []time.Duration{options.MinAge, options.UndoWindow})
+	assert.Equal(t, []time.Duration{time.Hour, time.Hour}, []time.Duration{options.MinAge.Std(), options.UndoWindow.Std()})
 
 	options = Options(config, api.RegistryGCRequest{MinAge: &none, UndoWindow: &none, Retention: []api.Retention{{KeepLast: 1}}})
-	assert.Zero(t, options.MinAge+options.UndoWindow)
+	assert.Zero(t, *options.MinAge+*options.UndoWindow)
 	assert.True(t, options.KeepUntagged)
 	assert.False(t, options.AllowMostlyUntagged)
 	assert.True(t, Options(Config{AllowMostlyUntagged: true}, api.RegistryGCRequest{}).AllowMostlyUntagged)

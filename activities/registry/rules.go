@@ -13,7 +13,6 @@ import (
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/ledger"
 	"github.com/drydock-ops/drydock/internal/policy"
-	"github.com/drydock-ops/drydock/internal/registry"
 )
 
 // checkLimits refuses the options that a target's limits forbid. Only the executor can tell whether a run passes the caps.
@@ -34,16 +33,6 @@ func withLimits(c Config, limits policy.Limits) Config {
 		c.UndoWindow = new(max(*cmp.Or(c.UndoWindow, new(api.Duration)), limits.UndoWindow))
 	}
 	return c
-}
-
-// applied returns a request with what the collector's options have taken from the target.
-func applied(r api.RegistryGCRequest, o registry.Options) api.RegistryGCRequest {
-	r.MinAge, r.UntaggedAfter, r.JudgeByPushes = new(api.Duration(o.MinAge)), o.UntaggedAfter, o.JudgeByPushes
-	if !o.DefaultWindow {
-		r.UndoWindow = new(api.Duration(o.UndoWindow))
-	}
-	r.KeepUntagged, r.AllowMostlyUntagged, r.Retention = o.KeepUntagged, o.AllowMostlyUntagged, o.Retention
-	return r
 }
 
 // reviewUndo asks for a window if the undo stops the registry. An undo destroys nothing, so it needs no approval.

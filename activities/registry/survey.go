@@ -28,7 +28,7 @@ func (k *Kind) survey(ctx context.Context, target string, config Config, how acc
 	if err != nil {
 		return s, subject, err
 	}
-	s.Store, s.PullThrough, subject = live.Store, live.PullThrough(), live.Subject
+	s.Store, s.PullThrough, s.gated, subject = live.Store, live.PullThrough(), live.Gated(), live.Subject
 	if s.Image == "" {
 		return s, subject, api.Refused("the worker has no image for its executors; set image in its configuration")
 	}

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/drydock-ops/drydock/internal/disk"
 )
 
 // Slack is added to every minimum age, because some filesystems store mtimes more coarsely than the clock runs.
@@ -62,11 +64,11 @@ func (c *Collector) start() error {
 		return errLocked
 	}
 	var err error
-	if c.file, err = c.table.openFile(os.O_RDWR); IsFull(err) {
+	if c.file, err = c.table.openFile(os.O_RDWR); disk.IsFull(err) {
 		if err := setLock(c.dir, unix.F_RDLCK, lockoutByte); err != nil {
 			return err
 		}
-		if c.file, err = c.table.openFile(os.O_RDWR); IsFull(err) {
+		if c.file, err = c.table.openFile(os.O_RDWR); disk.IsFull(err) {
 			return nil
 		}
 		err = errors.Join(err, setLock(c.dir, unix.F_UNLCK, lockoutByte))
@@ -76,9 +78,6 @@ func (c *Collector) start() error {
 	}
 	return setLock(c.file, unix.F_WRLCK, collectorByte)
 }
-
-// IsFull reports whether err comes from a volume or quota with no room left.
-func IsFull(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }
 
 // Close lets the next collector start.
 func (c *Collector) Close() error {

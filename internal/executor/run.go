@@ -12,9 +12,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/disk"
 )
 
 // maxInputBytes leaves room for the metadata in a ConfigMap's 1 MiB.
@@ -63,7 +62,7 @@ func InPod(volume string) Files {
 // Run reads the input, does the work, and writes the log and the receipt.
 func Run[Input any](ctx context.Context, files Files, work Work[Input]) error {
 	log := &logWriter{out: files.Log, tally: newTally(), started: time.Now()}
-	receipt := Receipt{Version: 1, FreeBytesBefore: FreeBytes(files.Volume)}
+	receipt := Receipt{Version: 1, FreeBytesBefore: freeBytes(files.Volume)}
 
 	var output Output
 	input, err := readInput[Input](filepath.Join(files.InputDir, InputFile))
@@ -76,8 +75,9 @@ func Run[Input any](ctx context.Context, files Files, work Work[Input]) error {
 	err = errors.Join(err, writeOutput(log, output))
 
 	receipt.Error = api.AsError(err)
-	receipt.FreeBytesAfter = FreeBytes(files.Volume)
-	receipt.CapacityBytes = Space(files.Volume).CapacityBytes
+	if space, err := disk.Measure(files.Volume); err == nil {
+		receipt.FreeBytesAfter, receipt.CapacityBytes = &space.Free, space.Capacity
+	}
 	receipt.Lines, receipt.SHA256 = log.tally.lines, log.tally.sum()
 	return errors.Join(err, writeReceipt(files.Receipt, receipt, output))
 }
@@ -142,11 +142,11 @@ func writeReceipt(path string, receipt Receipt, output Output) (err error) {
 	}
 }
 
-// FreeBytes returns the space that an ordinary user has left on dir's file system, or nil if it is unknown.
-func FreeBytes(dir string) *int64 {
-	var stat unix.Statfs_t
-	if unix.Statfs(dir, &stat) != nil {
+// freeBytes returns the space that an ordinary user has left on dir's file system, or nil if it is unknown.
+func freeBytes(dir string) *int64 {
+	space, err := disk.Measure(dir)
+	if err != nil {
 		return nil
 	}
-	return new(int64(stat.Bavail * uint64(stat.Bsize)))
+	return &space.Free
 }

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
-	"golang.org/x/sys/unix"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/disk"
 )
 
 // reserveBytes is the size of a file beside an SQLite ledger, which is deleted when the volume is full. SQLite needs
@@ -31,7 +31,7 @@ func IsFull(err error) bool {
 		const ioError, full = 10, 13
 		return sqlite.Code()&0xff == full || sqlite.Code()&0xff == ioError
 	}
-	return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT)
+	return disk.IsFull(err)
 }
 
 const makeRoom = "enlarge its volume or database, or set ledger.keepFor"
@@ -52,11 +52,11 @@ func (l *Ledger) keepReserve() error {
 	if _, err := os.Stat(l.reserve); l.reserve == "" || err == nil {
 		return nil
 	}
-	var volume unix.Statfs_t
-	if err := unix.Statfs(filepath.Dir(l.reserve), &volume); err != nil {
+	volume, err := disk.Measure(filepath.Dir(l.reserve))
+	if err != nil {
 		return err
 	}
-	if volume.Bavail*uint64(volume.Bsize) < 2*reserveBytes {
+	if volume.Free < 2*reserveBytes {
 		return errors.New("its volume has no room for the reserve")
 	}
 	if err := os.WriteFile(l.reserve, make([]byte, reserveBytes), 0o600); err != nil {

@@ -116,7 +116,7 @@ func (p *plan) deleteEndedJournals(ctx context.Context, w store.Writer) {
 // them while this window is open.
 func (p *plan) journalOf(nodes []*graph.Node) (*journal.Journal, map[*graph.Node]bool) {
 	r := recorder{Journal: journal.New(p.graph.Started, p.aside.window), seen: map[*graph.Node]bool{}, repos: map[*graph.Repository]int{}}
-	r.Operation, r.Default = p.opts.Operation, p.opts.UndoWindow == 0
+	r.Operation, r.Default = p.opts.Operation, p.opts.undoWindow() == 0
 	for _, n := range nodes {
 		if n.State == graph.Present && n.Kind != graph.Upload {
 			r.record(n)

@@ -46,7 +46,7 @@ func TestGitLabsDatabaseIsRefusedEvenWithConsent(t *testing.T) {
 	s.Age(old)
 	const want = "GitLab's own online garbage collection"
 
-	requireRefused(s, Options{AllowMostlyUntagged: true}, want)
+	requireRefused(s, Options{Request: Request{AllowMostlyUntagged: true}}, want)
 	s.Write(gitLabLocks+"filesystem-in-use", `{"version":1}`)
 	requireRefused(s, Options{}, want)
 	s.Remove(st.Repositories)
@@ -107,7 +107,7 @@ func TestRegistryStoreThatNoTagAccountsForNeedsConsent(t *testing.T) {
 				requireRefused(s, Options{}, "--allow-mostly-untagged")
 				requireRefused(s, withWindow(Options{}), "--allow-mostly-untagged")
 
-				require.Positive(t, collect(s, Options{AllowMostlyUntagged: true}).Removed.Blobs)
+				require.Positive(t, collect(s, Options{Request: Request{AllowMostlyUntagged: true}}).Removed.Blobs)
 			})
 		})
 	}
@@ -150,7 +150,7 @@ func TestRegistryOrdinaryGarbageNeedsNoConsent(t *testing.T) {
 		"a registry that is pulled by digest": func(s *st.Store) Options {
 			pushMany(s, 5, "")
 			s.Write(st.BlobDir(st.Layer("loose").Digest)+"/data", "loose")
-			return Options{KeepUntagged: true}
+			return Options{Request: Request{KeepUntagged: true}}
 		},
 		"blobs that outlived their links": func(s *st.Store) Options {
 			pushMany(s, 1, "latest")

@@ -56,7 +56,7 @@ func TestPlanSaysFirstSinceWhenPullsAreKnown(t *testing.T) {
 				s.Write("docker/a-foreign-file", "whose warning would sort first")
 				test.prepare(s)
 
-				report := collect(s, Options{Retention: []api.Retention{rule}})
+				report := collect(s, Options{Request: Request{Retention: []api.Retention{rule}}})
 
 				require.EqualValues(t, 1, report.Removed.Tags)
 				if test.want == "" {

@@ -135,7 +135,9 @@ func TestRepositoryWithTwoNamesIsKeptUnderEither(t *testing.T) {
 	pushDaily(s, "app", "v1", "v2", "v3")
 	require.NoError(t, os.Symlink("app", s.Path(st.Repositories+"/alias")))
 	require.NoError(t, os.Symlink(".", s.Path(st.Repositories+"/loop")))
-	opts := Options{Retention: []api.Retention{{KeepLast: 1, Repos: []string{"app"}}}, KeepRefs: []string{"alias:v1"}}
+	opts := Options{
+		Request: Request{Retention: []api.Retention{{KeepLast: 1, Repos: []string{"app"}}}, KeepRefs: []string{"alias:v1"}},
+	}
 	require.Zero(t, collect(s, opts).Removed, "no rule covers the alias")
 
 	opts.Retention[0].Repos = nil

@@ -109,7 +109,7 @@ func TestRegistryKeepUntaggedRemovesOnlyLooseBlobs(t *testing.T) {
 		untagged, loose := s.Push("app", "", st.Image("untagged")), st.Layer("loose")
 		require.NoError(t, s.PutBlob("app", loose))
 
-		collectOld(s, Options{KeepUntagged: true})
+		collectOld(s, Options{Request: Request{KeepUntagged: true}})
 
 		s.Pulls("app", "", untagged)
 		s.Freed(loose)

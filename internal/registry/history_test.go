@@ -153,7 +153,12 @@ func (h *history) collect() {
 		keepLast = max(keepLast, 1)
 	}
 	period := func(steps int) time.Duration { return stepsLong(steps) * time.Duration(min(steps, 1)) }
-	opts := Options{Offline: true, MinAge: time.Hour, JudgeByPushes: true, AllowMostlyUntagged: true, UndoWindow: period(window)}
+	opts := Options{
+		Request: Request{
+			MinAge: new(api.Duration(time.Hour)), JudgeByPushes: true, AllowMostlyUntagged: true, UndoWindow: new(api.Duration(period(window))),
+		},
+		Offline: true,
+	}
 	opts.Retention = []api.Retention{{KeepLast: keepLast, OlderThan: api.Duration(period(olderThan))}}
 	if untaggedAfter > 0 {
 		opts.UntaggedAfter = new(api.Duration(period(untaggedAfter)))
@@ -257,7 +262,7 @@ func (h *history) compare() {
 // finish requires that once every period has passed, only the data of tagged images and their signatures is left.
 func (h *history) finish() {
 	h.advance(100 * day)
-	opts := Options{Offline: true, JudgeByPushes: true, AllowMostlyUntagged: true, UntaggedAfter: new(days(1))}
+	opts := Options{Request: Request{JudgeByPushes: true, AllowMostlyUntagged: true, UntaggedAfter: new(days(1))}, Offline: true}
 	opts.Retention = []api.Retention{{KeepLast: len(h.builds)}}
 	_, _, err := collectFrom(h.T.Context(), h.open(0), opts, nil)
 	require.NoError(h.T, err)

@@ -69,10 +69,10 @@ func TestWhichReferencesKeepAnImage(t *testing.T) {
 		"a resolved ID":               {using(Options{}, "docker-pullable://10.0.0.1:5000/team/app@"+image.Digest), manifest},
 		"a configuration's ID":        {using(Options{}, image.Blobs[0].Digest), manifest},
 		"a pod at an unlisted host":   {using(Options{}, "alias.example/team/app", "alias.example/team/app@"+image.Digest), tag},
-		"listed without a host":       {Options{KeepRefs: []string{"team/app:latest"}}, tag},
-		"listed with any host":        {Options{KeepRefs: []string{"localhost:5000/team/app"}}, tag},
-		"listed by a bare digest":     {Options{KeepRefs: []string{image.Digest}}, manifest},
-		"listed under another's name": {Options{KeepRefs: []string{"team/other"}}, nothing},
+		"listed without a host":       {Options{Request: Request{KeepRefs: []string{"team/app:latest"}}}, tag},
+		"listed with any host":        {Options{Request: Request{KeepRefs: []string{"localhost:5000/team/app"}}}, tag},
+		"listed by a bare digest":     {Options{Request: Request{KeepRefs: []string{image.Digest}}}, manifest},
+		"listed under another's name": {Options{Request: Request{KeepRefs: []string{"team/other"}}}, nothing},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := st.New(t)
@@ -96,5 +96,5 @@ func TestListedReferenceThatMatchesNothingIsAWarning(t *testing.T) {
 	s := st.New(t)
 	s.Push("app", "v1", st.Image("one"))
 
-	warned(t, collect(s, Options{KeepRefs: []string{"app:v1", "ap:v1"}}).Warnings, "ap:v1")
+	warned(t, collect(s, Options{Request: Request{KeepRefs: []string{"app:v1", "ap:v1"}}}).Warnings, "ap:v1")
 }

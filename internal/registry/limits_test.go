@@ -38,7 +38,7 @@ func TestRegistryApprovedPlanRemovesNothingThatCameLater(t *testing.T) {
 	planned := s.Push("app", "", st.Image("planned"))
 	overwritten := s.Push("app", "latest", st.Image("overwritten"))
 	s.Age(old)
-	_, listed, err := Collect(t.Context(), s.Root, withDefaults(Options{DryRun: true, ListManifests: true}), nil)
+	_, listed, err := Collect(t.Context(), s.Root, withDefaults(Options{Request: Request{DryRun: true, ListManifests: true}}), nil)
 	require.NoError(t, err)
 	require.Len(t, listed, 1)
 	require.Equal(t, planned.Digest, listed[0].Digest)
@@ -57,7 +57,7 @@ func TestRegistryApprovedPurgeSparesLaterCollections(t *testing.T) {
 	planned := time.Now()
 	collect(s, withWindow(keepLast(1)))
 
-	collect(s, Options{PurgeUndo: true, Approved: &[]string{}, PlannedAt: planned})
+	collect(s, Options{Request: Request{PurgeUndo: true}, Approved: &[]string{}, PlannedAt: planned})
 
 	undo(s)
 	s.Pulls("app", "v1", images["v1"])

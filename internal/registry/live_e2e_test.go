@@ -69,7 +69,7 @@ func TestRegistryRetagDuringACollection(t *testing.T) {
 		headed := s.Push("app", "", st.Image("containerd skips the PUT"))
 		s.Age(old)
 
-		collectAround(s, Options{AllowMostlyUntagged: true}, func() {
+		collectAround(s, Options{Request: Request{AllowMostlyUntagged: true}}, func() {
 			require.NoError(t, client.PutManifest("app", "v1", retagged))
 			require.NoError(t, client.PutManifest("app", "v2", st.Index(listed)))
 			_, err := client.Expect(http.StatusOK, http.MethodHead, "/v2/app/manifests/"+headed.Digest, nil, "Accept", st.ImageType)

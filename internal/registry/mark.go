@@ -79,7 +79,7 @@ func (p *plan) keepBlobsIfUnreadable(path string) {
 
 func (p *plan) keepRecent(among func(*graph.Node) bool) {
 	cutoff := p.cutoff().UnixNano()
-	p.keepAll(api.KeptRecent, fmt.Sprintf("it was pushed or pulled within the minimum age, %s", api.Duration(p.opts.MinAge)),
+	p.keepAll(api.KeptRecent, fmt.Sprintf("it was pushed or pulled within the minimum age, %s", api.Duration(p.opts.minAge())),
 		func(n *graph.Node) bool { return among(n) && n.UsedSince(cutoff) && !n.IsHusk() })
 }
 

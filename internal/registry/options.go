@@ -9,54 +9,37 @@ import (
 	"github.com/drydock-ops/drydock/internal/policy"
 )
 
+// Request is what a user asks of a collection.
+type Request = api.RegistryGCRequest
+
 // Options says what a collection may remove.
 type Options struct {
-	DryRun bool `json:"dryRun,omitempty"`
-	// MinAge spares whatever was pushed or pulled within this time.
-	MinAge       time.Duration `json:"minAge"`
-	KeepUntagged bool          `json:"keepUntagged,omitempty"`
-	// UntaggedAfter and JudgeByPushes are the fields of those names in api.RegistryGCRequest.
-	UntaggedAfter *api.Duration `json:"untaggedAfter,omitempty"`
-	JudgeByPushes bool          `json:"judgeByPushes,omitempty"`
-	// Confirmed says that a person agrees to the run, by a yes or an approval.
+	// Request is the request that applies, with its target's defaults filled in. A duration that it leaves out is zero.
+	Request
+	// Confirmed says that a person agrees to the run, by the request's Yes or by an approval.
 	Confirmed bool `json:"confirmed,omitempty"`
-	// AllowMostlyUntagged allows collecting a store in which no tag accounts for most of the blobs.
-	AllowMostlyUntagged bool `json:"allowMostlyUntagged,omitempty"`
 	// PullThrough says whether the registry is configured as a pull-through cache. If it is nil, the store decides.
 	PullThrough *bool `json:"pullThrough,omitempty"`
 	// Offline declares that the registry is stopped.
 	Offline bool `json:"offline,omitempty"`
 	// Remote says that the caller has confirmed that the gates on other nodes are paused, so no gate needs to run here.
-	Remote    bool            `json:"remote,omitempty"`
-	Retention []api.Retention `json:"retention,omitempty"`
+	Remote bool `json:"remote,omitempty"`
 	// TargetRules is how many rules at the start of Retention are the target's. The rest are the request's.
 	TargetRules int `json:"targetRules,omitempty"`
-	// Only and Free are the fields of those names in api.RegistryGCRequest.
-	Only  bool           `json:"only,omitempty"`
-	Free  api.CacheSpace `json:"free,omitempty"`
-	InUse InUse          `json:"inUse,omitzero"`
-	// KeepRefs are references of images to keep. Their hosts are ignored.
-	KeepRefs []string `json:"keepRefs,omitempty"`
+	// InUse lists the images that stay because clusters use them.
+	InUse InUse `json:"inUse,omitzero"`
 	// Consulted names the clusters from which InUse was read, for the report.
 	Consulted []string `json:"consulted,omitempty"`
 	// Approved, if set, lists the api.ExpiredTag.Key of each tag that the user agreed to remove. All other tags are
 	// kept. With Confirmed, the same holds for untagged images.
 	Approved *[]string `json:"approved,omitempty"`
-	// ListManifests lists the removed manifests after the tags, as entries without a tag.
-	ListManifests bool `json:"listManifests,omitempty"`
 	// PlannedAt is set if Approved comes from a dry run with ListManifests, and is when that ended. Only approved
 	// manifests are then removed, and ages count from that time.
 	PlannedAt time.Time `json:"plannedAt,omitzero"`
 	// Caps are the most that the run may remove. A plan that passes one is refused.
 	Caps policy.Caps `json:"caps,omitzero"`
-	// Explain is an image reference. The report says why that image is kept or removed.
-	Explain string `json:"explain,omitempty"`
-	// UndoWindow is how long Undo can put back what this collection removes.
-	UndoWindow time.Duration `json:"undoWindow,omitempty"`
 	// DefaultWindow is set if nobody gave an UndoWindow. What rules remove then gets api.DefaultUndoWindow, if there is room.
 	DefaultWindow bool `json:"defaultWindow,omitempty"`
-	// PurgeUndo ends the undo windows of all earlier collections.
-	PurgeUndo bool `json:"purgeUndo,omitempty"`
 	// Operation is the collection's ID, by which Undo can select what it set aside.
 	Operation string `json:"operation,omitempty"`
 	// Warnings point out settings that the user may have meant differently, such as 6m for six months. The report
@@ -79,41 +62,56 @@ type Image struct {
 	UsedBy string `json:"usedBy,omitempty"`
 }
 
-// MarshalJSON writes the durations as strings such as "24h", like the rest of Drydock's JSON.
-func (o Options) MarshalJSON() ([]byte, error) {
-	if o.Approved != nil && *o.Approved == nil {
-		o.Approved = &[]string{} // A nil list would become null, which is read back as "every tag is approved".
-	}
-	return json.Marshal(optionsJSON{plainOptions(o), api.Duration(o.MinAge), api.Duration(o.UndoWindow)})
-}
-
-// UnmarshalJSON rejects unknown fields, because an option of a newer worker might be meant to keep something.
-func (o *Options) UnmarshalJSON(data []byte) error {
-	var wire optionsJSON
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&wire); err != nil {
-		return err
-	}
-	*o = Options(wire.plainOptions)
-	o.MinAge, o.UndoWindow = wire.MinAge.Std(), wire.UndoWindow.Std()
-	return nil
+// storedOptions is the form in which an executor reads its Options. An operation keeps the executor's image with which it
+// began, and an executor refuses fields that it does not know, so a field must be left out while it is not used.
+type storedOptions struct {
+	plainOptions
+	// Target hides the request's field, which would be written even if it is empty.
+	Target string `json:"target,omitempty"`
+	// MarshalJSON hides the request's method, which would write the request alone.
+	MarshalJSON struct{} `json:"-"`
 }
 
 type plainOptions Options
 
-type optionsJSON struct {
-	plainOptions
-	MinAge     api.Duration `json:"minAge"`
-	UndoWindow api.Duration `json:"undoWindow,omitempty"`
+// MarshalJSON leaves out the fields of the request that the worker has acted on.
+func (o Options) MarshalJSON() ([]byte, error) {
+	o.Yes, o.Plan, o.Stop, o.Exclusive = false, "", false, false
+	if o.Approved != nil && *o.Approved == nil {
+		o.Approved = &[]string{} // A nil list would become null, which is read back as "every tag is approved".
+	}
+	return json.Marshal(storedOptions{plainOptions: plainOptions(o)})
+}
+
+// UnmarshalJSON rejects unknown fields, because an option of a newer worker might be meant to keep something.
+func (o *Options) UnmarshalJSON(data []byte) error {
+	var stored storedOptions
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&stored); err != nil {
+		return err
+	}
+	*o = Options(stored.plainOptions)
+	return nil
+}
+
+func (o Options) minAge() time.Duration { return orZero(o.MinAge) }
+
+func (o Options) undoWindow() time.Duration { return orZero(o.UndoWindow) }
+
+func orZero(d *api.Duration) time.Duration {
+	if d == nil {
+		return 0
+	}
+	return d.Std()
 }
 
 func (o Options) validate() error {
-	if o.MinAge < 0 || o.UndoWindow < 0 {
+	if o.minAge() < 0 || o.undoWindow() < 0 {
 		return api.BadInput("--min-age and --undo-window cannot be negative")
 	}
 	for _, rule := range o.Retention {
-		if err := rule.ValidateWith(o.Free); err != nil {
+		if err := rule.Validate(o.Free); err != nil {
 			return err
 		}
 	}

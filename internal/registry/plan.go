@@ -94,7 +94,7 @@ func makePlan(ctx context.Context, s store.Store, opts Options, o *observer) (*p
 }
 
 // cutoff is the time before which a node must have been last used in order to be removed.
-func (p *plan) cutoff() time.Time { return claim.Cutoff(p.asOf(), p.opts.MinAge) }
+func (p *plan) cutoff() time.Time { return claim.Cutoff(p.asOf(), p.opts.minAge()) }
 
 // asOf is the time from which ages count. For an approved plan that is when it was made, so that nothing is removed only
 // because it has aged while people decided.

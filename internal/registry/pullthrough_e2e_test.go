@@ -60,7 +60,7 @@ func TestRegistryPullThroughCacheIsCollectedByLastUse(t *testing.T) {
 			require.NoError(t, errors.Join(first, second))
 		})
 
-		report := collect(s, Options{Retention: []api.Retention{{OlderThan: api.Duration(2 * day)}}})
+		report := collect(s, Options{Request: Request{Retention: []api.Retention{{OlderThan: api.Duration(2 * day)}}}})
 		require.EqualValues(t, 2, report.Removed.Tags)
 		require.Empty(t, report.Warnings, "neither a platform that nobody pulled nor the lack of a gate is a problem")
 		s.Freed(alone)

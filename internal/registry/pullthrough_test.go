@@ -46,7 +46,10 @@ func TestOnlyAPullThroughCacheLosesItsNewestTag(t *testing.T) {
 				s.Write(layout.ProxyState, "{}")
 			}
 			s.Age(old)
-			report := collect(s, Options{PullThrough: c.configured, Retention: []api.Retention{{OlderThan: api.Duration(48 * time.Hour)}}})
+			report := collect(s, Options{
+				Request:     Request{Retention: []api.Retention{{OlderThan: api.Duration(48 * time.Hour)}}},
+				PullThrough: c.configured,
+			})
 			require.Equal(t, c.gone, report.Removed.Tags == 1)
 		})
 	}

@@ -70,7 +70,7 @@ func TestCopiedStoreWithoutUsableDatesLosesNoTag(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := copyOf(st.New(t), image)
 			for _, rule := range []api.Retention{{KeepLast: 3}, {OlderThan: api.Duration(day)}} {
-				report := collectLater(s, 2*day, Options{Retention: []api.Retention{rule}})
+				report := collectLater(s, 2*day, Options{Request: Request{Retention: []api.Retention{rule}}})
 
 				require.Len(t, tagsOf(s, "app"), builds)
 				require.Contains(t, report.Warnings[report.LeadingWarnings-1].Message, "in app, tags were written together")

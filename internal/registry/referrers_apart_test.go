@@ -75,7 +75,7 @@ func TestSignatureOfAnUnseenImageStaysUnlessARuleNamesIt(t *testing.T) {
 			s := st.New(t)
 			tags := signApart(s, st.Image("1"), st.Image("2"), st.Image("3"))
 			hadGate(s, 100*day, 0)
-			_, gone := fullVolume(s).free(1, Options{DryRun: true})
+			_, gone := fullVolume(s).free(1, Options{Request: Request{DryRun: true}})
 			require.Empty(t, gone)
 
 			collect(s, withRules(test.rule))

@@ -68,6 +68,6 @@ func FuzzReadRefs(f *testing.F) {
 		if err != nil {
 			require.Equal(t, api.CauseBadInput, api.CauseOf(err))
 		}
-		require.NoError(t, Options{KeepRefs: refs}.validate())
+		require.NoError(t, Options{Request: Request{KeepRefs: refs}}.validate())
 	})
 }

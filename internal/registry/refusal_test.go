@@ -47,7 +47,7 @@ func TestRegistryRefusesAStoreThatLooksLikeAllGarbage(t *testing.T) {
 			s.Age(old)
 			before := s.Snapshot("docker")
 			for _, dryRun := range []bool{true, false} {
-				report, _, err := Collect(t.Context(), s.Path(test.root), withDefaults(Options{DryRun: dryRun}), nil)
+				report, _, err := Collect(t.Context(), s.Path(test.root), withDefaults(Options{Request: Request{DryRun: dryRun}}), nil)
 
 				require.Equal(t, api.CauseRefused, api.CauseOf(err))
 				require.ErrorContains(t, err, test.want)
@@ -102,7 +102,8 @@ func TestRemovingTakesAGateOrAWord(t *testing.T) {
 	require.Equal(t, api.CauseRefused, api.CauseOf(err))
 	require.Equal(t, before, s.Snapshot(""))
 
-	for _, opts := range []Options{{DryRun: true}, {Remote: true, KeepUntagged: true}, {Offline: true, KeepUntagged: true}} {
+	untagged := Request{KeepUntagged: true}
+	for _, opts := range []Options{{Request: Request{DryRun: true}}, {Remote: true, Request: untagged}, {Offline: true, Request: untagged}} {
 		_, _, err = Collect(t.Context(), s.Root, opts, nil)
 		require.NoError(t, err)
 	}
@@ -138,17 +139,22 @@ func TestRootWithoutAPushIsEmptyOnceAGateWasThere(t *testing.T) {
 }
 
 func TestBadOptionsAreBadInput(t *testing.T) {
-	for _, opts := range []Options{
-		{MinAge: -1}, {UndoWindow: -1}, {Explain: "app:"}, {KeepRefs: []string{"a b"}},
+	for _, request := range []Request{
+		{MinAge: new(api.Duration(-1))}, {UndoWindow: new(api.Duration(-1))}, {Explain: "app:"}, {KeepRefs: []string{"a b"}},
 		{Retention: []api.Retention{{}}}, {Retention: []api.Retention{{KeepLast: 1, Repos: []string{"("}}}},
 	} {
-		_, _, err := Collect(t.Context(), t.TempDir(), opts, nil)
-		require.Equal(t, api.CauseBadInput, api.CauseOf(err), "%+v", opts)
+		_, _, err := Collect(t.Context(), t.TempDir(), Options{Request: request}, nil)
+		require.Equal(t, api.CauseBadInput, api.CauseOf(err), "%+v", request)
 	}
 }
 
 func TestOptionsSurviveJSON(t *testing.T) {
-	opts := using(Options{MinAge: 30 * day, UndoWindow: 1500, Approved: &[]string{}, Retention: keepLast(2).Retention}, "app:v1")
+	opts := using(Options{
+		Request: Request{
+			MinAge: new(api.Duration(30 * day)), UndoWindow: new(api.Duration(1500)), Retention: keepLast(2).Retention,
+		},
+		Approved: &[]string{},
+	}, "app:v1")
 	text, err := json.Marshal(opts)
 	require.NoError(t, err)
 	require.Contains(t, string(text), `"minAge":"30d"`)

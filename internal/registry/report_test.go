@@ -33,7 +33,7 @@ func TestReportPutsTheLargestRepositoryFirst(t *testing.T) {
 func TestReportsStaySmall(t *testing.T) {
 	s := st.New(t)
 	long := strings.Repeat("x", 200)
-	opts := Options{DryRun: true}
+	opts := Options{Request: Request{DryRun: true}}
 	for i := range 500 {
 		repo := fmt.Sprint(long, i)
 		s.Write(st.TagDir(repo, "v1")+"/current/link", "")

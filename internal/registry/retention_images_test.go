@@ -57,7 +57,7 @@ func pullAgo(s *st.Store, age time.Duration, repo string, image st.Content) {
 	}
 }
 
-func withRules(rules ...api.Retention) Options { return Options{Retention: rules} }
+func withRules(rules ...api.Retention) Options { return Options{Request: Request{Retention: rules}} }
 
 // pushWeekly pushes v1 to v12, and the last of them a week ago.
 func pushWeekly(s *st.Store) (images []st.Content) {

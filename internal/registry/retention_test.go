@@ -40,7 +40,7 @@ func TestRetentionRules(t *testing.T) {
 			s := st.New(t)
 			images := pushDaily(s, "team/app", all...)
 
-			report := collect(s, Options{Retention: test.rules})
+			report := collect(s, Options{Request: Request{Retention: test.rules}})
 
 			require.Equal(t, test.want, tagsOf(s, "team/app"))
 			require.EqualValues(t, len(all)-len(test.want), report.Removed.Manifests)

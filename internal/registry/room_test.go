@@ -59,20 +59,28 @@ func TestFreeOverridesOnlyKeepLastAndOlderThan(t *testing.T) {
 		opts   Options
 		gone   string
 	}{
-		"across repositories":      {3, Options{}, "a:1 a:2 b:1"},
-		"the newest pushes stay":   {6, Options{}, ""},
-		"limits give way":          {2, Options{Retention: rules{{KeepLast: 9, OlderThan: days(30)}}}, "a:1 a:2"},
-		"limits expire no more":    {1, keepLast(1), "a:1"},
-		"what limits keep is last": {1, Options{Retention: rules{{KeepLast: 1}, {Repos: []string{"a"}, KeepLast: 9}}}, "b:1"},
-		"keepTags":                 {1, Options{Retention: rules{{KeepTags: []string{"1"}}}}, "a:2"},
-		"in use":                   {1, using(Options{}, "registry.example/a:1"), "a:2"},
-		"listed":                   {1, Options{KeepRefs: []string{"a:1"}}, "a:2"},
-		"an unknown cluster":       {1, Options{InUse: InUse{Unknown: "it is down"}}, ""},
-		"untagged images stay":     {1, Options{KeepUntagged: true}, ""},
-		"a selected repository":    {1, Options{Retention: rules{{Repos: []string{"b"}}}}, "b:1"},
-		"a selected tag":           {1, Options{Retention: rules{{Tags: []string{"3"}}}}, "a:3"},
-		"no rule judges the rest":  {1, Options{TargetRules: 1, Retention: rules{{Repos: []string{"a"}, Tags: []string{"4"}, KeepLast: 9}}}, "a:4"},
-		"selected and judged":      {1, Options{TargetRules: 1, Retention: rules{{Tags: []string{"2"}, KeepLast: 9}, {Repos: []string{"a"}}}}, "a:2"},
+		"across repositories":    {3, Options{}, "a:1 a:2 b:1"},
+		"the newest pushes stay": {6, Options{}, ""},
+		"limits give way":        {2, Options{Request: Request{Retention: rules{{KeepLast: 9, OlderThan: days(30)}}}}, "a:1 a:2"},
+		"limits expire no more":  {1, keepLast(1), "a:1"},
+		"what limits keep is last": {1, Options{
+			Request: Request{Retention: rules{{KeepLast: 1}, {Repos: []string{"a"}, KeepLast: 9}}},
+		}, "b:1"},
+		"keepTags":              {1, Options{Request: Request{Retention: rules{{KeepTags: []string{"1"}}}}}, "a:2"},
+		"in use":                {1, using(Options{}, "registry.example/a:1"), "a:2"},
+		"listed":                {1, Options{Request: Request{KeepRefs: []string{"a:1"}}}, "a:2"},
+		"an unknown cluster":    {1, Options{InUse: InUse{Unknown: "it is down"}}, ""},
+		"untagged images stay":  {1, Options{Request: Request{KeepUntagged: true}}, ""},
+		"a selected repository": {1, Options{Request: Request{Retention: rules{{Repos: []string{"b"}}}}}, "b:1"},
+		"a selected tag":        {1, Options{Request: Request{Retention: rules{{Tags: []string{"3"}}}}}, "a:3"},
+		"no rule judges the rest": {1, Options{
+			Request:     Request{Retention: rules{{Repos: []string{"a"}, Tags: []string{"4"}, KeepLast: 9}}},
+			TargetRules: 1,
+		}, "a:4"},
+		"selected and judged": {1, Options{
+			Request:     Request{Retention: rules{{Tags: []string{"2"}, KeepLast: 9}, {Repos: []string{"a"}}}},
+			TargetRules: 1,
+		}, "a:2"},
 	} {
 		test.opts.DryRun = true
 		report, gone := v.free(test.images*one, test.opts)
@@ -145,9 +153,9 @@ func TestFreeRanksACopiedStoreByItsBuilds(t *testing.T) {
 	s.AgeTree(st.TagDir("undated", "newest"), day)
 	v := fullVolume(s)
 
-	_, gone := v.free(st.Size(oldest), Options{DryRun: true})
+	_, gone := v.free(st.Size(oldest), Options{Request: Request{DryRun: true}})
 	require.Equal(t, []string{"dated:c"}, gone)
-	report, _ := v.free(v.capacity, Options{DryRun: true})
+	report, _ := v.free(v.capacity, Options{Request: Request{DryRun: true}})
 	require.EqualValues(t, 3, keptFor(report, api.KeptDoubt).Tags)
 }
 
@@ -155,7 +163,7 @@ func TestFreeIsRefusedWithoutAFixedSize(t *testing.T) {
 	s := st.New(t)
 	pushDaily(s, "app", "1", "2")
 
-	_, _, err := collectFrom(t.Context(), sized{Store: newRig(s.Root)}, withDefaults(Options{Free: "1GiB"}), nil)
+	_, _, err := collectFrom(t.Context(), sized{Store: newRig(s.Root)}, withDefaults(Options{Request: Request{Free: "1GiB"}}), nil)
 
 	require.Equal(t, api.CauseRefused, api.CauseOf(err))
 	require.ErrorContains(t, err, "no fixed size")

@@ -38,7 +38,7 @@ func TestARuleJudgesOnlyItsTags(t *testing.T) {
 			s := st.New(t)
 			pushDaily(s, "app", all...)
 
-			collect(s, Options{Retention: test.rules})
+			collect(s, Options{Request: Request{Retention: test.rules}})
 
 			require.ElementsMatch(t, all, append(tagsOf(s, "app"), test.gone...))
 		})
@@ -55,7 +55,10 @@ func TestAPlanGivesEachTagsAgeBytesAndRule(t *testing.T) {
 	s.AgeTree(st.TagDir("app", "pr-2"), 9*day)
 	s.AgeTree(st.TagDir("app", "main"), day)
 
-	report, tags := planOf(s, Options{TargetRules: 1, Retention: []api.Retention{{Tags: []string{"pr-.*"}, OlderThan: api.Duration(7 * day)}}})
+	report, tags := planOf(s, Options{
+		Request:     Request{Retention: []api.Retention{{Tags: []string{"pr-.*"}, OlderThan: api.Duration(7 * day)}}},
+		TargetRules: 1,
+	})
 
 	require.Len(t, tags, 3)
 	require.Equal(t, "target.retention[0]: tags pr-.*, olderThan 7d", tags[0].Rule)
@@ -69,7 +72,12 @@ func TestOnlyLeavesTheTargetsRulesOutButForKeepTags(t *testing.T) {
 	s := st.New(t)
 	pushDaily(s, "ci", "stable", "1", "2", "3")
 	pushDaily(s, "prod", "1", "2", "3")
-	opts := Options{TargetRules: 1, Retention: []api.Retention{{KeepLast: 2, KeepTags: []string{"stable"}}, {Repos: []string{"ci"}, KeepLast: 1}}}
+	opts := Options{
+		Request: Request{
+			Retention: []api.Retention{{KeepLast: 2, KeepTags: []string{"stable"}}, {Repos: []string{"ci"}, KeepLast: 1}},
+		},
+		TargetRules: 1,
+	}
 	report, _ := planOf(s, opts)
 	require.Regexp(t, "expire 1 tag that .* in prod; .* add --only", report.Warnings[0].Message)
 
@@ -90,7 +98,7 @@ func TestAnAbandonedRepositoryGoesWhole(t *testing.T) {
 	s.AgeTree(st.RevisionDir("by-digest", images["by-digest"].Digest), 5*time.Hour)
 	rules := []api.Retention{{KeepLast: 5, AbandonedAfter: days(1), KeepTags: []string{"^v"}}, {Repos: []string{"counted"}, KeepLast: 1}}
 
-	report := collect(s, Options{Retention: rules})
+	report := collect(s, Options{Request: Request{Retention: rules}})
 
 	catalog, err := s.Catalog()
 	require.NoError(t, err)
@@ -99,16 +107,20 @@ func TestAnAbandonedRepositoryGoesWhole(t *testing.T) {
 	require.Contains(t, report.Warnings[0].Message, "abandonedAfter (--abandoned-after) 25h may expire")
 	require.Contains(t, report.Warnings[1].Message, "applies to counted, but another rule")
 
-	require.Zero(t, collect(s, Options{Retention: []api.Retention{{AbandonedAfter: days(30)}}}).Removed)
+	require.Zero(t, collect(s, Options{Request: Request{Retention: []api.Retention{{AbandonedAfter: days(30)}}}}).Removed)
 }
 
 func TestAPatternThatMatchesNothingIsWarnedOf(t *testing.T) {
 	s := st.New(t)
 	pushDaily(s, "team/app", "pr-1", "v1")
 
-	report, _ := planOf(s, Options{Retention: []api.Retention{
-		{Repos: []string{"team/.*", "app"}, Tags: []string{"pr-*", "v1"}, KeepTags: []string{"^v", "stable"}, KeepLast: 1},
-	}})
+	report, _ := planOf(s, Options{
+		Request: Request{
+			Retention: []api.Retention{
+				{Repos: []string{"team/.*", "app"}, Tags: []string{"pr-*", "v1"}, KeepTags: []string{"^v", "stable"}, KeepLast: 1},
+			},
+		},
+	})
 
 	require.Equal(t, []api.Warning{
 		{Path: "retention[0].repos", Message: `"app" matches no repository; it must match the whole name, unless it begins with ^ or ends with $`},

@@ -23,7 +23,7 @@ const (
 )
 
 func withDefaults(opts Options) Options {
-	opts.Offline, opts.MinAge, opts.Confirmed = true, time.Hour, true
+	opts.Offline, opts.MinAge, opts.Confirmed = true, new(api.Duration(time.Hour)), true
 	return opts
 }
 
@@ -71,7 +71,9 @@ func collectOld(s *storetest.Store, opts Options) api.RegistryGCReport {
 	return collect(s, opts)
 }
 
-func keepLast(n int) Options { return Options{Retention: []api.Retention{{KeepLast: n}}} }
+func keepLast(n int) Options {
+	return Options{Request: Request{Retention: []api.Retention{{KeepLast: n}}}}
+}
 
 // pushDaily pushes one image for each tag, a day apart, and the last of them two days ago.
 func pushDaily(s *storetest.Store, repo string, tags ...string) map[string]storetest.Content {

@@ -34,7 +34,7 @@ func TestRegistryLayerUploadedBySHA512(t *testing.T) {
 		require.Empty(t, collectOld(s, withWindow(Options{})).Warnings)
 		undo(s)
 		s.Pulls("app", "", garbage)
-		collectOld(s, Options{UntaggedAfter: new(days(1))}) // A yes would spare it, because it has just been pulled.
+		collectOld(s, Options{Request: Request{UntaggedAfter: new(days(1))}}) // A yes would spare it, because it has just been pulled.
 
 		s.Pulls("app", "v1", kept)
 		s.Freed(garbage, stored)

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/claim"
+	"github.com/drydock-ops/drydock/internal/disk"
 	"github.com/drydock-ops/drydock/internal/registry/journal"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 	"github.com/drydock-ops/drydock/internal/registry/manifest"
@@ -29,7 +29,7 @@ type UndoOptions struct {
 // Validate returns a BadInput error if the selection or a rule is malformed.
 func (o UndoOptions) Validate() error {
 	for _, rule := range o.Retention {
-		if err := rule.Validate(); err != nil {
+		if err := rule.Validate(""); err != nil {
 			return err
 		}
 	}
@@ -133,7 +133,7 @@ func (u *undoing) restore(ctx context.Context, portions []portion) error {
 // repeatAfter says how to finish an undo that failed.
 func repeatAfter(err error) string {
 	const repeat = `run "drydock registry undo" again`
-	if claim.IsFull(err) {
+	if disk.IsFull(err) {
 		return "enlarge the volume or delete other files on it, and " + repeat + ". Do not use --purge-undo, which would delete those images"
 	}
 	return repeat

@@ -21,7 +21,7 @@ func (u *undoing) foreseeExpiry(ctx context.Context, retention []api.Retention) 
 	if len(u.tags) == 0 {
 		return
 	}
-	opts := Options{Retention: retention, TargetRules: len(retention)}
+	opts := Options{Request: Request{Retention: retention}, TargetRules: len(retention)}
 	p := &plan{observer: &observer{}, opts: opts, rules: compileRules(opts)}
 	judged := 0
 	if len(p.rules) > 0 {

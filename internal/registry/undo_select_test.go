@@ -300,13 +300,13 @@ func TestExplainKnowsWhatIsSetAside(t *testing.T) {
 	setAsideAllButNewest(s, "monday", "app")
 
 	for _, ref := range []string{"app:v1", "app@" + image.Digest} {
-		e := collect(s, Options{Explain: ref}).Explanation
+		e := collect(s, Options{Request: Request{Explain: ref}}).Explanation
 		require.Equal(t, api.VerdictSetAside, e.Verdict)
 		require.Contains(t, e.Because[0], "Operation monday")
 		require.Contains(t, e.Because[1], "--ref "+ref)
 	}
-	require.Equal(t, api.VerdictNotFound, collect(s, Options{Explain: "other:v1"}).Explanation.Verdict)
-	require.Equal(t, api.VerdictGoes, collectLater(s, 2*day, Options{Explain: "app:v1"}).Explanation.Verdict)
+	require.Equal(t, api.VerdictNotFound, collect(s, Options{Request: Request{Explain: "other:v1"}}).Explanation.Verdict)
+	require.Equal(t, api.VerdictGoes, collectLater(s, 2*day, Options{Request: Request{Explain: "app:v1"}}).Explanation.Verdict)
 }
 
 func TestPurgeUndoGivesUpEarlierWindowsOnly(t *testing.T) {
@@ -316,7 +316,7 @@ func TestPurgeUndoGivesUpEarlierWindowsOnly(t *testing.T) {
 	s.Push("app", "again", again)
 	later := s.Push("app", "", st.Image("later"))
 
-	report := collectOld(s, withWindow(Options{PurgeUndo: true}))
+	report := collectOld(s, withWindow(Options{Request: Request{PurgeUndo: true}}))
 
 	require.Equal(t, st.Size(purged), report.Undo.PurgedBytes)
 	s.Freed(purged)

@@ -14,7 +14,7 @@ import (
 )
 
 func withWindow(opts Options) Options {
-	opts.UndoWindow = day
+	opts.UndoWindow = new(api.Duration(day))
 	return opts
 }
 

@@ -27,7 +27,7 @@ func TestFreeStopsExpiringTagsWhereThatFreesNothing(t *testing.T) {
 	// This volume stays as full as it is, as one with snapshots does.
 	run := func(free int64) error {
 		volume := sized{newRig(s.Root), store.Space{Capacity: capacity, Free: free}}
-		_, _, err := collectFrom(t.Context(), volume, Options{Offline: true, Free: "1MiB"}, nil)
+		_, _, err := collectFrom(t.Context(), volume, Options{Request: Request{Free: "1MiB"}, Offline: true}, nil)
 		return err
 	}
 

@@ -53,7 +53,7 @@ func (p *plan) keepUntagged() {
 // judgeUntagged returns why an image stays, or nil after it has noted what lets the image go.
 func (p *plan) judgeUntagged(image *untaggedImage) *graph.Cause {
 	after := p.opts.UntaggedAfter
-	due := after != nil && image.used < claim.Cutoff(p.asOf(), max(after.Std(), p.opts.MinAge)).UnixNano()
+	due := after != nil && image.used < claim.Cutoff(p.asOf(), max(after.Std(), p.opts.minAge())).UnixNano()
 	switch {
 	case due && !p.waitsFor(*after):
 		image.rule, image.expired = "untaggedAfter "+after.String(), true

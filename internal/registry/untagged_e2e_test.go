@@ -34,7 +34,9 @@ func TestGateTellsAPullFromTheLossOfATag(t *testing.T) {
 				require.NoError(t, st.Pull(client, "app", "", pinned))
 			})
 
-			report, listed, err := collectFrom(t.Context(), skewed{stores.At(root), 2 * day}, withDefaults(Options{DryRun: true}), nil)
+			report, listed, err := collectFrom(t.Context(), skewed{stores.At(root), 2 * day}, withDefaults(Options{
+				Request: Request{DryRun: true},
+			}), nil)
 
 			require.NoError(t, err)
 			require.Len(t, listed, 1)

@@ -14,7 +14,7 @@ import (
 // unattended runs a collection that nobody has confirmed, after checking that a dry run predicts it.
 func unattended(s *st.Store, opts Options) api.RegistryGCReport {
 	s.T.Helper()
-	opts.Remote, opts.MinAge, opts.DryRun = true, time.Hour, true
+	opts.Remote, opts.MinAge, opts.DryRun = true, new(api.Duration(time.Hour)), true
 	plan, _, err := Collect(s.T.Context(), s.Root, opts, nil)
 	require.NoError(s.T, err)
 	opts.DryRun = false
@@ -65,7 +65,7 @@ func TestUntaggedImageStaysWithoutARuleOrAYes(t *testing.T) {
 	require.Equal(t, st.Size(image), report.Withheld[0].Bytes)
 	require.Contains(t, report.Withheld[0].Message, "--untagged-after")
 
-	require.Empty(t, unattended(s, Options{KeepUntagged: true}).Withheld)
+	require.Empty(t, unattended(s, Options{Request: Request{KeepUntagged: true}}).Withheld)
 	require.EqualValues(t, 1, collect(s, Options{}).Untagged.Images)
 	s.Freed(image)
 }
@@ -99,11 +99,11 @@ func TestUntaggedAfterCountsFromTheLastPushPullOrLossOfATag(t *testing.T) {
 			}
 			hadGate(s, 200*day, 0)
 
-			report := unattended(s, Options{UntaggedAfter: &test.after})
+			report := unattended(s, Options{Request: Request{UntaggedAfter: &test.after}})
 
 			require.Equal(t, test.goes, report.Untagged.Images == 1)
 			require.Empty(t, report.Withheld)
-			require.Zero(t, collect(s, Options{UntaggedAfter: &test.after}).Removed.Manifests, "a yes overrode the rule")
+			require.Zero(t, collect(s, Options{Request: Request{UntaggedAfter: &test.after}}).Removed.Manifests, "a yes overrode the rule")
 		})
 	}
 }
@@ -138,7 +138,7 @@ func TestYesSparesAnImageThatWasPulledWithoutItsTag(t *testing.T) {
 			index := overwrite(s, st.Index(child), 10*day)
 			test.history(s, index)
 
-			free := Options{DryRun: true, MinAge: time.Hour, Free: "1B"}
+			free := Options{Request: Request{DryRun: true, MinAge: new(api.Duration(time.Hour)), Free: "1B"}}
 			plan, _, err := collectFrom(t.Context(), fullVolume(s).store(), free, nil)
 			require.NoError(t, err)
 			require.Equal(t, test.goesByFree, plan.Untagged.Images == 1)
@@ -157,7 +157,7 @@ func TestYesSparesAnImageThatWasPulledWithoutItsTag(t *testing.T) {
 func TestYesCoversOnlyTheUntaggedImagesOfItsPlan(t *testing.T) {
 	s := st.New(t)
 	shown := overwrite(s, st.Image("first"), 50*day)
-	_, listed, err := Collect(t.Context(), s.Root, withDefaults(Options{DryRun: true}), nil)
+	_, listed, err := Collect(t.Context(), s.Root, withDefaults(Options{Request: Request{DryRun: true}}), nil)
 	require.NoError(t, err)
 	require.Len(t, listed, 1)
 	unseen := s.Push("app", "", st.Image("later"))
@@ -187,9 +187,9 @@ func TestOldStampsAreRemoved(t *testing.T) {
 
 func TestPeriodsWaitUntilPullsAreKnownForThatLong(t *testing.T) {
 	for setting, opts := range map[string]Options{
-		"olderThan":      {Retention: []api.Retention{{Repos: []string{"app"}, OlderThan: days(30)}}},
-		"abandonedAfter": {Retention: []api.Retention{{Repos: []string{"app"}, KeepLast: 5, AbandonedAfter: days(30)}}},
-		"untaggedAfter":  {UntaggedAfter: new(days(30))},
+		"olderThan":      {Request: Request{Retention: []api.Retention{{Repos: []string{"app"}, OlderThan: days(30)}}}},
+		"abandonedAfter": {Request: Request{Retention: []api.Retention{{Repos: []string{"app"}, KeepLast: 5, AbandonedAfter: days(30)}}}},
+		"untaggedAfter":  {Request: Request{UntaggedAfter: new(days(30))}},
 	} {
 		t.Run(setting, func(t *testing.T) {
 			prepare := func(knownFor time.Duration) *st.Store {
@@ -234,7 +234,7 @@ func TestKeepLastDoesNotWaitForPulls(t *testing.T) {
 	s := st.New(t)
 	pushDaily(s, "app", "v1", "v2", "v3")
 
-	report := unattended(s, Options{Retention: []api.Retention{{KeepLast: 2, AbandonedAfter: days(1)}}})
+	report := unattended(s, Options{Request: Request{Retention: []api.Retention{{KeepLast: 2, AbandonedAfter: days(1)}}}})
 
 	require.Equal(t, []string{"v2", "v3"}, tagsOf(s, "app"))
 	require.EqualValues(t, 2, report.Withheld[0].Tags)

@@ -55,7 +55,9 @@ func measureUsage(ctx context.Context, s store.Store, opts UsageOptions, o *obse
 		return err
 	}
 	// The collector's own marking decides what is live, so that the two agree on what garbage is.
-	p := &plan{observer: o, graph: g, opts: Options{DryRun: true, MinAge: anyAge, KeepUntagged: opts.KeepUntagged}}
+	p := &plan{observer: o, graph: g, opts: Options{
+		Request: Request{DryRun: true, MinAge: new(api.Duration(anyAge)), KeepUntagged: opts.KeepUntagged},
+	}}
 	p.opts.UntaggedAfter, p.opts.JudgeByPushes = new(api.Duration(anyAge)), true
 	p.readJournals(ctx, s)
 	p.mark(ctx, s)

@@ -9,7 +9,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/claim"
+	"github.com/drydock-ops/drydock/internal/disk"
 	"github.com/drydock-ops/drydock/internal/registry/graph"
 	"github.com/drydock-ops/drydock/internal/registry/journal"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
@@ -25,8 +25,8 @@ func (p *plan) shortage() int64 { return p.space.Capacity*roomyPercent/100 - p.s
 // planWindow decides what this run sets aside, and which earlier windows give way to a volume that is short of room.
 func (p *plan) planWindow() error {
 	switch {
-	case p.opts.UndoWindow > 0:
-		p.setAside(p.garbage, p.opts.UndoWindow)
+	case p.opts.undoWindow() > 0:
+		p.setAside(p.garbage, p.opts.undoWindow())
 	case !p.opts.DefaultWindow || p.room != nil:
 	case p.shortage() <= 0:
 		p.setAside(p.expiredByRules(), api.DefaultUndoWindow.Std())
@@ -92,7 +92,7 @@ func (p *plan) writeJournal(ctx context.Context, w store.Writer) error {
 func (p *plan) withoutJournal(why error) error {
 	j := p.journal
 	p.journal, p.aside.saved = nil, nil
-	if claim.IsFull(why) && len(p.aside.ended) == 0 {
+	if disk.IsFull(why) && len(p.aside.ended) == 0 {
 		p.giveWayLate(1) // A quota or a lack of inodes does not show how much is needed, so one window gives way in each run.
 	}
 	switch {

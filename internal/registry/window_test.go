@@ -28,7 +28,7 @@ func shortBy(bytes int64) store.Space {
 func collectOn(s *st.Store, space store.Space, opts Options) (api.RegistryGCReport, error) {
 	s.T.Helper()
 	opts = withDefaults(opts)
-	opts.DryRun, opts.DefaultWindow = true, opts.UndoWindow == 0
+	opts.DryRun, opts.DefaultWindow = true, opts.undoWindow() == 0
 	plan, _, predicted := collectFrom(s.T.Context(), sized{newRig(s.Root), space}, opts, nil)
 	opts.DryRun = false
 	before := s.DataBytes()
@@ -66,7 +66,7 @@ func TestWhatRulesRemoveCanBeUndoneByDefault(t *testing.T) {
 	s.Pulls("web", "v1", images["v1"])
 
 	byRule := overwrite(s, st.Image("third"), 50*day)
-	mustCollectOn(s, roomy, Options{UntaggedAfter: new(days(7))})
+	mustCollectOn(s, roomy, Options{Request: Request{UntaggedAfter: new(days(7))}})
 	s.Lacks("app", byRule.Digest)
 	undoAll(s)
 	s.Pulls("app", "", byRule)
@@ -90,7 +90,7 @@ func threeWindows(t *testing.T) (*st.Store, map[string]st.Content) {
 	s := st.New(t)
 	images := pushDaily(s, "app", "v1", "v2", "v3", "v4", "v5")
 	given := keepLast(4)
-	given.UndoWindow = day
+	given.UndoWindow = new(api.Duration(day))
 	for _, opts := range []Options{given, keepLast(3), keepLast(2)} {
 		mustCollectOn(s, roomy, opts)
 	}
@@ -177,7 +177,7 @@ func TestDryRunPredictsThatAWindowDoesNotFit(t *testing.T) {
 		s := st.New(t)
 		pushDaily(s, "app", "v1", "v2")
 		opts := keepLast(1)
-		opts.UndoWindow = day
+		opts.UndoWindow = new(api.Duration(day))
 
 		_, err := collectOn(s, space, opts)
 
@@ -200,7 +200,7 @@ func TestFreeDoesNotCallSetAsideBytesFree(t *testing.T) {
 	require.Contains(t, report.Withheld[0].Message, "leaves 0 B free")
 	require.Contains(t, report.Withheld[0].Message, "--purge-undo")
 
-	report, _ = v.free(1, Options{PurgeUndo: true})
+	report, _ = v.free(1, Options{Request: Request{PurgeUndo: true}})
 	require.Empty(t, report.Withheld)
 	s.Freed(images["v1"])
 }

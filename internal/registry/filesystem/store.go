@@ -5,15 +5,13 @@ package filesystem
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/claim"
+	"github.com/drydock-ops/drydock/internal/disk"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 	"github.com/drydock-ops/drydock/internal/registry/store"
 )
@@ -74,21 +72,9 @@ func (s *Store) Open(context.Context) error {
 	return api.Refused("%s is not a registry's root: it has no %s; %s", s.rootDir, layout.Tree, hint)
 }
 
-// Space implements store.Store. Blocks that are reserved for root count neither as capacity nor as free, as in df.
 func (s *Store) Space() (store.Space, error) {
-	var stat unix.Statfs_t
-	if err := unix.Statfs(string(s.rootDir), &stat); err != nil {
-		return store.Space{}, fmt.Errorf("reading the free space of %s: %w", s.rootDir, err)
-	}
-	block := uint64(stat.Bsize)
-	space := store.Space{
-		Capacity: int64((stat.Blocks - stat.Bfree + stat.Bavail) * block), Free: int64(stat.Bavail * block),
-		NoInodes: stat.Files > 0 && stat.Ffree == 0,
-	}
-	if os.Geteuid() == 0 {
-		space.Reserved = int64((stat.Bfree - stat.Bavail) * block)
-	}
-	return space, nil
+	space, err := disk.Measure(string(s.rootDir))
+	return store.Space(space), err
 }
 
 // Requests implements store.Store.

@@ -37,7 +37,11 @@ func collected(t *testing.T, version string, window time.Duration) (*st.Store, s
 	s.Push("app", "v2", st.Image("new"))
 	s.Age(48 * time.Hour)
 	s.AgeTree(st.TagDir("app", "v1"), 96*time.Hour)
-	options := registry.Options{MinAge: time.Hour, UndoWindow: window, Retention: []api.Retention{{KeepLast: 1}}}
+	options := registry.Options{
+		Request: registry.Request{
+			MinAge: new(api.Duration(time.Hour)), UndoWindow: new(api.Duration(window)), Retention: []api.Retention{{KeepLast: 1}},
+		},
+	}
 	_, _, err := registry.Collect(t.Context(), s.Root, options, nil)
 	require.NoError(t, err)
 	_, err = os.Stat(s.Path(st.LayerDir("app", old.Blobs[0].Digest) + "/link"))

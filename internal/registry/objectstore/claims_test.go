@@ -62,8 +62,8 @@ func TestManyClaimsAreMergedAndUnknownNamesForgotten(t *testing.T) {
 		time.Sleep(old)
 		b.Write(claims+"/claim-used", "drydock 1 10\n"+st.UseLine(st.RevisionDir("app", used.Digest), ago(time.Minute)))
 
-		collect(t, b.Root, registry.Options{MinAge: time.Hour})
-		collect(t, b.Root, registry.Options{MinAge: time.Hour})
+		collect(t, b.Root, registry.Options{Request: registry.Request{MinAge: new(api.Duration(time.Hour))}})
+		collect(t, b.Root, registry.Options{Request: registry.Request{MinAge: new(api.Duration(time.Hour))}})
 
 		b.Freed(garbage)
 		b.Pulls("app", "", used)
@@ -128,7 +128,7 @@ func simulateUndo(t *testing.T, test func(t *testing.T, b *simulation)) {
 	simulate(t, func(t *testing.T, b *simulation) {
 		b.pushDaily("v1", "v2", "v3")
 		opts := keepLast(2)
-		opts.UndoWindow = day
+		opts.UndoWindow = new(api.Duration(day))
 		collect(t, b.Root, opts)
 		test(t, b)
 	})

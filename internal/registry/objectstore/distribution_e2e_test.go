@@ -53,7 +53,10 @@ func TestRegistryInSeaweedFSIsCollectedWhileClientsPush(t *testing.T) {
 				assert.NoError(t, err)
 			}
 		})
-		opts := registry.Options{MinAge: time.Hour, UndoWindow: day, Confirmed: true}
+		opts := registry.Options{
+			Request:   registry.Request{MinAge: new(api.Duration(time.Hour)), UndoWindow: new(api.Duration(day))},
+			Confirmed: true,
+		}
 
 		report, _, err := registry.Collect(t.Context(), collector.Root, opts, nil)
 

@@ -109,7 +109,7 @@ func TestRecursiveListingThatOmitsKeysHarmsNothing(t *testing.T) {
 			}))
 		})
 
-		report := collect(t, collector.Root, registry.Options{AllowMostlyUntagged: true})
+		report := collect(t, collector.Root, registry.Options{Request: registry.Request{AllowMostlyUntagged: true}})
 
 		require.Empty(t, report.Warnings)
 		require.EqualValues(t, 1, report.Removed.Manifests)

@@ -131,11 +131,15 @@ func TestDisplacedAndPulledImagesStayForTheMinimumAge(t *testing.T) {
 		require.NoError(t, g.PutManifest("app", "v1", next))
 		require.NoError(t, st.Pull(g, "app", "", pulled))
 		time.Sleep(6 * time.Second)
-		require.Zero(t, collect(t, b.Root, registry.Options{DryRun: true, MinAge: time.Hour}).Removed, "a gate records a pull within seconds")
+		require.Zero(t, collect(t, b.Root, registry.Options{
+			Request: registry.Request{DryRun: true, MinAge: new(api.Duration(time.Hour))},
+		}).Removed, "a gate records a pull within seconds")
 
 		time.Sleep(10 * time.Minute)
-		require.Zero(t, collect(t, b.Root, registry.Options{MinAge: time.Hour}).Removed)
-		collect(t, b.Root, registry.Options{MinAge: time.Minute, UntaggedAfter: new(api.Duration(time.Minute))})
+		require.Zero(t, collect(t, b.Root, registry.Options{Request: registry.Request{MinAge: new(api.Duration(time.Hour))}}).Removed)
+		collect(t, b.Root, registry.Options{
+			Request: registry.Request{MinAge: new(api.Duration(time.Minute)), UntaggedAfter: new(api.Duration(time.Minute))},
+		})
 
 		b.Freed(pulled, displaced)
 	})

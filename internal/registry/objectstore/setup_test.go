@@ -48,7 +48,7 @@ func collect(t *testing.T, root string, opts registry.Options) api.RegistryGCRep
 }
 
 func keepLast(n int) registry.Options {
-	return registry.Options{Retention: []api.Retention{{KeepLast: n}}}
+	return registry.Options{Request: registry.Request{Retention: []api.Retention{{KeepLast: n}}}}
 }
 
 // withGarbage returns a bucket in which app:v1 is live, and its earlier image is garbage. Both are old.
@@ -72,7 +72,7 @@ func pushDaily(t *testing.T, b *st.Bucket, tags ...string) {
 
 func setAside(t *testing.T, b *st.Bucket, opts registry.Options) {
 	t.Helper()
-	opts.UndoWindow = day
+	opts.UndoWindow = new(api.Duration(day))
 	collect(t, b.Root, opts)
 }
 

@@ -143,7 +143,7 @@ func TestDryRunOnlyReadsAndWarnsOfVersions(t *testing.T) {
 	b.Memory.EnableVersioning()
 	b.Write(st.Repositories+"/app/_layers/", "")
 
-	report := collect(t, b.Root, registry.Options{DryRun: true})
+	report := collect(t, b.Root, registry.Options{Request: registry.Request{DryRun: true}})
 
 	require.Zero(t, report.Requests.Put+report.Requests.Delete)
 	requireVersionsReported(t, report)
@@ -156,7 +156,7 @@ func TestAgesAreMeasuredByTheBucketsClock(t *testing.T) {
 	b.Push("app", "v1", st.Image("live"))
 	recent := b.Push("app", "", st.Image("recent"))
 
-	collect(t, b.Root, registry.Options{MinAge: 5 * time.Minute})
+	collect(t, b.Root, registry.Options{Request: registry.Request{MinAge: new(api.Duration(5 * time.Minute))}})
 
 	b.Pulls("app", "", recent)
 }
@@ -174,7 +174,7 @@ func TestIdleMultipartUploadsAreAborted(t *testing.T) {
 	b.Age(old)
 	b.Memory.BeginMultipart(b.Key(uploads+"slow/data"), "half")
 
-	report := collect(t, b.Root, registry.Options{MinAge: time.Hour})
+	report := collect(t, b.Root, registry.Options{Request: registry.Request{MinAge: new(api.Duration(time.Hour))}})
 
 	require.Equal(t, api.Removed{Manifests: 1, Blobs: 3, Uploads: 2, Repositories: 1, Bytes: st.Size(garbage) + 8}, report.Removed)
 	require.Equal(t, []string{uploads + "slow/data"}, b.Multiparts())

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/drydock-ops/drydock/internal/claim"
+	"github.com/drydock-ops/drydock/internal/disk"
 	"github.com/drydock-ops/drydock/internal/registry/store"
 )
 
@@ -72,7 +72,7 @@ func (r *recorder) renew(ctx context.Context, now time.Time) error {
 	if !ok {
 		return err
 	}
-	if !claim.IsFull(err) {
+	if !disk.IsFull(err) {
 		p = Period{}
 	}
 	unannounced := volume.AnnouncePulls(p.Since)
