@@ -12,6 +12,7 @@ import (
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/ledger"
 	"github.com/drydock-ops/drydock/kube"
+	"github.com/drydock-ops/drydock/kube/volume"
 )
 
 // beforeGrant runs one of the steps that lead to the grant. The step is skipped if a pod has been granted already,
@@ -79,10 +80,10 @@ func (a *Activities) record(ctx context.Context, j *job) error {
 	if err != nil {
 		return err
 	}
-	if live.SELinuxLevel, err = j.cluster.WorkloadLevel(ctx, j.Plan.Namespace, &pod.Spec); err != nil {
+	if live.SELinuxLevel, err = volume.WorkloadLevel(ctx, j.cluster, j.Plan.Namespace, &pod.Spec); err != nil {
 		return err
 	}
-	if live.Owners, err = j.cluster.WorkloadOwners(ctx, j.Plan.Namespace, &pod.Spec); err != nil {
+	if live.Owners, err = volume.WorkloadOwners(ctx, j.cluster, j.Plan.Namespace, &pod.Spec); err != nil {
 		return err
 	}
 	live.DrainedAt = time.Now().UTC()
@@ -161,7 +162,7 @@ func (j *job) verify(ctx context.Context) (*corev1.Pod, error) {
 		return nil, err
 	}
 	leeway := kube.Leeway{Allowed: j.Plan.Rules.AllowChanges, Owners: recorded.Owners}
-	live, err := j.cluster.VerifyJobWith(ctx, leeway, j.Scope(), want, j.JobUID)
+	live, err := j.cluster.VerifyJob(ctx, leeway, j.Scope(), want, j.JobUID)
 	if err != nil {
 		return nil, err
 	}

@@ -17,7 +17,7 @@ import (
 type Leeway struct {
 	// Allowed is the target's allowChanges.
 	Allowed []string
-	// Owners is what WorkloadOwners returned.
+	// Owners is what volume.WorkloadOwners returned.
 	Owners []string
 }
 
@@ -57,11 +57,6 @@ func (l Leeway) jobDifference(want, got *batchv1.Job) string {
 	found.addIf(differ(want.Spec.BackoffLimit, got.Spec.BackoffLimit), "", "its backoffLimit changed")
 	found.addIf(generation != got.Generation, "", "its spec changed")
 	return l.describe(found)
-}
-
-// PodDifference is Leeway.Difference for a target that allows no further changes.
-func PodDifference(template *corev1.PodTemplateSpec, finalizers []string, spec *corev1.PodSpec) string {
-	return Leeway{}.Difference(template, finalizers, spec)
 }
 
 // Difference describes how a pod differs from its template in anything that decides what runs, as which user, where, or

@@ -36,7 +36,7 @@ func differenceWith(t *testing.T, replacements ...string) string {
 		containers: [{name: executor, env: [{name: AWS_REGION, value: own}], volumeMounts: [{name: data, mountPath: /var/run/secrets/own}]}]}`), &template.Spec))
 	require.NoError(t, yaml.UnmarshalStrict([]byte(strings.NewReplacer(replacements...).Replace(admitted)), &got))
 	got.SchedulingGates = []corev1.PodSchedulingGate{{Name: SchedulingGate}}
-	return PodDifference(&template, []string{Finalizer}, &got)
+	return Leeway{}.Difference(&template, []string{Finalizer}, &got)
 }
 
 func TestAnExecutorMayGainItsServiceAccountsRole(t *testing.T) {

@@ -138,13 +138,8 @@ func (c *Cluster) Submit(ctx context.Context, scope Scope, job *batchv1.Job, inp
 	return created, nil
 }
 
-// VerifyJob is VerifyJobWith for a target that allows no further changes.
-func (c *Cluster) VerifyJob(ctx context.Context, scope Scope, want *batchv1.Job, uid string) (*batchv1.Job, error) {
-	return c.VerifyJobWith(ctx, Leeway{}, scope, want, uid)
-}
-
-// VerifyJobWith returns the Job with this UID. It refuses if the Job or its input is not what was submitted.
-func (c *Cluster) VerifyJobWith(ctx context.Context, leeway Leeway, scope Scope, want *batchv1.Job, uid string) (*batchv1.Job, error) {
+// VerifyJob returns the Job with this UID. It refuses if the Job or its input is not what was submitted.
+func (c *Cluster) VerifyJob(ctx context.Context, leeway Leeway, scope Scope, want *batchv1.Job, uid string) (*batchv1.Job, error) {
 	name := scope.Namespace + "/" + want.Name
 	job, err := c.BatchV1().Jobs(scope.Namespace).Get(ctx, want.Name, metav1.GetOptions{})
 	if err != nil {

@@ -2,7 +2,6 @@ package kube
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -75,37 +74,12 @@ func onlyDrops(was, now string) bool {
 	return includes(before.Add, after.Add) && includes(after.Add, before.Add) && (includes(after.Drop, before.Drop) || slices.Contains(after.Drop, "ALL"))
 }
 
-// WorkloadOwners returns the users, groups and SELinux options of the live containers that write to one of the
-// executor's PVCs, each as FIELD=VALUE. It returns nil if there is no such container.
-func (c *Cluster) WorkloadOwners(ctx context.Context, namespace string, executor *corev1.PodSpec) (owners []string, err error) {
-	err = c.eachWriter(ctx, namespace, executor, func(pod *corev1.PodSpec, container corev1.Container) {
-		s := securityOf(pod, container)
-		for _, field := range owning {
-			owners = append(owners, field+"="+s[field])
-		}
-	})
-	slices.Sort(owners)
-	return slices.Compact(owners), err
-}
-
-// eachWriter visits the live containers that write to one of the executor's PVCs. It reads pods rather than templates,
-// because admission may have changed them.
-func (c *Cluster) eachWriter(ctx context.Context, namespace string, executor *corev1.PodSpec, visit func(*corev1.PodSpec, corev1.Container)) error {
-	for _, volume := range executor.Volumes {
-		if volume.PersistentVolumeClaim == nil {
-			continue
-		}
-		pvc := volume.PersistentVolumeClaim.ClaimName
-		writers, err := c.Writers(ctx, namespace, pvc, "")
-		if err != nil {
-			return err
-		}
-		for i := range writers {
-			// Going backwards puts the main containers before the init containers, which have ended.
-			for _, container := range slices.Backward(WritingContainers(&writers[i].Spec, pvc)) {
-				visit(&writers[i].Spec, container)
-			}
-		}
+// OwnersOf returns the user, the groups and the SELinux options with which one of a pod's containers runs, each as
+// FIELD=VALUE.
+func OwnersOf(pod *corev1.PodSpec, container corev1.Container) (owners []string) {
+	s := securityOf(pod, container)
+	for _, field := range owning {
+		owners = append(owners, field+"="+s[field])
 	}
-	return nil
+	return owners
 }

@@ -2,7 +2,6 @@ package kube
 
 import (
 	"cmp"
-	"context"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -11,8 +10,8 @@ import (
 // running pod with another level then loses access. The executor, the pod that does an operation's work, therefore runs
 // with the same level as the workload.
 
-// selinuxLevel returns the level with which one of a pod's containers runs, or "" if the runtime chooses it.
-func selinuxLevel(spec *corev1.PodSpec, container corev1.Container) string {
+// LevelOf returns the SELinux level with which one of a pod's containers runs, or "" if the runtime chooses it.
+func LevelOf(spec *corev1.PodSpec, container corev1.Container) string {
 	// A container's options replace the pod's as a whole.
 	switch {
 	case container.SecurityContext != nil && container.SecurityContext.SELinuxOptions != nil:
@@ -21,14 +20,6 @@ func selinuxLevel(spec *corev1.PodSpec, container corev1.Container) string {
 		return spec.SecurityContext.SELinuxOptions.Level
 	}
 	return ""
-}
-
-// WorkloadLevel returns the SELinux level of a live pod that writes to one of the executor's PVCs, or "".
-func (c *Cluster) WorkloadLevel(ctx context.Context, namespace string, executor *corev1.PodSpec) (level string, err error) {
-	err = c.eachWriter(ctx, namespace, executor, func(pod *corev1.PodSpec, container corev1.Container) {
-		level = cmp.Or(level, selinuxLevel(pod, container))
-	})
-	return level, err
 }
 
 // WithSELinuxLevel returns a pod template in which every container without a level of its own has this level.

@@ -13,6 +13,7 @@ import (
 	"github.com/drydock-ops/drydock/internal/kubemessage"
 	"github.com/drydock-ops/drydock/kube"
 	"github.com/drydock-ops/drydock/kube/stop"
+	"github.com/drydock-ops/drydock/kube/volume"
 )
 
 // target implements activities.Target for one operation on a job target.
@@ -77,7 +78,7 @@ func (t *target) rehearse(ctx context.Context, allowed []string) error {
 		return notAdmitted(err)
 	}
 	template := &job.Spec.Template
-	owners, err := t.Cluster.WorkloadOwners(ctx, job.Namespace, &template.Spec)
+	owners, err := volume.WorkloadOwners(ctx, t.Cluster, job.Namespace, &template.Spec)
 	if err != nil {
 		return err
 	}

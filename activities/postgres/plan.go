@@ -16,6 +16,7 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 	"github.com/drydock-ops/drydock/kube/postgres/patroni"
 	"github.com/drydock-ops/drydock/kube/stop"
+	"github.com/drydock-ops/drydock/kube/volume"
 )
 
 // site is a target's StatefulSet, together with the PVCs and pods of its namespace, as they were just read from the
@@ -85,7 +86,7 @@ func (k *Kind) planRestore(ctx context.Context, r api.PostgresRestoreRequest) (p
 	s.Backups, s.DryRun, s.Options = source.Repository, r.DryRun, options(r, source, config, s.Options.Place)
 	s.Access, s.Options.Known = source.Access, postgres.Known{SystemID: state.SystemID, Timeline: state.Timeline}
 	repository := corev1.PodSpec{Volumes: []corev1.Volume{{VolumeSource: claimVolume(s.Backups.Claim)}}}
-	if s.BackupsLevel, err = k.Env.Cluster.WorkloadLevel(ctx, config.Namespace, &repository); err != nil {
+	if s.BackupsLevel, err = volume.WorkloadLevel(ctx, k.Env.Cluster, config.Namespace, &repository); err != nil {
 		return plan, err
 	}
 

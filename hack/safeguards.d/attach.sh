@@ -12,7 +12,7 @@ unit "attach: a StatefulSet's stuck pod" kube/rollout/await.go 's/s.Set == nil \
 bed "attach: a LimitRange and a quota" kube/rollout/plan.go 's/!skipTrial/false/' ./e2e RegistryAttachFitsTheNamespace
 bed "attach: the registry's content afterwards" kube/registry/sidecar/attach.go 's/restart.Check = a.baseline.check//' ./e2e RegistryThatAnswersDifferently
 unit "shape: a writer in another namespace" kube/volume/writers.go 's/Pods\(v.searchedNamespace\(\)\)/Pods("ns")/' ./kube/volume Writers
-unit "shape: a writer behind a PVC" kube/volume/volume.go 's/= behind\[pvc.ClaimName\]/= ""/' ./kube/volume Writers
+unit "shape: a writer behind a PVC" kube/volume/volume.go 's/path: behind\[pvc.ClaimName\]/path: ""/' ./kube/volume Writers
 unit "shape: a gate in another namespace" kube/registry/sidecar/certify.go 's/pod.Namespace != d.Namespace/false/' ./kube/registry/sidecar AnotherNamespace
 unit "shape: replicas with a PVC each" kube/registry/sidecar/live.go 's/count > 1/false/' ./activities/registry Shape
 unit "shape: a host path on two nodes" kube/registry/sidecar/live.go 's/len\(nodes\) > 1/false/' ./activities/registry Shape

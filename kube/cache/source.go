@@ -16,6 +16,7 @@ import (
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/cache"
 	"github.com/drydock-ops/drydock/kube"
+	"github.com/drydock-ops/drydock/kube/volume"
 )
 
 // AnnotationClaims is set to "true" on a builder pod to promise that it uses cache entries only under "drydock claim",
@@ -166,7 +167,7 @@ func forbidden(host, mount string) string {
 			return daemon.String()
 		}
 	}
-	if slices.Contains(systemDirs, host) || slices.ContainsFunc(systemTrees, func(tree string) bool { return within(host, tree) || within(tree, host) }) {
+	if slices.Contains(systemDirs, host) || slices.ContainsFunc(systemTrees, func(tree string) bool { return volume.Within(host, tree) || volume.Within(tree, host) }) {
 		return "that directory belongs to the node's system; move the cache to a directory of its own, such as /var/cache/builds"
 	}
 	return ""

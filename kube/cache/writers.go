@@ -1,91 +1,62 @@
+// Package cache reads the specs of a node's pods to find where a build cache is, and judges the pods that can write to it.
+// It is part of Drydock's implementation and is not meant for other programs.
 package cache
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"path"
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/drydock-ops/drydock/kube"
+	"github.com/drydock-ops/drydock/kube/volume"
 )
 
-// Cache finds the pods, in all namespaces, that use the cache of one node. It is not safe for concurrent use.
+// Cache is the cache of one node. It is not safe for concurrent use.
 type Cache struct {
 	Builders
 	Node, Root string
-	// volumes remembers the host path of each PVC's volume, by the pod's UID and the PVC's name.
-	volumes map[string]string
+
+	finder *volume.Node
+}
+
+func (c *Cache) node() *volume.Node {
+	if c.finder == nil {
+		c.finder = &volume.Node{Cluster: c.Cluster, Name: c.Node}
+	}
+	return c.finder
 }
 
 // Watch returns a watch on all pods of the node.
-func (c *Cache) Watch() kube.Watch {
-	return kube.Watching(c.Cluster.CoreV1().Pods(""), metav1.ListOptions{FieldSelector: onNode(c.Node)})
-}
-
-// mounters calls visit for each of the node's pods that is not proven to have terminated.
-func (c *Cache) mounters(ctx context.Context, visit func(*corev1.Pod, []hostMount)) error {
-	pods, err := c.Cluster.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: onNode(c.Node)})
-	if err != nil {
-		return fmt.Errorf("listing the pods of node %s: %w", c.Node, err)
-	}
-	for i := range pods.Items {
-		if pod := &pods.Items[i]; kube.Terminated(pod) == nil {
-			mounts, err := c.mounts(ctx, pod)
-			if err != nil {
-				return err
-			}
-			visit(pod, mounts)
-		}
-	}
-	return nil
-}
+func (c *Cache) Watch() kube.Watch { return c.node().Watch() }
 
 // Certify returns kube.Waiting while a pod could write to the cache without locking entries with "drydock claim". It
 // ignores the pods of the Job with this UID.
 func (c *Cache) Certify(ctx context.Context, jobUID string) error {
-	var writers []string
-	err := c.mounters(ctx, func(pod *corev1.Pod, mounts []hostMount) {
-		if why := c.objection(pod, mounts); why != "" && !kube.OwnedBy(pod, jobUID) {
-			writers = append(writers, fmt.Sprintf("pod %s/%s %s", pod.Namespace, pod.Name, why))
-		}
-	})
+	mounters, err := c.node().Mounters(ctx)
 	if err != nil {
 		return err
+	}
+	var writers []string
+	for _, m := range mounters {
+		if why := c.objection(m); why != "" && !kube.OwnedBy(m.Pod, jobUID) {
+			writers = append(writers, fmt.Sprintf("pod %s/%s %s", m.Pod.Namespace, m.Pod.Name, why))
+		}
 	}
 	return waitFor(writers)
 }
 
 // CertifyCronJobs returns kube.Waiting while a CronJob could start a pod on the node that Certify would wait for.
 func (c *Cache) CertifyCronJobs(ctx context.Context) error {
-	crons, err := c.Cluster.BatchV1().CronJobs("").List(ctx, metav1.ListOptions{})
+	mounters, err := c.node().CronMounters(ctx)
 	if err != nil {
-		return fmt.Errorf("listing CronJobs: %w", err)
-	}
-	node, err := c.Cluster.CoreV1().Nodes().Get(ctx, c.Node, metav1.GetOptions{})
-	if err != nil {
-		return kube.Found(err, "node", c.Node)
+		return err
 	}
 	var writers []string
-	for _, cron := range crons.Items {
-		template := cron.Spec.JobTemplate.Spec.Template
-		pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-		pod.Namespace, pod.UID = cron.Namespace, cron.UID
-		elsewhere := cmp.Or(pod.Spec.NodeName, c.Node) != c.Node || !labels.SelectorFromSet(pod.Spec.NodeSelector).Matches(labels.Set(node.Labels))
-		if elsewhere || (cron.Spec.Suspend != nil && *cron.Spec.Suspend) {
-			continue
-		}
-		mounts, err := c.mounts(ctx, pod)
-		if err != nil {
-			return err
-		}
-		if why := c.objection(pod, mounts); why != "" {
-			writers = append(writers, fmt.Sprintf("CronJob %s/%s is not suspended, and its pod %s", cron.Namespace, cron.Name, why))
+	for _, m := range mounters {
+		if why := c.objection(m); why != "" {
+			writers = append(writers, fmt.Sprintf("CronJob %s/%s is not suspended, and its pod %s", m.Pod.Namespace, m.CronJob, why))
 		}
 	}
 	return waitFor(writers)
@@ -104,18 +75,18 @@ func waitFor(writers []string) error {
 }
 
 // objection describes how a pod could write to the cache without locking entries, or returns "".
-func (c *Cache) objection(pod *corev1.Pod, mounts []hostMount) string {
-	i := slices.IndexFunc(mounts, func(m hostMount) bool { return m.writable && (within(m.host, c.Root) || within(c.Root, m.host)) })
+func (c *Cache) objection(mounter volume.Mounter) string {
+	i := slices.IndexFunc(mounter.Mounts, func(m volume.Mount) bool { return m.CanWrite(c.Root) })
 	if i < 0 {
 		return ""
 	}
-	what := "mounts " + mounts[i].host + " read-write"
+	what := "mounts " + mounter.Mounts[i].Dir + " read-write"
 	switch {
-	case !c.Includes(pod):
+	case !c.Includes(mounter.Pod):
 		return what
-	case !declared(pod):
+	case !declared(mounter.Pod):
 		return fmt.Sprintf(`%s without the annotation %s: "true"`, what, AnnotationClaims)
-	case !slices.ContainsFunc(mounts, func(m hostMount) bool { return m.writable && within(c.Root, m.host) }):
+	case !slices.ContainsFunc(mounter.Mounts, func(m volume.Mount) bool { return m.Writable && volume.Within(c.Root, m.Dir) }):
 		return what + " but not the cache's root, which holds the lock file that \"drydock claim\" needs"
 	}
 	return ""
@@ -124,65 +95,37 @@ func (c *Cache) objection(pod *corev1.Pod, mounts []hostMount) string {
 // Pinned returns the entries that a pod has mounted, or has mounted something inside of, each with a reason to keep it.
 // Removing a mount point would take the mount away from that pod.
 func (c *Cache) Pinned(ctx context.Context) (map[string]string, error) {
+	mounters, err := c.node().Mounters(ctx)
 	pinned := map[string]string{}
-	err := c.mounters(ctx, func(pod *corev1.Pod, mounts []hostMount) {
-		for _, m := range mounts {
-			// A pod that could write to the entry without locking it does not pin it, because the clean waits for that
-			// pod to end.
-			if entry := entryOf(m.host, c.Root); entry != "" && (!m.writable || c.objection(pod, mounts) == "") {
-				pinned[entry] = fmt.Sprintf("pod %s/%s has it mounted", pod.Namespace, pod.Name)
-			}
-			for _, other := range m.others {
-				at := path.Join("/", other.MountPath)
-				if entry := entryOf(path.Join(m.host, strings.TrimPrefix(at, m.at)), c.Root); entry != "" && at != m.at && within(at, m.at) {
-					pinned[entry] = fmt.Sprintf("pod %s/%s has volume %s mounted inside it", pod.Namespace, pod.Name, other.Name)
-				}
-			}
-		}
-	})
+	for _, mounter := range mounters {
+		c.pin(mounter, pinned)
+	}
 	return pinned, err
 }
 
-// mounts returns a pod's mounts of the node's directories, both by hostPath volumes and through PVCs.
-func (c *Cache) mounts(ctx context.Context, pod *corev1.Pod) (_ []hostMount, err error) {
-	volumes := map[string]hostVolume{}
-	for _, v := range pod.Spec.Volumes {
-		var host hostVolume
-		switch {
-		case v.HostPath != nil:
-			host.path = v.HostPath.Path
-		case v.PersistentVolumeClaim != nil:
-			host.readOnly = v.PersistentVolumeClaim.ReadOnly
-			host.path, err = c.behind(ctx, pod, v.PersistentVolumeClaim.ClaimName)
-		case v.Ephemeral != nil && pod.Name != "":
-			host.path, err = c.behind(ctx, pod, pod.Name+"-"+v.Name)
+func (c *Cache) pin(mounter volume.Mounter, pinned map[string]string) {
+	pod := mounter.Pod
+	for _, m := range mounter.Mounts {
+		// A pod that could write to the entry without locking it does not pin it, because the clean waits for that pod to end.
+		awaited := m.Writable && c.objection(mounter) != ""
+		if entry := entryOf(m.Dir, c.Root); entry != "" && !awaited {
+			pinned[entry] = fmt.Sprintf("pod %s/%s has it mounted", pod.Namespace, pod.Name)
 		}
-		if err != nil {
-			return nil, err
+		for _, other := range m.Siblings {
+			at := path.Join("/", other.MountPath)
+			entry := entryOf(path.Join(m.Dir, strings.TrimPrefix(at, m.At)), c.Root)
+			if entry != "" && at != m.At && volume.Within(at, m.At) {
+				pinned[entry] = fmt.Sprintf("pod %s/%s has volume %s mounted inside it", pod.Namespace, pod.Name, other.Name)
+			}
 		}
-		volumes[v.Name] = host
 	}
-	return hostMounts(&pod.Spec, volumes), nil
 }
 
-// behind returns the host path of the volume that a PVC is bound to, or "" if it has none.
-func (c *Cache) behind(ctx context.Context, pod *corev1.Pod, name string) (string, error) {
-	key := string(pod.UID) + "/" + name
-	if host, ok := c.volumes[key]; ok {
-		return host, nil
+// entryOf returns the name of the cache entry (a direct child of root) that is or contains a path, or "".
+func entryOf(name, root string) string {
+	if name == root || !volume.Within(name, root) {
+		return ""
 	}
-	// The answer can be remembered, because Kubernetes keeps a PVC and its volume for as long as a pod uses them.
-	pvc, err := c.Cluster.CoreV1().PersistentVolumeClaims(pod.Namespace).Get(ctx, name, metav1.GetOptions{})
-	if err != nil || pvc.Spec.VolumeName == "" {
-		return "", kube.Found(kube.IgnoreNotFound(err), "PVC", pod.Namespace+"/"+name)
-	}
-	volume, err := c.Cluster.CoreV1().PersistentVolumes().Get(ctx, pvc.Spec.VolumeName, metav1.GetOptions{})
-	if err != nil {
-		return "", kube.Found(kube.IgnoreNotFound(err), "PersistentVolume", pvc.Spec.VolumeName)
-	}
-	if c.volumes == nil {
-		c.volumes = map[string]string{}
-	}
-	c.volumes[key] = cmp.Or(cmp.Or(volume.Spec.HostPath, &corev1.HostPathVolumeSource{}).Path, cmp.Or(volume.Spec.Local, &corev1.LocalVolumeSource{}).Path)
-	return c.volumes[key], nil
+	entry, _, _ := strings.Cut(strings.TrimPrefix(name[len(root):], "/"), "/")
+	return entry
 }

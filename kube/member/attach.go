@@ -143,9 +143,3 @@ func Hooked(pod *corev1.Pod) bool { return slices.ContainsFunc(pod.Spec.Containe
 func (w Workload) workload() rollout.Workload {
 	return rollout.Workload{Cluster: w.Cluster, Kind: rollout.StatefulSet, Namespace: w.Namespace, Name: w.Name}
 }
-
-// AwaitRollout waits until the StatefulSet's controller has replaced the pods that it is going to replace, and they are
-// ready. It calls waiting whenever the reason for the wait changes. Unlike Change.Confirm, it never rolls back.
-func (w Workload) AwaitRollout(ctx context.Context, timeout time.Duration, waiting func(reason string)) error {
-	return w.workload().Await(ctx, timeout, waiting)
-}

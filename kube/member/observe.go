@@ -51,7 +51,7 @@ func Observe(ctx context.Context, c *kube.Cluster, pod *corev1.Pod, layout Layou
 		}
 	}
 	keepsData := func(c corev1.Container) bool {
-		return c.Name == container(pod, layout.Container) && writes(c, volumes[0].Name)
+		return c.Name == container(pod, layout.Container) && kube.Writes(c, volumes[0].Name)
 	}
 	switch {
 	case layout.Volume != "" && (len(volumes) != 1 || volumes[0].Name != layout.Volume):

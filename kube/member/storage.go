@@ -5,6 +5,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/drydock-ops/drydock/kube"
 )
 
 // DataVolumes returns the volumes that may hold a member's data. That is the named volume if the pod has it, or else
@@ -21,14 +23,8 @@ func DataVolumes(pod *corev1.Pod, name string) []corev1.Volume {
 		return claimed
 	}
 	return where(func(v corev1.Volume) bool {
-		return v.HostPath != nil && slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return writes(c, v.Name) })
+		return v.HostPath != nil && slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return kube.Writes(c, v.Name) })
 	})
-}
-
-// writes reports whether a container mounts a volume read-write, or has it as a block device.
-func writes(c corev1.Container, volume string) bool {
-	return slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume && !m.ReadOnly }) ||
-		slices.ContainsFunc(c.VolumeDevices, func(d corev1.VolumeDevice) bool { return d.Name == volume })
 }
 
 // ClaimName returns the name of the PVC behind a pod's volume, or "" if it has none.

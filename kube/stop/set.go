@@ -14,6 +14,7 @@ import (
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/kube"
+	"github.com/drydock-ops/drydock/kube/volume"
 )
 
 // Set is the workloads and PVCs of one operation, as Survey found them. The operation stores it in its snapshot.
@@ -108,7 +109,7 @@ func (s Set) owner(pod *corev1.Pod) (Member, bool) {
 // written returns one of the set's PVCs that the pod mounts read-write, or "" if it mounts none that way.
 func (s Set) written(pod *corev1.PodSpec) string {
 	for _, claim := range s.Claims {
-		if len(kube.WritingContainers(pod, claim)) > 0 {
+		if len(volume.PVC(s.Namespace, claim).WritingContainers(pod)) > 0 {
 			return claim
 		}
 	}

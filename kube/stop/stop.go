@@ -14,6 +14,7 @@ import (
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/kube"
+	"github.com/drydock-ops/drydock/kube/volume"
 )
 
 // Stop stops and restores a Set for one operation. A target that embeds it gets every method of activities.Target
@@ -108,7 +109,7 @@ func (s Stop) Check(ctx context.Context) error {
 		}
 	}
 	for _, claim := range s.Set.Claims {
-		crons, err := s.Cluster.CronWriters(ctx, s.Set.Namespace, claim)
+		crons, err := volume.PVC(s.Set.Namespace, claim).CronWriters(ctx, s.Cluster)
 		if err != nil {
 			return err
 		}

@@ -1,9 +1,10 @@
-// Package volume names the storage behind a pod's volume, and finds the pods that can write to it.
+// Package volume is the one answer to the question "which pods can write here?". A Volume is a PVC, a directory or a
+// prefix in a bucket, and finds its writers. A Node tells a caller that tolerates some writers what each pod mounts.
+// The package is part of Drydock's implementation and is not meant for other programs.
 package volume
 
 import (
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -24,6 +25,9 @@ type Volume struct {
 	Bucket    string
 	NewFinder func(*kube.Cluster) Finder
 }
+
+// PVC returns the Volume that is the whole of a PersistentVolumeClaim.
+func PVC(namespace, name string) Volume { return Volume{Namespace: namespace, Claim: name} }
 
 func (v Volume) String() string {
 	switch {
@@ -61,20 +65,16 @@ func (v Volume) WritingContainers(spec *corev1.PodSpec) []corev1.Container {
 
 // writingContainers is WritingContainers for a directory. behind maps a PVC's name to the directory that it is bound to.
 func (v Volume) writingContainers(spec *corev1.PodSpec, behind map[string]string) []corev1.Container {
-	writable := map[string]string{}
+	directories := map[string]directory{}
 	for _, source := range spec.Volumes {
-		switch nfs, pvc := source.NFS, source.PersistentVolumeClaim; {
-		case pvc != nil && !pvc.ReadOnly:
-			writable[source.Name] = behind[pvc.ClaimName]
-		case nfs == nil || !nfs.ReadOnly:
-			writable[source.Name] = v.directory(source.HostPath, nfs)
+		dir := directory{path: v.directory(source.HostPath, source.NFS), readOnly: source.NFS != nil && source.NFS.ReadOnly}
+		if pvc := source.PersistentVolumeClaim; pvc != nil {
+			dir = directory{path: behind[pvc.ClaimName], readOnly: pvc.ReadOnly}
 		}
+		directories[source.Name] = dir
 	}
 	return slices.DeleteFunc(kube.Containers(spec), func(c corev1.Container) bool {
-		return !slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool {
-			// The value of a subPathExpr is not known, so such a mount counts as one of the whole volume.
-			return !m.ReadOnly && writable[m.Name] != "" && overlap(path.Join("/", writable[m.Name], m.SubPath), v.Path)
-		})
+		return !slices.ContainsFunc(mountsOf(c, directories), func(m Mount) bool { return m.CanWrite(v.Path) })
 	})
 }
 
@@ -87,10 +87,4 @@ func (v Volume) directory(host *corev1.HostPathVolumeSource, nfs *corev1.NFSVolu
 		return nfs.Path
 	}
 	return ""
-}
-
-// overlap reports whether one of two clean absolute paths contains the other.
-func overlap(a, b string) bool {
-	a, b = strings.TrimSuffix(a, "/")+"/", strings.TrimSuffix(b, "/")+"/"
-	return strings.HasPrefix(a, b) || strings.HasPrefix(b, a)
 }

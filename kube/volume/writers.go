@@ -3,6 +3,7 @@ package volume
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -15,9 +16,6 @@ import (
 // pods of the Job with this UID. For a directory it searches all namespaces, and also looks behind PVCs. For a
 // bucket it returns the pods of one namespace that are configured to use it.
 func (v Volume) Writers(ctx context.Context, cluster *kube.Cluster, jobUID string) ([]corev1.Pod, error) {
-	if v.Claim != "" {
-		return cluster.Writers(ctx, v.Namespace, v.Claim, jobUID)
-	}
 	pods, err := cluster.CoreV1().Pods(v.searchedNamespace()).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("listing the pods that could write to %s: %w", v, err)
@@ -43,10 +41,7 @@ func (v Volume) Writers(ctx context.Context, cluster *kube.Cluster, jobUID strin
 
 // CronWriters returns the unsuspended CronJobs whose pods would be Writers.
 func (v Volume) CronWriters(ctx context.Context, cluster *kube.Cluster) ([]batchv1.CronJob, error) {
-	if v.Claim != "" {
-		return cluster.CronWriters(ctx, v.Namespace, v.Claim)
-	}
-	crons, err := cluster.BatchV1().CronJobs(v.searchedNamespace()).List(ctx, metav1.ListOptions{})
+	crons, err := activeCronJobs(ctx, cluster, v.searchedNamespace())
 	if err != nil {
 		return nil, fmt.Errorf("listing the CronJobs that could write to %s: %w", v, err)
 	}
@@ -55,10 +50,7 @@ func (v Volume) CronWriters(ctx context.Context, cluster *kube.Cluster) ([]batch
 		return nil, err
 	}
 	var writers []batchv1.CronJob
-	for _, cron := range crons.Items {
-		if cron.Spec.Suspend != nil && *cron.Spec.Suspend {
-			continue
-		}
+	for _, cron := range crons {
 		switch writer, err := writes(cron.Namespace, &cron.Spec.JobTemplate.Spec.Template.Spec); {
 		case err != nil:
 			return nil, fmt.Errorf("cannot tell whether CronJob %s/%s uses %s: %w", cron.Namespace, cron.Name, v, err)
@@ -69,15 +61,28 @@ func (v Volume) CronWriters(ctx context.Context, cluster *kube.Cluster) ([]batch
 	return writers, nil
 }
 
+func activeCronJobs(ctx context.Context, cluster *kube.Cluster, namespace string) ([]batchv1.CronJob, error) {
+	crons, err := cluster.BatchV1().CronJobs(namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(crons.Items, func(cron batchv1.CronJob) bool { return cron.Spec.Suspend != nil && *cron.Spec.Suspend }), nil
+}
+
 func (v Volume) searchedNamespace() string {
-	if v.Bucket != "" {
+	if v.Claim != "" || v.Bucket != "" {
 		return v.Namespace
 	}
 	return metav1.NamespaceAll
 }
 
-// writerTest returns a function that says whether a pod with a given spec can write to the bucket or the directory.
-func (v Volume) writerTest(ctx context.Context, cluster *kube.Cluster) (func(namespace string, spec *corev1.PodSpec) (bool, error), error) {
+// writerTest says whether a pod of this namespace and spec can write to a volume.
+type writerTest func(namespace string, spec *corev1.PodSpec) (bool, error)
+
+func (v Volume) writerTest(ctx context.Context, cluster *kube.Cluster) (writerTest, error) {
+	if v.Claim != "" {
+		return func(_ string, spec *corev1.PodSpec) (bool, error) { return len(v.WritingContainers(spec)) > 0, nil }, nil
+	}
 	if v.Bucket != "" {
 		find := v.NewFinder(cluster)
 		return func(_ string, spec *corev1.PodSpec) (bool, error) {
@@ -108,11 +113,7 @@ func (v Volume) behindClaims(ctx context.Context, cluster *kube.Cluster) (map[st
 	}
 	behind := map[string]map[string]string{}
 	for _, volume := range volumes.Items {
-		host, claim := volume.Spec.HostPath, volume.Spec.ClaimRef
-		if local := volume.Spec.Local; local != nil {
-			host = &corev1.HostPathVolumeSource{Path: local.Path}
-		}
-		dir := v.directory(host, volume.Spec.NFS)
+		dir, claim := v.directory(hostPathOf(&volume), volume.Spec.NFS), volume.Spec.ClaimRef
 		if dir == "" || claim == nil {
 			continue
 		}

@@ -14,6 +14,43 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
+func TestWritersOfAPVCAreLivePodsOfItsNamespace(t *testing.T) {
+	const claim, mounted = "volumes: [{name: v, persistentVolumeClaim: {claimName: data%s}}], ", "containers: [{volumeMounts: [{name: v}]}]"
+	for name, c := range map[string]struct {
+		namespace, source, containers string
+		writes                        bool
+	}{
+		"a mount":            {"ns", "", mounted, true},
+		"a block device":     {"ns", "", "containers: [{volumeDevices: [{name: v}]}]", true},
+		"an init container":  {"ns", "", "initContainers: [{volumeMounts: [{name: v}]}]", true},
+		"a debug container":  {"ns", "", "ephemeralContainers: [{volumeMounts: [{name: v}]}]", true},
+		"a read-only mount":  {"ns", "", "containers: [{volumeMounts: [{name: v, readOnly: true}]}]", false},
+		"a read-only source": {"ns", ", readOnly: true", mounted, false},
+		"another PVC":        {"ns", "2", mounted, false},
+		"another namespace":  {"elsewhere", "", mounted, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			meta := metav1.ObjectMeta{Namespace: c.namespace, Name: "x"}
+			pod, cron := &corev1.Pod{ObjectMeta: meta}, &batchv1.CronJob{ObjectMeta: meta}
+			require.NoError(t, yaml.UnmarshalStrict(fmt.Appendf(nil, "{"+claim+"%s}", c.source, c.containers), &pod.Spec))
+			cron.Spec.JobTemplate.Spec.Template.Spec = pod.Spec
+			ended, executor, suspended := pod.DeepCopy(), pod.DeepCopy(), cron.DeepCopy()
+			ended.Name, ended.DeletionTimestamp = "ended", new(metav1.Now())
+			executor.Name, executor.OwnerReferences = "executor", []metav1.OwnerReference{{UID: "job", Controller: new(true)}}
+			suspended.Name, suspended.Spec.Suspend = "suspended", new(true)
+			cluster := &kube.Cluster{Interface: fake.NewSimpleClientset(pod, ended, executor, cron, suspended)}
+			want := map[bool]int{true: 1}[c.writes]
+
+			pods, err := PVC("ns", "data").Writers(t.Context(), cluster, "job")
+			require.NoError(t, err)
+			require.Len(t, pods, want)
+			crons, err := PVC("ns", "data").CronWriters(t.Context(), cluster)
+			require.NoError(t, err)
+			require.Len(t, crons, want)
+		})
+	}
+}
+
 func TestWritersOfADirectoryAreFoundInAnyNamespace(t *testing.T) {
 	host, nfs := Volume{Node: "a", Path: "/srv/images"}, Volume{Server: "nas", Path: "/srv/images"}
 	const claim = "persistentVolumeClaim: {claimName: data}"

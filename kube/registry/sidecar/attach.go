@@ -41,14 +41,8 @@ type Gate struct {
 	Resources corev1.ResourceRequirements
 }
 
-// PlanAttach works out how to attach a gate with the given image, and changes nothing. An existing gate is planned from
-// scratch, so attaching again also upgrades or repairs it. Hosts are host names of the registry that its Services and
-// Ingresses do not show.
-func (d Deployment) PlanAttach(ctx context.Context, image string, hosts []string) (*Attachment, error) {
-	return d.PlanGate(ctx, Gate{Image: image, Hosts: hosts})
-}
-
-// PlanGate is like PlanAttach, but takes all of the gate's options.
+// PlanGate works out how to attach a gate, and changes nothing. An existing gate is planned from scratch, so attaching
+// again also upgrades or repairs it.
 func (d Deployment) PlanGate(ctx context.Context, options Gate) (_ *Attachment, err error) {
 	a := &Attachment{Deployment: d}
 	if a.plan, err = d.newPlan(ctx); err != nil {

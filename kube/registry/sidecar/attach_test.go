@@ -99,7 +99,7 @@ func TestRefusesAGateImageFromTheSameRegistry(t *testing.T) {
 		"localhost:5443": "hostPort 5443", "alias.example:443": "--host",
 		"other.example": "", "10.96.0.10": "", "localhost": "", "hub.ns.example": "", "alias.example:5000": "", "ghcr.io": "",
 	} {
-		_, err := d.PlanAttach(t.Context(), host+"/tools/drydock:1", []string{"https://alias.example"})
+		_, err := d.PlanGate(t.Context(), Gate{Image: host + "/tools/drydock:1", Hosts: []string{"https://alias.example"}})
 		if via == "" {
 			assert.NoError(t, err, host)
 		} else if assert.ErrorContains(t, err, "same registry (by "+via+")", host) {
@@ -147,7 +147,7 @@ func TestHarborIsRefusedButCanBeDetached(t *testing.T) {
 	live := gated(t)
 	live.Spec.Template.Spec.Containers[0].Image = "goharbor/registry-photon:v2.13.0"
 	d := cluster(live)
-	_, err := d.PlanAttach(t.Context(), gateImage, nil)
+	_, err := d.PlanGate(t.Context(), Gate{Image: gateImage})
 	require.ErrorContains(t, err, "is Harbor")
 	require.ErrorContains(t, d.CheckGated(t.Context(), &live.Spec.Template, store), "is Harbor")
 

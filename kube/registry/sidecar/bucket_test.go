@@ -54,6 +54,6 @@ func TestRefusesAPodThatCouldWriteToTheBucketPastTheGate(t *testing.T) {
 }
 
 func TestABucketWithACacheInRedisGetsNoGate(t *testing.T) {
-	_, err := cluster(inBucket(t, corev1.EnvVar{Name: envCache, Value: "redis"})).PlanAttach(t.Context(), gateImage, nil)
+	_, err := cluster(inBucket(t, corev1.EnvVar{Name: envCache, Value: "redis"})).PlanGate(t.Context(), Gate{Image: gateImage})
 	require.ErrorContains(t, err, "descriptor cache in Redis")
 }

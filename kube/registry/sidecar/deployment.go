@@ -9,7 +9,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -112,12 +111,6 @@ func (d Deployment) workload() rollout.Workload {
 		kind = rollout.StatefulSet
 	}
 	return rollout.Workload{Cluster: d.Cluster, Kind: kind, Namespace: d.Namespace, Name: d.Name}
-}
-
-// AwaitRollout waits until every pod of the Deployment has the current template and is available. It calls waiting
-// whenever the reason for the wait changes. Unlike a plan's Confirm method, it never rolls back.
-func (d Deployment) AwaitRollout(ctx context.Context, timeout time.Duration, waiting func(reason string)) error {
-	return d.workload().Await(ctx, timeout, waiting)
 }
 
 // newPlan reads the workload, and returns a plan whose wanted template is the live one without the gate.

@@ -61,7 +61,7 @@ func cluster(objects ...runtime.Object) Deployment {
 
 func plan(t *testing.T, live *appsv1.Deployment) *Attachment {
 	t.Helper()
-	a, err := cluster(live).PlanAttach(t.Context(), gateImage, nil)
+	a, err := cluster(live).PlanGate(t.Context(), Gate{Image: gateImage})
 	require.NoError(t, err)
 	return a
 }

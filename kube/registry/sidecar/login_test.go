@@ -26,7 +26,7 @@ func TestAttachNeverTakesAwayTheOnlyLogin(t *testing.T) {
 			spec := &live.Spec.Template.Spec
 			spec.HostNetwork, spec.Containers[0].Env = test.hostNetwork, append(spec.Containers[0].Env, test.env...)
 
-			_, err := cluster(live).PlanAttach(t.Context(), gateImage, nil)
+			_, err := cluster(live).PlanGate(t.Context(), Gate{Image: gateImage})
 
 			if !test.refused {
 				require.NoError(t, err)

@@ -13,7 +13,7 @@ func TestACacheInRedisNeverOutlivesACollection(t *testing.T) {
 	a := plan(t, live)
 	registry := &live.Spec.Template.Spec.Containers[0]
 	registry.Env = append(registry.Env, redis)
-	_, err := cluster(live).PlanAttach(t.Context(), gateImage, nil)
+	_, err := cluster(live).PlanGate(t.Context(), Gate{Image: gateImage})
 	require.ErrorContains(t, err, "descriptor cache in Redis")
 
 	// An earlier version attached a gate to such a registry.

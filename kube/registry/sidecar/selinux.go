@@ -32,13 +32,8 @@ func levelIn(label string) string {
 	return ""
 }
 
-// SELinuxLevel returns the SELinux level of a pod that writes to the PVC, as that pod's gate reported it. It returns ""
+// StoreLevel returns the SELinux level of a pod that writes to the store, as that pod's gate reported it. It returns ""
 // if no gate has reported one.
-func (d Deployment) SELinuxLevel(ctx context.Context, claim string) (string, error) {
-	return d.StoreLevel(ctx, kuberegistry.Store{Claim: claim})
-}
-
-// StoreLevel is SELinuxLevel for any kind of store.
 func (d Deployment) StoreLevel(ctx context.Context, store kuberegistry.Store) (string, error) {
 	lease, err := d.Cluster.CoordinationV1().Leases(d.Namespace).Get(ctx, d.ObjectName(), metav1.GetOptions{})
 	if err != nil {

@@ -1,14 +1,15 @@
 package sidecar
 
 import (
-	"bufio"
 	"context"
 	"io"
 	"net"
 	"net/http"
 	"strconv"
-	"strings"
 	"time"
+
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
 
 	"github.com/drydock-ops/drydock/api"
 )
@@ -47,16 +48,23 @@ func scrapeSpace(ctx context.Context, address string) api.VolumeSpace {
 		return api.VolumeSpace{}
 	}
 	defer response.Body.Close()
-	values := map[string]int64{}
-	for lines := bufio.NewScanner(io.LimitReader(response.Body, 1<<20)); lines.Scan(); {
-		name, text, _ := strings.Cut(lines.Text(), " ")
-		if value, err := strconv.ParseFloat(text, 64); err == nil {
-			values[name] = int64(value)
-		}
+	parser := expfmt.NewTextParser(model.UTF8Validation)
+	families, err := parser.TextToMetricFamilies(io.LimitReader(response.Body, 1<<20))
+	if err != nil {
+		return api.VolumeSpace{}
 	}
-	free, measured := values["drydock_gate_volume_free_bytes"]
+	gauge := func(name string) (value int64, measured bool) {
+		metrics := families[name].GetMetric()
+		if len(metrics) == 0 {
+			return 0, false
+		}
+		// A sample without a TYPE line is untyped. The getter of the other type returns 0.
+		return int64(metrics[0].GetGauge().GetValue() + metrics[0].GetUntyped().GetValue()), true
+	}
+	free, measured := gauge("drydock_gate_volume_free_bytes")
 	if !measured {
 		return api.VolumeSpace{}
 	}
-	return api.VolumeSpace{CapacityBytes: values["drydock_gate_volume_capacity_bytes"], FreeBytes: free}
+	capacity, _ := gauge("drydock_gate_volume_capacity_bytes")
+	return api.VolumeSpace{CapacityBytes: capacity, FreeBytes: free}
 }
