@@ -189,7 +189,9 @@ func appQuestionNamesTheVolumes(w *appWorld) {
 	other := w.install(appConfigMap("settings"))
 	for _, verb := range []string{"record", "reconcile", "preview", "delete"} {
 		steps := w.Drydock("app", verb, w.Namespace, "-f", other, "--yes").Expect(0).Stderr
-		require.Contains(w.T, steps, "verify", verb)
+		if verb != "preview" { // A command that only reads lists no steps.
+			require.Contains(w.T, steps, "verify", verb)
+		}
 		require.NotRegexp(w.T, "Job|pod|paused", steps, verb)
 	}
 }

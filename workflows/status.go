@@ -15,9 +15,23 @@ import (
 
 // enter moves the status on to a step.
 func (op *operation) enter(ctx workflow.Context, step api.Step) {
+	if op.status.Step == api.StepAwait {
+		op.endWait(step)
+	}
 	op.status.Step = step
 	op.status.Steps = append(op.status.Steps, api.StepTime{Step: step, StartedAt: workflow.Now(ctx).UTC()})
 	op.publish(ctx)
+}
+
+// endWait drops what was true only while the work ran. If the operation is ending, the count stays, to say how far it came.
+func (op *operation) endWait(next api.Step) {
+	last := op.status.Progress
+	op.status.Waiting, op.status.Progress = "", nil
+	if last != nil && next == api.StepRestore {
+		count := *last
+		count.PerSecond, count.SecondsLeft = 0, 0
+		op.status.Progress = &count
+	}
 }
 
 // see copies what a long-running activity last reported into the status.
@@ -42,11 +56,17 @@ func (op *operation) publish(ctx workflow.Context) {
 
 // markup escapes the characters that Markdown would act on. Temporal's UI renders details as Markdown, and they quote
 // names from registries and clusters.
-var markup = strings.NewReplacer(`\`, `\\`, "`", "\\`", "*", `\*`, "_", `\_`, "[", `\[`, "]", `\]`, "<", `\<`, "&", `\&`, "~", `\~`, "|", `\|`, "\n", " ")
+var markup = strings.NewReplacer(
+	`\`, `\\`, "`", "\\`", "*", `\*`, "_", `\_`, "[", `\[`, "]", `\]`, "<", `\<`, "&", `\&`, "~", `\~`, "|", `\|`, "\n", " ",
+)
 
 // details returns what Temporal's UI shows as the workflow's current details: its state, and a plan that awaits approval.
 func details(status api.Status) string {
 	text := markup.Replace(status.String())
+	if status.Step == api.StepAwait || status.Step == api.StepMemberMove {
+		// Only an event in the history could refresh the details, and heartbeats are not events.
+		text += "\n\nThe pending activity's heartbeat details have the live progress, with its rate and estimate."
+	}
 	if p := status.Proposal; p != nil && status.Step == api.StepApproval {
 		text += "\n\n" + markup.Replace(p.Summary) + "\n"
 		for _, line := range p.Details {

@@ -93,14 +93,25 @@ func (c *cleaning) run(start time.Time) error {
 		return err
 	}
 	c.result.found(c.root, entries)
-	for _, leftover := range c.root.measureAll(c.crew, c.root.leftovers) {
+	var leftovers []api.CacheEntry
+	if len(c.root.leftovers) > 0 {
+		c.crew.during(api.Progress{Phase: "scanning leftovers"}, c.progress, func() { leftovers = c.root.measureAll(c.crew, c.root.leftovers) })
+	}
+	for _, leftover := range leftovers {
 		c.doomed = append(c.doomed, doomed{leftover.Name, api.CacheEntry{Files: leftover.Files, Bytes: leftover.Bytes}})
 	}
-	c.crew.during("comparing", 0, c.progress, func() {
+	if !c.Named {
+		entries = candidates(entries, c.Rule, start)
+	}
+	comparing := api.Progress{Phase: "comparing", Estimated: !c.Named} // A rule may be met before its last candidate.
+	for _, entry := range entries {
+		comparing.Total += entry.Files
+	}
+	c.crew.during(comparing, c.progress, func() {
 		if c.Named {
 			err = c.takeAll(entries)
 		} else {
-			err = c.takeByRule(candidates(entries, c.Rule, start))
+			err = c.takeByRule(entries)
 		}
 	})
 	if err != nil {
@@ -216,7 +227,7 @@ func (c *cleaning) purgeAll() {
 	failures := make([]error, len(c.doomed))
 	if !c.DryRun {
 		c.result.Leftovers = 0
-		c.crew.during("removing", c.doomedAmount().Files, c.progress, func() {
+		c.crew.during(api.Progress{Phase: "removing", Total: c.doomedAmount().Files}, c.progress, func() {
 			var group sync.WaitGroup
 			for i, d := range c.doomed {
 				c.crew.fork(&group, func() { failures[i] = c.root.purge(c.crew, d.name) })

@@ -71,10 +71,15 @@ func (r *root) measure(c *crew, name string) api.CacheEntry {
 // measureAll measures entries in parallel, and leaves out those that do not exist.
 func (r *root) measureAll(c *crew, names []string) []api.CacheEntry {
 	all := make([]api.CacheEntry, len(names))
+	c.scanning.entries.Add(int64(len(names)))
 	var group sync.WaitGroup
 	for i, name := range names {
 		if c.ctx.Err() == nil {
-			c.fork(&group, func() { all[i] = r.measure(c, name) })
+			c.fork(&group, func() {
+				all[i] = r.measure(c, name)
+				c.scanning.files.Add(all[i].Files)
+				c.scanning.finished.Add(1)
+			})
 		}
 	}
 	group.Wait()

@@ -63,6 +63,6 @@ func Scan(ctx context.Context, volume string, place Place, progress func(api.Pro
 }
 
 func (r *root) scan(c *crew, progress func(api.Progress)) (entries []api.CacheEntry, err error) {
-	c.during("scanning", 0, progress, func() { entries = r.measureAll(c, r.entries) })
+	c.during(api.Progress{Phase: "scanning"}, progress, func() { entries = r.measureAll(c, r.entries) })
 	return entries, c.ctx.Err()
 }

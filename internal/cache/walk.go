@@ -20,6 +20,26 @@ type crew struct {
 	ctx   context.Context
 	idle  chan struct{}
 	files atomic.Int64
+	// scanning is used only by measureAll.
+	scanning census
+}
+
+// census estimates the size of a scan from the entries that it has finished.
+type census struct{ entries, finished, files atomic.Int64 }
+
+func (c *census) reset() {
+	c.entries.Store(0)
+	c.finished.Store(0)
+	c.files.Store(0)
+}
+
+// filesLeft assumes that each unfinished entry is as large as the average finished one.
+func (c *census) filesLeft() (files int64, known bool) {
+	finished := c.finished.Load()
+	if finished == 0 {
+		return 0, false
+	}
+	return c.files.Load() * (c.entries.Load() - finished) / finished, true
 }
 
 func newCrew(ctx context.Context) *crew {
@@ -66,7 +86,9 @@ func (c *crew) each(children []child, visit func([]child)) {
 }
 
 // during runs work, and meanwhile reports the number of finished files as the progress of a phase.
-func (c *crew) during(phase string, total int64, progress func(api.Progress), work func()) {
+func (c *crew) during(phase api.Progress, progress func(api.Progress), work func()) {
+	phase.Unit = "files"
+	c.scanning.reset()
 	c.files.Store(0)
 	done := make(chan struct{})
 	go func() {
@@ -74,7 +96,11 @@ func (c *crew) during(phase string, total int64, progress func(api.Progress), wo
 		work()
 	}()
 	for {
-		progress(api.Progress{Phase: phase, Done: c.files.Load(), Total: total})
+		phase.Done = c.files.Load()
+		if rest, known := c.scanning.filesLeft(); known {
+			phase.Total, phase.Estimated = phase.Done+rest, true
+		}
+		progress(phase)
 		select {
 		case <-done:
 			return

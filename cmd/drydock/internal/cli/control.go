@@ -66,7 +66,7 @@ func (s *session) showEnd(ctx context.Context, c *starter.Client, id string, det
 	if detach {
 		result, err = c.Status(ctx, id)
 	} else {
-		result, err = (&progress{s: s}).follow(ctx, c, id)
+		result, err = (&progressLine{s: s}).follow(ctx, c, id)
 	}
 	if err == nil {
 		err = emit(s, result, func(w io.Writer) { showStatus(w, result) })

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/progress"
 	"github.com/drydock-ops/drydock/starter"
 )
 
@@ -102,7 +103,7 @@ func (s *session) run(ctx context.Context, id string, request api.Request) (api.
 		return api.RawResult{}, err
 	}
 	fmt.Fprintf(s.errOut, "Operation %s\n", id)
-	view := &progress{s: s}
+	view := &progressLine{s: s}
 	result, err := view.follow(ctx, c, id)
 	if ctx.Err() == nil {
 		return result, err
@@ -115,24 +116,25 @@ func (s *session) run(ctx context.Context, id string, request api.Request) (api.
 	return view.follow(ctx, c, id)
 }
 
-func (p *progress) follow(ctx context.Context, c *starter.Client, id string) (api.RawResult, error) {
+func (p *progressLine) follow(ctx context.Context, c *starter.Client, id string) (api.RawResult, error) {
 	defer p.clear()
 	result, err := c.Wait(ctx, id, p.show)
-	p.show(api.Status{Operation: result.Operation, Steps: result.Steps})
+	p.showSteps(result.Status)
 	return result, err
 }
 
 // local does an operation's work in this process, without Temporal, and returns a result like a workflow's.
-func local[Report any](ctx context.Context, s *session, workflow string, work func(func(api.Progress)) (Report, error)) (api.RawResult, error) {
+func local[Report any](
+	ctx context.Context, s *session, workflow string, work func(func(api.Progress)) (Report, error),
+) (api.RawResult, error) {
 	began := time.Now().UTC()
-	status := api.Status{ID: starter.Slug(workflow) + "-" + began.Format("20060102-150405"), Operation: workflow, Step: api.StepDone, StartedAt: began}
-	view, shown := &progress{s: s}, began
-	report, err := work(func(p api.Progress) {
-		if time.Since(shown) > 100*time.Millisecond {
-			view.show(api.Status{Activity: api.Activity{Progress: &p}})
-			shown = time.Now()
-		}
-	})
+	id := starter.Slug(workflow) + "-" + began.Format("20060102-150405")
+	status := api.Status{ID: id, Operation: workflow, Step: api.StepDone, StartedAt: began}
+	view := &progressLine{s: s}
+	count, stop := progress.Relay(func(p api.Progress) { view.show(api.Status{Activity: api.Activity{Progress: &p}}) })
+	count(api.Progress{Phase: "opening the store"})
+	report, err := work(count)
+	stop()
 	view.clear()
 	if err != nil && ctx.Err() != nil && api.CauseOf(err) == "" {
 		err = api.Errorf(api.CauseCanceled, "interrupted")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,14 +13,20 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// progress shows a running operation on standard error, with one line for each step. On a terminal it draws a progress
-// bar below those lines. Elsewhere it prints the progress at most once every five seconds.
-type progress struct {
-	s        *session
-	steps    int
-	text     string
-	lastLine time.Time
-	drawn    bool
+// Where there is no terminal, the first line of progress comes after firstLine, and later ones at most every nextLine.
+const firstLine, nextLine = time.Second, 5 * time.Second
+
+// progressLine shows a running operation on standard error. On a terminal it is one line that is overwritten, and gone
+// when the answer comes. Elsewhere it prints a line now and then, and also each step of an operation that changes something.
+type progressLine struct {
+	s *session
+	// steps counts the steps that have been shown, and title describes the latest.
+	steps int
+	title string
+	// text is the last line, and due is when the next may be printed.
+	text  string
+	due   time.Time
+	drawn bool
 }
 
 // stepTitles must be true of every run, including a dry run or an online collection, which pause nothing.
@@ -65,35 +72,75 @@ var ownTitles = map[string]map[api.Step]string{
 	},
 }
 
-func (p *progress) show(status api.Status) {
-	for ; p.steps < len(status.Steps); p.steps++ {
-		p.clear()
-		step := status.Steps[p.steps].Step
-		fmt.Fprintf(p.s.errOut, "%-8s %s\n", step, cmp.Or(ownTitles[status.Operation][step], stepTitles[step]))
+// readingWorkflows change nothing, although they are not dry runs.
+var readingWorkflows = []string{api.WorkflowRegistryCheck, api.WorkflowRegistryUsage, api.WorkflowCacheScan, api.WorkflowAppPreview}
+
+func (p *progressLine) show(status api.Status) {
+	if p.due.IsZero() {
+		p.due = time.Now().Add(firstLine)
 	}
-	text := status.Waiting
-	if status.Progress != nil && text == "" {
-		text = bar(*status.Progress) + status.Progress.String()
-		if status.Progress.Bytes > 0 {
-			text += ", " + size(status.Progress.Bytes)
-		}
-	}
+	p.showSteps(status)
+	text := describeActivity(status)
+	line := stepLine(status.Step, cmp.Or(text, p.title))
 	switch {
 	case isTerminal(p.s.rawErr):
-		p.draw(text)
-	case status.Step == api.StepApproval && text != "" && text != p.text:
-		fmt.Fprintf(p.s.errOut, "%-8s %s\n", "", text)
-		p.text = text
-	case p.lastLine.IsZero():
-		p.lastLine = time.Now()
-	case text != "" && text != p.text && time.Since(p.lastLine) > 5*time.Second:
-		fmt.Fprintf(p.s.errOut, "%-8s %s\n", "", text)
-		p.text, p.lastLine = text, time.Now()
+		p.draw(line)
+	case line == "" || line == p.text:
+	case !time.Now().Before(p.due), status.Step == api.StepApproval && text != "":
+		p.print(line)
+		p.due = time.Now().Add(nextLine)
 	}
 }
 
-func (p *progress) draw(text string) {
-	line := []rune(strings.ReplaceAll(fmt.Sprintf("%-8s %s", "", text), "\n", " "))
+func (p *progressLine) showSteps(status api.Status) {
+	terminal := isTerminal(p.s.rawErr)
+	if !terminal && status.Step == api.StepStart {
+		return // The status does not yet say whether this is a dry run.
+	}
+	reads := status.DryRun || slices.Contains(readingWorkflows, status.Operation)
+	for ; p.steps < len(status.Steps); p.steps++ {
+		step := status.Steps[p.steps].Step
+		p.title = cmp.Or(ownTitles[status.Operation][step], stepTitles[step])
+		switch {
+		case terminal:
+			p.draw(stepLine(step, p.title))
+		case !reads:
+			p.print(stepLine(step, p.title))
+		}
+	}
+}
+
+// describeActivity says how far the current step is and what it waits for, or returns "".
+func describeActivity(status api.Status) string {
+	// From the restore step on, the progress is that of the work that has ended.
+	if status.Progress == nil || status.Step == api.StepRestore || status.Step == api.StepNeedsAttention {
+		return status.Waiting
+	}
+	text := bar(*status.Progress) + status.Progress.String()
+	if status.Progress.Bytes > 0 {
+		text += " (" + size(status.Progress.Bytes) + " so far)"
+	}
+	if status.Waiting != "" {
+		text += ": " + status.Waiting
+	}
+	return text
+}
+
+// stepLine puts the step before a text. Work in this process has no steps.
+func stepLine(step api.Step, text string) string {
+	if step == "" || text == "" {
+		return text
+	}
+	return fmt.Sprintf("%-8s %s", step, text)
+}
+
+func (p *progressLine) print(line string) {
+	fmt.Fprintln(p.s.errOut, line)
+	p.text = line
+}
+
+func (p *progressLine) draw(text string) {
+	line := []rune(strings.ReplaceAll(text, "\n", " "))
 	if width, _, err := term.GetSize(int(os.Stderr.Fd())); err == nil && width > 1 {
 		line = line[:min(len(line), width-1)]
 	}
@@ -102,7 +149,7 @@ func (p *progress) draw(text string) {
 	p.drawn = true
 }
 
-func (p *progress) clear() {
+func (p *progressLine) clear() {
 	if p.drawn {
 		fmt.Fprint(p.s.rawErr, "\r\x1b[K")
 		p.drawn = false
@@ -110,7 +157,7 @@ func (p *progress) clear() {
 }
 
 func bar(p api.Progress) string {
-	const width = 24
+	const width = 10 // A wider bar would push the estimate off a terminal of 80 columns.
 	if p.Total <= 0 {
 		return ""
 	}

@@ -93,7 +93,7 @@ func statusCommand(s *session) *cobra.Command {
 			"tag that it removed, or as a dry run would remove.\n\nThe exit status is 0 whatever the outcome, unless --wait is given.",
 		RunE: s.withClient(func(ctx context.Context, c *starter.Client, args []string) error {
 			if wait {
-				result, err := (&progress{s: s}).follow(ctx, c, args[0])
+				result, err := (&progressLine{s: s}).follow(ctx, c, args[0])
 				if err != nil {
 					return err
 				}
