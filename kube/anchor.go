@@ -20,7 +20,7 @@ const (
 )
 
 // Anchor is an operation's record in the cluster: a ConfigMap that owns its Job. It holds enough to end the operation
-// without Temporal and without the ledger (Drydock's database). The grant, which permits one pod of the Job to start,
+// without Temporal and without the ledger. The grant, which permits one pod of the Job to start,
 // counts only once that pod's UID is written here.
 type Anchor struct {
 	ID        string          `json:"id"`

@@ -1,8 +1,7 @@
 // Package kube holds what all operations do to Kubernetes: it runs the Job whose pod (the executor) does the work,
 // finds the other pods that can write to a volume, and proves that a pod has terminated.
 //
-// This package is part of Drydock's implementation and is not meant for other programs; its exported names are kept
-// only for compatibility.
+// This package is part of Drydock's implementation and is not meant for other programs.
 package kube
 
 import (

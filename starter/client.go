@@ -1,5 +1,5 @@
 // Package starter starts, follows and cancels Drydock's operations. It is meant for use by other Go programs. It needs
-// only a connection to Temporal, and no access to the cluster or to the ledger (Drydock's database).
+// only a connection to Temporal, and no access to the cluster or to the ledger.
 package starter
 
 import (

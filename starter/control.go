@@ -80,7 +80,7 @@ func (c *Client) Log(ctx context.Context, id string) ([]byte, error) {
 	return hpke.Open(key, hpke.HKDFSHA256(), hpke.AES128GCM(), nil, sealed)
 }
 
-// List returns one page of the operations in Drydock's database, newest first.
+// List returns one page of the operations in the ledger, newest first.
 func (c *Client) List(ctx context.Context, request api.ListRequest) (api.Page[api.Status], error) {
 	return Call[api.Page[api.Status]](ctx, c, api.WorkflowListOperations, request)
 }

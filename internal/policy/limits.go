@@ -13,11 +13,11 @@ import (
 
 // Limits bound what a request may ask for.
 type Limits struct {
-	// MinAge is, for a registry or a cache, the least --min-age or --unused-for. --free and --entry remove nothing that was
+	// MinAge is the least --min-age of a registry, or --unused-for of a cache. --free and --entry remove nothing that was
 	// used within this time.
 	MinAge api.Duration `json:"minAge,omitempty"`
-	// UndoWindow is, for a registry, the least --undo-window; --purge-undo is then refused. For PostgreSQL it is the least
-	// --keep-old; --overwrite is then refused, and so is a discard of old data that is younger.
+	// UndoWindow is the least --undo-window of a registry, where --purge-undo is then refused. For PostgreSQL it is the
+	// least --keep-old; --overwrite is then refused, and so is a discard of old data that is younger.
 	UndoWindow api.Duration `json:"undoWindow,omitempty"`
 	Caps
 	// MaxDelay is how long after it was due a scheduled run may start. The default is 1h for a run that destroys or stops

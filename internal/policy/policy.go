@@ -21,16 +21,15 @@ const Apps = "apps"
 
 // Rules are the rules of one target. The zero value restricts nothing.
 type Rules struct {
-	// Limits bound what a request may ask for. A request that would pass one is refused. A limit that is blank, or that
-	// means nothing for the kind of target, is an error.
+	// Limits are bounds on what a request may ask for. A request that would pass one is refused. A limit that is blank, or
+	// that means nothing for the kind of target, is an error.
 	Limits Limits `json:"limits,omitzero"`
 	// Windows are the maintenance windows. If there are any, an operation that destroys or stops something may start only in
 	// one of them.
 	Windows Windows `json:"windows,omitempty"`
 	// Approval makes each operation that destroys something wait until people have approved its plan.
 	Approval *Approval `json:"approval,omitempty"`
-	// AllowChanges names the changes that admission webhooks may make to the executor's pod, besides those that are always
-	// accepted, such as env.HTTPS_PROXY or volumes.ca-*.
+	// AllowChanges names what admission may change in an executor's pod, such as env.HTTPS_PROXY or volumes.ca-*.
 	AllowChanges []string `json:"allowChanges,omitempty"`
 	// Fingerprint is a hash of these rules and of the target's settings. A plan is void once it has changed.
 	Fingerprint string `json:"-"`
@@ -38,11 +37,11 @@ type Rules struct {
 
 // Approval says that people must approve an operation's plan before it destroys anything.
 type Approval struct {
-	// Count is how many different people must approve. It is required.
+	// Count is the number of different people who must approve.
 	Count int `json:"count"`
 	// Expires is how long after its plan was made the operation may still start, up to 30d. The default is 24h.
 	Expires api.Duration `json:"expires,omitempty"`
-	// Namespace is where the approvers write their decisions. The default is the worker's namespace, or else the target's.
+	// Namespace is where approvers write their decisions. The default is the worker's own, or else the target's.
 	Namespace string `json:"namespace,omitempty"`
 }
 

@@ -1,8 +1,7 @@
 // Package registry reads how a Distribution registry is configured, from its pod's spec and the ConfigMaps and
 // Secrets that the spec names. It refuses a registry whose configuration cannot be known from those.
 //
-// This package is part of Drydock's implementation and is not meant for other programs; its exported names are kept
-// only for compatibility.
+// This package is part of Drydock's implementation and is not meant for other programs.
 package registry
 
 import (

@@ -93,6 +93,11 @@ func (c *Change) Confirm(ctx context.Context, timeout time.Duration, waiting fun
 	return api.Errorf(outcome, "%s %s; the change was rolled back because: %v", c, now, cause)
 }
 
+// stuckError ends a wait whose reason has lasted too long. It does not wrap that reason, which would mean "keep waiting".
+type stuckError struct{ reason string }
+
+func (e *stuckError) Error() string { return e.reason }
+
 // await waits for the new pods. It gives up before the timeout if a new pod answers differently than the old ones did,
 // or if a pod stays stuck for a tenth of the timeout.
 func (c *Change) await(ctx context.Context, timeout time.Duration, waiting func(string)) error {
@@ -116,7 +121,7 @@ func (c *Change) await(ctx context.Context, timeout time.Duration, waiting func(
 		case trouble == nil:
 			untroubled = time.Now()
 		case kube.IsWaiting(trouble) && time.Since(untroubled) > patience:
-			return errors.New(trouble.Error())
+			return &stuckError{trouble.Error()}
 		default:
 			return trouble
 		}

@@ -106,8 +106,8 @@ func (s Stop) closeRecord(ctx context.Context) error {
 	}))
 }
 
-// checkFree refuses if another operation has stopped any of these workloads or PVCs. The locks in Drydock's database
-// catch most such conflicts, but not one with another installation, or with an operation whose database was lost.
+// checkFree refuses if another operation has stopped any of these workloads or PVCs. The locks in the ledger
+// catch most such conflicts, but not one with another installation, or with an operation whose ledger was lost.
 func (s Stop) checkFree(ctx context.Context) error {
 	configs, err := s.Cluster.CoreV1().ConfigMaps(s.Set.Namespace).List(ctx, metav1.ListOptions{LabelSelector: Label})
 	if err != nil {

@@ -29,7 +29,9 @@ const (
 
 // Workload names a Deployment, StatefulSet or CronJob.
 type Workload struct {
-	Kind Kind   `json:"kind"`
+	// Kind is Deployment, StatefulSet or CronJob.
+	Kind Kind `json:"kind"`
+	// Name is the workload's name.
 	Name string `json:"name"`
 }
 

@@ -19,6 +19,7 @@ import (
 
 // Config names a Patroni cluster.
 type Config struct {
+	// Scope is Patroni's scope, the name of its cluster.
 	Scope string `json:"scope"`
 	// Endpoints is Patroni's kubernetes.use_endpoints.
 	Endpoints bool `json:"endpoints,omitempty"`

@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
@@ -74,9 +75,23 @@ func (s *session) root() *cobra.Command {
 		root.AddCommand(command(s))
 	}
 	root.AddCommand(executorCommand())
+	hideZeroDurations(root)
 	refuseMisreadFlags(root)
 	s.markRunning(root)
 	return root
+}
+
+// hideZeroDurations keeps "(default 0s)" out of the help. A duration of zero means that the flag was not given, and each
+// flag's own text says what applies then.
+func hideZeroDurations(command *cobra.Command) {
+	command.Flags().VisitAll(func(flag *pflag.Flag) {
+		if flag.DefValue == "0s" {
+			flag.DefValue = "0" // pflag prints no default of "0".
+		}
+	})
+	for _, child := range command.Commands() {
+		hideZeroDurations(child)
+	}
 }
 
 // markRunning makes every command set s.command when its work begins. Cobra returns usage errors and a command's own

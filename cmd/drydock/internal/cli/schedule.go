@@ -81,7 +81,7 @@ func scheduleCreateCommand(s *session) *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&schedule.Cron, "cron", "", `when to run, such as "0 3 * * *" or @daily`)
 	flags.StringVar(&schedule.TimeZone, "time-zone", "UTC", "the cron expression's time zone")
-	flags.Var(&schedule.CatchUp, "catch-up", "how late a run may still start after an outage; 10m if not given")
+	flags.Var(&schedule.CatchUp, "catch-up", "how late a run may still start after an outage (default 10m)")
 	flags.StringVar(&schedule.Workflow, "workflow", "", "the operation to run, from the list above")
 	flags.StringVar(&target, "target", "", "the name of the target, as listed by \"drydock targets\"")
 	flags.StringVar(&request, "request", "", "the operation's options, as a JSON object without the target")

@@ -55,7 +55,7 @@ func list(ctx context.Context, c *starter.Client, request api.ListRequest, limit
 		operations, request.After = append(operations, page.Items...), page.Next
 	}
 	for i, op := range operations {
-		// The ledger (Drydock's database) does not store the step of a running operation, so ask its workflow.
+		// The ledger does not store the step of a running operation, so ask its workflow.
 		if op.Outcome == "" {
 			if live, err := c.Status(ctx, op.ID); err == nil {
 				operations[i] = live.Status
