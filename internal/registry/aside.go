@@ -161,7 +161,7 @@ func (r recorder) record(n *graph.Node) {
 		repo.Manifests = append(repo.Manifests, linkOf(n))
 	case graph.Tag:
 		repo := r.repository(n)
-		repo.Tags = append(repo.Tags, journal.Tag{Name: n.Name, Digest: n.Link, Pushed: time.Unix(0, n.Pushed).UTC(), Used: time.Unix(0, n.Used).UTC()})
+		repo.Tags = append(repo.Tags, journal.Tag{Name: n.Name(), Digest: n.Link(), Pushed: time.Unix(0, n.Pushed()).UTC(), Used: time.Unix(0, n.Used).UTC()})
 	case graph.Upload, graph.Everything:
 	}
 }

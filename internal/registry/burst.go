@@ -31,7 +31,7 @@ func findBursts(tags []*graph.Node) (bursts []burst) {
 	for len(tags) > 0 {
 		end, changes, pushes := 1, 0, 0
 		for ; end < len(tags) && together(tags[end-1], tags[end]); end++ {
-			if before, tag := tags[end-1], tags[end]; before.Link != tag.Link {
+			if before, tag := tags[end-1], tags[end]; before.Link() != tag.Link() {
 				changes++
 				if pushedInTurn(before, tag) {
 					pushes++
@@ -48,7 +48,7 @@ func findBursts(tags []*graph.Node) (bursts []burst) {
 
 // together reports whether two tags may have been written by one copy, or by one run of a mirroring tool.
 func together(before, tag *graph.Node) bool {
-	gap := tag.Pushed - before.Pushed
+	gap := tag.Pushed() - before.Pushed()
 	return gap <= graph.BurstGap || gap <= mirrorGap && pushedInTurn(before, tag)
 }
 
@@ -56,11 +56,11 @@ func together(before, tag *graph.Node) bool {
 // manifest just before it writes its tag, and a further tag such as "latest" links it again. A copy does neither.
 func pushedInTurn(before, tag *graph.Node) bool {
 	return slices.ContainsFunc(slices.Concat(before.Needs(), tag.Needs()), func(n *graph.Node) bool {
-		return n.Kind == graph.Revision && before.Pushed < n.Pushed && n.Pushed <= tag.Pushed
+		return n.Kind == graph.Revision && before.Pushed() < n.Pushed() && n.Pushed() <= tag.Pushed()
 	})
 }
 
-func (b burst) ended() int64 { return b.tags[len(b.tags)-1].Pushed }
+func (b burst) ended() int64 { return b.tags[len(b.tags)-1].Pushed() }
 
 // buildDates returns when each tag's image was built. It returns nil if those dates cannot rank the tags, because one
 // is missing or implausible, or because two different images share one.
@@ -68,7 +68,7 @@ func buildDates(readBuild func(layout.Digest) manifest.Build, tags []*graph.Node
 	dates := map[*graph.Node]time.Time{}
 	sources := map[int64]layout.Digest{}
 	for _, tag := range tags {
-		build := readBuild(tag.Link)
+		build := readBuild(tag.Link())
 		if build.Time.Before(firstPlausibleBuild) || build.Time.After(time.Now()) {
 			return nil
 		}

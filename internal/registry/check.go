@@ -51,7 +51,7 @@ func check(ctx context.Context, s store.Store, o *observer, report *api.Registry
 	faults := make([]*fault, len(tags))
 	o.Begin("checking tags", len(tags))
 	parallel.Each(ctx, len(tags), checkers, func(i int) {
-		faults[i] = v.tag(ctx, tags[i].Repo.Dir, tags[i].Name)
+		faults[i] = v.tag(ctx, tags[i].Repo.Dir, tags[i].Name())
 		o.Advance(0)
 	})
 	// Each faulty tag is checked a second time, to tell real damage from a push or removal that was under way.
@@ -62,16 +62,16 @@ func check(ctx context.Context, s store.Store, o *observer, report *api.Registry
 			continue
 		}
 		s.Settle(path.Dir(faults[i].path))
-		f := v.tag(ctx, n.Repo.Dir, n.Name)
+		f := v.tag(ctx, n.Repo.Dir, n.Name())
 		if f == nil {
 			continue
 		}
 		switch err := s.Lookup(ctx, n.Dir()); {
 		case err == nil:
-			broken = append(broken, api.BrokenTag{Repository: n.Repo.Name(), Tag: n.Name, Path: f.path, Problem: clip(f.problem)})
+			broken = append(broken, api.BrokenTag{Repository: n.Repo.Name(), Tag: n.Name(), Path: f.path, Problem: clip(f.problem)})
 			damage.add(*f, n)
 		case !errors.Is(err, fs.ErrNotExist) && ctx.Err() == nil:
-			return api.Failed("cannot check %s:%s: %v", n.Repo.Name(), n.Name, err)
+			return api.Failed("cannot check %s:%s: %v", n.Repo.Name(), n.Name(), err)
 		}
 	}
 	if err := ctx.Err(); err != nil {

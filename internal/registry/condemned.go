@@ -34,7 +34,7 @@ func (p *plan) noteCondemned(ctx context.Context, w store.Writer) {
 // isCondemned reports whether a blob belongs on the list. That includes ordinary garbage that has lost its links, and
 // is only kept because the blob itself was used recently.
 func isCondemned(n *graph.Node) bool {
-	return n.Garbage() || n.Cause == causeCanceled || !n.Gone && n.By == nil && n.Origin == graph.Ordinary
+	return n.Garbage() || n.Cause == causeCanceled || !n.Gone && !n.KeptByAnother() && n.Origin() == graph.Ordinary
 }
 
 // readCondemned treats an unreadable list as empty, which can only make the run more cautious.

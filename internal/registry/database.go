@@ -33,7 +33,7 @@ type share struct{ blobs, bytes int64 }
 
 func (s *share) add(n *graph.Node) {
 	s.blobs++
-	s.bytes += n.Size
+	s.bytes += n.Size()
 }
 
 func (s share) mostOf(whole share) bool { return 2*s.blobs > whole.blobs || 2*s.bytes > whole.bytes }
@@ -49,7 +49,7 @@ func (p *plan) refuseUntraced(condemned map[string]bool) error {
 	for _, n := range p.graph.Blobs {
 		if n.State == graph.Present {
 			whole.add(n)
-			if n.Origin != graph.Ordinary {
+			if n.Origin() != graph.Ordinary {
 				untraced.add(n)
 			}
 		}
@@ -80,7 +80,7 @@ func (p *plan) trace(condemned map[string]bool) {
 
 func (p *plan) removesUntraced() bool {
 	for n := range p.graph.Nodes() {
-		if n.Garbage() && n.State == graph.Present && n.Kind != graph.Upload && n.Origin != graph.Ordinary {
+		if n.Garbage() && n.State == graph.Present && n.Kind != graph.Upload && n.Origin() != graph.Ordinary {
 			return true
 		}
 	}

@@ -32,15 +32,15 @@ func (d *division) add(n *graph.Node) bool {
 	switch {
 	case !known:
 		users.first = current
-		d.groups[current].own += n.Size
+		d.groups[current].own += n.Size()
 	case users.last == current:
 		return false
 	case users.first == users.last:
-		d.groups[users.first].own -= n.Size
-		d.groups[users.first].shared += n.Size
+		d.groups[users.first].own -= n.Size()
+		d.groups[users.first].shared += n.Size()
 		fallthrough
 	default:
-		d.groups[current].shared += n.Size
+		d.groups[current].shared += n.Size()
 	}
 	users.last = current
 	d.users[n] = users
@@ -69,9 +69,7 @@ func (d *division) addImage(n *graph.Node) {
 	for _, need := range n.Needs() {
 		d.addImage(need)
 	}
-	if n.Extra != nil {
-		for _, follower := range n.Followers {
-			d.addImage(follower)
-		}
+	for _, follower := range n.Followers() {
+		d.addImage(follower)
 	}
 }

@@ -77,7 +77,7 @@ func (p *plan) removeWave(ctx context.Context, sweep store.Sweep, wave []*graph.
 			p.Advance(0)
 			return
 		}
-		p.Advance(doomed[i].Size)
+		p.Advance(doomed[i].Size())
 	})
 	for i, n := range doomed {
 		n.Gone = results[i] == nil

@@ -50,7 +50,7 @@ func (p *plan) freedByTag() map[*graph.Node]int64 {
 	var signatures, images []*graph.Node
 	for _, repo := range p.graph.Repositories {
 		for _, tag := range where(repo.Tags, isGoneTag) {
-			if tag.Subject != nil {
+			if tag.Subject() != nil {
 				signatures = append(signatures, tag)
 			} else {
 				images = append(images, tag)
@@ -65,7 +65,7 @@ func (p *plan) freedByTag() map[*graph.Node]int64 {
 	}
 	weights := graph.Weigh(tags, func(n *graph.Node) int64 {
 		if n.Gone && n.State == graph.Present {
-			return n.Size
+			return n.Size()
 		}
 		return 0
 	})
@@ -78,7 +78,7 @@ func (p *plan) freedByTag() map[*graph.Node]int64 {
 
 func (p *plan) expiredBy(tag *graph.Node, expiring rules) string {
 	switch {
-	case tag.Subject != nil:
+	case tag.Subject() != nil:
 		return "goes with the image that it is attached to"
 	case p.room != nil:
 		return "free " + string(p.opts.Free)

@@ -77,12 +77,12 @@ func (p *plan) explainMissing(e *api.Explanation) {
 }
 
 func whyStays(n *graph.Node) (because []string) {
-	for ; n.By != nil; n = n.By {
-		switch by := n.By; {
+	for ; n.By() != nil; n = n.By() {
+		switch by := n.By(); {
 		case by.Kind == graph.Everything:
-			because = append(because, fmt.Sprintf("%s may be needed by %s, which cannot be read.", describe(n), describe(by.By)))
+			because = append(because, fmt.Sprintf("%s may be needed by %s, which cannot be read.", describe(n), describe(by.By())))
 			n = by
-		case slices.Contains(followersOf(by), n):
+		case slices.Contains(by.Followers(), n):
 			because = append(because, fmt.Sprintf("%s follows its subject, %s.", describe(n), describe(by)))
 		case by.Kind == graph.Tag:
 			because = append(because, fmt.Sprintf("%s is tagged %s.", describe(n), describe(by)))
@@ -93,19 +93,12 @@ func whyStays(n *graph.Node) (because []string) {
 	return append(because, fmt.Sprintf("%s stays because %s.", describe(n), n.Cause.Detail))
 }
 
-func followersOf(n *graph.Node) []*graph.Node {
-	if n.Extra == nil {
-		return nil
-	}
-	return n.Followers
-}
-
 func (p *plan) whyGoes(n *graph.Node) (because []string) {
-	if n.Subject != nil {
-		because = append(because, fmt.Sprintf("%s follows its subject, %s, which does not stay.", describe(n), describe(n.Subject)))
+	if n.Subject() != nil {
+		because = append(because, fmt.Sprintf("%s follows its subject, %s, which does not stay.", describe(n), describe(n.Subject())))
 	}
 	switch {
-	case n.Kind == graph.Tag && n.Subject == nil && p.room != nil:
+	case n.Kind == graph.Tag && n.Subject() == nil && p.room != nil:
 		because = append(because, fmt.Sprintf("%s expires to meet the goal of --free, which overrides keepLast and olderThan, and it is not known to be in use.", describe(n)))
 	case n.Kind == graph.Tag:
 		because = append(because, fmt.Sprintf("No retention rule keeps %s, and it is not known to be in use.", describe(n)))
@@ -122,9 +115,9 @@ func (p *plan) whyGoes(n *graph.Node) (because []string) {
 func describe(n *graph.Node) string {
 	switch {
 	case n.Kind == graph.Tag:
-		return n.Repo.Name() + ":" + n.Name
-	case n.Repo == nil:
-		return n.Name
+		return n.Repo.Name() + ":" + n.Name()
+	case !n.HasRepo():
+		return n.Name()
 	}
-	return n.Repo.Name() + "@" + n.Name
+	return n.Repo.Name() + "@" + n.Name()
 }

@@ -34,8 +34,8 @@ func newIndex(g *graph.Graph, refs []ref) index {
 	for _, repo := range g.Repositories {
 		for _, n := range repo.Tags {
 			for _, name := range repo.Names {
-				if tags[n.Name] && n.State == graph.Present {
-					x.tags[tagName{name, n.Name}] = n
+				if tags[n.Name()] && n.State == graph.Present {
+					x.tags[tagName{name, n.Name()}] = n
 				}
 			}
 		}
@@ -91,7 +91,7 @@ func (p *plan) keepInUse() {
 		for _, tag := range x.byTag(r, names...) {
 			// A tag under an unknown host is kept too if its digest is in use, since that host is probably an alias of
 			// this registry.
-			if ours || running[tag.Link] {
+			if ours || running[tag.Link()] {
 				tag.Keep(cause)
 			}
 		}

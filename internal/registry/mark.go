@@ -103,7 +103,7 @@ func isManifest(n *graph.Node) bool { return n.Kind == graph.Revision && n.State
 
 func expiredTag(n *graph.Node) api.ExpiredTag {
 	if n.Kind == graph.Revision {
-		return api.ExpiredTag{Repository: n.Repo.Name(), Digest: n.Name}
+		return api.ExpiredTag{Repository: n.Repo.Name(), Digest: n.Name()}
 	}
-	return api.ExpiredTag{Repository: n.Repo.Name(), Tag: n.Name, Digest: string(n.Link)}
+	return api.ExpiredTag{Repository: n.Repo.Name(), Tag: n.Name(), Digest: string(n.Link())}
 }

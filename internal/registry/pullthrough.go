@@ -50,7 +50,9 @@ func (p *plan) keepFetchedByDigest() {
 			window = max(window, r.OlderThan)
 		}
 		since := p.graph.Started.Add(-window.Std()).UnixNano()
-		fetched := func(n *graph.Node) bool { return window > 0 && isManifest(n) && len(n.History) == 0 && n.Used >= since }
+		fetched := func(n *graph.Node) bool {
+			return window > 0 && isManifest(n) && len(n.History()) == 0 && n.Used >= since
+		}
 		keepEach(where(repo.Revisions, fetched), retained("the cache fetched it by digest within %s", window))
 	}
 }

@@ -32,7 +32,7 @@ func newRanking(readBuild func(layout.Digest) manifest.Build, repo *graph.Reposi
 	slices.Reverse(r.byPush)
 	r.byUse = slices.SortedStableFunc(slices.Values(r.byPush), func(a, b *graph.Node) int { return cmp.Compare(lastUse(b), lastUse(a)) })
 	for _, tag := range tags {
-		r.images[tag.Link] = append(r.images[tag.Link], tag)
+		r.images[tag.Link()] = append(r.images[tag.Link()], tag)
 	}
 	return r
 }
@@ -40,14 +40,14 @@ func newRanking(readBuild func(layout.Digest) manifest.Build, repo *graph.Reposi
 // lastUse returns the time of a tag's last known push or pull.
 func lastUse(tag *graph.Node) int64 {
 	if tag.LostItsPulls() {
-		return tag.Pushed
+		return tag.Pushed()
 	}
 	return tag.Used
 }
 
 // byPush orders tags by the time of their push. On a tie, v10 counts as later than v9.
 func byPush(a, b *graph.Node) int {
-	return cmp.Or(cmp.Compare(a.Pushed, b.Pushed), len(a.Name)-len(b.Name), cmp.Compare(a.Name, b.Name))
+	return cmp.Or(cmp.Compare(a.Pushed(), b.Pushed()), len(a.Name())-len(b.Name()), cmp.Compare(a.Name(), b.Name()))
 }
 
 // keeper keeps a tag, or notes that it should be kept if there is room.
@@ -75,14 +75,14 @@ func (r *ranking) keepFirstImages(c contest, order []*graph.Node, tied func(burs
 	var ranked []*graph.Node
 	first := map[layout.Digest]*graph.Node{}
 	for _, tag := range order {
-		if tag.Link != "" && first[tag.Link] == nil && c.competes(tag) {
-			first[tag.Link], ranked = tag, append(ranked, tag)
+		if tag.Link() != "" && first[tag.Link()] == nil && c.competes(tag) {
+			first[tag.Link()], ranked = tag, append(ranked, tag)
 		}
 	}
 	rivals := func(b burst) []*graph.Node {
-		return where(tied(b), func(n *graph.Node) bool { return first[n.Link] == n })
+		return where(tied(b), func(n *graph.Node) bool { return first[n.Link()] == n })
 	}
-	keepImage := func(tag *graph.Node, cause *graph.Cause) { c.keep.each(where(r.images[tag.Link], c.competes), cause) }
+	keepImage := func(tag *graph.Node, cause *graph.Cause) { c.keep.each(where(r.images[tag.Link()], c.competes), cause) }
 	r.keep(ranked[:min(c.places, len(ranked))], rivals, keepImage, cause)
 	return ranked
 }
@@ -100,13 +100,13 @@ func (r *ranking) keepNewestPush() {
 	cause := retained("it is the repository's newest push")
 	keepPush := func(tag *graph.Node, cause *graph.Cause) {
 		if tag.Garbage() {
-			keepEach(where(r.images[tag.Link], func(n *graph.Node) bool { return tag.Pushed-n.Pushed <= graph.BurstGap }), cause)
+			keepEach(where(r.images[tag.Link()], func(n *graph.Node) bool { return tag.Pushed()-n.Pushed() <= graph.BurstGap }), cause)
 		}
 	}
 	for _, tag := range r.byPush {
 		switch {
 		case tag.IsStray():
-		case tag.Link == "": // It cannot be pulled, so the push before it is kept as well.
+		case tag.Link() == "": // It cannot be pulled, so the push before it is kept as well.
 			tag.Keep(cause)
 		default:
 			r.keep([]*graph.Node{tag}, burst.all, keepPush, cause)
@@ -160,9 +160,9 @@ func (r *ranking) dates(rivals []*graph.Node, copied bool) map[*graph.Node]time.
 		const why = "it was copied together with other tags, and neither its time nor its image's date shows which is newer"
 		cause, seen := &graph.Cause{Reason: api.KeptDoubt, Detail: why}, map[layout.Digest]bool{}
 		for _, tag := range rivals {
-			if !seen[tag.Link] {
-				seen[tag.Link] = true
-				keepEach(r.images[tag.Link], cause)
+			if !seen[tag.Link()] {
+				seen[tag.Link()] = true
+				keepEach(r.images[tag.Link()], cause)
 			}
 		}
 	}

@@ -29,7 +29,7 @@ func (r *room) offer(ranking *ranking) {
 		}
 	}
 	for _, tag := range slices.Backward(where(ranking.byPush, (*graph.Node).Garbage)) {
-		r.candidates = append(r.candidates, cmp.Or(copied[tag], candidate{tag: tag, used: lastUse(tag), pushed: tag.Pushed}))
+		r.candidates = append(r.candidates, cmp.Or(copied[tag], candidate{tag: tag, used: lastUse(tag), pushed: tag.Pushed()}))
 	}
 }
 

@@ -41,7 +41,7 @@ func tally(n *graph.Node, into *api.Removed) {
 	if n.State != graph.Present {
 		return
 	}
-	into.Bytes += n.Size
+	into.Bytes += n.Size()
 	switch n.Kind {
 	case graph.Tag:
 		into.Tags++
@@ -70,12 +70,12 @@ func (p *plan) undoSpace() *api.UndoSpace {
 	for _, n := range p.graph.Blobs {
 		switch {
 		case n.Gone && p.setsAside(n):
-			space.SetAsideBytes += n.Size
-			space.HeldBytes += n.Size
+			space.SetAsideBytes += n.Size()
+			space.HeldBytes += n.Size()
 		case n.Gone && p.aside.purge[n]:
-			space.PurgedBytes += n.Size
+			space.PurgedBytes += n.Size()
 		case n.Cause != nil && n.Cause.Reason == api.KeptUndo:
-			space.HeldBytes += n.Size
+			space.HeldBytes += n.Size()
 		}
 	}
 	if gone := p.removed(); p.journal != nil && gone.Tags+gone.Manifests+space.SetAsideBytes > 0 {
@@ -89,14 +89,16 @@ func (p *plan) undoSpace() *api.UndoSpace {
 
 func (p *plan) usage() []api.RepositoryUsage {
 	type share struct{ gone, kept api.Removed }
-	shares := map[*graph.Repository]*share{nil: {}}
+	shares := map[*graph.Repository]*share{}
 	for _, repo := range p.graph.Repositories {
 		shares[repo] = &share{}
 	}
 	for n := range p.graph.Nodes() {
-		if n.Gone {
+		switch {
+		case !n.HasRepo():
+		case n.Gone:
 			tally(n, &shares[n.Repo].gone)
-		} else {
+		default:
 			tally(n, &shares[n.Repo].kept)
 		}
 	}

@@ -22,7 +22,7 @@ func (p *plan) keepTags(repo *graph.Repository, readBuild func(layout.Digest) ma
 		return
 	}
 	// Signature tags are not judged by their own names or times. They are kept or removed with the image that they sign.
-	ranked := where(tags, func(n *graph.Node) bool { return n.Subject == nil })
+	ranked := where(tags, func(n *graph.Node) bool { return n.Subject() == nil })
 	unjudged := &graph.Cause{Reason: api.KeptTagged, Detail: "no retention rule that expires tags applies to this one"}
 	stray := &graph.Cause{Reason: api.KeptTagged, Detail: "its image is not in this registry, and no rule names it in tags"}
 	covering := p.rules.covering(repo)
@@ -103,7 +103,7 @@ func keepProtected(covering rules, tags []*graph.Node) map[*graph.Node]bool {
 		for _, pattern := range r.keepTags {
 			cause := retained("it matches %s", pattern)
 			for _, tag := range tags {
-				if pattern.MatchString(tag.Name) {
+				if pattern.MatchString(tag.Name()) {
 					tag.Keep(cause)
 					protected[tag] = true
 				}

@@ -60,7 +60,7 @@ func (p *plan) makeRoom() {
 
 	// No tag expires to make up for what is set aside, or each run would expire more tags until the window ended.
 	for blob := range held {
-		if blob.Garbage() && blob.Repo == nil {
+		if blob.Garbage() && !blob.HasRepo() {
 			r.AsideBytes += gain(blob)
 		}
 	}
@@ -120,7 +120,7 @@ func (p *plan) purgeable() (bytes int64) {
 	held := p.holders()
 	gain := p.gain(held)
 	for blob := range p.aside.purge {
-		if blob.Garbage() && blob.Repo == nil && held[blob] == 0 {
+		if blob.Garbage() && !blob.HasRepo() && held[blob] == 0 {
 			bytes += gain(blob)
 		}
 	}
@@ -135,7 +135,7 @@ func (p *plan) gain(held map[*graph.Node]int) func(*graph.Node) int64 {
 		if n.State != graph.Present || isBlob(n) && (blind || n.Used >= cutoff && held[n] == 0) {
 			return 0
 		}
-		return n.Size
+		return n.Size()
 	}
 }
 

@@ -96,7 +96,7 @@ func (r *rule) covers(repo *graph.Repository) bool {
 // judges reports whether the rule applies to a tag. Nothing shows whether the image of a stray signature is still in
 // use, so only a rule that names the tag does.
 func (r *rule) judges(tag *graph.Node) bool {
-	return r.tags.selects(tag.Name) && (len(r.tags) > 0 || !tag.IsStray())
+	return r.tags.selects(tag.Name()) && (len(r.tags) > 0 || !tag.IsStray())
 }
 
 func (r *rule) limits() bool { return r.KeepLast > 0 || r.OlderThan > 0 }

@@ -22,7 +22,7 @@ func (p *plan) targetsRulesElsewhere() string {
 	count := 0
 	for _, repo := range p.graph.Repositories {
 		covering := requested.covering(repo)
-		others := where(repo.Tags, func(n *graph.Node) bool { return isTag(n) && n.Garbage() && n.Subject == nil && !covering.judge(n) })
+		others := where(repo.Tags, func(n *graph.Node) bool { return isTag(n) && n.Garbage() && n.Subject() == nil && !covering.judge(n) })
 		if len(others) > 0 {
 			names, count = append(names, repo.Name()), count+len(others)
 		}
@@ -61,7 +61,7 @@ func (p *plan) unmatchedPatterns() (warnings []api.Warning) {
 
 func anyTag(repos []*graph.Repository, matches func(name string) bool) bool {
 	return slices.ContainsFunc(repos, func(repo *graph.Repository) bool {
-		return slices.ContainsFunc(repo.Tags, func(n *graph.Node) bool { return isTag(n) && matches(n.Name) })
+		return slices.ContainsFunc(repo.Tags, func(n *graph.Node) bool { return isTag(n) && matches(n.Name()) })
 	})
 }
 

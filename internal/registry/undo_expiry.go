@@ -42,13 +42,13 @@ func (u *undoing) warnOfExpiry(ctx context.Context, p *plan) (judged int) {
 	for _, image := range u.images { // A dry run has not brought back a repository that was emptied.
 		dir := u.store.Resolve(image.Repository)
 		if u.writer == nil && !slices.ContainsFunc(p.graph.Repositories, func(r *graph.Repository) bool { return r.Dir == dir }) {
-			p.graph.Repositories = append(p.graph.Repositories, &graph.Repository{Names: []string{image.Repository}, Dir: dir})
+			p.graph.Repositories = append(p.graph.Repositories, p.graph.NewRepository(dir, image.Repository))
 		}
 	}
 	for _, repo := range where(p.graph.Repositories, func(r *graph.Repository) bool { return len(u.tags[r.Dir]) > 0 }) {
 		restored, covering := nodesOf(repo, u.tags[repo.Dir]), p.rules.covering(repo)
 		p.keepTags(repo, func(d layout.Digest) manifest.Build { return manifest.ReadBuild(ctx, u.store, d) })
-		isSignature := func(n *graph.Node) bool { return graph.SubjectOfTag(n.Name, n.Link) != "" }
+		isSignature := func(n *graph.Node) bool { return graph.SubjectOfTag(n.Name(), n.Link()) != "" }
 		judged += len(where(restored, func(n *graph.Node) bool { return isSignature(n) || covering.judge(n) }))
 		doomed := where(restored, func(n *graph.Node) bool { return n.Garbage() && !isSignature(n) })
 		if len(doomed) == 0 {
@@ -61,7 +61,7 @@ func (u *undoing) warnOfExpiry(ctx context.Context, p *plan) (judged int) {
 		}
 		rule := p.expiredBy(first, where(covering, func(r *rule) bool { return r.expires(idle) }))
 		u.Warn(repo.Dir.Tags(), fmt.Sprintf("a rule still expires %s (%s), so the next collection removes what is not in use by then; "+
-			"change that rule, or add one such as {keepTags: ['^%s$']} to the target's retention", tags, rule, regexp.QuoteMeta(first.Name)))
+			"change that rule, or add one such as {keepTags: ['^%s$']} to the target's retention", tags, rule, regexp.QuoteMeta(first.Name())))
 	}
 	return judged
 }
@@ -70,13 +70,15 @@ func (u *undoing) warnOfExpiry(ctx context.Context, p *plan) (judged int) {
 func nodesOf(repo *graph.Repository, tags []journal.Tag) (nodes []*graph.Node) {
 	existing := map[string]*graph.Node{}
 	for _, n := range repo.Tags {
-		existing[n.Name] = n
+		existing[n.Name()] = n
 	}
 	for _, tag := range tags {
 		n := existing[tag.Name]
 		if n == nil {
-			n = &graph.Node{Kind: graph.Tag, Name: tag.Name, Repo: repo, Used: tag.Used.UnixNano()}
-			n.Extra = &graph.Extra{Link: tag.Digest, Pushed: tag.Pushed.UnixNano()}
+			n = repo.NewTag(tag.Name)
+			n.Used = tag.Used.UnixNano()
+			n.SetLink(tag.Digest)
+			n.SetPushed(tag.Pushed.UnixNano())
 			repo.Tags = append(repo.Tags, n)
 		}
 		nodes = append(nodes, n)

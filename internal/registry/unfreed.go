@@ -39,7 +39,7 @@ func (p *plan) proveFreed(ctx context.Context, s store.Store, w store.Writer, be
 	var removed int64
 	for _, n := range p.graph.Blobs {
 		if n.Gone && !p.setsAside(n) {
-			removed += n.Size
+			removed += n.Size()
 		}
 	}
 	for deadline := time.Now().Add(freeingPatience); removed >= leastMeasurable; {

@@ -86,7 +86,7 @@ func (p *plan) findUntagged() (images []*untaggedImage) {
 		for _, n := range slices.Concat(repo.Tags, repo.Revisions) {
 			switch {
 			case !n.Garbage():
-			case isTag(n) && n.Subject == nil, n.State == graph.Hollow: // What follows a deleted manifest is plain garbage.
+			case isTag(n) && n.Subject() == nil, n.State == graph.Hollow: // What follows a deleted manifest is plain garbage.
 				visitImage(n, seen)
 			case isManifest(n) && p.hasData(n):
 				manifests = append(manifests, n)
@@ -97,7 +97,7 @@ func (p *plan) findUntagged() (images []*untaggedImage) {
 		}
 	}
 	// Indexes and subjects come first, and take their parts with them. Any part that is then left is an image of its own.
-	isPart := func(n *graph.Node) bool { return children[n] || n.Subject != nil }
+	isPart := func(n *graph.Node) bool { return children[n] || n.Subject() != nil }
 	times := tagTimes{}
 	for _, n := range append(slices.DeleteFunc(slices.Clone(manifests), isPart), where(manifests, isPart)...) {
 		if !seen[n] {
@@ -109,7 +109,7 @@ func (p *plan) findUntagged() (images []*untaggedImage) {
 }
 
 func (p *plan) hasData(manifest *graph.Node) bool {
-	blob := p.graph.Blob(manifest.Target())
+	blob := manifest.Blob()
 	return blob != nil && blob.State == graph.Present
 }
 
@@ -119,7 +119,7 @@ func visitImage(n *graph.Node, seen map[*graph.Node]bool) {
 		return
 	}
 	seen[n] = true
-	for _, part := range slices.Concat(n.Needs(), n.Followers) {
+	for _, part := range slices.Concat(n.Needs(), n.Followers()) {
 		visitImage(part, seen)
 	}
 }
@@ -127,15 +127,15 @@ func visitImage(n *graph.Node, seen map[*graph.Node]bool) {
 func (p *plan) measureUntagged(root *graph.Node, times tagTimes) *untaggedImage {
 	const slack = int64(claim.Slack)
 	overwritten := times.overwritten(root)
-	image := &untaggedImage{root: root, used: cmp.Or(root.Untagged, overwritten)}
+	image := &untaggedImage{root: root, used: cmp.Or(root.Untagged(), overwritten)}
 	recently := p.graph.Started.Add(-stamp.Lifetime).UnixNano()
 
 	// A client may pull one platform's manifest without its index. Children that a live image shares say nothing.
 	parts, seen := []*graph.Node{root}, map[*graph.Node]bool{root: true}
 	for i := 0; i < len(parts); i++ {
 		n := parts[i]
-		image.used = max(image.used, n.Used, n.Claimed)
-		image.pulled = image.pulled || n.Pulled > max(root.Untagged, n.Untagged, recently)
+		image.used = max(image.used, n.Used, n.Claimed())
+		image.pulled = image.pulled || n.Pulled() > max(root.Untagged(), n.Untagged(), recently)
 		for _, child := range n.Needs() {
 			if isManifest(child) && child.Garbage() && !seen[child] {
 				seen[child], parts = true, append(parts, child)
@@ -145,7 +145,7 @@ func (p *plan) measureUntagged(root *graph.Node, times tagTimes) *untaggedImage 
 
 	// A use that no stamp explains was recorded by an older gate, or on a full volume. The tags' times may still show what it was.
 	switch used := root.Used; {
-	case used <= max(recently, max(root.Pushed, root.Pulled, root.Untagged)+slack):
+	case used <= max(recently, max(root.Pushed(), root.Pulled(), root.Untagged())+slack):
 	case used > lastRetagged(root)+slack:
 		image.pulled = true
 	case used < overwritten-slack || used > overwritten+slack:
@@ -156,8 +156,8 @@ func (p *plan) measureUntagged(root *graph.Node, times tagTimes) *untaggedImage 
 
 // lastRetagged returns the latest time at which a manifest can have lost a tag. Deleting a tag deletes its history too.
 func lastRetagged(manifest *graph.Node) (latest int64) {
-	for _, tag := range manifest.History {
-		latest = max(latest, tag.Pushed)
+	for _, tag := range manifest.History() {
+		latest = max(latest, tag.Pushed())
 	}
 	return cmp.Or(latest, manifest.Repo.LastTagged)
 }
@@ -168,15 +168,15 @@ type tagTimes map[*graph.Node][]int64
 // overwritten returns when the next image took a manifest's last tag, or 0 if no history lists the manifest. The time is
 // too late if that next image has been collected since.
 func (cache tagTimes) overwritten(manifest *graph.Node) (latest int64) {
-	for _, tag := range manifest.History {
+	for _, tag := range manifest.History() {
 		if cache[tag] == nil {
-			for _, n := range tag.History {
-				cache[tag] = append(cache[tag], n.Pushed)
+			for _, n := range tag.History() {
+				cache[tag] = append(cache[tag], n.Pushed())
 			}
 			slices.Sort(cache[tag])
 		}
-		next := tag.Pushed
-		if i, _ := slices.BinarySearch(cache[tag], manifest.Pushed+1); i < len(cache[tag]) {
+		next := tag.Pushed()
+		if i, _ := slices.BinarySearch(cache[tag], manifest.Pushed()+1); i < len(cache[tag]) {
 			next = min(next, cache[tag][i])
 		}
 		latest = max(latest, next)

@@ -129,22 +129,22 @@ func measureRepositories(g *graph.Graph) (api.StoreSpace, map[*graph.Repository]
 	}
 	totals.Bytes = totals.UploadBytes
 	for _, blob := range g.Blobs {
-		totals.Bytes += blob.Size
+		totals.Bytes += blob.Size()
 		switch users, live := d.users[blob]; {
 		case live && users.first == users.last:
-			totals.OwnBytes += blob.Size
+			totals.OwnBytes += blob.Size()
 		case live:
-			totals.SharedBytes += blob.Size
-		case blob.Garbage() && blob.Repo != nil:
-			totals.GarbageBytes += blob.Size
-			spaces[blob.Repo].GarbageBytes += blob.Size
+			totals.SharedBytes += blob.Size()
+		case blob.Garbage() && blob.HasRepo():
+			totals.GarbageBytes += blob.Size()
+			spaces[blob.Repo].GarbageBytes += blob.Size()
 		case blob.Garbage():
-			totals.GarbageBytes += blob.Size
-			totals.UnlinkedBytes += blob.Size
+			totals.GarbageBytes += blob.Size()
+			totals.UnlinkedBytes += blob.Size()
 		case blob.Cause.Reason == api.KeptUndo:
-			totals.SetAsideBytes += blob.Size
+			totals.SetAsideBytes += blob.Size()
 		default:
-			totals.InDoubtBytes += blob.Size
+			totals.InDoubtBytes += blob.Size()
 		}
 	}
 	return totals, spaces
@@ -158,12 +158,12 @@ func describeRepository(repo *graph.Repository) api.RepositorySpace {
 		switch {
 		case n.State != graph.Present:
 		case n.Kind == graph.Upload:
-			space.UploadBytes += n.Size
+			space.UploadBytes += n.Size()
 		case n.Kind == graph.Tag:
 			space.Tags++
-			pushed, pulled, placed = max(pushed, n.Pushed), max(pulled, lastPull(n)), max(placed, n.Placed)
+			pushed, pulled, placed = max(pushed, n.Pushed()), max(pulled, lastPull(n)), max(placed, n.Placed())
 		case n.Kind == graph.Revision:
-			pushed, used = max(pushed, n.Pushed), max(used, n.Used)
+			pushed, used = max(pushed, n.Pushed()), max(used, n.Used)
 		}
 	}
 	// A pull by digest marks only the manifest as used. So do the push of an index that lists the manifest and a copy
@@ -177,7 +177,7 @@ func describeRepository(repo *graph.Repository) api.RepositorySpace {
 
 // lastPull returns the time of a tag's last known pull, or 0. A use at the time of the push is the push itself.
 func lastPull(tag *graph.Node) int64 {
-	if used := lastUse(tag); used > tag.Pushed+int64(claim.Slack) {
+	if used := lastUse(tag); used > tag.Pushed()+int64(claim.Slack) {
 		return used
 	}
 	return 0
@@ -232,13 +232,13 @@ func measureTags(g *graph.Graph, selected map[*graph.Repository]bool) (tags []ap
 	for _, signatures := range []bool{false, true} {
 		for _, repo := range g.Repositories {
 			for _, n := range repo.Tags {
-				if !selected[repo] || n.State != graph.Present || (n.Subject != nil) != signatures || d.has(n) {
+				if !selected[repo] || n.State != graph.Present || (n.Subject() != nil) != signatures || d.has(n) {
 					continue
 				}
 				d.begin()
 				d.addImage(n)
 				tags = append(tags, api.TagSpace{
-					Repository: repo.Name(), Tag: n.Name, Digest: string(n.Link), LastPush: knownTime(n.Pushed), LastPull: knownTime(lastPull(n)),
+					Repository: repo.Name(), Tag: n.Name(), Digest: string(n.Link()), LastPush: knownTime(n.Pushed()), LastPull: knownTime(lastPull(n)),
 				})
 			}
 		}

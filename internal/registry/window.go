@@ -37,7 +37,7 @@ func (p *plan) planWindow() error {
 		freed := int64(0)
 		for _, n := range p.garbage {
 			if n.Garbage() && n.State == graph.Present && !p.setsAside(n) {
-				freed += n.Size
+				freed += n.Size()
 			}
 		}
 		p.giveWayLate(p.shortage() - freed)
@@ -125,7 +125,7 @@ func (p *plan) giveWay(needed int64) (released []*graph.Node) {
 		before := len(released)
 		for _, blob := range p.blobsOf(j) {
 			if holders[blob]--; holders[blob] == 0 && isLoose(blob, cutoff) {
-				released, needed = append(released, blob), needed-blob.Size
+				released, needed = append(released, blob), needed-blob.Size()
 			}
 		}
 		// A window that frees nothing by itself ends only together with a later one that shares its blobs.
@@ -164,7 +164,7 @@ func (p *plan) holders() map[*graph.Node]int {
 
 // isLoose reports whether a blob is old enough to be removed, and nothing in any repository needs it.
 func isLoose(blob *graph.Node, cutoff int64) bool {
-	return blob.Repo == nil && blob.State == graph.Present && blob.Used < cutoff
+	return !blob.HasRepo() && blob.State == graph.Present && blob.Used < cutoff
 }
 
 func (p *plan) gaveWayWarning() []api.Warning {

@@ -20,7 +20,6 @@ var (
 	errPinned  = errors.New("a symbolic link points here")
 )
 
-// readBlobs adds the blobs in the order of their digests, which follows from every listing being sorted.
 func (s *scanner) readBlobs(ctx context.Context) error {
 	s.warnAboveStore()
 	blobs, err := openRoot(s.root, layout.Blobs)
@@ -34,16 +33,15 @@ func (s *scanner) readBlobs(ctx context.Context) error {
 		if !layout.IsAlgorithm(algorithm) {
 			s.Foreign(blobs.path + "/" + algorithm)
 		} else if shards, ok := s.openAmongBlobs(blobs, algorithm); ok {
-			found := make([][]*graph.Node, len(shards.entries))
-			s.Begin("reading blobs", len(found))
-			parallel.Each(ctx, len(found), readers, func(i int) {
-				found[i] = s.readShard(shards, algorithm, shards.entries[i])
+			s.Begin("reading blobs", len(shards.entries))
+			parallel.Each(ctx, len(shards.entries), readers, func(i int) {
+				s.readShard(shards, algorithm, shards.entries[i])
 				s.Advance(0)
 			})
 			shards.close()
-			s.AddBlobs(slices.Concat(found...))
 		}
 	}
+	s.Graph.IndexBlobs()
 	return ctx.Err()
 }
 
@@ -74,30 +72,29 @@ func (s *scanner) openAmongBlobs(parent dir, name string) (dir, bool) {
 	return d, err == nil
 }
 
-func (s *scanner) readShard(shards dir, algorithm, name string) []*graph.Node {
+func (s *scanner) readShard(shards dir, algorithm, name string) {
 	if !layout.IsShard(name) {
 		s.Foreign(shards.path + "/" + name)
-		return nil
+		return
 	}
 	shard, ok := s.openAmongBlobs(shards, name)
 	if !ok {
-		return nil
+		return
 	}
 	defer shard.close()
-	found := make([]*graph.Node, 0, len(shard.entries))
 	for _, sum := range shard.entries {
 		if digest, ok := layout.ParseDigest(algorithm + ":" + sum); !ok || !strings.HasPrefix(sum, name) {
 			s.Foreign(shard.path + "/" + sum)
 		} else if d, ok := s.openAmongBlobs(shard, sum); ok {
-			found = append(found, s.readBlob(d, digest))
+			s.readBlob(d, digest)
 			d.close()
 		}
 	}
-	return found
 }
 
-func (s *scanner) readBlob(d dir, digest layout.Digest) *graph.Node {
-	n := &graph.Node{Kind: graph.Blob, Name: string(digest)}
+func (s *scanner) readBlob(d dir, digest layout.Digest) {
+	n := s.Graph.NewBlob(digest)
+	n.State = graph.Present
 	written := readTemporaries(n, d, layout.Data, s.Foreign)
 	used, dirErr := d.mtime()
 	data, err := d.stat(layout.Data)
@@ -113,9 +110,8 @@ func (s *scanner) readBlob(d dir, digest layout.Digest) *graph.Node {
 	case !isRegular(&data):
 		s.Doubt(n, d.path+"/"+layout.Data, layout.ErrNotRegular, "the blob is kept")
 	default:
-		n.Size = data.Size
+		n.SetSize(data.Size)
 	}
-	return n
 }
 
 func (s *scanner) pinBlob(target string) {

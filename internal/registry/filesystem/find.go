@@ -87,7 +87,7 @@ func (f *finder) descend(ctx context.Context, parent dir, name, resolved string)
 func (f *finder) add(name string, dir layout.Repository, linked bool) {
 	repo := f.byDir[dir]
 	if repo == nil {
-		repo = &graph.Repository{Dir: dir}
+		repo = f.Graph.NewRepository(dir)
 		f.byDir[dir] = repo
 		f.Graph.Repositories = append(f.Graph.Repositories, repo)
 	}

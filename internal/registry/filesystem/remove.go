@@ -79,12 +79,10 @@ func (s *sweep) remove(ctx context.Context, n *graph.Node) error {
 }
 
 func pathsOf(n *graph.Node, dir string) (paths []string) {
-	if n.Extra != nil {
-		paths = slices.Clone(n.Parts)
-		for _, tag := range n.History {
-			entry := n.Repo.Dir.History(tag.Name, n.Digest())
-			paths = append(paths, entry+"/"+layout.Link, entry)
-		}
+	paths = slices.Clone(n.Parts())
+	for _, tag := range n.History() {
+		entry := n.Repo.Dir.History(tag.Name(), n.Digest())
+		paths = append(paths, entry+"/"+layout.Link, entry)
 	}
 	switch {
 	case n.State != graph.Present || n.Kind == graph.Upload:
@@ -101,7 +99,7 @@ func pathsOf(n *graph.Node, dir string) (paths []string) {
 
 func (s *sweep) removeTag(ctx context.Context, n *graph.Node) error {
 	dir, paths := n.Dir(), pathsOfTag(n)
-	if current, _ := store.ReadLink(ctx, s, n.Repo.Dir.Current(n.Name)); current != n.Link {
+	if current, _ := store.ReadLink(ctx, s, n.Repo.Dir.Current(n.Name())); current != n.Link() {
 		return claim.ErrRecent
 	}
 	if image := n.Manifest(); image != nil && s.askedForSinceScan(image) {
@@ -126,22 +124,22 @@ func (s *sweep) askedForSinceScan(manifest *graph.Node) bool {
 // looks like a damaged tag that has lost its link.
 func pathsOfTag(n *graph.Node) (paths []string) {
 	addLink := func(dir string) {
-		for _, part := range n.Parts {
+		for _, part := range n.Parts() {
 			if path.Dir(part) == dir {
 				paths = append(paths, part)
 			}
 		}
 		paths = append(paths, dir+"/"+layout.Link, dir)
 	}
-	for _, revision := range n.History {
-		addLink(n.Repo.Dir.History(n.Name, revision.Digest()))
+	for _, revision := range n.History() {
+		addLink(n.Repo.Dir.History(n.Name(), revision.Digest()))
 	}
 	index := n.Dir() + "/index"
 	for _, algorithm := range layout.Algorithms {
 		paths = append(paths, index+"/"+algorithm)
 	}
 	paths = append(paths, index)
-	addLink(n.Repo.Dir.Current(n.Name))
+	addLink(n.Repo.Dir.Current(n.Name()))
 	return append(paths, n.Dir())
 }
 
@@ -149,11 +147,10 @@ func pathsOfTag(n *graph.Node) (paths []string) {
 // files that crashed writes left beside a node that stays. Whatever fails here is tried again by the next run.
 func (s *sweep) removeLeftovers(n *graph.Node) {
 	switch {
-	case n.Extra == nil:
-	case n.Gone && n.Kind == graph.Revision && len(n.Followers) > 0 && !n.NeedsTombstone():
+	case n.Gone && n.Kind == graph.Revision && len(n.Followers()) > 0 && !n.NeedsTombstone():
 		_ = s.collector.Exclusively(n.Dir(), func() error { return s.unlinkAll(n.Dir()) })
-	case !n.Gone && n.Kind != graph.Upload && n.State == graph.Present && n.Cause.Reason != api.KeptDoubt:
-		for _, part := range n.Parts {
+	case !n.Gone && len(n.Parts()) > 0 && n.Kind != graph.Upload && n.State == graph.Present && n.Cause.Reason != api.KeptDoubt:
+		for _, part := range n.Parts() {
 			// The node's lock protects a write that has not crashed but is only slow.
 			_ = s.collector.Exclusively(n.Dir(), func() error {
 				return s.collector.Remove(part, s.cutoff, func() error { return s.unlinkAll(part) })

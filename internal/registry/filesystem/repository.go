@@ -16,8 +16,7 @@ const perReader = 64
 // repositoryScanner reads one repository.
 type repositoryScanner struct {
 	*scanner
-	repo      *graph.Repository
-	histories graph.Histories
+	repo *graph.Repository
 }
 
 // read reads tags, then manifests, then layers. A push writes them in the opposite order, so whatever a tag needs is
@@ -40,7 +39,7 @@ func (r *repositoryScanner) read(ctx context.Context) {
 	if !r.onlyTags {
 		r.within(top, layout.LayersDir, func(d dir) { repo.Layers = r.readLinks(ctx, d, graph.Layer) })
 		r.within(top, layout.UploadsDir, func(d dir) { repo.Uploads = readEach(ctx, d, r.readUpload) })
-		r.Connect(ctx, repo, r.histories)
+		r.Connect(ctx, repo, r.root)
 	}
 }
 
@@ -49,7 +48,7 @@ func (r *repositoryScanner) readTags(ctx context.Context, tags dir) {
 	repo.Tags = readEach(ctx, tags, r.readTag)
 	repo.LastTagged, _ = tags.mtime() // A missing time can only make the collector more cautious.
 	for _, tag := range repo.Tags {
-		repo.LastTagged = max(repo.LastTagged, tag.Pushed)
+		repo.LastTagged = max(repo.LastTagged, tag.Pushed())
 	}
 }
 
@@ -128,13 +127,7 @@ func (r *repositoryScanner) readLink(parent dir, kind graph.Kind, algorithm, sum
 		r.clutter(parent.path + "/" + sum)
 		return nil
 	}
-	n := &graph.Node{Kind: kind, Name: string(digest), Repo: r.repo}
-	if blob := r.Graph.Blob(digest); blob != nil {
-		n.Name = blob.Name // Sharing the string saves memory.
-	}
-	if kind == graph.Revision {
-		n.Extra = &graph.Extra{}
-	}
+	n := r.repo.NewLink(kind, digest)
 	d, err := r.open(parent, sum)
 	switch {
 	case vanished(err):
@@ -147,11 +140,7 @@ func (r *repositoryScanner) readLink(parent dir, kind graph.Kind, algorithm, sum
 		err = r.fillLink(n, d)
 	}
 	if err != nil {
-		// A SHA-256 link points at the blob of its own name. A link of another algorithm could point at any blob.
-		if algorithm != layout.Canonical {
-			n.NeedEverything()
-		}
-		r.Doubt(n, d.path+"/"+layout.Link, err, "the link is kept with everything that it could refer to")
+		r.DoubtLink(n, err)
 	}
 	return n
 }
@@ -166,7 +155,7 @@ func (r *repositoryScanner) fillLink(n *graph.Node, d dir) error {
 	}
 	n.Used = max(used, link.mtime, written)
 	if n.Kind == graph.Revision {
-		n.Pushed = link.mtime
+		n.SetPushed(link.mtime)
 	}
 	if link.linked {
 		r.symlink(d.path + "/" + layout.Link)
@@ -174,7 +163,7 @@ func (r *repositoryScanner) fillLink(n *graph.Node, d dir) error {
 	if vanished(err) {
 		n.State, err = graph.Hollow, nil
 	} else if err == nil && link.target != n.Digest() {
-		n.EnsureExtra().Link = link.target
+		n.SetLink(link.target)
 	}
 	return errors.Join(dirErr, err)
 }

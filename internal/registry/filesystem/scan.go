@@ -29,7 +29,7 @@ type scanner struct {
 }
 
 func (s *Store) newScanner(observer graph.Observer, onlyTags bool) *scanner {
-	builder := &graph.Builder{Observer: observer, Graph: &graph.Graph{Started: time.Now()}, Source: s, ManifestsPerReader: perReader}
+	builder := &graph.Builder{Observer: observer, Graph: graph.New(time.Now()), ManifestsPerReader: perReader}
 	return &scanner{Builder: builder, root: s.rootDir, onlyTags: onlyTags}
 }
 
@@ -71,7 +71,7 @@ func (s *scanner) readRepositories(ctx context.Context) error {
 	repos := s.Graph.Repositories
 	s.Begin("reading repositories", len(repos))
 	parallel.Each(ctx, len(repos), readers, func(i int) {
-		(&repositoryScanner{scanner: s, repo: repos[i], histories: graph.Histories{}}).read(ctx)
+		(&repositoryScanner{scanner: s, repo: repos[i]}).read(ctx)
 		s.Advance(0)
 	})
 	return ctx.Err()

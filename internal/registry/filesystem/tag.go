@@ -32,14 +32,12 @@ func (r *repositoryScanner) readTag(tags dir, name string) *graph.Node {
 		r.clutter(d.path)
 		return nil
 	}
-	t := &tagScanner{repositoryScanner: r, tag: &graph.Node{Kind: graph.Tag, Name: name, Repo: r.repo, Extra: &graph.Extra{}}}
+	t := &tagScanner{repositoryScanner: r, tag: r.repo.NewTag(name)}
 	if err == nil {
 		err = t.read(d)
 	}
 	r.JudgeTag(t.tag, d.path, err, !t.clean)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.histories[t.tag] = t.history
+	t.tag.SetHistory(t.history)
 	return t.tag
 }
 
@@ -73,7 +71,7 @@ func (t *tagScanner) hadLink() bool {
 	}
 	finished := 0
 	for _, d := range t.history {
-		info, err := t.root.Stat(context.Background(), t.repo.Dir.History(t.tag.Name, d)+"/"+layout.Link)
+		info, err := t.root.Stat(context.Background(), t.repo.Dir.History(t.tag.Name(), d)+"/"+layout.Link)
 		if !vanished(err) && (err != nil || info.Size > 0) {
 			finished++
 		}
@@ -89,12 +87,15 @@ func (t *tagScanner) readCurrent(d dir, list func(dir)) error {
 	}
 	defer current.close()
 	list(current)
-	t.tag.Placed, _ = current.mtime() // This time only helps to recognize a copied store, so it may be missing.
+	placed, _ := current.mtime() // This time only helps to recognize a copied store, so it may be missing.
+	t.tag.SetPlaced(placed)
 	link, err := current.readLink("")
 	if link.linked {
 		t.symlink(current.path + "/" + layout.Link)
 	}
-	t.tag.Link, t.tag.Pushed, t.tag.Used = link.target, link.mtime, max(t.tag.Used, link.mtime)
+	t.tag.SetLink(link.target)
+	t.tag.SetPushed(link.mtime)
+	t.tag.Used = max(t.tag.Used, link.mtime)
 	return err
 }
 
@@ -130,9 +131,9 @@ func (t *tagScanner) inside(parent dir, name string, read func(dir)) {
 }
 
 func (t *tagScanner) readCurrentDir(d dir) {
-	before := len(t.tag.Parts)
+	before := len(t.tag.Parts())
 	t.readLinkDir(d)
-	t.begun, t.crashes = true, len(t.tag.Parts)-before
+	t.begun, t.crashes = true, len(t.tag.Parts())-before
 }
 
 func (t *tagScanner) readLinkDir(d dir) {

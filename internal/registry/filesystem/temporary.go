@@ -19,7 +19,7 @@ func readTemporaries(n *graph.Node, d dir, final string, foreign func(path strin
 		case err != nil || !isRegular(&stat) || !layout.IsTemporary(name, final):
 			foreign(path)
 		default:
-			n.EnsureExtra().Parts = append(n.EnsureExtra().Parts, path)
+			n.AddPart(path)
 			written = max(written, stat.Mtim.Nano())
 		}
 	}

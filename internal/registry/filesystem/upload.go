@@ -16,7 +16,8 @@ func (r *repositoryScanner) readUpload(uploads dir, id string) *graph.Node {
 		return nil
 	}
 	defer d.close()
-	n := &graph.Node{Kind: graph.Upload, State: graph.Hollow, Name: id, Repo: r.repo, Extra: &graph.Extra{}}
+	n := r.repo.NewUpload(id)
+	n.State = graph.Hollow
 	if n.Used, err = d.mtime(); err != nil || !layout.IsUpload(id) {
 		r.clutter(d.path)
 		return nil
@@ -34,7 +35,7 @@ func (r *repositoryScanner) readUploadDir(n *graph.Node, d dir, top string) {
 			if sub, err := r.open(d, name); err == nil {
 				r.readUploadDir(n, sub, top)
 				sub.close()
-				n.Parts = append(n.Parts, path)
+				n.AddPart(path)
 			} else if !vanished(err) {
 				r.clutter(path)
 			}
@@ -45,9 +46,10 @@ func (r *repositoryScanner) readUploadDir(n *graph.Node, d dir, top string) {
 		case err != nil || !isRegular(&stat) || !layout.IsUploadFile(relative):
 			r.clutter(path)
 		default:
-			n.State, n.Parts, n.Used = graph.Present, append(n.Parts, path), max(n.Used, stat.Mtim.Nano())
+			n.State, n.Used = graph.Present, max(n.Used, stat.Mtim.Nano())
+			n.AddPart(path)
 			if name == layout.Data {
-				n.Size = stat.Size
+				n.SetSize(stat.Size)
 			}
 		}
 	}

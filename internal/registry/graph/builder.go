@@ -4,42 +4,21 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
-	"runtime/debug"
 	"slices"
 	"sync"
 
 	"github.com/drydock-ops/drydock/internal/registry/layout"
-	"github.com/drydock-ops/drydock/internal/registry/manifest"
 )
 
-// Builder turns what a store's scanner finds into a Graph. The scanner adds the blobs first, then fills in each
-// repository and calls Connect for it, and calls Finish last. Repositories may be read concurrently.
+// Builder turns what a store's scanner finds into a Graph. The scanner calls Connect for each repository once that and
+// the blobs have been read, and calls Finish last. Repositories may be read and connected concurrently.
 type Builder struct {
 	Observer
 	Graph *Graph
-	// Source is where Connect reads manifests. It starts one more goroutine for every ManifestsPerReader of them.
-	Source             manifest.Source
+	// ManifestsPerReader is for how many manifests Connect starts one more goroutine.
 	ManifestsPerReader int
 
 	mu sync.Mutex
-}
-
-// AddBlobs appends blobs, which must arrive in the order of their digests.
-func (b *Builder) AddBlobs(blobs []*Node) {
-	b.Graph.Blobs = append(b.Graph.Blobs, blobs...)
-	b.ExpectBlobs(len(b.Graph.Blobs))
-}
-
-// ExpectBlobs says that the store has at least this many blobs, so that the scan of a large store saves memory.
-func (*Builder) ExpectBlobs(count int) { LimitHeapGrowth(count, 10) }
-
-// LimitHeapGrowth sets by how many percent the heap may grow between two runs of Go's garbage collector, for the rest of
-// the process, if the store is large. By default the heap may grow to twice the size of the graph.
-func LimitHeapGrowth(blobs, percent int) {
-	if blobs > 50_000 && os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(percent)
-	}
 }
 
 // Foreign warns of a file or directory that the registry did not write. It gets no node, so it is never removed.
@@ -63,6 +42,15 @@ func (b *Builder) Doubt(n *Node, path string, problem error, consequence string)
 	b.Graph.Doubts = append(b.Graph.Doubts, Finding{n, path, problem.Error()})
 }
 
+// DoubtLink keeps a layer's or manifest's link that cannot be read.
+func (b *Builder) DoubtLink(n *Node, problem error) {
+	// A SHA-256 link points at the blob of its own name. A link of another algorithm could point at any blob.
+	if n.Digest().Algorithm() != layout.Canonical {
+		n.NeedEverything()
+	}
+	b.Doubt(n, n.Dir()+"/"+layout.Link, problem, "the link is kept with everything that it could refer to")
+}
+
 // ErrNoLink is the problem of a tag that has entries in its history, but no current link.
 var ErrNoLink = errors.New("the tag has a history, but no link")
 
@@ -82,7 +70,7 @@ func (b *Builder) JudgeTag(tag *Node, dir string, unusable error, cluttered bool
 	case unusable != nil:
 		tag.NeedEverything()
 		b.Doubt(tag, dir+"/current/"+layout.Link, unusable, anyManifest)
-	case !layout.IsTag(tag.Name):
+	case !layout.IsTag(tag.Name()):
 		b.Doubt(tag, dir, errors.New("this is not a valid tag name"), "the tag is kept with its image")
 	case cluttered:
 		b.Doubt(tag, dir, errors.New("the tag's directory holds something that the registry did not write"), "the tag is kept")
@@ -119,7 +107,7 @@ func (b *Builder) Finish() *Graph {
 				g.Doubts = append(g.Doubts, Finding{n, f.Path, f.Problem})
 			}
 			for _, need := range n.Needs() {
-				if need.Repo == nil {
+				if !need.HasRepo() {
 					need.Repo = repo
 				}
 			}

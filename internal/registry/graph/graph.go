@@ -15,7 +15,7 @@ type Graph struct {
 	Started time.Time
 	// Repositories are sorted by name.
 	Repositories []*Repository
-	// Blobs are sorted by digest.
+	// Blobs are sorted by digest. IndexBlobs fills the list.
 	Blobs []*Node
 	// Doubts are the nodes that must be kept because they are damaged or not understood.
 	Doubts []Finding
@@ -23,7 +23,12 @@ type Graph struct {
 	Missing []Finding
 	// Blind is the path of a directory that could not be read, and so could hold a link to any blob.
 	Blind string
+
+	tables *tables
 }
+
+// New returns an empty graph. Its nodes may be created concurrently and in any order, and are never freed before it is.
+func New(started time.Time) *Graph { return &Graph{Started: started, tables: newTables()} }
 
 // Finding describes a problem with the file at Path, which belongs to Node.
 type Finding struct {
@@ -48,15 +53,52 @@ type Repository struct {
 	// LastTagged is when a tag was last pushed or deleted, in Unix nanoseconds, or 0 if there never was one.
 	LastTagged int64
 
+	tables *tables
+	// edges holds the needs and histories of the repository's nodes, each of which has its own span.
+	edges []*Node
 	// everything is the node of kind Everything.
-	everything Node
+	everything *Node
 	// frozen, if set, says why everything in the repository is kept.
 	frozen *Finding
 	// stays is set once anything in the repository is kept.
 	stays bool
-	// unlinked holds the tags whose link is unusable, until Connect. attachments holds signatures until Finish.
-	unlinked    map[*Node]error
+	// histories holds what SetHistory was given, and unlinked the tags whose link is unusable, both until Connect.
+	histories map[*Node][]digestID
+	unlinked  map[*Node]error
+	// attachments holds signatures until Finish.
 	attachments []attachment
+}
+
+// NewRepository returns a repository that the caller may add to Repositories.
+func (g *Graph) NewRepository(dir layout.Repository, names ...string) *Repository {
+	r := &Repository{Names: names, Dir: dir, tables: g.tables}
+	r.everything = r.newNamed(Everything, "")
+	return r
+}
+
+// NewTag returns a Present tag that the caller may add to Tags.
+func (r *Repository) NewTag(name string) *Node { return r.newNamed(Tag, name) }
+
+// NewUpload returns a Present upload that the caller may add to Uploads.
+func (r *Repository) NewUpload(id string) *Node { return r.newNamed(Upload, id) }
+
+func (r *Repository) newNamed(kind Kind, name string) *Node {
+	n := r.tables.newNode(kind, r, 0)
+	n.ownRecord().name = strings.Clone(name)
+	return n
+}
+
+// NewLink returns a Present node of kind Revision or Layer, which the caller may add to Revisions or Layers.
+func (r *Repository) NewLink(kind Kind, d layout.Digest) *Node {
+	return r.newLink(kind, r.tables.intern(d))
+}
+
+func (r *Repository) newLink(kind Kind, digest digestID) *Node {
+	n := r.tables.newNode(kind, r, digest)
+	if kind == Revision {
+		n.ownRecord()
+	}
+	return n
 }
 
 // Name is the repository's name in reports.
@@ -86,11 +128,29 @@ func each(lists ...[]*Node) iter.Seq[*Node] {
 	}
 }
 
-// Blob returns nil for a digest that the store does not have.
-func (g *Graph) Blob(d layout.Digest) *Node {
-	i, found := slices.BinarySearchFunc(g.Blobs, d, func(n *Node, d layout.Digest) int { return strings.Compare(n.Name, string(d)) })
-	if !found {
-		return nil
+// NewBlob returns the one node of a digest's blob, which is Hollow at first. Nothing may look for that blob meanwhile.
+func (g *Graph) NewBlob(d layout.Digest) *Node {
+	n := g.tables.blobs.at(uint32(g.tables.intern(d)))
+	if n.State == Absent {
+		n.State = Hollow
 	}
-	return g.Blobs[i]
+	return n
 }
+
+// IndexBlobs puts every blob that NewBlob has returned into Blobs.
+func (g *Graph) IndexBlobs() {
+	t := g.tables
+	t.mu.Lock()
+	last := digestID(t.blobs.last)
+	t.mu.Unlock()
+	g.Blobs = slices.Grow(g.Blobs[:0], int(last))
+	for id := digestID(1); id <= last; id++ {
+		if n := t.blob(id); n != nil {
+			g.Blobs = append(g.Blobs, n)
+		}
+	}
+	slices.SortFunc(g.Blobs, ByName)
+}
+
+// Blob returns nil for a digest that the store does not have.
+func (g *Graph) Blob(d layout.Digest) *Node { return g.tables.blob(g.tables.find(d)) }

@@ -15,7 +15,14 @@ func Waves(garbage []*Node) (waves [][]*Node, looped []*Node) {
 	for _, n := range garbage {
 		o.addFollowers(n)
 	}
+	var sizes [stages]int
+	for _, n := range garbage {
+		sizes[stage(n)]++
+	}
 	var first [stages][]*Node
+	for i, size := range sizes {
+		first[i] = make([]*Node, 0, size)
+	}
 	for _, n := range garbage {
 		if o.waiting[n] == 0 {
 			first[stage(n)] = append(first[stage(n)], n)
@@ -60,10 +67,7 @@ func (o order) add(first, then *Node) {
 }
 
 func (o order) addFollowers(subject *Node) {
-	if subject.Extra == nil {
-		return
-	}
-	for _, n := range subject.Followers {
+	for _, n := range subject.Followers() {
 		if n.Garbage() && !o.reaches(n, subject, map[*Node]bool{}) {
 			o.add(subject, n)
 		}

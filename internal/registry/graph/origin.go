@@ -19,6 +19,9 @@ const (
 	Ordinary
 )
 
+// Origin is set by Graph.Trace.
+func (n *Node) Origin() Origin { return Origin(n.marks & originBits) }
+
 // taggingDelay is the longest time that is assumed to pass between pushing a manifest and tagging it.
 const taggingDelay = int64(24 * time.Hour)
 
@@ -29,7 +32,7 @@ func (g *Graph) Trace(vouched func(*Node) bool) {
 			n.trace(Ordinary)
 		}
 		if n.State == Hollow && (n.Kind == Revision || n.Kind == Layer) { // A client's DELETE leaves an empty link directory.
-			g.Blob(n.Digest()).trace(Ordinary)
+			g.tables.blob(n.digestID()).trace(Ordinary)
 		}
 	}
 	// A layer that no manifest lists is normally left over from an abandoned push. But if there are several
@@ -43,7 +46,7 @@ func (g *Graph) Trace(vouched func(*Node) bool) {
 			n.trace(Untagged)
 		}
 		for _, n := range repo.Layers {
-			if n.Origin == Unlinked {
+			if n.Origin() == Unlinked {
 				n.trace(loose)
 			}
 		}
@@ -56,21 +59,19 @@ func (g *Graph) Trace(vouched func(*Node) bool) {
 // the tags directory, so a manifest that was pushed long after the last change never had a tag. An empty tags directory
 // proves nothing, because it also remains when a registry moves its tags to a database.
 func (n *Node) accountedFor() bool {
-	return n.State != Present || len(n.History) > 0 || len(n.Repo.Tags) > 0 && n.Pushed < n.Repo.LastTagged+taggingDelay
+	return n.State != Present || len(n.History()) > 0 || len(n.Repo.Tags) > 0 && n.Pushed() < n.Repo.LastTagged+taggingDelay
 }
 
 // trace raises the origin of n, which may be nil, and of its needs and followers. It never lowers an origin.
 func (n *Node) trace(origin Origin) {
-	if n == nil || n.Origin >= origin {
+	if n == nil || n.Origin() >= origin {
 		return
 	}
-	n.Origin = origin
+	n.marks = n.marks&^originBits | marks(origin)
 	for _, need := range n.Needs() {
 		need.trace(origin)
 	}
-	if n.Extra != nil {
-		for _, follower := range n.Followers {
-			follower.trace(origin)
-		}
+	for _, follower := range n.Followers() {
+		follower.trace(origin)
 	}
 }

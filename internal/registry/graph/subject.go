@@ -39,14 +39,14 @@ func namedAfter(tag string) layout.Digest {
 // IsStray reports whether n is a signature tag of whose image the store has no trace. The image may be in another
 // registry.
 func (n *Node) IsStray() bool {
-	return n.Kind == Tag && n.Subject == nil && SubjectOfTag(n.Name, n.Link) != ""
+	return n.Kind == Tag && n.Subject() == nil && SubjectOfTag(n.Name(), n.Link()) != ""
 }
 
 // NeedsTombstone reports whether a manifest still has signature tags. If it is removed, it must leave a mark, or a
 // later run would take those tags for signatures of an image that is stored elsewhere, and keep them. A mark for tags
 // in other repositories is not worth keeping an empty repository in the catalog.
 func (n *Node) NeedsTombstone() bool {
-	return n.Extra != nil && slices.ContainsFunc(n.Followers, func(f *Node) bool {
+	return slices.ContainsFunc(n.Followers(), func(f *Node) bool {
 		return f.Kind == Tag && !f.Gone && (f.Repo == n.Repo || n.Repo.stays)
 	})
 }
@@ -54,19 +54,19 @@ func (n *Node) NeedsTombstone() bool {
 // attachment is a signature tag or a referrer, and the digest of the manifest that it is about.
 type attachment struct {
 	node    *Node
-	subject layout.Digest
+	subject digestID
 }
 
 func (r *Repository) attach(n *Node, subject layout.Digest) {
 	if subject != "" {
-		r.attachments = append(r.attachments, attachment{n, subject})
+		r.attachments = append(r.attachments, attachment{n, r.tables.intern(subject)})
 	}
 }
 
 // followSubjects makes each attachment stay for as long as any repository keeps its subject, because signatures may
 // be stored apart from their images. A Hollow node shows that a repository once had the subject.
 func (g *Graph) followSubjects() {
-	attached := map[layout.Digest][]*Node{}
+	attached := map[digestID][]*Node{}
 	for _, repo := range g.Repositories {
 		for _, a := range repo.attachments {
 			attached[a.subject] = append(attached[a.subject], a.node)
@@ -75,7 +75,7 @@ func (g *Graph) followSubjects() {
 	}
 	for _, repo := range g.Repositories {
 		for _, subject := range repo.Revisions {
-			for _, n := range attached[subject.Digest()] {
+			for _, n := range attached[subject.digestID()] {
 				n.follow(subject)
 			}
 		}
@@ -86,8 +86,8 @@ func (n *Node) follow(subject *Node) {
 	if subject.State == Absent || subject == n {
 		return
 	}
-	subject.Followers = append(subject.Followers, n)
-	if n.Subject == nil || subject.Repo == n.Repo {
-		n.Subject = subject
+	subject.ownDetails().followers = append(subject.details().followers, n)
+	if n.Subject() == nil || subject.Repo == n.Repo {
+		n.ownDetails().subject = subject
 	}
 }

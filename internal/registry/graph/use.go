@@ -15,17 +15,17 @@ const childDelay = int64(10 * time.Minute)
 // LostItsPulls reports whether a tag's directories were all created together, long after its link was written. That
 // happens in a copy that preserves only the times of files, as "rsync -O" does.
 func (n *Node) LostItsPulls() bool {
-	return n.Placed > n.Pushed+BurstGap && n.Placed-BurstGap <= n.Used && n.Used <= n.Placed+int64(claim.Slack)
+	return n.Placed() > n.Pushed()+BurstGap && n.Placed()-BurstGap <= n.Used && n.Used <= n.Placed()+int64(claim.Slack)
 }
 
 // lastPull returns when a manifest was last pulled, or 0. A pull by tag, or through an older gate, leaves no stamp, so any
 // use counts that is later than the writing of the link. The link's own time says nothing about the manifest's tags,
 // because a copy and an undo write links too.
 func (n *Node) lastPull() int64 {
-	if n.State != Present || n.Used <= n.Pushed+int64(claim.Slack) {
-		return n.Pulled
+	if n.State != Present || n.Used <= n.Pushed()+int64(claim.Slack) {
+		return n.Pulled()
 	}
-	return max(n.Used, n.Pulled)
+	return max(n.Used, n.Pulled())
 }
 
 // sharePulls makes each pull of an image a use of every tag that points at it.
@@ -44,7 +44,7 @@ func (r *Repository) sharePulls() {
 			continue
 		}
 		pulled := max(image.lastPull(), pulls.ofChildren(image))
-		if !tag.LostItsPulls() || pulled > tag.Placed+BurstGap {
+		if !tag.LostItsPulls() || pulled > tag.Placed()+BurstGap {
 			tag.Used = max(tag.Used, pulled)
 		}
 	}
@@ -53,7 +53,7 @@ func (r *Repository) sharePulls() {
 // Manifest returns the manifest that a tag points at, or nil if its link is unusable.
 func (n *Node) Manifest() *Node {
 	for _, need := range n.Needs() {
-		if need.Kind == Revision && need.Digest() == n.Link {
+		if need.Kind == Revision && need.digestID() == n.targetID() {
 			return need
 		}
 	}

@@ -16,17 +16,15 @@ func Weigh(roots []*Node, weight func(*Node) int64) []int64 {
 
 // walk follows the same edges as Keep, and sets weighed to mark in each node that it visits.
 func (n *Node) walk(mark bool, visit func(*Node)) {
-	if n.Cause != nil || n.weighed == mark {
+	if n.Cause != nil || (n.marks&weighed != 0) == mark {
 		return
 	}
-	n.weighed = mark
+	n.marks ^= weighed
 	visit(n)
 	for _, need := range n.Needs() {
 		need.walk(mark, visit)
 	}
-	if n.Extra != nil {
-		for _, follower := range n.Followers {
-			follower.walk(mark, visit)
-		}
+	for _, follower := range n.Followers() {
+		follower.walk(mark, visit)
 	}
 }

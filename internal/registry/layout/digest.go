@@ -76,7 +76,11 @@ func DigestOf(data []byte) Digest {
 }
 
 // FromSum is the digest for a finished SHA-256.
-func FromSum(sum []byte) Digest { return Digest(Canonical + ":" + hex.EncodeToString(sum)) }
+func FromSum(sum []byte) Digest {
+	const prefix = Canonical + ":"
+	text := append(make([]byte, 0, len(prefix)+2*sha256.Size), prefix...)
+	return Digest(hex.AppendEncode(text, sum))
+}
 
 // Algorithm is the part before the colon.
 func (d Digest) Algorithm() string {

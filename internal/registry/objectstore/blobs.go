@@ -1,7 +1,6 @@
 package objectstore
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -38,44 +37,31 @@ func (s *scanner) readBlobs(ctx context.Context) error {
 	s.warnOfStrangers(top, algorithms...)
 	slices.Sort(prefixes)
 	prefixes = slices.Compact(prefixes)
-	found := make([][]*graph.Node, len(prefixes))
-	s.Begin("reading blobs", len(found))
-	err = each(ctx, len(found), connections, func(ctx context.Context, i int) (err error) {
+	s.Begin("reading blobs", len(prefixes))
+	err = each(ctx, len(prefixes), connections, func(ctx context.Context, i int) error {
 		defer s.Advance(0)
-		found[i], err = s.listBlobs(ctx, prefixes[i])
-		return err
+		return s.listBlobs(ctx, prefixes[i])
 	})
-	s.AddBlobs(slices.Concat(found...))
+	s.Graph.IndexBlobs()
 	return err
 }
 
-func (s *scanner) listBlobs(ctx context.Context, prefix string) (blobs []*graph.Node, err error) {
-	known := map[layout.Digest]*graph.Node{}
-	err = s.bucket.listAll(ctx, prefix, func(o object) {
+func (s *scanner) listBlobs(ctx context.Context, prefix string) error {
+	return s.bucket.listAll(ctx, prefix, func(o object) {
 		d, file, ok := parseBlob(o.name)
 		if !ok || file != layout.Data && !layout.IsTemporary(file, layout.Data) {
 			s.Foreign(foreignPart(o.name, layout.Blobs, blobShape))
 			return
 		}
-		n := known[d]
-		if n == nil {
-			n = &graph.Node{Kind: graph.Blob, State: graph.Hollow, Name: string(d)}
-			known[d], blobs = n, append(blobs, n)
-			if len(blobs)%pageSize == 0 {
-				s.ExpectBlobs(16 * len(blobs)) // Digests are spread evenly over the prefixes.
-			}
-		}
+		n := s.Graph.NewBlob(d)
 		if n.Used = max(n.Used, o.modified.UnixNano()); file == layout.Data {
-			n.State, n.Size = graph.Present, o.size
+			n.State = graph.Present
+			n.SetSize(o.size)
 		} else {
 			s.addTemporary(n, o)
 		}
 	})
-	slices.SortFunc(blobs, byName)
-	return blobs, err
 }
-
-func byName(a, b *graph.Node) int { return cmp.Compare(a.Name, b.Name) }
 
 // parseBlob splits the name of an object in a blob's directory.
 func parseBlob(name string) (d layout.Digest, file string, ok bool) {
@@ -90,32 +76,32 @@ func parseBlob(name string) (d layout.Digest, file string, ok bool) {
 // findOmittedBlobs asks by name for each blob that is linked but was not listed. Such a blob is never removed by this
 // run, but the report and the undo journal must count it.
 func (s *scanner) findOmittedBlobs(ctx context.Context) error {
-	var omitted []*graph.Node
+	var omitted []layout.Digest
 	hasManifests := false
 	for n := range s.Graph.Nodes() {
 		if n.State != graph.Present || n.Kind != graph.Revision && n.Kind != graph.Layer {
 			continue
 		}
 		hasManifests = hasManifests || n.Kind == graph.Revision
-		if s.Graph.Blob(n.Target()) == nil {
-			omitted = append(omitted, &graph.Node{Kind: graph.Blob, State: graph.Absent, Name: string(n.Target())})
+		if n.Blob() == nil {
+			omitted = append(omitted, n.Target())
 		}
 	}
-	slices.SortFunc(omitted, byName)
-	omitted = slices.CompactFunc(omitted, func(a, b *graph.Node) bool { return a.Name == b.Name })
+	slices.Sort(omitted)
+	omitted = slices.Compact(omitted)
 	err := each(ctx, len(omitted), connections, func(ctx context.Context, i int) error {
-		n := omitted[i]
-		info, err := s.bucket.Stat(ctx, layout.BlobData(n.Digest()))
+		info, err := s.bucket.Stat(ctx, layout.BlobData(omitted[i]))
 		if err == nil {
-			n.State, n.Size, n.Used = graph.Present, info.Size, info.Modified.UnixNano()
+			n := s.Graph.NewBlob(omitted[i])
+			n.State, n.Used = graph.Present, info.Modified.UnixNano()
+			n.SetSize(info.Size)
 		} else if !vanished(err) {
 			return err
 		}
 		return nil
 	})
-	if omitted = slices.DeleteFunc(omitted, func(n *graph.Node) bool { return n.State == graph.Absent }); len(omitted) > 0 {
-		s.Graph.Blobs = append(s.Graph.Blobs, omitted...)
-		slices.SortFunc(s.Graph.Blobs, byName)
+	if len(omitted) > 0 {
+		s.Graph.IndexBlobs()
 	}
 	if err == nil && hasManifests && len(s.Graph.Blobs) == 0 {
 		return api.Refused("the store has manifests, but %s is missing or empty; if the bucket is being copied, wait for that to end", s.bucket.Path(layout.Blobs))

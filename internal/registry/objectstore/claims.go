@@ -123,7 +123,7 @@ func (c *claims) forget(g *graph.Graph, since time.Time) bool {
 	for n := range g.Nodes() {
 		delete(unknown, idOf(n.Dir()))
 		if n.Kind == graph.Tag {
-			delete(unknown, restorationOf(n.Dir(), n.Link))
+			delete(unknown, restorationOf(n.Dir(), n.Link()))
 		}
 	}
 	for _, repo := range g.Repositories {
@@ -152,11 +152,12 @@ func (c *claims) apply(g *graph.Graph) {
 			n.Used = max(n.Used, u.last())
 			continue
 		}
-		if p, ok := c.pushes[name]; ok && n.Kind == graph.Tag && (justBefore(n.Pushed, p.written) || c.restoredAfter(n, p)) {
+		if p, ok := c.pushes[name]; ok && n.Kind == graph.Tag && (justBefore(n.Pushed(), p.written) || c.restoredAfter(n, p)) {
 			redate(n, p)
 		}
 		// Retention ranks by Used, and reports show it as the last pull. A request that the registry rejects changes neither.
-		n.Used, n.Claimed = max(n.Used, u.accepted), u.claimed
+		n.Used = max(n.Used, u.accepted)
+		n.SetClaimed(u.claimed)
 	}
 	for _, repo := range g.Repositories {
 		repo.LastTagged = max(repo.LastTagged, c.uses[idOf(repo.Dir.Tags())].accepted)
@@ -171,11 +172,12 @@ func justBefore(modified, ended int64) bool {
 }
 
 func redate(tag *graph.Node, p push) {
-	tag.Pushed, tag.Used = p.rank, p.rank
+	tag.Used = p.rank
+	tag.SetPushed(p.rank)
 	for _, revision := range tag.Needs() {
 		// A push links its manifest just before its tag. That is how retention tells pushes from a copy.
-		if revision.Kind == graph.Revision && p.rank == p.written && justBefore(revision.Pushed, p.written) {
-			revision.Pushed = max(revision.Pushed, p.rank)
+		if revision.Kind == graph.Revision && p.rank == p.written && justBefore(revision.Pushed(), p.written) {
+			revision.SetPushed(max(revision.Pushed(), p.rank))
 		}
 	}
 }

@@ -45,6 +45,6 @@ func (s *Store) settleRank(ctx context.Context, repo layout.Repository, tag jour
 // restoredAfter reports whether a tag's link comes from an undo that wrote p, and was killed before it could record
 // when the link had landed.
 func (h history) restoredAfter(tag *graph.Node, p push) bool {
-	return p.written <= tag.Pushed && tag.Pushed < p.written+int64(noticeLife) &&
-		h.uses[restorationOf(tag.Dir(), tag.Link)].claimed == p.written
+	return p.written <= tag.Pushed() && tag.Pushed() < p.written+int64(noticeLife) &&
+		h.uses[restorationOf(tag.Dir(), tag.Link())].claimed == p.written
 }

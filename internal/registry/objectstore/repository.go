@@ -23,8 +23,7 @@ type repositoryScanner struct {
 	removed []*graph.Node
 
 	// exists is set once a key has been seen. Some servers go on listing directories that have none.
-	exists    bool
-	histories graph.Histories
+	exists bool
 	// contents is dropped once it has been turned into the repository's nodes.
 	*contents
 }
@@ -157,23 +156,17 @@ func (r *repositoryScanner) addLink(nodes map[string]*graph.Node, kind graph.Kin
 	}
 	n := nodes[string(d)]
 	if n == nil {
-		n = &graph.Node{Kind: kind, State: graph.Hollow, Name: string(d), Repo: r.repo}
-		if blob := r.Graph.Blob(d); blob != nil {
-			n.Name = blob.Name // Sharing the string saves memory.
-		}
-		if kind == graph.Revision {
-			n.Extra = &graph.Extra{}
-		}
-		nodes[n.Name] = n
+		n = r.repo.NewLink(kind, d)
+		n.State, nodes[string(d)] = graph.Hollow, n
 	}
 	if n.Used = max(n.Used, o.modified.UnixNano()); file != layout.Link {
 		r.addTemporary(n, o)
 		return
 	}
 	if n.State = graph.Present; kind == graph.Revision {
-		n.Pushed = o.modified.UnixNano()
+		n.SetPushed(o.modified.UnixNano())
 	}
-	if o.etag == etagOf(n.Name) {
+	if o.etag == etagOf(string(d)) {
 		r.hashed = true
 	} else {
 		r.unverified = append(r.unverified, listedLink{n, d.Algorithm() == layout.Canonical && o.size == int64(len(d))})
@@ -196,15 +189,11 @@ func (r *repositoryScanner) verifyLinks(ctx context.Context) error {
 		case vanished(err):
 			n.State = graph.Hollow
 		case isMissingOrDamaged(err):
-			// A SHA-256 link points at the blob of its own name. A link of another algorithm could point at any blob.
-			if n.Digest().Algorithm() != layout.Canonical {
-				n.NeedEverything()
-			}
-			r.Doubt(n, n.Dir()+"/"+layout.Link, layout.ErrBadLink, "the link is kept with everything that it could refer to")
+			r.DoubtLink(n, layout.ErrBadLink)
 		case err != nil:
 			return err
 		case target != n.Digest():
-			n.EnsureExtra().Link = target
+			n.SetLink(target)
 		}
 		return nil
 	})
@@ -213,8 +202,8 @@ func (r *repositoryScanner) verifyLinks(ctx context.Context) error {
 func (r *repositoryScanner) upload(id string, o object) *graph.Node {
 	n := r.uploadNodes[id]
 	if n == nil {
-		n = &graph.Node{Kind: graph.Upload, Name: strings.Clone(id), Repo: r.repo, Extra: &graph.Extra{}}
-		r.uploadNodes[n.Name] = n
+		n = r.repo.NewUpload(id)
+		r.uploadNodes[n.Name()] = n
 	}
 	// A gate takes some seconds to claim an upload, so each write counts as a claim too.
 	if !o.modified.IsZero() {
@@ -229,8 +218,9 @@ func (r *repositoryScanner) addToUpload(id, rest string, o object) {
 		return
 	}
 	n := r.upload(id, o)
-	if n.Parts = append(n.Parts, o.name); rest == layout.Data {
-		n.Size += o.size
+	n.AddPart(o.name)
+	if rest == layout.Data {
+		n.SetSize(n.Size() + o.size)
 	}
 }
 
@@ -239,17 +229,18 @@ func (r *repositoryScanner) finish() {
 	for _, m := range r.multiparts {
 		// The registry writes startedat first. Without that and without parts, the upload has neither an age nor a size.
 		if id := path.Base(path.Dir(m.name)); r.uploadNodes[id] != nil || !m.modified.IsZero() {
-			r.upload(id, m.object).Size += m.size
+			n := r.upload(id, m.object)
+			n.SetSize(n.Size() + m.size)
 			r.exists = true
 		}
 	}
 	for _, n := range r.removed {
-		if r.revisions[n.Name] == nil {
-			r.revisions[n.Name] = n
+		if r.revisions[n.Name()] == nil {
+			r.revisions[n.Name()] = n
 		}
 	}
 	sorted := func(nodes map[string]*graph.Node) []*graph.Node {
-		return slices.SortedFunc(maps.Values(nodes), byName)
+		return slices.SortedFunc(maps.Values(nodes), graph.ByName)
 	}
 	r.repo.Revisions, r.repo.Layers, r.repo.Uploads = sorted(r.revisions), sorted(r.layers), sorted(r.uploadNodes)
 	if r.exists && !layout.IsRepository(r.repo.Name()) {

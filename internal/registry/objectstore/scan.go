@@ -45,7 +45,7 @@ type scanner struct {
 
 func (s *Store) newScanner(observer graph.Observer, onlyTags bool) *scanner {
 	return &scanner{
-		Builder: &graph.Builder{Observer: observer, Graph: &graph.Graph{Started: s.now()}, ManifestsPerReader: 1},
+		Builder: &graph.Builder{Observer: observer, Graph: graph.New(s.now()), ManifestsPerReader: 1},
 		bucket:  &s.client, onlyTags: onlyTags, claims: claims{client: &s.client, history: newHistory()},
 		uploads: map[string][]multipart{}, copies: map[string][]multipart{},
 		tombstones: map[string]time.Time{}, temporaries: map[string]time.Time{}, repositories: map[layout.Repository]*repositoryScanner{},
@@ -69,8 +69,6 @@ func (s *Store) Scan(ctx context.Context, observer graph.Observer) (*graph.Graph
 	scan.warnOfVersions()
 	scan.claims.apply(scan.Graph)
 	s.scanned, scan.repositories = scan, nil
-	// Memory peaks once a plan is held beside the graph. Planning and deleting make little garbage, so this costs little time.
-	graph.LimitHeapGrowth(len(scan.Graph.Blobs), 5)
 	return scan.Finish(), nil
 }
 
@@ -124,11 +122,10 @@ func (s *scanner) readRepositories(ctx context.Context) ([]*repositoryScanner, e
 func (s *scanner) readManifests(ctx context.Context, repos []*repositoryScanner) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	s.Source = manifestSource{s.bucket, make(chan struct{}, connections), fail}
+	source := manifestSource{s.bucket, make(chan struct{}, connections), fail}
 	s.Begin("reading manifests", len(repos))
 	_ = each(ctx, len(repos), repositoryReaders, func(ctx context.Context, i int) error { // Errors arrive through fail.
-		s.Connect(ctx, repos[i].repo, repos[i].histories)
-		repos[i].histories = nil
+		s.Connect(ctx, repos[i].repo, source)
 		s.Advance(0)
 		return nil
 	})
@@ -198,7 +195,7 @@ func (s *scanner) repository(dir string) *repositoryScanner {
 	defer s.mu.Unlock()
 	r := s.repositories[layout.Repository(dir)]
 	if r == nil {
-		repo := &graph.Repository{Names: []string{nameOf(dir)}, Dir: layout.Repository(dir)}
+		repo := s.Graph.NewRepository(layout.Repository(dir), nameOf(dir))
 		r = &repositoryScanner{scanner: s, repo: repo}
 		s.repositories[repo.Dir] = r
 	}
@@ -238,9 +235,9 @@ func (s *scanner) addTombstones() {
 		repo, _ := url.QueryUnescape(escaped) // After an error the name is empty, and matches no repository.
 		d, ok := layout.ParseDigest(digest)
 		if r := s.repositories[layout.Named(repo)]; ok && r != nil {
-			r.removed = append(r.removed, &graph.Node{
-				Kind: graph.Revision, State: graph.Hollow, Name: string(d), Repo: r.repo, Used: written.UnixNano(), Extra: &graph.Extra{},
-			})
+			n := r.repo.NewLink(graph.Revision, d)
+			n.State, n.Used = graph.Hollow, written.UnixNano()
+			r.removed = append(r.removed, n)
 		}
 	}
 }
@@ -265,7 +262,7 @@ func (s *scanner) warnOfStrangers(listing page, known ...string) {
 
 // addTemporary makes a temporary file one of a node's Parts.
 func (s *scanner) addTemporary(n *graph.Node, o object) {
-	n.EnsureExtra().Parts = append(n.EnsureExtra().Parts, o.name)
+	n.AddPart(o.name)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.temporaries[o.name] = o.modified

@@ -80,14 +80,12 @@ func (s *sweep) pulledSinceScan(n *graph.Node) bool {
 func (s *sweep) removalOf(index int, n *graph.Node) *removal {
 	dir := n.Dir()
 	r := &removal{index: index, node: n, name: idOf(dir)}
-	if n.Extra != nil {
-		r.last = slices.Clone(n.Parts)
-		for _, other := range n.History {
-			if n.Kind == graph.Tag {
-				r.first = append(r.first, n.Repo.Dir.History(n.Name, other.Digest())+"/"+layout.Link)
-			} else if !other.Gone {
-				r.last = append(r.last, n.Repo.Dir.History(other.Name, n.Digest())+"/"+layout.Link)
-			}
+	r.last = slices.Clone(n.Parts())
+	for _, other := range n.History() {
+		if n.Kind == graph.Tag {
+			r.first = append(r.first, n.Repo.Dir.History(n.Name(), other.Digest())+"/"+layout.Link)
+		} else if !other.Gone {
+			r.last = append(r.last, n.Repo.Dir.History(other.Name(), n.Digest())+"/"+layout.Link)
 		}
 	}
 	switch {
@@ -183,7 +181,7 @@ func (s *sweep) endNotice(ctx context.Context, notice string, p *driver.Permit) 
 
 // tombstoneOf returns the name of the mark that a removed manifest leaves.
 func tombstoneOf(n *graph.Node) string {
-	return tombstonesDir + "/" + url.QueryEscape(n.Repo.Name()) + "@" + n.Name
+	return tombstonesDir + "/" + url.QueryEscape(n.Repo.Name()) + "@" + n.Name()
 }
 
 // writeTombstones comes before the removals, so that a crash cannot lose a mark. A scan ignores the mark of a manifest
@@ -221,11 +219,10 @@ func (s *sweep) End(ctx context.Context, empty []*graph.Repository) int {
 func (s *sweep) leftovers() (names []string) {
 	for n := range s.scanned.Graph.Nodes() {
 		switch {
-		case n.Extra == nil:
 		case n.Kind == graph.Revision && (n.Gone || n.State == graph.Hollow) && n.NeedsTombstone():
 			delete(s.scanned.tombstones, tombstoneOf(n))
-		case !n.Gone && n.Kind != graph.Upload && n.State == graph.Present && n.Cause.Reason != api.KeptDoubt:
-			for _, part := range n.Parts {
+		case !n.Gone && n.Kind != graph.Upload && n.State == graph.Present && len(n.Parts()) > 0 && n.Cause.Reason != api.KeptDoubt:
+			for _, part := range n.Parts() {
 				if s.scanned.temporaries[part].Before(s.cutoff) {
 					names = append(names, part)
 				}

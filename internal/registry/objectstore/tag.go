@@ -39,9 +39,9 @@ func (r *repositoryScanner) addToTag(rest string, o object) {
 func (r *repositoryScanner) tagNamed(name string) *tagScanner {
 	t := r.tags[name]
 	if t == nil {
-		tag := &graph.Node{Kind: graph.Tag, Name: strings.Clone(name), Repo: r.repo, Extra: &graph.Extra{}}
+		tag := r.repo.NewTag(name)
 		t = &tagScanner{repositoryScanner: r, tag: tag, history: map[layout.Digest]bool{}}
-		r.tags[tag.Name] = t
+		r.tags[tag.Name()] = t
 	}
 	return t
 }
@@ -74,11 +74,10 @@ func (r *repositoryScanner) readTags(ctx context.Context, dirs []string) error {
 	for digest := range r.revisions {
 		byETag[etagOf(digest)] = layout.Digest(digest)
 	}
-	tags := slices.SortedFunc(maps.Values(r.tags), func(a, b *tagScanner) int { return byName(a.tag, b.tag) })
+	tags := slices.SortedFunc(maps.Values(r.tags), func(a, b *tagScanner) int { return graph.ByName(a.tag, b.tag) })
 	if err := each(ctx, len(tags), connections, func(ctx context.Context, i int) error { return tags[i].read(ctx, byETag) }); err != nil {
 		return err
 	}
-	r.histories = graph.Histories{}
 	for _, t := range tags {
 		if t.current != nil || len(t.history)+len(t.unfinished)+len(t.strangers) > 0 {
 			r.exists = true
@@ -92,18 +91,18 @@ func (t *tagScanner) read(ctx context.Context, byETag map[string]layout.Digest) 
 	if t.current != nil {
 		for d := range t.history {
 			if etagOf(string(d)) == t.current.etag {
-				t.tag.Link = d
+				t.tag.SetLink(d)
 			}
 		}
 		if d, ok := byETag[t.current.etag]; ok {
-			t.tag.Link = d
+			t.tag.SetLink(d)
 		}
-		if t.tag.Link == "" {
+		if t.tag.Link() == "" {
 			if err := t.readCurrent(ctx); err != nil {
 				return err
 			}
 		}
-		if t.history[t.tag.Link] {
+		if t.history[t.tag.Link()] {
 			return nil
 		}
 	}
@@ -121,8 +120,9 @@ func (t *tagScanner) read(ctx context.Context, byETag map[string]layout.Digest) 
 }
 
 func (t *tagScanner) readCurrent(ctx context.Context) error {
-	link, o, err := t.bucket.readLink(ctx, t.repo.Dir.Current(t.tag.Name))
-	t.tag.Link, t.current, t.problem = link, &o, nil
+	link, o, err := t.bucket.readLink(ctx, t.repo.Dir.Current(t.tag.Name()))
+	t.tag.SetLink(link)
+	t.current, t.problem = &o, nil
 	switch {
 	case vanished(err):
 		t.current = nil
@@ -137,7 +137,7 @@ func (t *tagScanner) readCurrent(ctx context.Context) error {
 // finish adds the tag to its repository.
 func (t *tagScanner) finish() {
 	tag, dir := t.tag, t.tag.Dir()
-	if !layout.IsTag(tag.Name) && t.current == nil {
+	if !layout.IsTag(tag.Name()) && t.current == nil {
 		t.Clutter(t.repo, dir)
 		return
 	}
@@ -148,7 +148,8 @@ func (t *tagScanner) finish() {
 		t.addTemporary(tag, o)
 	}
 	if t.current != nil {
-		tag.Pushed, tag.Used = t.current.modified.UnixNano(), t.current.modified.UnixNano()
+		tag.Used = t.current.modified.UnixNano()
+		tag.SetPushed(tag.Used)
 	} else {
 		for _, o := range t.unfinished {
 			tag.Used = max(tag.Used, o.modified.UnixNano())
@@ -160,13 +161,8 @@ func (t *tagScanner) finish() {
 		tag.State = graph.Hollow
 	}
 	t.JudgeTag(tag, dir, t.problem, len(t.strangers) > 0)
-	t.repo.Tags, t.repo.LastTagged = append(t.repo.Tags, tag), max(t.repo.LastTagged, tag.Pushed)
-	for _, d := range slices.Sorted(maps.Keys(t.history)) {
-		if revision := t.revisions[string(d)]; revision != nil {
-			d = revision.Digest() // Sharing the string saves memory.
-		}
-		t.histories[tag] = append(t.histories[tag], d)
-	}
+	t.repo.Tags, t.repo.LastTagged = append(t.repo.Tags, tag), max(t.repo.LastTagged, tag.Pushed())
+	tag.SetHistory(slices.Sorted(maps.Keys(t.history)))
 }
 
 // hadLink reports whether a tag that has no link may once have had one. A push finishes the tag's history entry before
@@ -179,7 +175,7 @@ func (t *tagScanner) hadLink() bool {
 		}
 	}
 	for _, o := range t.unfinished {
-		if path.Dir(o.name) == t.repo.Dir.Current(t.tag.Name) {
+		if path.Dir(o.name) == t.repo.Dir.Current(t.tag.Name()) {
 			finished--
 		}
 	}

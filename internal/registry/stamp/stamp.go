@@ -31,7 +31,7 @@ func Apply(g *graph.Graph, timeOf func(name string) int64) {
 	for _, repo := range g.Repositories {
 		for _, n := range repo.Revisions {
 			dir := n.Dir()
-			n.Pulled, n.Untagged = timeOf(Pulled(dir)), timeOf(Untagged(dir))
+			n.SetStamps(timeOf(Pulled(dir)), timeOf(Untagged(dir)))
 		}
 	}
 }
