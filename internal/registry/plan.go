@@ -34,6 +34,8 @@ type plan struct {
 	untagged []*untaggedImage
 	// room is nil unless the run has a goal of free space.
 	room *room
+	// held is the result of holders, once that has been called.
+	held map[*graph.Node]int
 
 	// garbage is everything to remove, and waves is the same in the order of removal.
 	garbage []*graph.Node

@@ -50,22 +50,17 @@ func (r *room) spare(tags []*graph.Node, because string) {
 // manifest, so what is still garbage at its start is the most that can be freed.
 func (p *plan) makeRoom() {
 	r := p.room
-	p.giveWay(r.GoalBytes - r.BeforeBytes - p.purgeable())
-	held := p.holders()
-	gain := p.gain(held)
-	r.ReachableBytes = r.BeforeBytes + p.weighGarbage(gain)
+	purgeable, _ := p.looseBytes()
+	p.giveWay(r.GoalBytes - r.BeforeBytes - purgeable)
+	r.ReachableBytes = r.BeforeBytes + p.weighGarbage()
 	r.spare(where(r.ranked(), p.unapproved), "the confirmed plan did not need it to make room")
-	r.allowed = r.BeforeBytes + p.weighGarbage(gain)
+	r.allowed = r.BeforeBytes + p.weighGarbage()
 	tags := r.ranked()
 
 	// No tag expires to make up for what is set aside, or each run would expire more tags until the window ended.
-	for blob := range held {
-		if blob.Garbage() && !blob.HasRepo() {
-			r.AsideBytes += gain(blob)
-		}
-	}
-
-	switch purged := r.BeforeBytes + p.purgeable(); {
+	purgeable, r.AsideBytes = p.looseBytes()
+	purged := r.BeforeBytes + purgeable
+	switch {
 	case purged >= r.GoalBytes:
 		const because = "the volume has as much room as --free asks for"
 		if r.Verdict = api.FreeHasRoom; r.BeforeBytes < r.GoalBytes {
@@ -73,13 +68,13 @@ func (p *plan) makeRoom() {
 		}
 		r.spare(tags, because)
 		p.keepAll(api.KeptSpared, because, func(n *graph.Node) bool { return !isBlob(n) })
-		p.keepAll(api.KeptSpared, because, func(n *graph.Node) bool { return held[n] == 0 && !p.aside.purge[n] })
+		p.keepAll(api.KeptSpared, because, func(n *graph.Node) bool { return p.holders()[n] == 0 && !p.aside.purge[n] })
 	case purged+r.AsideBytes >= r.GoalBytes:
 		r.Verdict = api.FreeSetAside
 		r.spare(tags, "what is set aside for undo would meet the goal of --free")
 	case r.allowed >= r.GoalBytes:
 		r.Verdict = api.FreeInReach
-		p.spareSurplus(tags, gain)
+		p.spareSurplus(tags)
 	case p.opts.Approved != nil && (len(tags) > 0 || r.ReachableBytes >= r.GoalBytes):
 		// Pushes since the dry run must not cancel what the user has agreed to.
 		r.Verdict = api.FreeFallsShort
@@ -91,52 +86,28 @@ func (p *plan) makeRoom() {
 	}
 }
 
-func (p *plan) weighGarbage(weight func(*graph.Node) int64) (total int64) {
+func (p *plan) weighGarbage() (total int64) {
 	for n := range p.graph.Nodes() {
 		if n.Garbage() {
-			total += weight(n)
+			total += p.gain(n)
 		}
 	}
 	return total
 }
 
 // spareSurplus keeps tags from the start of the list for as long as the rest still meet the goal.
-func (p *plan) spareSurplus(tags []*graph.Node, gain func(*graph.Node) int64) {
-	r, gains, places := p.room, graph.Weigh(tags, gain), 0
+func (p *plan) spareSurplus(tags []*graph.Node) {
+	r, gains, places := p.room, graph.Weigh(tags, p.gain), 0
 	for surplus := r.allowed - r.GoalBytes; places < len(tags) && gains[places] <= surplus; places++ {
 		surplus -= gains[places]
 	}
 	r.spare(tags[:places], "the goal of --free is met without it")
 	for i := places; i < len(tags); i++ {
-		if tag := tags[i : i+1]; gains[i] == 0 && graph.Weigh(tag, gain)[0] == 0 {
+		if tag := tags[i : i+1]; gains[i] == 0 && graph.Weigh(tag, p.gain)[0] == 0 {
 			r.spare(tag, "removing it would free nothing")
 		}
 	}
 	p.evidence.addCut("free (--free)", tags, places)
-}
-
-// purgeable returns the bytes that the undo windows which have ended will free.
-func (p *plan) purgeable() (bytes int64) {
-	held := p.holders()
-	gain := p.gain(held)
-	for blob := range p.aside.purge {
-		if blob.Garbage() && !blob.HasRepo() && held[blob] == 0 {
-			bytes += gain(blob)
-		}
-	}
-	return bytes
-}
-
-// gain returns a function that says how many bytes count as freed if nothing needs a node. It foresees the last steps
-// of mark, which keep blobs for reasons of their own.
-func (p *plan) gain(held map[*graph.Node]int) func(*graph.Node) int64 {
-	cutoff, blind := p.cutoff().UnixNano(), p.graph.Blind != "" || p.aside.unreadable != ""
-	return func(n *graph.Node) int64 {
-		if n.State != graph.Present || isBlob(n) && (blind || n.Used >= cutoff && held[n] == 0) {
-			return 0
-		}
-		return n.Size()
-	}
 }
 
 // enough is the report's note if there was room already.

@@ -112,10 +112,7 @@ func (p *plan) withoutJournal(why error) error {
 // giveWay ends default undo windows, oldest first, until that frees the needed bytes. It returns the blobs that only
 // those windows held.
 func (p *plan) giveWay(needed int64) (released []*graph.Node) {
-	if p.graph.Blind != "" || p.aside.unreadable != "" {
-		return nil // No blob can be removed.
-	}
-	holders, cutoff := p.holders(), p.cutoff().UnixNano()
+	holders := p.holders()
 	var passed []*journal.Journal
 	for _, j := range where(p.aside.open, func(j *journal.Journal) bool { return j.Default }) {
 		if needed <= 0 {
@@ -124,7 +121,8 @@ func (p *plan) giveWay(needed int64) (released []*graph.Node) {
 		passed = append(passed, j)
 		before := len(released)
 		for _, blob := range p.blobsOf(j) {
-			if holders[blob]--; holders[blob] == 0 && isLoose(blob, cutoff) {
+			holders[blob]--
+			if holders[blob] == 0 && p.isLoose(blob) {
 				released, needed = append(released, blob), needed-blob.Size()
 			}
 		}
@@ -137,6 +135,7 @@ func (p *plan) giveWay(needed int64) (released []*graph.Node) {
 			p.aside.gaveWay, passed = append(p.aside.gaveWay, passed...), nil
 		}
 	}
+	p.hold(passed...) // These windows stay open.
 	return released
 }
 
@@ -149,22 +148,6 @@ func (p *plan) giveWayLate(needed int64) {
 	if len(released) > 0 {
 		p.garbage, p.waves = append(p.garbage, released...), append(p.waves, released)
 	}
-}
-
-// holders counts, for each blob, the open undo windows that keep it in the store.
-func (p *plan) holders() map[*graph.Node]int {
-	holders := map[*graph.Node]int{}
-	for _, j := range p.aside.open {
-		for _, blob := range p.blobsOf(j) {
-			holders[blob]++
-		}
-	}
-	return holders
-}
-
-// isLoose reports whether a blob is old enough to be removed, and nothing in any repository needs it.
-func isLoose(blob *graph.Node, cutoff int64) bool {
-	return !blob.HasRepo() && blob.State == graph.Present && blob.Used < cutoff
 }
 
 func (p *plan) gaveWayWarning() []api.Warning {
