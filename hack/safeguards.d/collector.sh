@@ -10,7 +10,7 @@ unit "collector: the times of a copy" $collector/burst.go 's/copied: 2\*pushes <
 unit "collector: the times of copied directories" $collector/ranking.go 's/if tag.LostItsPulls\(\)/if false/' ./$collector OnlyTheTimesOfFiles
 unit "collector: dates that images share" $collector/burst.go 's/ok && other != build.Source/ok \&\& other == ""/' ./$collector WithoutUsableDates
 unit "collector: implausible dates" $collector/burst.go 's/if build.Time.Before.*\{/if build.Time.IsZero() {/' ./$collector WithoutUsableDates
-unit "collector: since when pulls are known" $collector/evidence.go 's/; message != "" &&/; false \&\&/' ./$collector SinceWhenPulls
+unit "collector: since when pulls are known" $collector/evidence.go 's/if message != "" &&/if false \&\&/' ./$collector SinceWhenPulls
 unit "collector: a time without a gate" $collector/pulls/record.go 's/if p.Lapsed\(now\) \{/if p.Since.IsZero() {/' ./$collector SinceWhenPulls
 unit "collector: temporary files go" $collector/filesystem/remove.go 's/case !n.Gone \&\& /case false \&\& /' ./$collector CrashedWrite
 unit "collector: an unfinished tag goes" $collector/filesystem/tag.go 's/finished > t.crashes/finished > 0/' ./$collector CrashedWrite

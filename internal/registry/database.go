@@ -57,7 +57,8 @@ func (p *plan) refuseUntraced(condemned map[string]bool) error {
 	if p.opts.AllowMostlyUntagged || !untraced.mostOf(whole) || untraced.trifling() || !p.removesUntraced() {
 		return nil
 	}
-	return api.Refused("%d of the store's %d blobs (%s of %s) belong to repositories with no tag, to images that never had a tag, or to no repository. "+
+	return api.Refused("%d of the store's %d blobs (%s of %s) belong to repositories with no tag, "+
+		"to images that never had a tag, or to no repository. "+
 		"This is typical of a registry that keeps its tags in a database, as Harbor, OpenShift and GitLab do. "+
 		"A collection would delete such a registry's images, so use its own collector. If clients pull by digest, add --keep-untagged. "+
 		"If this is a plain Distribution registry and all of that is garbage, add --allow-mostly-untagged "+

@@ -52,7 +52,8 @@ func (e *evidence) addCut(setting string, tags []*graph.Node, places int) {
 func (e *evidence) addRanking(r *ranking) {
 	for _, tag := range r.byUse {
 		// Copying the store has erased the pulls before that time.
-		if copied := time.Unix(0, tag.Used).UTC(); tag.LostItsPulls() && !e.pulls.Since.IsZero() && copied.After(e.pulls.Since) {
+		copied := time.Unix(0, tag.Used).UTC()
+		if tag.LostItsPulls() && !e.pulls.Since.IsZero() && copied.After(e.pulls.Since) {
 			e.pulls.Since = copied.Truncate(time.Second)
 		}
 	}
@@ -80,7 +81,8 @@ func (p *plan) warnFirst(path, message string) {
 func (p *plan) addCaveats() {
 	e := &p.evidence
 	warn := func(message string) { p.warnFirst("retention", message) }
-	if notice := p.targetsRulesElsewhere(); notice != "" {
+	notice := p.targetsRulesElsewhere()
+	if notice != "" {
 		warn(notice)
 	}
 	e.caveats = append(e.caveats, p.room.shortfall()...)
@@ -91,7 +93,8 @@ func (p *plan) addCaveats() {
 	if p.waitsFor(e.window) {
 		e.window = 0 // That rule has waited, so it has removed nothing that may be in use.
 	}
-	if message := e.unknownPulls(p.graph.Started); message != "" && !p.pullThrough {
+	message := e.unknownPulls(p.graph.Started)
+	if message != "" && !p.pullThrough {
 		warn(message)
 	}
 	const together = "tags were written together, as by a copy that does not preserve times, so their times cannot rank them"

@@ -11,7 +11,8 @@ import (
 
 func (p *plan) explain() *api.Explanation {
 	e := &api.Explanation{Ref: clip(p.opts.Explain)}
-	switch n := p.explained(); {
+	n := p.explained()
+	switch {
 	case n == nil:
 		p.explainMissing(e)
 	case n.Cause != nil:
@@ -22,7 +23,8 @@ func (p *plan) explain() *api.Explanation {
 	for i, sentence := range e.Because {
 		e.Because[i] = clip(sentence)
 	}
-	if long := len(e.Because); long > 12 { // A long chain is shortened to its two ends.
+	long := len(e.Because)
+	if long > 12 { // A long chain is shortened to its two ends.
 		e.Because = slices.Replace(e.Because, 6, long-5, "…")
 	}
 	return e
@@ -36,7 +38,8 @@ func (p *plan) explained() *graph.Node {
 	found := x.byTag(r, r.repositories()...)
 	if r.digest != "" {
 		found = slices.DeleteFunc(x.byDigest(r), func(n *graph.Node) bool {
-			return r.path != "" && !slices.ContainsFunc(r.repositories(), func(name string) bool { return slices.Contains(n.Repo.Names, name) })
+			isItsName := func(name string) bool { return slices.Contains(n.Repo.Names, name) }
+			return r.path != "" && !slices.ContainsFunc(r.repositories(), isItsName)
 		})
 	}
 	if len(found) == 0 {
@@ -56,7 +59,8 @@ func (p *plan) explainMissing(e *api.Explanation) {
 		return
 	}
 	name := setAsideImage(j, repository, found.tag, found.digest).Ref()
-	e.Because = []string{fmt.Sprintf("%s is not in the registry. Operation %s set it aside until %s.", name, j.ID(), j.Until.Format(time.RFC3339))}
+	until := j.Until.Format(time.RFC3339)
+	e.Because = []string{fmt.Sprintf("%s is not in the registry. Operation %s set it aside until %s.", name, j.ID(), until)}
 	putBack := fmt.Sprintf("\"drydock registry undo\" with --ref %s puts it back.", name)
 	if slices.Contains(p.aside.open, j) {
 		e.Verdict, e.Reason, e.Because = api.VerdictSetAside, api.KeptUndo, append(e.Because, putBack)
@@ -78,7 +82,8 @@ func (p *plan) explainMissing(e *api.Explanation) {
 
 func whyStays(n *graph.Node) (because []string) {
 	for ; n.By() != nil; n = n.By() {
-		switch by := n.By(); {
+		by := n.By()
+		switch {
 		case by.Kind == graph.Everything:
 			because = append(because, fmt.Sprintf("%s may be needed by %s, which cannot be read.", describe(n), describe(by.By())))
 			n = by
@@ -99,13 +104,15 @@ func (p *plan) whyGoes(n *graph.Node) (because []string) {
 	}
 	switch {
 	case n.Kind == graph.Tag && n.Subject() == nil && p.room != nil:
-		because = append(because, fmt.Sprintf("%s expires to meet the goal of --free, which overrides keepLast and olderThan, and it is not known to be in use.", describe(n)))
+		because = append(because, fmt.Sprintf("%s expires to meet the goal of --free, which overrides keepLast and olderThan, "+
+			"and it is not known to be in use.", describe(n)))
 	case n.Kind == graph.Tag:
 		because = append(because, fmt.Sprintf("No retention rule keeps %s, and it is not known to be in use.", describe(n)))
 	default:
 		because = append(because, fmt.Sprintf("No tag or manifest that stays names %s, and it is not known to be in use.", describe(n)))
 	}
-	because = append(because, fmt.Sprintf("Its last known push or pull was at %s, which is longer ago than the minimum age.", time.Unix(0, n.Used).UTC().Format(time.RFC3339)))
+	used := time.Unix(0, n.Used).UTC().Format(time.RFC3339)
+	because = append(because, fmt.Sprintf("Its last known push or pull was at %s, which is longer ago than the minimum age.", used))
 	if n.Kind == graph.Tag && len(n.Needs()) > 0 && n.Needs()[0].Cause != nil {
 		because = append(append(because, "Only the tag goes."), whyStays(n.Needs()[0])...)
 	}

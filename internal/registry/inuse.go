@@ -55,7 +55,8 @@ func newIndex(g *graph.Graph, refs []ref) index {
 
 // byDigest searches every repository, because a mirror may have changed the reference's path.
 func (x index) byDigest(r ref) []*graph.Node {
-	if found := x.manifests[r.digest]; len(found) > 0 || r.path != "" {
+	found := x.manifests[r.digest]
+	if len(found) > 0 || r.path != "" {
 		return found
 	}
 	return x.users[r.digest]
@@ -63,7 +64,8 @@ func (x index) byDigest(r ref) []*graph.Node {
 
 func (x index) byTag(r ref, repositories ...string) (found []*graph.Node) {
 	for _, name := range repositories {
-		if n := x.tags[tagName{name, r.tag}]; n != nil {
+		n := x.tags[tagName{name, r.tag}]
+		if n != nil {
 			found = append(found, n)
 		}
 	}
@@ -114,7 +116,7 @@ func (p *plan) keepListed() {
 		}
 	}
 	if len(unmatched) > 0 {
-		p.Warn(unmatched[0], fmt.Sprintf("--keep-from lists this image, but the registry does not have it (%d of the %d references match nothing)",
-			len(unmatched), len(refs)))
+		p.Warn(unmatched[0], fmt.Sprintf("--keep-from lists this image, but the registry does not have it "+
+			"(%d of the %d references match nothing)", len(unmatched), len(refs)))
 	}
 }

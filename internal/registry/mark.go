@@ -30,7 +30,8 @@ func (p *plan) mark(ctx context.Context, s store.Reader) {
 	}
 	p.keepInUse()
 	p.keepListed()
-	if why := p.opts.InUse.Unknown; why != "" {
+	why := p.opts.InUse.Unknown
+	if why != "" {
 		p.Warn("", "all tags and manifests are kept, because the images in use are not known: "+why)
 		p.keepAll(api.KeptClusterUnknown, "the images in use are not known: "+why, func(n *graph.Node) bool {
 			return n.Kind == graph.Tag || isManifest(n)

@@ -101,7 +101,8 @@ func (p *plan) cutoff() time.Time { return claim.Cutoff(p.asOf(), p.opts.minAge(
 // asOf is the time from which ages count. For an approved plan that is when it was made, so that nothing is removed only
 // because it has aged while people decided.
 func (p *plan) asOf() time.Time {
-	if at := p.opts.PlannedAt; !at.IsZero() && at.Before(p.graph.Started) {
+	at := p.opts.PlannedAt
+	if !at.IsZero() && at.Before(p.graph.Started) {
 		return at
 	}
 	return p.graph.Started

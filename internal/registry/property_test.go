@@ -38,7 +38,8 @@ func (m *model) collectUntil(opts Options, after func(removals int) bool) (died 
 	unlink := r.Unlink
 	r.Unlink = func(path string) error {
 		err := unlink(path)
-		if removals++; after(removals) {
+		removals++
+		if after(removals) {
 			panic(death{})
 		}
 		return err

@@ -31,7 +31,8 @@ func refuseRunningCache(ctx context.Context, s store.Reader) error {
 		return nil
 	}
 	return api.Refused("%s exists, so this registry is a pull-through cache, which writes to its store where a gate cannot protect it; "+
-		"add --stop, or with --root stop the registry and add --offline. If it is no longer a cache, delete that file", s.Path(layout.ProxyState))
+		"add --stop, or with --root stop the registry and add --offline. "+
+		"If it is no longer a cache, delete that file", s.Path(layout.ProxyState))
 }
 
 // ErrCheckOfCache is the refusal to check a pull-through cache.

@@ -44,7 +44,8 @@ func TestRegistryPullThroughCacheIsCollectedByLastUse(t *testing.T) {
 			for _, i := range images {
 				require.NoError(t, st.Pull(cache, i.repo, i.tag, i.Content))
 				// The cache finishes storing a blob after it has served it.
-				require.Eventually(t, func() bool { return st.Pull(s.Backend, i.repo, i.tag, i.Content) == nil }, time.Minute, 10*time.Millisecond)
+				pulls := func() bool { return st.Pull(s.Backend, i.repo, i.tag, i.Content) == nil }
+				require.Eventually(t, pulls, time.Minute, 10*time.Millisecond)
 			}
 		}
 
@@ -52,7 +53,10 @@ func TestRegistryPullThroughCacheIsCollectedByLastUse(t *testing.T) {
 			pull(t, cache, all...)
 			_, err := cache.GetManifest("multi", "v1")
 			require.NoError(t, err)
-			require.Eventually(t, func() bool { _, err := os.Stat(s.Path(layout.ProxyState)); return err == nil }, time.Minute, 50*time.Millisecond)
+			require.Eventually(t, func() bool {
+				_, err := os.Stat(s.Path(layout.ProxyState))
+				return err == nil
+			}, time.Minute, 50*time.Millisecond)
 			s.Age(old)
 			s.AgeTree(st.RevisionDir("app", pinned.Digest), day)
 			_, first := cache.GetManifest("app", "used")

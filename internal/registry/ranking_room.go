@@ -21,7 +21,8 @@ type candidate struct {
 func (r *room) offer(ranking *ranking) {
 	copied := map[*graph.Node]candidate{}
 	for _, b := range ranking.bursts {
-		if rivals := where(b.tags, (*graph.Node).Garbage); b.copied && len(rivals) > 1 {
+		rivals := where(b.tags, (*graph.Node).Garbage)
+		if b.copied && len(rivals) > 1 {
 			for tag, built := range ranking.dates(rivals, true) {
 				copied[tag] = candidate{tag: tag, used: max(b.ended(), lastUse(tag)), pushed: b.ended(), built: built.UnixNano()}
 				ranking.dated = true

@@ -127,7 +127,8 @@ func (p *plan) keepWithinLimits(covering rules, ranking *ranking, protected map[
 		}
 		if len(judged) > 0 && r.OlderThan > 0 {
 			since := p.graph.Started.Add(-r.OlderThan.Std()).UnixNano()
-			keep.each(where(judged, func(n *graph.Node) bool { return n.Used >= since }), retained("it was pushed or pulled within %s", r.OlderThan))
+			recent := where(judged, func(n *graph.Node) bool { return n.Used >= since })
+			keep.each(recent, retained("it was pushed or pulled within %s", r.OlderThan))
 			record.addWindow("olderThan (--older-than)", r.OlderThan)
 		}
 	}

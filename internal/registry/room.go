@@ -25,7 +25,8 @@ func measureRoom(s store.Reader, space store.Space, goal api.CacheSpace) (r *roo
 		return r, nil
 	}
 	if space.Capacity == 0 {
-		return nil, api.Refused("%s has no fixed size, so free (--free) has no meaning there; expire tags with --keep-last or --older-than instead", s.Path(""))
+		return nil, api.Refused("%s has no fixed size, so free (--free) has no meaning there; "+
+			"expire tags with --keep-last or --older-than instead", s.Path(""))
 	}
 	r = &room{FreeGoal: api.FreeGoal{BeforeBytes: space.Free}, preferred: map[*graph.Node]*graph.Cause{}}
 	if r.GoalBytes, err = goal.Of(space.Capacity); err != nil {
@@ -63,7 +64,8 @@ func (p *plan) makeRoom() {
 	switch {
 	case purged >= r.GoalBytes:
 		const because = "the volume has as much room as --free asks for"
-		if r.Verdict = api.FreeHasRoom; r.BeforeBytes < r.GoalBytes {
+		r.Verdict = api.FreeHasRoom
+		if r.BeforeBytes < r.GoalBytes {
 			r.Verdict = api.FreeInReach
 		}
 		r.spare(tags, because)
@@ -103,7 +105,8 @@ func (p *plan) spareSurplus(tags []*graph.Node) {
 	}
 	r.spare(tags[:places], "the goal of --free is met without it")
 	for i := places; i < len(tags); i++ {
-		if tag := tags[i : i+1]; gains[i] == 0 && graph.Weigh(tag, p.gain)[0] == 0 {
+		tag := tags[i : i+1]
+		if gains[i] == 0 && graph.Weigh(tag, p.gain)[0] == 0 {
 			r.spare(tag, "removing it would free nothing")
 		}
 	}
@@ -112,7 +115,8 @@ func (p *plan) spareSurplus(tags []*graph.Node) {
 
 // enough is the report's note if there was room already.
 func (r *room) enough() string {
-	return fmt.Sprintf("There is room already, so nothing is collected: the goal is %s, and %s is free.", size(r.GoalBytes), size(r.BeforeBytes))
+	return fmt.Sprintf("There is room already, so nothing is collected: the goal is %s, and %s is free.",
+		size(r.GoalBytes), size(r.BeforeBytes))
 }
 
 // shortfall returns a warning if the plan does not meet the goal. r may be nil.
@@ -121,11 +125,13 @@ func (r *room) shortfall() []api.Warning {
 		return nil
 	}
 	goal := size(r.GoalBytes)
-	message := fmt.Sprintf("the goal of %s free is out of reach, so no tag expires: even without every tag that may expire, only %s would be free, "+
-		"which is %s short. Ask for less, or lift one of the reasons for which the rest is kept", goal, size(r.ReachableBytes), size(r.GoalBytes-r.ReachableBytes))
+	message := fmt.Sprintf("the goal of %s free is out of reach, so no tag expires: "+
+		"even without every tag that may expire, only %s would be free, which is %s short. "+
+		"Ask for less, or lift one of the reasons for which the rest is kept",
+		goal, size(r.ReachableBytes), size(r.GoalBytes-r.ReachableBytes))
 	if r.Verdict == api.FreeFallsShort {
-		message = fmt.Sprintf("the confirmed plan leaves the volume %s short of the goal of %s free; for a new plan, run gc with --free again",
-			size(r.GoalBytes-r.allowed), goal)
+		message = fmt.Sprintf("the confirmed plan leaves the volume %s short of the goal of %s free; "+
+			"for a new plan, run gc with --free again", size(r.GoalBytes-r.allowed), goal)
 	}
 	return []api.Warning{{Path: "free", Message: message}}
 }

@@ -57,7 +57,8 @@ func (r *rule) settings() string {
 	var parts []string
 	if len(r.Tags) > 0 {
 		patterns := strings.Join(r.Tags, " ")
-		if short := fmt.Sprintf("%.40s", patterns); short != patterns {
+		short := fmt.Sprintf("%.40s", patterns)
+		if short != patterns {
 			patterns = short + "…"
 		}
 		parts = append(parts, "tags "+patterns)
@@ -83,7 +84,8 @@ func (s selector) selects(name string) bool {
 
 // matchesName requires a match of the whole name, unless the pattern has an anchor of its own.
 func matchesName(pattern *regexp.Regexp, name string) bool {
-	if text := pattern.String(); strings.HasPrefix(text, "^") || strings.HasSuffix(text, "$") {
+	text := pattern.String()
+	if strings.HasPrefix(text, "^") || strings.HasSuffix(text, "$") {
 		return pattern.MatchString(name)
 	}
 	return pattern.FindString(name) == name

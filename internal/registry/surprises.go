@@ -31,7 +31,8 @@ func (p *plan) targetsRulesElsewhere() string {
 		return ""
 	}
 	return fmt.Sprintf("the target's own rules apply too, and expire %s that this request does not select, in %s; "+
-		`to expire tags by the request's rule alone, add --only ("only": true in a request)`, english.Plural(count, "tag", ""), someOf(names))
+		`to expire tags by the request's rule alone, add --only ("only": true in a request)`,
+		english.Plural(count, "tag", ""), someOf(names))
 }
 
 // unmatchedPatterns warns of each pattern that matches nothing in the store, which is usually a mistake in it.
@@ -54,7 +55,9 @@ func (p *plan) unmatchedPatterns() (warnings []api.Warning) {
 		}
 		const what = "tag in the rule's repositories"
 		check("tags", r.tags, what, func(pattern *regexp.Regexp) bool { return anyTag(covered, selector{pattern}.selects) })
-		check("keepTags", r.keepTags, what+", so it protects nothing", func(pattern *regexp.Regexp) bool { return anyTag(covered, pattern.MatchString) })
+		check("keepTags", r.keepTags, what+", so it protects nothing", func(pattern *regexp.Regexp) bool {
+			return anyTag(covered, pattern.MatchString)
+		})
 	}
 	return warnings
 }

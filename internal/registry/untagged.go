@@ -13,9 +13,13 @@ import (
 )
 
 var (
-	causeNoRule = &graph.Cause{Reason: api.KeptNoRule, Detail: "it has no tag, and neither untaggedAfter (--untagged-after) nor --yes lets it go"}
+	causeNoRule = &graph.Cause{
+		Reason: api.KeptNoRule, Detail: "it has no tag, and neither untaggedAfter (--untagged-after) nor --yes lets it go",
+	}
 	causePulled = &graph.Cause{Reason: api.KeptPulled, Detail: "it was pulled in the last 30 days while it had no tag"}
-	causeUnsure = &graph.Cause{Reason: api.KeptPulled, Detail: "it may have been pulled in the last 30 days while it had no tag, so it needs a yes"}
+	causeUnsure = &graph.Cause{
+		Reason: api.KeptPulled, Detail: "it may have been pulled in the last 30 days while it had no tag, so it needs a yes",
+	}
 )
 
 // untaggedImage is a manifest that no tag leads to, with its children and signatures. Clients may still pull it by digest.
@@ -37,7 +41,8 @@ func (p *plan) keepUntagged() {
 	p.untagged = p.findUntagged()
 	var withheld []func()
 	for _, image := range p.untagged {
-		switch cause := p.judgeUntagged(image); cause {
+		cause := p.judgeUntagged(image)
+		switch cause {
 		case nil:
 		case causeNoRule, causePullsUnknown: // These come last, so that the report counts only what a setting would free.
 			withheld = append(withheld, func() { image.root.Keep(cause) })
@@ -144,7 +149,8 @@ func (p *plan) measureUntagged(root *graph.Node, times tagTimes) *untaggedImage 
 	}
 
 	// A use that no stamp explains was recorded by an older gate, or on a full volume. The tags' times may still show what it was.
-	switch used := root.Used; {
+	used := root.Used
+	switch {
 	case used <= max(recently, max(root.Pushed(), root.Pulled(), root.Untagged())+slack):
 	case used > lastRetagged(root)+slack:
 		image.pulled = true
@@ -176,7 +182,8 @@ func (cache tagTimes) overwritten(manifest *graph.Node) (latest int64) {
 			slices.Sort(cache[tag])
 		}
 		next := tag.Pushed()
-		if i, _ := slices.BinarySearch(cache[tag], manifest.Pushed()+1); i < len(cache[tag]) {
+		i, _ := slices.BinarySearch(cache[tag], manifest.Pushed()+1)
+		if i < len(cache[tag]) {
 			next = min(next, cache[tag][i])
 		}
 		latest = max(latest, next)
@@ -206,5 +213,6 @@ func (p *plan) maybePulledWarning() []api.Warning {
 		return nil
 	}
 	return []api.Warning{{Path: "untagged", Message: fmt.Sprintf("%d of the untagged images may have been pulled in the last %d days: "+
-		"an older gate recorded their last use, but not whether it was a pull or the loss of the tag", count, stamp.Lifetime/(24*time.Hour))}}
+		"an older gate recorded their last use, but not whether it was a pull or the loss of the tag",
+		count, stamp.Lifetime/(24*time.Hour))}}
 }

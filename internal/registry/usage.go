@@ -97,7 +97,8 @@ func selectRepositories(g *graph.Graph, patterns []string) (map[*graph.Repositor
 			}
 		}
 		if !found {
-			return nil, api.Refused("no repository matches %.200q; give a whole name or a pattern such as 'team/.*', or leave --repo out to list the repositories", pattern)
+			return nil, api.Refused("no repository matches %.200q; give a whole name or a pattern such as 'team/.*', "+
+				"or leave --repo out to list the repositories", pattern)
 		}
 	}
 	return selected, nil
@@ -130,7 +131,8 @@ func measureRepositories(g *graph.Graph) (api.StoreSpace, map[*graph.Repository]
 	totals.Bytes = totals.UploadBytes
 	for _, blob := range g.Blobs {
 		totals.Bytes += blob.Size()
-		switch users, live := d.users[blob]; {
+		users, live := d.users[blob]
+		switch {
 		case live && users.first == users.last:
 			totals.OwnBytes += blob.Size()
 		case live:
@@ -177,7 +179,8 @@ func describeRepository(repo *graph.Repository) api.RepositorySpace {
 
 // lastPull returns the time of a tag's last known pull, or 0. A use at the time of the push is the push itself.
 func lastPull(tag *graph.Node) int64 {
-	if used := lastUse(tag); used > tag.Pushed()+int64(claim.Slack) {
+	used := lastUse(tag)
+	if used > tag.Pushed()+int64(claim.Slack) {
 		return used
 	}
 	return 0
@@ -238,7 +241,8 @@ func measureTags(g *graph.Graph, selected map[*graph.Repository]bool) (tags []ap
 				d.begin()
 				d.addImage(n)
 				tags = append(tags, api.TagSpace{
-					Repository: repo.Name(), Tag: n.Name(), Digest: string(n.Link()), LastPush: knownTime(n.Pushed()), LastPull: knownTime(lastPull(n)),
+					Repository: repo.Name(), Tag: n.Name(), Digest: string(n.Link()),
+					LastPush: knownTime(n.Pushed()), LastPull: knownTime(lastPull(n)),
 				})
 			}
 		}
@@ -254,7 +258,8 @@ func measureTags(g *graph.Graph, selected map[*graph.Repository]bool) (tags []ap
 		tags[i].OwnBytes, tags[i].SharedBytes = d.groups[i].own, d.groups[i].shared
 	}
 	slices.SortFunc(tags, func(a, b api.TagSpace) int {
-		return cmp.Or(cmp.Compare(b.Bytes(), a.Bytes()), cmp.Compare(b.OwnBytes, a.OwnBytes), cmp.Compare(a.Repository, b.Repository), cmp.Compare(a.Tag, b.Tag))
+		return cmp.Or(cmp.Compare(b.Bytes(), a.Bytes()), cmp.Compare(b.OwnBytes, a.OwnBytes),
+			cmp.Compare(a.Repository, b.Repository), cmp.Compare(a.Tag, b.Tag))
 	})
 	return tags
 }

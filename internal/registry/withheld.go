@@ -15,7 +15,9 @@ import (
 // forever stands in for a period that cannot be judged yet. Nothing in a store is this old.
 const forever = api.Duration(100 * 365 * 24 * time.Hour)
 
-var causePullsUnknown = &graph.Cause{Reason: api.KeptPullsUnknown, Detail: "pulls are not known for as long as the rule looks back, and nobody said yes"}
+var causePullsUnknown = &graph.Cause{
+	Reason: api.KeptPullsUnknown, Detail: "pulls are not known for as long as the rule looks back, and nobody said yes",
+}
 
 // Period returns the name of a setting that removes what was not used for some time, and so depends on known pulls. It
 // returns "" if there is none, if somebody has accepted unknown pulls, or if a goal of free space overrides the periods.
@@ -100,8 +102,9 @@ func (p *plan) withheld(report *api.RegistryGCReport) (all []api.Withheld) {
 		switch kept.Reason {
 		case api.KeptNoRule:
 			images := len(where(p.untagged, func(image *untaggedImage) bool { return image.root.Cause == causeNoRule }))
-			w.Message = fmt.Sprintf("%s stays in %s, because no rule and no yes lets them go. To remove them, set untaggedAfter (--untagged-after 30d) "+
-				"or add --yes; to keep them, set keepUntagged (--keep-untagged).", size(w.Bytes), english.Plural(images, "untagged image", ""))
+			w.Message = fmt.Sprintf("%s stays in %s, because no rule and no yes lets them go. "+
+				"To remove them, set untaggedAfter (--untagged-after 30d) or add --yes; "+
+				"to keep them, set keepUntagged (--keep-untagged).", size(w.Bytes), english.Plural(images, "untagged image", ""))
 		case api.KeptPullsUnknown:
 			known := "no gate has recorded pulls yet"
 			if p.evidence.knownFor(p.graph.Started) > 0 {

@@ -32,14 +32,18 @@ func (s *scanner) readBlobs(ctx context.Context) error {
 	for _, algorithm := range blobs.entries {
 		if !layout.IsAlgorithm(algorithm) {
 			s.Foreign(blobs.path + "/" + algorithm)
-		} else if shards, ok := s.openAmongBlobs(blobs, algorithm); ok {
-			s.Begin("reading blobs", len(shards.entries))
-			parallel.Each(ctx, len(shards.entries), readers, func(i int) {
-				s.readShard(shards, algorithm, shards.entries[i])
-				s.Advance(0)
-			})
-			shards.close()
+			continue
 		}
+		shards, ok := s.openAmongBlobs(blobs, algorithm)
+		if !ok {
+			continue
+		}
+		s.Begin("reading blobs", len(shards.entries))
+		parallel.Each(ctx, len(shards.entries), readers, func(i int) {
+			s.readShard(shards, algorithm, shards.entries[i])
+			s.Advance(0)
+		})
+		shards.close()
 	}
 	s.Graph.IndexBlobs()
 	return ctx.Err()
@@ -83,9 +87,13 @@ func (s *scanner) readShard(shards dir, algorithm, name string) {
 	}
 	defer shard.close()
 	for _, sum := range shard.entries {
-		if digest, ok := layout.ParseDigest(algorithm + ":" + sum); !ok || !strings.HasPrefix(sum, name) {
+		digest, ok := layout.ParseDigest(algorithm + ":" + sum)
+		if !ok || !strings.HasPrefix(sum, name) {
 			s.Foreign(shard.path + "/" + sum)
-		} else if d, ok := s.openAmongBlobs(shard, sum); ok {
+			continue
+		}
+		d, ok := s.openAmongBlobs(shard, sum)
+		if ok {
 			s.readBlob(d, digest)
 			d.close()
 		}
@@ -117,7 +125,8 @@ func (s *scanner) readBlob(d dir, digest layout.Digest) {
 func (s *scanner) pinBlob(target string) {
 	dir := strings.TrimSuffix(target, "/"+layout.Data)
 	algorithm := path.Base(path.Dir(path.Dir(dir)))
-	if n := s.Graph.Blob(layout.Digest(algorithm + ":" + path.Base(dir))); n != nil {
+	n := s.Graph.Blob(layout.Digest(algorithm + ":" + path.Base(dir)))
+	if n != nil {
 		s.Doubt(n, n.Dir(), errPinned, "the blob is kept")
 	}
 }

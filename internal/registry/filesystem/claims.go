@@ -38,13 +38,11 @@ func (s *Store) OpenGate(log zerolog.Logger) (store.Gate, error) {
 	return s, nil
 }
 
-// LocalSize implements store.Gate.
 func (s *Store) LocalSize(d layout.Digest) int64 {
 	info, _ := s.Stat(context.Background(), layout.BlobData(d)) // The size is 0 after an error.
 	return info.Size
 }
 
-// Begin implements store.Gate.
 func (s *Store) Begin() store.Claim { return &requestClaim{Claim: s.table.Begin(), root: s.rootDir} }
 
 // requestClaim implements store.Claim with file locks.
@@ -70,7 +68,6 @@ func (r *requestClaim) Release() error { return errors.Join(r.Claim.Release(), r
 // Guard has nothing to add, because a lock is held from Add until Release and never expires.
 func (*requestClaim) Guard(transport http.RoundTripper) http.RoundTripper { return transport }
 
-// Add implements store.Claim.
 func (r *requestClaim) Add(ctx context.Context, use store.Use) error {
 	c := claimer{root: r.root, claim: r.Claim, writes: use.Writes}
 	if use.Writes {
@@ -144,7 +141,8 @@ func (c *claimer) link(ctx context.Context, dir func(layout.Digest) string, d la
 		return
 	}
 	c.add(ctx, dir(d), layout.Blob(d))
-	if target, err := store.ReadLink(ctx, c.root, dir(d)); err == nil && target != d {
+	target, err := store.ReadLink(ctx, c.root, dir(d))
+	if err == nil && target != d {
 		c.add(ctx, dir(target), layout.Blob(target))
 	}
 }

@@ -31,7 +31,8 @@ func openQuietly(parent int, name string, flags int) (int, error) {
 	flags |= unix.O_RDONLY | unix.O_CLOEXEC | unix.O_NONBLOCK
 	quiet := noAtime
 	for {
-		switch fd, err := unix.Openat(parent, name, flags|quiet, 0); {
+		fd, err := unix.Openat(parent, name, flags|quiet, 0)
+		switch {
 		case errors.Is(err, unix.EINTR):
 		case errors.Is(err, unix.EPERM) && quiet != 0: // Only the file's owner may use O_NOATIME.
 			quiet = 0
@@ -72,7 +73,8 @@ func list(parent int, name, path string) (d dir, err error) {
 	buffer, _ := listBuffers.Get().(*[32 << 10]byte)
 	defer listBuffers.Put(buffer)
 	for {
-		switch n, err := unix.ReadDirent(d.fd, buffer[:]); {
+		n, err := unix.ReadDirent(d.fd, buffer[:])
+		switch {
 		case errors.Is(err, unix.EINTR):
 		case err != nil:
 			d.close()
@@ -108,7 +110,7 @@ type linkFile struct {
 	linked bool
 }
 
-// readLink reads the link file in d. If the file holds the expected digest, that string is reused to save memory.
+// readLink reads the link file in d. If the file holds the expected digest, that string is reused.
 func (d dir) readLink(expected layout.Digest) (link linkFile, err error) {
 	var fd int
 	if fd, link.linked, err = openAt(d.fd, layout.Link, 0); err != nil {

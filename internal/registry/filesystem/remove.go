@@ -23,7 +23,6 @@ import (
 // trash is where a tag's directory is moved before it is deleted, so that it leaves the tag list atomically.
 const trash = claim.Dir + "/trash"
 
-// sweep implements store.Sweep.
 type sweep struct {
 	*Store
 	graph.Observer
@@ -38,13 +37,12 @@ func (s *Store) BeginSweep(g *graph.Graph, cutoff time.Time, observer graph.Obse
 	return started
 }
 
-// Remove implements store.Sweep. Each node is locked, checked and removed by itself.
+// Remove locks, checks and removes each node by itself.
 func (s *sweep) Remove(ctx context.Context, wave []*graph.Node, done func(i int, err error)) error {
 	parallel.Each(ctx, len(wave), s.Removers, func(i int) { done(i, s.remove(ctx, wave[i])) })
 	return ctx.Err()
 }
 
-// End implements store.Sweep.
 func (s *sweep) End(ctx context.Context, empty []*graph.Repository) int {
 	defer s.emptyTrash()
 	if ctx.Err() != nil {
@@ -66,7 +64,8 @@ func (s *sweep) remove(ctx context.Context, n *graph.Node) error {
 		}
 		if n.Kind == graph.Upload {
 			// A paused gate on another node still forwards an upload's bytes, and its locks may not be visible here.
-			if info, err := s.Stat(ctx, dir+"/"+layout.Data); err == nil && !info.Modified.Before(s.cutoff) {
+			info, err := s.Stat(ctx, dir+"/"+layout.Data)
+			if err == nil && !info.Modified.Before(s.cutoff) {
 				return claim.ErrRecent
 			}
 		}
@@ -99,10 +98,12 @@ func pathsOf(n *graph.Node, dir string) (paths []string) {
 
 func (s *sweep) removeTag(ctx context.Context, n *graph.Node) error {
 	dir, paths := n.Dir(), pathsOfTag(n)
-	if current, _ := store.ReadLink(ctx, s, n.Repo.Dir.Current(n.Name())); current != n.Link() {
+	current, _ := store.ReadLink(ctx, s, n.Repo.Dir.Current(n.Name()))
+	if current != n.Link() {
 		return claim.ErrRecent
 	}
-	if image := n.Manifest(); image != nil && s.askedForSinceScan(image) {
+	image := n.Manifest()
+	if image != nil && s.askedForSinceScan(image) {
 		return claim.ErrRecent // A pull by digest is a use of the tag too.
 	}
 	moved := s.Path(trash + "/" + layout.DigestOf([]byte(dir)).Hex())
@@ -198,7 +199,8 @@ func (s *Store) unlinkAll(names ...string) error {
 func unlink(name string) error {
 	// Nearly all files are called link or data, and everything else is tried as a directory first. That saves most
 	// removals a failing system call.
-	if base := path.Base(name); base != layout.Link && base != layout.Data {
+	base := path.Base(name)
+	if base != layout.Link && base != layout.Data {
 		if err := unix.Rmdir(name); !errors.Is(err, unix.ENOTDIR) {
 			return os.NewSyscallError("rmdir", err)
 		}

@@ -61,7 +61,6 @@ func (r rootDir) isDir(name string) bool {
 	return err == nil && info.IsDir()
 }
 
-// List implements store.Reader.
 func (r rootDir) List(_ context.Context, name string) ([]string, error) {
 	d, err := openRoot(r, name)
 	if err != nil {
@@ -71,7 +70,6 @@ func (r rootDir) List(_ context.Context, name string) ([]string, error) {
 	return d.entries, nil
 }
 
-// Stat implements store.Reader.
 func (r rootDir) Stat(_ context.Context, name string) (store.Info, error) {
 	info, err := os.Stat(r.Path(name))
 	switch {

@@ -33,7 +33,7 @@ func (s *Store) newScanner(observer graph.Observer, onlyTags bool) *scanner {
 	return &scanner{Builder: builder, root: s.rootDir, onlyTags: onlyTags}
 }
 
-// Scan implements store.Store. It refuses a store of which the blobs or the repositories are not mounted.
+// Scan refuses a store of which the blobs or the repositories are not mounted.
 func (s *Store) Scan(ctx context.Context, observer graph.Observer) (*graph.Graph, error) {
 	scan := s.newScanner(observer, false)
 	// Blobs are read before the links. A blob that arrives later is then not seen, and so is not removed.
@@ -58,7 +58,6 @@ func (s *Store) Scan(ctx context.Context, observer graph.Observer) (*graph.Graph
 	return scan.Finish(), nil
 }
 
-// ScanTags implements store.Store.
 func (s *Store) ScanTags(ctx context.Context, observer graph.Observer) (*graph.Graph, error) {
 	scan := s.newScanner(observer, true)
 	return scan.Graph, scan.readRepositories(ctx)

@@ -48,7 +48,6 @@ func (s *Store) openTable() error {
 	return err
 }
 
-// Open implements store.Store.
 func (s *Store) Open(context.Context) error {
 	if s.rootDir == "" {
 		return api.BadInput("--root is empty; give the rootdirectory of the registry's filesystem driver")
@@ -56,17 +55,20 @@ func (s *Store) Open(context.Context) error {
 	if err := s.openTable(); err != nil {
 		return api.Refused("cannot open the registry's root %s: %v", s.rootDir, err)
 	}
-	switch _, err := os.Stat(s.Path(layout.Tree)); {
+	_, err := os.Stat(s.Path(layout.Tree))
+	switch {
 	case err == nil:
 		return probe(s.rootDir)
 	case !vanished(err) || s.has("docker") && !s.isDir("docker"): // The second case is a dangling symbolic link.
 		return api.Refused("cannot read the registry's store: %v", err)
 	}
-	if live, _ := s.table.GateIsLive(); live || s.has(claim.Dir) {
+	live, _ := s.table.GateIsLive()
+	if live || s.has(claim.Dir) {
 		return nil // A gate has run here, so this is a registry that has had no push yet.
 	}
 	hint := "give the rootdirectory of the registry's filesystem driver"
-	if above, _, ok := strings.Cut(s.Path(""), "/docker/"); ok && s.isDir(above+"/"+layout.Tree) {
+	above, _, ok := strings.Cut(s.Path(""), "/docker/")
+	if ok && s.isDir(above+"/"+layout.Tree) {
 		hint = "the root is " + above
 	}
 	return api.Refused("%s is not a registry's root: it has no %s; %s", s.rootDir, layout.Tree, hint)
@@ -77,10 +79,9 @@ func (s *Store) Space() (store.Space, error) {
 	return store.Space(space), err
 }
 
-// Requests implements store.Store.
 func (*Store) Requests() api.BucketRequests { return api.BucketRequests{} }
 
-// Lock implements store.Store. It can only see gates that run on this machine.
+// Lock can only see gates that run on this machine.
 func (s *Store) Lock(_ context.Context, vouched bool) (store.Writer, error) {
 	if !vouched {
 		if live, err := s.table.GateIsLive(); err != nil {
@@ -113,10 +114,8 @@ func (s *Store) WriteUnsynced(_ context.Context, name string, content []byte) er
 	return claim.WriteUnsynced(s.Path(name), content)
 }
 
-// Delete implements store.Writer.
 func (s *Store) Delete(_ context.Context, name string) error { return s.unlinkAll(name) }
 
-// Close implements store.Store.
 func (s *Store) Close() (err error) {
 	if s.collector != nil {
 		err = s.collector.Close()

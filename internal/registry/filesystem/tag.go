@@ -107,7 +107,8 @@ func (t *tagScanner) readHistory(index dir) {
 		}
 		t.inside(index, algorithm, func(entries dir) {
 			for _, sum := range entries.entries {
-				if d, ok := layout.ParseDigest(algorithm + ":" + sum); ok {
+				d, ok := layout.ParseDigest(algorithm + ":" + sum)
+				if ok {
 					t.history = append(t.history, d)
 					t.inside(entries, sum, t.readLinkDir)
 				} else {
@@ -137,7 +138,8 @@ func (t *tagScanner) readCurrentDir(d dir) {
 }
 
 func (t *tagScanner) readLinkDir(d dir) {
-	if written := readTemporaries(t.tag, d, layout.Link, t.stranger); !d.has(layout.Link) {
+	written := readTemporaries(t.tag, d, layout.Link, t.stranger)
+	if !d.has(layout.Link) {
 		t.crashed = max(t.crashed, written)
 	}
 }

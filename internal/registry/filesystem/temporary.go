@@ -14,7 +14,8 @@ func readTemporaries(n *graph.Node, d dir, final string, foreign func(path strin
 			continue
 		}
 		path := d.path + "/" + name
-		switch stat, err := d.stat(name); {
+		stat, err := d.stat(name)
+		switch {
 		case vanished(err): // The registry has just renamed it.
 		case err != nil || !isRegular(&stat) || !layout.IsTemporary(name, final):
 			foreign(path)

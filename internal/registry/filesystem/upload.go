@@ -41,7 +41,8 @@ func (r *repositoryScanner) readUploadDir(n *graph.Node, d dir, top string) {
 			}
 			continue
 		}
-		switch stat, err := d.stat(name); {
+		stat, err := d.stat(name)
+		switch {
 		case vanished(err):
 		case err != nil || !isRegular(&stat) || !layout.IsUploadFile(relative):
 			r.clutter(path)

@@ -103,7 +103,8 @@ func (b *Builder) Finish() *Graph {
 	for _, repo := range g.Repositories {
 		repo.sharePulls()
 		for n := range repo.Nodes() {
-			if f := repo.frozen; f != nil {
+			f := repo.frozen
+			if f != nil {
 				g.Doubts = append(g.Doubts, Finding{n, f.Path, f.Problem})
 			}
 			for _, need := range n.Needs() {

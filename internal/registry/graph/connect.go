@@ -90,7 +90,8 @@ func (r *connector) want(d digestID) *Node {
 func (r *connector) connectTags() {
 	tagsOf := make(map[*Node][]*Node, len(r.repo.Revisions))
 	for _, tag := range r.repo.Tags {
-		if link := tag.targetID(); link != 0 {
+		link := tag.targetID()
+		if link != 0 {
 			tag.need(r.want(link))
 		}
 		for _, d := range r.repo.histories[tag] {

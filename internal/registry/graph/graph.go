@@ -145,7 +145,8 @@ func (g *Graph) IndexBlobs() {
 	t.mu.Unlock()
 	g.Blobs = slices.Grow(g.Blobs[:0], int(last))
 	for id := digestID(1); id <= last; id++ {
-		if n := t.blob(id); n != nil {
+		n := t.blob(id)
+		if n != nil {
 			g.Blobs = append(g.Blobs, n)
 		}
 	}

@@ -87,7 +87,8 @@ func (o order) reaches(from, to *Node, seen map[*Node]bool) bool {
 func (o order) next(wave []*Node) (ready []*Node) {
 	for _, n := range wave {
 		for _, then := range o.after[n] {
-			if o.waiting[then]--; o.waiting[then] == 0 {
+			o.waiting[then]--
+			if o.waiting[then] == 0 {
 				ready = append(ready, then)
 			}
 		}

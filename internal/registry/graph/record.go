@@ -53,7 +53,8 @@ func (n *Node) record() *record {
 
 // ownRecord returns the node's record, and creates it if there is none yet.
 func (n *Node) ownRecord() *record {
-	if t := n.Repo.tables; n.marks&recorded == 0 {
+	t := n.Repo.tables
+	if n.marks&recorded == 0 {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		id := t.records.add()
@@ -68,7 +69,8 @@ func (n *Node) details() *details { return n.Repo.tables.details.at(n.record().d
 
 // ownDetails returns the node's details, and creates them if there are none yet.
 func (n *Node) ownDetails() *details {
-	if t, r := n.Repo.tables, n.ownRecord(); r.details == 0 {
+	t, r := n.Repo.tables, n.ownRecord()
+	if r.details == 0 {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		r.details = t.details.add()
@@ -85,7 +87,8 @@ func (n *Node) digestID() digestID {
 }
 
 func (n *Node) targetID() digestID {
-	if link := n.details().link; link != 0 {
+	link := n.details().link
+	if link != 0 {
 		return link
 	}
 	return n.digestID()

@@ -18,7 +18,8 @@ var followerTag = regexp.MustCompile(`^sha256-([0-9a-f]{64})|sha256-([0-9a-f]{64
 func SubjectOfTag(tag string, link layout.Digest) layout.Digest {
 	// A tag that points at the very manifest that it is named after is not an attachment. Tools create it to keep that
 	// manifest.
-	if subject := namedAfter(tag); subject != link {
+	subject := namedAfter(tag)
+	if subject != link {
 		return subject
 	}
 	return ""

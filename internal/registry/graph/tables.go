@@ -159,7 +159,8 @@ func (t *tables) addContent(s sum) digestID {
 func (t *tables) growSlots() {
 	t.slots = make([]digestID, 2*len(t.slots))
 	for id := digestID(1); id <= digestID(t.contents.last); id++ {
-		if s := t.content(id).sum; s != (sum{}) {
+		s := t.content(id).sum
+		if s != (sum{}) {
 			*t.slotOf(s) = id
 		}
 	}
@@ -169,7 +170,8 @@ func (t *tables) content(id digestID) *content { return t.contents.at(uint32(id)
 
 // blob returns nil if the store lacks a digest's blob.
 func (t *tables) blob(id digestID) *Node {
-	if n := t.blobs.at(uint32(id)); id != 0 && n.State != Absent {
+	n := t.blobs.at(uint32(id))
+	if id != 0 && n.State != Absent {
 		return n
 	}
 	return nil
@@ -179,7 +181,8 @@ func (t *tables) digest(id digestID) layout.Digest {
 	if id == 0 {
 		return ""
 	}
-	if s := &t.content(id).sum; *s != (sum{}) {
+	s := &t.content(id).sum
+	if *s != (sum{}) {
 		return layout.FromSum(s[:])
 	}
 	t.mu.Lock()

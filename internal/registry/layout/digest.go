@@ -21,7 +21,8 @@ type Digest string
 // ParseDigest accepts exactly the digests that the registry does.
 func ParseDigest(text string) (Digest, bool) {
 	algorithm, sum, _ := strings.Cut(text, ":")
-	if h := hashOf(algorithm); h == 0 || len(sum) != 2*h.Size() || !IsHex(sum) {
+	h := hashOf(algorithm)
+	if h == 0 || len(sum) != 2*h.Size() || !IsHex(sum) {
 		return "", false
 	}
 	return Digest(text), true

@@ -34,7 +34,8 @@ var (
 
 // WithoutPath strips the path from an error, for a warning that shows the path already.
 func WithoutPath(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+	pathErr, ok := errors.AsType[*fs.PathError](err)
+	if ok {
 		return pathErr.Err
 	}
 	return err

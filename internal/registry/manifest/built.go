@@ -33,7 +33,8 @@ func ReadBuild(ctx context.Context, source Source, d layout.Digest) Build {
 		own := readDated(ctx, source, d)
 		if len(own.Manifests) == 0 {
 			config, _ := layout.ParseDigest(own.Config.Digest)
-			if created := readDated(ctx, source, config).Created; !created.IsZero() {
+			created := readDated(ctx, source, config).Created
+			if !created.IsZero() {
 				return Build{created, config}
 			}
 			return Build{own.Annotations.Created, d}

@@ -118,7 +118,8 @@ func references(descriptors []descriptor) []Reference {
 		external := len(d.URLs) > 0 || strings.Contains(d.MediaType, ".foreign.") ||
 			strings.Contains(d.MediaType, ".nondistributable.")
 		for _, text := range []string{d.Digest, d.BlobSum} {
-			if digest, ok := layout.ParseDigest(text); ok {
+			digest, ok := layout.ParseDigest(text)
+			if ok {
 				found = append(found, Reference{Digest: digest, Size: d.Size, External: external})
 			}
 		}
@@ -133,7 +134,8 @@ func checkShape(content []byte) error {
 	}
 	depth, entries, quoted := 0, 0, false
 	for i := 0; i < len(content); i++ {
-		switch c := content[i]; {
+		c := content[i]
+		switch {
 		case c == '"':
 			quoted = !quoted
 		case quoted:
@@ -141,13 +143,15 @@ func checkShape(content []byte) error {
 				i++
 			}
 		case c == '{' || c == '[':
-			if depth++; depth > MaxDepth {
+			depth++
+			if depth > MaxDepth {
 				return ErrTooDeep
 			}
 		case c == '}' || c == ']':
 			depth--
 		case c == ',' && depth == 2:
-			if entries++; entries > 4*MaxReferences { // The bound is loose, because annotations are counted too.
+			entries++
+			if entries > 4*MaxReferences { // The bound is loose, because annotations are counted too.
 				return ErrTooMany
 			}
 		}

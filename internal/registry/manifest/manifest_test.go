@@ -29,7 +29,8 @@ var kinds = map[string]struct {
 		blobs: []Reference{{Digest: b, External: true}, {Digest: a, Size: 1}},
 	},
 	"a Docker list": {
-		text:     `{"schemaVersion":2,"mediaType":"application/vnd.docker.distribution.manifest.list.v2+json","manifests":[{"digest":"$A"}]}`,
+		text: `{"schemaVersion":2,"mediaType":"application/vnd.docker.distribution.manifest.list.v2+json",` +
+			`"manifests":[{"digest":"$A"}]}`,
 		children: []Reference{{Digest: a}},
 	},
 	"a referrer": {text: `{"schemaVersion":2,"manifests":[],"subject":{"digest":"$B"}}`, subject: b},

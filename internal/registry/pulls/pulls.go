@@ -1,4 +1,4 @@
-// Package pulls records the period during which gates (the registry's proxy sidecars) have seen a store's pulls. Pulls
+// Package pulls records the period during which gates have seen a store's pulls. Pulls
 // outside that period are unknown, so a tag may look unused although clients pulled it.
 package pulls
 
@@ -48,7 +48,8 @@ type standIn interface {
 // Read returns the period for which pulls are known, or the zero Period if its record is missing or unreadable.
 func Read(ctx context.Context, s store.Reader) Period {
 	if volume, ok := s.(standIn); ok {
-		if since := volume.AnnouncedPulls(); !since.IsZero() {
+		since := volume.AnnouncedPulls()
+		if !since.IsZero() {
 			return Period{Since: since, Until: time.Now().UTC().Truncate(time.Second)}
 		}
 	}
@@ -60,7 +61,8 @@ func Read(ctx context.Context, s store.Reader) Period {
 	}
 	// If the file is newer than its content says, the store was copied without mtimes, and the tags lost their pull
 	// times too.
-	if copied := info.Modified.UTC().Truncate(time.Second); copied.Sub(p.Until) > maxSkew {
+	copied := info.Modified.UTC().Truncate(time.Second)
+	if copied.Sub(p.Until) > maxSkew {
 		return Period{Since: copied, Until: copied}
 	}
 	return p

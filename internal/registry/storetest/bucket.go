@@ -87,7 +87,8 @@ func newS3Client(endpoint string) *s3.Client {
 func (b *Bucket) Key(name string) string { return strings.TrimPrefix(b.Prefix+"/"+name, "/") }
 
 func (b *Bucket) put(name string, content []byte) error {
-	_, err := b.client.PutObject(context.Background(), &s3.PutObjectInput{Bucket: &b.Name, Key: aws.String(b.Key(name)), Body: bytes.NewReader(content)})
+	input := &s3.PutObjectInput{Bucket: &b.Name, Key: aws.String(b.Key(name)), Body: bytes.NewReader(content)}
+	_, err := b.client.PutObject(context.Background(), input)
 	return err
 }
 
@@ -217,7 +218,6 @@ type bucketBackend struct {
 	bucket *Bucket
 }
 
-// Catalog implements Backend.
 func (b bucketBackend) Catalog() (names []string, err error) {
 	for _, name := range b.bucket.Names(Repositories) {
 		repo, _, ok := strings.Cut(strings.TrimPrefix(name, Repositories+"/"), "/_manifests/")

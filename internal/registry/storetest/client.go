@@ -84,25 +84,21 @@ func (c Client) PutBlob(repo string, blob Content) error {
 	return err
 }
 
-// PutManifest implements Backend.
 func (c Client) PutManifest(repo, reference string, m Content) error {
 	_, err := c.Expect(http.StatusCreated, http.MethodPut, "/v2/"+repo+"/manifests/"+reference, m.Body, "Content-Type", m.MediaType)
 	return err
 }
 
-// GetBlob implements Backend.
 func (c Client) GetBlob(repo, digest string) ([]byte, error) {
 	a, err := c.Expect(http.StatusOK, http.MethodGet, "/v2/"+repo+"/blobs/"+digest, nil)
 	return a.Body, err
 }
 
-// GetManifest implements Backend.
 func (c Client) GetManifest(repo, reference string) ([]byte, error) {
 	a, err := c.Expect(http.StatusOK, http.MethodGet, "/v2/"+repo+"/manifests/"+reference, nil, "Accept", ImageType+", "+IndexType)
 	return a.Body, err
 }
 
-// Catalog implements Backend.
 func (c Client) Catalog() ([]string, error) {
 	a, err := c.Expect(http.StatusOK, http.MethodGet, "/v2/_catalog", nil)
 	if err != nil {

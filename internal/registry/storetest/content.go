@@ -47,7 +47,8 @@ func Built(name string, created time.Time) Content {
 }
 
 func image(name, fields string, shared []Content) Content {
-	config := Raw(configType, fmt.Appendf(nil, `{%s"architecture":"amd64","os":"linux","author":%q,"rootfs":{"type":"layers"}}`, fields, name))
+	const text = `{%s"architecture":"amd64","os":"linux","author":%q,"rootfs":{"type":"layers"}}`
+	config := Raw(configType, fmt.Appendf(nil, text, fields, name))
 	layers := append(slices.Clone(shared), Layer("layer of "+name))
 	c := document(ImageType, map[string]any{"config": config.Descriptor(), "layers": descriptors(layers)})
 	c.Blobs = append([]Content{config}, layers...)

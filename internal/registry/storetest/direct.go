@@ -15,12 +15,10 @@ type files interface {
 // direct pushes and pulls without a registry, by reading and writing the files that the registry would.
 type direct struct{ files }
 
-// PutBlob implements Backend.
 func (d direct) PutBlob(repo string, blob Content) error {
 	return errors.Join(d.put(BlobDir(blob.Digest)+"/data", blob.Body), d.link(LayerDir(repo, blob.Digest), blob))
 }
 
-// PutManifest implements Backend.
 func (d direct) PutManifest(repo, reference string, m Content) error {
 	err := errors.Join(d.put(BlobDir(m.Digest)+"/data", m.Body), d.link(RevisionDir(repo, m.Digest), m))
 	if reference == m.Digest {
@@ -29,10 +27,8 @@ func (d direct) PutManifest(repo, reference string, m Content) error {
 	return errors.Join(err, d.link(HistoryDir(repo, reference, m.Digest), m), d.link(TagDir(repo, reference)+"/current", m))
 }
 
-// GetBlob implements Backend.
 func (d direct) GetBlob(repo, digest string) ([]byte, error) { return d.follow(LayerDir(repo, digest)) }
 
-// GetManifest implements Backend.
 func (d direct) GetManifest(repo, reference string) ([]byte, error) {
 	if !strings.Contains(reference, ":") {
 		digest, err := d.get(TagDir(repo, reference) + "/current/link")

@@ -36,23 +36,18 @@ func split(digest string) string { return strings.Replace(digest, ":", "/", 1) }
 // Disk reads and writes a root as the registry would.
 type Disk string
 
-// PutBlob implements Backend.
 func (d Disk) PutBlob(repo string, blob Content) error { return direct{d}.PutBlob(repo, blob) }
 
-// PutManifest implements Backend.
 func (d Disk) PutManifest(repo, reference string, m Content) error {
 	return direct{d}.PutManifest(repo, reference, m)
 }
 
-// GetBlob implements Backend.
 func (d Disk) GetBlob(repo, digest string) ([]byte, error) { return direct{d}.GetBlob(repo, digest) }
 
-// GetManifest implements Backend.
 func (d Disk) GetManifest(repo, reference string) ([]byte, error) {
 	return direct{d}.GetManifest(repo, reference)
 }
 
-// Catalog implements Backend.
 func (d Disk) Catalog() (names []string, err error) {
 	err = fs.WalkDir(os.DirFS(filepath.Join(string(d), Repositories)), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !strings.HasPrefix(entry.Name(), "_") {

@@ -47,7 +47,8 @@ func storageOf(root string) string {
 	if err != nil || u.Scheme != "s3" {
 		return fmt.Sprintf("filesystem: {rootdirectory: %q}", root)
 	}
-	return fmt.Sprintf("s3: {bucket: %q, rootdirectory: %q, regionendpoint: %q, region: us-east-1, forcepathstyle: true, secure: false, accesskey: %q, secretkey: %q}",
+	return fmt.Sprintf("s3: {bucket: %q, rootdirectory: %q, regionendpoint: %q, region: us-east-1, "+
+		"forcepathstyle: true, secure: false, accesskey: %q, secretkey: %q}",
 		u.Host, strings.TrimSuffix(u.Path, "/"), u.Query().Get("regionendpoint"), AccessKey, SecretKey)
 }
 
@@ -92,7 +93,8 @@ func StartDistribution(t testing.TB, version, root, address, more string) *exec.
 	t.Helper()
 	log, err := os.Create(filepath.Join(t.TempDir(), "registry.log"))
 	require.NoError(t, err)
-	cmd := exec.CommandContext(t.Context(), Program(t, version), "serve", Config(t, root, address, more)) //nolint:gosec // the test's own program
+	config := Config(t, root, address, more)
+	cmd := exec.CommandContext(t.Context(), Program(t, version), "serve", config) //nolint:gosec // the test's own program
 	cmd.Env, cmd.Stdout, cmd.Stderr = RegistryEnvironment, log, log
 	require.NoError(t, cmd.Start())
 	t.Cleanup(func() {

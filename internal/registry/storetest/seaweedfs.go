@@ -41,7 +41,9 @@ func startSeaweed(t testing.TB, s *Server, dir string, more ...string) (endpoint
 		programIn(t, "WEED"), "server", "-dir=" + dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
 		"-master.volumeSizeLimitMB=256", "-volume.max=1000", "-volume.minFreeSpace=0", "-s3", "-s3.port.iceberg=0",
 	}, more...)
-	ports := []string{"s3.port", "s3.port.grpc", "master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc"}
+	ports := []string{
+		"s3.port", "s3.port.grpc", "master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc",
+	}
 	addresses := freeAddresses(t, len(ports))
 	for i, flag := range ports {
 		_, port, _ := net.SplitHostPort(addresses[i])
