@@ -73,7 +73,7 @@ func (p *plan) trace(condemned map[string]bool) {
 		case n.Cause != nil && (n.Cause.Reason == api.KeptDoubt || n.Cause.Reason == api.KeptUndo):
 			return true
 		case n.Kind == graph.Blob:
-			return p.aside.purge[n] || condemned[shortDigest(n)]
+			return p.aside.purge[n] || len(condemned) > 0 && condemned[shortDigest(n)]
 		}
 		return p.opts.KeepUntagged && isManifest(n)
 	})

@@ -64,6 +64,7 @@ func makePlan(ctx context.Context, s store.Store, opts Options, o *observer) (*p
 	if p.graph, err = s.Scan(ctx, o); err != nil {
 		return nil, err
 	}
+	o.Begin("planning", 0)
 	var condemned map[string]bool
 	reads.Go(func() { condemned = readCondemned(ctx, s) })
 	p.readJournals(ctx, s)
@@ -79,11 +80,7 @@ func makePlan(ctx context.Context, s store.Store, opts Options, o *observer) (*p
 		return nil, err
 	}
 	p.addCaveats()
-	for n := range p.graph.Nodes() {
-		if n.Garbage() {
-			p.garbage = append(p.garbage, n)
-		}
-	}
+	p.garbage = p.graph.Garbage()
 	var looped []*graph.Node
 	p.waves, looped = graph.Waves(p.garbage)
 	for _, n := range looped {

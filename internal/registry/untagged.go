@@ -105,10 +105,14 @@ func (p *plan) findUntagged() (images []*untaggedImage) {
 	isPart := func(n *graph.Node) bool { return children[n] || n.Subject() != nil }
 	times := tagTimes{}
 	for _, n := range append(slices.DeleteFunc(slices.Clone(manifests), isPart), where(manifests, isPart)...) {
-		if !seen[n] {
-			visitImage(n, seen)
-			images = append(images, p.measureUntagged(n, times))
+		if seen[n] {
+			continue
 		}
+		if len(images) > 0 && images[len(images)-1].root.Repo != n.Repo {
+			times = tagTimes{} // One repository's times are of no use to the next.
+		}
+		visitImage(n, seen)
+		images = append(images, p.measureUntagged(n, times))
 	}
 	return images
 }

@@ -3,7 +3,6 @@ package registry
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
@@ -83,7 +82,7 @@ func (p *plan) keepWhilePullsAreUnknown(applyRules func()) {
 	if !changed {
 		return
 	}
-	doomed := where(slices.Collect(p.graph.Nodes()), (*graph.Node).Garbage)
+	doomed := p.graph.Garbage()
 	written, evidence := p.rules, p.evidence
 	p.rules = waiting
 	applyRules()

@@ -21,6 +21,7 @@ var (
 )
 
 func (s *scanner) readBlobs(ctx context.Context) error {
+	s.Begin("reading blobs", 0)
 	s.warnAboveStore()
 	blobs, err := openRoot(s.root, layout.Blobs)
 	if vanished(err) {
@@ -29,6 +30,7 @@ func (s *scanner) readBlobs(ctx context.Context) error {
 		return api.Refused("cannot read %s: %v", s.root.Path(layout.Blobs), err)
 	}
 	defer blobs.close()
+	found := &forecast{observer: s}
 	for _, algorithm := range blobs.entries {
 		if !layout.IsAlgorithm(algorithm) {
 			s.Foreign(blobs.path + "/" + algorithm)
@@ -38,10 +40,9 @@ func (s *scanner) readBlobs(ctx context.Context) error {
 		if !ok {
 			continue
 		}
-		s.Begin("reading blobs", len(shards.entries))
+		found.addParts(len(shards.entries))
 		parallel.Each(ctx, len(shards.entries), readers, func(i int) {
-			s.readShard(shards, algorithm, shards.entries[i])
-			s.Advance(0)
+			s.readShard(shards, algorithm, shards.entries[i], found)
 		})
 		shards.close()
 	}
@@ -76,7 +77,7 @@ func (s *scanner) openAmongBlobs(parent dir, name string) (dir, bool) {
 	return d, err == nil
 }
 
-func (s *scanner) readShard(shards dir, algorithm, name string) {
+func (s *scanner) readShard(shards dir, algorithm, name string, found *forecast) {
 	if !layout.IsShard(name) {
 		s.Foreign(shards.path + "/" + name)
 		return
@@ -86,7 +87,9 @@ func (s *scanner) readShard(shards dir, algorithm, name string) {
 		return
 	}
 	defer shard.close()
+	found.add(1, len(shard.entries))
 	for _, sum := range shard.entries {
+		s.Advance(0)
 		digest, ok := layout.ParseDigest(algorithm + ":" + sum)
 		if !ok || !strings.HasPrefix(sum, name) {
 			s.Foreign(shard.path + "/" + sum)

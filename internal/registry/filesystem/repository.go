@@ -16,7 +16,8 @@ const perReader = 64
 // repositoryScanner reads one repository.
 type repositoryScanner struct {
 	*scanner
-	repo *graph.Repository
+	repo  *graph.Repository
+	found *forecast
 }
 
 // read reads tags, then manifests, then layers. A push writes them in the opposite order, so whatever a tag needs is
@@ -38,14 +39,14 @@ func (r *repositoryScanner) read(ctx context.Context) {
 	})
 	if !r.onlyTags {
 		r.within(top, layout.LayersDir, func(d dir) { repo.Layers = r.readLinks(ctx, d, graph.Layer) })
-		r.within(top, layout.UploadsDir, func(d dir) { repo.Uploads = readEach(ctx, d, r.readUpload) })
+		r.within(top, layout.UploadsDir, func(d dir) { repo.Uploads = r.readEach(ctx, d, r.readUpload) })
 		r.Connect(ctx, repo, r.root)
 	}
 }
 
 func (r *repositoryScanner) readTags(ctx context.Context, tags dir) {
 	repo := r.repo
-	repo.Tags = readEach(ctx, tags, r.readTag)
+	repo.Tags = r.readEach(ctx, tags, r.readTag)
 	repo.LastTagged, _ = tags.mtime() // A missing time can only make the collector more cautious.
 	for _, tag := range repo.Tags {
 		repo.LastTagged = max(repo.LastTagged, tag.Pushed())
@@ -100,9 +101,13 @@ func (r *repositoryScanner) expect(d dir, names ...string) bool {
 
 func (r *repositoryScanner) clutter(path string) { r.Clutter(r.repo, path) }
 
-func readEach(ctx context.Context, d dir, read func(parent dir, name string) *graph.Node) []*graph.Node {
+func (r *repositoryScanner) readEach(ctx context.Context, d dir, read func(parent dir, name string) *graph.Node) []*graph.Node {
 	nodes := make([]*graph.Node, len(d.entries))
-	parallel.Each(ctx, len(nodes), min(readers, 1+len(nodes)/perReader), func(i int) { nodes[i] = read(d, d.entries[i]) })
+	r.found.add(0, len(nodes))
+	parallel.Each(ctx, len(nodes), min(readers, 1+len(nodes)/perReader), func(i int) {
+		nodes[i] = read(d, d.entries[i])
+		r.Advance(0)
+	})
 	return slices.DeleteFunc(nodes, func(n *graph.Node) bool { return n == nil })
 }
 
@@ -113,7 +118,7 @@ func (r *repositoryScanner) readLinks(ctx context.Context, d dir, kind graph.Kin
 			continue
 		}
 		r.within(d, algorithm, func(links dir) {
-			nodes = append(nodes, readEach(ctx, links, func(parent dir, sum string) *graph.Node {
+			nodes = append(nodes, r.readEach(ctx, links, func(parent dir, sum string) *graph.Node {
 				return r.readLink(parent, kind, algorithm, sum)
 			})...)
 		})

@@ -64,14 +64,15 @@ func (s *Store) ScanTags(ctx context.Context, observer graph.Observer) (*graph.G
 }
 
 func (s *scanner) readRepositories(ctx context.Context) error {
+	s.Begin("reading tags and links", 0)
 	if err := s.findRepositories(ctx); err != nil {
 		return err
 	}
 	repos := s.Graph.Repositories
-	s.Begin("reading repositories", len(repos))
+	found := &forecast{observer: s, parts: len(repos)}
 	parallel.Each(ctx, len(repos), readers, func(i int) {
-		(&repositoryScanner{scanner: s, repo: repos[i]}).read(ctx)
-		s.Advance(0)
+		found.add(1, 0)
+		(&repositoryScanner{scanner: s, repo: repos[i], found: found}).read(ctx)
 	})
 	return ctx.Err()
 }

@@ -49,6 +49,9 @@ func (b *Builder) Connect(ctx context.Context, repo *Repository, source manifest
 		})
 		for i, n := range batch {
 			r.connectManifest(n, parsed[i])
+			if failures[i] == nil {
+				r.noteConfig(n, parsed[i])
+			}
 			r.judge(n, failures[i])
 		}
 	}
@@ -142,6 +145,18 @@ func (r *connector) connectManifest(n *Node, m manifest.Manifest) {
 		r.needBlob(n, d)
 	}
 	r.repo.attach(n, m.Subject)
+}
+
+// noteConfig marks where among a manifest's needs Config finds its answer.
+func (r *connector) noteConfig(n *Node, m manifest.Manifest) {
+	needs := r.repo.edgesIn(n.record().needs)
+	switch {
+	case n.targetID() != n.digestID() || len(needs) == 0:
+	case len(m.Children) > 0:
+		n.marks |= isIndex
+	case m.Config != "" && needs[len(needs)-1].digestID() == r.tables.find(m.Config):
+		n.marks |= endsWithConfig
+	}
 }
 
 func (r *connector) needBlob(n *Node, digest layout.Digest) {

@@ -109,11 +109,29 @@ func (r *Repository) Nodes() iter.Seq[*Node] { return each(r.Tags, r.Revisions, 
 
 // Nodes yields the nodes of each repository, and then the blobs.
 func (g *Graph) Nodes() iter.Seq[*Node] {
-	var lists [][]*Node
+	lists := make([][]*Node, 0, 4*len(g.Repositories)+1)
 	for _, r := range g.Repositories {
 		lists = append(lists, r.Tags, r.Revisions, r.Layers, r.Uploads)
 	}
 	return each(append(lists, g.Blobs)...)
+}
+
+// Garbage returns the nodes that nothing keeps so far, in the order of Nodes. It counts them first, because growing a
+// list of millions would briefly need twice its size.
+func (g *Graph) Garbage() []*Node {
+	count := 0
+	for n := range g.Nodes() {
+		if n.Garbage() {
+			count++
+		}
+	}
+	garbage := make([]*Node, 0, count)
+	for n := range g.Nodes() {
+		if n.Garbage() {
+			garbage = append(garbage, n)
+		}
+	}
+	return garbage
 }
 
 func each(lists ...[]*Node) iter.Seq[*Node] {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
+	"github.com/drydock-ops/drydock/internal/registry/manifest"
 )
 
 // Kind is what a node stands for.
@@ -73,6 +74,9 @@ const (
 	keptByAnother
 	// weighed is set only while Weigh runs.
 	weighed
+	// endsWithConfig is set if a manifest's last need is its configuration, and isIndex if it lists other manifests.
+	endsWithConfig
+	isIndex
 )
 
 // HasRepo is false for a blob that no repository needs. Its Repo is then not one of the graph's Repositories.
@@ -154,6 +158,23 @@ func (n *Node) Needs() []*Node {
 		needs = append(needs, n.Repo.everything)
 	}
 	return needs
+}
+
+// Config returns the digest of a manifest's configuration, or "" if it is not known. An index has that of its first
+// entry.
+func (n *Node) Config() layout.Digest {
+	for range manifest.MaxDepth {
+		needs := n.Repo.edgesIn(n.record().needs)
+		if n.marks&endsWithConfig != 0 {
+			return needs[len(needs)-1].Digest()
+		}
+		first := slices.IndexFunc(needs, func(need *Node) bool { return need.Kind == Revision })
+		if n.marks&isIndex == 0 || first < 0 {
+			break
+		}
+		n = needs[first]
+	}
+	return ""
 }
 
 // NeedEverything makes n need every link of its repository. It is for a node whose real needs cannot be read.

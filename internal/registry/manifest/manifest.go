@@ -41,6 +41,8 @@ type Reference struct {
 type Manifest struct {
 	// Blobs are the configuration and the layers.
 	Blobs []Reference
+	// Config is the configuration's digest, if there is one. It is the last of the Blobs.
+	Config layout.Digest
 	// Children are the entries of an index. They are manifests, or in BuildKit's caches, blobs.
 	Children []Reference
 	Subject  layout.Digest
@@ -93,6 +95,7 @@ func Parse(content []byte) (Manifest, error) {
 		blobs = append(blobs, doc.Config)
 	}
 	m := Manifest{Blobs: references(blobs), Children: references(doc.Manifests)}
+	m.Config, _ = layout.ParseDigest(doc.Config.Digest)
 	m.Subject, _ = layout.ParseDigest(doc.Subject.Digest)
 	if !doc.known() || len(m.Blobs) < len(blobs) || len(m.Children) < len(doc.Manifests) {
 		return m, ErrUnknownKind
