@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../deploy/worker.schema.json
-# This example sets no image, so the worker takes it from DRYDOCK_IMAGE. docs/configuration.md describes every field.
+# This example sets no image, so the worker takes it from DRYDOCK_IMAGE. docs/reference/configuration.md describes every field.
 targets:
   registry:
     owner: platform
