@@ -51,6 +51,17 @@ linters:
           deny:
             - {pkg: go.temporal.io, desc: domain code knows no Temporal}
             - {pkg: github.com/drydock-ops/drydock/activities, desc: imports point one way}
+        internal:
+          files: ["**/internal/**/*.go", "!**/cmd/**/*.go"]
+          deny:
+            - {pkg: github.com/drydock-ops/drydock/kube, desc: imports point one way}
+            - {pkg: github.com/drydock-ops/drydock/activities, desc: imports point one way}
+            - {pkg: github.com/drydock-ops/drydock/worker, desc: imports point one way}
+            - {pkg: github.com/drydock-ops/drydock/e2e, desc: the test bed imports everything}
+        aws:
+          files: ["!**/objectstore/s3/*.go", "!**/storetest/*.go", "!**/e2e/bed/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/aws, desc: only the S3 driver and the tests' servers know the SDK}
   exclusions:
     presets: [std-error-handling]
 formatters:
