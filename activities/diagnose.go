@@ -91,9 +91,10 @@ func (a *Activities) DiagnoseWorker(ctx context.Context) ([]api.Finding, error) 
 		check("room in the ledger", "until it has room, operations may wait or be refused", a.Ledger.CheckRoom)
 		findings = append(findings, a.scheduleFindings(ctx)...)
 	}
-	if !check("kubernetes", "check the worker's kubeconfig or service account, and its route to the API server", func(ctx context.Context) error {
+	reach := func(ctx context.Context) error {
 		return a.Cluster.Discovery().RESTClient().Get().AbsPath("/version").Do(ctx).Error()
-	}) {
+	}
+	if !check("kubernetes", "check the worker's kubeconfig or service account, and its route to the API server", reach) {
 		return findings, nil
 	}
 	for _, target := range a.Targets {

@@ -22,7 +22,6 @@ type Interceptor struct {
 	Log zerolog.Logger
 }
 
-// InterceptActivity implements interceptor.WorkerInterceptor.
 func (i *Interceptor) InterceptActivity(_ context.Context, next interceptor.ActivityInboundInterceptor) interceptor.ActivityInboundInterceptor {
 	return &inbound{ActivityInboundInterceptorBase: interceptor.ActivityInboundInterceptorBase{Next: next}, log: i.Log}
 }
@@ -72,6 +71,12 @@ func classify(ctx context.Context, err error) error {
 
 // Final reports whether err is permanent, so that trying again will not help.
 func Final(err error) bool { return api.CauseOf(err) != "" || kube.Rejected(err) }
+
+// retryable is an error that Temporal must retry, whatever its cause. It has no Unwrap method, so that Final does not see
+// the cause.
+type retryable struct{ cause error }
+
+func (e retryable) Error() string { return e.cause.Error() }
 
 type heartbeatKey struct{}
 

@@ -1,8 +1,7 @@
-// Package activities holds the side effects of operations: everything that reads or changes Kubernetes or the ledger
-// (Drydock's database). Each kind of target has a package of its own below this one.
+// Package activities holds the side effects of operations: everything that reads or changes Kubernetes or the ledger. Each
+// kind of target has a package of its own below this one.
 //
-// This package is part of Drydock's implementation and is not meant for other programs; its exported names are kept
-// only for compatibility.
+// This package is part of Drydock's implementation and is not meant for other programs.
 package activities
 
 import (

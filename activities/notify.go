@@ -45,7 +45,8 @@ func (a *Activities) Notify(ctx context.Context, id string) error {
 	} else if err != nil {
 		return err
 	}
-	for _, occasion := range slices.Compact([]string{string(api.StepApproval), "needs-attention", attentionOccasion(op.Result().Status), "finished"}) {
+	occasions := []string{string(api.StepApproval), "needs-attention", attentionOccasion(op.Result().Status), "finished"}
+	for _, occasion := range slices.Compact(occasions) {
 		name := eventID(id, occasion)
 		pending, err := a.Ledger.Outbox().Get(ctx, name)
 		if errors.Is(err, ledger.ErrNotFound) {

@@ -42,7 +42,8 @@ type Snapshot struct {
 	Stopped []stop.Member `json:"stopped,omitempty"`
 	// Spec holds the settings that are particular to the kind of target.
 	Spec json.RawMessage `json:"spec,omitempty"`
-	// Rules are the target's, and Approvals those that allowed the operation. A child has its parent's.
+	// Rules are the target's, and Approvals those that allowed the operation. A child operation uses those that its parent
+	// started with.
 	Rules     policy.Rules   `json:"rules,omitzero"`
 	Approvals []api.Decision `json:"approvals,omitempty"`
 	// StartBy, if set, is when the maintenance window closes or the approval expires. The drain step must begin by then.

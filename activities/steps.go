@@ -3,7 +3,6 @@ package activities
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -216,7 +215,7 @@ func (j *job) mayHaveStarted(ctx context.Context) (bool, error) {
 	}
 	pod, err := j.grantedPod(ctx)
 	if err != nil {
-		return true, errors.New(err.Error())
+		return true, retryable{err}
 	}
 	return pod == nil || !kube.Gated(pod), nil
 }

@@ -32,7 +32,7 @@ func CacheNode(ctx workflow.Context, request json.RawMessage) (api.RawResult, er
 }
 
 // visitCacheNodes runs a child workflow for each node, a few at a time. It reads the children's results from the ledger
-// (Drydock's database) afterwards, so a child that was terminated is counted like any other.
+// afterwards, so a child that was terminated is counted like any other.
 func (op *operation) visitCacheNodes(ctx workflow.Context) error {
 	var visits cache.Visits
 	if err := execute(ctx, "List the nodes", cacheActivities.CacheListNodes, op.status.ID).Get(ctx, &visits); err != nil {

@@ -78,7 +78,7 @@ func (n *cacheNode) execute(pod *corev1.Pod) {
 	must(os.WriteFile(filepath.Join(dir, executor.InputFile), input.(*corev1.ConfigMap).BinaryData[executor.InputFile], 0o600))
 	n.log.Reset()
 	files := executor.Files{InputDir: dir, Receipt: filepath.Join(dir, "receipt"), Volume: dir, Log: &n.log}
-	must(executor.Run(n.t.Context(), files, func(_ context.Context, input cache.Input, _ func(api.Progress)) (output executor.Output, _ error) {
+	work := func(_ context.Context, input cache.Input, _ func(api.Progress)) (output executor.Output, _ error) {
 		n.inputs = append(n.inputs, input)
 		report := api.CacheNodeReport{Source: input.Source}
 		for _, entry := range cacheNodeEntries {
@@ -87,7 +87,8 @@ func (n *cacheNode) execute(pod *corev1.Pod) {
 		}
 		output.Report = report
 		return output, nil
-	}))
+	}
+	must(executor.Run(n.t.Context(), files, work))
 	receipt, err := os.ReadFile(files.Receipt)
 	must(err)
 	n.exit(pod, 0, string(receipt))

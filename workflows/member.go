@@ -22,23 +22,26 @@ func MemberRetire(ctx workflow.Context, request json.RawMessage) (api.RawResult,
 func (op *operation) retireMember(ctx workflow.Context) error {
 	op.enter(ctx, api.StepMemberJudge)
 	var action api.MemberAction
-	if err := execute(ctx, "Decide what to do with the member", memberActivities.MemberJudge, op.status.ID).Get(ctx, &action); err != nil || action == "" {
+	err := execute(ctx, "Decide what to do with the member", memberActivities.MemberJudge, op.status.ID).Get(ctx, &action)
+	if err != nil || action == "" {
 		return err
 	}
 	var moved member.Moved
 	if action.Empties() {
-		var err error
 		if moved, err = op.moveMember(ctx); err != nil {
 			return err
 		}
 	}
 	op.enter(ctx, api.StepMemberRelease)
 	var emptied bool
-	if err := execute(ctx, "Release the pod, and delete its PVC if the member is empty", memberActivities.MemberRelease, op.status.ID).Get(ctx, &emptied); err != nil || !emptied {
+	err = execute(ctx, "Release the pod, and delete its PVC if the member is empty", memberActivities.MemberRelease, op.status.ID).
+		Get(ctx, &emptied)
+	if err != nil || !emptied {
 		return err
 	}
 	op.enter(ctx, api.StepMemberForget)
-	if err := op.do(ctx, "Wait for the member to stop, and remove it from the database's list", memberActivities.MemberForget); err != nil || !moved.Replace {
+	err = op.do(ctx, "Wait for the member to stop, and remove it from the database's list", memberActivities.MemberForget)
+	if err != nil || !moved.Replace {
 		return err
 	}
 	op.enter(ctx, api.StepMemberReplace)

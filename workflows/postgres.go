@@ -30,7 +30,8 @@ func (op *operation) restorePostgres(ctx workflow.Context) error {
 		return err
 	}
 	var proceed bool
-	if err := execute(ctx, "Judge the checks", postgresActivities.PostgresChecked, checks).Get(ctx, &proceed); err != nil || !proceed {
+	err = execute(ctx, "Judge the checks", postgresActivities.PostgresChecked, checks).Get(ctx, &proceed)
+	if err != nil || !proceed {
 		return err
 	}
 	ending := op.runJob(ctx)
@@ -67,12 +68,13 @@ func (op *operation) stopPostgresExecutor(ctx workflow.Context, why error) bool 
 	op.enter(ctx, api.PostgresStepStop)
 	var ended bool
 	input := activities.EndInput{ID: op.status.ID, Why: cause(why)}
-	if err := execute(ctx, "Stop the executor", postgresActivities.PostgresStopExecutor, input).Get(ctx, &ended); err != nil || !ended {
+	err := execute(ctx, "Stop the executor", postgresActivities.PostgresStopExecutor, input).Get(ctx, &ended)
+	if err != nil || !ended {
 		return false
 	}
 	var seen activities.Awaited
 	read := activities.AwaitInput{ID: op.status.ID, GrantedAt: workflow.Now(ctx), Slice: time.Minute}
-	err := execute(ctx, "Read the executor's result", shared.Await, read).Get(ctx, &seen)
+	err = execute(ctx, "Read the executor's result", shared.Await, read).Get(ctx, &seen)
 	return err == nil && seen.Terminated
 }
 
@@ -139,8 +141,8 @@ func PostgresPart(ctx workflow.Context, request json.RawMessage) (api.RawResult,
 	return operate(ctx, request, (*operation).runJob)
 }
 
-// runPostgresParts runs the child operations of a step in parallel and waits for them. Their results are in the ledger
-// (Drydock's database), where the caller's next activity reads them.
+// runPostgresParts runs the child operations of a step in parallel and waits for them. Their results are in the ledger,
+// where the caller's next activity reads them.
 func (op *operation) runPostgresParts(ctx workflow.Context, step api.Step, ifTerminated enumspb.ParentClosePolicy) (postgres.Ended, error) {
 	ended := postgres.Ended{ID: op.status.ID}
 	err := execute(ctx, "Find the volumes to visit", postgresActivities.PostgresParts, op.status.ID, step).Get(ctx, &ended.Parts)

@@ -67,8 +67,10 @@ func (op *operation) awaitPerson(ctx workflow.Context, resolutions workflow.Rece
 	options.RetryPolicy = &temporal.RetryPolicy{InitialInterval: 2 * time.Second, MaximumInterval: time.Minute}
 	looking, stop := workflow.WithCancel(workflow.WithActivityOptions(ctx, options))
 	defer stop()
+	summary := needsPerson("attention", op.status.Attention.Reason)
+	retried := execute(looking, summary, shared.Restore, activities.EndInput{ID: op.status.ID})
 	workflow.NewSelector(ctx).
-		AddFuture(execute(looking, needsPerson("attention", op.status.Attention.Reason), shared.Restore, activities.EndInput{ID: op.status.ID}), func(workflow.Future) {}).
+		AddFuture(retried, func(workflow.Future) {}).
 		AddReceive(resolutions, func(c workflow.ReceiveChannel, _ bool) {
 			var payload json.RawMessage
 			c.ReceiveAsync(&payload)

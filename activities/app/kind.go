@@ -15,7 +15,7 @@ import (
 // KindName is the key of the kind's section in the configuration.
 const KindName = policy.Apps
 
-// Kind implements activities.Kind and activities.Restorer for applications.
+// Kind holds a worker's settings for applications.
 type Kind struct {
 	activities.Env
 	Config Config
@@ -68,9 +68,9 @@ func (k *Kind) snapshot(appName, selector string) (snapshot, error) {
 	}, nil
 }
 
-// Diagnose implements activities.Kind. Apps are not listed in the configuration, so there is nothing to check here; a
-// preview shows whether a deletion would be refused.
+// Diagnose has nothing to check, because apps are not listed in the configuration. A preview shows whether a deletion would
+// be refused.
 func (*Kind) Diagnose(context.Context, string) error { return nil }
 
-// Namespace implements activities.Kind. It returns "", because an operation on an app creates no objects.
+// Namespace returns "", because an operation on an app creates no objects.
 func (*Kind) Namespace(string) string { return "" }

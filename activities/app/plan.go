@@ -17,8 +17,8 @@ import (
 )
 
 // howToPermit ends the messages about a permission that the worker lacks.
-const howToPermit = "in the chart's values, list the namespace under apps.namespaces, and set appsClusterWide: true for cluster-scoped objects " +
-	"(the rules are in deploy/chart/rbac/apps.yaml and apps-cluster.yaml)"
+const howToPermit = "in the chart's values, list the namespace under apps.namespaces, " +
+	"and set appsClusterWide: true for cluster-scoped objects (the rules are in deploy/chart/rbac/apps.yaml and apps-cluster.yaml)"
 
 // AppPlan plans the deletion from the live cluster, stores the plan, and returns its number of waves. Unless this is a
 // preview, it also stores the grant (the permission to start deleting) if the request consents to the whole plan.

@@ -16,7 +16,7 @@ import (
 // Activities holds the activities of the application workflows.
 type Activities struct{ Env activities.Env }
 
-// run is the state of one operation, loaded from the ledger (Drydock's database) for one activity.
+// run is the state of one operation, loaded from the ledger for one activity.
 type run struct {
 	env    activities.Env
 	op     *activities.Operation

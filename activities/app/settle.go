@@ -16,8 +16,8 @@ import (
 // settlePatience limits the final check, so that an unreachable cluster cannot hold up a cancellation.
 const settlePatience = time.Minute
 
-// Restore implements activities.Restorer. Deleted objects cannot be put back, so it only completes the report: it
-// checks the cluster once more, records what is gone and what is left, and removes the inventory rows of what is gone.
+// Restore only completes the report, because deleted objects cannot be put back. It checks the cluster once more, records
+// what is gone and what is left, and removes the inventory rows of what is gone.
 func (k *Kind) Restore(ctx context.Context, op *activities.Operation) error {
 	g, err := grants(k.Ledger).Get(ctx, op.ID)
 	if errors.Is(err, ledger.ErrNotFound) || g.Settled {
@@ -53,7 +53,8 @@ func (k *Kind) Restore(ctx context.Context, op *activities.Operation) error {
 				return err
 			}
 		}
-		if err := r.saveEntries(ctx, l, entries, func(i int) bool { return entries[i].State != before[i] || entries[i].State == api.AppStuck }); err != nil {
+		changed := func(i int) bool { return entries[i].State != before[i] || entries[i].State == api.AppStuck }
+		if err := r.saveEntries(ctx, l, entries, changed); err != nil {
 			return err
 		}
 		g.Settled = true

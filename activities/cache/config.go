@@ -2,8 +2,7 @@
 // clean runs no Job itself. It starts a child operation for each node, called a part, and each part runs a Job whose
 // pod, the executor, does the work.
 //
-// This package is part of Drydock's implementation and is not meant for other programs; its exported names are kept
-// only for compatibility.
+// This package is part of Drydock's implementation and is not meant for other programs.
 package cache
 
 import (

@@ -57,8 +57,8 @@ func gather(ctx context.Context, l *ledger.Ledger, op *activities.Operation) (re
 	return report, activities.SetReport(ctx, l, op.ID, report)
 }
 
-// copyEntries adds a part's entries to its parent's list. The ledger (Drydock's database) sorts a list by record name,
-// so the names are chosen to put the largest entries of all nodes first.
+// copyEntries adds a part's entries to its parent's list. The ledger sorts a list by record name, so the names are chosen to
+// put the largest entries of all nodes first.
 func copyEntries(ctx context.Context, l *ledger.Ledger, id string, node int, p part) error {
 	entries, err := p.entries(ctx, l, nil)
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 	kubecache "github.com/drydock-ops/drydock/kube/cache"
 )
 
-// Kind holds the cache targets of one worker, and implements activities.Kind for them.
+// Kind holds the cache targets of one worker.
 type Kind struct {
 	Env     activities.Env
 	Targets map[string]Config
@@ -26,7 +26,6 @@ type spec struct {
 	Nodes  []string `json:"nodes"`
 }
 
-// Namespace implements activities.Kind.
 func (k *Kind) Namespace(target string) string { return k.Targets[target].Namespace }
 
 func (k *Kind) builders(target string) (kubecache.Builders, error) {
@@ -37,8 +36,7 @@ func (k *Kind) builders(target string) (kubecache.Builders, error) {
 	return config.builders(k.Env.Cluster)
 }
 
-// Diagnose implements activities.Kind. It checks only the first node, because the builders on the other nodes are
-// usually made from the same pod template.
+// Diagnose checks only the first node, because the builders on the other nodes are usually made from the same pod template.
 func (k *Kind) Diagnose(ctx context.Context, target string) error {
 	builders, err := k.builders(target)
 	if err != nil {

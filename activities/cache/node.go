@@ -25,10 +25,10 @@ type nodeSpec struct {
 	Location kubecache.Location `json:"location"`
 }
 
-// Namespace implements activities.Kind. It returns "", because no configured target has this kind.
+// Namespace returns "", because no configured target has this kind.
 func (*NodeKind) Namespace(string) string { return "" }
 
-// Diagnose implements activities.Kind. It always fails, because no configured target has this kind.
+// Diagnose always fails, because no configured target has this kind.
 func (*NodeKind) Diagnose(_ context.Context, target string) error {
 	return activities.UnknownTarget[Config](NodeKindName, target, nil)
 }

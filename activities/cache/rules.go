@@ -44,7 +44,7 @@ func (k *Kind) reviewClean(ctx context.Context, _ string, r api.CacheCleanReques
 	}
 	dry, caps := r, k.Env.Rules.Of(KindName, r.Target).Limits.Caps
 	dry.DryRun = true
-	return activities.Review{DryRun: dry, Always: caps != policy.Caps{}, Read: func(dryRun *activities.Operation) (reviewed activities.Reviewed, err error) {
+	read := func(dryRun *activities.Operation) (reviewed activities.Reviewed, err error) {
 		report, err := activities.Succeeded[api.CacheReport](dryRun)
 		if err != nil && dryRun.Snapshot != nil && dryRun.Outcome != api.OutcomeCanceled {
 			// If the dry run failed on some nodes, the others are still cleaned.
@@ -71,7 +71,8 @@ func (k *Kind) reviewClean(ctx context.Context, _ string, r api.CacheCleanReques
 				fmt.Sprintf("%s on node %s, %s, last used %s", e.Name, e.Source.Node, humanize.IBytes(uint64(e.Bytes)), e.LastUsed.Format(time.DateOnly)))
 		}
 		return reviewed, err
-	}}, nil
+	}
+	return activities.Review{DryRun: dry, Always: caps != policy.Caps{}, Read: read}, nil
 }
 
 // reviewNode gives a node its parent's permission. planNode checks that the parent is running, and visits the node.

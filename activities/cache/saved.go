@@ -82,7 +82,7 @@ func savedNodes(ctx context.Context, l *ledger.Ledger, r api.CacheCleanRequest, 
 	return nodes, nil
 }
 
-// part is what the ledger (Drydock's database) holds about the child operation on one node.
+// part is what the ledger holds about the child operation on one node.
 type part struct {
 	id string
 	// op is nil if the child operation never began.

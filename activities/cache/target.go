@@ -22,7 +22,7 @@ type Input struct {
 	Options cache.Options `json:"options"`
 }
 
-// target implements activities.Target for the cache of one node.
+// target is the cache of one node, as one operation sees it.
 type target struct {
 	nodeSpec
 	kind  *NodeKind
@@ -94,7 +94,6 @@ func (t *target) checkParent(ctx context.Context) error {
 	return stillActive(parent)
 }
 
-// Input implements activities.Target.
 func (t *target) Input(ctx context.Context) ([]byte, error) {
 	pinned, err := t.cache.Pinned(ctx)
 	if err != nil {
@@ -139,7 +138,6 @@ func (t *target) Certify(ctx context.Context, running bool) error {
 	return t.cache.CertifyCronJobs(ctx)
 }
 
-// Watches implements activities.Target.
 func (t *target) Watches() []kube.Watch { return []kube.Watch{t.cache.Watch()} }
 
 // Admission has nothing to record, because builders are never shut out of the whole cache. The executor locks single

@@ -28,10 +28,8 @@ type spec struct {
 // KindName is the kind's key in a target's configuration.
 const KindName = "job"
 
-// Namespace implements activities.Kind.
 func (k *Kind) Namespace(target string) string { return k.Targets[target].Namespace }
 
-// Diagnose implements activities.Kind.
 func (k *Kind) Diagnose(ctx context.Context, name string) error {
 	config, err := activities.TargetConfig(KindName, name, k.Targets)
 	if err != nil {

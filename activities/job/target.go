@@ -16,7 +16,7 @@ import (
 	"github.com/drydock-ops/drydock/kube/volume"
 )
 
-// target implements activities.Target for one operation on a job target.
+// target is a job target as one operation sees it.
 type target struct {
 	stop.Stop
 	spec spec

@@ -55,8 +55,8 @@ func patiently(err error) error {
 	return kube.Waiting("%v", err)
 }
 
-// Restore implements activities.Restorer. It stops a move that the operation leaves unfinished. The wait is in the
-// activity because the restore step, which every workflow shares, takes an error to mean that a person is needed.
+// Restore stops a move that the operation leaves unfinished. The wait is in the activity because the restore step, which
+// every workflow shares, takes an error to mean that a person is needed.
 func (k *Kind) Restore(ctx context.Context, op *activities.Operation) error {
 	if len(op.Plan.Locks) == 0 || op.Resolution != nil {
 		return nil

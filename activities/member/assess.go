@@ -32,9 +32,10 @@ func (r *retirement) observe(ctx context.Context) (a *assessment, err error) {
 	if a.pod, err = r.pod(ctx); err != nil {
 		return nil, err
 	}
+	layout := kubemember.Layout{Container: r.Config.Container, Volume: r.Config.Volume}
 	if a.pod == nil {
 		a.PodDeleted, a.Terminated = true, true
-	} else if a.Observed, err = kubemember.Observe(ctx, r.env.Cluster, a.pod, kubemember.Layout{Container: r.Config.Container, Volume: r.Config.Volume}); err != nil {
+	} else if a.Observed, err = kubemember.Observe(ctx, r.env.Cluster, a.pod, layout); err != nil {
 		return nil, err
 	}
 	a.conditions, err = readConditions(ctx, r.env.Ledger, r.PodUID)
@@ -105,7 +106,8 @@ func (r *retirement) sharing(ctx context.Context, a *assessment) (string, error)
 	}
 	others, err := r.site().list(ctx, r.Config.Selector)
 	for _, other := range others {
-		if other.UID != a.pod.UID && slices.ContainsFunc(other.Spec.Volumes, func(v corev1.Volume) bool { return kubemember.ClaimName(&other, v) == a.Claim.Name }) {
+		isClaim := func(v corev1.Volume) bool { return kubemember.ClaimName(&other, v) == a.Claim.Name }
+		if other.UID != a.pod.UID && slices.ContainsFunc(other.Spec.Volumes, isClaim) {
 			return fmt.Sprintf("it shares PVC %s with pod %s", a.Claim.Name, other.Name), nil
 		}
 	}

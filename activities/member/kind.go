@@ -16,7 +16,7 @@ import (
 	kubemember "github.com/drydock-ops/drydock/kube/member"
 )
 
-// Kind implements activities.Kind for a worker's members targets.
+// Kind holds the members targets of one worker.
 type Kind struct {
 	Env     activities.Env
 	Targets map[string]Config
@@ -25,10 +25,8 @@ type Kind struct {
 // KindName is the kind's key in a target's configuration.
 const KindName = "members"
 
-// Namespace implements activities.Kind.
 func (k *Kind) Namespace(target string) string { return k.Targets[target].Namespace }
 
-// Diagnose implements activities.Kind.
 func (k *Kind) Diagnose(ctx context.Context, target string) error {
 	config, err := activities.TargetConfig(KindName, target, k.Targets)
 	if err != nil {

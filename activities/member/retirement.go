@@ -31,7 +31,7 @@ type spec struct {
 	StatefulSet string `json:"statefulSet,omitempty"`
 }
 
-// Conditions are what the ledger (Drydock's database) records about a member once an operation has begun to empty it.
+// Conditions are what the ledger records about a member once an operation has begun to empty it.
 type Conditions struct {
 	Standing member.Standing `json:"standing"`
 	// Operation is the ID of the latest operation that began to empty the member. Move is the backend's name for the

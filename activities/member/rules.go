@@ -37,8 +37,8 @@ func (*Kind) reviewRetire(_ context.Context, _ string, r api.MemberRetireRequest
 	}}, nil
 }
 
-// Release implements activities.Keeper. The guard counts its operations on a pod to find the next one's ID, so they stay
-// for as long as the pod does.
+// Release keeps the guard's operations on a pod for as long as the pod exists, because the guard counts them to find the
+// next one's ID.
 func (k *Kind) Release(ctx context.Context, op *activities.Operation) (bool, error) {
 	r, err := activities.RequestOf[api.MemberRetireRequest](op)
 	namespace := k.Namespace(op.Target)

@@ -43,8 +43,8 @@ type Ended struct {
 	Parts []Part `json:"parts"`
 }
 
-// partResult reads a child operation's result from the ledger (Drydock's database), which still has it after the
-// parent's workflow was reset. The returned error is about reading; the result's Err says whether the child succeeded.
+// partResult reads a child operation's result from the ledger, which still has it after the parent's workflow was reset. The
+// returned error is about reading; the result's Err says whether the child succeeded.
 func partResult[Report any](ctx context.Context, l *ledger.Ledger, part Part) (result api.Result[Report], err error) {
 	row, err := l.Get(ctx, part.ID)
 	if err != nil && !errors.Is(err, ledger.ErrNotFound) {
@@ -78,7 +78,8 @@ func (a *Activities) PostgresChecked(ctx context.Context, in Ended) (proceed boo
 		return false, err
 	}
 	report, objection := check.Report, check.Err()
-	report.DryRun, report.Drill, report.Source, report.To, report.Data = s.DryRun, s.Options.Drill, s.Options.Source, s.Options.To, api.PostgresUnchanged
+	report.DryRun, report.Drill, report.Data = s.DryRun, s.Options.Drill, api.PostgresUnchanged
+	report.Source, report.To = s.Options.Source, s.Options.To
 	report.Warnings = append(append([]api.Warning{}, report.Warnings...), s.Warnings...)
 	for _, part := range in.Parts[1:] {
 		room, err := partResult[api.PostgresDiscardReport](ctx, l, part)
@@ -93,7 +94,8 @@ func (a *Activities) PostgresChecked(ctx context.Context, in Ended) (proceed boo
 			}
 		}
 	}
-	if err := activities.SetReport(ctx, l, op.ID, report); err != nil || objection != nil || s.DryRun {
+	err = activities.SetReport(ctx, l, op.ID, report)
+	if err != nil || objection != nil || s.DryRun {
 		return false, cmp.Or(err, objection)
 	}
 	if err := op.CheckActive(); err != nil {

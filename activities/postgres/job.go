@@ -54,7 +54,7 @@ type job struct {
 	op  *activities.Operation
 }
 
-// Executor implements activities.Target. The pod runs the database's image, as the database's user.
+// Executor builds a pod that runs the database's image, as the database's user.
 func (j *job) Executor(ctx context.Context) (pod corev1.PodTemplateSpec, facts []kube.Fact, err error) {
 	l, err := readLayout(ctx, j.env.Cluster, j.Config, j.Options.Drill)
 	if err != nil {
@@ -179,8 +179,8 @@ func secretVolume(name string) corev1.VolumeSource {
 	return corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: name}}
 }
 
-// Input implements activities.Target. It also starts the temporary repository host, because no other method is called
-// for a read-only operation once the ConfigMap that is to own the host exists.
+// Input also starts the temporary repository host, because no other method is called for a read-only operation once the
+// ConfigMap that is to own the host exists.
 func (j *job) Input(ctx context.Context) (_ []byte, err error) {
 	place := postgres.Place{Claim: j.Job.Claim, Directory: j.Options.Directory, Container: j.Job.Container}
 	switch j.Job.Task {
@@ -218,7 +218,6 @@ func (j *job) Input(ctx context.Context) (_ []byte, err error) {
 // no writers to stop.
 type beside struct{ *job }
 
-// Storage implements activities.Target.
 func (b beside) Storage(ctx context.Context) ([]kube.Fact, error) {
 	if b.Job.Claim == "" {
 		return nil, nil

@@ -90,10 +90,8 @@ type jobSpec struct {
 	Serving postgres.ServingOptions `json:"serving,omitzero"`
 }
 
-// Namespace implements activities.Kind.
 func (k *Kind) Namespace(target string) string { return k.Targets[target].Namespace }
 
-// Diagnose implements activities.Kind.
 func (k *Kind) Diagnose(ctx context.Context, target string) error {
 	config, err := activities.TargetConfig(KindName, target, k.Targets)
 	if err != nil {
@@ -103,7 +101,8 @@ func (k *Kind) Diagnose(ctx context.Context, target string) error {
 	if err != nil {
 		return err
 	}
-	if err := site.checkRepository(ctx, config); err != nil || config.StatefulSet == "" {
+	err = site.checkRepository(ctx, config)
+	if err != nil || config.StatefulSet == "" {
 		return err
 	}
 	set, _, err := site.stoppable(ctx)

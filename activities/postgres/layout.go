@@ -74,12 +74,15 @@ func repositoryLayout(c Config) layout {
 func findLayout(set *appsv1.StatefulSet, c Config) (l layout, err error) {
 	l.set = set
 	pod, name := &set.Spec.Template.Spec, "StatefulSet "+set.Namespace+"/"+set.Name
-	if i := slices.IndexFunc(set.Spec.VolumeClaimTemplates, func(t corev1.PersistentVolumeClaim) bool { return t.Name == c.Volume }); i >= 0 {
-		l.template = &set.Spec.VolumeClaimTemplates[i]
+	template := slices.IndexFunc(set.Spec.VolumeClaimTemplates, func(t corev1.PersistentVolumeClaim) bool { return t.Name == c.Volume })
+	volume := slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == c.Volume && v.PersistentVolumeClaim != nil })
+	switch {
+	case template >= 0:
+		l.template = &set.Spec.VolumeClaimTemplates[template]
 		l.claim = l.claimPrefix() + l.firstOrdinal()
-	} else if i := slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == c.Volume && v.PersistentVolumeClaim != nil }); i >= 0 {
-		l.claim = pod.Volumes[i].PersistentVolumeClaim.ClaimName
-	} else {
+	case volume >= 0:
+		l.claim = pod.Volumes[volume].PersistentVolumeClaim.ClaimName
+	default:
 		return l, api.Refused("%s has no volumeClaimTemplate or PVC volume named %s; set the target's volume to the one that holds the data", name, c.Volume)
 	}
 	if l.template == nil && max(*set.Spec.Replicas, c.Replicas) > 1 {

@@ -6,8 +6,7 @@ import (
 	"github.com/drydock-ops/drydock/activities"
 )
 
-// Objections implements activities.Objector. It keeps the members stopped if they might start on the wrong data, or on
-// none.
+// Objections keeps the members stopped if they might start on the wrong data, or on none.
 func (r *restore) Objections(ctx context.Context) ([]activities.Objection, error) {
 	// Once an earlier attempt has started the members, the executor's pod may be gone, and nothing is left to prevent.
 	if _, reopened, err := r.statefulSet(ctx); err != nil || reopened {

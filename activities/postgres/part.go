@@ -24,13 +24,10 @@ type PartRequest struct {
 	Claim  string `json:"claim"`
 }
 
-// Workflow implements api.Request.
 func (PartRequest) Workflow() string { return api.WorkflowPostgresPart }
 
-// TargetName implements api.Request.
 func (r PartRequest) TargetName() string { return r.Target }
 
-// Validate implements api.Request.
 func (r PartRequest) Validate() error {
 	return errors.Join(api.ValidateTarget(r.Target), api.ValidateID(r.Parent))
 }

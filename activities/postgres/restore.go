@@ -31,8 +31,7 @@ type admission struct {
 	Pause     patroni.Pause   `json:"pause,omitempty"`
 }
 
-// Admission implements activities.Target. It also checks the standbys' volumes for other writers, so that these are
-// found before the swap and not after it.
+// Admission also checks the standbys' volumes for other writers, so that these are found before the swap and not after it.
 func (r *restore) Admission(ctx context.Context) (_ json.RawMessage, err error) {
 	var was admission
 	all := r.Stop

@@ -141,8 +141,8 @@ func (k *Kind) reviewDiscard(ctx context.Context, id string, r api.PostgresDisca
 	}}, nil
 }
 
-// Release implements activities.Keeper. A restore stays while the target's state refers to it, while its undo window is
-// open, and until its timer has had ample time to discard the old data. The last good drill stays for its metric.
+// Release keeps a restore while the target's state refers to it, while its undo window is open, and until its timer has had
+// ample time to discard the old data. The last good drill stays for its metric.
 func (k *Kind) Release(ctx context.Context, op *activities.Operation) (bool, error) {
 	if op.Workflow != api.WorkflowPostgresRestore {
 		return true, nil

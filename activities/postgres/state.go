@@ -46,8 +46,8 @@ func recordState(ctx context.Context, l *ledger.Ledger, op *activities.Operation
 	})
 }
 
-// recordEnd records in the ledger (Drydock's database) how the restore ended. It does nothing if there is no ledger or
-// the ledger has lost the operation, because the members must be started in any case.
+// recordEnd records in the ledger how the restore ended. It does nothing if there is no ledger or the ledger has lost the
+// operation, because the members must be started in any case.
 func (r *restore) recordEnd(ctx context.Context, f finding) error {
 	if r.env.Ledger == nil {
 		return nil

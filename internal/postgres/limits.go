@@ -33,7 +33,8 @@ const (
 // originsLimit returns the name of the setting that limits the number of replication origins, which logical subscribers
 // use.
 func (r *run) originsLimit() string {
-	if major, _ := strconv.Atoi(r.catalog.version); major >= 18 { // programs.find has already checked the version.
+	major, _ := strconv.Atoi(r.catalog.version) // programs.find has already checked the version.
+	if major >= 18 {
 		return "max_active_replication_origins"
 	}
 	return "max_replication_slots"

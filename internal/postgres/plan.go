@@ -135,7 +135,8 @@ func (c catalog) follow(e evidence) (_ lineage, warnings []string, _ error) {
 	current := c.newest().timeline
 	switch {
 	case e.seen != 0 && !c.has(e.seen):
-		warnings, e.certain = append(warnings, fmt.Sprintf("the database was last on timeline %d, but the archive has no WAL or backup of that timeline", e.seen)), false
+		warnings = append(warnings, fmt.Sprintf("the database was last on timeline %d, but the archive has no WAL or backup of that timeline", e.seen))
+		e.certain = false
 	case e.certain || e.seen > current:
 		current = e.seen
 	}

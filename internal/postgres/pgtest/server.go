@@ -197,7 +197,8 @@ func (s *Site) Archive() string {
 
 // Segment returns the path of a segment in the archive, or "".
 func (s *Site) Segment(name string) string {
-	found, _ := filepath.Glob(filepath.Join(s.Repository, "archive", Stanza, "*", name[:16], name+"-*.lz4")) // Glob fails only for a malformed pattern.
+	// Glob fails only for a malformed pattern.
+	found, _ := filepath.Glob(filepath.Join(s.Repository, "archive", Stanza, "*", name[:16], name+"-*.lz4"))
 	return strings.Join(found, "")
 }
 
