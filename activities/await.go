@@ -146,7 +146,8 @@ func (w *watch) look(ctx context.Context) (*corev1.Pod, error) {
 // init containers spend on their work does not count against the start of the next container.
 func idleSince(pod *corev1.Pod, since time.Time) time.Time {
 	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		if ended := container.State.Terminated; ended != nil && ended.FinishedAt.After(since) {
+		ended := container.State.Terminated
+		if ended != nil && ended.FinishedAt.After(since) {
 			since = ended.FinishedAt.Time
 		}
 	}
@@ -165,11 +166,13 @@ var errPodDeleted = &api.Error{Cause: api.CauseFailed, Code: "PodDeleted", Messa
 // mayGoOn returns an error if the executor is past its time limit, another writer has appeared, or its node has stopped
 // reporting.
 func (w *watch) mayGoOn(ctx context.Context, pod *corev1.Pod) error {
-	if limit := w.Plan.Timeouts.Run; limit > 0 && time.Since(w.grantedAt) > limit.Std() {
+	limit := w.Plan.Timeouts.Run
+	if limit > 0 && time.Since(w.grantedAt) > limit.Std() {
 		return api.Failed("the executor was stopped at its time limit of %s", limit)
 	}
 	if !w.Plan.ReadOnly {
-		if err := w.target.Certify(ctx, true); kube.IsWaiting(err) || stopsExecutor(err) {
+		err := w.target.Certify(ctx, true)
+		if kube.IsWaiting(err) || stopsExecutor(err) {
 			return api.Failed("the executor was stopped, because another writer could not be ruled out: %v", err)
 		} else if err != nil {
 			return err
@@ -198,7 +201,8 @@ func (w *watch) follow(ctx context.Context, pod *corev1.Pod) {
 	w.following = true
 	go func() {
 		options := &corev1.PodLogOptions{Container: kube.MainContainer(pod), Follow: true, TailLines: new(int64(1))}
-		if log, err := w.cluster.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).Stream(ctx); err == nil {
+		log, err := w.cluster.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).Stream(ctx)
+		if err == nil {
 			defer log.Close()
 			// Progress is only for display, so a broken stream is not an error.
 			_ = executor.Follow(log, func(p api.Progress) {
@@ -214,9 +218,11 @@ func (w *watch) follow(ctx context.Context, pod *corev1.Pod) {
 func (a *Activities) storeTermination(ctx context.Context, j *job, pod *corev1.Pod, proof *executor.Termination) error {
 	var report json.RawMessage
 	var items []json.RawMessage
-	if receipt := proof.Receipt(); receipt != nil && receipt.Lines > 0 {
+	receipt := proof.Receipt()
+	if receipt != nil && receipt.Lines > 0 {
 		var err error
-		if report, items, err = j.readLog(ctx, pod, receipt); ctx.Err() != nil {
+		report, items, err = j.readLog(ctx, pod, receipt)
+		if ctx.Err() != nil {
 			return ctx.Err()
 		} else if err != nil {
 			report, proof.LogLost = receipt.Summary, err.Error()
@@ -228,7 +234,9 @@ func (a *Activities) storeTermination(ctx context.Context, j *job, pod *corev1.P
 	return a.reopenIfProofIsUnstored(ctx, j, j.update(loaded(a.Ledger.SetTermination(ctx, j.ID, proof, report, items))))
 }
 
-func (j *job) readLog(ctx context.Context, pod *corev1.Pod, receipt *executor.Receipt) (report json.RawMessage, items []json.RawMessage, err error) {
+func (j *job) readLog(
+	ctx context.Context, pod *corev1.Pod, receipt *executor.Receipt,
+) (report json.RawMessage, items []json.RawMessage, err error) {
 	if pod == nil {
 		return nil, nil, errors.New("the pod is gone")
 	}

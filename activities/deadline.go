@@ -72,7 +72,8 @@ func ClosedSince(ctx context.Context, l *ledger.Ledger) (map[string]time.Time, e
 		if err != nil {
 			return nil, err
 		}
-		if earlier, ok := closed[op.Target]; !op.Plan.ReadOnly && (!ok || op.drainedAt().Before(earlier)) {
+		earlier, ok := closed[op.Target]
+		if !op.Plan.ReadOnly && (!ok || op.drainedAt().Before(earlier)) {
 			closed[op.Target] = op.drainedAt()
 		}
 	}

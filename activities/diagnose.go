@@ -98,7 +98,8 @@ func (a *Activities) DiagnoseWorker(ctx context.Context) ([]api.Finding, error) 
 		return findings, nil
 	}
 	for _, target := range a.Targets {
-		remedy := fmt.Sprintf("add this target to the chart's values and run helm upgrade; without the chart, grant the worker the rules in deploy/chart/rbac/common.yaml and %s.yaml", target.Kind)
+		remedy := fmt.Sprintf("add this target to the chart's values and run helm upgrade; "+
+			"without the chart, grant the worker the rules in deploy/chart/rbac/common.yaml and %s.yaml", target.Kind)
 		if check("permissions for "+target.Name, remedy, func(ctx context.Context) error { return a.permitted(ctx, target) }) {
 			check("target "+target.Name, "fix that problem, or correct the target in the worker's configuration",
 				func(ctx context.Context) error { return a.Kinds[target.Kind].Diagnose(ctx, target.Name) })

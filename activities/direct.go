@@ -52,7 +52,8 @@ func endDirectly(ctx context.Context, env Env, kinds map[string]Kind, scope kube
 	}
 	var unproved question
 	if j.PodUID != "" && j.Termination == nil {
-		if _, j.Termination, err = j.prove(ctx); err != nil && !errors.As(err, &unproved) {
+		_, j.Termination, err = j.prove(ctx)
+		if err != nil && !errors.As(err, &unproved) {
 			return err
 		}
 		if _, err := env.Cluster.UpdateAnchor(ctx, scope, func(anchor *kube.Anchor) { anchor.Termination = j.Termination }); err != nil {

@@ -22,7 +22,9 @@ type Interceptor struct {
 	Log zerolog.Logger
 }
 
-func (i *Interceptor) InterceptActivity(_ context.Context, next interceptor.ActivityInboundInterceptor) interceptor.ActivityInboundInterceptor {
+func (i *Interceptor) InterceptActivity(
+	_ context.Context, next interceptor.ActivityInboundInterceptor,
+) interceptor.ActivityInboundInterceptor {
 	return &inbound{ActivityInboundInterceptorBase: interceptor.ActivityInboundInterceptorBase{Next: next}, log: i.Log}
 }
 
@@ -121,7 +123,8 @@ func Until(ctx context.Context, timeout time.Duration, check func(context.Contex
 	return kube.Until(ctx, timeout, func(ctx context.Context) error {
 		err := check(ctx)
 		Report(ctx, func(a *api.Activity) {
-			if a.Waiting = ""; kube.IsWaiting(err) {
+			a.Waiting = ""
+			if kube.IsWaiting(err) {
 				a.Waiting = err.Error()
 			}
 		})

@@ -94,18 +94,21 @@ func (a *Activities) deliver(ctx context.Context, name string, pending ledger.Ev
 // fillIn gives the event of an operation that has not taken its target something to be about. A request for approval also
 // gets the report of the dry run.
 func (a *Activities) fillIn(ctx context.Context, op *Operation, status api.Status) error {
-	if p := status.Proposal; p != nil && (op.Snapshot == nil || status.Outcome == "") {
+	p := status.Proposal
+	if p != nil && (op.Snapshot == nil || status.Outcome == "") {
 		dryRun, err := Load(ctx, a.Ledger, p.Plan)
 		if Final(err) {
 			return nil
 		} else if err != nil {
 			return err
 		}
-		if op.Plan.Subject = dryRun.Plan.Subject; status.Outcome == "" {
+		op.Plan.Subject = dryRun.Plan.Subject
+		if status.Outcome == "" {
 			op.Report = dryRun.Report
 		}
 	}
-	if kind := a.Kinds[op.Kind]; status.Skipped && kind != nil {
+	kind := a.Kinds[op.Kind]
+	if status.Skipped && kind != nil {
 		namespace := kind.Namespace(op.Target)
 		op.Plan.Subject = corev1.ObjectReference{APIVersion: "v1", Kind: "Namespace", Namespace: namespace, Name: namespace}
 	}
@@ -128,7 +131,8 @@ func kubernetesEvent(id string, op *Operation, status api.Status) kube.Event {
 	case status.Step == api.StepApproval:
 		reason, state = "OperationAwaitsApproval", "awaits approval: "+status.Waiting
 	}
-	message := fmt.Sprintf("%s on target %s, requested by %s, %s", name, status.Target, cmp.Or(status.Requester, "an unknown requester"), state)
+	message := fmt.Sprintf("%s on target %s, requested by %s, %s",
+		name, status.Target, cmp.Or(status.Requester, "an unknown requester"), state)
 	if err := status.Err(); err != nil {
 		message += ": " + err.Error()
 	}

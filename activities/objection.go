@@ -127,7 +127,8 @@ func (j *job) storageObjections(ctx context.Context) ([]Objection, error) {
 	if Final(err) {
 		return []Objection{NewObjection("storage", "the storage cannot be identified any more: "+err.Error())}, nil
 	}
-	if change := kube.Changed(recorded.Storage, live); err == nil && change != "" {
+	change := kube.Changed(recorded.Storage, live)
+	if err == nil && change != "" {
 		return []Objection{NewObjection("storage", "the storage changed after the grant: "+change)}, nil
 	}
 	return nil, err
@@ -144,7 +145,8 @@ func (a *Activities) resolve(ctx context.Context, op *Operation, resolution api.
 		return err
 	}
 	op.Operation = row
-	zerolog.Ctx(ctx).Info().Str("by", resolution.By).Str("reason", resolution.Reason).Str("objections", resolution.Objections).Msg("operation resolved")
+	zerolog.Ctx(ctx).Info().Str("by", resolution.By).Str("reason", resolution.Reason).Str("objections", resolution.Objections).
+		Msg("operation resolved")
 	return nil
 }
 

@@ -145,7 +145,9 @@ func (a *Activities) Adopt(ctx context.Context, id string) (Opened, error) {
 
 func (a *Activities) opened(op *ledger.Operation) Opened {
 	known := op.Result().Status
-	status := api.Status{ID: op.ID, Operation: op.Workflow, Target: op.Target, Requester: op.Requester, DryRun: known.DryRun, StartedAt: known.StartedAt}
+	status := api.Status{
+		ID: op.ID, Operation: op.Workflow, Target: op.Target, Requester: op.Requester, DryRun: known.DryRun, StartedAt: known.StartedAt,
+	}
 	return Opened{Status: status, Kind: op.Kind, SearchAttributes: a.SearchAttributes.Load()}
 }
 
@@ -175,7 +177,8 @@ func (a *Activities) Take(ctx context.Context, id string) error {
 		return err
 	}
 	op, err = loaded(a.Ledger.Take(ctx, id, snapshot, plan.Report, plan.Locks))
-	if busy, ok := errors.AsType[*ledger.BusyError](err); ok && plan.Queue {
+	busy, ok := errors.AsType[*ledger.BusyError](err)
+	if ok && plan.Queue {
 		return errors.New(busy.Name + " is held by operation " + busy.Operation)
 	}
 	if err != nil {
@@ -200,7 +203,8 @@ func (a *Activities) plan(ctx context.Context, op *Operation) (Snapshot, error) 
 		return plan, err
 	}
 	if allowed.subject != "" && allowed.subject != plan.Subject.UID {
-		return plan, api.Refused("nothing was changed: %s %s was replaced after the plan was made; start the operation again", plan.Subject.Kind, plan.Subject.Name)
+		return plan, api.Refused("nothing was changed: %s %s was replaced after the plan was made; start the operation again",
+			plan.Subject.Kind, plan.Subject.Name)
 	}
 	plan.Rules, plan.Approvals, plan.StartBy = allowed.rules, allowed.approvals, allowed.until
 	return plan, nil

@@ -33,7 +33,8 @@ func Announce(ctx context.Context, env Env, worker string, standBy func(bool)) {
 		}
 	}
 	for misses := 0; ctx.Err() == nil; kube.Sleep(ctx, presenceInterval) {
-		if misses++; env.Cluster.Answers(ctx) {
+		misses++
+		if env.Cluster.Answers(ctx) {
 			misses = 0
 			_ = presence(l).Put(ctx, ledger.Record[time.Time]{Name: worker, Value: time.Now()})
 		} else {

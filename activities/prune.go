@@ -105,12 +105,14 @@ func (a *Activities) needs(ctx context.Context) (needs, error) {
 
 func (a *Activities) release(ctx context.Context, op *Operation) error {
 	if op.Outcome == api.OutcomeSucceeded && slices.Contains(a.Pruning.Schedules, op.Requester) {
-		if last, err := a.Ledger.LastSuccess(ctx, op.Target, op.Requester); err != nil || last == op.StartedAt {
+		last, err := a.Ledger.LastSuccess(ctx, op.Target, op.Requester)
+		if err != nil || last == op.StartedAt {
 			return err
 		}
 	}
 	if kind, ok := a.Kinds[op.Kind].(Keeper); ok {
-		if free, err := kind.Release(ctx, op); err != nil || !free {
+		free, err := kind.Release(ctx, op)
+		if err != nil || !free {
 			return err
 		}
 	}

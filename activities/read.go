@@ -36,7 +36,8 @@ func (a *Activities) ReadRequest(ctx context.Context, id string) (json.RawMessag
 func (a *Activities) find(ctx context.Context, id string) (*ledger.Operation, error) {
 	op, err := a.Ledger.Get(ctx, id)
 	if errors.Is(err, ledger.ErrNotFound) {
-		return nil, cmp.Or(a.Ledger.CheckNotPruned(ctx, id), api.BadInput(`there is no operation %q; run "drydock list" to see the operations`, id))
+		return nil, cmp.Or(a.Ledger.CheckNotPruned(ctx, id),
+			api.BadInput(`there is no operation %q; run "drydock list" to see the operations`, id))
 	}
 	return op, err
 }

@@ -51,7 +51,8 @@ func (a *Activities) startedBy(ctx context.Context, in OpenInput) (who api.Perso
 // identity that the caller's client gave.
 func author(event *historypb.HistoryEvent, identity string, claimed api.Person) api.Person {
 	// Temporal's own components, such as the one that runs schedules, have a principal of the type "temporal".
-	if principal := event.GetPrincipal(); principal.GetName() != "" && principal.GetType() != "temporal" {
+	principal := event.GetPrincipal()
+	if principal.GetName() != "" && principal.GetType() != "temporal" {
 		return api.Person{Name: fmt.Sprintf("%.200s", principal.GetName()), Verified: true, Source: api.FromTemporal}
 	}
 	if claimed.Name != "" || identity == "" {
@@ -72,14 +73,16 @@ func (a *Activities) attribute(ctx context.Context, op *Operation, status *api.S
 		return
 	}
 	canceler, resolver := *cmp.Or(status.CanceledBy, &api.Person{}), api.Person{}
-	if r := status.Resolution; r != nil && r.By != "unknown" {
+	r := status.Resolution
+	if r != nil && r.By != "unknown" {
 		resolver = api.Person{Name: r.By, Source: api.FromCaller}
 	}
 	var cancel, resolve *historypb.HistoryEvent
 	// If the operation's first run was terminated, recovery is ending it in another.
 	for _, run := range []string{"", op.Run} {
 		a.eachEvent(ctx, op.ID, run, func(event *historypb.HistoryEvent) bool {
-			switch signal := event.GetWorkflowExecutionSignaledEventAttributes().GetSignalName(); {
+			signal := event.GetWorkflowExecutionSignaledEventAttributes().GetSignalName()
+			switch {
 			case signal == api.SignalResolve && run == "":
 				resolve = event
 			case signal == api.SignalCancel, event.GetWorkflowExecutionCancelRequestedEventAttributes() != nil,
@@ -89,17 +92,20 @@ func (a *Activities) attribute(ctx context.Context, op *Operation, status *api.S
 			return true
 		})
 	}
-	if canceler = author(cancel, identityOf(cancel), canceler); canceler.Name != "" {
+	canceler = author(cancel, identityOf(cancel), canceler)
+	if canceler.Name != "" {
 		status.CanceledBy = &canceler
 	}
-	if resolver = author(resolve, identityOf(resolve), resolver); resolver.Name != "" && status.Resolution != nil {
+	resolver = author(resolve, identityOf(resolve), resolver)
+	if resolver.Name != "" && status.Resolution != nil {
 		status.ResolvedBy = &resolver
 	}
 }
 
 func identityOf(event *historypb.HistoryEvent) string {
 	requested := event.GetWorkflowExecutionCancelRequestedEventAttributes()
-	if parent := requested.GetExternalWorkflowExecution().GetWorkflowId(); parent != "" {
+	parent := requested.GetExternalWorkflowExecution().GetWorkflowId()
+	if parent != "" {
 		return "workflow " + parent
 	}
 	return cmp.Or(event.GetWorkflowExecutionSignaledEventAttributes().GetIdentity(), requested.GetIdentity(),

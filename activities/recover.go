@@ -38,7 +38,8 @@ func (a *Activities) RecoverAbandoned(ctx context.Context) (api.Recovery, error)
 	for _, target := range a.Targets {
 		ended, err := a.sweep(ctx, target.Name, target.Namespace)
 		found.Operations = append(found.Operations, ended...)
-		if warn(target.Name, err); err != nil {
+		warn(target.Name, err)
+		if err != nil {
 			unswept = append(unswept, target.Name)
 		}
 	}

@@ -44,7 +44,8 @@ func (a *Activities) revokeAndRestore(ctx context.Context, in EndInput) (Verdict
 	case Final(err):
 		return Verdict{}, a.needsAttention(ctx, op, err)
 	case op.restoreIsOverdue(ctx):
-		return Verdict{}, a.needsAttention(ctx, op, fmt.Errorf("restoring admission has kept failing for over %s: %w", op.Plan.Timeouts.untilGrant(), err))
+		return Verdict{}, a.needsAttention(ctx, op,
+			fmt.Errorf("restoring admission has kept failing for over %s: %w", op.Plan.Timeouts.untilGrant(), err))
 	default:
 		return Verdict{}, err
 	}
@@ -52,7 +53,8 @@ func (a *Activities) revokeAndRestore(ctx context.Context, in EndInput) (Verdict
 
 func (a *Activities) restore(ctx context.Context, op *Operation) error {
 	reopen := func(context.Context) error { return nil }
-	if kind, ok := a.Kinds[op.Kind].(Restorer); ok && op.Snapshot != nil {
+	kind, ok := a.Kinds[op.Kind].(Restorer)
+	if ok && op.Snapshot != nil {
 		reopen = func(ctx context.Context) error { return kind.Restore(ctx, op) }
 	}
 	if op.Source != nil {
@@ -127,13 +129,15 @@ func (j *job) prove(ctx context.Context) (pod *corev1.Pod, proof *executor.Termi
 			proof, err = j.proofWithoutPod(ctx)
 			return err
 		}
-		if proof = kube.Terminated(pod); proof != nil {
+		proof = kube.Terminated(pod)
+		if proof != nil {
 			return nil
 		}
 		if err := j.cluster.Stop(ctx, pod); err != nil {
 			return err
 		}
-		if pod.DeletionTimestamp == nil || (!answers(j.Resolution, noProof) && time.Since(pod.DeletionTimestamp.Time) < j.Plan.Timeouts.Proof.Std()) {
+		if pod.DeletionTimestamp == nil ||
+			(!answers(j.Resolution, noProof) && time.Since(pod.DeletionTimestamp.Time) < j.Plan.Timeouts.Proof.Std()) {
 			return kube.Waiting("pod %s/%s has not terminated", pod.Namespace, pod.Name)
 		}
 		return mayStillWrite("the kubelet of node %s has not reported that pod %s/%s terminated", pod.Spec.NodeName, pod.Namespace, pod.Name)

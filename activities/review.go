@@ -15,7 +15,8 @@ const maxNoteBytes = 64 << 10
 func (r Reviewed) lines(dryRun *Operation) (lines []string) {
 	notes, room := slices.Concat(warningsOf(dryRun), r.Notes), maxNoteBytes
 	for i, note := range notes {
-		if room -= len(note); room < 0 {
+		room -= len(note)
+		if room < 0 {
 			lines = append(lines, fmt.Sprintf("%.400s", note),
 				fmt.Sprintf("that line may be cut short, and %d more warnings and notes of the dry run %s do not fit here", len(notes)-i-1, dryRun.ID))
 			break

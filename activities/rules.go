@@ -69,7 +69,8 @@ type approvalOf struct {
 // approvals returns the approvals that a request needs, and the fingerprint of the configuration behind its plan.
 func (a *Activities) approvals(op *ledger.Operation, review Review) (needed []approvalOf, fingerprint string) {
 	own := a.Rules.Of(op.Kind, op.Target)
-	if fingerprint = own.Fingerprint; own.Approval != nil {
+	fingerprint = own.Fingerprint
+	if own.Approval != nil {
 		needed = append(needed, approvalOf{*own.Approval, op.Target})
 	}
 	if source := a.Rules.Of(op.Kind, review.Source); review.Source != "" && source.Approval != nil {
@@ -93,7 +94,9 @@ func (a *Activities) review(ctx context.Context, op *ledger.Operation, request a
 
 // applyRules is called for an operation that has not taken its target yet. It ends a scheduled run that must be skipped,
 // and otherwise returns the dry run that has to come first, if any.
-func (a *Activities) applyRules(ctx context.Context, op *ledger.Operation, request api.Request, due time.Time, proposed bool) (*DryRun, error) {
+func (a *Activities) applyRules(
+	ctx context.Context, op *ledger.Operation, request api.Request, due time.Time, proposed bool,
+) (*DryRun, error) {
 	review, err := a.review(ctx, op, request)
 	if err != nil {
 		return nil, err
@@ -137,7 +140,8 @@ func (a *Activities) permit(ctx context.Context, op *Operation, request api.Requ
 	}
 	if review.Parent != "" {
 		// If the parent does not exist, the kind's Plan says so.
-		if parent, err := Load(ctx, a.Ledger, review.Parent); err == nil {
+		parent, err := Load(ctx, a.Ledger, review.Parent)
+		if err == nil {
 			p.rules, p.approvals = parent.Plan.Rules, parent.Plan.Approvals
 		} else if !Final(err) {
 			return p, err
@@ -147,7 +151,8 @@ func (a *Activities) permit(ctx context.Context, op *Operation, request api.Requ
 		return p, nil
 	}
 	open, changes := p.rules.Windows.At(time.Now())
-	if p.until = changes; a.plansFirst(op.Operation, review) {
+	p.until = changes
+	if a.plansFirst(op.Operation, review) {
 		p, err = a.approved(ctx, op, review, p)
 	}
 	// People who approve a scheduled run accept that it starts late.
@@ -166,7 +171,8 @@ func (a *Activities) punctual(ctx context.Context, op *Operation, p permission) 
 	if due == nil || err != nil {
 		return p, err
 	}
-	if why := p.rules.Skip(*due, time.Now(), true); why != nil {
+	why := p.rules.Skip(*due, time.Now(), true)
+	if why != nil {
 		return p, why
 	}
 	p.endBy(due.Add(p.rules.MaxDelay(true).Std()))

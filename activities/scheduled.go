@@ -46,7 +46,8 @@ func setback(ctx context.Context, env Env, schedule api.ScheduleStatus) (*api.St
 	if schedule.Paused {
 		return nil, nil
 	}
-	if status, err := unrecorded(ctx, env, schedule.LastID); status != nil || err != nil {
+	status, err := unrecorded(ctx, env, schedule.LastID)
+	if status != nil || err != nil {
 		return status, err
 	}
 	op, err := env.Ledger.LastRun(ctx, schedule, api.OutcomeSucceeded, api.OutcomeFailed, api.OutcomeRefused)
@@ -82,7 +83,8 @@ func unrecorded(ctx context.Context, env Env, id string) (*api.Status, error) {
 	if described.Status != enumspb.WORKFLOW_EXECUTION_STATUS_FAILED {
 		return nil, nil
 	}
-	if result, err := starter.New(env.Temporal, starter.Options{TaskQueue: env.TaskQueue}).Status(ctx, id); err == nil {
+	result, err := starter.New(env.Temporal, starter.Options{TaskQueue: env.TaskQueue}).Status(ctx, id)
+	if err == nil {
 		status.Message = result.Message
 	}
 	return status, nil

@@ -42,7 +42,8 @@ func (a *Activities) undoIfLate(ctx context.Context, id string) {
 		return
 	}
 	if err := j.reopenAndClear(ctx); err != nil {
-		zerolog.Ctx(ctx).Warn().Err(err).Msg("an attempt that outlived its operation may have left objects in the cluster; recovery will look for them")
+		zerolog.Ctx(ctx).Warn().Err(err).
+			Msg("an attempt that outlived its operation may have left objects in the cluster; recovery will look for them")
 	}
 }
 
@@ -179,7 +180,8 @@ func (j *job) verify(ctx context.Context) (*corev1.Pod, error) {
 	if len(pods) > 1 || pod.DeletionTimestamp != nil || !kube.OwnedBy(pod, j.JobUID) {
 		return nil, api.Refused("the pod of Job %s/%s was deleted or replaced before the grant", live.Namespace, live.Name)
 	}
-	if difference := leeway.Difference(&want.Spec.Template, pod.Finalizers, &pod.Spec); difference != "" {
+	difference := leeway.Difference(&want.Spec.Template, pod.Finalizers, &pod.Spec)
+	if difference != "" {
 		return nil, api.Refused("pod %s/%s was admitted with changes: %s", pod.Namespace, pod.Name, difference)
 	}
 	return pod, nil

@@ -11,7 +11,8 @@ import (
 
 // LoadSpec reads an operation from the ledger, with the Spec that its plan function returned.
 func LoadSpec[Spec any](ctx context.Context, l *ledger.Ledger, id string) (op *Operation, spec Spec, err error) {
-	if op, err = Load(ctx, l, id); err == nil {
+	op, err = Load(ctx, l, id)
+	if err == nil {
 		spec, err = SpecOf[Spec](op)
 	}
 	return op, spec, err

@@ -26,13 +26,16 @@ func (a *Activities) sweep(ctx context.Context, target, namespace string) (ended
 		if anchor.TaskQueue != a.TaskQueue {
 			continue
 		}
-		switch lost, err := a.endOrphan(ctx, anchor); {
+		lost, err := a.endOrphan(ctx, anchor)
+		switch {
 		case err != nil:
-			failures = append(failures, fmt.Errorf(`operation %s is left in the cluster: %w; see "drydock recover --direct %s"`, anchor.ID, err, target))
+			failures = append(failures,
+				fmt.Errorf(`operation %s is left in the cluster: %w; see "drydock recover --direct %s"`, anchor.ID, err, target))
 		case lost:
 			ended = append(ended, api.Status{
 				ID: anchor.ID, Operation: anchor.Workflow, Target: target, Step: api.StepDone,
-				Outcome: api.OutcomeCanceled, Cause: api.CauseCanceled, Message: "the ledger does not have this operation, so it was ended from its ConfigMap in the cluster",
+				Outcome: api.OutcomeCanceled, Cause: api.CauseCanceled,
+				Message: "the ledger does not have this operation, so it was ended from its ConfigMap in the cluster",
 			})
 		}
 	}
@@ -49,7 +52,8 @@ func (a *Activities) endOrphan(ctx context.Context, anchor *kube.Anchor) (bool, 
 	case !errors.Is(err, ledger.ErrNotFound):
 		return false, err
 	}
-	if workflow, err := a.runningWorkflow(ctx, anchor.ID); workflow != "" || err != nil {
+	workflow, err := a.runningWorkflow(ctx, anchor.ID)
+	if workflow != "" || err != nil {
 		return false, err
 	}
 	if err := endDirectly(ctx, a.Env, a.Kinds, anchor.Scope(), nil); err != nil {

@@ -27,7 +27,8 @@ func judge(op *Operation) Verdict {
 		return v
 	}
 	var own *api.Error
-	switch proof := op.Termination; {
+	proof := op.Termination
+	switch {
 	case proof == nil:
 		v.Executor, own = api.ExecutorUnknown, api.AsError(api.Failed("what the executor did is unknown"))
 	case proof.Err(op.Plan.Foreign) != nil:
@@ -35,7 +36,8 @@ func judge(op *Operation) Verdict {
 	default:
 		v.Executor, own = api.ExecutorSucceeded, lostAnswer(op)
 	}
-	if receipt := op.Termination.Receipt(); receipt != nil {
+	receipt := op.Termination.Receipt()
+	if receipt != nil {
 		v.FreeBytesBefore, v.FreeBytesAfter = receipt.FreeBytesBefore, receipt.FreeBytesAfter
 	} else {
 		v.FiguresUnknown = op.mayHaveRun() && !op.Plan.Foreign

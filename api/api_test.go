@@ -12,7 +12,9 @@ import (
 )
 
 func TestDurationsReadAndWriteAlike(t *testing.T) {
-	for text, want := range map[string]time.Duration{"90s": 90 * time.Second, "2h": 2 * time.Hour, "30d": 720 * time.Hour, "1d12h": 36 * time.Hour, "0": 0, "0.5d": 12 * time.Hour} {
+	for text, want := range map[string]time.Duration{
+		"90s": 90 * time.Second, "2h": 2 * time.Hour, "30d": 720 * time.Hour, "1d12h": 36 * time.Hour, "0": 0, "0.5d": 12 * time.Hour,
+	} {
 		got, err := api.ParseDuration(text)
 		require.NoError(t, err)
 		require.Equal(t, want, got.Std())

@@ -44,7 +44,8 @@ type AppRef struct {
 
 // Group is the API group, which is empty for the core one.
 func (r AppRef) Group() string {
-	if group, _, ok := strings.Cut(r.APIVersion, "/"); ok {
+	group, _, ok := strings.Cut(r.APIVersion, "/")
+	if ok {
 		return group
 	}
 	return ""

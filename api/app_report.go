@@ -175,7 +175,8 @@ type AppReport struct {
 
 // CheckConsent returns a refusal if the plan does something that the request has not allowed.
 func (r AppReport) CheckConsent(request AppDeleteRequest) error {
-	if err := r.CheckCascade(request.Cascade); err != nil || request.NoHooks || len(r.SkippedHooks) == 0 {
+	err := r.CheckCascade(request.Cascade)
+	if err != nil || request.NoHooks || len(r.SkippedHooks) == 0 {
 		return err
 	}
 	return Refused(`nothing was changed: Drydock runs no Helm hooks, and would skip %s; "helm get hooks" shows what they do; `+

@@ -86,7 +86,8 @@ func (r CacheCleanRequest) Validate() error {
 		}
 	}
 	for _, id := range []string{r.Scan, r.Plan} {
-		if err := ValidateID(id); id != "" && err != nil {
+		err := ValidateID(id)
+		if id != "" && err != nil {
 			return err
 		}
 	}

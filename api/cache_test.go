@@ -33,7 +33,9 @@ func TestCacheCleanRequestsThatAreBadInput(t *testing.T) {
 }
 
 func TestCacheSpaceIsAShareOrASize(t *testing.T) {
-	for space, want := range map[CacheSpace]int64{"": 0, "20%": 200, "12.5%": 125, "7B": 7, "500MB": 500e6, "50GiB": 50 << 30, "1.5Gi": 3 << 29} {
+	for space, want := range map[CacheSpace]int64{
+		"": 0, "20%": 200, "12.5%": 125, "7B": 7, "500MB": 500e6, "50GiB": 50 << 30, "1.5Gi": 3 << 29,
+	} {
 		got, err := space.Of(1000)
 		require.NoError(t, err)
 		require.Equal(t, want, got, space)

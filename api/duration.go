@@ -22,7 +22,8 @@ var leadingDays = regexp.MustCompile(`^(\d+(?:\.\d+)?)d(.*)$`)
 func ParseDuration(text string) (Duration, error) {
 	invalid := fmt.Errorf("%q is not a duration; write it like 90s, 2h or 30d", text)
 	days, rest := 0.0, text
-	if match := leadingDays.FindStringSubmatch(text); match != nil {
+	match := leadingDays.FindStringSubmatch(text)
+	if match != nil {
 		days, _ = strconv.ParseFloat(match[1], 64) // The pattern matches only valid numbers.
 		rest = cmp.Or(match[2], "0")
 	}

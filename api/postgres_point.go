@@ -76,7 +76,8 @@ func ParsePostgresPoint(text string) (point PostgresPoint, err error) {
 	if match[5] != "" {
 		zone = match[5] + ":" + (match[6] + "00")[:2]
 	}
-	if point.Time, err = time.Parse(time.RFC3339Nano, match[1]+"T"+match[2]+seconds+zone); err != nil || point.Time.Year() < 1970 {
+	point.Time, err = time.Parse(time.RFC3339Nano, match[1]+"T"+match[2]+seconds+zone)
+	if err != nil || point.Time.Year() < 1970 {
 		return PostgresPoint{}, BadInput("to (--to): there is no such time as %.80q", text)
 	}
 	return point, nil

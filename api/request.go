@@ -41,7 +41,8 @@ func Decode[R Request](data []byte) (R, error) {
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
-	switch err := decoder.Decode(&request); {
+	err := decoder.Decode(&request)
+	switch {
 	case errors.Is(err, io.EOF):
 		return request, BadInput(`%s needs one JSON object as its input, such as {"target": "demo"}`, request.Workflow())
 	case err != nil:

@@ -33,7 +33,8 @@ func (s Schedule) Validate() error {
 	if len(strings.Fields(s.Cron)) != 5 && !strings.HasPrefix(s.Cron, "@") {
 		return BadInput(`schedule %s: %q is not a cron expression; write five fields, such as "0 3 * * *"`, s.Name, s.Cron)
 	}
-	if _, err := time.LoadLocation(s.TimeZone); err != nil || s.TimeZone == "Local" {
+	_, err := time.LoadLocation(s.TimeZone)
+	if err != nil || s.TimeZone == "Local" {
 		return BadInput("schedule %s: %q is not a time zone; write it like Europe/Berlin", s.Name, s.TimeZone)
 	}
 	if s.CatchUpWindow() < 10*time.Second {

@@ -94,7 +94,8 @@ func (f cronField) accepts(part string) bool {
 
 // value returns -1 for a word that is neither a number nor a name.
 func (f cronField) value(word string) int {
-	if number, err := strconv.Atoi(word); err == nil {
+	number, err := strconv.Atoi(word)
+	if err == nil {
 		return number
 	}
 	i := slices.IndexFunc(strings.Fields(f.names), func(name string) bool { return strings.HasPrefix(name, strings.ToLower(word)) })

@@ -63,7 +63,8 @@ func (p *poller) stop() {
 // standBy stops or resumes polling. A worker that is cut off from the API server must leave the work to the others:
 // each step that it took would hang until a time-out, and keep admission closed for that long.
 func (p *poller) standBy(cutOff bool) {
-	switch log := p.options.Log; {
+	log := p.options.Log
+	switch {
 	case cutOff && p.worker != nil:
 		log.Warn().Msg("the API server does not answer this worker, so it leaves its operations to the other workers")
 		p.stop()

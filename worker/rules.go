@@ -30,7 +30,8 @@ func (c *Config) readRules(node strictyaml.Node, rules policy.Rules, kind, targe
 			return rules, err
 		}
 		// A template with a missing value leaves a blank, which must not switch a safeguard off.
-		if blank := misread.Blank(field.Name, written); blank != "" {
+		blank := misread.Blank(field.Name, written)
+		if blank != "" {
 			return rules, field.Value.Errorf("%s is blank; fill it in, or leave it out", blank)
 		}
 		if err := checkReading(field.Value, written); err != nil {

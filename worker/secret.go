@@ -29,7 +29,8 @@ func (c *Config) reveal(field string, s secret) (string, error) {
 		}
 		value = string(content)
 	}
-	if value = strings.TrimSpace(value); value == "" {
+	value = strings.TrimSpace(value)
+	if value == "" {
 		return "", api.BadInput("%s: %s is empty", field, s.Env+s.File)
 	}
 	return value, nil

@@ -43,7 +43,8 @@ func ensureSearchAttributes(ctx context.Context, c client.Client, namespace stri
 	if len(missing) == 0 {
 		return nil
 	}
-	_, err = c.OperatorService().AddSearchAttributes(ctx, &operatorservice.AddSearchAttributesRequest{Namespace: namespace, SearchAttributes: missing})
+	_, err = c.OperatorService().
+		AddSearchAttributes(ctx, &operatorservice.AddSearchAttributesRequest{Namespace: namespace, SearchAttributes: missing})
 	if err != nil {
 		return fmt.Errorf("registering search attributes: %w", err)
 	}
@@ -81,7 +82,8 @@ func (w *running) index(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	err := ensureSearchAttributes(ctx, w.shared.Temporal, w.namespace)
-	if w.indexed.Store(err == nil); err != nil {
+	w.indexed.Store(err == nil)
+	if err != nil {
 		zerolog.Ctx(ctx).Warn().Err(err).Msg("could not register Drydock's search attributes, so operations will have no search attributes")
 	}
 }

@@ -29,7 +29,8 @@ func Uninstall(ctx context.Context, config *Config, client *starter.Client, depl
 		return err
 	}
 	if client != nil {
-		if err := cancelAll(ctx, client); api.CauseOf(err) == api.CauseNeedsAttention {
+		err := cancelAll(ctx, client)
+		if api.CauseOf(err) == api.CauseNeedsAttention {
 			return err
 		} else if err != nil {
 			zerolog.Ctx(ctx).Warn().Err(err).Msg("could not cancel the operations through Temporal; ending them directly in the cluster instead")

@@ -16,9 +16,13 @@ import (
 )
 
 func TestUninstallNamesAWorkerOnALostNode(t *testing.T) {
-	client := fake.NewSimpleClientset(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "worker"}, Spec: corev1.PodSpec{NodeName: "lost"}})
+	client := fake.NewSimpleClientset(&corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "worker"}, Spec: corev1.PodSpec{NodeName: "lost"},
+	})
 	client.PrependReactor("patch", "deployments", func(clienttesting.Action) (bool, runtime.Object, error) { return true, nil, nil })
-	client.PrependReactor("get", "deployments", func(clienttesting.Action) (bool, runtime.Object, error) { return true, &autoscalingv1.Scale{}, nil })
+	client.PrependReactor("get", "deployments", func(clienttesting.Action) (bool, runtime.Object, error) {
+		return true, &autoscalingv1.Scale{}, nil
+	})
 	err := stopWorkers(t.Context(), activities.Env{Cluster: &kube.Cluster{Interface: client}, Namespace: "ns"}, "drydock")
 	require.ErrorContains(t, err, "kubectl delete pod --namespace ns worker --force")
 }

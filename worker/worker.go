@@ -118,7 +118,8 @@ func (c *Config) sender() (*webhook.Sender, error) {
 }
 
 func (c *Config) openLedger(ctx context.Context) (*ledger.Ledger, error) {
-	if url := os.Getenv("DRYDOCK_LEDGER_URL"); url != "" && c.Ledger.SQLite == "" && !c.Ledger.Postgres.set() {
+	url := os.Getenv("DRYDOCK_LEDGER_URL")
+	if url != "" && c.Ledger.SQLite == "" && !c.Ledger.Postgres.set() {
 		return ledger.OpenPostgres(ctx, url)
 	}
 	if !c.Ledger.Postgres.set() {
@@ -145,7 +146,9 @@ func (w *running) work(ctx context.Context, group *errgroup.Group, options Optio
 	all, w.shared.Kinds = w.config.wire(w.shared.Env)
 	w.shared.Targets = w.config.Targets()
 	w.metrics.registry.MustRegister(scheduleMetrics{w.shared.Env})
-	p := &poller{temporal: temporal, taskQueue: w.config.TaskQueue, options: options, shared: w.shared, parts: all, failed: make(chan error, 1)}
+	p := &poller{
+		temporal: temporal, taskQueue: w.config.TaskQueue, options: options, shared: w.shared, parts: all, failed: make(chan error, 1),
+	}
 	if err := p.start(); err != nil {
 		return fmt.Errorf("starting the worker in Temporal's namespace %s: %w", w.namespace, err)
 	}

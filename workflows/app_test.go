@@ -56,7 +56,9 @@ func newAppBed(t *testing.T) *appBed {
 	b.env.SetWorkerOptions(worker.Options{
 		Interceptors: []interceptor.WorkerInterceptor{&activities.Interceptor{Log: zerolog.Nop()}}, DeadlockDetectionTimeout: time.Minute,
 	})
-	b.env.RegisterActivity(&activities.Activities{Env: env, Kinds: map[string]activities.Kind{"apps": b.kind}, SearchAttributes: new(atomic.Bool)})
+	b.env.RegisterActivity(&activities.Activities{
+		Env: env, Kinds: map[string]activities.Kind{"apps": b.kind}, SearchAttributes: new(atomic.Bool),
+	})
 	b.env.RegisterActivity((&app.Activities{Env: env}).AppStoreChunk)
 	b.env.RegisterActivity(b)
 	return b
@@ -64,7 +66,8 @@ func newAppBed(t *testing.T) *appBed {
 
 func (b *appBed) step(ctx context.Context, name string) error {
 	b.steps <- name
-	if do := b.at[name]; do != nil && activity.GetInfo(ctx).Attempt == 1 {
+	do := b.at[name]
+	if do != nil && activity.GetInfo(ctx).Attempt == 1 {
 		return do(ctx)
 	}
 	return nil
@@ -136,7 +139,9 @@ func TestAppDeleteStopsAtAVerdictAndRetriesAnOutage(t *testing.T) {
 		"a refused plan":    {"plan", api.Refused("no consent"), api.CauseRefused.Outcome(), []string{"plan"}},
 		"a stuck wave":      {"wave 2", api.Failed("stuck"), api.OutcomeFailed, []string{"plan", "wave 1", "wave 2"}},
 		"an unknown object": {"check", api.Failed("unknown"), api.OutcomeFailed, []string{"plan", "wave 1", "wave 2", "wave 3", "check"}},
-		"an outage":         {"wave 2", errors.New("no answer"), api.OutcomeSucceeded, []string{"plan", "wave 1", "wave 2", "wave 2", "wave 3", "check"}},
+		"an outage": {
+			"wave 2", errors.New("no answer"), api.OutcomeSucceeded, []string{"plan", "wave 1", "wave 2", "wave 2", "wave 3", "check"},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newAppBed(t)

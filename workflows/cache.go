@@ -77,7 +77,9 @@ func (f *cacheFanOut) start(ctx workflow.Context) {
 		// Children are canceled rather than terminated, because a terminated workflow would skip its restore step.
 		ParentClosePolicy: enumspb.PARENT_CLOSE_POLICY_REQUEST_CANCEL, WaitForCancellation: true,
 	})
-	child := workflow.ExecuteChildWorkflow(ctx, api.WorkflowCacheNode, api.CacheNodeRequest{Target: status.Target, Parent: status.ID, Node: f.Nodes[i]})
+	child := workflow.ExecuteChildWorkflow(ctx, api.WorkflowCacheNode, api.CacheNodeRequest{
+		Target: status.Target, Parent: status.ID, Node: f.Nodes[i],
+	})
 	f.events.AddFuture(child, func(workflow.Future) { delete(f.running, i) })
 }
 

@@ -104,7 +104,9 @@ func (n *cacheNode) run(id, workflow, request string) api.Result[api.CacheReport
 		Interceptors: []interceptor.WorkerInterceptor{&activities.Interceptor{Log: zerolog.Nop()}}, DeadlockDetectionTimeout: time.Minute,
 	})
 	env := activities.Env{Cluster: n.connection(), Ledger: n.ledger, Image: "image"}
-	config := cache.Config{Namespace: namespace, Selector: "app=builder", Mount: "/cache", Timeouts: activities.Timeouts{Drain: api.Duration(time.Nanosecond)}}
+	config := cache.Config{
+		Namespace: namespace, Selector: "app=builder", Mount: "/cache", Timeouts: activities.Timeouts{Drain: api.Duration(time.Nanosecond)},
+	}
 	temporal.RegisterActivity(&activities.Activities{Env: env, SearchAttributes: new(atomic.Bool), Kinds: map[string]activities.Kind{
 		cache.KindName: &cache.Kind{Env: env, Targets: map[string]cache.Config{"builds": config}}, cache.NodeKindName: &cache.NodeKind{Env: env},
 	}})

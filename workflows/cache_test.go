@@ -57,7 +57,11 @@ func (f *fleet) clean(nodes, parallel int) api.Result[api.CacheReport] {
 		})
 	}
 	env := activities.Env{Cluster: &kube.Cluster{Interface: fake.NewSimpleClientset(builders...)}, Ledger: f.ledger, Image: "image"}
-	kind := &cache.Kind{Env: env, Targets: map[string]cache.Config{"builds": {Namespace: namespace, Selector: "app=builder", Mount: "/cache", Parallel: parallel}}}
+	kind := &cache.Kind{
+		Env: env, Targets: map[string]cache.Config{
+			"builds": {Namespace: namespace, Selector: "app=builder", Mount: "/cache", Parallel: parallel},
+		},
+	}
 
 	var suite testsuite.WorkflowTestSuite
 	suite.SetLogger(sdklog.NewStructuredLogger(slog.New(slog.DiscardHandler)))
@@ -67,7 +71,9 @@ func (f *fleet) clean(nodes, parallel int) api.Result[api.CacheReport] {
 	f.env.SetWorkerOptions(worker.Options{
 		Interceptors: []interceptor.WorkerInterceptor{&activities.Interceptor{Log: zerolog.Nop()}}, DeadlockDetectionTimeout: time.Minute,
 	})
-	f.env.RegisterActivity(&activities.Activities{Env: env, Kinds: map[string]activities.Kind{cache.KindName: kind}, SearchAttributes: new(atomic.Bool)})
+	f.env.RegisterActivity(&activities.Activities{
+		Env: env, Kinds: map[string]activities.Kind{cache.KindName: kind}, SearchAttributes: new(atomic.Bool),
+	})
 	f.env.RegisterActivity(&cache.Activities{Env: env})
 	f.env.RegisterActivity(f.record)
 	f.env.RegisterWorkflowWithOptions(f.child, workflow.RegisterOptions{Name: api.WorkflowCacheNode})
@@ -101,14 +107,17 @@ func (f *fleet) record(ctx context.Context, request api.CacheNodeRequest) (*api.
 	id, why := api.CacheNodeID(request.Parent, request.Node), api.AsError(f.end(node))
 	op := ledger.Operation{ID: id, Workflow: api.WorkflowCacheNode}
 	op.Request, _ = json.Marshal(request)
-	switch cause := api.CauseOf(why.Err()); cause {
+	cause := api.CauseOf(why.Err())
+	switch cause {
 	case api.CauseNeedsAttention:
 		op.Attention = &api.Attention{Reason: why.Message, Remedy: "resolve " + id}
 		_, err := f.ledger.Add(ctx, op)
 		return why, err
 	case "":
 		entry := api.CacheEntry{Name: "entry", Bytes: int64(node)}
-		op.Report, _ = json.Marshal(api.CacheNodeReport{CacheFigures: api.CacheFigures{Removed: entry.Amount()}, Source: api.CacheSource{Node: request.Node}})
+		op.Report, _ = json.Marshal(api.CacheNodeReport{
+			CacheFigures: api.CacheFigures{Removed: entry.Amount()}, Source: api.CacheSource{Node: request.Node},
+		})
 		assert.NoError(f, ledger.Items[api.CacheEntry](f.ledger, id).Put(ctx, ledger.Record[api.CacheEntry]{Name: "0", Value: entry}))
 	}
 	_, err = f.ledger.Add(ctx, op)
@@ -118,7 +127,8 @@ func (f *fleet) record(ctx context.Context, request api.CacheNodeRequest) (*api.
 		func() (*ledger.Operation, error) { return f.ledger.EndRestore(ctx, id) },
 		func() (*ledger.Operation, error) {
 			end := cmp.Or(why, &api.Error{})
-			return f.ledger.Finish(ctx, id, api.Status{Outcome: end.Cause.Outcome(), Cause: end.Cause, Message: end.Message}, ledger.Record[ledger.Event]{Name: id})
+			return f.ledger.Finish(ctx, id, api.Status{Outcome: end.Cause.Outcome(), Cause: end.Cause, Message: end.Message},
+				ledger.Record[ledger.Event]{Name: id})
 		},
 	} {
 		_, failure := step()

@@ -110,7 +110,8 @@ func (c *cluster) serve(action clienttesting.Action) (runtime.Object, error) {
 		}
 	case clienttesting.ListActionImpl:
 		if a.Resource == pods && c.living > 0 && !c.stuck {
-			if c.looks--; c.looks < 0 {
+			c.looks--
+			if c.looks < 0 {
 				c.eachPod(func(pod *corev1.Pod) { c.exit(pod, 0, `{"drydock":1,"freeBytesBefore":1,"freeBytesAfter":2}`) })
 			}
 		}
@@ -137,7 +138,8 @@ func (c *cluster) patch(action clienttesting.PatchActionImpl) (runtime.Object, e
 		return nil, err
 	}
 	_, object, err := clienttesting.ObjectReaction(c.Tracker())(action)
-	if job, ok := object.(*batchv1.Job); ok && err == nil {
+	job, ok := object.(*batchv1.Job)
+	if ok && err == nil {
 		job.Generation++
 		err = c.Tracker().Update(jobs, job, namespace)
 		c.addPod(job)
@@ -212,9 +214,10 @@ func (c *cluster) eachJob(edit func(*batchv1.Job)) {
 
 func (c *cluster) silence() {
 	c.silent = true
-	must(c.Tracker().Update(nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node"}, Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{
-		{Type: corev1.NodeReady, Status: corev1.ConditionUnknown, LastTransitionTime: metav1.Unix(1, 0)},
-	}}}, ""))
+	must(c.Tracker().Update(
+		nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node"}, Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{
+			{Type: corev1.NodeReady, Status: corev1.ConditionUnknown, LastTransitionTime: metav1.Unix(1, 0)},
+		}}}, ""))
 }
 
 func (c *cluster) connection() *kube.Cluster { return &kube.Cluster{Interface: c.Clientset} }

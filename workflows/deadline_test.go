@@ -16,7 +16,9 @@ import (
 )
 
 func TestStepThatKeepsFailingEndsAtTheDeadlineAndRestores(t *testing.T) {
-	for _, c := range []struct{ step, verb, resource string }{{"Submit", "create", "jobs"}, {"Verify", "patch", "jobs"}, {"Grant", "patch", "pods"}} {
+	for _, c := range []struct{ step, verb, resource string }{
+		{"Submit", "create", "jobs"}, {"Verify", "patch", "jobs"}, {"Grant", "patch", "pods"},
+	} {
 		t.Run(c.step, func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t)

@@ -36,10 +36,14 @@ var protocolFaults = []struct {
 	{"the worker dies, or loses the ledger", "SSSSSSSSSSSS", func(*run) error { return errors.New("gone") }},
 	{"the API server is unreachable", "SSSSSSSSSSSS", func(r *run) error { return r.damage(func() { r.down = 2 }) }},
 	{"the cancel signal", "CCCCCCCCCSSS", func(r *run) error { return r.cancel(func() { r.env.SignalWorkflow(api.SignalCancel, nil) }) }},
-	{"the cancel signal with a payload", "CCCCCCCCCSSS", func(r *run) error { return r.cancel(func() { r.env.SignalWorkflow(api.SignalCancel, []float64{1.5}) }) }},
+	{"the cancel signal with a payload", "CCCCCCCCCSSS", func(r *run) error {
+		return r.cancel(func() { r.env.SignalWorkflow(api.SignalCancel, []float64{1.5}) })
+	}},
 	{"Temporal's cancel", "CCCCCCCCCSSS", func(r *run) error { return r.cancel(r.env.CancelWorkflow) }},
 	{"a direct recovery", "SCCCCCCCCSSS", func(r *run) error {
-		scope := (&activities.Operation{Operation: &ledger.Operation{ID: "op", Target: "demo"}, Plan: activities.Snapshot{Namespace: namespace}}).Scope()
+		scope := (&activities.Operation{
+			Operation: &ledger.Operation{ID: "op", Target: "demo"}, Plan: activities.Snapshot{Namespace: namespace},
+		}).Scope()
 		return activities.EndDirectly(context.Background(), activities.Env{Cluster: r.connection()}, r.shared.Kinds, scope, nil)
 	}},
 	{"the Job is deleted", "SSSRRRRFFSSS", func(r *run) error {
@@ -124,7 +128,8 @@ func (r *run) execute() api.RawResult {
 	r.env = r.environment(r)
 	var attend func()
 	attend = func() {
-		if status := r.status(); status.Attention != nil {
+		status := r.status()
+		if status.Attention != nil {
 			r.change(func() { assert.True(r.t, r.closed, "admission is open while a person is asked") })
 			if r.asked != nil {
 				r.asked(*status.Attention)
@@ -183,10 +188,12 @@ func (s *striker) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteAc
 			s.run.once.Do(func() { err = s.run.strike(s.run) })
 		}
 	}
-	if strike(false); err == nil {
+	strike(false)
+	if err == nil {
 		result, err = s.Next.ExecuteActivity(ctx, in)
 	}
-	if seen, awaited := result.(activities.Awaited); !awaited || seen.Terminated {
+	seen, awaited := result.(activities.Awaited)
+	if !awaited || seen.Terminated {
 		strike(true)
 	}
 	return result, err

@@ -61,7 +61,8 @@ func requireCause(t *testing.T, err error, cause api.Cause, text string) {
 
 func TestRegistryCheckUndoAndUsageRunOneExecutor(t *testing.T) {
 	for name, workflow := range map[string]any{
-		api.WorkflowRegistryCheck: workflows.RegistryCheck, api.WorkflowRegistryUndo: workflows.RegistryUndo, api.WorkflowRegistryUsage: workflows.RegistryUsage,
+		api.WorkflowRegistryCheck: workflows.RegistryCheck, api.WorkflowRegistryUndo: workflows.RegistryUndo,
+		api.WorkflowRegistryUsage: workflows.RegistryUsage,
 	} {
 		w := newWorld(t)
 		w.readOnly = name != api.WorkflowRegistryUndo

@@ -20,7 +20,8 @@ func JobRun(ctx workflow.Context, request json.RawMessage) (api.RawResult, error
 		var r api.JobRunRequest
 		// The Open activity has already decoded the request strictly. A dry run ends here, because the Take activity
 		// has made its checks and stored its report.
-		if err := json.Unmarshal(op.request, &r); err != nil || r.DryRun {
+		err := json.Unmarshal(op.request, &r)
+		if err != nil || r.DryRun {
 			return err
 		}
 		if err := op.runJob(ctx); err != nil {

@@ -38,7 +38,9 @@ var jobPolicy = stop.PolicyName(kube.Scope{ID: "op", Namespace: namespace})
 
 func newJobWorld(t *testing.T, exitCode int32) *jobWorld {
 	w := &jobWorld{kindWorld: newKindWorld(t,
-		&appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "web", UID: "web"}, Spec: appsv1.DeploymentSpec{Replicas: new(int32(3))}},
+		&appsv1.Deployment{
+			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "web", UID: "web"}, Spec: appsv1.DeploymentSpec{Replicas: new(int32(3))},
+		},
 		&corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "data", UID: "data"}},
 	)}
 	w.config = job.Config{
@@ -68,8 +70,10 @@ func newJobWorld(t *testing.T, exitCode int32) *jobWorld {
 // dryRunCreate answers server-side dry runs, and enforces the admission policy on the pod that probes for it.
 func (w *jobWorld) dryRunCreate(action clienttesting.Action) (bool, runtime.Object, error) {
 	create := action.(clienttesting.CreateActionImpl)
-	if pod, ok := create.Object.(*corev1.Pod); ok && strings.HasPrefix(pod.GenerateName, "drydock-probe-") && w.hasPolicy() {
-		return true, nil, apierrors.NewForbidden(corev1.Resource("pods"), "", errors.New("ValidatingAdmissionPolicy '"+jobPolicy+"' denied request"))
+	pod, ok := create.Object.(*corev1.Pod)
+	if ok && strings.HasPrefix(pod.GenerateName, "drydock-probe-") && w.hasPolicy() {
+		return true, nil, apierrors.NewForbidden(corev1.Resource("pods"), "",
+			errors.New("ValidatingAdmissionPolicy '"+jobPolicy+"' denied request"))
 	}
 	return len(create.CreateOptions.DryRun) > 0, create.Object, nil
 }

@@ -63,11 +63,15 @@ func newKindWorld(t *testing.T, objects ...runtime.Object) *kindWorld {
 }
 
 func (w *kindWorld) register(name string, kind activities.Kind) {
-	w.temporal.RegisterActivity(&activities.Activities{Env: w.env, Kinds: map[string]activities.Kind{name: kind}, SearchAttributes: new(atomic.Bool)})
+	w.temporal.RegisterActivity(&activities.Activities{
+		Env: w.env, Kinds: map[string]activities.Kind{name: kind}, SearchAttributes: new(atomic.Bool),
+	})
 }
 
 // finishedResult runs a workflow, checks that it finished and left no lock behind, and returns its stored result.
-func finishedResult[Report any](w *kindWorld, run func(workflow.Context, json.RawMessage) (api.RawResult, error), request string) api.Result[Report] {
+func finishedResult[Report any](
+	w *kindWorld, run func(workflow.Context, json.RawMessage) (api.RawResult, error), request string,
+) api.Result[Report] {
 	w.t.Helper()
 	w.temporal.ExecuteWorkflow(run, json.RawMessage(request))
 	op, err := w.env.Ledger.Get(w.t.Context(), "op")
@@ -100,7 +104,9 @@ func newMemberWorld(t *testing.T, copies int) *memberWorld {
 	w := &memberWorld{kindWorld: newKindWorld(t, pod, loopbackPod("coordinator", "coordinator"),
 		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}},
 		&corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "data", UID: "data"}},
-		&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "jwt"}, Data: map[string][]byte{"token": []byte(arangotest.Secret)}},
+		&corev1.Secret{
+			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "jwt"}, Data: map[string][]byte{"token": []byte(arangotest.Secret)},
+		},
 	)}
 	w.arango = arangotest.Start(t, "127.0.0.1", 3, copies)
 	w.arango.With(func(s *arangotest.State) {

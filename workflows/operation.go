@@ -40,7 +40,8 @@ func operate(ctx workflow.Context, request json.RawMessage, work func(*operation
 	}
 	return op.run(ctx, open, func(ctx workflow.Context) error {
 		if op.dryRun != nil {
-			if proceed, err := op.planFirst(ctx); err != nil || !proceed {
+			proceed, err := op.planFirst(ctx)
+			if err != nil || !proceed {
 				return err
 			}
 		}
@@ -51,7 +52,9 @@ func operate(ctx workflow.Context, request json.RawMessage, work func(*operation
 	})
 }
 
-func (op *operation) run(ctx workflow.Context, open func(workflow.Context) workflow.Future, work func(workflow.Context) error) (api.RawResult, error) {
+func (op *operation) run(
+	ctx workflow.Context, open func(workflow.Context) workflow.Future, work func(workflow.Context) error,
+) (api.RawResult, error) {
 	ctx = workflow.WithActivityOptions(ctx, patiently())
 	// An operation that is in the ledger must always be restored, so opening and restoring use a context that cannot be
 	// canceled.
@@ -81,7 +84,8 @@ func (op *operation) open(ctx workflow.Context, open func(workflow.Context) work
 	if err := open(ctx).Get(ctx, &opened); err != nil {
 		op.end(ctx, cause(err))
 		result := api.RawResult{Status: op.status}
-		if earlier, ok := errors.AsType[*temporal.ApplicationError](err); ok && earlier.HasDetails() {
+		earlier, ok := errors.AsType[*temporal.ApplicationError](err)
+		if ok && earlier.HasDetails() {
 			// If the earlier run's result cannot be read, this run's status is returned instead.
 			_ = earlier.Details(&result)
 		}

@@ -60,7 +60,8 @@ func execute(ctx workflow.Context, summary string, activity any, input ...any) w
 
 // cause reads an api.Error back from the error of an activity or of a child workflow.
 func cause(err error) *api.Error {
-	if failure, ok := errors.AsType[*temporal.ApplicationError](err); ok && api.Cause(failure.Type()).Known() {
+	failure, ok := errors.AsType[*temporal.ApplicationError](err)
+	if ok && api.Cause(failure.Type()).Known() {
 		known := &api.Error{Cause: api.Cause(failure.Type()), Message: failure.Message()}
 		_ = failure.Details(&known.Code) // Most errors have no details, or details that are not a code.
 		return known

@@ -105,7 +105,8 @@ func (op *operation) expirePostgres(ctx workflow.Context, expiry api.PostgresExp
 		WorkflowIDReusePolicy: enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
 	})
 	if err := workflow.ExecuteChildWorkflow(timer, api.WorkflowPostgresExpire, expiry).GetChildWorkflowExecution().Get(ctx, nil); err != nil {
-		workflow.GetLogger(ctx).Warn("the timer that discards the old data was not started; an earlier workflow of this operation may have started it", "error", err)
+		workflow.GetLogger(ctx).Warn("the timer that discards the old data was not started; "+
+			"an earlier workflow of this operation may have started it", "error", err)
 	}
 }
 
@@ -116,7 +117,8 @@ func (op *operation) awaitPostgresMembers(ctx workflow.Context, timeout api.Dura
 	// generous.
 	waiting := workflow.WithStartToCloseTimeout(ctx, timeout.Std()+time.Hour)
 	looks := postgres.Ended{ID: op.status.ID}
-	if err := execute(waiting, "Wait for the members", postgresActivities.PostgresAwaitMembers, op.status.ID).Get(ctx, &looks.Parts); err != nil {
+	err := execute(waiting, "Wait for the members", postgresActivities.PostgresAwaitMembers, op.status.ID).Get(ctx, &looks.Parts)
+	if err != nil {
 		return err
 	}
 	awaitChildren(ctx, startPostgresParts(ctx, looks.Parts, enumspb.PARENT_CLOSE_POLICY_ABANDON))
@@ -161,10 +163,13 @@ func (op *operation) runPostgresParts(ctx workflow.Context, step api.Step, ifTer
 	return ended, ctx.Err()
 }
 
-func startPostgresParts(ctx workflow.Context, parts []postgres.Part, ifTerminated enumspb.ParentClosePolicy) (children []workflow.ChildWorkflowFuture) {
+func startPostgresParts(
+	ctx workflow.Context, parts []postgres.Part, ifTerminated enumspb.ParentClosePolicy,
+) (children []workflow.ChildWorkflowFuture) {
 	for _, part := range parts {
 		options := workflow.ChildWorkflowOptions{WorkflowID: part.ID, ParentClosePolicy: ifTerminated, WaitForCancellation: true}
-		children = append(children, workflow.ExecuteChildWorkflow(workflow.WithChildOptions(ctx, options), api.WorkflowPostgresPart, part.Request))
+		children = append(children,
+			workflow.ExecuteChildWorkflow(workflow.WithChildOptions(ctx, options), api.WorkflowPostgresPart, part.Request))
 	}
 	return children
 }

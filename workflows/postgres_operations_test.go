@@ -213,5 +213,7 @@ func TestPostgresStateFollowsTheLatestRestore(t *testing.T) {
 	require.NoError(t, d.restore().Err())
 	state, err = d.state("db")
 	require.NoError(t, err)
-	require.Equal(t, api.PostgresState{Target: "db", State: api.PostgresBootstrapped, Operation: "op", Source: "db", Since: state.Since, Timeline: 2}, state)
+	require.Equal(t, api.PostgresState{
+		Target: "db", State: api.PostgresBootstrapped, Operation: "op", Source: "db", Since: state.Since, Timeline: 2,
+	}, state)
 }

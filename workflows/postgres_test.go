@@ -69,7 +69,8 @@ func newDatabase(t *testing.T) *database {
 	d.PrependReactor("get", "pods", d.serveLog)
 	d.PrependReactor("create", "*", acceptPostgresDryRun)
 	d.addMembers()
-	d.kind = &postgres.Kind{Env: activities.Env{Cluster: d.connection(), Ledger: l, Image: "drydock"}, Targets: map[string]postgres.Config{"db": {
+	env := activities.Env{Cluster: d.connection(), Ledger: l, Image: "drydock"}
+	d.kind = &postgres.Kind{Env: env, Targets: map[string]postgres.Config{"db": {
 		Namespace: namespace, StatefulSet: "db", Volume: "data", Stanza: "db", Repository: postgres.Repository{Secret: "pgbackrest"},
 		KeepOld: api.Duration(time.Hour), ReadyTimeout: api.Duration(time.Millisecond),
 	}}}
@@ -90,7 +91,8 @@ func (d *database) addMembers() {
 		objects = append(objects,
 			&corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: claim}},
 			&corev1.PersistentVolumeClaim{
-				ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: claim, UID: "claim"}, Spec: corev1.PersistentVolumeClaimSpec{VolumeName: claim},
+				ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: claim, UID: "claim"},
+				Spec:       corev1.PersistentVolumeClaimSpec{VolumeName: claim},
 			},
 			&corev1.Pod{
 				ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: fmt.Sprint("db-", i), OwnerReferences: []metav1.OwnerReference{
@@ -144,7 +146,8 @@ func (d *database) end(pod *corev1.Pod) {
 	}
 	receipt := executor.Receipt{Version: 1, Error: api.AsError(d.failures[executorOf(pod)])}
 	receipt.Summary, _ = json.Marshal(summary)
-	if command := executorOf(pod); d.log != "" && (command == postgres.ExecutorCheck || command == postgres.ExecutorDiscard) {
+	command := executorOf(pod)
+	if d.log != "" && (command == postgres.ExecutorCheck || command == postgres.ExecutorDiscard) {
 		receipt.Lines, receipt.SHA256 = 1, fmt.Sprintf("%x", sha256.Sum256([]byte(d.log)))
 		receipt.FreeBytesBefore = new(int64(999))
 	}

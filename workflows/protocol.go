@@ -36,12 +36,15 @@ func (op *operation) await(ctx workflow.Context) error {
 	op.enter(ctx, api.StepAwait)
 	granted := workflow.Now(ctx)
 	for {
-		input := activities.AwaitInput{ID: op.status.ID, GrantedAt: granted, Slice: slice(workflow.Now(ctx).Sub(granted)), Known: op.status.Activity}
+		input := activities.AwaitInput{
+			ID: op.status.ID, GrantedAt: granted, Slice: slice(workflow.Now(ctx).Sub(granted)), Known: op.status.Activity,
+		}
 		var seen activities.Awaited
 		if err := execute(ctx, "Watch the executor", shared.Await, input).Get(ctx, &seen); err != nil {
 			return err
 		}
-		if op.see(ctx, seen.Activity); seen.Terminated {
+		op.see(ctx, seen.Activity)
+		if seen.Terminated {
 			return nil
 		}
 	}

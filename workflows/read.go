@@ -63,7 +63,8 @@ func once[Output any](ctx workflow.Context, summary string, activity any, input 
 	options := patiently()
 	options.ScheduleToCloseTimeout, options.RetryPolicy.MaximumAttempts = 2*time.Minute, 5
 	err = execute(workflow.WithActivityOptions(ctx, options), summary, activity, input...).Get(ctx, &output)
-	if inner, ok := errors.AsType[*temporal.ApplicationError](err); ok && !api.Cause(inner.Type()).Known() {
+	inner, ok := errors.AsType[*temporal.ApplicationError](err)
+	if ok && !api.Cause(inner.Type()).Known() {
 		err = errors.New(inner.Message())
 	}
 	return output, failure(cause(err))

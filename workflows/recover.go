@@ -12,7 +12,8 @@ import (
 func Recover(ctx workflow.Context) (found api.Recovery, err error) {
 	options := patiently()
 	options.ScheduleToCloseTimeout = 10 * time.Minute
-	err = execute(workflow.WithActivityOptions(ctx, options), "Look for operations without a workflow", shared.RecoverAbandoned).Get(ctx, &found)
+	err = execute(workflow.WithActivityOptions(ctx, options), "Look for operations without a workflow", shared.RecoverAbandoned).
+		Get(ctx, &found)
 	return found, err
 }
 

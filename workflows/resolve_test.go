@@ -123,7 +123,8 @@ func TestDirectRecoveryAssumesOnlyTheStopAndWhatItHasShown(t *testing.T) {
 	w.change(w.vanish)
 	assumeStopped := func() error {
 		scope := kube.Scope{ID: "op", Target: "demo", Namespace: namespace}
-		return activities.EndDirectly(t.Context(), activities.Env{Cluster: w.connection()}, w.shared.Kinds, scope, &api.Resolution{Reason: "checked"})
+		return activities.EndDirectly(t.Context(), activities.Env{Cluster: w.connection()}, w.shared.Kinds, scope,
+			&api.Resolution{Reason: "checked"})
 	}
 
 	require.EqualError(t, assumeStopped(), "the work may be half done")

@@ -34,7 +34,8 @@ func (op *operation) restore(ctx workflow.Context, why *api.Error) (verdict acti
 		}
 		op.enter(ctx, api.StepNeedsAttention)
 		op.notify(ctx)
-		if input.Resolution = op.awaitPerson(ctx, resolutions); input.Resolution != nil {
+		input.Resolution = op.awaitPerson(ctx, resolutions)
+		if input.Resolution != nil {
 			op.status.Resolution = input.Resolution
 		}
 	}
@@ -49,7 +50,8 @@ func (op *operation) awaitServing(ctx workflow.Context, verdict activities.Verdi
 	if workflow.GetVersion(ctx, "await-serving", workflow.DefaultVersion, 1) == workflow.DefaultVersion {
 		return verdict
 	}
-	switch down := cause(op.do(ctx, "Wait until the stopped workloads serve", shared.AwaitServing)); {
+	down := cause(op.do(ctx, "Wait until the stopped workloads serve", shared.AwaitServing))
+	switch {
 	case down == nil:
 	case verdict.Error == nil:
 		verdict.Error = api.AsError(api.Failed("the work was done, and %s", down.Message))

@@ -42,7 +42,9 @@ var demo = json.RawMessage(`{"target": "demo"}`)
 
 func TestTakeRefusesAWorkflowThatSkippedItsApproval(t *testing.T) {
 	w := worldWith(t, policy.Rules{Approval: &policy.Approval{Count: 1}})
-	opened, err := w.shared.Open(t.Context(), activities.OpenInput{ID: "op", Workflow: api.WorkflowRegistryGC, Kind: "registry", Request: demo})
+	opened, err := w.shared.Open(t.Context(), activities.OpenInput{
+		ID: "op", Workflow: api.WorkflowRegistryGC, Kind: "registry", Request: demo,
+	})
 	require.NoError(t, err)
 	require.Equal(t, "op.review", opened.DryRun.ID)
 
@@ -56,7 +58,8 @@ func TestOnlyWhatDestroysIsRefusedOutsideTheWindows(t *testing.T) {
 	requireCause(t, err, api.CauseRefused, "outside its maintenance windows")
 	require.Zero(t, w.started)
 
-	_, err = answerOf[api.RawResult](worldWith(t, windowIn(3*time.Hour)).environment(), workflows.RegistryGC, json.RawMessage(`{"target": "demo", "dryRun": true}`))
+	_, err = answerOf[api.RawResult](worldWith(t, windowIn(3*time.Hour)).environment(), workflows.RegistryGC,
+		json.RawMessage(`{"target": "demo", "dryRun": true}`))
 	require.NoError(t, err)
 	_, err = answerOf[api.RawResult](worldWith(t, windowIn(-10*time.Minute)).environment(), workflows.RegistryGC, demo)
 	require.NoError(t, err)
@@ -153,7 +156,9 @@ func TestAMisreadRequestIsRecordedAsBadInputAndStartsNothing(t *testing.T) {
 
 func TestARunningOperationKeepsARequestThatIsNowBadInput(t *testing.T) {
 	w, stored := newWorld(t), json.RawMessage(`{"target":"demo","retention":[{"repos":[],"olderThan":"6m"}]}`)
-	_, err := w.shared.Ledger.Add(t.Context(), ledger.Operation{ID: "op", Workflow: api.WorkflowRegistryGC, Kind: "registry", Target: "demo", Request: stored})
+	_, err := w.shared.Ledger.Add(t.Context(), ledger.Operation{
+		ID: "op", Workflow: api.WorkflowRegistryGC, Kind: "registry", Target: "demo", Request: stored,
+	})
 	require.NoError(t, err)
 	require.NoError(t, w.shared.Take(t.Context(), "op"))
 

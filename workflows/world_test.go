@@ -48,7 +48,8 @@ func newWorldIn(t *testing.T, dir string) *world {
 	short := api.Duration(time.Nanosecond)
 	w := &world{cluster: newCluster(), t: t, claimUID: "first", timeouts: activities.Timeouts{Drain: short, Proof: short}}
 	w.shared = &activities.Activities{
-		Env: activities.Env{Cluster: w.connection(), Ledger: l}, Kinds: map[string]activities.Kind{"registry": w}, SearchAttributes: new(atomic.Bool),
+		Env: activities.Env{Cluster: w.connection(), Ledger: l}, Kinds: map[string]activities.Kind{"registry": w},
+		SearchAttributes: new(atomic.Bool),
 	}
 	w.onStart = func(pod *corev1.Pod) {
 		op, err := l.Get(context.Background(), pod.Annotations[kube.AnnotationOperation])
@@ -82,7 +83,8 @@ type target struct {
 }
 
 func (t target) enter(method string, do func()) {
-	if pause := t.w.pause.Load(); pause != nil {
+	pause := t.w.pause.Load()
+	if pause != nil {
 		(*pause)(method)
 	}
 	t.w.change(do)
@@ -123,7 +125,8 @@ func (t target) Admission(context.Context) (was json.RawMessage, err error) {
 
 func (t target) Close(context.Context) (err error) {
 	t.enter("Close", func() {
-		if err = kube.Fence(&t.w.admission, t.op.Epoch); err == nil {
+		err = kube.Fence(&t.w.admission, t.op.Epoch)
+		if err == nil {
 			t.w.closed = true
 		}
 	})
@@ -170,6 +173,7 @@ func (w *world) judge() {
 		require.NoError(t, err)
 		owners, err := w.shared.Ledger.Owners(ctx)
 		require.NoError(t, err)
-		require.Equal(t, []int{0, 0, 0, 0}, []int{len(jobs.Items), len(pods.Items), len(configs.Items), len(owners)}, "Jobs, pods, ConfigMaps and owners left")
+		require.Equal(t, []int{0, 0, 0, 0}, []int{len(jobs.Items), len(pods.Items), len(configs.Items), len(owners)},
+			"Jobs, pods, ConfigMaps and owners left")
 	}, time.Minute, 10*time.Millisecond)
 }

@@ -110,7 +110,8 @@ func (r *run) releaseObjects(ctx context.Context, rel release) (wanted []app.Wan
 	offer := func(refs []api.AppRef, accepted bool, text string) {
 		for _, ref := range refs {
 			key := app.KeyOf(r.cluster.Resolve(ref, ""))
-			if offers[key] = text; accepted {
+			offers[key] = text
+			if accepted {
 				delete(offers, key)
 			}
 		}
@@ -150,7 +151,8 @@ func (r *run) strays(ctx context.Context, rel release) (strays []api.AppRef, err
 		key := app.KeyOf(ref)
 		o, blind := worlds[i].Get(key), worlds[i].Blind(key.GroupKind)
 		marked := o != nil && slices.Contains(o.Deployers, rel.marks)
-		switch home := key.Home(); {
+		home := key.Home()
+		switch {
 		case home != "" && !slices.Contains(r.config.Namespaces, home):
 			if marked || blind != "" {
 				r.warn(ref.String(), "an older revision names it, but the worker may not delete in its namespace; if it exists, it stays")

@@ -99,7 +99,8 @@ func (a *Activities) AppRecordRows(ctx context.Context, id string) error {
 			record.Name = key.String()
 		}
 		state, reason := worlds[i].Standing(ref, "")
-		if o := worlds[i].Get(key); o != nil {
+		o := worlds[i].Get(key)
+		if o != nil {
 			record.Value.UID = o.UID
 		} else if state != api.AppUnknown {
 			record.Value.UID = "" // The row then matches whichever object is next created under this name.

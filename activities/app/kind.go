@@ -35,7 +35,8 @@ func (k *Kind) planReconcile(_ context.Context, r api.AppReconcileRequest) (snap
 func (k *Kind) planDelete(_ context.Context, r api.AppDeleteRequest) (snapshot, error) {
 	s, err := k.snapshot(r.Target, r.Selector)
 	if err == nil && len(s.Spec.Namespaces) == 0 {
-		err = api.Refused("this worker may delete nothing; list namespaces under apps.namespaces in its configuration (system namespaces and the worker's own are ignored)")
+		err = api.Refused("this worker may delete nothing; " +
+			"list namespaces under apps.namespaces in its configuration (system namespaces and the worker's own are ignored)")
 	}
 	r.Timeout = cmp.Or(r.Timeout, api.DefaultAppTimeout)
 	s.Applied = r

@@ -93,7 +93,8 @@ func (r *run) plan(ctx context.Context) (plan app.Plan, w *app.World, refusal, e
 	}
 	denied, err := r.cluster.Denied(ctx, plan.Entries)
 	if plan.NeedsWide {
-		denied = append(denied, "the worker may not list every kind cluster-wide, so it cannot see what would be deleted along with a cluster-scoped object")
+		denied = append(denied,
+			"the worker may not list every kind cluster-wide, so it cannot see what would be deleted along with a cluster-scoped object")
 	}
 	var news []string
 	if r.request.Plan != "" {
@@ -101,7 +102,8 @@ func (r *run) plan(ctx context.Context) (plan app.Plan, w *app.World, refusal, e
 	}
 	switch {
 	case len(news) > 0:
-		refusal = api.Refused("nothing was changed: plan %s no longer covers everything that would be deleted: %s; run drydock app preview for a new plan", r.request.Plan, app.Some(news))
+		refusal = api.Refused("nothing was changed: plan %s no longer covers everything that would be deleted: %s; "+
+			"run drydock app preview for a new plan", r.request.Plan, app.Some(news))
 	case len(plan.Obstacles) > 0:
 		refusal = api.Refused("nothing was changed: %s", app.Some(plan.Obstacles))
 	case len(denied) > 0:
@@ -161,7 +163,8 @@ func (r *run) input(ctx context.Context, approved []app.Entry) (app.Input, error
 	rows, err := r.allRows(ctx, r.env.Ledger)
 	in := app.Input{App: r.op.Target, Namespace: r.request.Namespace, Namespaces: r.config.Namespaces, Recorded: recordedBy(rows)}
 	in.Release = app.HelmRelease(r.request.AppSource)
-	switch own := rows[r.op.Target]; {
+	own := rows[r.op.Target]
+	switch {
 	case err != nil:
 	case r.request.HelmRelease != "":
 		in.Wanted = app.Again(r.cluster.Catalog, approved)
@@ -218,7 +221,8 @@ func (r *run) survey(ctx context.Context, in app.Input) (plan app.Plan, w *app.W
 		if w, err = r.cluster.Survey(ctx, refs, wide); err != nil {
 			return plan, nil, err
 		}
-		if plan = app.Make(w, in); !plan.NeedsWide || !seesAll {
+		plan = app.Make(w, in)
+		if !plan.NeedsWide || !seesAll {
 			return plan, w, nil
 		}
 	}

@@ -14,12 +14,14 @@ import (
 func (r *run) checkScope(wanted []app.Wanted) error {
 	var homes []string
 	for _, want := range wanted {
-		if home := app.KeyOf(want.Ref).Home(); home != "" && !slices.Contains(homes, home) {
+		home := app.KeyOf(want.Ref).Home()
+		if home != "" && !slices.Contains(homes, home) {
 			homes = append(homes, home)
 		}
 	}
 	slices.Sort(homes)
-	switch only := r.request.Namespace; {
+	only := r.request.Namespace
+	switch {
 	case r.request.HelmRelease != "":
 	case r.request.Listed():
 		if only != "" && len(homes) > 0 && !slices.Contains(homes, only) {
@@ -45,7 +47,8 @@ func (r *run) withoutShared(ctx context.Context, selector string, refs []api.App
 		return nil, err
 	}
 	for _, ref := range everywhere {
-		if home := app.KeyOf(ref).Home(); r.elsewhere(ref) && slices.Contains(r.config.Namespaces, home) {
+		home := app.KeyOf(ref).Home()
+		if r.elsewhere(ref) && slices.Contains(r.config.Namespaces, home) {
 			r.warn(r.op.Target, fmt.Sprintf("the app also has objects in namespace %s, so its cluster-scoped objects are left out (%d)",
 				home, len(refs)-len(own)))
 			return own, nil

@@ -77,7 +77,8 @@ func (r *run) account(ctx context.Context, entries []app.Entry, g grant) (gone m
 	}
 	if err != nil {
 		r.cluster = nil
-		r.warn(r.op.Target, `the cluster did not answer the final check, so the inventory is unchanged; run "drydock app reconcile": `+err.Error())
+		r.warn(r.op.Target,
+			`the cluster did not answer the final check, so the inventory is unchanged; run "drydock app reconcile": `+err.Error())
 	}
 	gone, planned := map[app.Key]bool{}, app.Planned(entries)
 	for i := range entries {
@@ -113,7 +114,8 @@ func (r *run) dropRows(ctx context.Context, l *ledger.Ledger, gone map[app.Key]b
 	for appName, rows := range all {
 		var names []string
 		for _, record := range rows {
-			if key := app.KeyOf(record.Value.AppRef); gone[key] || undefined[key.GroupKind] {
+			key := app.KeyOf(record.Value.AppRef)
+			if gone[key] || undefined[key.GroupKind] {
 				names = append(names, record.Name)
 			}
 		}

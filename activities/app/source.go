@@ -66,12 +66,14 @@ func (r *run) listed(ctx context.Context) ([]api.AppRef, error) {
 	for _, name := range r.request.Chunks {
 		chunk, err := chunks(r.env.Ledger).Get(ctx, name)
 		if errors.Is(err, ledger.ErrNotFound) {
-			return nil, api.BadInput("chunk %s was never uploaded or has expired; upload its objects with the workflow %s", name, api.WorkflowAppUpload)
+			return nil, api.BadInput("chunk %s was never uploaded or has expired; upload its objects with the workflow %s",
+				name, api.WorkflowAppUpload)
 		}
 		if err != nil {
 			return nil, err
 		}
-		if refs = append(refs, chunk...); len(refs) > api.MaxAppObjects {
+		refs = append(refs, chunk...)
+		if len(refs) > api.MaxAppObjects {
 			return nil, api.BadInput("the request names more than the limit of %d objects", api.MaxAppObjects)
 		}
 	}
@@ -161,12 +163,14 @@ func (r *run) recorded(rows []ledger.Record[row]) (wanted []app.Wanted) {
 		}
 	}
 	if partial {
-		r.warn(r.op.Target, fmt.Sprintf("only namespace %s was requested, so other objects in the app's inventory are left out (%d)", r.request.Namespace, len(rows)-len(wanted)))
+		r.warn(r.op.Target, fmt.Sprintf("only namespace %s was requested, so other objects in the app's inventory are left out (%d)",
+			r.request.Namespace, len(rows)-len(wanted)))
 	}
 	return wanted
 }
 
 func (r *run) offLimits(namespace string) error {
-	return api.Refused("nothing was changed: the worker may not delete in namespace %s; add it to apps.namespaces in the worker's configuration "+
+	return api.Refused("nothing was changed: the worker may not delete in namespace %s; "+
+		"add it to apps.namespaces in the worker's configuration "+
 		"(system namespaces and the worker's own are never allowed); the allowed namespaces are: %s", namespace, app.Some(r.config.Namespaces))
 }

@@ -138,7 +138,8 @@ func (w *wave) delete(ctx context.Context) error {
 			end = len(rest)
 		}
 		gone, err := w.deleteLayer(ctx, rest[:end], before, planned)
-		if rest = rest[end:]; err != nil {
+		rest = rest[end:]
+		if err != nil {
 			return err
 		}
 		if !gone {
@@ -158,13 +159,16 @@ func (w *wave) deleteLayer(ctx context.Context, layer []*app.Entry, done int, pl
 	for len(layer) > 0 {
 		newcomers, err := w.cluster.Newcomers(ctx, layer, w.world)
 		if len(newcomers) > 0 {
-			return false, api.Failed("stopped in wave %d, because these objects have just appeared and are not in the plan: %s; run drydock app preview to see what is left", w.number, app.Some(newcomers))
+			return false, api.Failed("stopped in wave %d, because these objects have just appeared and are not in the plan: %s; "+
+				"run drydock app preview to see what is left", w.number, app.Some(newcomers))
 		}
 		if err != nil {
 			return false, err
 		}
 		var sent atomic.Int64
-		err = w.cluster.Delete(ctx, layer, time.Now().Add(timeout), allowed, func() { progress(ctx, deleting, done+int(sent.Add(1)), len(w.members), "") })
+		err = w.cluster.Delete(ctx, layer, time.Now().Add(timeout), allowed, func() {
+			progress(ctx, deleting, done+int(sent.Add(1)), len(w.members), "")
+		})
 		if err != nil {
 			return false, err
 		}
@@ -223,7 +227,8 @@ func (w *wave) failure() error {
 	if len(held)+len(rest) == 0 {
 		return nil
 	}
-	return api.Failed("wave %d could not be deleted (timeout %s): %s; no finalizer was removed, so fix the cause and run drydock app delete again to continue",
+	return api.Failed("wave %d could not be deleted (timeout %s): %s; "+
+		"no finalizer was removed, so fix the cause and run drydock app delete again to continue",
 		w.number, w.timeout, app.Some(append(held, rest...)))
 }
 
@@ -257,5 +262,6 @@ func (a *Activities) AppCheckComplete(ctx context.Context, id string) error {
 	if err != nil || len(unknown) == 0 {
 		return err
 	}
-	return api.Failed("the other objects were deleted, but these could not be read and may still exist: %s; run drydock app delete again once their API answers", app.Some(unknown))
+	return api.Failed("the other objects were deleted, but these could not be read and may still exist: %s; "+
+		"run drydock app delete again once their API answers", app.Some(unknown))
 }

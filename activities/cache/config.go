@@ -72,7 +72,8 @@ func (c Config) Validate() error {
 func (c Config) builders(cluster *kube.Cluster) (kubecache.Builders, error) {
 	selector, err := labels.Parse(c.Selector)
 	if err != nil || selector.Empty() {
-		return kubecache.Builders{}, api.BadInput("selector is %q; set it to a label selector for the builder pods, such as app=builder", c.Selector)
+		return kubecache.Builders{}, api.BadInput("selector is %q; set it to a label selector for the builder pods, such as app=builder",
+			c.Selector)
 	}
 	return kubecache.Builders{Cluster: cluster, Namespace: c.Namespace, Selector: selector, Mount: c.Mount}, nil
 }

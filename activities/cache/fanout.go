@@ -82,7 +82,8 @@ func (a *Activities) CacheWatchNodes(ctx context.Context, in WatchInput) (stuck 
 			return err
 		}
 		for _, part := range unfinished {
-			if i := slices.Index(visits.Nodes, nodes[part.ID]); part.Attention != nil && !in.Known.Has(i) {
+			i := slices.Index(visits.Nodes, nodes[part.ID])
+			if part.Attention != nil && !in.Known.Has(i) {
 				stuck = append(stuck, i)
 			}
 		}

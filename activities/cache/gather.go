@@ -38,12 +38,14 @@ func gather(ctx context.Context, l *ledger.Ledger, op *activities.Operation) (re
 		var p part
 		// A part's record can still be unfinished after its workflow or its parent's has ended. Its own restore step,
 		// or recovery, then finishes it.
-		if err := activities.Until(ctx, 0, func(ctx context.Context) (err error) {
-			if p, err = loadPart(ctx, l, op, node); err == nil && !p.settled() {
+		err := activities.Until(ctx, 0, func(ctx context.Context) (err error) {
+			p, err = loadPart(ctx, l, op, node)
+			if err == nil && !p.settled() {
 				return kube.Waiting("operation %s has not ended", p.id)
 			}
 			return err
-		}); err != nil {
+		})
+		if err != nil {
 			return report, err
 		}
 		count(&report, node, p)
@@ -81,7 +83,9 @@ func count(report *api.CacheReport, node string, p part) {
 	warnings := p.report.Warnings
 	if p.figuresUnknown() {
 		report.Nodes.FiguresUnknown++
-		warnings = append(warnings, api.Warning{Path: ".", Message: "the executor's pod ended without a result, so the totals leave out what it did on this node"})
+		warnings = append(warnings, api.Warning{
+			Path: ".", Message: "the executor's pod ended without a result, so the totals leave out what it did on this node",
+		})
 	}
 	for _, warning := range warnings {
 		warning.Path = node + ":" + warning.Path
@@ -95,7 +99,9 @@ func count(report *api.CacheReport, node string, p part) {
 		report.Nodes.Succeeded++
 		return
 	}
-	report.Problems = append(report.Problems, api.CacheProblem{Node: node, ID: p.id, Cause: p.problem.Cause, Message: fmt.Sprintf("%.1000s", p.problem.Message)})
+	report.Problems = append(report.Problems, api.CacheProblem{
+		Node: node, ID: p.id, Cause: p.problem.Cause, Message: fmt.Sprintf("%.1000s", p.problem.Message),
+	})
 	switch p.problem.Cause {
 	case api.CauseNeedsAttention:
 		report.Nodes.NeedsAttention++
@@ -116,7 +122,8 @@ func verdict(report api.CacheReport) error {
 		return nil
 	}
 	cause := api.CauseFailed
-	switch unchanged := report.DryRun || report.Removed == (api.CacheAmount{}); {
+	unchanged := report.DryRun || report.Removed == (api.CacheAmount{})
+	switch {
 	case nodes.NeedsAttention > 0:
 		cause = api.CauseNeedsAttention
 	case nodes.Failed > 0:
@@ -129,5 +136,6 @@ func verdict(report api.CacheReport) error {
 	if nodes.Total == 1 {
 		return api.Errorf(cause, "node %s: %s", first.Node, first.Message)
 	}
-	return api.Errorf(cause, "%d of %d nodes did not succeed; node %s: %s", nodes.Total-nodes.Succeeded, nodes.Total, first.Node, first.Message)
+	return api.Errorf(cause, "%d of %d nodes did not succeed; node %s: %s",
+		nodes.Total-nodes.Succeeded, nodes.Total, first.Node, first.Message)
 }

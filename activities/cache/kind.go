@@ -51,7 +51,8 @@ func (k *Kind) Diagnose(ctx context.Context, target string) error {
 		return err
 	}
 	cache := &kubecache.Cache{Builders: builders, Node: nodes[0], Root: location.Path()}
-	if err = cache.Certify(ctx, ""); err == nil {
+	err = cache.Certify(ctx, "")
+	if err == nil {
 		err = cache.CertifyCronJobs(ctx)
 	}
 	if kube.IsWaiting(err) {
@@ -81,7 +82,8 @@ func (k *Kind) planClean(ctx context.Context, r api.CacheCleanRequest) (parentPl
 	if err := policy.AtLeast("unusedFor (--unused-for)", r.UnusedFor, "minAge", minAge); err != nil {
 		return plan, err
 	}
-	if plan.Applied = withMinAge(r, minAge); savedID(r) == "" {
+	plan.Applied = withMinAge(r, minAge)
+	if savedID(r) == "" {
 		plan.Spec.Nodes, err = liveNodes(ctx, builders, r.Nodes)
 	} else {
 		plan.Spec.Nodes, err = savedNodes(ctx, k.Env.Ledger, r, minAge)
@@ -113,9 +115,11 @@ func liveNodes(ctx context.Context, builders kubecache.Builders, wanted []string
 	case missing != "":
 		return nil, api.Refused("node %s has no live builder pod that matches %s", missing, builders)
 	case len(nodes) == 0:
-		return nil, api.Refused("there is no live builder pod that matches %s, and the cache's path is read from such a pod; start one, or correct the target's selector", builders)
+		return nil, api.Refused("there is no live builder pod that matches %s, and the cache's path is read from such a pod; "+
+			"start one, or correct the target's selector", builders)
 	case len(nodes) > api.MaxCacheNodes:
-		return nil, api.Refused("%d nodes have builders, and one operation visits at most %d; choose some with --node NAME, or split the target in two",
+		return nil, api.Refused("%d nodes have builders, and one operation visits at most %d; "+
+			"choose some with --node NAME, or split the target in two",
 			len(nodes), api.MaxCacheNodes)
 	}
 	return nodes, nil
@@ -128,7 +132,8 @@ func narrow(nodes, wanted []string) (_ []string, missing string) {
 		return nodes, ""
 	}
 	for _, name := range wanted {
-		if _, ok := slices.BinarySearch(nodes, name); !ok {
+		_, ok := slices.BinarySearch(nodes, name)
+		if !ok {
 			return nil, name
 		}
 	}

@@ -73,7 +73,8 @@ func (k *NodeKind) planNode(ctx context.Context, r api.CacheNodeRequest) (plan a
 func (k *NodeKind) parent(ctx context.Context, r api.CacheNodeRequest) (_ *activities.Operation, s spec, _ error) {
 	parent, err := activities.Load(ctx, k.Env.Ledger, r.Parent)
 	if errors.Is(err, ledger.ErrNotFound) || (err == nil && (parent.Kind != KindName || parent.Target != r.Target || parent.Snapshot == nil)) {
-		return nil, s, api.BadInput("operation %s is not a scan or a clean of target %s; start %s or %s instead, which run this workflow for each node",
+		return nil, s, api.BadInput("operation %s is not a scan or a clean of target %s; "+
+			"start %s or %s instead, which run this workflow for each node",
 			r.Parent, r.Target, api.WorkflowCacheScan, api.WorkflowCacheClean)
 	}
 	if err == nil {
@@ -95,7 +96,9 @@ func stillActive(parent *activities.Operation) error {
 	return nil
 }
 
-func (k *NodeKind) liveSource(ctx context.Context, config Config, name string) (source api.CacheSource, location kubecache.Location, err error) {
+func (k *NodeKind) liveSource(
+	ctx context.Context, config Config, name string,
+) (source api.CacheSource, location kubecache.Location, err error) {
 	builders, err := config.builders(k.Env.Cluster)
 	if err != nil {
 		return source, location, err
@@ -133,5 +136,7 @@ func (k *NodeKind) savedPart(ctx context.Context, clean api.CacheCleanRequest, n
 
 func (k *NodeKind) bind(op *activities.Operation, s nodeSpec) (activities.Target, error) {
 	builders, err := s.Config.builders(k.Env.Cluster)
-	return &target{nodeSpec: s, kind: k, op: op, cache: &kubecache.Cache{Builders: builders, Node: s.Source.Node, Root: s.Source.HostPath}}, err
+	return &target{
+		nodeSpec: s, kind: k, op: op, cache: &kubecache.Cache{Builders: builders, Node: s.Source.Node, Root: s.Source.HostPath},
+	}, err
 }

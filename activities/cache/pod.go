@@ -60,7 +60,9 @@ func (t *target) pod(source *corev1.Pod, location kubecache.Location) (template 
 	}
 	// The builder's SELinux level may be set on the container that mounts the cache instead of on its pod.
 	for _, builder := range source.Spec.Containers {
-		mountsCache := slices.ContainsFunc(builder.VolumeMounts, func(m corev1.VolumeMount) bool { return path.Clean(m.MountPath) == path.Clean(t.Config.Mount) })
+		mountsCache := slices.ContainsFunc(builder.VolumeMounts, func(m corev1.VolumeMount) bool {
+			return path.Clean(m.MountPath) == path.Clean(t.Config.Mount)
+		})
 		if mountsCache && builder.SecurityContext != nil && builder.SecurityContext.SELinuxOptions != nil {
 			security.SELinuxOptions = builder.SecurityContext.SELinuxOptions
 		}

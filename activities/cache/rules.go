@@ -48,7 +48,8 @@ func (k *Kind) reviewClean(ctx context.Context, _ string, r api.CacheCleanReques
 		report, err := activities.Succeeded[api.CacheReport](dryRun)
 		if err != nil && dryRun.Snapshot != nil && dryRun.Outcome != api.OutcomeCanceled {
 			// If the dry run failed on some nodes, the others are still cleaned.
-			if partial, unread := activities.ReportOf[api.CacheReport](dryRun); unread == nil && partial.Removed.Entries > 0 {
+			partial, unread := activities.ReportOf[api.CacheReport](dryRun)
+			if unread == nil && partial.Removed.Entries > 0 {
 				report, err = partial, nil
 			}
 		}
@@ -56,11 +57,13 @@ func (k *Kind) reviewClean(ctx context.Context, _ string, r api.CacheCleanReques
 			return reviewed, err
 		}
 		// A request that names entries is kept as it is, because it must remove all of them or none.
-		if reviewed.Request = r; len(r.Entries) == 0 {
+		reviewed.Request = r
+		if len(r.Entries) == 0 {
 			reviewed.Request = api.CacheCleanRequest{Target: r.Target, Plan: dryRun.ID}
 		}
 		if removed := report.Removed; removed != (api.CacheAmount{}) {
-			reviewed.Summary = fmt.Sprintf("Remove %s, and free %s.", english.Plural(int(removed.Entries), "cache entry", "cache entries"), humanize.IBytes(uint64(removed.Bytes)))
+			reviewed.Summary = fmt.Sprintf("Remove %s, and free %s.",
+				english.Plural(int(removed.Entries), "cache entry", "cache entries"), humanize.IBytes(uint64(removed.Bytes)))
 		}
 		for _, problem := range report.Problems {
 			reviewed.Notes = append(reviewed.Notes, "node "+problem.Node+": "+problem.Message)
@@ -68,7 +71,8 @@ func (k *Kind) reviewClean(ctx context.Context, _ string, r api.CacheCleanReques
 		page, err := ledger.Items[api.CacheEntry](k.Env.Ledger, dryRun.ID).Page(ctx, "")
 		for _, e := range page.Items {
 			reviewed.Details = append(reviewed.Details,
-				fmt.Sprintf("%s on node %s, %s, last used %s", e.Name, e.Source.Node, humanize.IBytes(uint64(e.Bytes)), e.LastUsed.Format(time.DateOnly)))
+				fmt.Sprintf("%s on node %s, %s, last used %s",
+					e.Name, e.Source.Node, humanize.IBytes(uint64(e.Bytes)), e.LastUsed.Format(time.DateOnly)))
 		}
 		return reviewed, err
 	}

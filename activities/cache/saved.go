@@ -103,7 +103,8 @@ func loadPart(ctx context.Context, l *ledger.Ledger, parent *activities.Operatio
 	} else if err != nil {
 		return p, err
 	}
-	if request, _ := api.Decode[api.CacheNodeRequest](op.Request); request != (api.CacheNodeRequest{Target: parent.Target, Parent: parent.ID, Node: node}) {
+	request, _ := api.Decode[api.CacheNodeRequest](op.Request)
+	if request != (api.CacheNodeRequest{Target: parent.Target, Parent: parent.ID, Node: node}) {
 		p.problem = api.AsError(api.Refused("the node's operation could not start, because another request has used its ID %s", p.id))
 		return p, nil
 	}

@@ -132,7 +132,8 @@ func (t *target) choice(ctx context.Context, options *cache.Options) error {
 // Certify returns kube.Waiting while a pod could write to the cache without "drydock claim", which locks an entry.
 // CronJobs are checked only until the executor runs; after that, any pod that they start is seen directly.
 func (t *target) Certify(ctx context.Context, running bool) error {
-	if err := t.cache.Certify(ctx, t.op.JobUID); err != nil || running {
+	err := t.cache.Certify(ctx, t.op.JobUID)
+	if err != nil || running {
 		return err
 	}
 	return t.cache.CertifyCronJobs(ctx)

@@ -33,7 +33,8 @@ func newWorld(t *testing.T) *world {
 	t.Cleanup(func() { _ = l.Close() })
 	w := &world{T: t, node: &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node", UID: "first"}}, builder: &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: "ci", Name: "builder", UID: "first", Labels: map[string]string{"app": "builder"}, Annotations: map[string]string{"drydock.io/claims": "true"},
+			Namespace: "ci", Name: "builder", UID: "first", Labels: map[string]string{"app": "builder"},
+			Annotations: map[string]string{"drydock.io/claims": "true"},
 		},
 		Spec: corev1.PodSpec{
 			NodeName: "node",
@@ -74,7 +75,8 @@ func (w *world) begin(id string, request api.Request) error {
 // scan saves a finished scan of target "go" that lists the entry "a".
 func (w *world) scan() {
 	require.NoError(w, w.begin("scan", api.CacheScanRequest{Target: "go"}))
-	require.NoError(w, ledger.Items[api.CacheEntry](w.Ledger, "scan/node").Put(w.Context(), ledger.Record[api.CacheEntry]{Name: "0", Value: api.CacheEntry{Name: "a"}}))
+	require.NoError(w, ledger.Items[api.CacheEntry](w.Ledger, "scan/node").
+		Put(w.Context(), ledger.Record[api.CacheEntry]{Name: "0", Value: api.CacheEntry{Name: "a"}}))
 	for _, id := range []string{"scan/node", "scan"} {
 		_, err := w.Restore(w.Context(), activities.EndInput{ID: id})
 		require.NoError(w, err)
@@ -93,7 +95,9 @@ func TestCleanIsRefusedIfItsSourceChanged(t *testing.T) {
 		"no longer a builder":             func(w *world) { w.builder.Labels = nil },
 		"is now /other/go":                func(w *world) { w.builder.Spec.Volumes[0].HostPath.Path = "/other" },
 		"has stopped reporting": func(w *world) {
-			w.node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionUnknown, LastTransitionTime: metav1.Now()}}
+			w.node.Status.Conditions = []corev1.NodeCondition{
+				{Type: corev1.NodeReady, Status: corev1.ConditionUnknown, LastTransitionTime: metav1.Now()},
+			}
 		},
 	} {
 		t.Run(message, func(t *testing.T) {
@@ -137,13 +141,15 @@ func TestCleansOfOneVolumeExcludeEachOther(t *testing.T) {
 	rule := api.CacheRule{Free: "20%"}
 	require.NoError(t, w.begin("first", api.CacheCleanRequest{Target: "go", CacheRule: rule}))
 	require.NoError(t, w.begin("dry", api.CacheCleanRequest{Target: "go", CacheRule: rule, DryRun: true}))
-	require.ErrorContains(t, w.begin("second", api.CacheCleanRequest{Target: "npm", CacheRule: rule}), "directory /data of node node is held by operation first/node")
+	require.ErrorContains(t, w.begin("second", api.CacheCleanRequest{Target: "npm", CacheRule: rule}),
+		"directory /data of node node is held by operation first/node")
 }
 
 func TestConfigNamesTheFieldThatIsWrong(t *testing.T) {
 	require.NoError(t, config.Validate())
 	for field, change := range map[string]func(*Config){
-		"namespace": func(c *Config) { c.Namespace = "" }, "selector": func(c *Config) { c.Selector = " " }, "mount": func(c *Config) { c.Mount = "cache" },
+		"namespace": func(c *Config) { c.Namespace = "" }, "selector": func(c *Config) { c.Selector = " " },
+		"mount":    func(c *Config) { c.Mount = "cache" },
 		"parallel": func(c *Config) { c.Parallel = -1 }, "priorityClassName": func(c *Config) { c.PriorityClassName = "a b" },
 	} {
 		wrong := config

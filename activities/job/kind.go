@@ -63,7 +63,9 @@ func (k *Kind) planRun(ctx context.Context, r api.JobRunRequest) (plan activitie
 	if err != nil {
 		return plan, err
 	}
-	plan.Snapshot = activities.Snapshot{Namespace: config.Namespace, Subject: t.Set.Subject(), ReadOnly: r.DryRun, Foreign: true, Timeouts: config.Timeouts}
+	plan.Snapshot = activities.Snapshot{
+		Namespace: config.Namespace, Subject: t.Set.Subject(), ReadOnly: r.DryRun, Foreign: true, Timeouts: config.Timeouts,
+	}
 	if !r.DryRun {
 		plan.Locks = append(t.Set.Locks(), activities.TargetLock(r.Target))
 		plan.Stopped = t.Set.Serving()
@@ -79,14 +81,18 @@ func (k *Kind) planRun(ctx context.Context, r api.JobRunRequest) (plan activitie
 func (k *Kind) survey(ctx context.Context, name string, config Config, parameters map[string]string) (*target, error) {
 	set, err := stop.Survey(ctx, k.Env.Cluster, config.Namespace, config.Workloads, config.Claims)
 	return &target{
-		Stop: stop.Stop{Cluster: k.Env.Cluster, Set: set, Scope: kube.Scope{ID: "rehearsal of " + name, Target: name, Namespace: config.Namespace}},
+		Stop: stop.Stop{
+			Cluster: k.Env.Cluster, Set: set, Scope: kube.Scope{ID: "rehearsal of " + name, Target: name, Namespace: config.Namespace},
+		},
 		spec: spec{Set: set, Template: config.Template, Parameters: parameters, FailureIsSafe: config.FailureIsSafe},
 	}, err
 }
 
 func (k *Kind) bind(op *activities.Operation, s spec) (activities.Target, error) {
 	return &target{
-		Stop: stop.Stop{Cluster: k.Env.Cluster, Set: s.Set, Scope: op.Scope(), Epoch: op.Epoch, RestoreEpoch: op.RestoreEpoch(), JobUID: op.JobUID},
+		Stop: stop.Stop{
+			Cluster: k.Env.Cluster, Set: s.Set, Scope: op.Scope(), Epoch: op.Epoch, RestoreEpoch: op.RestoreEpoch(), JobUID: op.JobUID,
+		},
 		spec: s, op: op,
 	}, nil
 }

@@ -49,7 +49,8 @@ func (t *target) Reopen(ctx context.Context) error { return t.PutBack(ctx, t.op.
 
 // halfDone says why the data cannot be trusted, or returns "" if the Job succeeded or never ran.
 func halfDone(op *activities.Operation) string {
-	switch proof := op.Termination; {
+	proof := op.Termination
+	switch {
 	case op.PodUID == "":
 		return ""
 	case proof == nil:
@@ -89,7 +90,8 @@ func (t *target) rehearse(ctx context.Context, allowed []string) error {
 		return notAdmitted(err)
 	}
 	leeway := kube.Leeway{Allowed: allowed, Owners: owners}
-	if difference := leeway.Difference(template, admitted.Finalizers, &admitted.Spec); difference != "" {
+	difference := leeway.Difference(template, admitted.Finalizers, &admitted.Spec)
+	if difference != "" {
 		return api.Refused("the cluster would change the Job's pod as it is created: %s", difference)
 	}
 	return nil
@@ -99,7 +101,8 @@ func notAdmitted(err error) error {
 	if !kube.Rejected(err) {
 		return fmt.Errorf("creating the Job as a dry run: %w", err)
 	}
-	if _, full := kubemessage.ExceededQuota(err); full {
+	_, full := kubemessage.ExceededQuota(err)
+	if full {
 		return nil // Stopping the workloads may free enough of the quota.
 	}
 	return api.Refused("the cluster would not admit the Job: %v", err)

@@ -50,15 +50,18 @@ func checkMetadata(meta metav1.ObjectMeta) error {
 
 func checkSpec(spec *corev1.PodSpec) error {
 	on := func(flag *bool) bool { return flag != nil && *flag }
-	switch security := spec.SecurityContext; {
+	security := spec.SecurityContext
+	switch {
 	case len(spec.Containers) == 0:
 		return errors.New("spec.containers is empty; add the container that does the Job's work")
 	case spec.NodeName != "":
-		return errors.New("nodeName bypasses the scheduler, so the pod could start before the workloads have stopped; use nodeSelector or affinity")
+		return errors.New("nodeName bypasses the scheduler, so the pod could start before the workloads have stopped; " +
+			"use nodeSelector or affinity")
 	case spec.RestartPolicy != "" && spec.RestartPolicy != corev1.RestartPolicyNever:
 		return fmt.Errorf("restartPolicy %s could run the Job twice; leave it out", spec.RestartPolicy)
 	case len(spec.SchedulingGates) > 0:
-		return errors.New("schedulingGates: Drydock starts the pod by removing its own scheduling gate, which must be the only one; leave them out")
+		return errors.New("schedulingGates: Drydock starts the pod by removing its own scheduling gate, which must be the only one; " +
+			"leave them out")
 	case len(spec.EphemeralContainers) > 0:
 		return errors.New("a pod cannot be created with ephemeralContainers; leave them out")
 	case on(spec.AutomountServiceAccountToken):
@@ -74,10 +77,13 @@ func checkSpec(spec *corev1.PodSpec) error {
 }
 
 func (c Config) checkVolume(volume corev1.Volume) error {
-	switch claim := volume.PersistentVolumeClaim; {
+	claim := volume.PersistentVolumeClaim
+	switch {
 	case strings.HasPrefix(volume.Name, "drydock-"):
 		return errors.New("names that begin with drydock- are reserved for Drydock; rename the volume")
-	case volume.Projected != nil && slices.ContainsFunc(volume.Projected.Sources, func(p corev1.VolumeProjection) bool { return p.ServiceAccountToken != nil }):
+	case volume.Projected != nil && slices.ContainsFunc(volume.Projected.Sources, func(p corev1.VolumeProjection) bool {
+		return p.ServiceAccountToken != nil
+	}):
 		return errors.New("the Job's pod gets no service-account token; remove the serviceAccountToken source")
 	case claim != nil && !slices.Contains(c.Claims, claim.ClaimName) && len(kube.WritingContainers(&c.Template.Spec, claim.ClaimName)) > 0:
 		return fmt.Errorf("the Job would write to PVC %s while other pods still can; add it to claims, or mount it read-only", claim.ClaimName)
@@ -107,7 +113,8 @@ func (c Config) checkContainer(container corev1.Container) error {
 			return fmt.Errorf("%s is both a variable and a parameter; give the parameter a default instead", name)
 		}
 		if strings.Contains(string(text), "$("+name+")") {
-			return fmt.Errorf(`$(%[1]s) would paste a request's text into a command or path; read the environment variable instead, as "$%[1]s" in a shell`, name)
+			return fmt.Errorf(`$(%[1]s) would paste a request's text into a command or path; `+
+				`read the environment variable instead, as "$%[1]s" in a shell`, name)
 		}
 	}
 	return nil

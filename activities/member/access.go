@@ -106,8 +106,10 @@ func (c Config) trigger(pod *corev1.Pod, claims func(name string) *corev1.Persis
 		return api.MemberPodDeleted
 	}
 	for _, volume := range kubemember.DataVolumes(pod, c.Volume) {
-		if name := kubemember.ClaimName(pod, volume); name != "" && pod.Status.Phase == corev1.PodRunning {
-			if claim := claims(name); claim == nil || claim.DeletionTimestamp != nil || kubemember.ClaimGone(pod, claim) {
+		name := kubemember.ClaimName(pod, volume)
+		if name != "" && pod.Status.Phase == corev1.PodRunning {
+			claim := claims(name)
+			if claim == nil || claim.DeletionTimestamp != nil || kubemember.ClaimGone(pod, claim) {
 				return api.MemberClaimDeleted
 			}
 		}
@@ -132,7 +134,8 @@ func (s site) password(ctx context.Context) (string, error) {
 	// A Secret that was created from a file usually ends with that file's newline.
 	password := strings.TrimRight(string(data[key]), "\r\n")
 	if err == nil && password == "" {
-		err = api.Refused("Secret %s/%s has nothing under the key %q; set the target's secretKey to the key that holds the password", s.Namespace, s.Secret, key)
+		err = api.Refused("Secret %s/%s has nothing under the key %q; set the target's secretKey to the key that holds the password",
+			s.Namespace, s.Secret, key)
 	}
 	return password, err
 }
@@ -151,7 +154,8 @@ func (s site) tlsConfig(ctx context.Context) (*tls.Config, error) {
 	}
 	config.RootCAs = x509.NewCertPool()
 	if !config.RootCAs.AppendCertsFromPEM(data["ca.crt"]) {
-		return nil, api.Refused("Secret %s/%s has no certificate under the key ca.crt; store the CA's certificate there, in PEM format", s.Namespace, s.TLS.Secret)
+		return nil, api.Refused("Secret %s/%s has no certificate under the key ca.crt; store the CA's certificate there, in PEM format",
+			s.Namespace, s.TLS.Secret)
 	}
 	if len(data[corev1.TLSCertKey]) > 0 {
 		own, err := tls.X509KeyPair(data[corev1.TLSCertKey], data[corev1.TLSPrivateKeyKey])

@@ -88,7 +88,8 @@ func (k *Kind) Restore(ctx context.Context, op *activities.Operation) error {
 	case ended:
 		// The member has stopped for good, so a warning is enough. Waiting for a person would leave its pod stuck in
 		// Terminating.
-		return r.warn(ctx, "MemberMoveNotStopped", fmt.Sprintf("The database may still be moving data away from member %s: %v", conditions.Standing.ID, err))
+		return r.warn(ctx, "MemberMoveNotStopped",
+			fmt.Sprintf("The database may still be moving data away from member %s: %v", conditions.Standing.ID, err))
 	}
 	return api.NeedsAttention("the database is moving data away from %s, and the move could not be stopped: %v", r, err)
 }

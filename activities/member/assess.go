@@ -79,7 +79,8 @@ func (r *retirement) inspect(ctx context.Context, a *assessment) (err error) {
 	if a.verdict().Action != "" {
 		return nil
 	}
-	if a.Obstacle, err = r.sharing(ctx, a); err != nil || a.Obstacle != "" {
+	a.Obstacle, err = r.sharing(ctx, a)
+	if err != nil || a.Obstacle != "" {
 		return err
 	}
 	standing, err := r.site().standing(ctx, a.pod)

@@ -46,7 +46,8 @@ func (g *guard) retire(ctx context.Context, pod *corev1.Pod, trigger api.MemberT
 		return err
 	}
 	if last != nil {
-		if due, err := g.due(ctx, pod, trigger, last, count); err != nil || !due {
+		due, err := g.due(ctx, pod, trigger, last, count)
+		if err != nil || !due {
 			return err
 		}
 	}
@@ -87,10 +88,12 @@ func (g *guard) due(ctx context.Context, pod *corev1.Pod, trigger api.MemberTrig
 	if err != nil {
 		return false, err
 	}
-	if last.Outcome == api.OutcomeCanceled && earlier.Guard == trigger && !report.Report.CleanedOut && !kubemember.Ended(pod, g.config.Container) {
+	if last.Outcome == api.OutcomeCanceled && earlier.Guard == trigger && !report.Report.CleanedOut &&
+		!kubemember.Ended(pod, g.config.Container) {
 		// After a person has canceled, the guard waits until the trigger changes or the member stops. The member keeps
 		// serving meanwhile.
-		if stands, err := g.canceledByPerson(ctx, last.ID); err != nil || stands {
+		stands, err := g.canceledByPerson(ctx, last.ID)
+		if err != nil || stands {
 			return false, err
 		}
 	}

@@ -71,7 +71,9 @@ func (g *guard) run(ctx context.Context) {
 	defer watching.Wait()
 	for _, informer := range []cache.SharedIndexInformer{podCache, claimCache} {
 		// AddEventHandler fails only on an informer that has stopped, and this one has not been started.
-		_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: wake, DeleteFunc: wake, UpdateFunc: func(_, now any) { wake(now) }})
+		_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+			AddFunc: wake, DeleteFunc: wake, UpdateFunc: func(_, now any) { wake(now) },
+		})
 		watching.Go(func() { informer.RunWithContext(ctx) })
 	}
 	if !cache.WaitForCacheSync(ctx.Done(), podCache.HasSynced, claimCache.HasSynced) {
@@ -102,7 +104,8 @@ func (g *guard) reconcile(ctx context.Context, pod *corev1.Pod, claim func(strin
 	defer cancel()
 	has := slices.Contains(pod.Finalizers, kubemember.Finalizer(g.target))
 	wanted := g.config.guarded() && g.config.selects(pod.Labels)
-	switch trigger := g.config.trigger(pod, claim); {
+	trigger := g.config.trigger(pod, claim)
+	switch {
 	case has && !wanted:
 		return kubemember.Release(ctx, g.env.Cluster, pod, g.target)
 	case !has && wanted && pod.DeletionTimestamp == nil:

@@ -66,5 +66,6 @@ func (s *Activities) MemberJudge(ctx context.Context, id string) (api.MemberActi
 // overtaken ends an operation that was planned as a plain release, when the member's data turns out to be at risk. Such
 // an operation has not locked the target, so it must not move data.
 func (r *retirement) overtaken(a *assessment) error {
-	return api.Refused("%s was going to be released without moving its data, but now %s; the guard will start a new operation for it", r, a.Loss())
+	return api.Refused("%s was going to be released without moving its data, but now %s; the guard will start a new operation for it",
+		r, a.Loss())
 }

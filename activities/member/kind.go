@@ -39,14 +39,16 @@ func (k *Kind) Diagnose(ctx context.Context, target string) error {
 	}
 	running := slices.DeleteFunc(slices.Clone(all), func(pod corev1.Pod) bool { return !s.runs(pod) })
 	if len(running) == 0 {
-		return api.Refused("no running pod matches %s in namespace %s; check the target's selector and namespace", config.Selector, config.Namespace)
+		return api.Refused("no running pod matches %s in namespace %s; check the target's selector and namespace",
+			config.Selector, config.Namespace)
 	}
 	if err := s.checkStrength(ctx, running); err != nil {
 		return err
 	}
 	for _, pod := range all {
 		if config.guarded() && !kubemember.Hooked(&pod) {
-			return api.Refused(`pod %s/%s has no preStop hook, so it would stop before its data was moved; run "drydock member attach %[1]s/STATEFULSET"`, pod.Namespace, pod.Name)
+			return api.Refused(`pod %s/%s has no preStop hook, so it would stop before its data was moved; `+
+				`run "drydock member attach %[1]s/STATEFULSET"`, pod.Namespace, pod.Name)
 		}
 	}
 	return nil
@@ -75,7 +77,9 @@ func (k *Kind) planRetire(ctx context.Context, asked api.MemberRetireRequest) (p
 	if err := r.planReplacement(ctx, a.pod); err != nil {
 		return plan, err
 	}
-	plan.Snapshot = activities.Snapshot{Namespace: config.Namespace, Subject: r.subject(), Queue: true, ReadOnly: asked.DryRun, Quiet: a.Loss() == ""}
+	plan.Snapshot = activities.Snapshot{
+		Namespace: config.Namespace, Subject: r.subject(), Queue: true, ReadOnly: asked.DryRun, Quiet: a.Loss() == "",
+	}
 	if !asked.DryRun && (a.Requested || a.verdict().Action.Empties()) {
 		plan.Locks = []string{activities.TargetLock(asked.Target)}
 		if r.Claim != "" {
@@ -102,7 +106,8 @@ func (r *retirement) find(ctx context.Context) (*assessment, error) {
 		return nil, r.stranger()
 	}
 	if r.PodUID == "" && activity.IsActivity(ctx) {
-		if info := activity.GetInfo(ctx); info.Attempt > 1 && a.pod.CreationTimestamp.After(info.ScheduledTime) {
+		info := activity.GetInfo(ctx)
+		if info.Attempt > 1 && a.pod.CreationTimestamp.After(info.ScheduledTime) {
 			return nil, api.Refused("%s was replaced while this operation waited for its turn; run the command again to retire the new pod", r)
 		}
 	}
@@ -136,7 +141,8 @@ func (r *retirement) awaitVerdict(ctx context.Context) (a *assessment, err error
 			zerolog.Ctx(ctx).Warn().Str("pod", r.Request.Pod).Str("reason", told).Msg("the member cannot be retired yet; the guard keeps checking")
 			// Kubernetes expires Events, so a lasting refusal gets a new one every half hour.
 			occasion := string(r.PodUID) + time.Now().Truncate(30*time.Minute).UTC().String()
-			if err := r.event(ctx, occasion, "MemberRefused", "The member must be retired, because "+a.Loss()+", but that is not safe yet: "+told); err != nil {
+			err := r.event(ctx, occasion, "MemberRefused", "The member must be retired, because "+a.Loss()+", but that is not safe yet: "+told)
+			if err != nil {
 				return err
 			}
 		}

@@ -57,7 +57,9 @@ func TestMemberCredentialsComeFromSecrets(t *testing.T) {
 	certificate := storetest.NewCertificate(t, "127.0.0.1")
 	s := site{Config: valid, cluster: &kube.Cluster{Interface: fake.NewClientset(&corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "db"},
-		Data:       map[string][]byte{"password": []byte("hush\n"), "ca.crt": certificate.PEM, "tls.crt": certificate.PEM, "tls.key": certificate.KeyPEM},
+		Data: map[string][]byte{
+			"password": []byte("hush\n"), "ca.crt": certificate.PEM, "tls.crt": certificate.PEM, "tls.key": certificate.KeyPEM,
+		},
 	})}}
 	s.Secret, s.TLS = "db", &TLS{Secret: "db"}
 	password, err := s.password(t.Context())

@@ -69,7 +69,8 @@ func (m *mover) advance(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if standing := a.conditions.Standing; a.doubt == nil && a.Down == "" && standing.Holds > 0 {
+	standing := a.conditions.Standing
+	if a.doubt == nil && a.Down == "" && standing.Holds > 0 {
 		m.seen.Progress = &api.Progress{Phase: "moving " + standing.Unit, Done: max(standing.Holds-a.progress.Left, 0), Total: standing.Holds}
 	}
 	switch {
@@ -113,13 +114,15 @@ func (m *mover) start(ctx context.Context, a *assessment) error {
 		return err
 	}
 	who := a.conditions.Standing.Identity
-	switch v := a.verdict(); {
+	v := a.verdict()
+	switch {
 	case v.Action == api.MemberRelease:
 		return m.giveUp(a)
 	case !v.Action.Empties():
 		return kube.Waiting("%s", v.Reason)
 	case a.Standing.Identity != who:
-		return api.Failed("%s was member %s of its database when it was judged, but is now member %s, so it was not emptied", m, who.ID, a.Standing.ID)
+		return api.Failed("%s was member %s of its database when it was judged, but is now member %s, so it was not emptied",
+			m, who.ID, a.Standing.ID)
 	}
 	backend, err := m.site().backend(ctx, a.pod)
 	if err != nil {

@@ -32,7 +32,8 @@ func (s *Activities) MemberRelease(ctx context.Context, id string) (emptied bool
 		return false, err
 	}
 	repeated, err := r.repeated(ctx, a)
-	switch v := a.verdict(); {
+	v := a.verdict()
+	switch {
 	case err != nil:
 		return false, err
 	case a.Begun && a.Emptied, repeated:
@@ -70,7 +71,8 @@ func (r *retirement) releaseAsItIs(ctx context.Context, a *assessment, v member.
 		if a.ClaimDeleted || a.DiesWithPod {
 			fate = "Drydock deleted nothing, but its volume was already being deleted."
 		}
-		if err := r.warn(ctx, "MemberNotEmptied", fmt.Sprintf("The member was released without moving its data, because %s. %s", v.Reason, fate)); err != nil {
+		err := r.warn(ctx, "MemberNotEmptied", fmt.Sprintf("The member was released without moving its data, because %s. %s", v.Reason, fate))
+		if err != nil {
 			return err
 		}
 	}

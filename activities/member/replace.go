@@ -30,7 +30,8 @@ func (r *retirement) planReplacement(ctx context.Context, pod *corev1.Pod) (err 
 	if !*cmp.Or(chosen, &joins) || pod == nil {
 		return nil
 	}
-	switch owner := metav1.GetControllerOf(pod); {
+	owner := metav1.GetControllerOf(pod)
+	switch {
 	case !joins:
 		return api.BadInput("Drydock cannot join a replacement to %s; leave out replace (--replace)", r.Config.Backend)
 	case owner != nil && pod.GenerateName == "", owner != nil && owner.Kind == "StatefulSet":
@@ -40,7 +41,8 @@ func (r *retirement) planReplacement(ctx context.Context, pod *corev1.Pod) (err 
 		r.Replace, err = r.replacementComing(ctx)
 	case r.Request.Guard == "" && chosen != nil:
 		// The guard goes on without a replacement instead, because its pod is going in any case.
-		return api.Refused("no controller will make another pod named %s, as a StatefulSet would, so there is no replacement to join; retire it with --replace=false", pod.Name)
+		return api.Refused("no controller will make another pod named %s, as a StatefulSet would, so there is no replacement to join; "+
+			"retire it with --replace=false", pod.Name)
 	}
 	return err
 }
@@ -80,7 +82,8 @@ func (s *Activities) MemberReplace(ctx context.Context, id string) error {
 			return r.notReplaced(fmt.Sprintf("after %s (the target's replaceTimeout), %s", timeout, j.Waiting))
 		case time.Since(advanced) > yieldAfter && conditions.Standing.Role != api.MemberVoting:
 			// A voting member's replacement never makes way, because the guard removes no other until it has joined.
-			if other := r.nextAtRisk(ctx); other != "" {
+			other := r.nextAtRisk(ctx)
+			if other != "" {
 				return r.notReplaced(fmt.Sprintf("%s, and pod %s could wait no longer for its own retirement", j.Waiting, other))
 			}
 		}
@@ -94,7 +97,8 @@ func (r *retirement) notReplaced(why string) error {
 
 // join takes one step with the replacement. It returns the zero value if no replacement is coming.
 func (r *retirement) join(ctx context.Context, retired member.Standing) (j member.Joining, err error) {
-	if coming, err := r.replacementComing(ctx); err != nil || !coming {
+	coming, err := r.replacementComing(ctx)
+	if err != nil || !coming {
 		return j, err
 	}
 	pod, err := r.env.Cluster.CoreV1().Pods(r.Config.Namespace).Get(ctx, r.Request.Pod, metav1.GetOptions{})
@@ -104,7 +108,8 @@ func (r *retirement) join(ctx context.Context, retired member.Standing) (j membe
 	if !r.Config.selects(pod.Labels) {
 		return j, r.stranger()
 	}
-	if loss, err := r.site().loss(ctx, pod); err != nil || loss != "" {
+	loss, err := r.site().loss(ctx, pod)
+	if err != nil || loss != "" {
 		return j, cmp.Or(err, api.Failed("it is leaving too: %s", loss))
 	}
 	if pod.DeletionTimestamp != nil {
@@ -149,7 +154,8 @@ func (r *retirement) nextAtRisk(ctx context.Context) string {
 	// The caller asks again within seconds, so an error only delays the answer.
 	all, _ := r.site().list(ctx, r.Config.Selector)
 	for _, pod := range all {
-		if loss, err := r.site().loss(ctx, &pod); err == nil && loss != "" && pod.UID != r.PodUID {
+		loss, err := r.site().loss(ctx, &pod)
+		if err == nil && loss != "" && pod.UID != r.PodUID {
 			return pod.Name
 		}
 	}

@@ -138,7 +138,9 @@ func (r *retirement) warn(ctx context.Context, reason, message string) error {
 
 // event records a warning Event on the pod. It ignores a permanent rejection, as in a namespace that is being deleted.
 func (r *retirement) event(ctx context.Context, occasion, reason, message string) error {
-	err := r.env.Cluster.Record(ctx, kube.Event{Name: kube.Name(reason + occasion), Subject: r.subject(), Reason: reason, Message: message, Warning: true})
+	err := r.env.Cluster.Record(ctx, kube.Event{
+		Name: kube.Name(reason + occasion), Subject: r.subject(), Reason: reason, Message: message, Warning: true,
+	})
 	if activities.Final(err) {
 		return nil
 	}

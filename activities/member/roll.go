@@ -48,7 +48,8 @@ func (k *Kind) callRoll(ctx context.Context, now time.Time) error {
 			return nil
 		}
 		if err == nil && now.Sub(record.Value.Seen) > absence {
-			if err = k.dismiss(ctx, record.Value); err == nil {
+			err = k.dismiss(ctx, record.Value)
+			if err == nil {
 				err = roll.Delete(ctx, record.Name)
 			}
 		}
@@ -77,11 +78,13 @@ func (k *Kind) dismiss(ctx context.Context, g guarded) error {
 	switch {
 	case kube.Rejected(err):
 		zerolog.Ctx(ctx).Warn().Err(err).Str("target", g.Target).
-			Msgf(`the target is gone from the configuration, but the worker may not remove its finalizers from the pods; run "drydock member release %s --target %s"`, g.Namespace, g.Target)
+			Msgf(`the target is gone from the configuration, but the worker may not remove its finalizers from the pods; `+
+				`run "drydock member release %s --target %s"`, g.Namespace, g.Target)
 	case err != nil:
 		return fmt.Errorf("removing the finalizers of the removed target %s: %w", g.Target, err)
 	default:
-		zerolog.Ctx(ctx).Info().Str("target", g.Target).Strs("pods", released).Msg("removed the finalizers of a target that is gone from the configuration")
+		zerolog.Ctx(ctx).Info().Str("target", g.Target).Strs("pods", released).
+			Msg("removed the finalizers of a target that is gone from the configuration")
 	}
 	return nil
 }

@@ -50,7 +50,8 @@ func (s site) checkStrength(ctx context.Context, running []corev1.Pod) error {
 		return unanswered
 	}
 	fullest := slices.MaxFunc(standings, func(a, b member.Standing) int { return a.Size.Members - b.Size.Members })
-	if vacancy := s.vacancy(fullest, wanted); vacancy != "" {
+	vacancy := s.vacancy(fullest, wanted)
+	if vacancy != "" {
 		return api.Refused("a replacement is missing: %s", vacancy)
 	}
 	return unanswered

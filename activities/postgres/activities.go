@@ -87,7 +87,8 @@ func (a *Activities) PostgresChecked(ctx context.Context, in Ended) (proceed boo
 			return false, err
 		}
 		objection = cmp.Or(objection, room.Err())
-		if free := room.FreeBytesBefore; free != nil && *free < report.NeededBytes {
+		free := room.FreeBytesBefore
+		if free != nil && *free < report.NeededBytes {
 			report.Overwrites = report.Overwrites || s.Options.Overwrite
 			if !s.Options.Overwrite {
 				objection = cmp.Or(objection, postgres.NoRoom(part.Request.Claim, report.NeededBytes, *free))
@@ -141,7 +142,8 @@ func (a *Activities) PostgresRestored(ctx context.Context, in Ended) (*api.Postg
 		}
 		kept = append(kept, result.Report.Kept...)
 		if result.Err() != nil {
-			failure = api.Failed("the database was restored, but the old data of the standby on PVC %s could not be set aside: %v", part.Request.Claim, result.Err())
+			failure = api.Failed("the database was restored, but the old data of the standby on PVC %s could not be set aside: %v",
+				part.Request.Claim, result.Err())
 		}
 	}
 	err = amend(ctx, l, op, func(report *api.PostgresRestoreReport) {

@@ -148,11 +148,13 @@ func (c Config) Validate() error {
 	}
 	for name := range c.Parameters {
 		if !parameterName.MatchString(name) || strings.HasPrefix(strings.ToLower(name), "recovery_target") {
-			return api.BadInput("parameters: %q is not a setting that a target may give; use a PostgreSQL parameter's name, and choose the recovery target with --to", name)
+			return api.BadInput("parameters: %q is not a setting that a target may give; "+
+				"use a PostgreSQL parameter's name, and choose the recovery target with --to", name)
 		}
 	}
 	for i, a := range c.Assertions {
-		if sql := strings.TrimSpace(a.SQL); a.Name == "" || sql == "" || sql[0] == '\\' {
+		sql := strings.TrimSpace(a.SQL)
+		if a.Name == "" || sql == "" || sql[0] == '\\' {
 			return api.BadInput("assertions: number %d needs a name, and in sql a query that returns the single value true", i+1)
 		}
 	}
@@ -167,17 +169,21 @@ func (c Config) Validate() error {
 }
 
 func (c Config) validateDatabase() error {
-	switch described := c.Volume+c.Container+c.DataDirectory != "" || c.Patroni != nil || c.Replicas > 0 || len(c.Workloads) > 0; {
+	described := c.Volume+c.Container+c.DataDirectory != "" || c.Patroni != nil || c.Replicas > 0 || len(c.Workloads) > 0
+	switch {
 	case c.StatefulSet == "" && !described && c.Stanza != "":
 		if c.Image == "" || c.SecurityContext == nil {
-			return api.BadInput("a target without a statefulSet needs an image with PostgreSQL and pgBackRest, and a securityContext with a user that may read the repository, such as {runAsUser: 26}")
+			return api.BadInput("a target without a statefulSet needs an image with PostgreSQL and pgBackRest, " +
+				"and a securityContext with a user that may read the repository, such as {runAsUser: 26}")
 		}
 	case !isName(c.StatefulSet):
-		return api.BadInput("statefulSet must name the database's StatefulSet, and is %q; a target that is only drilled needs stanza, repository, image and securityContext instead", c.StatefulSet)
+		return api.BadInput("statefulSet must name the database's StatefulSet, and is %q; "+
+			"a target that is only drilled needs stanza, repository, image and securityContext instead", c.StatefulSet)
 	case !isName(c.Volume):
 		return api.BadInput("volume must name the StatefulSet's volumeClaimTemplate or volume that holds the data, and is %q", c.Volume)
 	case c.SecurityContext != nil:
-		return api.BadInput("securityContext cannot be set together with statefulSet, because the restored files must belong to the user of the StatefulSet's pods")
+		return api.BadInput("securityContext cannot be set together with statefulSet, " +
+			"because the restored files must belong to the user of the StatefulSet's pods")
 	}
 	return nil
 }
@@ -201,14 +207,18 @@ func (a Access) validateAccess() error {
 		// With repo1-gcs-key, the key is the path of a file.
 		keyFile := strings.HasSuffix(v.Name, "_GCS_KEY") && path.IsAbs(v.Value)
 		switch {
-		case len(validation.IsCIdentifier(v.Name)) > 0, slices.ContainsFunc(a.Env[:i], func(earlier corev1.EnvVar) bool { return earlier.Name == v.Name }):
+		case len(validation.IsCIdentifier(v.Name)) > 0, slices.ContainsFunc(a.Env[:i], func(earlier corev1.EnvVar) bool {
+			return earlier.Name == v.Name
+		}):
 			return api.BadInput("env: number %d needs a name of its own, and has %q", i+1, v.Name)
 		case v.Name == "TMPDIR", strings.HasPrefix(v.Name, "DRYDOCK_"), strings.HasPrefix(v.Name, "PG") && !backrestVariable.MatchString(v.Name):
-			return api.BadInput("env: %s is not a variable that a target may set; of pgBackRest's, those for the repository are allowed, such as PGBACKREST_REPO1_S3_BUCKET", v.Name)
+			return api.BadInput("env: %s is not a variable that a target may set; "+
+				"of pgBackRest's, those for the repository are allowed, such as PGBACKREST_REPO1_S3_BUCKET", v.Name)
 		case v.Value != "" && v.ValueFrom != nil:
 			return api.BadInput("env: %s has both value and valueFrom", v.Name)
 		case v.Value != "" && secretVariable.MatchString(v.Name) && !keyFile, urlPassword.MatchString(v.Value):
-			return api.BadInput("env: %s must come from a Secret, through valueFrom.secretKeyRef, because a value would be stored in the ledger and shown in the Job", v.Name)
+			return api.BadInput("env: %s must come from a Secret, through valueFrom.secretKeyRef, "+
+				"because a value would be stored in the ledger and shown in the Job", v.Name)
 		}
 	}
 	return nil
@@ -239,7 +249,8 @@ func (c Config) validateWorkloads() error {
 func (r Repository) validate(hasEnv bool) error {
 	switch {
 	case r.Claim == "" && r.Secret == "" && !hasEnv:
-		return api.BadInput("repository needs a claim (the PVC that holds the backups) or a secret (a Secret with pgBackRest's configuration), unless the target's env describes it")
+		return api.BadInput("repository needs a claim (the PVC that holds the backups) or a secret (a Secret with pgBackRest's " +
+			"configuration), unless the target's env describes it")
 	case r.Claim != "" && !isName(r.Claim), r.Secret != "" && !isName(r.Secret):
 		return api.BadInput("repository: claim must name a PVC, and secret a Secret, in the target's namespace")
 	case r.Claim == "" && (r.Path != "" || r.TemporaryHost):

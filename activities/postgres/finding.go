@@ -32,19 +32,26 @@ type finding struct {
 // objection returns why the members must not be started, or nil. claim is the first member's PVC.
 func (f finding) objection(claim string) error {
 	const mend = "delete those PVCs, so that the standbys clone the primary again"
-	const unknown = "the executor's pod ended without a result, so it is unknown whether PVC %s has the old or the restored database; whichever it has is complete, and the old data is not lost"
-	switch stale := strings.Join(f.stale, ", "); {
+	const unknown = "the executor's pod ended without a result, so it is unknown whether PVC %s has the old or the restored database; " +
+		"whichever it has is complete, and the old data is not lost"
+	stale := strings.Join(f.stale, ", ")
+	switch {
 	case f.data == api.PostgresRemoved:
-		return api.NeedsAttention("the old data on PVC %s was removed to make room, and the restore then failed, so no database is there; resolve this operation, and restore again", claim)
+		return api.NeedsAttention("the old data on PVC %s was removed to make room, and the restore then failed, "+
+			"so no database is there; resolve this operation, and restore again", claim)
 	case f.data == "" && f.mayOverwrite:
-		return api.NeedsAttention("the executor's pod ended without a result, and it may have removed the old data on PVC %s to make room; resolve this operation, and restore again if the database does not start", claim)
+		return api.NeedsAttention("the executor's pod ended without a result, and it may have removed the old data on PVC %s to make "+
+			"room; resolve this operation, and restore again if the database does not start", claim)
 	case f.data == "" && stale != "":
-		return api.NeedsAttention(unknown+"; the standbys have the old one on %s. Resolve this operation and restore again, or first %s", claim, stale, mend)
+		return api.NeedsAttention(unknown+"; the standbys have the old one on %s. Resolve this operation and restore again, or first %s",
+			claim, stale, mend)
 	case f.data == "":
 		// If the members started now, clients could write to the restored data while the restore is reported as failed.
-		return api.NeedsAttention(unknown+`; after you resolve this operation, "drydock postgres discard TARGET --dry-run" lists its copy as "old data" if the restored database is in place, and as a "leftover" if not`, claim)
+		return api.NeedsAttention(unknown+`; after you resolve this operation, "drydock postgres discard TARGET --dry-run" lists its `+
+			`copy as "old data" if the restored database is in place, and as a "leftover" if not`, claim)
 	case f.data == api.PostgresRestored && stale != "":
-		return api.NeedsAttention("PVC %s has the restored database, but standbys still have the old one on %s and could take over as primary with it; %s", claim, stale, mend)
+		return api.NeedsAttention("PVC %s has the restored database, "+
+			"but standbys still have the old one on %s and could take over as primary with it; %s", claim, stale, mend)
 	}
 	return nil
 }
@@ -74,7 +81,9 @@ func (r *restore) find(ctx context.Context) (f finding, err error) {
 		return f, fmt.Errorf("reading ConfigMap %s/%s: %w", r.Config.Namespace, r.Scope.Name(), err)
 	}
 	emptied := strings.Fields(anchor.Annotations[annotationEmptied])
-	f.stale = slices.DeleteFunc(slices.Clone(r.Standbys), func(name string) bool { return claims.named(name) == nil || slices.Contains(emptied, name) })
+	f.stale = slices.DeleteFunc(slices.Clone(r.Standbys), func(name string) bool {
+		return claims.named(name) == nil || slices.Contains(emptied, name)
+	})
 	return f, nil
 }
 
@@ -95,7 +104,8 @@ func (r *restore) untouched(ctx context.Context) (bool, error) {
 	}
 	// The log is complete only if the container runtime saw the process end. A node that crashed may have lost the last
 	// lines.
-	if end := status.State.Terminated; end == nil || (end.Reason != "Error" && end.Reason != "OOMKilled") || end.ExitCode == 255 {
+	end := status.State.Terminated
+	if end == nil || (end.Reason != "Error" && end.Reason != "OOMKilled") || end.ExitCode == 255 {
 		return false, nil
 	}
 	log, err := r.Cluster.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{Container: status.Name}).Stream(ctx)

@@ -38,9 +38,15 @@ func TestPostgresEndingPutsBackWhatWasThereUnlessItBootstrapped(t *testing.T) {
 	}{
 		"failed":       {data: api.PostgresUnchanged, was: 2, configured: 3, replicas: 2, resume: patroni.Resume{Pause: paused}},
 		"failed clone": {data: api.PostgresUnchanged, clone: true, configured: 3, resume: patroni.Resume{Pause: paused}},
-		"in place":     {data: api.PostgresRestored, was: 2, configured: 3, replicas: 2, resume: patroni.Resume{Pause: paused, Forget: true, Initialize: new("7")}},
-		"lone clone":   {data: api.PostgresRestored, clone: true, replicas: 1, resume: patroni.Resume{Forget: true, Initialize: new("")}},
-		"clone":        {data: api.PostgresRestored, clone: true, configured: 3, replicas: 3, resume: patroni.Resume{Forget: true, Initialize: new("7")}},
+		"in place": {
+			data: api.PostgresRestored, was: 2, configured: 3, replicas: 2, resume: patroni.Resume{
+				Pause: paused, Forget: true, Initialize: new("7"),
+			},
+		},
+		"lone clone": {data: api.PostgresRestored, clone: true, replicas: 1, resume: patroni.Resume{Forget: true, Initialize: new("")}},
+		"clone": {
+			data: api.PostgresRestored, clone: true, configured: 3, replicas: 3, resume: patroni.Resume{Forget: true, Initialize: new("7")},
+		},
 	} {
 		to, resume := finding{data: c.data, systemID: "7"}.ending(c.clone, stop.State{Replicas: c.was}, c.configured, paused)
 		require.Equal(t, c.replicas, to.Replicas, name)

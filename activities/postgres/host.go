@@ -35,7 +35,8 @@ func (j *job) startHost(ctx context.Context) (*postgres.Host, error) {
 	cluster, namespace, name := j.env.Cluster, j.Config.Namespace, j.hostName()
 	anchor, err := cluster.Anchor(ctx, j.op.Scope())
 	if anchor == nil {
-		return nil, cmp.Or(err, api.Refused("ConfigMap %s/%s, which owns the operation's Job, was deleted; start the operation again", namespace, j.op.Scope().Name()))
+		return nil, cmp.Or(err, api.Refused("ConfigMap %s/%s, which owns the operation's Job, was deleted; start the operation again",
+			namespace, j.op.Scope().Name()))
 	}
 	l, err := readLayout(ctx, cluster, j.Config, j.Options.Drill)
 	if err != nil {
@@ -47,7 +48,8 @@ func (j *job) startHost(ctx context.Context) (*postgres.Host, error) {
 	}
 	meta, selector := j.op.Scope().Meta(name), map[string]string{labelHost: name}
 	meta.OwnerReferences = []metav1.OwnerReference{anchor.Owner()}
-	if err := create(ctx, cluster.CoreV1().Secrets(namespace), "Secret", &corev1.Secret{ObjectMeta: meta, Data: credentials, Immutable: new(true)}); err != nil {
+	if err := create(ctx, cluster.CoreV1().Secrets(namespace), "Secret",
+		&corev1.Secret{ObjectMeta: meta, Data: credentials, Immutable: new(true)}); err != nil {
 		return nil, err
 	}
 	service := corev1.ServiceSpec{Selector: selector, Ports: []corev1.ServicePort{{Name: "pgbackrest", Port: hostPort}}}
@@ -62,7 +64,9 @@ func (j *job) startHost(ctx context.Context) (*postgres.Host, error) {
 
 func (j *job) hostPod(l layout) corev1.PodTemplateSpec {
 	r := j.Options.Repository
-	pod := corev1.PodTemplateSpec{ObjectMeta: j.op.Scope().Meta(""), Spec: j.pod(l, j.Job.HostNode, CommandHost, j.hostName(), r.Stanza, r.Path)}
+	pod := corev1.PodTemplateSpec{
+		ObjectMeta: j.op.Scope().Meta(""), Spec: j.pod(l, j.Job.HostNode, CommandHost, j.hostName(), r.Stanza, r.Path),
+	}
 	pod.Labels[labelHost], pod.Labels["sidecar.istio.io/inject"], pod.Annotations["linkerd.io/inject"] = j.hostName(), "false", "disabled"
 	// A read-only mount is not enough. Unless the volume source is read-only too, the kubelet changes the SELinux label
 	// and the group of the repository's files.
@@ -113,7 +117,8 @@ func create[T metav1.Object](ctx context.Context, client objects[T], kind string
 		return fmt.Errorf("creating the repository host's %s: %w", kind, err)
 	}
 	if !kube.OwnedBy(got, string(want.GetOwnerReferences()[0].UID)) {
-		return api.Refused("%s %s/%s was there already and does not belong to this operation, so it was left alone; delete it, or run the restore with another --id", kind, got.GetNamespace(), got.GetName())
+		return api.Refused("%s %s/%s was there already and does not belong to this operation, so it was left alone; "+
+			"delete it, or run the restore with another --id", kind, got.GetNamespace(), got.GetName())
 	}
 	return nil
 }

@@ -61,7 +61,8 @@ func (j *job) Executor(ctx context.Context) (pod corev1.PodTemplateSpec, facts [
 		return pod, nil, err
 	}
 	if l.directory != j.Options.Directory || l.claim != j.Options.Claim {
-		return pod, nil, api.Refused("StatefulSet %s changed during the operation: its data was in %s on PVC %s, and is now in %s on PVC %s; start the operation again", l.set.Name, j.Options.Directory, j.Options.Claim, l.directory, l.claim)
+		return pod, nil, api.Refused("StatefulSet %s changed during the operation: its data was in %s on PVC %s, "+
+			"and is now in %s on PVC %s; start the operation again", l.set.Name, j.Options.Directory, j.Options.Claim, l.directory, l.claim)
 	}
 	pod.Spec = j.pod(l, j.Job.Node, executors[j.Job.Task], volumeDir)
 	mount(&pod.Spec, "data", j.dataVolume(), volumeDir, j.Job.Claim != "" && j.op.Plan.ReadOnly)
@@ -116,7 +117,8 @@ func (j *job) pod(l layout, node, command string, args ...string) corev1.PodSpec
 
 // dataVolume returns the Job's PVC or, if it has none, a scratch volume that is deleted along with the pod.
 func (j *job) dataVolume() corev1.VolumeSource {
-	switch drill := j.Config.Drill; {
+	drill := j.Config.Drill
+	switch {
 	case j.Job.Claim != "":
 		return claimVolume(j.Job.Claim)
 	case j.Job.Task == taskDrill && drill.Size != nil:
@@ -133,7 +135,8 @@ func (j *job) dataVolume() corev1.VolumeSource {
 }
 
 func (j *job) mountBackups(pod *corev1.PodSpec) {
-	switch r, main := j.Backups, &pod.Containers[0]; {
+	r, main := j.Backups, &pod.Containers[0]
+	switch {
 	case r.TemporaryHost:
 		mount(pod, "tls", secretVolume(j.hostName()), tlsDir, true)
 	case r.Claim != "" && r.Claim == j.Job.Claim:
@@ -160,7 +163,8 @@ func (j *job) takeBackupsLevel(pod *corev1.PodSpec) {
 	*pod = kube.WithSELinuxLevel(corev1.PodTemplateSpec{Spec: *pod}, j.BackupsLevel).Spec
 	pod.SecurityContext.SELinuxOptions.Level = j.BackupsLevel
 	for _, container := range kube.Containers(pod) {
-		if own := container.SecurityContext; own != nil && own.SELinuxOptions != nil {
+		own := container.SecurityContext
+		if own != nil && own.SELinuxOptions != nil {
 			own.SELinuxOptions.Level = j.BackupsLevel
 		}
 	}

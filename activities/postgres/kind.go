@@ -114,7 +114,9 @@ func (k *Kind) Diagnose(ctx context.Context, target string) error {
 
 func (k *Kind) bind(op *activities.Operation, s spec) (activities.Target, error) {
 	base := &job{spec: s, env: k.Env, op: op}
-	hold := stop.Stop{Cluster: k.Env.Cluster, Set: s.Job.Set, Scope: op.Scope(), Epoch: op.Epoch, RestoreEpoch: op.RestoreEpoch(), JobUID: op.JobUID}
+	hold := stop.Stop{
+		Cluster: k.Env.Cluster, Set: s.Job.Set, Scope: op.Scope(), Epoch: op.Epoch, RestoreEpoch: op.RestoreEpoch(), JobUID: op.JobUID,
+	}
 	switch s.Job.Task {
 	case taskRestore:
 		return &restore{job: base, Stop: hold}, nil

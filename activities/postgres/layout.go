@@ -43,7 +43,8 @@ func readLayout(ctx context.Context, cluster *kube.Cluster, c Config, drill bool
 	case c.StatefulSet == "" && drill:
 		return repositoryLayout(c), nil
 	case c.StatefulSet == "":
-		return layout{}, api.Refused("the target has no statefulSet, so it has no data to replace or to discard; test its backups with --drill, or restore them --into another target")
+		return layout{}, api.Refused("the target has no statefulSet, so it has no data to replace or to discard; " +
+			"test its backups with --drill, or restore them --into another target")
 	}
 	set, err := cluster.AppsV1().StatefulSets(c.Namespace).Get(ctx, c.StatefulSet, metav1.GetOptions{})
 	if err != nil {
@@ -62,7 +63,8 @@ func repositoryLayout(c Config) layout {
 	l.set.Spec.Template.Spec.SecurityContext = c.SecurityContext
 	// As root, the executor needs its capabilities to become the user postgres. Otherwise it gives them up, so that a
 	// namespace with the restricted Pod Security Standard admits it.
-	if user := c.SecurityContext; *cmp.Or(user.RunAsNonRoot, new(false)) || *cmp.Or(user.RunAsUser, new(int64(0))) != 0 {
+	user := c.SecurityContext
+	if *cmp.Or(user.RunAsNonRoot, new(false)) || *cmp.Or(user.RunAsUser, new(int64(0))) != 0 {
 		l.container.SecurityContext = &corev1.SecurityContext{
 			RunAsNonRoot: new(true), AllowPrivilegeEscalation: new(false), Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
 			SeccompProfile: cmp.Or(user.SeccompProfile, &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}),
@@ -83,17 +85,20 @@ func findLayout(set *appsv1.StatefulSet, c Config) (l layout, err error) {
 	case volume >= 0:
 		l.claim = pod.Volumes[volume].PersistentVolumeClaim.ClaimName
 	default:
-		return l, api.Refused("%s has no volumeClaimTemplate or PVC volume named %s; set the target's volume to the one that holds the data", name, c.Volume)
+		return l, api.Refused("%s has no volumeClaimTemplate or PVC volume named %s; "+
+			"set the target's volume to the one that holds the data", name, c.Volume)
 	}
 	if l.template == nil && max(*set.Spec.Replicas, c.Replicas) > 1 {
-		return l, api.Refused("the members of %s would all share PVC %s; give the StatefulSet a volumeClaimTemplate, or use one replica", name, l.claim)
+		return l, api.Refused("the members of %s would all share PVC %s; give the StatefulSet a volumeClaimTemplate, or use one replica",
+			name, l.claim)
 	}
 	i := slices.IndexFunc(pod.Containers, func(container corev1.Container) bool {
 		return cmp.Or(c.Container, container.Name) == container.Name &&
 			slices.ContainsFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == c.Volume && !m.ReadOnly })
 	})
 	if i < 0 {
-		return l, api.Refused("no container %sof %s mounts volume %s read-write; check the target's container and volume", strings.TrimLeft(c.Container+" ", " "), name, c.Volume)
+		return l, api.Refused("no container %sof %s mounts volume %s read-write; check the target's container and volume",
+			strings.TrimLeft(c.Container+" ", " "), name, c.Volume)
 	}
 	l.container = &pod.Containers[i]
 	l.directory, err = dataDirectory(l.container, c)
@@ -121,7 +126,8 @@ func containerDataDirectory(container *corev1.Container, c Config) string {
 func dataDirectory(container *corev1.Container, c Config) (string, error) {
 	data := containerDataDirectory(container, c)
 	if !path.IsAbs(data) || strings.Contains(data, "$(") {
-		return "", api.Refused("container %s has no PGDATA variable with a literal absolute path; set the target's dataDirectory to that path", container.Name)
+		return "", api.Refused("container %s has no PGDATA variable with a literal absolute path; "+
+			"set the target's dataDirectory to that path", container.Name)
 	}
 	var mount corev1.VolumeMount
 	for _, m := range container.VolumeMounts {
@@ -130,15 +136,18 @@ func dataDirectory(container *corev1.Container, c Config) (string, error) {
 		case postgres.Within(data, m.MountPath) && len(m.MountPath) > len(mount.MountPath):
 			mount = m
 		case postgres.Within(m.MountPath, data) && m.MountPath != data && !m.ReadOnly:
-			return "", api.Refused("container %s mounts volume %s inside its data directory, where it would hide restored files; mount it elsewhere (for pg_wal, use a symbolic link)", container.Name, m.Name)
+			return "", api.Refused("container %s mounts volume %s inside its data directory, where it would hide restored files; "+
+				"mount it elsewhere (for pg_wal, use a symbolic link)", container.Name, m.Name)
 		}
 	}
 	if mount.Name != c.Volume || mount.SubPathExpr != "" {
-		return "", api.Refused("the data directory %s of container %s is not at a fixed path on volume %s; check the target's volume and dataDirectory, and mount the volume without subPathExpr", data, container.Name, c.Volume)
+		return "", api.Refused("the data directory %s of container %s is not at a fixed path on volume %s; "+
+			"check the target's volume and dataDirectory, and mount the volume without subPathExpr", data, container.Name, c.Volume)
 	}
 	directory := strings.Trim(path.Join(mount.SubPath, strings.TrimPrefix(data, mount.MountPath)), "/")
 	if directory == "" || directory == "." {
-		return ".", api.Refused("the data directory %s is the root of volume %s, so the restored copy cannot be made beside it; move it to a subdirectory, and mount that with subPath or point PGDATA at it (a drill works as it is)",
+		return ".", api.Refused("the data directory %s is the root of volume %s, so the restored copy cannot be made beside it; "+
+			"move it to a subdirectory, and mount that with subPath or point PGDATA at it (a drill works as it is)",
 			data, c.Volume)
 	}
 	return directory, nil
@@ -155,7 +164,8 @@ func (l layout) standbys(claims []corev1.PersistentVolumeClaim) (names []string)
 	for _, claim := range claims {
 		ordinal, ours := strings.CutPrefix(claim.Name, l.claimPrefix())
 		n, err := strconv.ParseUint(ordinal, 10, 31)
-		if ours && err == nil && ordinal == fmt.Sprint(n) && claim.Name != l.claim && claim.Spec.VolumeName != "" && claim.DeletionTimestamp == nil {
+		if ours && err == nil && ordinal == fmt.Sprint(n) && claim.Name != l.claim && claim.Spec.VolumeName != "" &&
+			claim.DeletionTimestamp == nil {
 			names = append(names, claim.Name)
 		}
 	}
@@ -184,7 +194,8 @@ func listClaims(ctx context.Context, cluster *kube.Cluster, namespace string) (c
 type claimList []corev1.PersistentVolumeClaim
 
 func (claims claimList) named(name string) *corev1.PersistentVolumeClaim {
-	if i := slices.IndexFunc(claims, func(c corev1.PersistentVolumeClaim) bool { return c.Name == name }); i >= 0 {
+	i := slices.IndexFunc(claims, func(c corev1.PersistentVolumeClaim) bool { return c.Name == name })
+	if i >= 0 {
 		return &claims[i]
 	}
 	return nil

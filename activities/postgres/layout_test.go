@@ -49,7 +49,9 @@ func TestPostgresStandbysAreOnlyTheStatefulSetsOwnClaims(t *testing.T) {
 	require.NoError(t, err)
 	claims := []corev1.PersistentVolumeClaim{{ObjectMeta: metav1.ObjectMeta{Name: "data-db-2"}}}
 	for _, name := range []string{"data-db-0", "data-db-1", "data-db-7", "data-db-01", "data-db-1-0", "data-db-test-0", "wal-db-1"} {
-		claims = append(claims, corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.PersistentVolumeClaimSpec{VolumeName: "bound"}})
+		claims = append(claims, corev1.PersistentVolumeClaim{
+			ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.PersistentVolumeClaimSpec{VolumeName: "bound"},
+		})
 	}
 	require.Equal(t, []string{"data-db-1", "data-db-7"}, l.standbys(claims))
 }

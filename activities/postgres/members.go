@@ -42,7 +42,8 @@ func (a *Activities) PostgresAwaitMembers(ctx context.Context, id string) ([]Par
 	}
 	if *site.set.Spec.Replicas == 0 {
 		return nil, a.warn(ctx, op, site.set.Name, fmt.Sprintf(
-			`the StatefulSet has no replicas, so nothing serves the restored data yet; run "kubectl scale statefulset %s --namespace %s --replicas 1"`,
+			`the StatefulSet has no replicas, so nothing serves the restored data yet; `+
+				`run "kubectl scale statefulset %s --namespace %s --replicas 1"`,
 			site.set.Name, site.set.Namespace))
 	}
 	var parts []Part
@@ -55,7 +56,8 @@ func (a *Activities) PostgresAwaitMembers(ctx context.Context, id string) ([]Par
 			parts = append(parts, part)
 		case s.Config.Patroni == nil && site.container.ReadinessProbe == nil:
 			err = errors.Join(err, a.warn(ctx, op, claim.Name,
-				"the member's container runs, but whether its server is ready is unknown: it has no readiness probe, and its PVC cannot be mounted by a second pod to check"))
+				"the member's container runs, but whether its server is ready is unknown: it has no readiness probe, "+
+					"and its PVC cannot be mounted by a second pod to check"))
 		}
 	}
 	return parts, err
@@ -72,7 +74,8 @@ func (a *Activities) PostgresServed(ctx context.Context, in Ended) error {
 	for _, part := range in.Parts {
 		// After "drydock recover" has taken the operation over, the earlier workflow's children may still be running. A
 		// plain error makes Temporal retry this activity.
-		if row, err := l.Get(ctx, part.ID); err == nil && row.Phase != ledger.Finished && row.Attention == nil {
+		row, err := l.Get(ctx, part.ID)
+		if err == nil && row.Phase != ledger.Finished && row.Attention == nil {
 			return fmt.Errorf("child operation %s, which checks a member's server, is still running", part.ID)
 		}
 		result, err := partResult[struct{}](ctx, l, part)
@@ -95,7 +98,8 @@ func (a *Activities) PostgresServed(ctx context.Context, in Ended) error {
 func (a *Activities) awaitMembers(ctx context.Context, op *activities.Operation, s spec, timeout time.Duration) (site site, err error) {
 	pods := a.Kind.Env.Cluster.CoreV1().Pods(s.Config.Namespace)
 	err = activities.Until(ctx, timeout, func(ctx context.Context) (err error) {
-		if site, err = a.Kind.survey(ctx, s.Config, false); err == nil {
+		site, err = a.Kind.survey(ctx, s.Config, false)
+		if err == nil {
 			err = site.checkUp(ctx, summary(op))
 		}
 		if err != nil {
@@ -113,7 +117,8 @@ func (a *Activities) awaitMembers(ctx context.Context, op *activities.Operation,
 func notServed(op *activities.Operation, s spec, why error) error {
 	keep := ""
 	if s.Options.KeepOld > 0 {
-		keep = fmt.Sprintf(`. To stop the old data from being discarded when keepOld has passed, run "temporal workflow signal --workflow-id %s --name cancel"`, api.ShellWord(activities.ChildID(op.ID, "expire")))
+		keep = fmt.Sprintf(`. To stop the old data from being discarded when keepOld has passed, `+
+			`run "temporal workflow signal --workflow-id %s --name cancel"`, api.ShellWord(activities.ChildID(op.ID, "expire")))
 	}
 	return api.Failed("the restored data is in place, but StatefulSet %s/%s was not seen to serve it within %s: %v. "+
 		"Its pods keep trying to start; if they only need longer, raise the target's readyTimeout%s",
@@ -142,7 +147,8 @@ func (s site) checkUp(ctx context.Context, restored api.PostgresRestoreReport) e
 		}
 	}
 	if len(members) < int(*s.set.Spec.Replicas) {
-		return fmt.Errorf(`the StatefulSet has only %d of %d pods; see "kubectl describe statefulset --namespace %s %s"`, len(members), *s.set.Spec.Replicas, s.set.Namespace, s.set.Name)
+		return fmt.Errorf(`the StatefulSet has only %d of %d pods; see "kubectl describe statefulset --namespace %s %s"`,
+			len(members), *s.set.Spec.Replicas, s.set.Namespace, s.set.Name)
 	}
 	return nil
 }

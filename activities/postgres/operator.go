@@ -26,13 +26,15 @@ var (
 	zalando = operator{"Zalando's operator", "create the postgresql resource again with a clone section"}
 	// operators is keyed by the API group of the custom resource that owns a workload.
 	operators = map[string]operator{
-		"postgres-operator.crunchydata.com": {"Crunchy PGO", `run "kubectl pgo restore", or set spec.backups.pgbackrest.restore in the PostgresCluster`},
-		"pgv2.percona.com":                  percona,
-		"upstream.pgv2.percona.com":         percona,
-		"acid.zalan.do":                     zalando,
-		"postgresql.cnpg.io":                {"CloudNativePG", "create a Cluster with spec.bootstrap.recovery"},
-		"stackgres.io":                      {"StackGres", "create an SGCluster with spec.initialData.restore"},
-		"kubedb.com":                        {"KubeDB", "create a Postgres with spec.init.archiver"},
+		"postgres-operator.crunchydata.com": {
+			"Crunchy PGO", `run "kubectl pgo restore", or set spec.backups.pgbackrest.restore in the PostgresCluster`,
+		},
+		"pgv2.percona.com":          percona,
+		"upstream.pgv2.percona.com": percona,
+		"acid.zalan.do":             zalando,
+		"postgresql.cnpg.io":        {"CloudNativePG", "create a Cluster with spec.bootstrap.recovery"},
+		"stackgres.io":              {"StackGres", "create an SGCluster with spec.initialData.restore"},
+		"kubedb.com":                {"KubeDB", "create a Postgres with spec.init.archiver"},
 	}
 )
 
@@ -58,7 +60,8 @@ func knownOperator(object metav1.Object) (operator, bool) {
 // madeByZalando looks at labels and at the names of Secrets, because Zalando's operator sets no owner reference by
 // default. Its image, Spilo, has neither of these when it is run without the operator.
 func madeByZalando(set *appsv1.StatefulSet) bool {
-	if _, team := set.Labels["team"]; team && set.Labels["application"] == "spilo" && set.Labels["app.kubernetes.io/managed-by"] == "" {
+	_, team := set.Labels["team"]
+	if team && set.Labels["application"] == "spilo" && set.Labels["app.kubernetes.io/managed-by"] == "" {
 		return true
 	}
 	return slices.ContainsFunc(set.Spec.Template.Spec.Containers, func(c corev1.Container) bool {
@@ -69,7 +72,8 @@ func madeByZalando(set *appsv1.StatefulSet) bool {
 }
 
 func operatorOf(set *appsv1.StatefulSet) (operator, bool) {
-	if found, ok := knownOperator(set); ok {
+	found, ok := knownOperator(set)
+	if ok {
 		return found, true
 	}
 	if madeByZalando(set) {
@@ -77,8 +81,11 @@ func operatorOf(set *appsv1.StatefulSet) (operator, bool) {
 	}
 	// Only a controlling owner counts. Any other owner reference merely makes Kubernetes delete the StatefulSet with
 	// its owner.
-	if owner := metav1.GetControllerOfNoCopy(set); owner != nil {
-		return operator{fmt.Sprintf("the controller of %s %s (%s)", owner.Kind, owner.Name, owner.APIVersion), "use that controller's own way to restore"}, true
+	owner := metav1.GetControllerOfNoCopy(set)
+	if owner != nil {
+		return operator{
+			fmt.Sprintf("the controller of %s %s (%s)", owner.Kind, owner.Name, owner.APIVersion), "use that controller's own way to restore",
+		}, true
 	}
 	return operator{}, false
 }
@@ -90,11 +97,13 @@ func checkOperator(set *appsv1.StatefulSet, c Config, clone bool) ([]api.Warning
 	if !managed || c.OperatorPaused {
 		return nil, nil
 	}
-	fact := fmt.Sprintf("StatefulSet %s/%s is managed by %s, which would scale it up again during a restore", set.Namespace, set.Name, found.name)
+	fact := fmt.Sprintf("StatefulSet %s/%s is managed by %s, which would scale it up again during a restore",
+		set.Namespace, set.Name, found.name)
 	if clone {
 		return []api.Warning{{Path: set.Name, Message: fact + "; pause the operator first, or the restore may be stopped"}}, nil
 	}
-	return nil, api.Refused("%s; to restore in place, %s. If you have paused the operator, set operatorPaused: true in the target. --drill and --into work without that", fact, found.way)
+	return nil, api.Refused("%s; to restore in place, %s. If you have paused the operator, set operatorPaused: true in the target. "+
+		"--drill and --into work without that", fact, found.way)
 }
 
 // withoutStatefulSet returns a refusal if the target's StatefulSet is missing because its operator, such as
@@ -103,7 +112,8 @@ func withoutStatefulSet(pods []corev1.Pod, c Config) error {
 	for _, pod := range pods {
 		found, managed := knownOperator(&pod)
 		if managed && c.StatefulSet != "" && cmp.Or(metav1.GetControllerOfNoCopy(&pod), &metav1.OwnerReference{}).Name == c.StatefulSet {
-			return api.Refused("%s/%s is not a StatefulSet, but a database managed by %s; to restore it, %s. To test its pgBackRest backups or to copy them --into a StatefulSet, leave out the target's statefulSet",
+			return api.Refused("%s/%s is not a StatefulSet, but a database managed by %s; to restore it, %s. "+
+				"To test its pgBackRest backups or to copy them --into a StatefulSet, leave out the target's statefulSet",
 				c.Namespace, c.StatefulSet, found.name, found.way)
 		}
 	}

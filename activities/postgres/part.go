@@ -84,7 +84,8 @@ func appendParts(parts []Part, op *activities.Operation, t task, claims ...strin
 // request may come from anyone.
 func wants(parent *activities.Operation, s spec, r PartRequest) bool {
 	var parts []Part
-	switch phase := parent.Phase; {
+	phase := parent.Phase
+	switch {
 	case phase == ledger.Restored && summary(parent).Data == api.PostgresRestored:
 		parts = servingParts(parent, s)
 	// If the restore is canceled after the data was swapped, the standbys must still be emptied so that they can follow
@@ -98,7 +99,8 @@ func wants(parent *activities.Operation, s spec, r PartRequest) bool {
 // summary returns the short report in the executor's termination message, which can be read without the ledger. It
 // returns the zero value if there is none.
 func summary(op *activities.Operation) (report api.PostgresRestoreReport) {
-	if receipt := op.Termination.Receipt(); receipt != nil {
+	receipt := op.Termination.Receipt()
+	if receipt != nil {
 		_ = json.Unmarshal(receipt.Summary, &report) // An unreadable summary means that the outcome is unknown.
 	}
 	return report
@@ -107,7 +109,8 @@ func summary(op *activities.Operation) (report api.PostgresRestoreReport) {
 // planPart plans a child operation from its parent's settings. It rejects any request that the parent does not need
 // now, because anyone with access to Temporal can start this workflow.
 func (k *Kind) planPart(ctx context.Context, r PartRequest) (plan activities.Plan[spec, struct{}], err error) {
-	unwanted := api.BadInput("operation %s does not need a %q Job on PVC %q now; only a restore or a discard starts %s", r.Parent, r.Task, r.Claim, r.Workflow())
+	unwanted := api.BadInput("operation %s does not need a %q Job on PVC %q now; only a restore or a discard starts %s",
+		r.Parent, r.Task, r.Claim, r.Workflow())
 	parent, err := activities.Load(ctx, k.Env.Ledger, r.Parent)
 	if err != nil && !errors.Is(err, ledger.ErrNotFound) {
 		return plan, err
@@ -132,7 +135,8 @@ func (k *Kind) planPart(ctx context.Context, r PartRequest) (plan activities.Pla
 		plan.Locks = []string{kube.ClaimLock(s.Config.Namespace, r.Claim)}
 	}
 	s.Job = jobSpec{Task: r.Task, Claim: r.Claim, Parent: r.Parent}
-	switch restored := summary(parent); r.Task {
+	restored := summary(parent)
+	switch r.Task {
 	case taskServing:
 		s.Job.Serving.SystemID = restored.SystemID
 		s.Job.Serving.Wait, err = k.servingWait(ctx, parent, s)
@@ -170,7 +174,8 @@ func (s site) mountBeside(part *spec) error {
 	case s.mountable(claim):
 		return nil
 	case part.Job.Task != taskCheck:
-		return api.Refused("PVC %s/%s cannot be mounted by a second pod; scale the StatefulSet to zero first, or remove the copies in %s.drydock from inside the database's pod",
+		return api.Refused("PVC %s/%s cannot be mounted by a second pod; "+
+			"scale the StatefulSet to zero first, or remove the copies in %s.drydock from inside the database's pod",
 			s.config.Namespace, claim.Name, s.directory)
 	default:
 		part.Options.Capacity = claim.Spec.Resources.Requests.Storage().Value()

@@ -54,7 +54,8 @@ func (l layout) variable(pattern *regexp.Regexp) string {
 // "".
 func (l layout) otherStore() string {
 	spilo := slices.ContainsFunc(l.container.Env, func(v corev1.EnvVar) bool { return v.Name == "SCOPE" })
-	if name := l.variable(spiloOtherStoreVariable); spilo && name != "" && l.variable(kubernetesVariable) == "" {
+	name := l.variable(spiloOtherStoreVariable)
+	if spilo && name != "" && l.variable(kubernetesVariable) == "" {
 		return name
 	}
 	return l.variable(otherStoreVariable)
@@ -93,7 +94,8 @@ func (s site) checkPatroni(ctx context.Context) (inKubernetes bool, err error) {
 	}
 	var silent bool
 	for _, pod := range s.members(s.pods) {
-		if member, _ := patroni.Member(&pod); member {
+		member, _ := patroni.Member(&pod)
+		if member {
 			return true, nil
 		}
 		silent = silent || s.runningFor(&pod) > patroniSilence
@@ -108,7 +110,8 @@ const patroniSilence = 2 * time.Minute
 
 func (l layout) runningFor(pod *corev1.Pod) time.Duration {
 	for _, status := range pod.Status.ContainerStatuses {
-		if running := status.State.Running; running != nil && status.Name == l.container.Name {
+		running := status.State.Running
+		if running != nil && status.Name == l.container.Name {
 			return time.Since(running.StartedAt.Time)
 		}
 	}
@@ -125,7 +128,8 @@ func (l layout) members(pods []corev1.Pod) []corev1.Pod {
 func (s site) checkOtherMembers(ctx context.Context, state patroni.State) error {
 	scope := s.config.Patroni.Scope
 	refuse := func(kind, name string) error {
-		return api.Refused("%s %s/%s is a member of Patroni's scope %s outside StatefulSet %s; it would keep the old data, and could become the leader. "+
+		return api.Refused("%s %s/%s is a member of Patroni's scope %s outside StatefulSet %s; "+
+			"it would keep the old data, and could become the leader. "+
 			"Delete it and its PVCs first, or restore into another target with --into", kind, s.config.Namespace, name, scope, s.set.Name)
 	}
 	own := s.set.Spec.Template.Labels

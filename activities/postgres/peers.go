@@ -36,7 +36,8 @@ func (s site) addPeers(ctx context.Context, restore *spec) error {
 		if home == nil {
 			home = volume.Spec.NodeAffinity
 		}
-		switch beside := volume.Spec.NodeAffinity == nil || equality.Semantic.DeepEqual(home, volume.Spec.NodeAffinity); {
+		beside := volume.Spec.NodeAffinity == nil || equality.Semantic.DeepEqual(home, volume.Spec.NodeAffinity)
+		switch {
 		case name == s.claim:
 		case beside:
 			s.addPeer(restore, name)

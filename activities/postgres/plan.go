@@ -61,7 +61,9 @@ func (k *Kind) newSpec(s site) spec {
 	}
 }
 
-func (k *Kind) planRestore(ctx context.Context, r api.PostgresRestoreRequest) (plan activities.Plan[spec, api.PostgresRestoreReport], err error) {
+func (k *Kind) planRestore(
+	ctx context.Context, r api.PostgresRestoreRequest,
+) (plan activities.Plan[spec, api.PostgresRestoreReport], err error) {
 	source, config, err := k.pair(r)
 	if err != nil {
 		return plan, err
@@ -140,12 +142,14 @@ func (k *Kind) pair(r api.PostgresRestoreRequest) (source, config Config, err er
 	if source, err = activities.TargetConfig(KindName, r.Target, k.Targets); err != nil {
 		return source, config, err
 	}
-	switch config, err = activities.TargetConfig(KindName, r.TargetName(), k.Targets); {
+	config, err = activities.TargetConfig(KindName, r.TargetName(), k.Targets)
+	switch {
 	case err != nil:
 	case source.Stanza == "":
 		err = api.BadInput("target %s has no stanza and no repository to restore from; set both in the worker's configuration", r.Target)
 	case source.Namespace != config.Namespace:
-		err = api.BadInput("a Job in namespace %s cannot mount the repository of target %s, which is in %s; add a target in %[1]s with the same stanza and access to the repository, and restore from that",
+		err = api.BadInput("a Job in namespace %s cannot mount the repository of target %s, which is in %s; "+
+			"add a target in %[1]s with the same stanza and access to the repository, and restore from that",
 			config.Namespace, r.Target, source.Namespace)
 	case r.Into != "" && config.StatefulSet != "" && source.StatefulSet == config.StatefulSet:
 		err = api.BadInput("targets %s and %s are the same StatefulSet; leave out into (--into) to restore in place", r.Target, r.Into)
@@ -184,8 +188,10 @@ func options(r api.PostgresRestoreRequest, source, config Config, place postgres
 // timed out.
 func (s site) checkRepository(ctx context.Context, source Config) error {
 	namespace, r := s.config.Namespace, source.Repository
-	if claim := s.claims.named(r.Claim); r.Claim != "" && (claim == nil || claim.DeletionTimestamp != nil || claim.Spec.VolumeName == "") {
-		return api.Refused("the repository's PVC %s/%s is missing, unbound or being deleted; check the target's repository.claim", namespace, r.Claim)
+	claim := s.claims.named(r.Claim)
+	if r.Claim != "" && (claim == nil || claim.DeletionTimestamp != nil || claim.Spec.VolumeName == "") {
+		return api.Refused("the repository's PVC %s/%s is missing, unbound or being deleted; check the target's repository.claim",
+			namespace, r.Claim)
 	}
 	for _, v := range source.Env {
 		if v.ValueFrom == nil || v.ValueFrom.SecretKeyRef == nil || *cmp.Or(v.ValueFrom.SecretKeyRef.Optional, new(false)) {
@@ -226,14 +232,17 @@ func (s site) stoppable(ctx context.Context) (set stop.Set, warnings []api.Warni
 		return set, nil, err
 	}
 	for _, pod := range s.members(s.pods) {
-		if member, _ := patroni.Member(&pod); member && !state.Exists {
-			return set, nil, api.Refused("pod %s/%s runs Patroni, but Patroni's state was not found in Kubernetes; set the target's patroni.scope, and patroni.endpoints if it uses Endpoints",
+		member, _ := patroni.Member(&pod)
+		if member && !state.Exists {
+			return set, nil, api.Refused("pod %s/%s runs Patroni, but Patroni's state was not found in Kubernetes; "+
+				"set the target's patroni.scope, and patroni.endpoints if it uses Endpoints",
 				c.Namespace, pod.Name)
 		}
 	}
 	if string(state.Pause) == "true" {
 		warnings = append(warnings, api.Warning{Path: c.Patroni.Scope,
-			Message: `Patroni is paused, and a paused Patroni starts no server; run "patronictl resume" while the restore waits for the pods (a restore with --into ends the pause by itself)`})
+			Message: `Patroni is paused, and a paused Patroni starts no server; ` +
+				`run "patronictl resume" while the restore waits for the pods (a restore with --into ends the pause by itself)`})
 	}
 	return set, warnings, nil
 }
@@ -242,10 +251,13 @@ func (s site) stoppable(ctx context.Context) (set stop.Set, warnings []api.Warni
 // volumes, or another operation on them.
 func (s site) rehearse(ctx context.Context, target string, set stop.Set) error {
 	set.Claims = slices.Concat(set.Claims, s.standbys(s.claims))
-	return stop.Stop{Cluster: s.cluster, Set: set, Scope: kube.Scope{ID: "rehearsal of " + target, Target: target, Namespace: set.Namespace}}.Check(ctx)
+	return stop.Stop{Cluster: s.cluster, Set: set, Scope: kube.Scope{ID: "rehearsal of " +
+		target, Target: target, Namespace: set.Namespace}}.Check(ctx)
 }
 
-func (k *Kind) planDiscard(ctx context.Context, r api.PostgresDiscardRequest) (plan activities.Plan[spec, api.PostgresDiscardReport], err error) {
+func (k *Kind) planDiscard(
+	ctx context.Context, r api.PostgresDiscardRequest,
+) (plan activities.Plan[spec, api.PostgresDiscardReport], err error) {
 	if err := k.checkUndoWindow(ctx, r); err != nil && !r.DryRun {
 		return plan, err
 	}

@@ -71,7 +71,11 @@ func (s *shop) addPod(set *appsv1.StatefulSet) *corev1.Pod {
 	pod.Labels, pod.Spec.NodeName = set.Spec.Template.Labels, "node"
 	pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(set, appsv1.SchemeGroupVersion.WithKind("StatefulSet"))}
 	pod.Status = corev1.PodStatus{Phase: corev1.PodRunning, ContainerStatuses: []corev1.ContainerStatus{
-		{Name: "postgres", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(time.Now().Add(-time.Hour))}}},
+		{
+			Name: "postgres", State: corev1.ContainerState{
+				Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(time.Now().Add(-time.Hour))},
+			},
+		},
 	}}
 	s.add(pod)
 	return pod
@@ -146,15 +150,22 @@ func TestPostgresRestoreInPlaceUnderAnOperatorIsRefused(t *testing.T) {
 		secret string
 		way    string
 	}{
-		"Crunchy":            {meta: metav1.ObjectMeta{OwnerReferences: crunchy}, way: "pgo restore"},
-		"Percona":            {meta: metav1.ObjectMeta{OwnerReferences: ownedBy("upstream.pgv2.percona.com/v1beta1", "PostgresCluster")}, way: "PerconaPGRestore"},
-		"Percona on Crunchy": {meta: metav1.ObjectMeta{OwnerReferences: crunchy, Labels: map[string]string{"pgv2.percona.com/version": "2.5.0"}}, way: "PerconaPGRestore"},
-		"Zalando as owner":   {meta: metav1.ObjectMeta{OwnerReferences: ownedBy("acid.zalan.do/v1", "postgresql")}, way: "clone section"},
-		"Zalando by labels":  {meta: metav1.ObjectMeta{Labels: map[string]string{"application": "spilo", "team": ""}}, way: "clone section"},
-		"Zalando by Secret":  {secret: "postgres.db.credentials.postgresql.acid.zalan.do", way: "clone section"},
-		"StackGres":          {meta: metav1.ObjectMeta{OwnerReferences: ownedBy("stackgres.io/v1", "SGCluster")}, way: "initialData.restore"},
-		"KubeDB":             {meta: metav1.ObjectMeta{OwnerReferences: ownedBy("kubedb.com/v1alpha2", "Postgres")}, way: "init.archiver"},
-		"unknown":            {meta: metav1.ObjectMeta{OwnerReferences: ownedBy("example.com/v1", "Database")}, way: "controller of Database db (example.com/v1)"},
+		"Crunchy": {meta: metav1.ObjectMeta{OwnerReferences: crunchy}, way: "pgo restore"},
+		"Percona": {
+			meta: metav1.ObjectMeta{OwnerReferences: ownedBy("upstream.pgv2.percona.com/v1beta1", "PostgresCluster")}, way: "PerconaPGRestore",
+		},
+		"Percona on Crunchy": {
+			meta: metav1.ObjectMeta{OwnerReferences: crunchy, Labels: map[string]string{"pgv2.percona.com/version": "2.5.0"}},
+			way:  "PerconaPGRestore",
+		},
+		"Zalando as owner":  {meta: metav1.ObjectMeta{OwnerReferences: ownedBy("acid.zalan.do/v1", "postgresql")}, way: "clone section"},
+		"Zalando by labels": {meta: metav1.ObjectMeta{Labels: map[string]string{"application": "spilo", "team": ""}}, way: "clone section"},
+		"Zalando by Secret": {secret: "postgres.db.credentials.postgresql.acid.zalan.do", way: "clone section"},
+		"StackGres":         {meta: metav1.ObjectMeta{OwnerReferences: ownedBy("stackgres.io/v1", "SGCluster")}, way: "initialData.restore"},
+		"KubeDB":            {meta: metav1.ObjectMeta{OwnerReferences: ownedBy("kubedb.com/v1alpha2", "Postgres")}, way: "init.archiver"},
+		"unknown": {
+			meta: metav1.ObjectMeta{OwnerReferences: ownedBy("example.com/v1", "Database")}, way: "controller of Database db (example.com/v1)",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newShop(t)
@@ -302,7 +313,9 @@ func TestPostgresPodsHaveTheSELinuxOptionsOfTheWorkloadWhoseClaimTheyMount(t *te
 				l, err := findLayout(s.set, s.config)
 				require.NoError(t, err)
 				host := j.hostPod(l)
-				require.Equal(t, []corev1.SELinuxOptions{ofExecutor, ofHost}, []corev1.SELinuxOptions{selinuxOptions(executor.Spec), selinuxOptions(host.Spec)})
+				require.Equal(t, []corev1.SELinuxOptions{ofExecutor, ofHost}, []corev1.SELinuxOptions{
+					selinuxOptions(executor.Spec), selinuxOptions(host.Spec),
+				})
 				require.Contains(t, host.Spec.Volumes, corev1.Volume{Name: "repository", VolumeSource: corev1.VolumeSource{
 					PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "backups", ReadOnly: true},
 				}})

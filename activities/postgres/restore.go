@@ -83,7 +83,8 @@ func (r *restore) pause(ctx context.Context) error {
 			return err
 		}
 		for _, pod := range list.Items {
-			if member, paused := patroni.Member(&pod); member && !paused && kube.OwnedBy(&pod, string(r.Set.Members[0].UID)) {
+			member, paused := patroni.Member(&pod)
+			if member && !paused && kube.OwnedBy(&pod, string(r.Set.Members[0].UID)) {
 				return kube.Waiting("Patroni in pod %s/%s has not seen the pause", pod.Namespace, pod.Name)
 			}
 		}
@@ -119,7 +120,8 @@ func (r *restore) Reopen(ctx context.Context) error {
 	}
 	var recorded []stop.State
 	if err := json.Unmarshal(was.Workloads, &recorded); err != nil || len(recorded) == 0 {
-		return api.NeedsAttention("the StatefulSet's replica count from before the restore cannot be read, so the database cannot be started again")
+		return api.NeedsAttention(
+			"the StatefulSet's replica count from before the restore cannot be read, so the database cannot be started again")
 	}
 	to, resume := f.ending(r.Options.Clone, recorded[0], r.Config.Replicas, was.Pause)
 	resume.Labels = set.Spec.Template.Labels

@@ -17,9 +17,11 @@ import (
 // keepOld returns how long a restore keeps the old data, or refuses one that would remove it before the target's undo
 // window has passed. Zero keeps the data until it is discarded.
 func keepOld(r api.PostgresRestoreRequest, config Config, window api.Duration) (api.Duration, error) {
-	switch asked := cmp.Or(r.KeepOld, &config.KeepOld); {
+	asked := cmp.Or(r.KeepOld, &config.KeepOld)
+	switch {
 	case r.Overwrite && window > 0:
-		return 0, api.Refused("nothing was changed: overwrite (--overwrite) could remove the old data at once, and the target's limits.undoWindow requires keeping it for %s", window)
+		return 0, api.Refused("nothing was changed: overwrite (--overwrite) could remove the old data at once, "+
+			"and the target's limits.undoWindow requires keeping it for %s", window)
 	case *asked == 0:
 		return 0, nil
 	default:
@@ -47,10 +49,12 @@ func (k *Kind) checkUndoWindow(ctx context.Context, r api.PostgresDiscardRequest
 			}
 			// The timer is exempt. Its time obeyed the limit, but counts from the swap and not from the restore's end.
 			if !restore.Plan.ReadOnly && restore.PodUID != "" && summary(restore).Data != api.PostgresUnchanged && !due(restore) {
-				return api.Refused("nothing was changed: the target's limits.undoWindow keeps the old data of restore %s for %s; to discard that of earlier restores, name them with --operation", status.ID, window)
+				return api.Refused("nothing was changed: the target's limits.undoWindow keeps the old data of restore %s for %s; "+
+					"to discard that of earlier restores, name them with --operation", status.ID, window)
 			}
 		}
-		if request.After = page.Next; page.Next == "" {
+		request.After = page.Next
+		if page.Next == "" {
 			break
 		}
 	}
@@ -61,7 +65,8 @@ func (k *Kind) checkUndoWindow(ctx context.Context, r api.PostgresDiscardRequest
 func expiry(restore *activities.Operation) time.Time {
 	// A report that cannot be read names no time.
 	report, _ := activities.ReportOf[api.PostgresRestoreReport](restore)
-	if e := expiryOf(restore, report.Kept); e != nil && restore.Workflow == api.WorkflowPostgresRestore {
+	e := expiryOf(restore, report.Kept)
+	if e != nil && restore.Workflow == api.WorkflowPostgresRestore {
 		return e.At
 	}
 	return time.Time{}
@@ -104,8 +109,9 @@ func (*Kind) reviewRestore(_ context.Context, _ string, r api.PostgresRestoreReq
 	return activities.Review{DryRun: dry, Source: source, Read: func(dryRun *activities.Operation) (activities.Reviewed, error) {
 		report, err := activities.Succeeded[api.PostgresRestoreReport](dryRun)
 		r.Overwrite = report.Overwrites
-		reviewed := activities.Reviewed{Request: r, Summary: fmt.Sprintf("Stop %s, and replace its data with backup %s of %s, recovered to %s on timeline %d.",
-			r.TargetName(), report.Backup, report.Source, report.Destination(), report.Timeline)}
+		reviewed := activities.Reviewed{Request: r}
+		reviewed.Summary = fmt.Sprintf("Stop %s, and replace its data with backup %s of %s, recovered to %s on timeline %d.",
+			r.TargetName(), report.Backup, report.Source, report.Destination(), report.Timeline)
 		if report.Overwrites {
 			reviewed.Summary += " The old data is removed first, before the restored database has been verified."
 		}

@@ -24,7 +24,9 @@ func withRestore(t *testing.T, until time.Time) (*Kind, *activities.Operation) {
 	report, err := json.Marshal(api.PostgresRestoreReport{Kept: []api.PostgresCopy{{Operation: "r", Until: until}}})
 	require.NoError(t, err)
 	status := api.Status{ID: "r", Operation: api.WorkflowPostgresRestore, Outcome: api.OutcomeSucceeded, FinishedAt: time.Now()}
-	row, err := l.Add(t.Context(), ledger.Operation{ID: "r", Workflow: status.Operation, Target: "db", PodUID: "pod", Report: report, Status: &status})
+	row, err := l.Add(t.Context(), ledger.Operation{
+		ID: "r", Workflow: status.Operation, Target: "db", PodUID: "pod", Report: report, Status: &status,
+	})
 	require.NoError(t, err)
 	rules := &policy.Book{Targets: map[string]policy.Rules{"db": {Limits: policy.Limits{UndoWindow: week}}}}
 	return &Kind{Env: activities.Env{Ledger: l, Rules: rules}}, &activities.Operation{Operation: row}

@@ -24,7 +24,8 @@ func (s site) reach(j jobSpec, backups Repository) jobSpec {
 	j.Container = postgres.Container{DataDirectory: containerDataDirectory(s.container, s.config)}
 	for _, m := range s.container.VolumeMounts {
 		mount := postgres.Mount{Path: path.Clean(m.MountPath)}
-		switch claim := s.memberClaim(m.Name, j.Claim); {
+		claim := s.memberClaim(m.Name, j.Claim)
+		switch {
 		case m.ReadOnly || m.SubPathExpr != "":
 		case claim == j.Claim:
 			mount.Dir = path.Join(volumeDir, m.SubPath)
@@ -50,7 +51,8 @@ func (s site) memberClaim(volume, dataClaim string) string {
 		return ""
 	}
 	for _, v := range s.set.Spec.Template.Spec.Volumes {
-		if source := v.PersistentVolumeClaim; v.Name == volume && source != nil && !source.ReadOnly {
+		source := v.PersistentVolumeClaim
+		if v.Name == volume && source != nil && !source.ReadOnly {
 			return source.ClaimName
 		}
 	}
@@ -71,12 +73,14 @@ func (s site) mayMount(t task, name string) bool {
 	if claim == nil || claim.Spec.VolumeName == "" || claim.DeletionTimestamp != nil {
 		return false
 	}
-	if stopped := t == taskRestore || t == taskStandby; !stopped && !s.mountable(claim) {
+	stopped := t == taskRestore || t == taskStandby
+	if !stopped && !s.mountable(claim) {
 		return false
 	}
 	// A PVC that another workload uses does not belong to the member, so it is left alone.
 	return !slices.ContainsFunc(s.pods, func(pod corev1.Pod) bool {
-		return !kube.OwnedBy(&pod, string(s.set.UID)) && pod.Labels[kube.LabelOperation] == "" && kube.Terminated(&pod) == nil && mounts(&pod, name)
+		return !kube.OwnedBy(&pod, string(s.set.UID)) && pod.Labels[kube.LabelOperation] == "" && kube.Terminated(&pod) == nil &&
+			mounts(&pod, name)
 	})
 }
 
@@ -88,7 +92,8 @@ func (s site) place(j jobSpec, backups Repository) jobSpec {
 			j.Node = cmp.Or(j.Node, usersNode(s.pods, s.claims.named(claim)))
 		}
 	}
-	switch node := usersNode(s.pods, s.claims.named(backups.Claim)); {
+	node := usersNode(s.pods, s.claims.named(backups.Claim))
+	switch {
 	case !j.Task.readsBackups():
 	case backups.TemporaryHost:
 		j.HostNode = node
@@ -100,7 +105,8 @@ func (s site) place(j jobSpec, backups Repository) jobSpec {
 
 // mountable reports whether a Job can mount the PVC now, even if the database is running.
 func (s site) mountable(claim *corev1.PersistentVolumeClaim) bool {
-	return claim.Spec.VolumeName != "" && claim.UID != "" && (!slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOncePod) || usersNode(s.pods, claim) == "")
+	return claim.Spec.VolumeName != "" && claim.UID != "" &&
+		(!slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOncePod) || usersNode(s.pods, claim) == "")
 }
 
 func mounts(pod *corev1.Pod, claim string) bool {

@@ -61,7 +61,8 @@ func (c Caps) counts(a Amount) []count {
 
 // Check refuses an amount that passes one of the caps.
 func (c Caps) Check(a Amount) error {
-	const advice = "nothing was changed: this run would remove %s, and limits.%s allows %s; select less, or raise that limit in the worker's configuration"
+	const advice = "nothing was changed: this run would remove %s, and limits.%s allows %s; " +
+		"select less, or raise that limit in the worker's configuration"
 	for _, n := range c.counts(a) {
 		if n.most != nil && n.planned > *n.most {
 			return api.Refused(advice, fmt.Sprintf("%d of the target's %s", n.planned, n.unit), n.setting, fmt.Sprint(*n.most))
@@ -101,7 +102,8 @@ func (l Limits) validate(kind string) error {
 		}
 		problems = append(problems, only(n.setting, n.most != nil, n.kind))
 	}
-	if _, err := l.MaxBytes.Of(0); err != nil || strings.HasSuffix(string(l.MaxBytes), "%") {
+	_, err := l.MaxBytes.Of(0)
+	if err != nil || strings.HasSuffix(string(l.MaxBytes), "%") {
 		return fmt.Errorf("limits.maxBytes: %q is not a size; write it like 50GiB or 500MB", l.MaxBytes)
 	}
 	return errors.Join(problems...)

@@ -80,8 +80,10 @@ func (r Rules) Check(kind string) error {
 	}
 	for _, pattern := range r.AllowChanges {
 		part, _, _ := strings.Cut(pattern, ".")
-		if _, err := path.Match(pattern, ""); err != nil || !slices.Contains(changeable, part) {
-			return fmt.Errorf("allowChanges: %q names no part of a pod; write it like env.HTTPS_PROXY, beginning with one of %s", pattern, strings.Join(changeable, ", "))
+		_, err := path.Match(pattern, "")
+		if err != nil || !slices.Contains(changeable, part) {
+			return fmt.Errorf("allowChanges: %q names no part of a pod; write it like env.HTTPS_PROXY, beginning with one of %s",
+				pattern, strings.Join(changeable, ", "))
 		}
 	}
 	return errors.Join(r.Limits.validate(kind), r.Windows.validate(), r.Approval.validate())

@@ -54,7 +54,8 @@ func TestScheduledRunIsSkippedOutsideItsWindowOrFarTooLate(t *testing.T) {
 	require.Nil(t, Rules{Limits: Limits{MaxDelay: api.Duration(12 * time.Hour)}}.Skip(due, due.Add(9*time.Hour), true))
 
 	require.Nil(t, nightly.Skip(due, due.Add(9*time.Hour), false))
-	require.Equal(t, api.CodeSkipped, Rules{Limits: Limits{MaxDelay: api.Duration(time.Minute)}}.Skip(due, due.Add(61*time.Second), false).Code)
+	require.Equal(t, api.CodeSkipped,
+		Rules{Limits: Limits{MaxDelay: api.Duration(time.Minute)}}.Skip(due, due.Add(61*time.Second), false).Code)
 }
 
 func TestCapsAllowExactlyTheirAmount(t *testing.T) {

@@ -36,7 +36,8 @@ type period struct {
 }
 
 func (w Window) parse() (p period, err error) {
-	if p.zone, err = time.LoadLocation(w.TimeZone); err != nil || w.TimeZone == "Local" {
+	p.zone, err = time.LoadLocation(w.TimeZone)
+	if err != nil || w.TimeZone == "Local" {
 		return p, fmt.Errorf("%q is not a time zone; write it like Europe/Berlin", w.TimeZone)
 	}
 	for _, name := range w.Days {
@@ -51,7 +52,8 @@ func (w Window) parse() (p period, err error) {
 	}
 	from, badFrom := minuteOfDay("from", w.From)
 	to, badTo := minuteOfDay("to", w.To)
-	if p.from, p.to = from, to; w.From == w.To && badFrom == nil {
+	p.from, p.to = from, to
+	if w.From == w.To && badFrom == nil {
 		return p, errors.New(`from and to are the same; for a whole day, write from: "00:00" and to: "24:00"`)
 	}
 	return p, cmp.Or(badFrom, badTo)
@@ -108,7 +110,8 @@ func (ws Windows) At(t time.Time) (open bool, changes time.Time) {
 	var periods []period
 	for _, w := range ws {
 		// A window that cannot be parsed never opens. The configuration's check has rejected it anyway.
-		if p, err := w.parse(); err == nil {
+		p, err := w.parse()
+		if err == nil {
 			periods = append(periods, p)
 		}
 	}
@@ -131,7 +134,8 @@ func (ws Windows) Closed(opens time.Time) string {
 	for i, w := range ws {
 		names[i] = w.String()
 	}
-	return fmt.Sprintf("the target is outside its maintenance windows (%s); the next opens at %s", strings.Join(names, "; "), opens.Format(time.RFC3339))
+	return fmt.Sprintf("the target is outside its maintenance windows (%s); the next opens at %s",
+		strings.Join(names, "; "), opens.Format(time.RFC3339))
 }
 
 // defaultMaxDelay keeps a run that was meant for the night from stopping a workload or destroying data by day.
@@ -155,7 +159,8 @@ func (r Rules) Skip(due, now time.Time, disruptive bool) *api.Error {
 		return skipped(r.Windows.Closed(opens))
 	}
 	most := r.MaxDelay(disruptive)
-	if late := api.Duration(now.Sub(due).Truncate(time.Second)); most > 0 && late > most {
+	late := api.Duration(now.Sub(due).Truncate(time.Second))
+	if most > 0 && late > most {
 		return skipped(fmt.Sprintf("it would start %s late, and limits.maxDelay allows %s", late, most))
 	}
 	return nil

@@ -74,7 +74,8 @@ func (b *backrest) catalog(ctx context.Context, sizes map[string]segmentSize) (c
 	// An offline backup has no WAL position from which recovery could continue.
 	usable := slices.DeleteFunc(info.Backup, func(b backupInfo) bool { return b.Database.ID != db.ID || b.LSN.Stop == 0 })
 	if len(usable) == 0 {
-		return c, api.Refused("stanza %s has no online backup of its current database, which is PostgreSQL %s; take a backup while the server is running", b.stanza, db.Version)
+		return c, api.Refused("stanza %s has no online backup of its current database, which is PostgreSQL %s; "+
+			"take a backup while the server is running", b.stanza, db.Version)
 	}
 	for _, b := range usable {
 		c.backups = append(c.backups, backup{
@@ -126,7 +127,8 @@ func (b *backrest) list(ctx context.Context, dir string, size segmentSize, backu
 	}
 	sums := map[string]string{}
 	for name, file := range files {
-		if match := segmentFile.FindStringSubmatch(path.Base(name)); match != nil {
+		match := segmentFile.FindStringSubmatch(path.Base(name))
+		if match != nil {
 			sums[match[1]] = match[2]
 		}
 		if !historyFile.MatchString(name) {

@@ -55,7 +55,8 @@ func (r *run) with(ctx context.Context, root string, then func(context.Context) 
 		return r.report, err
 	}
 	defer r.close()
-	if err = r.check(ctx); err == nil {
+	err = r.check(ctx)
+	if err == nil {
 		err = then(ctx)
 	}
 	return r.report, err
@@ -88,7 +89,8 @@ func (r *run) check(ctx context.Context) (err error) {
 		r.warn(warning)
 	}
 	if r.Clone {
-		r.warn(`the clone has archive_mode = off, so that it cannot write to this stanza; give it a stanza of its own, then run "ALTER SYSTEM RESET archive_mode" and restart`)
+		r.warn(`the clone has archive_mode = off, so that it cannot write to this stanza; ` +
+			`give it a stanza of its own, then run "ALTER SYSTEM RESET archive_mode" and restart`)
 	}
 	if r.same {
 		if err := r.checkTail(ctx, r.volume.data); err != nil {
@@ -121,7 +123,8 @@ func (r *run) rehearse(ctx context.Context) error {
 // choosePatiently chooses a second time if a segment is missing, because it may be on its way to the archive.
 func (r *run) choosePatiently(ctx context.Context) error {
 	err := r.choose(ctx)
-	if _, gap := errors.AsType[gapError](err); gap && sleep.For(ctx, 2*time.Second) == nil {
+	_, gap := errors.AsType[gapError](err)
+	if gap && sleep.For(ctx, 2*time.Second) == nil {
 		err = r.choose(ctx)
 	}
 	if err != nil {
@@ -186,7 +189,8 @@ func (r *run) checkLayout(ctx context.Context) error {
 	}
 	b := info.Backup[0]
 	if len(b.Tablespace) > 0 {
-		return api.Refused("backup %s has the tablespace %q; Drydock cannot restore a database with tablespaces, so use pgbackrest restore by hand", b.Label, b.Tablespace[0].Name)
+		return api.Refused("backup %s has the tablespace %q; "+
+			"Drydock cannot restore a database with tablespaces, so use pgbackrest restore by hand", b.Label, b.Tablespace[0].Name)
 	}
 	_, err = os.Lstat(filepath.Join(r.volume.data, "pg_wal"))
 	lost := errors.Is(err, fs.ErrNotExist)
@@ -202,8 +206,10 @@ func (r *run) checkLayout(ctx context.Context) error {
 			}
 		}
 	}
-	if wal := r.volume.wal; wal.target != "" && wal.dir == "" {
-		r.warn("pg_wal was a symbolic link to " + wal.target + ", which is not on a PVC that the executor can write, so it is restored inside the data directory")
+	wal := r.volume.wal
+	if wal.target != "" && wal.dir == "" {
+		r.warn("pg_wal was a symbolic link to " + wal.target +
+			", which is not on a PVC that the executor can write, so it is restored inside the data directory")
 	}
 	return nil
 }
@@ -233,11 +239,14 @@ func (r *run) checkRoom() error {
 		return nil
 	}
 	// The unarchived WAL outlives the old data.
-	switch old := usage(r.volume.data) - r.unarchived.bytes(); {
+	old := usage(r.volume.data) - r.unarchived.bytes()
+	switch {
 	case r.Drill:
-		return api.Refused("the scratch volume has %s free, and the drill needs %s; set the target's drill.size to at least that", bytesText(free), bytesText(needed))
+		return api.Refused("the scratch volume has %s free, and the drill needs %s; set the target's drill.size to at least that",
+			bytesText(free), bytesText(needed))
 	case free+old < needed:
-		return api.Refused("PVC %s would have %s free even without the old data, and the restored copy needs %s; enlarge the PVC", r.Claim, bytesText(free+old), bytesText(needed))
+		return api.Refused("PVC %s would have %s free even without the old data, and the restored copy needs %s; enlarge the PVC",
+			r.Claim, bytesText(free+old), bytesText(needed))
 	case !r.Overwrite:
 		return NoRoom(r.Claim, both, free)
 	}

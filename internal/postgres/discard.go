@@ -41,7 +41,8 @@ func Discard(ctx context.Context, root string, o DiscardOptions) (api.PostgresDi
 			continue
 		}
 		found := s.describe()
-		if err = ctx.Err(); err == nil && !o.DryRun {
+		err = ctx.Err()
+		if err == nil && !o.DryRun {
 			err = s.remove()
 		}
 		if err != nil {
@@ -91,7 +92,8 @@ func EmptyStandby(root string, o StandbyOptions) (report api.PostgresRestoreRepo
 
 // NoRoom returns the refusal for a PVC that cannot hold both the old and the restored data.
 func NoRoom(claim string, needed, free int64) error {
-	return api.Refused(`PVC %s has %s free, and the restored copy needs %s beside the old data; enlarge the PVC, remove earlier copies with "drydock postgres discard TARGET", `+
+	return api.Refused(`PVC %s has %s free, and the restored copy needs %s beside the old data; `+
+		`enlarge the PVC, remove earlier copies with "drydock postgres discard TARGET", `+
 		`or pass --overwrite to remove the old data first`, claim, bytesText(free), bytesText(needed))
 }
 

@@ -21,7 +21,9 @@ func TestPostgresDiscardRemovesOnlyWhatRestoresSetAside(t *testing.T) {
 			require.NoError(t, os.Chown(filepath.Dir(path), 1000, 1000))
 		}
 	}
-	stays := []string{filepath.Join(outside, "wal"), filepath.Join(root, "pgdata", "PG_VERSION"), filepath.Join(root, "pgdata.drydock", "mine", "notes")}
+	stays := []string{
+		filepath.Join(outside, "wal"), filepath.Join(root, "pgdata", "PG_VERSION"), filepath.Join(root, "pgdata.drydock", "mine", "notes"),
+	}
 	for _, operation := range []string{"first", "second"} {
 		write(stays[1])
 		require.NoError(t, os.Symlink(outside, filepath.Join(root, "pgdata", "pg_wal")))

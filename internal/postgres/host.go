@@ -76,7 +76,9 @@ func (h *Host) tls(p *programs, prefix string) ([]string, error) {
 		return nil, err
 	}
 	certificate := filepath.Join(p.temp, certificateFile)
-	return []string{prefix + "-ca-file=" + certificate, prefix + "-cert-file=" + certificate, prefix + "-key-file=" + filepath.Join(p.temp, keyFile)}, nil
+	return []string{
+		prefix + "-ca-file=" + certificate, prefix + "-cert-file=" + certificate, prefix + "-key-file=" + filepath.Join(p.temp, keyFile),
+	}, nil
 }
 
 // reach waits for the repository host, which starts at the same time as the executor, and returns the pgBackRest

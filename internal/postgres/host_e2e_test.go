@@ -42,7 +42,8 @@ func TestPostgresHostServesOnlyTheHolderOfItsKey(t *testing.T) {
 	}()
 	report := w.restore(o)
 	require.Contains(t, report.Passed, "point reached")
-	require.NotEqual(t, slices.Contains(report.Passed, "pgbackrest verify"), len(report.Warnings) > 0, "a verify that crashed is a warning, and no pass")
+	require.NotEqual(t, slices.Contains(report.Passed, "pgbackrest verify"), len(report.Warnings) > 0,
+		"a verify that crashed is a warning, and no pass")
 
 	o.Repository.Host = host()
 	_, err = w.check(o)

@@ -47,7 +47,8 @@ func (r *run) firstLimits(c control) limits {
 	l.follow(c)
 	for name, text := range r.Server.Parameters {
 		_, isLimit := l[strings.ToLower(name)]
-		if value, err := strconv.Atoi(text); isLimit && err == nil {
+		value, err := strconv.Atoi(text)
+		if isLimit && err == nil {
 			l[strings.ToLower(name)] = value
 		}
 	}
@@ -73,7 +74,8 @@ func (l limits) raise(name string, c control) bool {
 	}
 	before := maps.Clone(l)
 	l.follow(c)
-	if _, recorded := recordedLimits[name]; !recorded || maps.Equal(l, before) {
+	_, recorded := recordedLimits[name]
+	if !recorded || maps.Equal(l, before) {
 		l[name] = min(8*max(l[name], 1), mostLimit)
 	}
 	return !maps.Equal(l, before)

@@ -62,7 +62,8 @@ func (v *volume) followWAL(target string) {
 	if dir == "" || errors.Is(unix.Access(nearestExisting(dir), unix.W_OK), unix.EACCES) {
 		return
 	}
-	if info, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) || (err == nil && info.IsDir()) {
+	info, err := os.Lstat(dir)
+	if errors.Is(err, fs.ErrNotExist) || (err == nil && info.IsDir()) {
 		v.wal.dir = dir
 	}
 }
@@ -75,7 +76,8 @@ func (v *volume) walDir() string {
 	return filepath.Join(v.data, "pg_wal")
 }
 
-var walName = regexp.MustCompile(`^([0-9A-F]{24}(\..+)?|[0-9A-F]{8}\.history|archive_status|summaries|xlogtemp\.\d+|RECOVERY(XLOG|HISTORY))$`)
+var walName = regexp.MustCompile(
+	`^([0-9A-F]{24}(\..+)?|[0-9A-F]{8}\.history|archive_status|summaries|xlogtemp\.\d+|RECOVERY(XLOG|HISTORY))$`)
 
 // walEntries lists only the entries that PostgreSQL writes to a WAL directory. If that is the root of a volume, it may
 // hold others, such as lost+found.

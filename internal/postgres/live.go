@@ -44,14 +44,17 @@ func Locate(root string, place Place) Position {
 	// The last segment is complete too if the server has switched to the next, but has written nothing there yet.
 	last := w.line.segment(w.size, p.Completed+1)
 	for _, status := range []string{".ready", ".done"} {
-		if _, err := os.Stat(filepath.Join(w.dir, "archive_status", w.size.name(last)+status)); err == nil {
+		_, err := os.Stat(filepath.Join(w.dir, "archive_status", w.size.name(last)+status))
+		if err == nil {
 			p.Completed = last.number
 		}
 	}
-	if s := w.line.segment(w.size, p.Completed); w.primary && s.timeline == p.Timeline {
+	s := w.line.segment(w.size, p.Completed)
+	if w.primary && s.timeline == p.Timeline {
 		sum, err := checksum(w.path(s))
 		// The server may have reused the file while it was read. It then has another name.
-		if still, _, _ := readSegmentHeader(w.path(s)); err == nil && still == s {
+		still, _, _ := readSegmentHeader(w.path(s))
+		if err == nil && still == s {
 			p.Checksum = sum
 		}
 	}
@@ -63,7 +66,8 @@ const archivePatience = time.Minute
 
 // checkCurrent fails a drill whose backups are sound but out of date.
 func (r *run) checkCurrent(ctx context.Context) error {
-	if reached := r.report.Reached; r.MaxDataAge > 0 && r.plan.point.Latest() {
+	reached := r.report.Reached
+	if r.MaxDataAge > 0 && r.plan.point.Latest() {
 		if reached.Age > r.MaxDataAge {
 			return api.Failed("the newest data in the backups is of %s, which is %s old, and the target's drill.maxDataAge is %s; %s",
 				stamp(reached.Time), reached.Age, r.MaxDataAge, archiverAdvice)
@@ -87,7 +91,8 @@ func (r *run) checkCurrent(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if why = c.missesOf(r.Live); why != "" && overdue {
+		why = c.missesOf(r.Live)
+		if why != "" && overdue {
 			return api.Failed("the backups can be restored, but do not lead to the live database on PVC %s: %s; %s",
 				r.Live.Claim, why, archiverAdvice)
 		}
@@ -109,11 +114,13 @@ func (c catalog) missesOf(live Position) string {
 	if err != nil {
 		return err.Error()
 	}
-	if gap := c.gap(line, c.size.of(b.start), live.Completed); gap != "" {
+	gap := c.gap(line, c.size.of(b.start), live.Completed)
+	if gap != "" {
 		return "WAL segment " + gap + " is complete, but not in the archive"
 	}
 	s := line.segment(c.size, live.Completed)
-	if archived := c.segments[s]; live.Checksum != "" && archived != "" && archived != live.Checksum {
+	archived := c.segments[s]
+	if live.Checksum != "" && archived != "" && archived != live.Checksum {
 		return "its WAL segment " + c.size.name(s) + " differs from the archive's"
 	}
 	return ""

@@ -42,7 +42,8 @@ func (v *volume) readWAL() localWAL {
 	w.systemID, w.checkpoint = v.identity()
 	_, err := os.Stat(filepath.Join(v.data, "standby.signal"))
 	w.primary = w.systemID != "" && errors.Is(err, fs.ErrNotExist)
-	if saved := filepath.Join(v.data, savedWAL); !empty(saved) {
+	saved := filepath.Join(v.data, savedWAL)
+	if !empty(saved) {
 		w.dir, w.primary = saved, true
 	}
 	if _, err := os.Stat(w.dir); err != nil && v.wal.target != "" && v.wal.dir == "" {
@@ -80,7 +81,8 @@ func (w *localWAL) scan() error {
 		if w.line.segment(w.size, s.number) != s {
 			continue
 		}
-		if w.reach, err = lastCompletePage(w.path(s)); err != nil || w.reach != 0 {
+		w.reach, err = lastCompletePage(w.path(s))
+		if err != nil || w.reach != 0 {
 			return err
 		}
 	}
@@ -132,7 +134,8 @@ type segmentHeader struct {
 // readSegmentHeader returns the zero segment unless the file holds the WAL that its name says. PostgreSQL renames old
 // segments to future names long before it writes to them.
 func readSegmentHeader(path string) (s segment, header segmentHeader, err error) {
-	if _, named := usualSize.parse(filepath.Base(path)); !named {
+	_, named := usualSize.parse(filepath.Base(path))
+	if !named {
 		return s, header, nil
 	}
 	file, err := os.Open(path)
@@ -148,7 +151,8 @@ func readSegmentHeader(path string) (s segment, header segmentHeader, err error)
 	if err != nil || !slices.Contains(segmentSizes, size) || header.PageSize < 1024 {
 		return s, header, err
 	}
-	if s, _ = size.parse(filepath.Base(path)); size.start(s.number) != header.Page.Address {
+	s, _ = size.parse(filepath.Base(path))
+	if size.start(s.number) != header.Page.Address {
 		return segment{}, header, nil
 	}
 	return s, header, nil

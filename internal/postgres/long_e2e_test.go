@@ -98,13 +98,16 @@ func TestPostgresPatroniThatKubernetesDoesNotKnowIsRefused(t *testing.T) {
 func TestPostgresRecoversAPreparedTransactionWithManyPredicateLocks(t *testing.T) {
 	t.Parallel()
 	w := worldOf(t, 15)
-	w.SQL("INSERT INTO orders SELECT generate_series(2, 20000)", "ALTER SYSTEM SET max_connections = 12", "ALTER SYSTEM SET max_prepared_transactions = 1")
+	w.SQL("INSERT INTO orders SELECT generate_series(2, 20000)", "ALTER SYSTEM SET max_connections = 12",
+		"ALTER SYSTEM SET max_prepared_transactions = 1")
 	w.Stop()
 	w.Start()
 	w.Site.Backup("full")
 	w.Stop()
-	w.Start("max_pred_locks_per_transaction=3000", "max_pred_locks_per_relation=100000", "max_pred_locks_per_page=1000", "enable_seqscan=off", "enable_indexonlyscan=off")
-	w.SQL("BEGIN ISOLATION LEVEL SERIALIZABLE", "SELECT sum(id) FROM orders WHERE id > 0", "INSERT INTO orders VALUES (0)", "PREPARE TRANSACTION 'open'")
+	w.Start("max_pred_locks_per_transaction=3000", "max_pred_locks_per_relation=100000", "max_pred_locks_per_page=1000",
+		"enable_seqscan=off", "enable_indexonlyscan=off")
+	w.SQL("BEGIN ISOLATION LEVEL SERIALIZABLE", "SELECT sum(id) FROM orders WHERE id > 0", "INSERT INTO orders VALUES (0)",
+		"PREPARE TRANSACTION 'open'")
 	w.Archive()
 	w.Stop()
 

@@ -30,8 +30,10 @@ func startedByPatroni(data string) bool {
 // PatroniElsewhere returns the refusal for a Patroni whose state is not in Kubernetes. Drydock could neither pause it
 // nor make it forget the old database, so it would never let the restored one become the leader.
 func PatroniElsewhere(evidence, otherwise string) error {
-	return api.Refused("%s, but Patroni's state was not found in Kubernetes. Drydock cannot restore a Patroni cluster that keeps its state in etcd, Consul or ZooKeeper; "+
-		"use Patroni's own bootstrap from pgBackRest. If Patroni does use Kubernetes, set the target's patroni.scope and let Patroni start once%s", evidence, otherwise)
+	return api.Refused("%s, but Patroni's state was not found in Kubernetes. "+
+		"Drydock cannot restore a Patroni cluster that keeps its state in etcd, Consul or ZooKeeper; "+
+		"use Patroni's own bootstrap from pgBackRest. "+
+		"If Patroni does use Kubernetes, set the target's patroni.scope and let Patroni start once%s", evidence, otherwise)
 }
 
 // checkPatroni refuses a data directory that shows signs of Patroni, if Kubernetes has no state of that Patroni.

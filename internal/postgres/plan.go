@@ -67,7 +67,8 @@ func (c catalog) plan(point api.PostgresPoint, e evidence) (p plan, err error) {
 	needed := p.last
 	switch {
 	case point.LSN != 0 && c.size.of(point.LSN) > p.last:
-		return p, api.Failed("LSN %s cannot be reached: the archive ends before %s on timeline %d", point.LSN, c.size.start(p.last+1), p.line.tip())
+		return p, api.Failed("LSN %s cannot be reached: the archive ends before %s on timeline %d",
+			point.LSN, c.size.start(p.last+1), p.line.tip())
 	case point.LSN != 0:
 		needed = c.size.of(point.LSN)
 		p.last = needed
@@ -76,8 +77,10 @@ func (c catalog) plan(point api.PostgresPoint, e evidence) (p plan, err error) {
 	case !point.Time.IsZero():
 		needed, p.gap = consistent, c.gap(p.line, p.first, p.last)
 	}
-	if gap := c.gap(p.line, p.first, needed); gap != "" {
-		return p, gapError{api.Failed("WAL segment %s is missing from the archive, so recovery from backup %s would end early; choose a point before it with --to",
+	gap := c.gap(p.line, p.first, needed)
+	if gap != "" {
+		return p, gapError{api.Failed("WAL segment %s is missing from the archive, so recovery from backup %s would end early; "+
+			"choose a point before it with --to",
 			gap, p.backup.label), gap}
 	}
 	if p.gap != "" {
@@ -98,7 +101,8 @@ func (e gapError) Unwrap() error { return e.error }
 func (c catalog) newest() backup { return c.backups[len(c.backups)-1] }
 
 func (c catalog) labelled(label string) (backup, error) {
-	if i := slices.IndexFunc(c.backups, func(b backup) bool { return b.label == label }); i >= 0 {
+	i := slices.IndexFunc(c.backups, func(b backup) bool { return b.label == label })
+	if i >= 0 {
 		return c.backups[i], nil
 	}
 	return backup{}, api.BadInput("there is no backup %s; the oldest is %s and the newest %s", label, c.backups[0].label, c.newest().label)
@@ -108,7 +112,8 @@ func (c catalog) labelled(label string) (backup, error) {
 func (c catalog) before(point api.PostgresPoint, line lineage) (backup, error) {
 	usable := slices.DeleteFunc(slices.Clone(c.backups), func(b backup) bool { return !line.includes(b.timeline, b.stop) })
 	if len(usable) == 0 {
-		return backup{}, api.Refused("no backup leads to timeline %d; the newest, %s, is on timeline %d", line.tip(), c.newest().label, c.newest().timeline)
+		return backup{}, api.Refused("no backup leads to timeline %d; the newest, %s, is on timeline %d",
+			line.tip(), c.newest().label, c.newest().timeline)
 	}
 	for _, b := range slices.Backward(usable) {
 		if (point.Time.IsZero() || !point.Time.Before(b.finished)) && (point.LSN == 0 || point.LSN >= b.stop) {
@@ -117,7 +122,8 @@ func (c catalog) before(point api.PostgresPoint, line lineage) (backup, error) {
 	}
 	first := usable[0]
 	if point.LSN != 0 {
-		return backup{}, api.BadInput("LSN %s is before the first backup; the earliest that can be reached is %s, the end of backup %s", point.LSN, first.stop, first.label)
+		return backup{}, api.BadInput("LSN %s is before the first backup; the earliest that can be reached is %s, the end of backup %s",
+			point.LSN, first.stop, first.label)
 	}
 	return backup{}, api.BadInput("%s is before the first backup; the earliest time that can be reached is %s, the end of backup %s",
 		stamp(point.Time), stamp(first.finished), first.label)
@@ -135,22 +141,26 @@ func (c catalog) follow(e evidence) (_ lineage, warnings []string, _ error) {
 	current := c.newest().timeline
 	switch {
 	case e.seen != 0 && !c.has(e.seen):
-		warnings = append(warnings, fmt.Sprintf("the database was last on timeline %d, but the archive has no WAL or backup of that timeline", e.seen))
+		warnings = append(warnings,
+			fmt.Sprintf("the database was last on timeline %d, but the archive has no WAL or backup of that timeline", e.seen))
 		e.certain = false
 	case e.certain || e.seen > current:
 		current = e.seen
 	}
 	for _, timeline := range slices.Sorted(maps.Keys(c.histories)) {
 		h := c.histories[timeline]
-		switch fork := h.fork(); {
+		fork := h.fork()
+		switch {
 		case timeline <= current:
 		case !e.certain && fork.timeline == current && c.last(c.lineage(current)) <= c.size.of(fork.until):
 			current = timeline // This was a failover, because the parent timeline ends where the child begins.
 		case !e.certain && !h.archivedAt.Before(c.newest().started):
-			return nil, nil, api.Refused("timeline %d branched off timeline %d at %s and both continued, as happens after a restore or when a clone archives into the stanza; "+
+			return nil, nil, api.Refused("timeline %d branched off timeline %d at %s and both continued, "+
+				"as happens after a restore or when a clone archives into the stanza; "+
 				"choose the database's timeline with --timeline N, or take a new backup", timeline, fork.timeline, fork.until)
 		default:
-			warnings = append(warnings, fmt.Sprintf("timeline %d in the archive is not the database's and was ignored; check whether a clone archives into this stanza", timeline))
+			warnings = append(warnings, fmt.Sprintf("timeline %d in the archive is not the database's and was ignored; "+
+				"check whether a clone archives into this stanza", timeline))
 		}
 	}
 	return c.lineage(current), warnings, nil
@@ -175,7 +185,8 @@ func (p plan) needs(size segmentSize) int64 {
 func (p plan) judge(size segmentSize, ended stretch, stoppedAtTarget bool) error {
 	switch {
 	case !p.line.includes(ended.timeline, ended.until):
-		return api.Failed("recovery went on to %s on timeline %d, past where timeline %d left it; let the database archive a segment of timeline %[3]d first",
+		return api.Failed("recovery went on to %s on timeline %d, past where timeline %d left it; "+
+			"let the database archive a segment of timeline %[3]d first",
 			ended.until, ended.timeline, p.line.tip())
 	case ended.until < p.backup.stop:
 		return api.Failed("recovery ended at %s, before the end of backup %s", ended.until, p.backup.label)

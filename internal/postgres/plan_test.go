@@ -27,7 +27,9 @@ func twoBackups() catalog {
 	c := catalog{archive: archive{size: usualSize, segments: map[segment]string{}, histories: map[uint32]history{}}}
 	for _, n := range []int{2, 6} {
 		start := usualSize.start(uint64(n))
-		c.backups = append(c.backups, backup{label: fmt.Sprint("B", n), timeline: 1, start: start + 40, stop: start + 400, started: hour(n - 1), finished: hour(n)})
+		c.backups = append(c.backups, backup{
+			label: fmt.Sprint("B", n), timeline: 1, start: start + 40, stop: start + 400, started: hour(n - 1), finished: hour(n),
+		})
 	}
 	for n := uint64(2); n <= 9; n++ {
 		c.segments[segment{1, n}] = "sum"
@@ -60,14 +62,20 @@ func TestPostgresPlanChoosesTheBackupAndTheTimeline(t *testing.T) {
 		want     string
 		cause    api.Cause
 	}{
-		"latest":                     {catalog: twoBackups(), want: "B6 on 1"},
-		"a time between backups":     {catalog: twoBackups(), point: api.PostgresPoint{Time: hour(4)}, want: "B2 on 1"},
-		"a time during a backup":     {catalog: twoBackups(), point: api.PostgresPoint{Time: hour(6).Add(-time.Second)}, want: "B2 on 1"},
-		"a time before the first":    {catalog: twoBackups(), point: api.PostgresPoint{Time: hour(1)}, cause: api.CauseBadInput, want: "2026-03-01T02:00:00Z"},
-		"an LSN":                     {catalog: twoBackups(), point: api.PostgresPoint{LSN: usualSize.start(5)}, want: "B2 on 1"},
-		"an LSN before the first":    {catalog: twoBackups(), point: api.PostgresPoint{LSN: 5}, cause: api.CauseBadInput, want: "0/2000190"},
-		"an LSN past the archive":    {catalog: twoBackups(), point: api.PostgresPoint{LSN: usualSize.start(10)}, cause: api.CauseFailed, want: "ends before 0/A000000"},
-		"an unknown label":           {catalog: twoBackups(), point: api.PostgresPoint{Backup: "B3"}, cause: api.CauseBadInput, want: "the newest B6"},
+		"latest":                 {catalog: twoBackups(), want: "B6 on 1"},
+		"a time between backups": {catalog: twoBackups(), point: api.PostgresPoint{Time: hour(4)}, want: "B2 on 1"},
+		"a time during a backup": {catalog: twoBackups(), point: api.PostgresPoint{Time: hour(6).Add(-time.Second)}, want: "B2 on 1"},
+		"a time before the first": {
+			catalog: twoBackups(), point: api.PostgresPoint{Time: hour(1)}, cause: api.CauseBadInput, want: "2026-03-01T02:00:00Z",
+		},
+		"an LSN":                  {catalog: twoBackups(), point: api.PostgresPoint{LSN: usualSize.start(5)}, want: "B2 on 1"},
+		"an LSN before the first": {catalog: twoBackups(), point: api.PostgresPoint{LSN: 5}, cause: api.CauseBadInput, want: "0/2000190"},
+		"an LSN past the archive": {
+			catalog: twoBackups(), point: api.PostgresPoint{LSN: usualSize.start(10)}, cause: api.CauseFailed, want: "ends before 0/A000000",
+		},
+		"an unknown label": {
+			catalog: twoBackups(), point: api.PostgresPoint{Backup: "B3"}, cause: api.CauseBadInput, want: "the newest B6",
+		},
 		"a gap on the way":           {catalog: without(8), cause: api.CauseFailed, want: "000000010000000000000008 is missing"},
 		"a gap before the backup":    {catalog: without(4), want: "B6 on 1"},
 		"a gap after the LSN":        {catalog: without(8), point: api.PostgresPoint{LSN: usualSize.start(7)}, want: "B6 on 1"},

@@ -29,14 +29,17 @@ func ownerOf(dir string) (*owner, error) {
 	if os.Geteuid() != 0 {
 		return nil, nil
 	}
-	if info, err := os.Stat(dir); err == nil {
-		if stat, ok := info.Sys().(*syscall.Stat_t); ok && stat.Uid != 0 {
+	info, err := os.Stat(dir)
+	if err == nil {
+		stat, ok := info.Sys().(*syscall.Stat_t)
+		if ok && stat.Uid != 0 {
 			return &owner{int(stat.Uid), int(stat.Gid)}, nil
 		}
 	}
 	account, err := user.Lookup("postgres")
 	if err != nil {
-		return nil, api.Refused("the executor runs as root, and the image has no user postgres; set runAsUser in the StatefulSet's securityContext")
+		return nil, api.Refused("the executor runs as root, and the image has no user postgres; " +
+			"set runAsUser in the StatefulSet's securityContext")
 	}
 	uid, uidErr := strconv.Atoi(account.Uid)
 	gid, gidErr := strconv.Atoi(account.Gid)
@@ -144,7 +147,8 @@ func (p *programs) run(command *exec.Cmd) (string, error) {
 	}
 	if err := command.Run(); err != nil {
 		said := cmp.Or(strings.TrimSpace(stderr.String()), stdout.String())
-		if at := strings.Index(said, "ERROR"); at > 0 {
+		at := strings.Index(said, "ERROR")
+		if at > 0 {
 			said = said[at:] // Skip the warnings that precede the error.
 		}
 		return stdout.String(), fmt.Errorf("%s: %w: %s", filepath.Base(command.Path), err, brief(said))

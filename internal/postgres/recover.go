@@ -47,7 +47,8 @@ func (r *run) settings(data string, c control, l limits) map[string]string {
 	}
 	maps.Copy(settings, map[string]string{
 		"listen_addresses": "", "port": "5432", "unix_socket_directories": r.temp, "fsync": "on",
-		"log_destination": "stderr", "logging_collector": "off", "log_line_prefix": "", "lc_messages": "C", "log_timezone": "UTC", "log_min_messages": "warning",
+		"log_destination": "stderr", "logging_collector": "off", "log_line_prefix": "", "lc_messages": "C", "log_timezone": "UTC",
+		"log_min_messages": "warning",
 		// If the database is a logical subscriber, this copy would consume changes that are meant for the live one.
 		"max_logical_replication_workers": "0", "autovacuum": "off",
 		// With hot standby, recovery would stop at any limit that the source raised after the backup. Without it,
@@ -61,10 +62,12 @@ func (r *run) settings(data string, c control, l limits) map[string]string {
 	if r.Clone || r.Drill {
 		settings["archive_mode"] = "off"
 	}
-	if tip := r.plan.line.tip(); tip != r.plan.backup.timeline {
+	tip := r.plan.line.tip()
+	if tip != r.plan.backup.timeline {
 		settings["recovery_target_timeline"] = strconv.FormatUint(uint64(tip), 10)
 	}
-	switch point := r.plan.point; {
+	point := r.plan.point
+	switch {
 	case point.Backup != "":
 		settings["recovery_target"] = "immediate"
 	case point.LSN != 0:
@@ -121,7 +124,8 @@ func (r *run) recoverAndVerify(ctx context.Context, data string) error {
 	if err := errors.Join(err, r.write(autoPath, []byte(final))); err != nil {
 		return err
 	}
-	if kept := r.keptLimits(ctx, data, needed, used); kept != "" {
+	kept := r.keptLimits(ctx, data, needed, used)
+	if kept != "" {
 		return r.write(autoPath, []byte(final+kept))
 	}
 	return nil
@@ -157,7 +161,8 @@ func (r *run) promote(ctx context.Context, data string, backup control, l limits
 // rewind prepares the copy for another start after its server has failed. A copy that was still replaying can continue.
 // One that had begun its new timeline would not stop at the point again, so its files are restored afresh.
 func (r *run) rewind(ctx context.Context, data string) error {
-	if _, err := os.Stat(filepath.Join(data, "recovery.signal")); !errors.Is(err, fs.ErrNotExist) {
+	_, err := os.Stat(filepath.Join(data, "recovery.signal"))
+	if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	if err := errors.Join(os.RemoveAll(data), r.mkdir(data)); err != nil {
@@ -173,9 +178,11 @@ func (r *run) recover(ctx context.Context, s *server) error {
 	})
 	switch log := s.said(); {
 	case log.fellShort && len(log.complaints) > 0:
-		return api.Failed("recovery ended before the requested point, after the commit at %s: %s", stamp(log.lastCommit), brief(log.complaints[0]))
+		return api.Failed("recovery ended before the requested point, after the commit at %s: %s",
+			stamp(log.lastCommit), brief(log.complaints[0]))
 	case log.fellShort && r.plan.point.LSN != 0:
-		return api.Failed("LSN %s cannot be reached: the archive's last record is before it; leave out --to to recover all that there is", r.plan.point.LSN)
+		return api.Failed("LSN %s cannot be reached: the archive's last record is before it; leave out --to to recover all that there is",
+			r.plan.point.LSN)
 	case log.fellShort:
 		return r.outOfReach(log.lastCommit)
 	case err != nil:

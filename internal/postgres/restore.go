@@ -31,7 +31,8 @@ func (r *run) restore(ctx context.Context) (err error) {
 	defer func() {
 		if r.report.Data != api.PostgresRestored || r.report.Kept == nil {
 			if err := s.remove(); err != nil {
-				r.warn(fmt.Sprintf(`the restore's working copy could not be removed (%v); remove it with "drydock postgres discard TARGET --operation %s"`, err, api.ShellWord(r.Operation)))
+				r.warn(fmt.Sprintf(`the restore's working copy could not be removed (%v); `+
+					`remove it with "drydock postgres discard TARGET --operation %s"`, err, api.ShellWord(r.Operation)))
 			}
 		}
 	}()
@@ -43,7 +44,8 @@ func (r *run) restore(ctx context.Context) (err error) {
 	}
 	if r.VerifyRepository {
 		r.progress(api.Progress{Phase: PhaseRepository})
-		switch err := r.backrest.verify(ctx, ""); {
+		err := r.backrest.verify(ctx, "")
+		switch {
 		case errors.Is(err, errUnverified):
 			r.warn("only the backup and the WAL that were restored have been checked; " + err.Error())
 		case err != nil:

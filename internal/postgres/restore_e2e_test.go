@@ -24,7 +24,9 @@ func TestPostgresRestoreIsPromotedAtItsPoint(t *testing.T) {
 			o := w.options(map[string]string{"time": w.Time, "LSN": w.LSN, "backup": w.Story.Backup}[name])
 			o.Server.Assertions = []Assertion{{Name: "promoted", SQL: "SELECT NOT pg_is_in_recovery()"}}
 			report := w.restore(o)
-			require.Equal(t, []string{"out of recovery", "point reached", "pg_amcheck", "assertion promoted", "clean shutdown", "checksums"}, report.Passed)
+			require.Equal(t, []string{
+				"out of recovery", "point reached", "pg_amcheck", "assertion promoted", "clean shutdown", "checksums",
+			}, report.Passed)
 			require.Equal(t, uint32(2), report.Reached.NewTimeline)
 			require.Empty(t, report.Warnings)
 			require.Equal(t, rows, w.rows(pgtest.Directory))
@@ -53,7 +55,8 @@ func TestPostgresRestoreFailsOnAMissingSegment(t *testing.T) {
 	w := newWorld(t)
 	// The segment is removed after the plan was made, so that only the LSN at which recovery ended can reveal the gap.
 	report, err := Restore(t.Context(), w.Volume, w.options(""), func(p api.Progress) {
-		if path := w.Segment(w.Segments[3]); p.Phase == PhaseRecover && path != "" {
+		path := w.Segment(w.Segments[3])
+		if p.Phase == PhaseRecover && path != "" {
 			require.NoError(t, os.Remove(path))
 		}
 	})
@@ -153,7 +156,9 @@ func TestPostgresRestoreTakesADatabasesNameAsText(t *testing.T) {
 	w.Archive()
 	w.Stop()
 	o := w.options("")
-	o.Server.Assertions = []Assertion{{Name: "as it was", Database: name, SQL: "SELECT current_database() <> 'postgres' AND to_regproc('verify_heapam') IS NULL"}}
+	o.Server.Assertions = []Assertion{
+		{Name: "as it was", Database: name, SQL: "SELECT current_database() <> 'postgres' AND to_regproc('verify_heapam') IS NULL"},
+	}
 	w.restore(o)
 }
 

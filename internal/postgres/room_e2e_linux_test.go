@@ -35,7 +35,8 @@ func TestPostgresRestoreWithoutRoomRefusesUnlessItMayOverwrite(t *testing.T) {
 	w.fails(rejected, api.CauseRefused, "shared_bufers")
 	rejected = o
 	rejected.Repository.ConfigDir = pgtest.Dir(t)
-	require.NoError(t, os.WriteFile(filepath.Join(rejected.Repository.ConfigDir, "pgbackrest.conf"), []byte("[global:restore]\narchive-mode=never\n"), 0o644))
+	require.NoError(t, os.WriteFile(filepath.Join(rejected.Repository.ConfigDir, "pgbackrest.conf"),
+		[]byte("[global:restore]\narchive-mode=never\n"), 0o644))
 	w.fails(rejected, api.CauseFailed, "does not accept a restore", "archive-mode")
 
 	o.Server.Assertions = []Assertion{{Name: "never", SQL: "SELECT false"}}

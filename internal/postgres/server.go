@@ -42,7 +42,8 @@ type serverLog struct {
 }
 
 func (l *serverLog) read(line string) {
-	if match := limitHint.FindStringSubmatch(line); match != nil {
+	match := limitHint.FindStringSubmatch(line)
+	if match != nil {
 		l.exhausted = match[1]
 	}
 	_, commit, isCommit := strings.Cut(line, "last completed transaction was at log time ")
@@ -55,7 +56,8 @@ func (l *serverLog) read(line string) {
 		l.stopped = true
 	case strings.Contains(line, "recovery ended before configured recovery target was reached"):
 		l.fellShort = true
-	case strings.Contains(line, "FATAL:") || strings.Contains(line, "PANIC:") || strings.Contains(line, "ERROR:") || strings.Contains(line, "terminated by signal"):
+	case strings.Contains(line, "FATAL:") || strings.Contains(line, "PANIC:") || strings.Contains(line, "ERROR:") ||
+		strings.Contains(line, "terminated by signal"):
 		if len(l.complaints) < 4 {
 			l.complaints = append(l.complaints, line)
 		}
@@ -74,7 +76,9 @@ func (p *programs) configure(settings map[string]string) error {
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		fmt.Fprintf(&config, "%s = '%s'\n", name, strings.NewReplacer(`'`, `''`, `\`, `\\`, "\n", `\n`).Replace(settings[name]))
 	}
-	for name, content := range map[string]string{"postgresql.conf": config.String(), "pg_hba.conf": "local all all trust\n", "pg_ident.conf": ""} {
+	for name, content := range map[string]string{
+		"postgresql.conf": config.String(), "pg_hba.conf": "local all all trust\n", "pg_ident.conf": "",
+	} {
 		if err := p.write(filepath.Join(p.temp, name), []byte(content)); err != nil {
 			return err
 		}
@@ -162,6 +166,7 @@ func (s *server) client(ctx context.Context, database, options, name string, arg
 const writable = "-c default_transaction_read_only=off -c session_replication_role=replica -c search_path=pg_catalog"
 
 func (s *server) query(ctx context.Context, database, options, sql string) (string, error) {
-	out, err := s.run(s.client(ctx, database, options, "psql", "--no-psqlrc", "--quiet", "--no-align", "--tuples-only", "--set=ON_ERROR_STOP=1", "--command="+sql))
+	out, err := s.run(s.client(ctx, database, options, "psql", "--no-psqlrc", "--quiet", "--no-align", "--tuples-only",
+		"--set=ON_ERROR_STOP=1", "--command="+sql))
 	return strings.TrimSpace(out), err
 }

@@ -46,13 +46,15 @@ func AwaitServing(ctx context.Context, root string, o ServingOptions) error {
 // serves returns nil if a server is ready on the data directory and that holds the given database. Otherwise it says
 // what is wrong.
 func (v *volume) serves(systemID string) error {
-	switch live, _ := v.identity(); {
+	live, _ := v.identity()
+	switch {
 	case live == "":
 		return errors.New("has no database")
 	case live != systemID:
 		return errors.New("has another database than the restored one")
 	}
-	switch status := serverStatus(v.data); status {
+	status := serverStatus(v.data)
+	switch status {
 	case "ready", "standby":
 		return nil
 	case "":

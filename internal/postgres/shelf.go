@@ -58,7 +58,8 @@ func (v *volume) newSlot(operation string) (*slot, error) {
 }
 
 func (v *volume) makeDirs(dir string) error {
-	if _, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {
+	_, err := os.Lstat(dir)
+	if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	if err := v.makeDirs(filepath.Dir(dir)); err != nil {
@@ -145,7 +146,10 @@ func (v *volume) slots() (slots []*slot, strangers []api.Warning, err error) {
 		if entry.IsDir() && err == nil && json.Unmarshal(text, &s.record) == nil && s.Operation != "" {
 			slots = append(slots, s)
 		} else if !empty(s.dir) {
-			strangers = append(strangers, api.Warning{Path: filepath.Join(v.Directory+".drydock", entry.Name()), Message: "this entry has no readable record.json, so it may not be from a restore and was left alone"})
+			strangers = append(strangers, api.Warning{
+				Path:    filepath.Join(v.Directory+".drydock", entry.Name()),
+				Message: "this entry has no readable record.json, so it may not be from a restore and was left alone",
+			})
 		}
 	}
 	return slots, strangers, absent(err)

@@ -23,7 +23,8 @@ func (r *run) checkTail(ctx context.Context, data string) error {
 		return nil
 	}
 	end := r.plan.last
-	if gap, missing := r.catalog.size.parse(r.plan.gap); missing {
+	gap, missing := r.catalog.size.parse(r.plan.gap)
+	if missing {
 		end = gap.number - 1
 	}
 	// A WAL record can continue in the next segment, so that segment, which was fetched in the previous round, is kept.
@@ -61,7 +62,8 @@ const switchAdvice = `run "SELECT pg_switch_wal()" on the primary before the res
 // commit to be sure that nothing before that time is missing.
 func (r *run) outOfReach(lastCommit time.Time) error {
 	if lastCommit.IsZero() {
-		return api.Failed("%s cannot be reached: no commit is archived after backup %s; the latest time that can be reached is its end, %s, with --to %[2]s",
+		return api.Failed("%s cannot be reached: no commit is archived after backup %s; "+
+			"the latest time that can be reached is its end, %s, with --to %[2]s",
 			stamp(r.plan.point.Time), r.plan.backup.label, stamp(r.plan.backup.finished))
 	}
 	advice := "leave out --to to recover all that there is; to stop at a later commit, " + switchAdvice
@@ -97,8 +99,10 @@ func (r *run) lastCommit(ctx context.Context, dir, name, next string) (last time
 		command.Args = append(command.Args, next)
 	}
 	command.Stdout = &lines{each: func(line string) {
-		if match := endOfTransaction.FindStringSubmatch(line); match != nil {
-			if at, err := time.Parse(time.DateTime, match[1]); err == nil && at.After(last) {
+		match := endOfTransaction.FindStringSubmatch(line)
+		if match != nil {
+			at, err := time.Parse(time.DateTime, match[1])
+			if err == nil && at.After(last) {
 				last = at
 			}
 		}

@@ -77,7 +77,8 @@ func (r *run) planToTheEnd(members []localWAL, e evidence) (err error) {
 	if e.requested != 0 && e.requested != cmp.Or(w.timeline(), e.requested) {
 		return err // The user has chosen another timeline than the database's.
 	}
-	if blind := r.blindSpot(members, w); blind != "" {
+	blind := r.blindSpot(members, w)
+	if blind != "" {
 		if r.stopped {
 			return cmp.Or(err, WouldLoseCommits("%s", blind))
 		}
@@ -104,7 +105,8 @@ func (r *run) blindSpot(members []localWAL, best localWAL) string {
 			return fmt.Sprintf("the WAL of PVC %s cannot be read (%v)", w.claim, w.unreadable)
 		}
 	}
-	switch unseen := r.unseen(); {
+	unseen := r.unseen()
+	switch {
 	case r.Capacity > 0 && !r.stopped:
 		return "the first member's volume cannot be mounted"
 	case len(unseen) > 0 && !best.primary:
@@ -117,7 +119,8 @@ func (r *run) blindSpot(members []localWAL, best localWAL) string {
 func (r *run) planWith(w localWAL, e evidence, archiveOnly error) error {
 	c := r.catalog.with(w)
 	p, err := c.plan(api.PostgresPoint{}, e)
-	switch gap, isGap := errors.AsType[gapError](err); {
+	gap, isGap := errors.AsType[gapError](err)
+	switch {
 	case err != nil && archiveOnly != nil:
 		return archiveOnly
 	case isGap:
@@ -135,13 +138,15 @@ func (r *run) planWith(w localWAL, e evidence, archiveOnly error) error {
 	}
 	u := unarchived{localWAL: w}
 	for number := p.first; number <= p.last; number++ {
-		if s := p.line.segment(c.size, number); r.catalog.segments[s] == "" {
+		s := p.line.segment(c.size, number)
+		if r.catalog.segments[s] == "" {
 			u.needed = append(u.needed, s)
 		}
 	}
 	for _, s := range p.line {
 		_, archived := r.catalog.histories[s.timeline]
-		if _, err := os.Stat(filepath.Join(w.dir, historyName(s.timeline))); err == nil && !archived {
+		_, err := os.Stat(filepath.Join(w.dir, historyName(s.timeline)))
+		if err == nil && !archived {
 			u.histories = append(u.histories, historyName(s.timeline))
 		}
 	}
@@ -160,7 +165,8 @@ func (c catalog) with(w localWAL) catalog {
 			c.segments[s] = cmp.Or(c.segments[s], "not archived")
 		}
 	}
-	if _, archived := c.histories[w.timeline()]; !archived && len(w.line) > 1 {
+	_, archived := c.histories[w.timeline()]
+	if !archived && len(w.line) > 1 {
 		c.histories[w.timeline()] = history{lineage: w.line}
 	}
 	return c
@@ -169,7 +175,8 @@ func (c catalog) with(w localWAL) catalog {
 // contradicts refuses WAL that differs from what the archive has under the same name. That happens when a volume was
 // put back from a snapshot, or when a second server archives into the stanza.
 func (c catalog) contradicts(w localWAL) error {
-	if h, archived := c.histories[w.timeline()]; archived && len(w.line) > 1 && h.fork() != w.line.fork() {
+	h, archived := c.histories[w.timeline()]
+	if archived && len(w.line) > 1 && h.fork() != w.line.fork() {
 		return WouldLoseCommits("timeline %d on PVC %s is not the archive's timeline %[1]d", w.timeline(), w.claim)
 	}
 	for _, s := range slices.Backward(slices.SortedFunc(maps.Keys(w.segments), segment.compare)) {

@@ -44,7 +44,8 @@ func (s *server) assert(ctx context.Context, a Assertion) error {
 	answer, err := s.query(ctx, cmp.Or(a.Database, "postgres"), "-c default_transaction_read_only=on", a.SQL)
 	if err == nil && answer != "t" {
 		// The result is not quoted, because it may be the user's data, which must not reach a log.
-		return fmt.Errorf("its query gave %s, but must return the single value true", cmp.Or(map[string]string{"f": "false", "": "nothing"}[answer], "something else"))
+		return fmt.Errorf("its query gave %s, but must return the single value true",
+			cmp.Or(map[string]string{"f": "false", "": "nothing"}[answer], "something else"))
 	}
 	return err
 }

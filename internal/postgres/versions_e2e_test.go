@@ -54,7 +54,8 @@ func TestPostgresRecoversPastSettingsThatWereRaisedAfterTheBackup(t *testing.T) 
 
 			raised := []string{
 				"max_connections = 50", "max_worker_processes = 20", "max_wal_senders = 20", "max_prepared_transactions = 7",
-				"max_locks_per_transaction = 400", "max_replication_slots = 400", "wal_level = logical", "track_commit_timestamp = on", "wal_log_hints = on",
+				"max_locks_per_transaction = 400", "max_replication_slots = 400", "wal_level = logical", "track_commit_timestamp = on",
+				"wal_log_hints = on",
 			}
 			if version >= 18 {
 				raised = append(raised, "max_active_replication_origins = 400")
@@ -67,7 +68,8 @@ func TestPostgresRecoversPastSettingsThatWereRaisedAfterTheBackup(t *testing.T) 
 			w.SQL("INSERT INTO orders VALUES (2)",
 				"SELECT pg_replication_origin_create('o' || i) FROM generate_series(1, 300) i",
 				"SELECT pg_replication_origin_advance('o' || i, '0/1') FROM generate_series(1, 300) i",
-				"BEGIN", "INSERT INTO orders VALUES (3)", "SELECT pg_advisory_xact_lock(i) FROM generate_series(1, 15000) i", "PREPARE TRANSACTION 'open'")
+				"BEGIN", "INSERT INTO orders VALUES (3)", "SELECT pg_advisory_xact_lock(i) FROM generate_series(1, 15000) i",
+				"PREPARE TRANSACTION 'open'")
 			w.Archive()
 			w.Stop()
 

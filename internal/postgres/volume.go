@@ -26,11 +26,13 @@ type volume struct {
 
 func openVolume(root string, place Place) (*volume, error) {
 	if !filepath.IsLocal(place.Directory) || filepath.Clean(place.Directory) == "." {
-		return nil, api.Refused("the data directory must be a subdirectory of its volume, so that the restored copy can be made beside it, but it is %q", place.Directory)
+		return nil, api.Refused("the data directory must be a subdirectory of its volume, "+
+			"so that the restored copy can be made beside it, but it is %q", place.Directory)
 	}
 	v := viewVolume(root, place)
 	if info, err := os.Lstat(v.data); err == nil && !info.IsDir() {
-		return nil, api.Refused("%s on PVC %s is a symbolic link or a file; set the target's dataDirectory to the directory itself", place.Directory, place.Claim)
+		return nil, api.Refused("%s on PVC %s is a symbolic link or a file; set the target's dataDirectory to the directory itself",
+			place.Directory, place.Claim)
 	}
 	var err error
 	v.owner, err = ownerOf(v.data)
@@ -41,7 +43,8 @@ func openVolume(root string, place Place) (*volume, error) {
 func viewVolume(root string, place Place) *volume {
 	v := &volume{Place: place, root: root, data: filepath.Join(root, place.Directory)}
 	v.shelf = v.data + ".drydock"
-	if target, err := os.Readlink(filepath.Join(v.data, "pg_wal")); err == nil {
+	target, err := os.Readlink(filepath.Join(v.data, "pg_wal"))
+	if err == nil {
 		v.followWAL(target)
 	}
 	return v
@@ -51,7 +54,8 @@ func viewVolume(root string, place Place) *volume {
 func (v *volume) checkWritable() error {
 	dir := nearestExisting(filepath.Dir(v.data))
 	if errors.Is(unix.Access(dir, unix.W_OK), unix.EACCES) {
-		return api.Refused("the database's user may not write beside %s on PVC %s; set fsGroup in the StatefulSet's securityContext", v.Directory, v.Claim)
+		return api.Refused("the database's user may not write beside %s on PVC %s; set fsGroup in the StatefulSet's securityContext",
+			v.Directory, v.Claim)
 	}
 	if cannotExchange(dir) {
 		return v.noExchange(errors.ErrUnsupported)
@@ -68,7 +72,8 @@ func nearestExisting(dir string) string {
 }
 
 func (v *volume) noExchange(why error) error {
-	return api.Refused("the file system of PVC %s cannot exchange two directories atomically (%v), so a crash during the swap could leave no database; use a volume with a file system such as ext4", v.Claim, why)
+	return api.Refused("the file system of PVC %s cannot exchange two directories atomically (%v), "+
+		"so a crash during the swap could leave no database; use a volume with a file system such as ext4", v.Claim, why)
 }
 
 func (v *volume) free() (int64, error) {
@@ -92,7 +97,8 @@ func (v *volume) identity() (systemID string, checkpoint lsn) {
 func usage(dir string) (bytes int64) {
 	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, _ error) error { // The callback never returns an error.
 		if entry != nil {
-			if info, err := entry.Info(); err == nil {
+			info, err := entry.Info()
+			if err == nil {
 				if stat, ok := info.Sys().(*syscall.Stat_t); ok {
 					bytes += stat.Blocks * 512
 				}

@@ -147,7 +147,8 @@ func (a archive) last(line lineage) (number uint64) {
 // gap returns the name of the first missing segment between two segment numbers, inclusive, or "".
 func (a archive) gap(line lineage, from, to uint64) string {
 	for number := from; number <= to; number++ {
-		if s := line.segment(a.size, number); a.segments[s] == "" {
+		s := line.segment(a.size, number)
+		if a.segments[s] == "" {
 			return a.size.name(s)
 		}
 	}

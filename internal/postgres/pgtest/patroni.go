@@ -41,7 +41,8 @@ postgresql:
   {data_dir: %q, bin_dir: %q, listen: "127.0.1.%d:5432", connect_address: "db-0:5432", pgpass: %q,
    parameters: {unix_socket_directories: %q}, authentication: {superuser: {username: postgres}, replication: {username: postgres}}}
 bootstrap: {dcs: %s}
-`, clients, storetest.FreeAddress(s.T), s.Data(), s.Programs, lastAddress.Add(1), filepath.Join(s.private, "pgpass"), s.private, dynamic), 0o644))
+`, clients, storetest.FreeAddress(s.T), s.Data(), s.Programs, lastAddress.Add(1), filepath.Join(s.private, "pgpass"), s.private, dynamic),
+		0o644))
 	output, err := os.Create(log)
 	require.NoError(s.T, err)
 	defer output.Close()

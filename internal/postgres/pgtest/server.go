@@ -115,7 +115,8 @@ func (s *Site) Command(name string, args ...string) *exec.Cmd {
 	command.Env = append([]string{
 		"PATH=" + path, "TZ=UTC", "PGDATA=" + s.Data(), "PGHOST=" + s.private, "PGUSER=postgres",
 		"PGBACKREST_CONFIG=/dev/null", "PGBACKREST_STANZA=" + Stanza, "PGBACKREST_REPO1_PATH=" + s.Repository, "PGBACKREST_PG1_PATH=" + s.Data(),
-		"PGBACKREST_PG1_SOCKET_PATH=" + s.private, "PGBACKREST_LOCK_PATH=" + s.private, "PGBACKREST_LOG_LEVEL_FILE=off", "PGBACKREST_COMPRESS_TYPE=lz4",
+		"PGBACKREST_PG1_SOCKET_PATH=" + s.private, "PGBACKREST_LOCK_PATH=" + s.private, "PGBACKREST_LOG_LEVEL_FILE=off",
+		"PGBACKREST_COMPRESS_TYPE=lz4",
 	}, s.Env...)
 	return command
 }
