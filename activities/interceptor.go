@@ -12,6 +12,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/progress"
 	"github.com/drydock-ops/drydock/kube"
 )
 
@@ -36,12 +37,12 @@ type inbound struct {
 func (i *inbound) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteActivityInput) (any, error) {
 	info := activity.GetInfo(ctx)
 	log := i.log.With().Str("operation", info.WorkflowExecution.ID).Str("activity", info.ActivityType.Name).Logger()
-	beat := &heartbeat{}
-	ctx, stop := context.WithCancel(context.WithValue(log.WithContext(ctx), heartbeatKey{}, beat))
+	heart := &heartbeat{}
+	ctx, stop := context.WithCancel(context.WithValue(log.WithContext(ctx), heartbeatKey{}, heart))
 	var beating sync.WaitGroup
 	defer beating.Wait()
 	defer stop()
-	beating.Go(func() { beat.run(ctx, pace(info)) })
+	beating.Go(func() { heart.run(ctx, pace(info)) })
 
 	result, err := i.Next.ExecuteActivity(ctx, in)
 	if err == nil {
@@ -87,6 +88,13 @@ type heartbeat struct {
 	latest api.Activity
 }
 
+// beat is one heartbeat. Temporal's UI shows it as JSON, so it begins with a line for people. Clients read it as an
+// api.Activity.
+type beat struct {
+	Summary string `json:"summary,omitempty"`
+	api.Activity
+}
+
 // pace returns the time between an attempt's heartbeats. Temporal Cloud bills each one, so they are rare in the waits
 // that can last for days: one that has a long heartbeat time-out, and one that is a long series of short attempts.
 func pace(info activity.Info) time.Duration {
@@ -100,10 +108,15 @@ func pace(info activity.Info) time.Duration {
 // run sends heartbeats even when there is no progress to report, because an activity learns of its cancellation only
 // from the answer to a heartbeat.
 func (h *heartbeat) run(ctx context.Context, pause time.Duration) {
+	var meter progress.Meter
 	for kube.Sleep(ctx, pause); ctx.Err() == nil; kube.Sleep(ctx, pause) {
 		h.mu.Lock()
-		latest := h.latest
+		latest := beat{Activity: h.latest}
 		h.mu.Unlock()
+		if latest.Progress != nil {
+			latest.Progress = new(meter.Measure(*latest.Progress, time.Now()))
+			latest.Summary = latest.Progress.String()
+		}
 		activity.RecordHeartbeat(ctx, latest)
 	}
 }

@@ -132,6 +132,6 @@ func (r *run) warn(path, message string) {
 
 func progress(ctx context.Context, phase string, done, total int, waiting string) {
 	activities.Report(ctx, func(a *api.Activity) {
-		a.Progress, a.Waiting = &api.Progress{Phase: phase, Done: int64(done), Total: int64(total)}, waiting
+		a.Progress, a.Waiting = &api.Progress{Phase: phase, Done: int64(done), Total: int64(total), Unit: "objects"}, waiting
 	})
 }

@@ -3,6 +3,7 @@ package cache
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -90,7 +91,7 @@ func (a *Activities) CacheWatchNodes(ctx context.Context, in WatchInput) (stuck 
 		if stuck != nil {
 			return nil
 		}
-		news := a.news(ctx, unfinished, nodes)
+		news := a.news(ctx, unfinished, nodes, visits.Nodes)
 		activities.Report(ctx, func(shown *api.Activity) { *shown = news })
 		return kube.Waiting("no node needs attention")
 	})
@@ -107,8 +108,8 @@ func (a *Activities) unfinished(ctx context.Context, ids map[string]string) (par
 }
 
 // news returns what the parent's status shows instead of its count of finished nodes: what the oldest running child is
-// waiting for, or the child's progress if there is only one node.
-func (a *Activities) news(ctx context.Context, parts []api.Status, nodes map[string]string) api.Activity {
+// waiting for, or else that child's progress.
+func (a *Activities) news(ctx context.Context, parts []api.Status, nodes map[string]string, order []string) api.Activity {
 	parts = slices.DeleteFunc(parts, func(part api.Status) bool { return part.Attention != nil })
 	if len(parts) == 0 || a.Env.Temporal == nil {
 		return api.Activity{}
@@ -122,6 +123,10 @@ func (a *Activities) news(ctx context.Context, parts []api.Status, nodes map[str
 		return api.Activity{Waiting: "node " + nodes[oldest.ID] + ": " + live.Waiting}
 	case len(nodes) == 1:
 		return api.Activity{Progress: live.Progress}
+	case live.Progress != nil:
+		node, p := nodes[oldest.ID], *live.Progress
+		p.Phase = fmt.Sprintf("node %s (%d of %d): %s", node, slices.Index(order, node)+1, len(order), p.Phase)
+		return api.Activity{Progress: &p}
 	}
 	return api.Activity{}
 }

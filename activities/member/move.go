@@ -9,6 +9,7 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/progress"
 	"github.com/drydock-ops/drydock/kube"
 )
 
@@ -60,6 +61,7 @@ type mover struct {
 	*retirement
 	seen      Moved
 	downSince time.Time
+	meter     progress.Meter
 }
 
 // advance checks the move once, and starts or concludes it if that is due. An error that is not final becomes the
@@ -71,7 +73,8 @@ func (m *mover) advance(ctx context.Context) error {
 	}
 	standing := a.conditions.Standing
 	if a.doubt == nil && a.Down == "" && standing.Holds > 0 {
-		m.seen.Progress = &api.Progress{Phase: "moving " + standing.Unit, Done: max(standing.Holds-a.progress.Left, 0), Total: standing.Holds}
+		moved := api.Progress{Phase: "moving " + standing.Unit, Done: max(standing.Holds-a.progress.Left, 0), Total: standing.Holds}
+		m.seen.Progress = new(m.meter.Measure(moved, time.Now()))
 	}
 	switch {
 	case !a.Begun:

@@ -174,7 +174,7 @@ func (r *run) rewind(ctx context.Context, data string) error {
 func (r *run) recover(ctx context.Context, s *server) error {
 	total := int64(r.plan.last - r.plan.first + 1)
 	err := s.awaitPromotion(ctx, func(segments int64) {
-		r.progress(api.Progress{Phase: PhaseRecover, Done: min(segments, total), Total: total})
+		r.progress(api.Progress{Phase: PhaseRecover, Done: min(segments, total), Total: total, Unit: "WAL segments"})
 	})
 	switch log := s.said(); {
 	case log.fellShort && len(log.complaints) > 0:

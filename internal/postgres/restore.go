@@ -66,7 +66,9 @@ func (r *run) restore(ctx context.Context) (err error) {
 func (r *run) restoreFiles(ctx context.Context, data string) error {
 	began, b := time.Now(), r.plan.backup
 	done := func(share float64) {
-		r.progress(api.Progress{Phase: PhaseRestore, Done: int64(share * 100), Total: 100, Bytes: int64(share * float64(b.bytes))})
+		r.progress(api.Progress{
+			Phase: PhaseRestore, Done: int64(share * 100), Total: 100, Unit: api.UnitPercent, Bytes: int64(share * float64(b.bytes)),
+		})
 	}
 	done(0)
 	if err := r.backrest.restore(ctx, b.label, data, r.Server.Processes, done); err != nil {

@@ -31,7 +31,7 @@ func (r *run) verify(ctx context.Context, s *server, checksums bool) error {
 		r.warn("the database has no data checksums, so its pages were not checked")
 	}
 	for i, c := range checks {
-		r.progress(api.Progress{Phase: PhaseVerify, Done: int64(i), Total: int64(len(checks))})
+		r.progress(api.Progress{Phase: PhaseVerify, Done: int64(i), Total: int64(len(checks)), Unit: "checks"})
 		if err := c.run(); err != nil {
 			return cmp.Or(ctx.Err(), api.Failed("the restored database failed %s: %v", c.name, err))
 		}
