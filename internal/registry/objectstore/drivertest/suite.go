@@ -162,6 +162,7 @@ func keysAreTakenLiterally(t *testing.T, s Subject) {
 
 func cutAnswerIsAnError(t *testing.T, s Subject) {
 	key, permit := s.put(t, "a", strings.Repeat("x", 50)), s.permit(0)
+	s.list(t, driver.Query{Prefix: s.Prefix}) // Every run begins with a listing.
 	s.CutAnswers()
 
 	_, listErr := s.List(t.Context(), driver.Query{Prefix: s.Prefix})

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -30,15 +31,19 @@ import (
 	"github.com/drydock-ops/drydock/internal/sleep"
 )
 
-// mostConnections leaves room above the hundred requests that a scan makes at once.
-const mostConnections = 200
+// mostConnections leaves room above the requests that a scan makes at once, so that each keeps its connection.
+const mostConnections = 256
 
 // Driver makes the requests to one bucket, counts them, and keeps track of the server's clock.
 type Driver struct {
 	root     store.Root
 	patience driver.Patience
 	s3       *s3.Client
+	options  s3.Options
+	signer   *v4.Signer
 	server   string
+	// route is nil until the SDK has signed a listing.
+	route atomic.Pointer[route]
 
 	mu       sync.Mutex
 	requests api.BucketRequests
@@ -61,15 +66,15 @@ func (d *Driver) Connect(ctx context.Context, patience driver.Patience) error {
 		return api.BadInput("cannot read the AWS configuration for %s: %v", d.name(), err)
 	}
 	d.s3 = s3.NewFromConfig(cfg, d.address, d.tune)
-	options := d.s3.Options()
-	if options.Region == "" {
+	d.options = d.s3.Options()
+	if d.options.Region == "" {
 		return api.BadInput("the region of %s is not known; set AWS_REGION, or add ?region=REGION to the root", d.name())
 	}
-	d.server = "AWS in " + options.Region
-	if options.BaseEndpoint == nil {
+	d.server = "AWS in " + d.options.Region
+	if d.options.BaseEndpoint == nil {
 		return nil
 	}
-	endpoint, err := url.Parse(*options.BaseEndpoint)
+	endpoint, err := url.Parse(*d.options.BaseEndpoint)
 	if err != nil || endpoint.Host == "" {
 		return api.BadInput("AWS_ENDPOINT_URL must be a URL such as https://s3.example.com")
 	}
@@ -118,7 +123,8 @@ func (d *Driver) tune(o *s3.Options) {
 		})
 	}
 	o.HTTPClient = meter{d, decompressor{o.HTTPClient}}
-	o.HTTPSignerV4 = signer{v4.NewSigner(func(s *v4.SignerOptions) { s.DisableURIPathEscaping = true })}
+	d.signer = v4.NewSigner(func(s *v4.SignerOptions) { s.DisableURIPathEscaping = true })
+	o.HTTPSignerV4 = signer{d.signer, &d.route}
 }
 
 // backoff returns a random wait that doubles with each attempt, up to five seconds.

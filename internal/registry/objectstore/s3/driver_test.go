@@ -1,6 +1,7 @@
 package s3_test
 
 import (
+	"io/fs"
 	"net/http"
 	"strconv"
 	"strings"
@@ -97,5 +98,89 @@ func TestListingsCountAsCompleteOnlyIfTheServerOrTheRootSaysSo(t *testing.T) {
 		}
 
 		require.Equal(t, test.want, d.Traits().CompleteListings, "%+v", test)
+	}
+}
+
+func TestListingThatEndsEarlyIsAnErrorWhereverItEnds(t *testing.T) {
+	const object = "<Contents><Key>a</Key><LastModified>2026-01-02T03:04:05Z</LastModified><Size>1</Size></Contents>"
+	const listing = "<ListBucketResult><IsTruncated>false</IsTruncated>" + object + object + "</ListBucketResult>"
+	proxy := st.NewBucket(t).Proxy()
+	d := connect(t, proxy.Root)
+	for end := range len(listing) + 1 {
+		if end > 0 && listing[end-1] != '>' {
+			continue
+		}
+		proxy.Inject(func(w http.ResponseWriter, _ *st.Request) { _, _ = w.Write([]byte(listing[:end])) })
+
+		_, err := d.List(t.Context(), driver.Query{})
+
+		require.Equal(t, end == len(listing), err == nil, "%s: %v", listing[:end], err)
+	}
+}
+
+func TestGetAfterAListingGoesWhereTheSDKSentIt(t *testing.T) {
+	b, sent := st.NewBucket(t), make(chan *st.Request, 3)
+	const name = "a b+c%2F&é=@:~/..//x"
+	b.Memory.Store(b.Key(name), "content", time.Now())
+	proxy := b.Proxy()
+	proxy.Inject(func(w http.ResponseWriter, r *st.Request) {
+		if r.Call == "get" {
+			sent <- r
+		}
+		r.Pass(w)
+	})
+	d := connect(t, proxy.Root+"&region=eu-north-1")
+	var objects []driver.Object
+	for range 2 {
+		content, o, err := d.Get(t.Context(), b.Key(name), 100)
+		require.NoError(t, err)
+		require.Equal(t, "content", string(content))
+		objects = append(objects, o)
+		_, err = d.List(t.Context(), driver.Query{})
+		require.NoError(t, err)
+	}
+
+	bySDK, direct := <-sent, <-sent
+	require.Equal(t, objects[0], objects[1])
+	require.Equal(t, bySDK.Host+bySDK.RequestURI, direct.Host+direct.RequestURI)
+	require.Empty(t, direct.Header.Get("Amz-Sdk-Invocation-Id"))
+	require.Contains(t, direct.Header.Get("Authorization"), "/eu-north-1/s3/aws4_request, SignedHeaders=host;x-amz-content-sha256;x-amz-date,")
+}
+
+func TestGetThatFailsIsJudgedAndRetriedByTheSDK(t *testing.T) {
+	fail := func(status int, code string) st.Fault {
+		return func(w http.ResponseWriter, _ *st.Request) { st.Fail(w, status, code) }
+	}
+	for name, test := range map[string]struct {
+		fault    st.Fault
+		want     error
+		requests int64
+	}{
+		"missing":   {fail(http.StatusNotFound, "NoSuchKey"), fs.ErrNotExist, 1},
+		"no bucket": {fail(http.StatusNotFound, "NoSuchBucket"), driver.ErrRejected, 1},
+		"archived":  {fail(http.StatusForbidden, "InvalidObjectState"), driver.ErrArchived, 1},
+		"throttled": {fail(http.StatusServiceUnavailable, "SlowDown"), nil, 2},
+		"hung up":   {func(http.ResponseWriter, *st.Request) { st.HangUp() }, nil, 2},
+	} {
+		b := st.NewBucket(t)
+		b.Write("a", "content")
+		proxy := b.Proxy()
+		var gets atomic.Int64
+		proxy.Inject(func(w http.ResponseWriter, r *st.Request) {
+			w.Header().Set("Connection", "close") // Otherwise net/http itself repeats a GET that has had no answer.
+			if r.Call == "get" && gets.Add(1) == 1 {
+				test.fault(w, r)
+			} else {
+				r.Pass(w)
+			}
+		})
+		d := connect(t, proxy.Root)
+		_, err := d.List(t.Context(), driver.Query{})
+		require.NoError(t, err)
+
+		_, _, err = d.Get(t.Context(), b.Key("a"), 100)
+
+		require.ErrorIs(t, err, test.want, name)
+		require.Equal(t, []int64{test.requests, test.requests}, []int64{gets.Load(), d.Requests().Get}, name)
 	}
 }

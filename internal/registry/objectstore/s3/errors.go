@@ -130,7 +130,7 @@ func (d *Driver) Misconfigured(err error) error {
 		return api.Refused("%v; check the bucket's name, and that the credentials may list it and get, put and delete its objects", err)
 	case code == "AuthorizationHeaderMalformed", statusOf(err) == http.StatusMovedPermanently:
 		return api.Refused("the bucket %s is not in the region %s; set AWS_REGION, or add ?region=REGION to the root",
-			d.root.Bucket, d.s3.Options().Region)
+			d.root.Bucket, d.options.Region)
 	case untrusted:
 		return api.Refused("cannot verify the certificate of %s (%v); put its authority's file in AWS_CA_BUNDLE", d.server, failed)
 	}

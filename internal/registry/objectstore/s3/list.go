@@ -28,11 +28,12 @@ func (d *Driver) List(ctx context.Context, query driver.Query) (page driver.Page
 		input.StartAfter = &query.After
 	}
 	err = d.retrying(ctx, func(ctx context.Context) error {
-		out, err := d.s3.ListObjectsV2(ctx, input)
+		var skimmed skimmer
+		out, err := d.s3.ListObjectsV2(ctx, input, skimmed.install)
 		if err != nil {
 			return err
 		}
-		page, err = pageOf(query, out)
+		page, err = pageOf(query, out, skimmed.objects)
 		return err
 	})
 	return page, failure(err)
@@ -40,7 +41,7 @@ func (d *Driver) List(ctx context.Context, query driver.Query) (page driver.Page
 
 // pageOf requires that the answer says explicitly whether it is the last, because the SDK takes an empty body for an empty
 // listing.
-func pageOf(query driver.Query, out *s3.ListObjectsV2Output) (p driver.Page, err error) {
+func pageOf(query driver.Query, out *s3.ListObjectsV2Output, skimmed []driver.Object) (p driver.Page, err error) {
 	if out.IsTruncated == nil {
 		return p, errIncomplete
 	}
@@ -50,9 +51,8 @@ func pageOf(query driver.Query, out *s3.ListObjectsV2Output) (p driver.Page, err
 			return p, errIncomplete
 		}
 	}
-	keyOf := func(encoded *string) string {
-		key := aws.ToString(encoded)
-		if out.EncodingType == types.EncodingTypeUrl {
+	keyOf := func(key string) string {
+		if out.EncodingType == types.EncodingTypeUrl && (strings.Contains(key, "%") || strings.Contains(key, "+")) {
 			key, _ = url.QueryUnescape(key) // After an error the key is empty, and is rejected below.
 		}
 		if !strings.HasPrefix(key, query.Prefix) {
@@ -60,17 +60,21 @@ func pageOf(query driver.Query, out *s3.ListObjectsV2Output) (p driver.Page, err
 		}
 		return key
 	}
-	p.Objects = make([]driver.Object, 0, len(out.Contents))
+	p.Objects = skimmed
 	for _, o := range out.Contents {
 		if o.LastModified == nil {
 			return p, errIncomplete
 		}
 		p.Objects = append(p.Objects, driver.Object{
-			Key: keyOf(o.Key), Size: aws.ToInt64(o.Size), Modified: *o.LastModified, ETag: unquote(aws.ToString(o.ETag)),
+			Key: aws.ToString(o.Key), Size: aws.ToInt64(o.Size), Modified: *o.LastModified, ETag: aws.ToString(o.ETag),
 		})
 	}
+	for i := range p.Objects {
+		o := &p.Objects[i]
+		o.Key, o.ETag = keyOf(o.Key), unquote(o.ETag)
+	}
 	for _, dir := range out.CommonPrefixes {
-		p.Dirs = append(p.Dirs, keyOf(dir.Prefix))
+		p.Dirs = append(p.Dirs, keyOf(aws.ToString(dir.Prefix)))
 	}
 	return p, err
 }

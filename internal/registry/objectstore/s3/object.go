@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"fmt"
-	"io"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -29,40 +27,6 @@ func (d *Driver) Stat(ctx context.Context, key string) (driver.Object, error) {
 	return driver.Object{
 		Key: key, Size: aws.ToInt64(out.ContentLength), Modified: aws.ToTime(out.LastModified), ETag: unquote(aws.ToString(out.ETag)),
 	}, nil
-}
-
-func (d *Driver) Get(ctx context.Context, key string, limit int64) (content []byte, o driver.Object, err error) {
-	err = d.retrying(ctx, func(ctx context.Context) error {
-		out, err := d.s3.GetObject(ctx, &s3.GetObjectInput{Bucket: &d.root.Bucket, Key: &key})
-		if err != nil {
-			return err
-		}
-		defer out.Body.Close()
-		o = driver.Object{
-			Key: key, Size: aws.ToInt64(out.ContentLength), Modified: aws.ToTime(out.LastModified), ETag: unquote(aws.ToString(out.ETag)),
-		}
-		if o.Size > limit {
-			return nil
-		}
-		if content, err = io.ReadAll(io.LimitReader(out.Body, max(limit, limit+1))); err != nil {
-			return fmt.Errorf("%w: %w", errCutOff, err)
-		}
-		o.Size = int64(len(content))
-		return nil
-	})
-	if err != nil || o.Size > limit {
-		return nil, o, readFailure(err)
-	}
-	return content, o, nil
-}
-
-func (d *Driver) Copy(ctx context.Context, w io.Writer, key string) error {
-	out, err := d.s3.GetObject(ctx, &s3.GetObjectInput{Bucket: &d.root.Bucket, Key: &key})
-	if err == nil {
-		defer out.Body.Close()
-		_, err = io.Copy(w, out.Body)
-	}
-	return readFailure(err)
 }
 
 // withMD5 adds the Content-MD5 header. Older servers require it to delete, and a bucket with Object Lock to write.

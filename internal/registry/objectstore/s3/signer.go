@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -44,13 +45,20 @@ func (r fixedTimeRetryer) IsErrorRetryable(err error) bool {
 }
 
 // signer signs requests so that they survive a proxy, and signs those of a permit with that permit's time.
-type signer struct{ *v4.Signer }
+type signer struct {
+	*v4.Signer
+	// route is set to that of each listing.
+	route *atomic.Pointer[route]
+}
 
 // unsignedHeaders are those that proxies rewrite or drop. They do not affect what a request does.
 var unsignedHeaders = []string{"Accept-Encoding", "Amz-Sdk-Invocation-Id", "Amz-Sdk-Request"}
 
 func (s signer) SignHTTP(ctx context.Context, credentials aws.Credentials, r *http.Request, hash, service, region string,
 	at time.Time, options ...func(*v4.SignerOptions)) error {
+	if service == "s3" && middleware.GetOperationName(ctx) == "ListObjectsV2" { // A directory bucket has another service.
+		s.route.Store(routeOf(r, region))
+	}
 	for _, name := range unsignedHeaders {
 		if value := r.Header.Get(name); value != "" {
 			r.Header.Del(name)
