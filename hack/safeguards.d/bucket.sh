@@ -9,6 +9,14 @@ unit "bucket: a claim counts for the whole run" $bucket/sweep.go 's/last\(\) >= 
 unit "bucket: a write that outlived its claim" $bucket/request.go 's/return r.claimer.live\(cleared\)/return len(cleared) >= 0/' ./$bucket SlowWrite/refused
 unit "bucket: a delete that may land late" $bucket/sweep.go 's/if p.Unclear.Load\(\) \{/if false {/' ./$bucket MayLandLate
 unit "bucket: deletes are signed with the notice's time" $bucket/s3/signer.go 's/at = p.Signed.Add\(-time.Second\)/at = at.Add(p.Signed.Sub(at).Truncate(time.Minute))/' ./$bucket/s3 PermitsTime
+unit "bucket: a brief permit is tried" $bucket/probe.go 's/c.brief.Store\(presigned == nil\)/c.brief.Store(true)/' ./$bucket GetsLongNotices
+unit "bucket: only a brief permit has a brief notice" $bucket/notices.go 's/if p.Life == briefAdmission/if p != nil/' ./$bucket UnderALongNotice
+unit "bucket: any other notice stands for 20 minutes" $bucket/notices.go 's/return noticeLife/return briefLife/' ./$bucket NoticeOfTheLastRelease
+unit "bucket: a gate merges no live claim" $bucket/summarizer.go 's/>= ripeAge/>= 0/' ./$bucket GateDeletesOnly
+unit "bucket: a gate's summary sorts last" $bucket/summarizer.go '/s.generation\+\+/d' ./$bucket GateDeletesOnly
+unit "bucket: a gate's summary is written first" $bucket/summarizer.go 's/s.merged\)\); err != nil/s.merged)); err != nil \&\& false/' ./$bucket CannotWriteItsSummary
+unit "bucket: a gate keeps its finished summary" $bucket/summarizer.go 's/s.summary, s.merged, s.began = "", /s.merged, s.began = /' ./$bucket LosesNoPull
+unit "bucket: servers: only known ones list completely" $bucket/s3/client.go 's/d.sawComplete && !d.sawOther/d.sawComplete || d.sawOther/' ./$bucket/s3 CountAsComplete
 unit "bucket: the result of each key" $bucket/sweep.go 's/cmp.Or\(r.err, failures\[name\]\)/cmp.Or(r.err, failures[name+"?"])/' ./$bucket KeyThatIsNotDeleted
 unit "bucket: a tag's history goes first" $bucket/sweep.go 's/= append\(r.first, r.last...\), \[\]string\{dir \+ "\/" \+ currentLink\}/= nil, append(r.first, dir+"\/"+currentLink)/' ./$bucket WhereverARunStops
 unit "bucket: an empty answer is no listing" $bucket/s3/list.go '/if out.IsTruncated == nil/,+1s/errIncomplete/nil/' ./$bucket ListingThatFails

@@ -3,6 +3,7 @@ package objectstore
 import (
 	"context"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -35,11 +36,11 @@ type round struct {
 	listed time.Time
 }
 
-// lease is an unbroken series of claims on one name. The claimer's mutex guards holders and until.
+// lease is an unbroken series of claims on some names. The claimer's mutex guards holders and until.
 type lease struct {
-	name  id
+	names []id
 	round *round
-	// blockers are the notices that held the name when the lease began. Any later notice's collector sees the claim.
+	// blockers are the notices that held one of the names when the lease began. Any later notice's collector sees the claim.
 	blockers []*notice
 	holders  int
 	// until is when the last claim runs out, by the monotonic clock. It is zero until the first one has been written.
@@ -61,6 +62,8 @@ type claimer struct {
 	notices notices
 	// kind begins the name of each claim.
 	kind string
+	// summarizer is nil unless the claims are a gate's.
+	summarizer *summarizer
 	// failed is told of each claim that could not be written while no request was waiting for it.
 	failed  func(error)
 	ctx     context.Context
@@ -86,6 +89,10 @@ func (c *client) startClaimer(kind string, failed func(error)) *claimer {
 	started := &claimer{
 		client: c, notices: notices{client: c, known: map[string]*notice{}}, kind: kind, failed: failed, ctx: ctx, cancel: cancel,
 		leases: map[id]*lease{}, held: map[*lease]bool{}, busy: map[id]int{}, unrecorded: newHistory(),
+	}
+	if kind == gateClaim {
+		started.summarizer = &summarizer{client: c}
+		started.running.Go(func() { started.summarizer.run(ctx) })
 	}
 	started.running.Go(func() {
 		for sleep.For(ctx, tick) == nil {
@@ -119,13 +126,28 @@ func (c *claimer) hold(names []string) []*lease {
 		name := idOf(text)
 		l := c.leases[name]
 		if l == nil || !l.reusable() {
-			l = &lease{name: name, round: c.nextRound()}
+			l = &lease{names: []id{name}, round: c.nextRound()}
 			c.leases[name], l.round.leases = l, append(l.round.leases, l)
 		}
 		l.holders++
 		leases[i], c.held[l] = l, true
 	}
 	return leases
+}
+
+// holdAll is hold with one lease for many names, which no other request shares. It returns an earlier such lease if that is
+// still of use.
+func (c *claimer) holdAll(names []id, earlier *lease) *lease {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	l := earlier
+	if l == nil || !l.reusable() {
+		l = &lease{names: names, round: c.nextRound()}
+		l.round.leases = append(l.round.leases, l)
+	}
+	l.holders++
+	c.held[l] = true
+	return l
 }
 
 // reusable reports whether a further request can rely on the lease. One that nobody holds is not being renewed, so half
@@ -187,7 +209,7 @@ func (c *claimer) run(r *round) {
 	}
 	for _, n := range standing {
 		for _, l := range r.leases {
-			if n.holds(l.name) {
+			if slices.ContainsFunc(l.names, n.holds) {
 				l.blockers = append(l.blockers, n)
 			}
 		}
@@ -197,9 +219,9 @@ func (c *claimer) run(r *round) {
 
 // write writes one claim, for some leases and for the uses that are waiting.
 func (c *claimer) write(ctx context.Context, leases []*lease) error {
-	names := make([]id, len(leases))
-	for i, l := range leases {
-		names[i] = l.name
+	var names []id
+	for _, l := range leases {
+		names = append(names, l.names...)
 	}
 	c.mu.Lock()
 	uses := c.unrecorded
@@ -207,19 +229,23 @@ func (c *claimer) write(ctx context.Context, leases []*lease) error {
 	c.mu.Unlock()
 
 	until := time.Now().Add(lifetime) // The bucket's LastModified, from which collectors count, can only be later.
-	err := c.WriteFile(ctx, newKey(claimsDir, c.kind), encode(names, lifetime, uses))
-	if err != nil {
+	key, content := newKey(claimsDir, c.kind), encode(names, lifetime, uses)
+	if err := c.WriteFile(ctx, key, content); err != nil {
 		if len(uses.uses) > 0 {
 			c.record(func(h history) { h.add(uses) })
 		}
 		return err
+	}
+	if c.summarizer != nil {
+		c.summarizer.add(key, content)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := time.Now()
 	for _, l := range leases {
 		// If the last claim ran out before this one was answered, a collector may have seen neither.
-		if unbroken := l.until.IsZero() || now.Before(l.until); unbroken && until.After(l.until) {
+		unbroken := l.until.IsZero() || now.Before(l.until)
+		if unbroken && until.After(l.until) {
 			l.until = until
 		}
 	}

@@ -19,6 +19,10 @@ import (
 // too late to see one of those sees the summary. So its name has a letter later in the alphabet, and a counter.
 const summaryPrefix = claimsDir + "/summary-"
 
+func newSummaryKey(generation uint64) string {
+	return newKey(claimsDir, fmt.Sprintf("summary-%016d", generation))
+}
+
 // claims is a collector's knowledge of all claims.
 type claims struct {
 	*client
@@ -44,7 +48,7 @@ func (c *claims) refresh(ctx context.Context) error {
 	return errors.New("the claims in " + c.Path(claimsDir) + " keep vanishing before they can be read")
 }
 
-// readNew reports whether another collector has merged some of the claims away, into a summary that is not listed yet.
+// readNew reports whether a gate or another collector has merged some of the claims away, into a summary that is not listed yet.
 func (c *claims) readNew(ctx context.Context, listed []object) (bool, error) {
 	var unread []object
 	read := make(map[string]bool, len(listed))
@@ -95,11 +99,11 @@ func (c *claims) merge(ctx context.Context) error {
 		replaced = append(replaced, name)
 		if rest, ok := strings.CutPrefix(name, summaryPrefix); ok {
 			var n uint64
-			_, _ = fmt.Sscanf(rest, "%d", &n) // Only this function writes such names.
+			_, _ = fmt.Sscanf(rest, "%d", &n) // Only newSummaryKey makes such names.
 			generation = max(generation, n)
 		}
 	}
-	summary := newKey(claimsDir, fmt.Sprintf("summary-%016d", generation+1))
+	summary := newSummaryKey(generation + 1)
 	if err := c.WriteFile(ctx, summary, encode(nil, 0, c.history)); err != nil {
 		return err
 	}

@@ -29,6 +29,8 @@ type client struct {
 	driver driver.Driver
 	// presigns is set once the bucket has been seen to honor the Life of a permit.
 	presigns atomic.Bool
+	// brief is set while the bucket is known to honor briefAdmission, and that has been long enough for every batch.
+	brief atomic.Bool
 }
 
 func (c *client) Requests() api.BucketRequests { return c.driver.Requests() }

@@ -14,9 +14,6 @@ import (
 // deleters is how many pages of keys are deleted at once. S3 allows about 3,500 deleted keys a second for one prefix.
 const deleters = 4
 
-// admission is how long after its notice the bucket admits a delete.
-const admission = driver.DefaultLife
-
 // newPermit returns a permit that begins now. It has a life of its own if the bucket has been seen to honor that.
 func (c *client) newPermit(life time.Duration) *driver.Permit {
 	if !c.presigns.Load() {

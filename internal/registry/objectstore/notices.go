@@ -5,12 +5,50 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/singleflight"
+
+	"github.com/drydock-ops/drydock/internal/registry/objectstore/driver"
 )
+
+// A notice becomes void once the bucket has stopped admitting its deletes, and those that it admitted have had time to take
+// effect. notices.pml is a model of that.
+const (
+	admission      = driver.DefaultLife
+	briefAdmission = time.Minute
+	landing        = 5 * time.Minute
+
+	noticeLife = admission + landing
+	briefLife  = briefAdmission + landing
+)
+
+// These begin the names of a collector's notices. The name tells a notice's life without a request, and a process that
+// does not know briefNotice errs on the safe side.
+const (
+	longNotice  = "notice"
+	briefNotice = "brief"
+)
+
+// newNotice returns the name of a notice for the deletes under a permit.
+func newNotice(p *driver.Permit) string {
+	if p.Life == briefAdmission {
+		return newKey(noticesDir, briefNotice)
+	}
+	return newKey(noticesDir, longNotice)
+}
+
+func lifeOf(notice string) time.Duration {
+	if strings.HasPrefix(notice, noticesDir+"/"+briefNotice+"-") {
+		return briefLife
+	}
+	return noticeLife
+}
+
+func voidAt(notice object) time.Time { return notice.modified.Add(lifeOf(notice.name)) }
 
 // notice is a collector's announcement that it may be deleting some names, as a gate has read it.
 type notice struct {
@@ -51,7 +89,7 @@ func (w *notices) standing(ctx context.Context) ([]*notice, error) {
 	}
 	var live []object
 	for _, o := range listing.objects {
-		if w.now().Before(o.modified.Add(noticeLife)) {
+		if w.now().Before(voidAt(o)) {
 			live = append(live, o)
 			delete(earlier, o.name)
 		}
@@ -77,7 +115,7 @@ func (w *notices) read(ctx context.Context, o object) (*notice, error) {
 	if n != nil {
 		return n, nil
 	}
-	n = &notice{voidAt: o.modified.Add(noticeLife)}
+	n = &notice{voidAt: voidAt(o)}
 	content, err := w.ReadFile(ctx, o.name, math.MaxInt64)
 	if vanished(err) {
 		n.names = map[id]use{}
@@ -125,7 +163,7 @@ func (c *client) discardVoidNotices(ctx context.Context) {
 	listing, _ := c.listDir(ctx, noticesDir) // Gates ignore a void notice, so it may as well remain.
 	var void []string
 	for _, o := range listing.objects {
-		if c.now().After(o.modified.Add(noticeLife)) {
+		if c.now().After(voidAt(o)) {
 			void = append(void, o.name)
 		}
 	}

@@ -1,6 +1,7 @@
 package objectstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,19 +46,29 @@ func (s *Store) requireExpiry(ctx context.Context) error {
 // proveExpiry finds a way to sign with which the bucket carries out a timely delete and refuses a late one. Later permits
 // use that way.
 func (c *client) proveExpiry(ctx context.Context) error {
-	presigned := c.tryExpiry(ctx, admission)
+	presigned := c.tryExpiry(ctx, briefAdmission)
+	c.brief.Store(presigned == nil)
+	if isConclusive(presigned) {
+		presigned = c.tryExpiry(ctx, admission)
+	}
 	c.presigns.Store(presigned == nil)
 	if presigned == nil {
 		return nil
 	}
 	ordinary := c.tryExpiry(ctx, 0)
-	_, conclusive := errors.AsType[flaw](presigned)
-	if errors.Is(ordinary, flawLateDelete) && !conclusive && !errors.Is(presigned, driver.ErrRejected) {
+	if errors.Is(ordinary, flawLateDelete) && !isConclusive(presigned) {
 		return presigned // The server may well honor presigned deletes once it answers again.
 	}
 	return ordinary
 }
 
+// isConclusive reports whether a try failed in a way that it would again.
+func isConclusive(err error) bool {
+	_, isFlaw := errors.AsType[flaw](err)
+	return isFlaw || errors.Is(err, driver.ErrRejected)
+}
+
+// tryExpiry tries permits of a given Life.
 func (c *client) tryExpiry(ctx context.Context, life time.Duration) (err error) {
 	name := newKey(markersDir, roleProbe.name)
 	defer func() {
@@ -72,7 +83,7 @@ func (c *client) tryExpiry(ctx context.Context, life time.Duration) (err error) 
 		return err
 	}
 	// Only the listing tells whether this was refused. MinIO answers 200, with an error for each key.
-	late := &driver.Permit{Signed: c.now().Add(-admission - time.Minute), Life: life}
+	late := &driver.Permit{Signed: c.now().Add(-cmp.Or(life, driver.DefaultLife) - time.Minute), Life: life}
 	if err := c.deletePage(ctx, late, []string{name})[name]; err != nil && !errors.Is(err, driver.ErrRejected) {
 		return err
 	} else if err == nil {

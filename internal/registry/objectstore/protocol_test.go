@@ -212,7 +212,7 @@ func TestDeleteThatMayLandLateKeepsItsNotice(t *testing.T) {
 		require.Contains(t, report.Warnings[0].Message, "no clear answer")
 		require.NoError(t, g.PutManifest("app", "other", b.Push("app", "", st.Image("other"))), "other pushes go on")
 		b.Push("app", "", image)
-		time.Sleep(19 * time.Minute)
+		time.Sleep(5 * time.Minute)
 		require.ErrorContains(t, g.PutManifest("app", "again", image), "503")
 
 		time.Sleep(time.Minute)

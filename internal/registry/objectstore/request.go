@@ -131,8 +131,13 @@ func (r *requestClaim) hold(names []string) []*lease {
 // secure claims names, and waits until no collector can be deleting them. If the bucket is slow, it tries again for as
 // long as ctx lasts.
 func (r *requestClaim) secure(ctx context.Context, names []string) error {
+	return r.secureBy(ctx, func() []*lease { return r.hold(names) })
+}
+
+// secureBy is secure for the leases that hold returns, which it calls for each try.
+func (r *requestClaim) secureBy(ctx context.Context, hold func() []*lease) error {
 	for {
-		leases := r.hold(names)
+		leases := hold()
 		err := awaitRounds(ctx, leases)
 		if err == nil {
 			if err = r.awaitNotices(ctx, leases); err != nil {
@@ -155,12 +160,21 @@ func (r *requestClaim) secure(ctx context.Context, names []string) error {
 }
 
 // securePatiently is secure for a caller that can outwait a killed collector's notices, but not a broken bucket. It calls
-// waiting before each wait for a notice, with the time at which that becomes void by the bucket's clock.
-func (r *requestClaim) securePatiently(ctx context.Context, names []string, waiting func(until time.Time)) error {
+// waiting before each wait for a notice, with the time at which that becomes void by the bucket's clock. All names share
+// one lease.
+func (r *requestClaim) securePatiently(ctx context.Context, names []id, waiting func(until time.Time)) error {
 	r.waiting = waiting
+	var all *lease
+	hold := func() []*lease {
+		all = r.claimer.holdAll(names, all)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.leases = append(r.leases, all)
+		return []*lease{all}
+	}
 	for {
 		limited, cancel := context.WithTimeout(ctx, store.WritePatience)
-		err := r.secure(limited, names)
+		err := r.secureBy(limited, hold)
 		cancel()
 		if _, held := errors.AsType[heldError](err); !held {
 			return err

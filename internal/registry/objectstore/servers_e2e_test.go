@@ -40,9 +40,9 @@ func TestServersRefuseALateDeleteBehindAProxyThatRewritesAcceptEncoding(t *testi
 		collector.Inject(func(w http.ResponseWriter, r *st.Request) {
 			r.Header.Set("Accept-Encoding", "gzip")
 			if r.Call == "delete-many" {
-				assert.Equal(t, "900", r.URL.Query().Get("X-Amz-Expires"))
+				assert.Equal(t, "60", r.URL.Query().Get("X-Amz-Expires"))
 			}
-			if time.Since(st.SignedAt(r.Request)) > 15*time.Minute {
+			if time.Since(st.SignedAt(r.Request)) > time.Minute {
 				late.Add(1)
 			}
 			r.Pass(w)

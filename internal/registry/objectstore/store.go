@@ -8,7 +8,8 @@
 //   - A collector writes a notice with the names that it is about to delete, and then lists the claims. It deletes only
 //     what nobody has claimed, and then removes the notice.
 //
-// docs/buckets.md explains the rules, and protocol.pml is a model of them. Change the model whenever you change a rule.
+// docs/design/bucket-protocol.md explains the rules, and the files *.pml are models of them. Change the models whenever you
+// change a rule.
 package objectstore
 
 import (
@@ -44,9 +45,6 @@ const (
 	lifetime = 10 * time.Second
 	// linger is how long a notice outlives its deletes. It lets a gate forward a HEAD while it is still writing the claim.
 	linger = 250 * time.Millisecond
-	// noticeLife is when a notice becomes void. The bucket admits its deletes for 15 minutes, and the rest is
-	// time for a request that was admitted to take effect.
-	noticeLife = 20 * time.Minute
 )
 
 // Store is a registry's root in a bucket. It is also its own store.Writer.

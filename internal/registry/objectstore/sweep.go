@@ -3,6 +3,7 @@ package objectstore
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"slices"
@@ -101,8 +102,7 @@ func (s *sweep) removalOf(index int, n *graph.Node) *removal {
 	return r
 }
 
-// removeBatch writes a notice, reads the claims, and deletes what they do not hold. If it returns an error, it has deleted
-// nothing.
+// removeBatch has deleted nothing if it returns an error.
 func (s *sweep) removeBatch(ctx context.Context, batch []*removal) error {
 	if len(batch) == 0 {
 		return nil
@@ -111,15 +111,49 @@ func (s *sweep) removeBatch(ctx context.Context, batch []*removal) error {
 		_ = s.claims.merge(ctx) // Without the summary, each batch only takes longer to list the claims.
 	}
 	s.writeTombstones(ctx, batch)
+	if !s.brief.Load() {
+		return s.removeUnder(ctx, s.newPermit(admission), batch)
+	}
+	tried, p := slices.DeleteFunc(slices.Clone(batch), func(r *removal) bool { return r.err != nil }), s.newPermit(briefAdmission)
+	if err := s.removeUnder(ctx, p, batch); err != nil {
+		return err
+	}
+	const clockError = 3 * time.Second
+	if s.now().Sub(p.Signed) > briefAdmission-clockError {
+		s.brief.Store(false)
+		s.repeatRejected(ctx, tried)
+	}
+	return nil
+}
+
+// repeatRejected gives a long permit to the removals that a slow bucket may have rejected because their brief one expired.
+func (s *sweep) repeatRejected(ctx context.Context, batch []*removal) {
+	batch = slices.DeleteFunc(batch, func(r *removal) bool { return !errors.Is(r.err, driver.ErrRejected) })
+	if len(batch) == 0 || ctx.Err() != nil {
+		return
+	}
+	for _, r := range batch {
+		r.err = nil
+	}
+	if err := s.removeUnder(ctx, s.newPermit(admission), batch); err != nil {
+		for _, r := range batch {
+			r.err = err
+		}
+	}
+}
+
+// removeUnder writes a notice, reads the claims, and deletes what they do not hold. If it returns an error, it has deleted
+// nothing.
+func (s *sweep) removeUnder(ctx context.Context, p *driver.Permit, batch []*removal) error {
 	names := make([]id, len(batch))
 	for i, r := range batch {
 		names[i] = r.name
 	}
-	notice, p := newKey(noticesDir, "notice"), s.newPermit(admission)
+	notice := newNotice(p)
 	// A cancellation does not interrupt the notice or the deletes. Their outcome would be unknown, and pushes would wait.
 	steady := context.WithoutCancel(ctx)
 	defer s.endNotice(steady, notice, p)
-	if err := s.WriteFile(steady, notice, encode(names, noticeLife, history{})); err != nil {
+	if err := s.WriteFile(steady, notice, encode(names, lifeOf(notice), history{})); err != nil {
 		return err
 	}
 	if err := s.claims.refresh(ctx); err != nil {
@@ -164,7 +198,7 @@ func (s *sweep) abortUploads(ctx context.Context, p *driver.Permit, batch []*rem
 
 // endNotice deletes a notice once it has lingered. If a delete may still land, the notice must stand until it is void.
 func (s *sweep) endNotice(ctx context.Context, notice string, p *driver.Permit) {
-	blocked := fmt.Sprintf("pushes that need something from this batch are refused for up to %s", api.Duration(noticeLife))
+	blocked := fmt.Sprintf("pushes that need something from this batch are refused for up to %s", api.Duration(lifeOf(notice)))
 	if p.Unclear.Load() {
 		s.Warn(notice, "a delete had no clear answer and may still take effect, so "+blocked)
 		return
