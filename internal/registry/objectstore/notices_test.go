@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/registry"
 	dt "github.com/drydock-ops/drydock/internal/registry/objectstore/drivertest"
 	st "github.com/drydock-ops/drydock/internal/registry/storetest"
@@ -22,7 +23,7 @@ func (b *simulation) requireBlockedFor(life time.Duration, image st.Content, lat
 	time.Sleep(life - 5*time.Minute + 2*time.Second)
 	require.Error(t, late(), "the bucket admitted a delete that may land after its notice")
 	time.Sleep(time.Until(end) - 40*time.Second)
-	collect(t, b.Root, registry.Options{MinAge: 2 * old})
+	collect(t, b.Root, registry.Options{Request: registry.Request{MinAge: new(api.Duration(2 * old))}})
 	b.Push("app", "", image)
 	g := b.startGate(plainRegistry(b))
 	require.ErrorContains(t, g.PutManifest("app", "again", image), "503")

@@ -30,7 +30,7 @@ func (g simulatedGate) keepBusy(t *testing.T, tag string, d time.Duration) {
 func TestBusyGateLeavesFewClaimsAndLosesNoPull(t *testing.T) {
 	simulate(t, func(t *testing.T, b *simulation) {
 		b.pushDaily("first", "second", "unused", "new", "newer", "busy")
-		dry := registry.Options{DryRun: true}
+		dry := registry.Options{Request: registry.Request{DryRun: true}}
 		quiet := collect(t, b.Root, dry).Requests.Total()
 		g := b.startGate(plainRegistry(b))
 
