@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/registry/store"
 )
 
 // Fact is something about a target that must not change during an operation, such as the UID of its PVC. Facts are
@@ -75,7 +76,7 @@ func (c *Cluster) ClaimFacts(ctx context.Context, namespace, name string) (*core
 
 // ClaimLock returns the name of the lock that an operation holds on a PVC. Two targets that share a PVC get the same
 // name, so their operations exclude each other.
-func ClaimLock(namespace, pvc string) string { return "claim " + namespace + "/" + pvc }
+func ClaimLock(namespace, pvc string) string { return store.Location{Claim: pvc}.Lock(namespace, "") }
 
 // NodeFact returns the fact that identifies a node.
 func (c *Cluster) NodeFact(ctx context.Context, name string) (Fact, error) {

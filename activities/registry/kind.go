@@ -10,6 +10,7 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/registry/store"
 	"github.com/drydock-ops/drydock/kube"
 	kuberegistry "github.com/drydock-ops/drydock/kube/registry"
 	"github.com/drydock-ops/drydock/kube/registry/sidecar"
@@ -25,10 +26,10 @@ type Kind struct {
 
 // spec is what a registry operation stores when it starts, and uses until it ends.
 type spec struct {
-	Config Config             `json:"config"`
-	Image  string             `json:"image"`
-	Store  kuberegistry.Store `json:"store"`
-	Mode   sidecar.Mode       `json:"mode,omitempty"`
+	Config Config         `json:"config"`
+	Image  string         `json:"image"`
+	Store  store.Location `json:"store"`
+	Mode   sidecar.Mode   `json:"mode,omitempty"`
 	// Node is where the executor must run. It is empty if no pod mounts the registry's PVC or NFS directory, and the
 	// scheduler then chooses.
 	Node string `json:"node,omitempty"`
@@ -48,7 +49,9 @@ type spec struct {
 	gated bool
 }
 
-func (s spec) volume() volume.Volume { return s.Store.Volume(s.Config.Namespace, s.Node) }
+func (s spec) volume() volume.Volume {
+	return kuberegistry.VolumeOf(s.Store, s.Config.Namespace, s.Node)
+}
 
 // KindName is the kind's key in a target's configuration.
 const KindName = "registry"

@@ -11,6 +11,7 @@ import (
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/kube"
+	kuberegistry "github.com/drydock-ops/drydock/kube/registry"
 	"github.com/drydock-ops/drydock/kube/registry/sidecar"
 )
 
@@ -95,7 +96,7 @@ func (t *target) Executor(ctx context.Context) (pod corev1.PodTemplateSpec, fact
 func (t *target) mountStore(ctx context.Context, pod *corev1.PodTemplateSpec, mount corev1.VolumeMount) error {
 	container := &pod.Spec.Containers[0]
 	container.VolumeMounts = []corev1.VolumeMount{{Name: "store", MountPath: mount.MountPath, SubPath: mount.SubPath, ReadOnly: t.op.Plan.ReadOnly}}
-	pod.Spec.Volumes = []corev1.Volume{{Name: "store", VolumeSource: t.Store.Source()}}
+	pod.Spec.Volumes = []corev1.Volume{{Name: "store", VolumeSource: kuberegistry.SourceOf(t.Store)}}
 	pod.Annotations = map[string]string{"eks.amazonaws.com/skip-containers": container.Name}
 	level, err := t.deployment.StoreLevel(ctx, t.Store)
 	*pod = kube.WithSELinuxLevel(*pod, level)

@@ -90,6 +90,7 @@ func (c *crew) during(phase api.Progress, progress func(api.Progress), work func
 	phase.Unit = "files"
 	c.scanning.reset()
 	c.files.Store(0)
+	progress(phase)
 	done := make(chan struct{})
 	go func() {
 		defer close(done)

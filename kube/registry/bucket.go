@@ -32,14 +32,14 @@ func (s settings) bucketDriver() string {
 func (s settings) s3(name string) string { return s.text("storage." + s.bucketDriver() + "." + name) }
 
 // bucketStore returns the bucket and the prefix that the settings name, whatever the endpoint.
-func (s settings) bucketStore() Store {
-	return Store{Bucket: s.s3("bucket"), Dir: strings.Trim(s.s3("rootdirectory"), "/")}
+func (s settings) bucketStore() store.Location {
+	return store.Location{Bucket: s.s3("bucket"), Dir: strings.Trim(s.s3("rootdirectory"), "/")}
 }
 
 // BucketAt returns the store that a root such as s3://BUCKET/PREFIX names, or false if it is not such a root.
-func BucketAt(root string) (Store, bool) {
+func BucketAt(root string) (store.Location, bool) {
 	l, err := store.ParseRoot(root)
-	return Store{Bucket: l.Bucket, Dir: l.Dir, Endpoint: l.Endpoint}, err == nil && l.InBucket()
+	return l.Location, err == nil && l.InBucket()
 }
 
 // fillBucket sets the root and the store of a registry that has the S3 driver.
@@ -63,7 +63,7 @@ func (r *Registry) fillBucket() error {
 }
 
 func (r *Registry) checkBucket() error {
-	s, store := r.settings, r.settings.bucketStore()
+	s, location := r.settings, r.settings.bucketStore()
 	section := "REGISTRY_STORAGE_" + strings.ToUpper(s.bucketDriver())
 	switch {
 	case slices.Contains(s.keys("storage"), "filesystem"):
@@ -71,9 +71,9 @@ func (r *Registry) checkBucket() error {
 	case r.Assumed && r.env["REGISTRY_STORAGE"] == nil && r.env[section] == nil:
 		return api.Refused("the registry's configuration is inside its image, and may have storage.s3 settings that Drydock cannot read; " +
 			"mount it from a ConfigMap or a Secret, or set REGISTRY_STORAGE=s3 so that only variables count")
-	case store.Bucket == "":
+	case location.Bucket == "":
 		return api.Refused("the registry's storage driver is s3, but its settings name no bucket; set %s_BUCKET", section)
-	case store.Dir != strings.Trim(path.Clean("/"+store.Dir), "/"):
+	case location.Dir != strings.Trim(path.Clean("/"+location.Dir), "/"):
 		return api.Refused("the registry's rootdirectory %s has an empty part, . or .., which S3 clients treat differently; write it as the bucket lists it", s.s3("rootdirectory"))
 	}
 	return checkMiddleware(s)

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/registry/store"
 	"github.com/drydock-ops/drydock/kube"
 )
 
@@ -125,7 +126,7 @@ func TestABucketsCredentialsArePassedOnlyByReference(t *testing.T) {
 		for _, m := range access.Mounts {
 			got = append(got, m.MountPath)
 			assert.True(t, m.ReadOnly)
-			assert.NotZero(t, volume(&corev1.PodSpec{Volumes: access.Volumes}, m.Name))
+			assert.NotZero(t, sourceNamed(&corev1.PodSpec{Volumes: access.Volumes}, m.Name))
 		}
 		assert.Equal(t, want, strings.Join(got, " "))
 		text, err := yaml.Marshal(access)
@@ -150,7 +151,7 @@ func TestAdoptsTheKeysThatTheRegistryWouldUse(t *testing.T) {
 }
 
 func TestABucketsUsersAreFoundByTheirSettings(t *testing.T) {
-	store := Store{Bucket: "b", Dir: "images", Endpoint: "s3.test"}
+	location := store.Location{Bucket: "b", Dir: "images", Endpoint: "s3.test"}
 	const same = "rootdirectory: /images/"
 	for name, c := range map[string]struct {
 		inBucket
@@ -165,13 +166,13 @@ func TestABucketsUsersAreFoundByTheirSettings(t *testing.T) {
 		"a dry run's executor":        {inBucket{s3: same, container: "command: [" + kube.Program + "]"}, false},
 	} {
 		spec, client := c.pod(t)
-		users, err := store.Volume("ns", "").Users(t.Context(), &kube.Cluster{Interface: client}, spec)
+		users, err := VolumeOf(location, "ns", "").Users(t.Context(), &kube.Cluster{Interface: client}, spec)
 		require.NoError(t, err, name)
 		assert.Equal(t, c.uses, len(users) > 0, name)
 	}
 
 	spec, client := inBucket{s3: same}.pod(t)
 	client.PrependReactor("get", "secrets", func(clienttesting.Action) (bool, runtime.Object, error) { return true, nil, errors.New("timeout") })
-	_, err := store.Volume("ns", "").Users(t.Context(), &kube.Cluster{Interface: client}, spec)
+	_, err := VolumeOf(location, "ns", "").Users(t.Context(), &kube.Cluster{Interface: client}, spec)
 	require.ErrorContains(t, err, "timeout", "a file that cannot be read was taken for no writer's")
 }

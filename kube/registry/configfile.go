@@ -152,7 +152,7 @@ func likelyFiles(spec *corev1.PodSpec, c *corev1.Container, env environment, con
 	// A Secret or ConfigMap at SUSE's directory may hold only certificates, so it counts only if it has the file. Any
 	// other volume there always counts, because the file may be generated into it.
 	mount, ok := MountOf(c, suseFile)
-	if generated := ok && len(projections(volume(spec, mount.Name))) == 0; generated || configs[suseFile] != "" {
+	if generated := ok && len(projections(sourceNamed(spec, mount.Name))) == 0; generated || configs[suseFile] != "" {
 		files = append(files, suseFile)
 	}
 	if env[envConfigPath] == nil {

@@ -53,7 +53,7 @@ type lender struct {
 // BucketAccess returns the access to the bucket of a registry that was read from this spec. It refuses credentials that
 // could only be copied. For a store on a volume it returns nothing.
 func (r *Registry) BucketAccess(spec *corev1.PodSpec) (Access, error) {
-	if r.Store.Bucket == "" {
+	if !r.Store.InBucket() {
 		return Access{}, nil
 	}
 	l := &lender{registry: r, spec: spec}
@@ -232,7 +232,7 @@ func (l *lender) mountBelow(dir string) (shared bool) {
 
 // share adds a mount, read-only, if its volume has the same content in any pod.
 func (l *lender) share(m corev1.VolumeMount) bool {
-	source := volume(l.spec, m.Name)
+	source := sourceNamed(l.spec, m.Name)
 	portable := source.Secret != nil || source.ConfigMap != nil || source.Projected != nil || source.CSI != nil || source.HostPath != nil
 	if !portable || m.SubPathExpr != "" {
 		return false

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/registry/store"
 )
 
 // configured is the end of a container's YAML. It mounts the registry's storage and the file /conf/config.yml.
@@ -82,5 +83,5 @@ func TestAProductCanBeReadForWorkThatDeletesNothing(t *testing.T) {
 	reader, spec := pod(t, "containers: [{image: goharbor/registry-photon, "+configured+"]", map[string]map[string]string{"conf": {"config.yml": plainConfig}})
 	registry, err := reader.ReadAnyProduct(t.Context(), "Deployment ns/r", spec, "")
 	require.NoError(t, err)
-	assert.Equal(t, Store{Claim: "images", Dir: "/"}, registry.Store)
+	assert.Equal(t, store.Location{Claim: "images", Dir: "/"}, registry.Store)
 }

@@ -131,7 +131,7 @@ func (r *Reader) files(ctx context.Context, p projection) (map[string]string, er
 // file returns the text of a mounted file.
 func (r *Reader) file(ctx context.Context, spec *corev1.PodSpec, mount corev1.VolumeMount, file string) (string, error) {
 	all := map[string]string{}
-	for _, p := range projections(volume(spec, mount.Name)) {
+	for _, p := range projections(sourceNamed(spec, mount.Name)) {
 		files, err := r.files(ctx, p)
 		if err != nil {
 			return "", err
@@ -151,7 +151,7 @@ func (r *Reader) mountedFiles(ctx context.Context, spec *corev1.PodSpec, c *core
 	all := map[string]string{}
 	for _, mount := range c.VolumeMounts {
 		top := path.Join("/", mount.SubPath)
-		for _, p := range projections(volume(spec, mount.Name)) {
+		for _, p := range projections(sourceNamed(spec, mount.Name)) {
 			files, _ := r.files(ctx, p)
 			for name, text := range files {
 				file := path.Join(mount.MountPath, strings.TrimPrefix(name, top))

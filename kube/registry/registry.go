@@ -17,6 +17,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/registry/store"
 )
 
 // These are the defaults of the official registry images.
@@ -32,7 +33,7 @@ type Registry struct {
 	// settings that --root takes, and there is no Mount.
 	Root  string
 	Mount corev1.VolumeMount
-	Store Store
+	Store store.Location
 	// Addr is where the registry listens, and DebugAddr where its debug server does.
 	Addr, DebugAddr string
 	// URL is the external address, if one is configured.
@@ -213,7 +214,7 @@ func findContainer(spec *corev1.PodSpec, name string) (*corev1.Container, error)
 		names = append(names, c.Name)
 		if c.Name == name || name == "" && (len(spec.Containers) == 1 || looksLikeRegistry(spec, c)) {
 			found = append(found, c)
-			if slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return volume(spec, m.Name).PersistentVolumeClaim != nil }) {
+			if slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return sourceNamed(spec, m.Name).PersistentVolumeClaim != nil }) {
 				onClaims = append(onClaims, c)
 			}
 		}
@@ -249,7 +250,7 @@ func looksLikeRegistry(spec *corev1.PodSpec, c *corev1.Container) bool {
 	image := path.Base(c.Image)
 	named := strings.Contains(image, "registry") || strings.Contains(image, "distribution") || slices.Contains(c.Args, "serve")
 	return named && slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool {
-		_, ok := storeOn(volume(spec, m.Name))
+		_, ok := storeOn(sourceNamed(spec, m.Name))
 		return ok
 	})
 }

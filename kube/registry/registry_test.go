@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/registry/store"
 )
 
 const volumes = `
@@ -72,7 +73,7 @@ func TestReadsEveryWayToConfigureARegistry(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			registry, err := read(t, c.containers)
 			require.NoError(t, err)
-			assert.Equal(t, Store{Claim: "images", Dir: c.dir}, registry.Store)
+			assert.Equal(t, store.Location{Claim: "images", Dir: c.dir}, registry.Store)
 			assert.Equal(t, c.addr, registry.Addr)
 		})
 	}

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/drydock-ops/drydock/internal/registry/store"
 	"github.com/drydock-ops/drydock/kube"
 )
 
@@ -16,8 +17,8 @@ var placing = regexp.MustCompile(`^REGISTRY_STORAGE(_S3(AWS)?(_BUCKET|_ROOTDIREC
 
 // users returns the containers that have Distribution's settings for a store's bucket and prefix, whatever they run. That
 // includes "registry garbage-collect" and scripts. The endpoint is not compared, because one server can have many names.
-func (r *Reader) users(ctx context.Context, spec *corev1.PodSpec, store Store) (users []corev1.Container, err error) {
-	store.Endpoint = ""
+func (r *Reader) users(ctx context.Context, spec *corev1.PodSpec, location store.Location) (users []corev1.Container, err error) {
+	location.Endpoint = ""
 	for _, c := range kube.Containers(spec) {
 		if slices.Equal(c.Command, []string{kube.Program}) {
 			continue // Gates and executors may mount the registry's configuration, and exclude each other in the bucket.
@@ -26,7 +27,7 @@ func (r *Reader) users(ctx context.Context, spec *corev1.PodSpec, store Store) (
 		if err != nil {
 			return nil, err
 		}
-		if slices.Contains(stores, store) {
+		if slices.Contains(stores, location) {
 			users = append(users, c)
 		}
 	}
@@ -35,7 +36,7 @@ func (r *Reader) users(ctx context.Context, spec *corev1.PodSpec, store Store) (
 
 // possibleBuckets returns the store that a container would use with each registry configuration that it mounts, or with
 // its variables alone if it mounts none.
-func (r *Reader) possibleBuckets(ctx context.Context, spec *corev1.PodSpec, c *corev1.Container) (stores []Store, err error) {
+func (r *Reader) possibleBuckets(ctx context.Context, spec *corev1.PodSpec, c *corev1.Container) (stores []store.Location, err error) {
 	all, err := r.mountedSettings(ctx, spec, c)
 	if err != nil {
 		return nil, err
@@ -59,7 +60,7 @@ func (r *Reader) possibleBuckets(ctx context.Context, spec *corev1.PodSpec, c *c
 func (r *Reader) mountedSettings(ctx context.Context, spec *corev1.PodSpec, c *corev1.Container) (all []settings, err error) {
 	// mountedFiles skips an object that it cannot read, which here would hide a writer.
 	for _, mount := range c.VolumeMounts {
-		for _, p := range projections(volume(spec, mount.Name)) {
+		for _, p := range projections(sourceNamed(spec, mount.Name)) {
 			if _, err := r.data(ctx, p.object); err != nil {
 				return nil, err
 			}

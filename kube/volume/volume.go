@@ -4,60 +4,42 @@
 package volume
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/drydock-ops/drydock/internal/registry/store"
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// Volume is a PVC if Claim is set, a directory of an NFS server if Server is set, a prefix in a bucket if Bucket is set,
-// and otherwise a directory of a node.
+// Volume is what nothing else may write to during an operation: the whole of a PVC, or only the Location's directory on a
+// node, on an NFS server or in a bucket.
 type Volume struct {
-	// Namespace is that of the PVC, or the one in which to look for a bucket's writers. A directory can be mounted from any namespace.
-	Namespace, Claim string
-	Server, Path     string
-	// Node is the node that has the directory. If it is empty, the directory of that name counts on every node.
+	store.Location
+	// Namespace is that of the PVC, or the one in which to look for a bucket's writers. A directory can be mounted from any
+	// namespace.
+	Namespace string
+	// Node is the node that has a host path. If it is empty, the directory of that name counts on every node.
 	Node string
-	// Bucket is s3://BUCKET/PREFIX. NewFinder must be set with it.
-	Bucket    string
+	// NewFinder must be set for a bucket.
 	NewFinder func(*kube.Cluster) Finder
 }
 
 // PVC returns the Volume that is the whole of a PersistentVolumeClaim.
-func PVC(namespace, name string) Volume { return Volume{Namespace: namespace, Claim: name} }
-
-func (v Volume) String() string {
-	switch {
-	case v.Claim != "":
-		return "PVC " + v.Claim
-	case v.Bucket != "":
-		return v.Bucket
-	case v.Server != "":
-		return fmt.Sprintf("NFS directory %s:%s", v.Server, v.Path)
-	}
-	return "host path " + v.Path
+func PVC(namespace, name string) Volume {
+	return Volume{Location: store.Location{Claim: name}, Namespace: namespace}
 }
+
+func (v Volume) String() string { return v.Location.Volume() }
 
 // Lock returns the name of the lock that keeps two operations off one volume, even if their targets differ.
-func (v Volume) Lock() string {
-	switch {
-	case v.Claim != "":
-		return kube.ClaimLock(v.Namespace, v.Claim)
-	case v.Bucket != "":
-		return "bucket " + v.Bucket
-	case v.Server != "":
-		return fmt.Sprintf("nfs %s:%s", strings.ToLower(v.Server), v.Path)
-	}
-	return fmt.Sprintf("hostPath %s:%s", v.Node, v.Path)
-}
+func (v Volume) Lock() string { return v.Location.Lock(v.Namespace, v.Node) }
 
 // WritingContainers returns the containers that mount the volume read-write. For a directory, that includes a mount of
 // anything above or below it. It does not see a directory behind a PVC, as Writers does.
 func (v Volume) WritingContainers(spec *corev1.PodSpec) []corev1.Container {
-	if v.Claim != "" {
+	if v.Kind() == store.PVC {
 		return kube.WritingContainers(spec, v.Claim)
 	}
 	return v.writingContainers(spec, nil)
@@ -74,16 +56,16 @@ func (v Volume) writingContainers(spec *corev1.PodSpec, behind map[string]string
 		directories[source.Name] = dir
 	}
 	return slices.DeleteFunc(kube.Containers(spec), func(c corev1.Container) bool {
-		return !slices.ContainsFunc(mountsOf(c, directories), func(m Mount) bool { return m.CanWrite(v.Path) })
+		return !slices.ContainsFunc(mountsOf(c, directories), func(m Mount) bool { return m.CanWrite(v.Path()) })
 	})
 }
 
 // directory returns the path of a volume source if that is on the same file system as v, and otherwise "".
 func (v Volume) directory(host *corev1.HostPathVolumeSource, nfs *corev1.NFSVolumeSource) string {
 	switch {
-	case host != nil && v.Server == "":
+	case host != nil && v.Kind() != store.NFS:
 		return host.Path
-	case nfs != nil && strings.EqualFold(nfs.Server, v.Server):
+	case nfs != nil && strings.EqualFold(nfs.Server, v.NFSServer):
 		return nfs.Path
 	}
 	return ""

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/drydock-ops/drydock/internal/registry/store"
 	"github.com/drydock-ops/drydock/kube"
 )
 
@@ -70,7 +71,7 @@ func activeCronJobs(ctx context.Context, cluster *kube.Cluster, namespace string
 }
 
 func (v Volume) searchedNamespace() string {
-	if v.Claim != "" || v.Bucket != "" {
+	if v.Kind() == store.PVC || v.InBucket() {
 		return v.Namespace
 	}
 	return metav1.NamespaceAll
@@ -80,10 +81,10 @@ func (v Volume) searchedNamespace() string {
 type writerTest func(namespace string, spec *corev1.PodSpec) (bool, error)
 
 func (v Volume) writerTest(ctx context.Context, cluster *kube.Cluster) (writerTest, error) {
-	if v.Claim != "" {
+	if v.Kind() == store.PVC {
 		return func(_ string, spec *corev1.PodSpec) (bool, error) { return len(v.WritingContainers(spec)) > 0, nil }, nil
 	}
-	if v.Bucket != "" {
+	if v.InBucket() {
 		find := v.NewFinder(cluster)
 		return func(_ string, spec *corev1.PodSpec) (bool, error) {
 			users, err := find(ctx, spec)
@@ -101,7 +102,7 @@ func (v Volume) writerTest(ctx context.Context, cluster *kube.Cluster) (writerTe
 
 // writtenBy counts a pod that has no node yet, because it may be given the directory's node at any moment.
 func (v Volume) writtenBy(spec *corev1.PodSpec, behind map[string]string) bool {
-	elsewhere := v.Server == "" && v.Node != "" && spec.NodeName != "" && spec.NodeName != v.Node
+	elsewhere := v.Kind() != store.NFS && v.Node != "" && spec.NodeName != "" && spec.NodeName != v.Node
 	return !elsewhere && len(v.writingContainers(spec, behind)) > 0
 }
 

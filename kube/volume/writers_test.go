@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 	"sigs.k8s.io/yaml"
 
+	"github.com/drydock-ops/drydock/internal/registry/store"
 	"github.com/drydock-ops/drydock/kube"
 )
 
@@ -52,7 +53,8 @@ func TestWritersOfAPVCAreLivePodsOfItsNamespace(t *testing.T) {
 }
 
 func TestWritersOfADirectoryAreFoundInAnyNamespace(t *testing.T) {
-	host, nfs := Volume{Node: "a", Path: "/srv/images"}, Volume{Server: "nas", Path: "/srv/images"}
+	host := Volume{Location: store.Location{HostPath: "/srv", Dir: "/images"}, Node: "a"}
+	nfs := Volume{Location: store.Location{NFSServer: "nas", NFSPath: "/srv", Dir: "/images"}, Node: "a"}
 	const claim = "persistentVolumeClaim: {claimName: data}"
 	for name, c := range map[string]struct {
 		of                          Volume

@@ -149,11 +149,11 @@ func TestHarborIsRefusedButCanBeDetached(t *testing.T) {
 	d := cluster(live)
 	_, err := d.PlanGate(t.Context(), Gate{Image: gateImage})
 	require.ErrorContains(t, err, "is Harbor")
-	require.ErrorContains(t, d.CheckGated(t.Context(), &live.Spec.Template, store), "is Harbor")
+	require.ErrorContains(t, d.CheckGated(t.Context(), &live.Spec.Template, location), "is Harbor")
 
 	detachment, err := d.PlanDetach(t.Context())
 	require.NoError(t, err)
 	assert.Nil(t, gateOf(&detachment.plan.Want.Spec))
 	d.AnyProduct = true
-	assert.NoError(t, d.CheckGated(t.Context(), &live.Spec.Template, store))
+	assert.NoError(t, d.CheckGated(t.Context(), &live.Spec.Template, location))
 }

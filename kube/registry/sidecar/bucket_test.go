@@ -8,8 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/drydock-ops/drydock/internal/registry/store"
 	"github.com/drydock-ops/drydock/kube"
-	kuberegistry "github.com/drydock-ops/drydock/kube/registry"
 )
 
 func inBucket(t *testing.T, more ...corev1.EnvVar) *appsv1.Deployment {
@@ -31,7 +31,7 @@ func bucketCertifies(t *testing.T, mode Mode, edit func(*corev1.PodSpec)) error 
 	d, admission := cluster(live, pod), Admission{Epoch: 10, Mode: mode, Node: EveryNode, Operation: "gc"}
 	require.NoError(t, d.Close(t.Context(), admission))
 	require.Equal(t, mode == Online, admission.Admits("any"))
-	return d.Certify(t.Context(), kuberegistry.Store{Bucket: "b", Endpoint: "s3.test"}, admission, "", false)
+	return d.Certify(t.Context(), store.Location{Bucket: "b", Endpoint: "s3.test"}, admission, "", false)
 }
 
 func TestOnlyAnExclusiveCollectionOfABucketWaitsForItsGates(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/registry/store"
 	"github.com/drydock-ops/drydock/kube"
 	kuberegistry "github.com/drydock-ops/drydock/kube/registry"
 	"github.com/drydock-ops/drydock/kube/rollout"
@@ -21,7 +22,7 @@ import (
 // Certify returns nil if every pod that can write to the store has a gate that obeys the wanted admission. Running says
 // that the executor, the pod that does the work, has started. From then on a new gate need not have acknowledged the
 // admission, because a gate admits no writes until it has read it.
-func (d Deployment) Certify(ctx context.Context, store kuberegistry.Store, want Admission, jobUID string, running bool) error {
+func (d Deployment) Certify(ctx context.Context, location store.Location, want Admission, jobUID string, running bool) error {
 	switch got, err := d.Admission(ctx); {
 	case err != nil:
 		return err
@@ -30,10 +31,10 @@ func (d Deployment) Certify(ctx context.Context, store kuberegistry.Store, want 
 	}
 	// An admission that pauses no gate needs no acknowledgement, so an unreachable replica holds nothing up.
 	if running || want.everywhere() {
-		_, err := d.gatedPods(ctx, store, jobUID)
+		_, err := d.gatedPods(ctx, location, jobUID)
 		return err
 	}
-	writers, err := d.writers(ctx, store, jobUID)
+	writers, err := d.writers(ctx, location, jobUID)
 	if err != nil {
 		return err
 	}
@@ -55,12 +56,12 @@ func (d Deployment) Certify(ctx context.Context, store kuberegistry.Store, want 
 // Writers returns the pods that can write to the store, except those of the given Job. It refuses if any of them, or
 // the workload's pod template, lacks a working gate. If such a pod is already terminating, it returns a kube.Waiting
 // error instead. For a volume, it also refuses if one of them is on a node that has stopped reporting.
-func (d Deployment) Writers(ctx context.Context, store kuberegistry.Store, jobUID string) ([]corev1.Pod, error) {
-	pods, err := d.writers(ctx, store, jobUID)
+func (d Deployment) Writers(ctx context.Context, location store.Location, jobUID string) ([]corev1.Pod, error) {
+	pods, err := d.writers(ctx, location, jobUID)
 	if err != nil && !kube.IsWaiting(err) {
 		return nil, err
 	}
-	if store.Bucket != "" {
+	if location.InBucket() {
 		return pods, err // A gate records its claims in the bucket, whether or not it can hear from the API server.
 	}
 	return pods, cmp.Or(d.Cluster.CheckReporting(ctx, pods...), err)
@@ -68,8 +69,8 @@ func (d Deployment) Writers(ctx context.Context, store kuberegistry.Store, jobUI
 
 // writers is Writers without the check of the nodes, which a gate that has already acknowledged the admission does not
 // need: it obeys until it hears otherwise.
-func (d Deployment) writers(ctx context.Context, store kuberegistry.Store, jobUID string) ([]corev1.Pod, error) {
-	pods, err := d.gatedPods(ctx, store, jobUID)
+func (d Deployment) writers(ctx context.Context, location store.Location, jobUID string) ([]corev1.Pod, error) {
+	pods, err := d.gatedPods(ctx, location, jobUID)
 	if err != nil && !kube.IsWaiting(err) {
 		return nil, err
 	}
@@ -77,24 +78,24 @@ func (d Deployment) writers(ctx context.Context, store kuberegistry.Store, jobUI
 	if unread != nil {
 		return nil, rollout.RefuseRejected(unread)
 	}
-	return pods, cmp.Or(d.CheckGated(ctx, live.WithClaims(live.Template), store), err)
+	return pods, cmp.Or(d.CheckGated(ctx, live.WithClaims(live.Template), location), err)
 }
 
 // CheckCronJobs refuses if a CronJob can start a pod that writes to the store.
-func (d Deployment) CheckCronJobs(ctx context.Context, store kuberegistry.Store) error {
-	crons, err := d.volume(store).CronWriters(ctx, d.Cluster)
+func (d Deployment) CheckCronJobs(ctx context.Context, location store.Location) error {
+	crons, err := d.volume(location).CronWriters(ctx, d.Cluster)
 	if len(crons) > 0 {
-		return api.Refused("CronJob %s/%s can start a pod that %s; suspend or delete it", crons[0].Namespace, crons[0].Name, d.volume(store).Use())
+		return api.Refused("CronJob %s/%s can start a pod that %s; suspend or delete it", crons[0].Namespace, crons[0].Name, d.volume(location).Use())
 	}
 	return err
 }
 
 // gatedPods returns the pods that can write to the store, if all of them are behind a gate.
-func (d Deployment) gatedPods(ctx context.Context, store kuberegistry.Store, jobUID string) ([]corev1.Pod, error) {
-	if err := d.CheckCronJobs(ctx, store); err != nil {
+func (d Deployment) gatedPods(ctx context.Context, location store.Location, jobUID string) ([]corev1.Pod, error) {
+	if err := d.CheckCronJobs(ctx, location); err != nil {
 		return nil, err
 	}
-	pods, err := d.volume(store).Writers(ctx, d.Cluster, jobUID)
+	pods, err := d.volume(location).Writers(ctx, d.Cluster, jobUID)
 	if err != nil {
 		return nil, err
 	}
@@ -103,16 +104,16 @@ func (d Deployment) gatedPods(ctx context.Context, store kuberegistry.Store, job
 	for _, pod := range pods {
 		what := "pod " + pod.Namespace + "/" + pod.Name
 		if pod.Namespace != d.Namespace {
-			return nil, api.Refused("%s mounts %s read-write and is not the registry's; stop it, or mount the volume read-only", what, d.volume(store))
+			return nil, api.Refused("%s mounts %s read-write and is not the registry's; stop it, or mount the volume read-only", what, d.volume(location))
 		}
-		err := d.checkGated(ctx, reader, what, &corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}, store)
+		err := d.checkGated(ctx, reader, what, &corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}, location)
 		switch {
 		case err == nil:
-			users, err := d.volume(store).Users(ctx, d.Cluster, &pod.Spec)
+			users, err := d.volume(location).Users(ctx, d.Cluster, &pod.Spec)
 			if err != nil {
 				return nil, err
 			}
-			waiting = cmp.Or(waiting, checkInitialized(&pod, users, d.volume(store)))
+			waiting = cmp.Or(waiting, checkInitialized(&pod, users, d.volume(location)))
 		case api.CauseOf(err) != "" && pod.DeletionTimestamp != nil:
 			waiting = kube.Waiting("%s has no gate; it is terminating, but has not ended yet", what)
 		default:
@@ -123,13 +124,13 @@ func (d Deployment) gatedPods(ctx context.Context, store kuberegistry.Store, job
 }
 
 // CheckGated refuses a pod template whose pods could write to the store without going through a gate.
-func (d Deployment) CheckGated(ctx context.Context, template *corev1.PodTemplateSpec, store kuberegistry.Store) error {
-	return d.checkGated(ctx, d.reader(), d.workload().String(), template, store)
+func (d Deployment) CheckGated(ctx context.Context, template *corev1.PodTemplateSpec, location store.Location) error {
+	return d.checkGated(ctx, d.reader(), d.workload().String(), template, location)
 }
 
-func (d Deployment) checkGated(ctx context.Context, reader *kuberegistry.Reader, what string, pod *corev1.PodTemplateSpec, store kuberegistry.Store) error {
+func (d Deployment) checkGated(ctx context.Context, reader *kuberegistry.Reader, what string, pod *corev1.PodTemplateSpec, location store.Location) error {
 	attach := fmt.Sprintf("run \"drydock registry attach %s\"", d)
-	gate, mounted := gateOf(&pod.Spec), d.volume(store)
+	gate, mounted := gateOf(&pod.Spec), d.volume(location)
 	if gate == nil {
 		return api.Refused("%s %s without a gate; if it is the registry, %s once, or add --stop to scale it to zero for this operation; "+
 			"otherwise stop it or %s", what, mounted.Use(), attach, mounted.Remedy())
@@ -157,10 +158,10 @@ func (d Deployment) checkGated(ctx context.Context, reader *kuberegistry.Reader,
 	case cache != cacheOff:
 		return api.Refused("in %s the registry's descriptor cache is not turned off (%s=%s), so it would report deleted blobs as still present; %s",
 			what, envCache, cacheOff, attach)
-	case registry.Store != store:
-		return api.Refused("%s keeps its images in %s, and not in %s; wait for the rollout to end", what, registry.Store, store)
-	case guarded != store:
-		return api.Refused("in %s the gate does not guard the registry's store, %s; %s", what, store, attach)
+	case registry.Store != location:
+		return api.Refused("%s keeps its images in %s, and not in %s; wait for the rollout to end", what, registry.Store, location)
+	case guarded != location:
+		return api.Refused("in %s the gate does not guard the registry's store, %s; %s", what, location, attach)
 	}
 	users, err := mounted.Users(ctx, d.Cluster, &pod.Spec)
 	for _, c := range users {

@@ -32,11 +32,11 @@ func TestCertifiesOnlyThisPodsAcknowledgementOfThisEpoch(t *testing.T) {
 	acknowledge := func(pod string, epoch int64) error {
 		f := Follower{Client: d.Cluster, Namespace: "ns", Name: d.ObjectName(), PodUID: pod}
 		require.NoError(t, f.acknowledge(t.Context(), epoch))
-		return d.Certify(t.Context(), store, closed, "", false)
+		return d.Certify(t.Context(), location, closed, "", false)
 	}
 	assert.True(t, kube.IsWaiting(acknowledge("uid", 8)))
 	assert.True(t, kube.IsWaiting(acknowledge("its-namesake", 10)))
-	require.NoError(t, d.Certify(t.Context(), store, closed, "", true), "after the grant a gated pod need not have answered")
+	require.NoError(t, d.Certify(t.Context(), location, closed, "", true), "after the grant a gated pod need not have answered")
 	assert.NoError(t, acknowledge("uid", 10))
 }
 
@@ -63,7 +63,7 @@ func TestRefusesAPodThatCouldWritePastTheGate(t *testing.T) {
 		t.Run(want, func(t *testing.T) {
 			d := closedOn(t, edit)
 			for _, running := range []bool{false, true} {
-				err := d.Certify(t.Context(), store, closed, "", running)
+				err := d.Certify(t.Context(), location, closed, "", running)
 				require.ErrorContains(t, err, want)
 				assert.Equal(t, api.CauseRefused, api.CauseOf(err))
 			}
@@ -76,7 +76,7 @@ func TestWaitsForAWriterThatWillEnd(t *testing.T) {
 		"init container own": func(p *corev1.Pod) { p.Status.InitContainerStatuses = nil },
 		"has not ended yet":  func(p *corev1.Pod) { p.Spec.InitContainers, p.DeletionTimestamp = nil, new(metav1.Now()) },
 	} {
-		err := closedOn(t, edit).Certify(t.Context(), store, closed, "", true)
+		err := closedOn(t, edit).Certify(t.Context(), location, closed, "", true)
 		require.ErrorContains(t, err, want)
 		assert.True(t, kube.IsWaiting(err))
 	}
@@ -85,5 +85,5 @@ func TestWaitsForAWriterThatWillEnd(t *testing.T) {
 func TestObjectsToAnAdmissionThatWasDeleted(t *testing.T) {
 	d := closedOn(t, func(*corev1.Pod) {})
 	require.NoError(t, d.Cluster.CoreV1().ConfigMaps("ns").Delete(t.Context(), d.ObjectName(), metav1.DeleteOptions{}))
-	assert.ErrorContains(t, d.Certify(t.Context(), store, closed, "", true), "changed or deleted")
+	assert.ErrorContains(t, d.Certify(t.Context(), location, closed, "", true), "changed or deleted")
 }

@@ -59,7 +59,7 @@ func newGate(spec *corev1.PodSpec, registry *kuberegistry.Registry, image, admis
 	if err != nil {
 		return corev1.Container{}, err
 	}
-	if registry.Store.Bucket == "" {
+	if !registry.Store.InBucket() {
 		access.Mounts = []corev1.VolumeMount{registry.Mount}
 	}
 	upstream := freePort(spec, registry, firstPort)

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/registry/store"
 	"github.com/drydock-ops/drydock/kube"
 	kuberegistry "github.com/drydock-ops/drydock/kube/registry"
 	"github.com/drydock-ops/drydock/kube/rollout"
@@ -88,8 +89,8 @@ func (d Deployment) reader() *kuberegistry.Reader {
 	return reader
 }
 
-func (d Deployment) volume(store kuberegistry.Store) volume.Volume {
-	return store.Volume(d.Namespace, d.Node)
+func (d Deployment) volume(location store.Location) volume.Volume {
+	return kuberegistry.VolumeOf(location, d.Namespace, d.Node)
 }
 
 // CheckClaim refuses a PVC that the executor, the pod that does the work, could not mount while the registry runs.

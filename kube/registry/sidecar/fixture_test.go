@@ -11,13 +11,13 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 	"sigs.k8s.io/yaml"
 
+	"github.com/drydock-ops/drydock/internal/registry/store"
 	"github.com/drydock-ops/drydock/kube"
-	kuberegistry "github.com/drydock-ops/drydock/kube/registry"
 )
 
 const gateImage = "elsewhere.example/drydock:1"
 
-var store = kuberegistry.Store{Claim: "data", Dir: "/images"}
+var location = store.Location{Claim: "data", Dir: "/images"}
 
 func parse[T any](t *testing.T, text string) *T {
 	t.Helper()

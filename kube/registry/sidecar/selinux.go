@@ -7,8 +7,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/drydock-ops/drydock/internal/registry/store"
 	"github.com/drydock-ops/drydock/kube"
-	kuberegistry "github.com/drydock-ops/drydock/kube/registry"
 )
 
 // A pod that asks for no SELinux level gets a random one from the container runtime, and the API server never learns
@@ -34,12 +34,12 @@ func levelIn(label string) string {
 
 // StoreLevel returns the SELinux level of a pod that writes to the store, as that pod's gate reported it. It returns ""
 // if no gate has reported one.
-func (d Deployment) StoreLevel(ctx context.Context, store kuberegistry.Store) (string, error) {
+func (d Deployment) StoreLevel(ctx context.Context, location store.Location) (string, error) {
 	lease, err := d.Cluster.CoordinationV1().Leases(d.Namespace).Get(ctx, d.ObjectName(), metav1.GetOptions{})
 	if err != nil {
 		return "", kube.IgnoreNotFound(err)
 	}
-	writers, err := d.volume(store).Writers(ctx, d.Cluster, "")
+	writers, err := d.volume(location).Writers(ctx, d.Cluster, "")
 	for _, pod := range writers {
 		if level := lease.Annotations[levelPrefix+string(pod.UID)]; level != "" {
 			return level, nil

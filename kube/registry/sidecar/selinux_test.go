@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	kuberegistry "github.com/drydock-ops/drydock/kube/registry"
+	"github.com/drydock-ops/drydock/internal/registry/store"
 )
 
 func TestOnlyAnSELinuxLabelWithCategoriesHasALevel(t *testing.T) {
@@ -36,7 +36,7 @@ func TestGateReportsTheLevelThatTheRuntimeChose(t *testing.T) {
 	require.NoError(t, (&Follower{Client: d.Cluster, Namespace: "ns", Name: d.ObjectName(), PodUID: "uid", SELinuxLevel: "s0:c1,c2"}).acknowledge(t.Context(), closed.Epoch))
 	require.NoError(t, d.Close(t.Context(), closed), "a repeated drain keeps what was reported")
 
-	level, err := d.StoreLevel(t.Context(), kuberegistry.Store{Claim: "images"})
+	level, err := d.StoreLevel(t.Context(), store.Location{Claim: "images"})
 
 	require.NoError(t, err)
 	require.Equal(t, "s0:c1,c2", level)
