@@ -16,7 +16,9 @@ func (c *Cluster) Denied(ctx context.Context, namespace string, rules []rbacv1.P
 	for _, rule := range rules {
 		for _, attributes := range expand(rule) {
 			attributes.Namespace = namespace
-			review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &attributes}}
+			review := &authorizationv1.SelfSubjectAccessReview{
+				Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &attributes},
+			}
 			if review, err = c.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{}); err != nil {
 				return nil, fmt.Errorf("asking Kubernetes which permissions Drydock has: %w", err)
 			}
@@ -37,7 +39,9 @@ func expand(rule rbacv1.PolicyRule) (all []authorizationv1.ResourceAttributes) {
 		for _, path := range rule.Resources {
 			resource, subresource, _ := strings.Cut(path, "/")
 			for _, verb := range rule.Verbs {
-				all = append(all, authorizationv1.ResourceAttributes{Group: group, Resource: resource, Subresource: subresource, Name: name, Verb: verb})
+				all = append(all, authorizationv1.ResourceAttributes{
+					Group: group, Resource: resource, Subresource: subresource, Name: name, Verb: verb,
+				})
 			}
 		}
 	}

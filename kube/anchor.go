@@ -101,7 +101,8 @@ func (c *Cluster) Anchor(ctx context.Context, scope Scope) (*Anchor, error) {
 // updated anchor, or nil if there is none.
 func (c *Cluster) UpdateAnchor(ctx context.Context, scope Scope, change func(*Anchor)) (anchor *Anchor, err error) {
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		if anchor, err = c.Anchor(ctx, scope); anchor == nil {
+		anchor, err = c.Anchor(ctx, scope)
+		if anchor == nil {
 			return err
 		}
 		change(anchor)

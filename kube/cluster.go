@@ -54,7 +54,8 @@ func Connect(kubeconfig, context string) (*Cluster, error) {
 	config.QPS, config.Burst, config.UserAgent = 200, 400, "drydock"
 	client, err := kubernetes.NewForConfig(config)
 	if err != nil && config.AuthProvider != nil {
-		return nil, api.BadInput(`the kubeconfig logs in through the provider %s, which Drydock lacks; use an exec plugin, or for a worker "drydock setup kubeconfig"`, config.AuthProvider.Name)
+		return nil, api.BadInput(`the kubeconfig logs in through the provider %s, which Drydock lacks; `+
+			`use an exec plugin, or for a worker "drydock setup kubeconfig"`, config.AuthProvider.Name)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("connecting to Kubernetes: %w", err)

@@ -100,11 +100,13 @@ func (l Leeway) describe(found changes) string {
 // as it pleases.
 func (l Leeway) podChanges(want *corev1.PodSpec, finalizers []string, admitted *corev1.PodSpec) (found changes) {
 	want, got := withDefaults(want), withDefaults(withoutIdentity(want, admitted))
-	found.addIf(!slices.Contains(got.SchedulingGates, corev1.PodSchedulingGate{Name: SchedulingGate}), "", "its scheduling gate was removed")
+	found.addIf(!slices.Contains(got.SchedulingGates, corev1.PodSchedulingGate{Name: SchedulingGate}),
+		"", "its scheduling gate was removed")
 	found.addIf(!slices.Contains(finalizers, Finalizer), "", "its finalizer was removed")
 	found.addIf(want.NodeName != got.NodeName, "", "its nodeName was set to %s", got.NodeName)
 	found.addIf(want.RestartPolicy != got.RestartPolicy, "", "its restartPolicy was changed to %s", got.RestartPolicy)
-	found.addIf(differ(want.AutomountServiceAccountToken, got.AutomountServiceAccountToken), "serviceAccount.token", "its automountServiceAccountToken changed")
+	found.addIf(differ(want.AutomountServiceAccountToken, got.AutomountServiceAccountToken),
+		"serviceAccount.token", "its automountServiceAccountToken changed")
 	found.addIf(want.ServiceAccountName != got.ServiceAccountName, "serviceAccount.name",
 		"its service account was changed from %s to %s", want.ServiceAccountName, got.ServiceAccountName)
 	found.addIf(want.HostPID != got.HostPID, "hostPID", "its hostPID changed")
@@ -118,7 +120,8 @@ func (l Leeway) podChanges(want *corev1.PodSpec, finalizers []string, admitted *
 
 	eachChanged(want.Volumes, got.Volumes, func(v corev1.Volume) string { return v.Name }, func(name string, was, now []corev1.Volume) {
 		if was == nil {
-			found.add("volumes."+name, "volume %s (%s) was added", name, strings.Join(slices.Sorted(maps.Keys(fieldsOf(now[0].VolumeSource))), ", "))
+			found.add("volumes."+name, "volume %s (%s) was added",
+				name, strings.Join(slices.Sorted(maps.Keys(fieldsOf(now[0].VolumeSource))), ", "))
 		} else {
 			found.add("", "its own volume %s was %s", name, verb(was, now))
 		}
@@ -186,16 +189,17 @@ func compareContainer(found *changes, want, got corev1.Container) {
 	eachChanged(want.Env, got.Env, func(v corev1.EnvVar) string { return v.Name }, func(name string, was, now []corev1.EnvVar) {
 		found.add("env."+name, "variable %s%s was %s", name, in, verb(was, now))
 	})
-	eachChanged(want.VolumeMounts, got.VolumeMounts, func(m corev1.VolumeMount) string { return m.MountPath }, func(dir string, was, now []corev1.VolumeMount) {
-		switch {
-		case was != nil:
-			found.add("", "its own mount at %s%s was %s", dir, in, verb(was, now))
-		case hidesOwnMount(&want, dir):
-			found.add("", "volume %s was mounted inside one of its own mounts, at %s%s", now[0].Name, dir, in)
-		default:
-			found.add("volumes."+now[0].Name, "volume %s was mounted at %s%s", now[0].Name, dir, in)
-		}
-	})
+	eachChanged(want.VolumeMounts, got.VolumeMounts, func(m corev1.VolumeMount) string { return m.MountPath },
+		func(dir string, was, now []corev1.VolumeMount) {
+			switch {
+			case was != nil:
+				found.add("", "its own mount at %s%s was %s", dir, in, verb(was, now))
+			case hidesOwnMount(&want, dir):
+				found.add("", "volume %s was mounted inside one of its own mounts, at %s%s", now[0].Name, dir, in)
+			default:
+				found.add("volumes."+now[0].Name, "volume %s was mounted at %s%s", now[0].Name, dir, in)
+			}
+		})
 }
 
 func hidesOwnMount(own *corev1.Container, dir string) bool {

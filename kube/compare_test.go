@@ -42,9 +42,10 @@ const openShift = `{securityContext: {fsGroup: 1000650000, seLinuxOptions: {leve
 
 func TestOrdinaryChangesByAdmissionAreAccepted(t *testing.T) {
 	for name, patch := range map[string]string{
-		"OpenShift":     openShift,
-		"GKE Autopilot": `{tolerations: [{key: arch}], containers: [{name: main, resources: {limits: {cpu: 1}}, securityContext: {capabilities: {drop: [NET_RAW]}}}]}`,
-		"a mirror":      `containers: [{name: main, image: "mirror.example.com:5000/docker.io/library/drydock:1"}]`,
+		"OpenShift": openShift,
+		"GKE Autopilot": `{tolerations: [{key: arch}], containers: [{name: main, resources: {limits: {cpu: 1}}, securityContext: ` +
+			`{capabilities: {drop: [NET_RAW]}}}]}`,
+		"a mirror": `containers: [{name: main, image: "mirror.example.com:5000/docker.io/library/drydock:1"}]`,
 		"the defaults": `volumes: [{name: tools, image: {pullPolicy: IfNotPresent}}, {name: scratch, emptyDir: {}},
   {name: about, projected: {defaultMode: 420, sources: [{downwardAPI: {items: [{path: name, fieldRef: {apiVersion: v1, fieldPath: metadata.name}}]}}]}}]`,
 	} {
@@ -61,7 +62,10 @@ func TestFilledInOwnersMustBeThoseOfTheWorkload(t *testing.T) {
 
 func TestOtherChangesAreRefusedUntilTheNamedSettingAllowsThem(t *testing.T) {
 	for _, c := range []struct{ patch, difference, setting string }{
-		{`containers: [{name: main, env: [{name: HTTPS_PROXY, value: hunter2}]}]`, "variable HTTPS_PROXY of container main was added", "env.HTTPS_PROXY"},
+		{
+			`containers: [{name: main, env: [{name: HTTPS_PROXY, value: hunter2}]}]`,
+			"variable HTTPS_PROXY of container main was added", "env.HTTPS_PROXY",
+		},
 		{`containers: [{name: main, env: [{name: OWN, value: hunter2}]}]`, "variable OWN of container main was changed", "env.OWN"},
 		{`containers: [{name: main, command: [hunter2]}]`, "the command of container main changed", "command"},
 		{`containers: [{name: main, image: "drydock:2"}]`, "from drydock:1 to drydock:2", "image"},
@@ -72,7 +76,10 @@ func TestOtherChangesAreRefusedUntilTheNamedSettingAllowsThem(t *testing.T) {
 		{`containers: [{name: main, securityContext: {capabilities: {add: [SYS_ADMIN]}}}]`, "SYS_ADMIN", "securityContext.capabilities"},
 		{`containers: [{name: agent, image: agent}]`, "container agent (image agent) was added", "containers.agent"},
 		{`initContainers: [{name: agent, image: agent}]`, "container agent (image agent) was added", "initContainers.agent"},
-		{`{volumes: [{name: ca, hostPath: {path: /etc}}], containers: [{name: main, volumeMounts: [{name: ca, mountPath: /etc/ssl}]}]}`, "volume ca (hostPath) was added", "volumes.ca"},
+		{
+			`{volumes: [{name: ca, hostPath: {path: /etc}}], containers: [{name: main, volumeMounts: [{name: ca, mountPath: /etc/ssl}]}]}`,
+			"volume ca (hostPath) was added", "volumes.ca",
+		},
 		{`hostAliases: [{ip: 127.0.0.1, hostnames: [s3]}]`, "its hostAliases changed", "hostAliases"},
 		{`serviceAccountName: admin`, "from default to admin", "serviceAccount.name"},
 		{`affinity: {podAntiAffinity: {}}`, "its affinity changed", "affinity"},
@@ -92,7 +99,8 @@ func TestNoSettingAllowsAChangeToTheDataOrTheNode(t *testing.T) {
 		`containers: [{name: main, volumeMounts: [{name: scratch, mountPath: /data/docker}]}]`,
 		`containers: [{name: main, $patch: delete}]`,
 		`affinity: null`,
-		`affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: pool, operator: Exists}]}]}}}`,
+		`affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: ` +
+			`pool, operator: Exists}]}]}}}`,
 		`nodeName: n2`,
 		`restartPolicy: Always`,
 	} {

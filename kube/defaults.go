@@ -59,7 +59,8 @@ func defaultVolume(v *corev1.VolumeSource) {
 		v.RBD.Keyring = cmp.Or(v.RBD.Keyring, "/etc/ceph/keyring")
 	case v.AzureDisk != nil:
 		disk := v.AzureDisk
-		disk.CachingMode, disk.Kind = cmp.Or(disk.CachingMode, new(corev1.AzureDataDiskCachingReadWrite)), cmp.Or(disk.Kind, new(corev1.AzureSharedBlobDisk))
+		disk.CachingMode, disk.Kind = cmp.Or(disk.CachingMode,
+			new(corev1.AzureDataDiskCachingReadWrite)), cmp.Or(disk.Kind, new(corev1.AzureSharedBlobDisk))
 		disk.FSType, disk.ReadOnly = cmp.Or(disk.FSType, new("ext4")), cmp.Or(disk.ReadOnly, new(false))
 	}
 }

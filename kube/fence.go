@@ -30,7 +30,8 @@ func Epoch(object metav1.Object) int64 {
 // resourceVersion that was read.
 func Fence(object *metav1.ObjectMeta, epoch int64) error {
 	if last := Epoch(object); last > epoch {
-		return api.Refused("%s/%s was left unchanged: a later step or operation wrote it at epoch %d, after this operation's %d", object.Namespace, object.Name, last, epoch)
+		return api.Refused("%s/%s was left unchanged: a later step or operation wrote it at epoch %d, after this operation's %d",
+			object.Namespace, object.Name, last, epoch)
 	}
 	metav1.SetMetaDataAnnotation(object, AnnotationEpoch, strconv.FormatInt(epoch, 10))
 	return nil

@@ -39,7 +39,8 @@ func withoutIdentity(want, admitted *corev1.PodSpec) *corev1.PodSpec {
 		}
 		for _, own := range Containers(want) {
 			for _, containers := range [][]corev1.Container{got.InitContainers, got.Containers} {
-				if i := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == own.Name }); i >= 0 {
+				i := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == own.Name })
+				if i >= 0 {
 					dropIdentity(&own, &containers[i], token.Name)
 				}
 			}

@@ -89,7 +89,8 @@ func imagesOf(object runtime.Object) (images []string) {
 		spec = &o.Spec.JobTemplate.Spec.Template.Spec
 	case *corev1.Pod:
 		spec = &o.Spec
-		for _, status := range slices.Concat(o.Status.InitContainerStatuses, o.Status.ContainerStatuses, o.Status.EphemeralContainerStatuses) {
+		for _, status := range slices.Concat(o.Status.InitContainerStatuses,
+			o.Status.ContainerStatuses, o.Status.EphemeralContainerStatuses) {
 			images = append(images, status.Image, status.ImageID)
 		}
 	}

@@ -30,7 +30,9 @@ func TestImagesComeFromPodsAndEveryTemplate(t *testing.T) {
 		&appsv1.StatefulSet{ObjectMeta: m, Spec: appsv1.StatefulSetSpec{Template: templateOf("stateful")}},
 		&appsv1.DaemonSet{ObjectMeta: m, Spec: appsv1.DaemonSetSpec{Template: templateOf("daemon")}},
 		&batchv1.Job{ObjectMeta: m, Spec: batchv1.JobSpec{Template: templateOf("job")}},
-		&batchv1.CronJob{ObjectMeta: m, Spec: batchv1.CronJobSpec{JobTemplate: batchv1.JobTemplateSpec{Spec: batchv1.JobSpec{Template: templateOf("nightly")}}}},
+		&batchv1.CronJob{
+			ObjectMeta: m, Spec: batchv1.CronJobSpec{JobTemplate: batchv1.JobTemplateSpec{Spec: batchv1.JobSpec{Template: templateOf("nightly")}}},
+		},
 		&corev1.Pod{
 			ObjectMeta: m,
 			Spec: corev1.PodSpec{

@@ -84,7 +84,8 @@ func NewJob(scope Scope, pod corev1.PodTemplateSpec) *batchv1.Job {
 	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
 		for i := range containers {
 			// A container that fails without a termination message then has the end of its log there.
-			containers[i].TerminationMessagePolicy = cmp.Or(containers[i].TerminationMessagePolicy, corev1.TerminationMessageFallbackToLogsOnError)
+			containers[i].TerminationMessagePolicy = cmp.Or(containers[i].TerminationMessagePolicy,
+				corev1.TerminationMessageFallbackToLogsOnError)
 		}
 	}
 	main := &spec.Containers[0]
@@ -98,7 +99,8 @@ func NewJob(scope Scope, pod corev1.PodTemplateSpec) *batchv1.Job {
 
 // MainContainer returns the name of the container that does the work in an executor's pod.
 func MainContainer(pod *corev1.Pod) string {
-	if name := pod.Annotations[annotationMain]; name != "" || len(pod.Spec.Containers) == 0 {
+	name := pod.Annotations[annotationMain]
+	if name != "" || len(pod.Spec.Containers) == 0 {
 		return name
 	}
 	return pod.Spec.Containers[0].Name
@@ -106,7 +108,9 @@ func MainContainer(pod *corev1.Pod) string {
 
 // Submit creates the Job and the ConfigMap with its input, both owned by the anchor. If an earlier attempt created
 // them, it returns the existing Job.
-func (c *Cluster) Submit(ctx context.Context, scope Scope, job *batchv1.Job, input []byte, anchor metav1.OwnerReference) (*batchv1.Job, error) {
+func (c *Cluster) Submit(
+	ctx context.Context, scope Scope, job *batchv1.Job, input []byte, anchor metav1.OwnerReference,
+) (*batchv1.Job, error) {
 	config := &corev1.ConfigMap{
 		ObjectMeta: scope.Meta(scope.inputName()), Immutable: new(true),
 		BinaryData: map[string][]byte{executor.InputFile: input},
@@ -133,7 +137,8 @@ func (c *Cluster) Submit(ctx context.Context, scope Scope, job *batchv1.Job, inp
 		return nil, fmt.Errorf("creating Job %s/%s: %w", scope.Namespace, job.Name, err)
 	}
 	if !OwnedBy(stored, string(anchor.UID)) || !OwnedBy(created, string(anchor.UID)) {
-		return nil, api.Refused("Job %s/%s or its input ConfigMap already exists, and does not belong to this operation", scope.Namespace, job.Name)
+		return nil, api.Refused("Job %s/%s or its input ConfigMap already exists, and does not belong to this operation",
+			scope.Namespace, job.Name)
 	}
 	return created, nil
 }

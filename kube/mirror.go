@@ -24,7 +24,8 @@ type imageName struct{ repository, tag, digest string }
 
 func splitImage(reference string) (name imageName) {
 	reference, name.digest, _ = strings.Cut(reference, "@")
-	if host, rest, ok := strings.Cut(reference, "/"); ok && (strings.ContainsAny(host, ".:") || host == "localhost") {
+	host, rest, ok := strings.Cut(reference, "/")
+	if ok && (strings.ContainsAny(host, ".:") || host == "localhost") {
 		reference = rest
 	}
 	name.repository, name.tag, _ = strings.Cut(strings.TrimPrefix(reference, "library/"), ":")

@@ -23,7 +23,8 @@ func (c *Cluster) CheckReporting(ctx context.Context, writers ...corev1.Pod) err
 		}
 		if !since.IsZero() {
 			return api.Refused(`pod %s/%s may still write, and its node %s has stopped reporting; try again when the node is Ready, `+
-				`or make sure that it is powered off and run "kubectl delete pod --namespace %[1]s %[2]s --force"`, pod.Namespace, pod.Name, pod.Spec.NodeName)
+				`or make sure that it is powered off and run "kubectl delete pod --namespace %[1]s %[2]s --force"`,
+				pod.Namespace, pod.Name, pod.Spec.NodeName)
 		}
 	}
 	return nil

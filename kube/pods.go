@@ -31,7 +31,8 @@ func (c *Cluster) WatchPods(scope Scope) Watch {
 
 // ByUID returns the pod with this UID, or nil.
 func ByUID(pods []corev1.Pod, uid string) *corev1.Pod {
-	if i := slices.IndexFunc(pods, func(pod corev1.Pod) bool { return string(pod.UID) == uid }); i >= 0 {
+	i := slices.IndexFunc(pods, func(pod corev1.Pod) bool { return string(pod.UID) == uid })
+	if i >= 0 {
 		return &pods[i]
 	}
 	return nil
@@ -45,8 +46,9 @@ func Gated(pod *corev1.Pod) bool {
 // Ungate removes the scheduling gate so that the pod can run. It fails if the pod has changed since it was read,
 // because only that version was verified.
 func (c *Cluster) Ungate(ctx context.Context, pod *corev1.Pod) error {
-	return c.patchPod(ctx, pod, fmt.Sprintf(`{"metadata":{"uid":%q,"resourceVersion":%q},"spec":{"schedulingGates":[{"name":%q,"$patch":"delete"}]}}`,
-		pod.UID, pod.ResourceVersion, SchedulingGate))
+	return c.patchPod(ctx, pod,
+		fmt.Sprintf(`{"metadata":{"uid":%q,"resourceVersion":%q},"spec":{"schedulingGates":[{"name":%q,"$patch":"delete"}]}}`,
+			pod.UID, pod.ResourceVersion, SchedulingGate))
 }
 
 // Release removes a finalizer from the pod, but not from a later pod with the same name.

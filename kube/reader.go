@@ -24,11 +24,13 @@ func (c *Cluster) ReaderAccess(ctx context.Context, namespace string) (*clientcm
 	err := Until(ctx, 10*time.Second, func(ctx context.Context) error {
 		secret, err := c.CoreV1().Secrets(namespace).Get(ctx, "drydock-reader", metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
-			return api.Refused("Secret %[1]s/drydock-reader does not exist; run: drydock setup reader -n %[1]s | kubectl apply --context %[2]s -f -", namespace, api.ShellWord(c.Context))
+			return api.Refused("Secret %[1]s/drydock-reader does not exist; run: "+
+				"drydock setup reader -n %[1]s | kubectl apply --context %[2]s -f -", namespace, api.ShellWord(c.Context))
 		} else if err != nil {
 			return err
 		}
-		if config.BearerToken = string(secret.Data[corev1.ServiceAccountTokenKey]); config.BearerToken == "" {
+		config.BearerToken = string(secret.Data[corev1.ServiceAccountTokenKey])
+		if config.BearerToken == "" {
 			return Waiting("Kubernetes has put no token into Secret %s/drydock-reader", namespace)
 		}
 		return nil
@@ -43,6 +45,9 @@ func (c *Cluster) ReaderAccess(ctx context.Context, namespace string) (*clientcm
 	if err != nil {
 		return nil, nil, api.Refused("the token of service account %s/drydock-reader does not work at %s: %v", namespace, config.Host, err)
 	}
-	server := &clientcmdapi.Cluster{Server: config.Host, CertificateAuthorityData: config.CAData, TLSServerName: config.ServerName, InsecureSkipTLSVerify: config.Insecure}
+	server := &clientcmdapi.Cluster{
+		Server: config.Host, CertificateAuthorityData: config.CAData,
+		TLSServerName: config.ServerName, InsecureSkipTLSVerify: config.Insecure,
+	}
 	return server, &clientcmdapi.AuthInfo{Token: config.BearerToken}, nil
 }

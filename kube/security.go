@@ -50,9 +50,11 @@ func (l Leeway) compareSecurity(found *changes, container string, want, got secu
 		case was == now, filledIn && confining[field] == now, field == "capabilities" && onlyDrops(was, now):
 		case filledIn && slices.Contains(owning, field) && l.likeWorkload(field, now):
 		case filledIn && slices.Contains(owning, field):
-			found.add("securityContext."+field, "the %s of container %s was set to %s, which the workload's pods do not have", field, container, now)
+			found.add("securityContext."+field, "the %s of container %s was set to %s, which the workload's pods do not have",
+				field, container, now)
 		default:
-			found.add("securityContext."+field, "the %s of container %s was changed from %s to %s", field, container, cmp.Or(was, "none"), cmp.Or(now, "none"))
+			found.add("securityContext."+field, "the %s of container %s was changed from %s to %s",
+				field, container, cmp.Or(was, "none"), cmp.Or(now, "none"))
 		}
 	}
 }
@@ -71,7 +73,8 @@ func onlyDrops(was, now string) bool {
 	var before, after corev1.Capabilities
 	// A field that is not set has no JSON, and leaves the lists empty.
 	_, _ = json.Unmarshal([]byte(was), &before), json.Unmarshal([]byte(now), &after)
-	return includes(before.Add, after.Add) && includes(after.Add, before.Add) && (includes(after.Drop, before.Drop) || slices.Contains(after.Drop, "ALL"))
+	return includes(before.Add, after.Add) && includes(after.Add, before.Add) &&
+		(includes(after.Drop, before.Drop) || slices.Contains(after.Drop, "ALL"))
 }
 
 // OwnersOf returns the user, the groups and the SELinux options with which one of a pod's containers runs, each as

@@ -33,7 +33,8 @@ func WithSELinuxLevel(pod corev1.PodTemplateSpec, level string) corev1.PodTempla
 	options.Level = cmp.Or(options.Level, level)
 	pod.Spec.SecurityContext.SELinuxOptions = options
 	for _, container := range Containers(&pod.Spec) {
-		if own := container.SecurityContext; own != nil && own.SELinuxOptions != nil {
+		own := container.SecurityContext
+		if own != nil && own.SELinuxOptions != nil {
 			own.SELinuxOptions.Level = cmp.Or(own.SELinuxOptions.Level, level)
 		}
 	}
@@ -44,7 +45,8 @@ func WithSELinuxLevel(pod corev1.PodTemplateSpec, level string) corev1.PodTempla
 // unless the volume itself is read-only, its files are relabelled and given the pod's fsGroup.
 func markReadOnlyClaims(spec *corev1.PodSpec) {
 	for _, volume := range spec.Volumes {
-		if pvc := volume.PersistentVolumeClaim; pvc != nil && len(WritingContainers(spec, pvc.ClaimName)) == 0 {
+		pvc := volume.PersistentVolumeClaim
+		if pvc != nil && len(WritingContainers(spec, pvc.ClaimName)) == 0 {
 			pvc.ReadOnly = true
 		}
 	}

@@ -66,7 +66,8 @@ func sandboxIs(pod *corev1.Pod, status corev1.ConditionStatus) bool {
 func deciding(pod *corev1.Pod) corev1.ContainerStatus {
 	all := pod.Status.ContainerStatuses
 	main := all[max(0, slices.IndexFunc(all, func(c corev1.ContainerStatus) bool { return c.Name == MainContainer(pod) }))]
-	if first := slices.IndexFunc(all, failed); first >= 0 && termination(pod, main).Receipt() == nil {
+	first := slices.IndexFunc(all, failed)
+	if first >= 0 && termination(pod, main).Receipt() == nil {
 		return all[first]
 	}
 	return main

@@ -20,7 +20,8 @@ func (c *Client) AppObjects(ctx context.Context, namespace string, refs []api.Ap
 	const inline = 200
 	source := api.AppSource{Namespace: namespace}
 	refs = slices.Compact(slices.SortedFunc(slices.Values(refs), func(a, b api.AppRef) int {
-		return cmp.Or(cmp.Compare(a.APIVersion, b.APIVersion), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name),
+		return cmp.Or(cmp.Compare(a.APIVersion, b.APIVersion), cmp.Compare(a.Kind, b.Kind),
+			cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name),
 			cmp.Compare(strconv.FormatBool(a.Keep), strconv.FormatBool(b.Keep)))
 	}))
 	switch {

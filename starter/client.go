@@ -79,7 +79,9 @@ func (c *Client) noWorker() error {
 // launch starts a workflow, and returns once a worker has picked it up. If none does, launch terminates the workflow.
 // Temporal keeps listing a dead worker for minutes, and a workflow that was left waiting would start its work
 // unexpectedly, whenever a worker came back.
-func (c *Client) launch(ctx context.Context, options client.StartWorkflowOptions, workflow string, input ...any) (client.WorkflowRun, error) {
+func (c *Client) launch(
+	ctx context.Context, options client.StartWorkflowOptions, workflow string, input ...any,
+) (client.WorkflowRun, error) {
 	if _, err := c.Workers(ctx); err != nil {
 		return nil, err
 	}
@@ -89,7 +91,8 @@ func (c *Client) launch(ctx context.Context, options client.StartWorkflowOptions
 		return nil, fmt.Errorf("starting %s: %w", workflow, err)
 	}
 	const eventsBeforePickUp = 2
-	for deadline, pause := time.Now().Add(workerPatience), 10*time.Millisecond; time.Now().Before(deadline); pause = min(2*pause, time.Second) {
+	for deadline, pause := time.Now().Add(workerPatience), 10*time.Millisecond; time.Now().Before(deadline); pause = min(2*pause,
+		time.Second) {
 		described, err := c.temporal.DescribeWorkflow(ctx, run.GetID(), run.GetRunID())
 		if err != nil || described.RawResponse.GetWorkflowExecutionInfo().GetHistoryLength() > eventsBeforePickUp {
 			return run, nil //nolint:nilerr // the workflow has started; a lasting error will show when the caller follows it
@@ -110,7 +113,8 @@ func Call[Output any](ctx context.Context, c *Client, workflow string, input ...
 		return output, err
 	}
 	err = run.Get(ctx, &output)
-	if failure, ok := errors.AsType[*temporal.ApplicationError](err); ok && api.Cause(failure.Type()).Known() {
+	failure, ok := errors.AsType[*temporal.ApplicationError](err)
+	if ok && api.Cause(failure.Type()).Known() {
 		return output, &api.Error{Cause: api.Cause(failure.Type()), Message: failure.Message()}
 	}
 	return output, err

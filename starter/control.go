@@ -42,7 +42,8 @@ func (c *Client) Resolve(ctx context.Context, id string, resolution api.Resoluti
 		return api.Refused("operation %s does not need attention, so there is nothing to resolve (its state is %s)", id, result.Status)
 	}
 	if resolution.Objections != "" && resolution.Objections != result.Attention.Objections {
-		return api.Refused("operation %s has moved on from the objections %q to another question: %v", id, resolution.Objections, result.Err())
+		return api.Refused("operation %s has moved on from the objections %q to another question: %v",
+			id, resolution.Objections, result.Err())
 	}
 	resolution.Objections = result.Attention.Objections
 	if resolution.By == "" {
@@ -101,7 +102,8 @@ func Items[Item any](ctx context.Context, c *Client, id string) iter.Seq2[Item, 
 					return
 				}
 			}
-			if request.After = page.Next; page.Next == "" {
+			request.After = page.Next
+			if page.Next == "" {
 				return
 			}
 		}

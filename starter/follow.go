@@ -63,13 +63,14 @@ func (c *Client) live(ctx context.Context, id string, described *workflowservice
 			status.Activity = beat
 		}
 		retrying := pending.GetState() == enumspb.PENDING_ACTIVITY_STATE_SCHEDULED || pending.GetAttempt() > 2
-		if failure := pending.GetLastFailure(); failure != nil && retrying && status.Waiting == "" && status.Attention == nil {
+		failure := pending.GetLastFailure()
+		if failure != nil && retrying && status.Waiting == "" && status.Attention == nil {
 			status.Waiting = "retrying after this error: " + failure.GetMessage()
 		}
 		// The workflow does not change its question until a person answers it. If the activity has found a different
 		// objection since then, show that next to the question.
-		failure := pending.GetLastFailure()
-		if status.Attention != nil && failure.GetApplicationFailureInfo().GetType() == string(api.CauseNeedsAttention) && failure.GetMessage() != status.Attention.Reason {
+		if status.Attention != nil && failure.GetApplicationFailureInfo().GetType() == string(api.CauseNeedsAttention) &&
+			failure.GetMessage() != status.Attention.Reason {
 			status.Waiting = failure.GetMessage()
 		}
 	}
@@ -89,7 +90,8 @@ func (c *Client) result(ctx context.Context, id string) (result api.RawResult, e
 	if canceled, ok := errors.AsType[*temporal.CanceledError](err); ok && canceled.Details(&result) == nil {
 		return result, nil
 	}
-	if _, closed := errors.AsType[*temporal.WorkflowExecutionError](err); closed || notFound(err) {
+	_, closed := errors.AsType[*temporal.WorkflowExecutionError](err)
+	if closed || notFound(err) {
 		return c.fromLedger(ctx, id)
 	}
 	return result, err
@@ -98,7 +100,8 @@ func (c *Client) result(ctx context.Context, id string) (result api.RawResult, e
 func (c *Client) fromLedger(ctx context.Context, id string) (api.RawResult, error) {
 	result, err := Call[api.RawResult](ctx, c, api.WorkflowGetOperation, id)
 	if err == nil && result.Outcome == "" {
-		result.Waiting = `its workflow was terminated or lost; a worker will end the operation within a minute, or run "drydock recover" to end it now`
+		result.Waiting = `its workflow was terminated or lost; a worker will end the operation within a minute, ` +
+			`or run "drydock recover" to end it now`
 	}
 	return result, err
 }
@@ -153,7 +156,8 @@ func (c *Client) thriftyStatus(id string) func(context.Context) (api.RawResult, 
 	var events int64
 	return func(ctx context.Context) (_ api.RawResult, err error) {
 		known := events
-		if events = 0; last.Step == api.StepApproval {
+		events = 0
+		if last.Step == api.StepApproval {
 			if described, err := c.temporal.DescribeWorkflow(ctx, id, ""); err == nil {
 				events = described.RawResponse.GetWorkflowExecutionInfo().GetHistoryLength()
 			}

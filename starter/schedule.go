@@ -35,7 +35,8 @@ func (c *Client) scheduleOptions(s api.Schedule, configured bool) (client.Schedu
 		return client.ScheduleOptions{}, api.BadInput("schedule %s: the request is not a JSON object with a target: %v", s.Name, err)
 	}
 	about := api.ScheduleStatus{
-		Name: s.Name, Workflow: s.Workflow, Target: request.Target, Cron: s.Cron, TimeZone: cmp.Or(s.TimeZone, "UTC"), Configured: configured,
+		Name: s.Name, Workflow: s.Workflow, Target: request.Target, Cron: s.Cron,
+		TimeZone: cmp.Or(s.TimeZone, "UTC"), Configured: configured,
 	}
 	return client.ScheduleOptions{
 		ID:            c.schedulePrefix() + s.Name,
@@ -74,13 +75,15 @@ func (c *Client) SyncSchedules(ctx context.Context, schedules []api.Schedule) er
 		if err != nil {
 			return err
 		}
-		if _, err = c.temporal.ScheduleClient().Create(ctx, options); errors.Is(err, temporal.ErrScheduleAlreadyRunning) {
-			err = c.schedule(ctx, s.Name).Update(ctx, client.ScheduleUpdateOptions{DoUpdate: func(in client.ScheduleUpdateInput) (*client.ScheduleUpdate, error) {
-				return &client.ScheduleUpdate{Schedule: &client.Schedule{
-					Action: options.Action, Spec: &options.Spec, State: in.Description.Schedule.State,
-					Policy: &client.SchedulePolicies{Overlap: options.Overlap, CatchupWindow: options.CatchupWindow},
-				}}, nil
-			}})
+		_, err = c.temporal.ScheduleClient().Create(ctx, options)
+		if errors.Is(err, temporal.ErrScheduleAlreadyRunning) {
+			err = c.schedule(ctx, s.Name).Update(ctx,
+				client.ScheduleUpdateOptions{DoUpdate: func(in client.ScheduleUpdateInput) (*client.ScheduleUpdate, error) {
+					return &client.ScheduleUpdate{Schedule: &client.Schedule{
+						Action: options.Action, Spec: &options.Spec, State: in.Description.Schedule.State,
+						Policy: &client.SchedulePolicies{Overlap: options.Overlap, CatchupWindow: options.CatchupWindow},
+					}}, nil
+				}})
 		}
 		if err != nil {
 			return scheduleError(s.Name, err)
@@ -138,10 +141,12 @@ func (c *Client) describeSchedule(ctx context.Context, name string) (status api.
 		}
 	}
 	status.Paused = described.Schedule.State.Paused
-	if next := described.Info.NextActionTimes; len(next) > 0 && !status.Paused {
+	next := described.Info.NextActionTimes
+	if len(next) > 0 && !status.Paused {
 		status.NextRun = next[0]
 	}
-	if recent := described.Info.RecentActions; len(recent) > 0 && recent[len(recent)-1].StartWorkflowResult != nil {
+	recent := described.Info.RecentActions
+	if len(recent) > 0 && recent[len(recent)-1].StartWorkflowResult != nil {
 		status.LastID = recent[len(recent)-1].StartWorkflowResult.WorkflowID
 	}
 	return status, err
@@ -161,7 +166,8 @@ func (c *Client) PauseSchedule(ctx context.Context, name string, paused bool) er
 func (c *Client) DeleteSchedule(ctx context.Context, name string) error {
 	status, err := c.describeSchedule(ctx, name)
 	if err == nil && status.Configured {
-		return api.Refused("schedule %[1]s comes from the worker's configuration, so a worker would recreate it; remove it there, or run \"drydock schedule pause %[1]s\"", name)
+		return api.Refused("schedule %[1]s comes from the worker's configuration, so a worker would recreate it; "+
+			"remove it there, or run \"drydock schedule pause %[1]s\"", name)
 	}
 	if err == nil {
 		err = c.schedule(ctx, name).Delete(ctx)

@@ -75,10 +75,12 @@ func (c *Client) mayRepeat(ctx context.Context, id, hash string) (bool, error) {
 	}
 	info := described.RawResponse.GetWorkflowExecutionInfo()
 	if info.GetType().GetName() == api.WorkflowEndAbandoned {
-		return false, api.BadInput(`operation %s was ended by recovery after its workflow was lost; run "drydock status %s" for its result, and choose a new ID`, id, api.ShellWord(id))
+		return false, api.BadInput(`operation %s was ended by recovery after its workflow was lost; `+
+			`run "drydock status %s" for its result, and choose a new ID`, id, api.ShellWord(id))
 	}
 	var earlier string
-	if payload := info.GetMemo().GetFields()[memoRequest]; payload == nil || c.options.DataConverter.FromPayload(payload, &earlier) != nil || earlier != hash {
+	payload := info.GetMemo().GetFields()[memoRequest]
+	if payload == nil || c.options.DataConverter.FromPayload(payload, &earlier) != nil || earlier != hash {
 		return false, api.BadInput("the ID %s belongs to another request; choose a new ID, or leave it out to have one generated", id)
 	}
 	const eventsWhenWithdrawn = 3

@@ -67,7 +67,8 @@ func details(status api.Status) string {
 		// Only an event in the history could refresh the details, and heartbeats are not events.
 		text += "\n\nThe pending activity's heartbeat details have the live progress, with its rate and estimate."
 	}
-	if p := status.Proposal; p != nil && status.Step == api.StepApproval {
+	p := status.Proposal
+	if p != nil && status.Step == api.StepApproval {
 		text += "\n\n" + markup.Replace(p.Summary) + "\n"
 		for _, line := range p.Details {
 			text += "\n- " + markup.Replace(line)

@@ -39,13 +39,15 @@ var moved = map[string]string{
 // Resolve sets a reference's apiVersion to one that is served, fills in a missing namespace, and clears the namespace
 // of a cluster-scoped object. A kind that is not served is assumed to be namespaced.
 func (c Catalog) Resolve(ref api.AppRef, namespace string) api.AppRef {
-	if version := moved[ref.Kind]; version != "" && ref.Group() == "extensions" {
+	version := moved[ref.Kind]
+	if version != "" && ref.Group() == "extensions" {
 		ref.APIVersion = version
 	}
 	ref.Namespace = cmp.Or(ref.Namespace, namespace)
 	if kind, ok := c.Kinds[KeyOf(ref).GroupKind]; ok {
 		ref.Namespace = cmp.Or(ref.Namespace, "default")
-		if ref.APIVersion = kind.Resource.GroupVersion().String(); !kind.Namespaced {
+		ref.APIVersion = kind.Resource.GroupVersion().String()
+		if !kind.Namespaced {
 			ref.Namespace = ""
 		}
 	}

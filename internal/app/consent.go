@@ -114,7 +114,8 @@ func Guard(w *World, entries []Entry, wave int) (objections []string) {
 			}
 		}
 		if e.Wave == wave {
-			if why := w.hidden(o, func(string) bool { return false }); why != "" {
+			why := w.hidden(o, func(string) bool { return false })
+			if why != "" {
 				g.objections = append(g.objections, "the contents of "+o.String()+" cannot all be seen: "+why)
 			}
 		}
@@ -169,7 +170,8 @@ func (g *guard) covered(o *Object, how string) {
 	g.seen[o] = true
 	// An object whose owners are gone needs no approval, because Kubernetes' garbage collector deletes it anyway.
 	orphaned := o.controller() != "" && o.Namespace != "" && g.byUID[o.controller()] == nil && slices.Contains(Workloads, o.GroupKind)
-	garbage := len(o.Owners) > 0 && !slices.ContainsFunc(o.Owners, func(owner Owner) bool { return g.consent[owner.UID] == nil || g.byUID[owner.UID] != nil })
+	garbage := len(o.Owners) > 0 &&
+		!slices.ContainsFunc(o.Owners, func(owner Owner) bool { return g.consent[owner.UID] == nil || g.byUID[owner.UID] != nil })
 	if (g.consent.offspring(g.World, o) && !g.kept[o.UID]) || garbage || (orphaned && o.Terminating) {
 		g.dependentsCovered(o)
 		return

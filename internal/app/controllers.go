@@ -80,7 +80,8 @@ func (n *node) called(name string) bool {
 
 func (c *controllers) makersOf(n *node) []*node {
 	return c.where(func(w *node) bool {
-		return slices.ContainsFunc(n.Makers, w.called) || slices.ContainsFunc(n.Owners, func(owner Owner) bool { return c.partOf(owner.UID, w) })
+		return slices.ContainsFunc(n.Makers, w.called) ||
+			slices.ContainsFunc(n.Owners, func(owner Owner) bool { return c.partOf(owner.UID, w) })
 	})
 }
 

@@ -98,7 +98,8 @@ func writtenByArgoCD(entry metav1.ManagedFieldsEntry) bool {
 func recordOf(kind schema.GroupKind, meta *metav1.ObjectMeta) *Record {
 	labels := meta.Labels
 	switch {
-	case (kind == Secret || kind == ConfigMap) && labels["owner"] == "helm" && strings.HasPrefix(meta.Name, "sh.helm.release.v1."+labels["name"]+".v"):
+	case (kind == Secret || kind == ConfigMap) && labels["owner"] == "helm" &&
+		strings.HasPrefix(meta.Name, "sh.helm.release.v1."+labels["name"]+".v"):
 		return &Record{Deployer{helm, meta.Namespace, labels["name"]}, labels["name"]}
 	case labels["kapp.k14s.io/app-change-app-label"] != "" && labels["kapp.k14s.io/app-change-app"] != "":
 		return &Record{Deployer{Tool: kapp, Name: labels["kapp.k14s.io/app-change-app-label"]}, labels["kapp.k14s.io/app-change-app"]}

@@ -25,10 +25,16 @@ func testCatalog() Catalog {
 	c := Catalog{Kinds: map[schema.GroupKind]Kind{}, Down: map[string]string{}, Unreadable: map[schema.GroupKind]string{}}
 	add := func(namespaced bool, kinds ...schema.GroupKind) {
 		for _, kind := range kinds {
-			c.Kinds[kind] = Kind{Resource: schema.GroupVersionResource{Group: kind.Group, Version: "v1", Resource: strings.ToLower(kind.Kind) + "s"}, Namespaced: namespaced}
+			c.Kinds[kind] = Kind{
+				Resource: schema.GroupVersionResource{
+					Group: kind.Group, Version: "v1", Resource: strings.ToLower(kind.Kind) + "s",
+				}, Namespaced: namespaced,
+			}
 		}
 	}
-	add(true, slices.Concat(Workloads, []schema.GroupKind{widget, ConfigMap, Secret, Service, ServiceAccount, Claim, Role, RoleBinding, Endpoints, endpointSlice, lease, controllerRevision})...)
+	add(true, slices.Concat(Workloads, []schema.GroupKind{
+		widget, ConfigMap, Secret, Service, ServiceAccount, Claim, Role, RoleBinding, Endpoints, endpointSlice, lease, controllerRevision,
+	})...)
 	add(false, Namespace, CRD, APIService, PersistentVolume, ValidatingWebhooks, ClusterRole, ClusterRoleBinding, StorageClass)
 	c.Kinds[widget] = Kind{Resource: c.Kinds[widget].Resource, Namespaced: true, CRD: widgets}
 	return c
@@ -63,7 +69,9 @@ func (s *scene) other(kind schema.GroupKind, name string, changes ...func(*Objec
 
 func (s *scene) named(kind schema.GroupKind, name string, changes ...func(*Object)) *Object {
 	o := s.other(kind, name, changes...)
-	s.input.Wanted = append(s.input.Wanted, Wanted{Ref: api.AppRef{APIVersion: s.Kinds[kind].Resource.GroupVersion().String(), Kind: o.Kind, Namespace: o.Namespace, Name: name}})
+	s.input.Wanted = append(s.input.Wanted, Wanted{
+		Ref: api.AppRef{APIVersion: s.Kinds[kind].Resource.GroupVersion().String(), Kind: o.Kind, Namespace: o.Namespace, Name: name},
+	})
 	return o
 }
 
@@ -71,7 +79,9 @@ func (s *scene) named(kind schema.GroupKind, name string, changes ...func(*Objec
 func (s *scene) permit(workload *Object, kind schema.GroupKind) {
 	account := s.named(ServiceAccount, workload.Name+"-account")
 	role := s.named(Role, workload.Name+"-role")
-	role.Rules = []rbacv1.PolicyRule{{APIGroups: []string{kind.Group}, Resources: []string{s.Kinds[kind].Resource.Resource}, Verbs: []string{"patch"}}}
+	role.Rules = []rbacv1.PolicyRule{
+		{APIGroups: []string{kind.Group}, Resources: []string{s.Kinds[kind].Resource.Resource}, Verbs: []string{"patch"}},
+	}
 	binding := s.named(RoleBinding, workload.Name+"-binding")
 	binding.Role, binding.Subjects = role.Key, []string{"system:serviceaccount:shop:" + account.Name}
 	workload.Account, workload.Uses = account.Name, append(workload.Uses, account.Key)
@@ -93,7 +103,9 @@ func (s *scene) storage(name, driver, reclaim string) (claim, volume *Object) {
 
 // record adds the Secret in which Helm stores a release.
 func (s *scene) record(namespace, release string) {
-	meta := metav1.ObjectMeta{Namespace: namespace, Name: "sh.helm.release.v1." + release + ".v1", Labels: map[string]string{"owner": "helm", "name": release}}
+	meta := metav1.ObjectMeta{
+		Namespace: namespace, Name: "sh.helm.release.v1." + release + ".v1", Labels: map[string]string{"owner": "helm", "name": release},
+	}
 	meta.UID = types.UID(namespace + "/" + meta.Name)
 	s.objects = append(s.objects, Describe(Secret, &meta, "app_id"))
 }
@@ -136,7 +148,9 @@ func marked(o *Object) { o.Keep = "helm.sh/resource-policy: keep" }
 // with @. "manager=NAME" is a field manager, and "controller=KIND/NAME" an owner reference.
 func with(marks ...string) func(*Object) {
 	return func(o *Object) {
-		meta := metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name, UID: types.UID(o.UID), Labels: map[string]string{}, Annotations: map[string]string{}}
+		meta := metav1.ObjectMeta{
+			Namespace: o.Namespace, Name: o.Name, UID: types.UID(o.UID), Labels: map[string]string{}, Annotations: map[string]string{},
+		}
 		for _, mark := range marks {
 			key, value, _ := strings.Cut(mark, "=")
 			switch annotation, isAnnotation := strings.CutPrefix(key, "@"); {

@@ -109,7 +109,9 @@ func wroteBody(fields []byte) bool {
 func telling(name string) bool {
 	name = strings.ToLower(name)
 	return !strings.HasPrefix(name, "kubectl") &&
-		!slices.Contains([]string{"", "helm", "kustomize", "kapp", "kube-controller-manager", "kube-apiserver", "before-first-apply", "default"}, name)
+		!slices.Contains([]string{
+			"", "helm", "kustomize", "kapp", "kube-controller-manager", "kube-apiserver", "before-first-apply", "default",
+		}, name)
 }
 
 // builtInFinalizers maps each finalizer that Kubernetes clears itself to a description of what clears it, and when.

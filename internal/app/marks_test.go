@@ -12,10 +12,12 @@ import (
 
 func TestGitOpsControllersAreRecognized(t *testing.T) {
 	for want, meta := range map[string]metav1.ObjectMeta{
-		"Argo CD application shop": {Namespace: "shop", Name: "a", Annotations: map[string]string{"argocd.argoproj.io/tracking-id": "shop:/ConfigMap:shop/a"}},
-		"Argo CD":                  {ManagedFields: []metav1.ManagedFieldsEntry{{Manager: "argocd-controller"}}},
-		"Flux HelmRelease shop":    {Labels: map[string]string{"helm.toolkit.fluxcd.io/name": "shop"}},
-		"":                         {Labels: map[string]string{"app.kubernetes.io/instance": "shop"}},
+		"Argo CD application shop": {
+			Namespace: "shop", Name: "a", Annotations: map[string]string{"argocd.argoproj.io/tracking-id": "shop:/ConfigMap:shop/a"},
+		},
+		"Argo CD":               {ManagedFields: []metav1.ManagedFieldsEntry{{Manager: "argocd-controller"}}},
+		"Flux HelmRelease shop": {Labels: map[string]string{"helm.toolkit.fluxcd.io/name": "shop"}},
+		"":                      {Labels: map[string]string{"app.kubernetes.io/instance": "shop"}},
 	} {
 		require.Equal(t, want, Describe(ConfigMap, &meta, "app_id").GitOps)
 	}

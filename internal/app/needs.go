@@ -11,7 +11,9 @@ import (
 
 // callers returns the webhook configurations, APIServices and CRDs that make the API server call a Service.
 func (w *World) callers() []*Object {
-	return slices.DeleteFunc(w.OfKind(ValidatingWebhooks, MutatingWebhooks, APIService, CRD), func(o *Object) bool { return len(o.Calls) == 0 })
+	return slices.DeleteFunc(w.OfKind(ValidatingWebhooks, MutatingWebhooks, APIService, CRD), func(o *Object) bool {
+		return len(o.Calls) == 0
+	})
 }
 
 // backend returns the Services that an object makes the API server call, and the workloads behind them.
@@ -27,7 +29,8 @@ func (w *World) backend(caller *Object) (parts []*Object) {
 
 func selects(service, workload *Object) bool {
 	for label, value := range service.Selector {
-		if got, ok := workload.PodLabels[label]; !ok || got != value {
+		got, ok := workload.PodLabels[label]
+		if !ok || got != value {
 			return false
 		}
 	}
@@ -36,9 +39,12 @@ func selects(service, workload *Object) bool {
 
 // bindings returns the RoleBindings and ClusterRoleBindings that apply to a workload's service account.
 func (w *World) bindings(workload *Object) []*Object {
-	names := []string{"system:serviceaccount:" + workload.Namespace + ":" + workload.Account, "system:serviceaccounts:" + workload.Namespace}
+	names := []string{
+		"system:serviceaccount:" + workload.Namespace + ":" + workload.Account, "system:serviceaccounts:" + workload.Namespace,
+	}
 	return slices.DeleteFunc(w.OfKind(RoleBinding, ClusterRoleBinding), func(binding *Object) bool {
-		return workload.Account == "" || !slices.ContainsFunc(names, func(name string) bool { return slices.Contains(binding.Subjects, name) })
+		return workload.Account == "" ||
+			!slices.ContainsFunc(names, func(name string) bool { return slices.Contains(binding.Subjects, name) })
 	})
 }
 

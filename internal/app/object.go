@@ -83,7 +83,8 @@ func (k Key) Home() string {
 }
 
 func (k Key) compare(other Key) int {
-	return cmp.Or(cmp.Compare(k.Group, other.Group), cmp.Compare(k.Kind, other.Kind), cmp.Compare(k.Namespace, other.Namespace), cmp.Compare(k.Name, other.Name))
+	return cmp.Or(cmp.Compare(k.Group, other.Group), cmp.Compare(k.Kind, other.Kind),
+		cmp.Compare(k.Namespace, other.Namespace), cmp.Compare(k.Name, other.Name))
 }
 
 // Object holds what planning needs to know about a live object. It never holds data, such as a Secret's contents.
@@ -143,7 +144,8 @@ func Describe(kind schema.GroupKind, meta *metav1.ObjectMeta, label string) *Obj
 	for _, owner := range meta.OwnerReferences {
 		o.Owners = append(o.Owners, Owner{UID: string(owner.UID), Controller: owner.Controller != nil && *owner.Controller})
 	}
-	if account := meta.Annotations["kubernetes.io/service-account.uid"]; kind == Secret && account != "" {
+	account := meta.Annotations["kubernetes.io/service-account.uid"]
+	if kind == Secret && account != "" {
 		// Kubernetes deletes a token Secret with its ServiceAccount, so the account counts as its owner.
 		o.Owners = append(o.Owners, Owner{UID: account, Controller: true})
 	}

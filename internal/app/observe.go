@@ -17,10 +17,12 @@ func (e *Entry) Observe(o *Object, planned func(uid string) bool) (settled bool)
 	case o.UID != e.UID:
 		e.State, e.Finalizers = api.AppReplaced, nil
 		e.Reason = reasonReplaced
-	case e.Passive && !o.Terminating && o.GroupKind != PersistentVolume && !slices.ContainsFunc(o.Owners, func(owner Owner) bool { return planned(owner.UID) }):
+	case e.Passive && !o.Terminating && o.GroupKind != PersistentVolume &&
+		!slices.ContainsFunc(o.Owners, func(owner Owner) bool { return planned(owner.UID) }):
 		e.State, e.Reason = api.AppKept, "it no longer has an owner that the plan deletes"
 	default:
-		if e.Finalizers = Finalizers(o, e.Operator, true); o.Terminating {
+		e.Finalizers = Finalizers(o, e.Operator, true)
+		if o.Terminating {
 			e.State = api.AppStuck
 		}
 		return false

@@ -58,7 +58,8 @@ func (p *planner) order() {
 	var workloads []*node
 	for _, n := range p.queue {
 		n.rank = p.rankOfKind(n)
-		if owner := p.doomed[p.byUID[n.controller()]]; slices.Contains(Workloads, n.GroupKind) && (owner == nil || owner.canWait()) {
+		owner := p.doomed[p.byUID[n.controller()]]
+		if slices.Contains(Workloads, n.GroupKind) && (owner == nil || owner.canWait()) {
 			workloads = append(workloads, n)
 		}
 	}

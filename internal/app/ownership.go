@@ -84,14 +84,16 @@ func (s *ownership) isByProduct(o *Object) bool {
 		return true
 	}
 	// A StatefulSet's PVCs get their labels from its template.
-	return o.GroupKind == Claim && slices.ContainsFunc(s.byKind[statefulSet], func(set *Object) bool { return s.named[set] && set.mounts(o.Key) })
+	return o.GroupKind == Claim &&
+		slices.ContainsFunc(s.byKind[statefulSet], func(set *Object) bool { return s.named[set] && set.mounts(o.Key) })
 }
 
 // findNamesakes tells apart deployers of one tool that share the app's name. It prefers the one in the request's
 // namespace, then those in the namespaces of the app's objects, and takes one from elsewhere only if it is alone.
 func (s *ownership) findNamesakes() (namesakes []Deployer) {
 	byTool := map[Tool][]Deployer{}
-	for _, d := range slices.Concat(slices.Collect(maps.Keys(s.claimed)), slices.Collect(maps.Keys(s.recorded)), slices.Collect(maps.Keys(s.partial))) {
+	for _, d := range slices.Concat(slices.Collect(maps.Keys(s.claimed)),
+		slices.Collect(maps.Keys(s.recorded)), slices.Collect(maps.Keys(s.partial))) {
 		if s.nameOf(d) == s.App && !slices.Contains(byTool[d.Tool], d) {
 			byTool[d.Tool] = append(byTool[d.Tool], d)
 		}
@@ -143,7 +145,8 @@ func (s *ownership) withoutStrays(tool Tool) []*Object {
 // mayHaveTakenFrom reports whether d could have adopted its objects from the namesake.
 func (s *ownership) mayHaveTakenFrom(d, namesake Deployer) bool {
 	objects := s.claimed[namesake]
-	return d.Tool == namesake.Tool || len(objects) == 0 || slices.ContainsFunc(objects, func(o *Object) bool { return slices.Contains(o.Deployers, d) })
+	return d.Tool == namesake.Tool || len(objects) == 0 ||
+		slices.ContainsFunc(objects, func(o *Object) bool { return slices.Contains(o.Deployers, d) })
 }
 
 // sameInstallation reports whether d and the deployer that has the app's name are one installation seen through two

@@ -230,8 +230,10 @@ func (p *planner) waves() (entries []Entry) {
 		(*waves)[len(*waves)-1].Objects++
 		owner := p.whose(n.Object, 0)
 		e := Entry{
-			AppItem: api.AppItem{AppRef: p.ref(n.Object), UID: n.UID, State: api.AppPlanned, Wave: len(*waves), App: owner, Reason: n.reason},
-			Named:   n.named, Passive: n.passive || n.Terminating, Depth: n.depth, Operator: n.operator,
+			AppItem: api.AppItem{
+				AppRef: p.ref(n.Object), UID: n.UID, State: api.AppPlanned, Wave: len(*waves), App: owner, Reason: n.reason,
+			},
+			Named: n.named, Passive: n.passive || n.Terminating, Depth: n.depth, Operator: n.operator,
 			Label: n.App, Deployers: append([]Deployer{}, n.Deployers...),
 		}
 		if d, foreign := p.foreignDeployer(n.Object); foreign {
@@ -282,7 +284,8 @@ func (p *planner) whose(o *Object, depth int) string {
 	}
 	maker := p.byUID[o.controller()]
 	if o.Volume != nil {
-		if maker = p.claimOf(o); maker == nil {
+		maker = p.claimOf(o)
+		if maker == nil {
 			return p.App // An unnamed volume whose PVC is gone can only have come from this app's earlier plan.
 		}
 	}
@@ -309,7 +312,8 @@ func (p *planner) judge() {
 	}
 	// If the plan deleted the operator, a custom resource that could not be read might never be finalized.
 	for _, e := range p.plan.Entries {
-		if kind := KeyOf(e.AppRef).GroupKind; e.State == api.AppUnknown && e.Named && p.Kinds[kind].CRD != "" && p.Unreadable[kind] != "" {
+		kind := KeyOf(e.AppRef).GroupKind
+		if e.State == api.AppUnknown && e.Named && p.Kinds[kind].CRD != "" && p.Unreadable[kind] != "" {
 			object("%s cannot be seen: %s", e.AppRef, e.Reason)
 		}
 	}

@@ -158,7 +158,9 @@ func randomScene(r *rand.Rand) *scene {
 	for i := range objects {
 		anyOther := fmt.Sprint((i + 1 + r.IntN(objects-1)) % objects)
 		o := add()(kinds[r.IntN(len(kinds))], fmt.Sprint(i))
-		for _, change := range []func(*Object){ownedBy(anyOther), runBy(anyOther), madeBy(anyOther), ofApp("billing"), finalized("example.com/cleanup", anyOther)} {
+		for _, change := range []func(*Object){
+			ownedBy(anyOther), runBy(anyOther), madeBy(anyOther), ofApp("billing"), finalized("example.com/cleanup", anyOther),
+		} {
 			if r.IntN(5) == 0 {
 				change(o)
 			}
@@ -222,7 +224,9 @@ func TestWhatCannotBeSeenIsNeverMissing(t *testing.T) {
 	s := newScene()
 	s.named(Namespace, "shop")
 	s.named(ConfigMap, "settings")
-	s.input.Wanted = append(s.input.Wanted, Wanted{Ref: api.AppRef{APIVersion: "down.example.com/v1", Kind: "Gadget", Namespace: "shop", Name: "hidden"}, UID: "1"})
+	s.input.Wanted = append(s.input.Wanted, Wanted{
+		Ref: api.AppRef{APIVersion: "down.example.com/v1", Kind: "Gadget", Namespace: "shop", Name: "hidden"}, UID: "1",
+	})
 	require.Equal(t, api.AppMissing, entry(t, s.plan(), "hidden").State)
 	s.Down["down.example.com"] = "it is down"
 	require.Equal(t, map[api.AppState]int{api.AppPlanned: 1, api.AppUnknown: 2}, s.plan().Report.Counts)

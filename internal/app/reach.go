@@ -47,7 +47,9 @@ func (p *planner) doom(o *Object, reason string) *node {
 func (p *planner) follow(n *node, callers []*Object) {
 	for _, o := range p.dependents[n.UID] {
 		// The garbage collector keeps an object for as long as one of its owners is there.
-		if !slices.ContainsFunc(o.Owners, func(owner Owner) bool { return p.byUID[owner.UID] != nil && p.doomed[p.byUID[owner.UID]] == nil }) {
+		if !slices.ContainsFunc(o.Owners, func(owner Owner) bool {
+			return p.byUID[owner.UID] != nil && p.doomed[p.byUID[owner.UID]] == nil
+		}) {
 			p.doom(o, "owned by "+n.String())
 		}
 	}
@@ -62,7 +64,8 @@ func (p *planner) follow(n *node, callers []*Object) {
 	}
 	switch n.GroupKind {
 	case Claim:
-		if volume := p.volumeOf(n.Object); volume != nil && (reclaimedByProvisioner(volume) || (p.destroyed(volume) && p.whose(volume, 0) != p.App)) {
+		volume := p.volumeOf(n.Object)
+		if volume != nil && (reclaimedByProvisioner(volume) || (p.destroyed(volume) && p.whose(volume, 0) != p.App)) {
 			p.doom(volume, "bound to "+n.String())
 		}
 	case Service:
@@ -111,10 +114,12 @@ func (p *planner) spareNeeded(held map[*Object]string) {
 			held[n.Object] = "its contents cannot all be seen: " + p.hidden(n.Object, leaving)
 			p.spare(n.Object, held[n.Object])
 		}
-		if claim := p.claimOf(n.Object); claim != nil && p.doomed[claim] == nil {
+		claim := p.claimOf(n.Object)
+		if claim != nil && p.doomed[claim] == nil {
 			p.spare(n.Object, "it is bound to "+claim.String()+", which stays")
 		}
-		if owner := p.byUID[n.controller()]; owner != nil && p.doomed[owner] == nil && !n.contained &&
+		owner := p.byUID[n.controller()]
+		if owner != nil && p.doomed[owner] == nil && !n.contained &&
 			(p.stays[owner] != "" || slices.Contains(Workloads, owner.GroupKind) && slices.Contains(Workloads, n.GroupKind)) {
 			p.spare(n.Object, "it is run by "+owner.String()+", which stays")
 		}
@@ -152,7 +157,8 @@ func (p *planner) spareHolders(o *Object) {
 	for _, resource := range p.pruners(o) {
 		p.spare(resource, "its controller would delete "+o.String()+", which is kept")
 	}
-	if claim := p.claimOf(o); claim != nil && o.Volume.Reclaim != string(corev1.PersistentVolumeReclaimRetain) {
+	claim := p.claimOf(o)
+	if claim != nil && o.Volume.Reclaim != string(corev1.PersistentVolumeReclaimRetain) {
 		p.spare(claim, "deleting it would destroy "+o.String()+", which is kept")
 	}
 }

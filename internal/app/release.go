@@ -89,7 +89,8 @@ func (p *planner) judgeRelease() {
 	}
 	for _, o := range p.records() {
 		if !p.named[o] {
-			p.plan.Obstacles = append(p.plan.Obstacles, p.Release.String()+" has changed since its objects were read, and now has the record "+o.Name+"; run drydock app preview for a new plan")
+			p.plan.Obstacles = append(p.plan.Obstacles, p.Release.String()+" has changed since its objects were read, "+
+				"and now has the record "+o.Name+"; run drydock app preview for a new plan")
 		}
 	}
 }

@@ -35,7 +35,9 @@ func TestReleaseIsTheAppWhateverTheAppIsCalled(t *testing.T) {
 func TestReleaseKeepsItsRecordWhileAnObjectCannotBeSeen(t *testing.T) {
 	s := releaseScene()
 	s.Down["metrics.example.com"] = "its APIService is down"
-	s.input.Wanted = append(s.input.Wanted, Wanted{Ref: api.AppRef{APIVersion: "metrics.example.com/v1", Kind: "Rule", Namespace: "shop", Name: "unseen"}})
+	s.input.Wanted = append(s.input.Wanted, Wanted{
+		Ref: api.AppRef{APIVersion: "metrics.example.com/v1", Kind: "Rule", Namespace: "shop", Name: "unseen"},
+	})
 	plan := s.plan()
 
 	require.Equal(t, api.AppUnknown, entry(t, plan, "unseen").State)

@@ -74,7 +74,9 @@ func (p *planner) describe() {
 	p.addWarnings()
 	if more := max(len(r.CRDs), len(r.Volumes), len(r.Warnings)); more > api.MaxAppListed {
 		r.CRDs, r.Volumes, r.Warnings = first(r.CRDs), first(r.Volumes), first(r.Warnings)
-		r.Warnings = append(r.Warnings, api.Warning{Path: p.App, Message: fmt.Sprintf("only the first %d CRDs, volumes and warnings are listed", api.MaxAppListed)})
+		r.Warnings = append(r.Warnings, api.Warning{
+			Path: p.App, Message: fmt.Sprintf("only the first %d CRDs, volumes and warnings are listed", api.MaxAppListed),
+		})
 	}
 	Summarize(r, p.plan.Entries)
 }
@@ -116,8 +118,10 @@ func (p *planner) addWarnings() {
 	if len(p.Wanted) == 0 {
 		p.warn(p.App, "no object was found for this app")
 	}
-	if len(p.queue) == 0 && slices.ContainsFunc(p.plan.Entries, func(e Entry) bool { return e.State == api.AppSkipped && e.Namespace == "default" }) {
-		p.warn(p.App, "there is nothing to delete; objects that name no namespace were looked for in the namespace default; to look in another, add -n NAMESPACE")
+	if len(p.queue) == 0 &&
+		slices.ContainsFunc(p.plan.Entries, func(e Entry) bool { return e.State == api.AppSkipped && e.Namespace == "default" }) {
+		p.warn(p.App, "there is nothing to delete; objects that name no namespace were looked for in the namespace default; "+
+			"to look in another, add -n NAMESPACE")
 	}
 	synced := map[string]int{}
 	for _, n := range p.queue {
@@ -126,7 +130,8 @@ func (p *planner) addWarnings() {
 		}
 	}
 	for _, by := range slices.Sorted(maps.Keys(synced)) {
-		p.warn(by, "it manages %d of these objects and would recreate them; suspend it first, because removing it can delete the objects that are kept too", synced[by])
+		p.warn(by, "it manages %d of these objects and would recreate them; "+
+			"suspend it first, because removing it can delete the objects that are kept too", synced[by])
 	}
 	p.warnOfAdoptions()
 	p.warnOfUninstall()
@@ -138,7 +143,8 @@ func (p *planner) addWarnings() {
 		p.warn(what, "its objects cannot be seen, so it is unknown whether any of them depends on the app: %s", blind[what])
 	}
 	for _, e := range p.plan.Entries {
-		if o := p.Get(KeyOf(e.AppRef)); e.State == api.AppKept && o != nil && o.awaitsOperator() {
+		o := p.Get(KeyOf(e.AppRef))
+		if e.State == api.AppKept && o != nil && o.awaitsOperator() {
 			p.warn(e.String(), "it is kept but has a finalizer, and the controller that clears it may be deleted with the app")
 		}
 	}
@@ -168,7 +174,8 @@ func (p *planner) warnOfAdoptions() {
 		if p.nameOf(d) == p.App {
 			instead = "pass -n " + d.Namespace
 		}
-		p.warn(p.title(d), "it owns %d of these objects; if it is the app that you mean, %s; to delete only the rest, mark each of its objects like this: %s helm.sh/resource-policy=keep",
+		p.warn(p.title(d), "it owns %d of these objects; if it is the app that you mean, %s; "+
+			"to delete only the rest, mark each of its objects like this: %s helm.sh/resource-policy=keep",
 			len(adopted[d]), instead, annotate)
 	}
 }
@@ -185,7 +192,8 @@ func (p *planner) warnOfUninstall() {
 			continue
 		}
 		warned[o.Record.Deployer] = true
-		p.warn(o.Record.String(), `"helm uninstall" can delete the objects that are kept; once the rest is gone, remove only the release's records: kubectl delete %s -n %s -l owner=helm,name=%s`,
+		p.warn(o.Record.String(), `"helm uninstall" can delete the objects that are kept; `+
+			`once the rest is gone, remove only the release's records: kubectl delete %s -n %s -l owner=helm,name=%s`,
 			p.Kinds[o.GroupKind].Resource.Resource, o.Namespace, o.Record.Name)
 	}
 }

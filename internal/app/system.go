@@ -58,6 +58,8 @@ func isSystemRBAC(meta *metav1.ObjectMeta) bool {
 		return true
 	}
 	// Roles from other Kubernetes versions and feature gates are recognized by their field manager.
-	byAPIServer := slices.ContainsFunc(meta.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == "kube-apiserver" })
+	byAPIServer := slices.ContainsFunc(meta.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Manager == "kube-apiserver"
+	})
 	return byAPIServer && strings.HasPrefix(meta.Name, "system:")
 }

@@ -17,7 +17,8 @@ func (w *World) users(deleted func(uid string) bool) map[*Object]*Object {
 		}
 		for _, key := range keys {
 			// An object that is already terminating cannot be saved.
-			if o := w.byKey[key]; o != nil && !o.Terminating && users[o] == nil {
+			o := w.byKey[key]
+			if o != nil && !o.Terminating && users[o] == nil {
 				users[o] = w.topWorkload(workload)
 			}
 		}
@@ -85,7 +86,8 @@ func (p *planner) spareUsed() {
 	users := p.users(func(uid string) bool { return p.doomed[p.byUID[uid]] != nil })
 	var used []*Object
 	for _, n := range p.queue {
-		if user := users[n.Object]; user != nil && p.stays[n.Object] == "" {
+		user := users[n.Object]
+		if user != nil && p.stays[n.Object] == "" {
 			p.stays[n.Object], used = "it is used by "+user.String()+", which stays", append(used, n.Object)
 		}
 	}

@@ -162,7 +162,8 @@ func (w *World) furniture(o *Object) bool {
 	case ServiceAccount:
 		return o.Name == "default" && len(o.Deployers) == 0
 	case ConfigMap:
-		return slices.Contains([]string{"kube-root-ca.crt", "openshift-service-ca.crt", "istio-ca-root-cert"}, o.Name) && len(o.Deployers) == 0
+		return slices.Contains([]string{"kube-root-ca.crt", "openshift-service-ca.crt", "istio-ca-root-cert"}, o.Name) &&
+			len(o.Deployers) == 0
 	case Endpoints, lease:
 		return len(o.Deployers) == 0
 	case Events[0], Events[1]:
@@ -175,7 +176,9 @@ func (w *World) furniture(o *Object) bool {
 		// deleted.
 		return slices.Equal(o.Subjects, []string{w.Self})
 	case Role:
-		return slices.ContainsFunc(w.byKind[RoleBinding], func(binding *Object) bool { return binding.Role == o.Key && w.furniture(binding) })
+		return slices.ContainsFunc(w.byKind[RoleBinding], func(binding *Object) bool {
+			return binding.Role == o.Key && w.furniture(binding)
+		})
 	}
 	return false
 }

@@ -95,7 +95,9 @@ func (c *cleaning) run(start time.Time) error {
 	c.result.found(c.root, entries)
 	var leftovers []api.CacheEntry
 	if len(c.root.leftovers) > 0 {
-		c.crew.during(api.Progress{Phase: "scanning leftovers"}, c.progress, func() { leftovers = c.root.measureAll(c.crew, c.root.leftovers) })
+		c.crew.during(api.Progress{Phase: "scanning leftovers"}, c.progress, func() {
+			leftovers = c.root.measureAll(c.crew, c.root.leftovers)
+		})
 	}
 	for _, leftover := range leftovers {
 		c.doomed = append(c.doomed, doomed{leftover.Name, api.CacheEntry{Files: leftover.Files, Bytes: leftover.Bytes}})

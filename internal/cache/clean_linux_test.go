@@ -41,7 +41,9 @@ func TestCleanRemovesALinkAndNotItsTarget(t *testing.T) {
 	f, outside := newFixture(t), newFixture(t)
 	outside.entry("precious", 30, "1")
 	f.entry("holder", 30, "1")
-	for link, target := range map[string]string{"itself": "precious", "holder/dir": "precious", "holder/file": "precious/1", "holder/dangling": "absent"} {
+	for link, target := range map[string]string{
+		"itself": "precious", "holder/dir": "precious", "holder/file": "precious/1", "holder/dangling": "absent",
+	} {
 		require.NoError(t, os.Symlink(outside.path(target), f.path(link)))
 	}
 	require.EqualValues(t, 2, f.clean(named(f.scan().Entries...)).Removed.Entries)

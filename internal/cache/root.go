@@ -109,7 +109,9 @@ func (r *root) list() error {
 		case strings.HasPrefix(c.name, asidePrefix):
 			r.leftovers = append(r.leftovers, c.name)
 		case !utf8.ValidString(c.name):
-			r.strays = append(r.strays, api.Warning{Path: fmt.Sprintf("%q", c.name), Message: "this name is not valid UTF-8, so it is neither scanned nor removed"})
+			r.strays = append(r.strays, api.Warning{
+				Path: fmt.Sprintf("%q", c.name), Message: "this name is not valid UTF-8, so it is neither scanned nor removed",
+			})
 		}
 	}
 	slices.Sort(r.entries)

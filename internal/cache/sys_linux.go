@@ -26,7 +26,8 @@ func checkKernel(dir int) error {
 		}
 	}
 	if err != nil || stat.Attributes_mask&unix.STATX_ATTR_MOUNT_ROOT == 0 {
-		return api.Refused("mounts inside the cache cannot be detected on this node, which needs the system calls statx and openat2 of Linux 5.8 or later: %v",
+		return api.Refused("mounts inside the cache cannot be detected on this node, "+
+			"which needs the system calls statx and openat2 of Linux 5.8 or later: %v",
 			cmp.Or(err, errors.ErrUnsupported))
 	}
 	return nil
@@ -84,7 +85,8 @@ func readDir(dir int) ([]child, error) {
 			name, _, _ := bytes.Cut(rest[19:], []byte{0})
 			if string(name) != "." && string(name) != ".." {
 				children = append(children, child{
-					name: string(name), inode: binary.NativeEndian.Uint64(rest), plain: rest[18] != unix.DT_DIR && rest[18] != unix.DT_UNKNOWN,
+					name: string(name), inode: binary.NativeEndian.Uint64(rest),
+					plain: rest[18] != unix.DT_DIR && rest[18] != unix.DT_UNKNOWN,
 				})
 			}
 		}

@@ -73,7 +73,9 @@ func TestCacheFreeTakesTheLeastRecentlyUsedUntilThereIsRoom(t *testing.T) {
 	file, err := os.Open(f.path("day-5", "1"))
 	require.NoError(t, err)
 	defer file.Close()
-	require.Contains(t, free("20KiB").Warnings, api.Warning{Path: ".", Message: "without the chosen entries, the disk is still 4.0 KiB short of 20KiB free"})
+	require.Contains(t, free("20KiB").Warnings, api.Warning{
+		Path: ".", Message: "without the chosen entries, the disk is still 4.0 KiB short of 20KiB free",
+	})
 }
 
 func TestCacheOnAFullDiskIsCleaned(t *testing.T) {

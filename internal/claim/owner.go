@@ -13,7 +13,8 @@ import (
 // its parent. So what root creates in a store stays writable by the store's user.
 func MkdirAll(path string) error {
 	err := os.Mkdir(path, 0o777) //nolint:gosec // inherit sets the mode
-	if parent := filepath.Dir(path); errors.Is(err, fs.ErrNotExist) && parent != path {
+	parent := filepath.Dir(path)
+	if errors.Is(err, fs.ErrNotExist) && parent != path {
 		if err = MkdirAll(parent); err == nil {
 			err = os.Mkdir(path, 0o777) //nolint:gosec // as above
 		}

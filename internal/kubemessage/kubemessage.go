@@ -53,7 +53,8 @@ func OtherUID(err error) bool {
 // ViolatesPodSecurity reports whether a controller's FailedCreate event blames the namespace's Pod Security level.
 func ViolatesPodSecurity(event string) bool { return strings.Contains(event, "violates PodSecurity") }
 
-var constraints = regexp.MustCompile(`usage per (Container|Pod) is|limit to request ratio per|unable to validate against any security context constraint`)
+var constraints = regexp.MustCompile(`usage per (Container|Pod) is|limit to request ratio per|unable to validate against any security ` +
+	`context constraint`)
 
 // ViolatesConstraints reports whether such an event blames a LimitRange, or OpenShift's security context constraints.
 func ViolatesConstraints(event string) bool { return constraints.MatchString(event) }

@@ -32,18 +32,21 @@ func TestEachErrorIsRecognisedOnlyAsWhatItIs(t *testing.T) {
 	} {
 		_, exceeded := kubemessage.ExceededQuota(c.err)
 		assert.Equal(t, c.want, recognised{
-			kubemessage.DeniedByPolicy(c.err, "hold"), kubemessage.DeniedByQuota(c.err), exceeded, kubemessage.FromWebhook(c.err), kubemessage.OtherUID(c.err),
+			kubemessage.DeniedByPolicy(c.err, "hold"), kubemessage.DeniedByQuota(c.err),
+			exceeded, kubemessage.FromWebhook(c.err), kubemessage.OtherUID(c.err),
 		}, c.err.Error())
 	}
 }
 
 func TestExceededQuotaGivesTheAmounts(t *testing.T) {
-	quota, _ := kubemessage.ExceededQuota(errors.New(`pods "web" is forbidden: exceeded quota: team, requested: cpu=1,pods=1, used: cpu=2,pods=3, limited: cpu=2,pods=3`))
+	quota, _ := kubemessage.ExceededQuota(errors.New(`pods "web" is forbidden: exceeded quota: team, requested: cpu=1,pods=1, used: ` +
+		`cpu=2,pods=3, limited: cpu=2,pods=3`))
 	assert.Equal(t, kubemessage.Quota{Name: "team", Requested: "cpu=1,pods=1", Used: "cpu=2,pods=3", Limited: "cpu=2,pods=3"}, quota)
 }
 
 func TestEventsAndStatusMessagesAreRecognised(t *testing.T) {
-	assert.True(t, kubemessage.ViolatesPodSecurity(`Error creating: pods "web" is forbidden: violates PodSecurity "restricted:latest": runAsNonRoot != true`))
+	assert.True(t, kubemessage.ViolatesPodSecurity(`Error creating: pods "web" is forbidden: violates PodSecurity "restricted:latest": `+
+		`runAsNonRoot != true`))
 	assert.False(t, kubemessage.ViolatesPodSecurity(`Error creating: pods "web" is forbidden: error looking up service account`))
 	assert.True(t, kubemessage.RejectedByKubelet("Pod was rejected: Node didn't have enough resource: cpu"))
 	assert.False(t, kubemessage.RejectedByKubelet("The node was low on resource: memory."))

@@ -26,25 +26,33 @@ func TestMemberVerdicts(t *testing.T) {
 		"cordoned, the volume can follow": {Situation{PodDeleted: true, NodeCordoned: true}, Verdict{release, "plain restart", false}},
 		"cordoned, nothing deleted":       {Situation{NodeCordoned: true, VolumeBound: true}, Verdict{release, "plain restart", false}},
 		"a restart with a bad target":     {Situation{PodDeleted: true, Obstacle: "which volume"}, Verdict{release, "plain restart", false}},
-		"the workload is deleted":         {Situation{PodDeleted: true, ClaimDeleted: true, WorkloadDeleted: true}, Verdict{release, "whole workload", false}},
-		"its container is down":           {Situation{ClaimDeleted: true, Down: "crashed"}, Verdict{release, "has failed: crashed", true}},
-		"its database gave it up":         {Situation{ClaimDeleted: true, Standing: &Standing{Failed: true}}, Verdict{release, "has failed", true}},
-		"it terminated first":             {Situation{PodDeleted: true, Begun: true, Terminated: true}, Verdict{release, "terminated before", true}},
-		"the database is not asked yet":   {Situation{ClaimDeleted: true}, Verdict{}},
-		"the database does not answer":    {Situation{ClaimDeleted: true, Obstacle: "no answer"}, Verdict{refuse, "no answer", false}},
-		"drained":                         {Situation{PodDeleted: true, NodeCordoned: true, VolumeBound: true, Standing: holder(2, 2)}, Verdict{move, "bound to that node", false}},
-		"its PVC is deleted":              {Situation{ClaimDeleted: true, Standing: holder(1, 2)}, Verdict{move, "holds 7 shards", false}},
-		"an emptyDir":                     {Situation{PodDeleted: true, DiesWithPod: true, Standing: holder(1, 2)}, Verdict{move, "deleted with its pod", false}},
-		"uncordoned halfway":              {Situation{PodDeleted: true, Begun: true, Standing: holder(1, 2)}, Verdict{move, "has begun", false}},
-		"too few for the factor":          {Situation{Requested: true, Standing: holder(3, 2)}, Verdict{refuse, "needs 3, and 2 can take it", false}},
-		"a failed member is asked to":     {Situation{Requested: true, Down: "crashed"}, Verdict{refuse, "cannot be emptied", false}},
-		"one voter of three":              {Situation{Requested: true, Standing: voter(2, 2, 2)}, Verdict{remove, "2 of the other 2", false}},
-		"one of three, another down":      {Situation{Requested: true, Standing: voter(2, 1, 2)}, Verdict{refuse, "needs 2 healthy voting members, and 1", false}},
-		"one of five, another down":       {Situation{Requested: true, Standing: voter(4, 3, 4)}, Verdict{remove, "3 of the other 4", false}},
-		"one of two, giving up its seat":  {Situation{Requested: true, Standing: voter(1, 1, 1)}, Verdict{remove, "", false}},
-		"one of two fixed seats":          {Situation{Requested: true, Standing: voter(1, 1, 2)}, Verdict{refuse, "quorum", false}},
-		"the last voter":                  {Situation{Requested: true, Standing: voter(0, 0, 0)}, Verdict{refuse, "the last", false}},
-		"removed, and so stopped":         {Situation{ClaimDeleted: true, Emptied: true, Down: "exited", Standing: voter(0, 0, 0)}, Verdict{remove, "empty already", false}},
+		"the workload is deleted": {
+			Situation{PodDeleted: true, ClaimDeleted: true, WorkloadDeleted: true}, Verdict{release, "whole workload", false},
+		},
+		"its container is down":         {Situation{ClaimDeleted: true, Down: "crashed"}, Verdict{release, "has failed: crashed", true}},
+		"its database gave it up":       {Situation{ClaimDeleted: true, Standing: &Standing{Failed: true}}, Verdict{release, "has failed", true}},
+		"it terminated first":           {Situation{PodDeleted: true, Begun: true, Terminated: true}, Verdict{release, "terminated before", true}},
+		"the database is not asked yet": {Situation{ClaimDeleted: true}, Verdict{}},
+		"the database does not answer":  {Situation{ClaimDeleted: true, Obstacle: "no answer"}, Verdict{refuse, "no answer", false}},
+		"drained": {
+			Situation{PodDeleted: true, NodeCordoned: true, VolumeBound: true, Standing: holder(2, 2)}, Verdict{move, "bound to that node", false},
+		},
+		"its PVC is deleted":          {Situation{ClaimDeleted: true, Standing: holder(1, 2)}, Verdict{move, "holds 7 shards", false}},
+		"an emptyDir":                 {Situation{PodDeleted: true, DiesWithPod: true, Standing: holder(1, 2)}, Verdict{move, "deleted with its pod", false}},
+		"uncordoned halfway":          {Situation{PodDeleted: true, Begun: true, Standing: holder(1, 2)}, Verdict{move, "has begun", false}},
+		"too few for the factor":      {Situation{Requested: true, Standing: holder(3, 2)}, Verdict{refuse, "needs 3, and 2 can take it", false}},
+		"a failed member is asked to": {Situation{Requested: true, Down: "crashed"}, Verdict{refuse, "cannot be emptied", false}},
+		"one voter of three":          {Situation{Requested: true, Standing: voter(2, 2, 2)}, Verdict{remove, "2 of the other 2", false}},
+		"one of three, another down": {
+			Situation{Requested: true, Standing: voter(2, 1, 2)}, Verdict{refuse, "needs 2 healthy voting members, and 1", false},
+		},
+		"one of five, another down":      {Situation{Requested: true, Standing: voter(4, 3, 4)}, Verdict{remove, "3 of the other 4", false}},
+		"one of two, giving up its seat": {Situation{Requested: true, Standing: voter(1, 1, 1)}, Verdict{remove, "", false}},
+		"one of two fixed seats":         {Situation{Requested: true, Standing: voter(1, 1, 2)}, Verdict{refuse, "quorum", false}},
+		"the last voter":                 {Situation{Requested: true, Standing: voter(0, 0, 0)}, Verdict{refuse, "the last", false}},
+		"removed, and so stopped": {
+			Situation{ClaimDeleted: true, Emptied: true, Down: "exited", Standing: voter(0, 0, 0)}, Verdict{remove, "empty already", false},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := Judge(c.Situation)
@@ -59,7 +67,8 @@ func TestMemberNoSituationLosesDataUnannounced(t *testing.T) {
 	for bits := range 1 << 10 {
 		var s Situation
 		for i, flag := range []*bool{
-			&s.Requested, &s.Begun, &s.PodDeleted, &s.WorkloadDeleted, &s.ClaimDeleted, &s.DiesWithPod, &s.NodeCordoned, &s.VolumeBound, &s.Terminated, &s.Emptied,
+			&s.Requested, &s.Begun, &s.PodDeleted, &s.WorkloadDeleted, &s.ClaimDeleted,
+			&s.DiesWithPod, &s.NodeCordoned, &s.VolumeBound, &s.Terminated, &s.Emptied,
 		} {
 			*flag = bits>>i&1 == 1
 		}

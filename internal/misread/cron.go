@@ -23,10 +23,13 @@ func Cron(path string, s api.Schedule, now time.Time) []api.Warning {
 	if len(fields) != 5 || every(fields[2]) || every(fields[4]) {
 		return nil
 	}
-	message := fmt.Sprintf("%q runs only when the day of the month is %s and the day of the week is also %s, and not on either day as in Unix cron", s.Cron, fields[2], fields[4])
+	message := fmt.Sprintf("%q runs only when the day of the month is %s and the day of the week is also %s, "+
+		"and not on either day as in Unix cron", s.Cron, fields[2], fields[4])
 	zone, err := time.LoadLocation(s.TimeZone)
-	if next := nextOnBoth(fields, now.In(cmp.Or(zone, time.UTC))); err == nil && !next.IsZero() {
-		message += fmt.Sprintf("; it next runs on %s, in %d days", next.Format("Monday 2006-01-02 15:04 MST"), int(next.Sub(now).Hours()/24))
+	next := nextOnBoth(fields, now.In(cmp.Or(zone, time.UTC)))
+	if err == nil && !next.IsZero() {
+		message += fmt.Sprintf("; it next runs on %s, in %d days",
+			next.Format("Monday 2006-01-02 15:04 MST"), int(next.Sub(now).Hours()/24))
 	}
 	return []api.Warning{{Path: path, Message: message + "; to run on either day, write two schedules"}}
 }

@@ -57,7 +57,8 @@ func Request(workflow string, written json.RawMessage) error {
 	if slices.Contains(harmless, workflow) {
 		return check("", fields, blankModes)
 	}
-	if rules := fields.get("retention"); fields.get("free") != nil && isBlank(rules) {
+	rules := fields.get("retention")
+	if fields.get("free") != nil && isBlank(rules) {
 		return blankError("retention", "any tag may expire to make room")
 	}
 	return check("", fields, blankModes, blankOptions, blankSettings)

@@ -9,12 +9,16 @@ import (
 )
 
 func TestAPatternThatNoNameCouldMatchIsBadInput(t *testing.T) {
-	for _, pattern := range []string{"v0,v1", "v1 v2", "app:v1", "/^v/", "'v1'", "^-rc", `^\.`, "^v1$2", "v1|v2,v3", "^(latest| stable)$", `\s`, "é"} {
+	for _, pattern := range []string{
+		"v0,v1", "v1 v2", "app:v1", "/^v/", "'v1'", "^-rc", `^\.`, "^v1$2", "v1|v2,v3", "^(latest| stable)$", `\s`, "é",
+	} {
 		for _, rule := range []api.Retention{{KeepTags: []string{"latest", pattern}}, {Tags: []string{pattern}}, {Repos: []string{pattern}}} {
 			assert.ErrorContains(t, Patterns("", rule), "could match", rule)
 		}
 	}
-	for _, rule := range []api.Retention{{KeepTags: []string{"team/app"}}, {Repos: []string{"team/"}}, {Repos: []string{"/app"}}, {Tags: []string{"-rc"}}} {
+	for _, rule := range []api.Retention{
+		{KeepTags: []string{"team/app"}}, {Repos: []string{"team/"}}, {Repos: []string{"/app"}}, {Tags: []string{"-rc"}},
+	} {
 		assert.ErrorContains(t, Patterns("", rule), "could match", rule)
 	}
 }
@@ -33,7 +37,8 @@ func TestAShellPatternThatShouldProtectIsBadInput(t *testing.T) {
 
 func TestOrdinaryPatternsAreAccepted(t *testing.T) {
 	for _, pattern := range []string{
-		".*", "^.*$", ".+", "(.*)", "^.", `[\w./-]+`, "^v", "^v*$", "v*", "pr-.*", "pr-*", "(?i)LATEST", `\bdev\b`, "[0-9a-f]{40}", "v[0-9]{1,3}", "a|b",
+		".*", "^.*$", ".+", "(.*)", "^.", `[\w./-]+`, "^v", "^v*$", "v*", "pr-.*",
+		"pr-*", "(?i)LATEST", `\bdev\b`, "[0-9a-f]{40}", "v[0-9]{1,3}", "a|b",
 		`^v\d+\.\d+\.\d+(\+.*)?$`, "^([^r]|r[^c]|r$)", "a.{30}$", "[^/]+", "(",
 	} {
 		assert.NoError(t, Patterns("", api.Retention{Repos: []string{pattern}, Tags: []string{pattern}}), pattern)

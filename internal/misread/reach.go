@@ -23,7 +23,8 @@ var (
 	}
 	repositoryNames = grammar{
 		noun: "repository", first: alphanumerics, rest: alphanumerics + "_.-/",
-		description: "a repository's name has only letters, digits, '_', '.' and '-', with single slashes between its parts, and no host's port or tag",
+		description: "a repository's name has only letters, digits, '_', '.' and '-', with single slashes between its parts, " +
+			"and no host's port or tag",
 	}
 )
 
@@ -65,7 +66,8 @@ func (g grammar) reach(re *syntax.Regexp, search bool) coverage {
 			characters = g.rest
 			found[at.matches(program)] = true
 		}
-		if steps += len(characters) * len(program.Inst); len(found) == 2 || steps > maxSteps {
+		steps += len(characters) * len(program.Inst)
+		if len(found) == 2 || steps > maxSteps {
 			return someNames
 		}
 		for _, character := range characters {

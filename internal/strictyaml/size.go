@@ -60,7 +60,8 @@ func (b *Budget) measure(n *yaml.Node) error {
 	before := b.used
 	b.used += valueOverhead + len(n.Value) + size
 	if b.used > b.Limit {
-		return fmt.Errorf("line %d: with its aliases written out, the file is larger than the limit of %s", n.Line, humanize.IBytes(uint64(b.Limit)))
+		return fmt.Errorf("line %d: with its aliases written out, the file is larger than the limit of %s",
+			n.Line, humanize.IBytes(uint64(b.Limit)))
 	}
 	for _, child := range n.Content {
 		if err := b.measure(child); err != nil {

@@ -24,7 +24,8 @@ func Read(name string, r io.Reader, maxBytes int64) ([]byte, error) {
 	for line := range bytes.Lines(text) {
 		number++
 		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
-			return nil, api.BadInput("%s:%d: this is not UTF-8 text, nor UTF-16 with a byte-order mark; save the file as UTF-8", name, number)
+			return nil, api.BadInput("%s:%d: this is not UTF-8 text, nor UTF-16 with a byte-order mark; save the file as UTF-8",
+				name, number)
 		}
 	}
 	return text, nil

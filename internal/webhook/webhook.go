@@ -30,7 +30,8 @@ type Sender struct {
 
 // New checks the URL and the secret, which is raw bytes or "whsec_" and base64.
 func New(address, secret, source string) (*Sender, error) {
-	if u, err := url.Parse(address); err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
 		return nil, api.BadInput("the webhook's URL must begin with https:// or http://")
 	}
 	key := []byte(secret)

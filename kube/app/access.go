@@ -39,7 +39,9 @@ func (c *Client) Denied(ctx context.Context, entries []app.Entry) (denied []stri
 		}
 		asked[s] = true
 		resource := c.Kinds[s.kind].Resource.GroupResource()
-		allowed, err := c.may(ctx, authorizationv1.ResourceAttributes{Verb: "delete", Group: resource.Group, Resource: resource.Resource, Namespace: s.namespace})
+		allowed, err := c.may(ctx, authorizationv1.ResourceAttributes{
+			Verb: "delete", Group: resource.Group, Resource: resource.Resource, Namespace: s.namespace,
+		})
 		switch {
 		case err != nil:
 			return nil, err

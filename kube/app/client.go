@@ -66,7 +66,9 @@ type shelf struct {
 }
 
 // pages lists metadata a page at a time, and returns the list's resource version.
-func pages(ctx context.Context, client metadata.ResourceInterface, options metav1.ListOptions, each func(*metav1.ObjectMeta)) (string, error) {
+func pages(
+	ctx context.Context, client metadata.ResourceInterface, options metav1.ListOptions, each func(*metav1.ObjectMeta),
+) (string, error) {
 	for options.Limit = pageSize; ; {
 		asking, cancel := context.WithTimeout(ctx, requestTimeout)
 		page, err := client.List(asking, options)
@@ -77,7 +79,8 @@ func pages(ctx context.Context, client metadata.ResourceInterface, options metav
 		for i := range page.Items {
 			each(&page.Items[i].ObjectMeta)
 		}
-		if options.Continue = page.Continue; page.Continue == "" {
+		options.Continue = page.Continue
+		if page.Continue == "" {
 			return page.ResourceVersion, nil
 		}
 	}
@@ -89,7 +92,9 @@ func (c *Client) at(s shelf) metadata.ResourceInterface {
 
 // list returns the objects of a shelf that keep accepts. A kind or a namespace that no longer exists has none. It
 // retries an expired page or a passing 404 itself, because failing the activity would repeat every other list too.
-func (c *Client) list(ctx context.Context, s shelf, options metav1.ListOptions, keep func(*app.Object) bool) (objects []*app.Object, version string, err error) {
+func (c *Client) list(
+	ctx context.Context, s shelf, options metav1.ListOptions, keep func(*app.Object) bool,
+) (objects []*app.Object, version string, err error) {
 	const attempts = 3
 	for attempt := 1; ; attempt++ {
 		objects = nil
@@ -149,7 +154,8 @@ func bodies[Body any](ctx context.Context, client dynamic.ResourceInterface, eac
 			}
 			each(string(item.GetUID()), &body)
 		}
-		if options.Continue = page.GetContinue(); options.Continue == "" {
+		options.Continue = page.GetContinue()
+		if options.Continue == "" {
 			return nil
 		}
 	}

@@ -26,7 +26,8 @@ func (c *Client) Delete(ctx context.Context, entries []*app.Entry, deadline time
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(deletesInFlight)
 	for _, e := range entries {
-		if _, served := c.Kinds[app.KeyOf(e.AppRef).GroupKind]; e.Passive || !served || ctx.Err() != nil {
+		_, served := c.Kinds[app.KeyOf(e.AppRef).GroupKind]
+		if e.Passive || !served || ctx.Err() != nil {
 			sent()
 			continue
 		}
@@ -73,7 +74,9 @@ func (c *Client) delete(ctx context.Context, e *app.Entry) error {
 
 // Await watches the entries until each is gone or needs no more waiting, and updates their states. After the deadline
 // it checks once more and returns. It calls waiting with the number of remaining entries, and one of them.
-func (c *Client) Await(ctx context.Context, entries []*app.Entry, deadline time.Time, planned func(uid string) bool, waiting func(int, *app.Entry)) error {
+func (c *Client) Await(
+	ctx context.Context, entries []*app.Entry, deadline time.Time, planned func(uid string) bool, waiting func(int, *app.Entry),
+) error {
 	refs := make([]api.AppRef, len(entries))
 	for i, e := range entries {
 		refs[i] = e.AppRef
@@ -130,7 +133,8 @@ func (w *wait) look(ctx context.Context) (version string, err error) {
 		return "", errors.New(why)
 	}
 	if _, served := w.Kinds[w.kind]; served {
-		if objects, version, err = w.list(ctx, w.shelf, w.options, func(o *app.Object) bool { return w.pending[o.Name] != nil }); err != nil {
+		objects, version, err = w.list(ctx, w.shelf, w.options, func(o *app.Object) bool { return w.pending[o.Name] != nil })
+		if err != nil {
 			return "", err
 		}
 	}
@@ -148,7 +152,8 @@ func (w *wait) look(ctx context.Context) (version string, err error) {
 }
 
 func (w *wait) observe(name string, o *app.Object) {
-	if e := w.pending[name]; e != nil && e.Observe(o, w.planned) {
+	e := w.pending[name]
+	if e != nil && e.Observe(o, w.planned) {
 		delete(w.pending, name)
 	}
 }

@@ -48,7 +48,8 @@ func (c *Client) detail(ctx context.Context, w *app.World, objects []*app.Object
 		if slices.Contains(app.Workloads, o.GroupKind) {
 			read = reading(workloadDetails)
 		}
-		if calls := c.conversions[o.Name]; o.GroupKind == app.CRD && calls != nil {
+		calls := c.conversions[o.Name]
+		if o.GroupKind == app.CRD && calls != nil {
 			o.Details = &app.Details{Calls: calls}
 		}
 		switch {
@@ -70,7 +71,8 @@ func (c *Client) detail(ctx context.Context, w *app.World, objects []*app.Object
 	}
 	// Kubernetes before 1.28 has no SelfSubjectReview. The worker then cannot recognize its own Role, so deleting a
 	// Namespace that contains it needs --cascade.
-	if self, err := c.cluster.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{}); err == nil {
+	if self, err := c.cluster.AuthenticationV1().SelfSubjectReviews().Create(ctx,
+		&authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{}); err == nil {
 		w.Self = self.Status.UserInfo.Username
 	}
 	return c.probe(ctx, w)
@@ -101,12 +103,15 @@ func (c *Client) probe(ctx context.Context, w *app.World) error {
 			if service == nil || len(service.Selector) == 0 {
 				continue
 			}
-			list, err := c.cluster.DiscoveryV1().EndpointSlices(key.Namespace).List(ctx, metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=" + key.Name})
+			list, err := c.cluster.DiscoveryV1().EndpointSlices(key.Namespace).List(ctx,
+				metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=" + key.Name})
 			if err != nil {
 				return fmt.Errorf("listing the endpoints of %s: %w", key, err)
 			}
 			service.Down = !slices.ContainsFunc(list.Items, func(s discoveryv1.EndpointSlice) bool {
-				return slices.ContainsFunc(s.Endpoints, func(e discoveryv1.Endpoint) bool { return e.Conditions.Ready == nil || *e.Conditions.Ready })
+				return slices.ContainsFunc(s.Endpoints, func(e discoveryv1.Endpoint) bool {
+					return e.Conditions.Ready == nil || *e.Conditions.Ready
+				})
 			})
 		}
 	}
@@ -154,7 +159,8 @@ func volumeDetails(pv *corev1.PersistentVolume) *app.Details {
 		ProvisionedBy: pv.Annotations["pv.kubernetes.io/provisioned-by"],
 	}
 	v.Released = pv.Status.Phase == corev1.VolumeReleased || pv.Status.Phase == corev1.VolumeFailed
-	if v.Driver = v.ProvisionedBy; pv.Spec.CSI != nil {
+	v.Driver = v.ProvisionedBy
+	if pv.Spec.CSI != nil {
 		v.Driver = pv.Spec.CSI.Driver
 	}
 	if claim := pv.Spec.ClaimRef; claim != nil {

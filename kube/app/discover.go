@@ -110,8 +110,11 @@ func (c *Client) discover(ctx context.Context) error {
 			return err
 		}
 		for _, r := range list.APIResources {
-			if kind := version.WithKind(r.Kind).GroupKind(); slices.Contains(r.Verbs, "list") && slices.Contains(r.Verbs, "delete") {
-				c.Kinds[kind] = app.Kind{Resource: version.WithResource(r.Name), Namespaced: r.Namespaced, Aggregated: aggregated[version.Group]}
+			kind := version.WithKind(r.Kind).GroupKind()
+			if slices.Contains(r.Verbs, "list") && slices.Contains(r.Verbs, "delete") {
+				c.Kinds[kind] = app.Kind{
+					Resource: version.WithResource(r.Name), Namespaced: r.Namespaced, Aggregated: aggregated[version.Group],
+				}
 			} else {
 				c.Opaque[kind] = true
 			}
@@ -190,7 +193,8 @@ func called(config admissionv1.WebhookClientConfig) []app.Key {
 		return nil
 	}
 	if address, err := url.Parse(*config.URL); err == nil {
-		if parts := strings.Split(address.Hostname(), "."); len(parts) > 2 && parts[2] == "svc" {
+		parts := strings.Split(address.Hostname(), ".")
+		if len(parts) > 2 && parts[2] == "svc" {
 			return []app.Key{{GroupKind: app.Service, Namespace: parts[1], Name: parts[0]}}
 		}
 	}

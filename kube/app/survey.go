@@ -30,7 +30,8 @@ func (c *Client) Survey(ctx context.Context, refs []api.AppRef, wide bool) (*app
 	homes, named := map[string]bool{}, map[schema.GroupKind]bool{}
 	for _, ref := range refs {
 		key := app.KeyOf(ref)
-		if named[key.GroupKind] = true; c.Kinds[key.GroupKind].Namespaced {
+		named[key.GroupKind] = true
+		if c.Kinds[key.GroupKind].Namespaced {
 			homes[ref.Namespace] = true
 		} else if key.GroupKind == app.Namespace && wide {
 			homes[ref.Name] = true
@@ -105,7 +106,9 @@ func shelvesIn(kind schema.GroupKind, namespaces []string) (shelves []shelf) {
 
 // gather lists shelves concurrently. If a custom kind cannot be listed, it records that in unreadable and continues, so
 // that one broken extension does not stop everything.
-func (c *Client) gather(ctx context.Context, shelves []shelf, options metav1.ListOptions, unreadable map[schema.GroupKind]string, keep func(*app.Object) bool) (all []*app.Object, err error) {
+func (c *Client) gather(
+	ctx context.Context, shelves []shelf, options metav1.ListOptions, unreadable map[schema.GroupKind]string, keep func(*app.Object) bool,
+) (all []*app.Object, err error) {
 	shelves = slices.DeleteFunc(shelves, func(s shelf) bool { return unreadable[s.kind] != "" })
 	var mu sync.Mutex
 	group, ctx := errgroup.WithContext(ctx)
@@ -140,7 +143,9 @@ func (c *Client) Select(ctx context.Context, selector string, namespaces []strin
 			shelves = append(shelves, shelf{kind: name})
 		}
 	}
-	objects, err := c.gather(ctx, shelves, metav1.ListOptions{LabelSelector: selector}, c.Unreadable, func(*app.Object) bool { return true })
+	objects, err := c.gather(ctx, shelves, metav1.ListOptions{LabelSelector: selector}, c.Unreadable, func(*app.Object) bool {
+		return true
+	})
 	for _, o := range app.Uncontrolled(objects) {
 		refs = append(refs, c.Resolve(api.AppRef{APIVersion: o.Group + "/", Kind: o.Kind, Name: o.Name}, o.Namespace))
 	}
@@ -156,7 +161,8 @@ func (c *Client) Look(ctx context.Context, refs []api.AppRef) ([]*app.World, err
 		group.Go(func() error {
 			catalog := c.Catalog
 			var objects []*app.Object
-			if _, served := c.Kinds[s.kind]; served && c.Blind(s.kind) == "" {
+			_, served := c.Kinds[s.kind]
+			if served && c.Blind(s.kind) == "" {
 				var err error
 				names := map[string]bool{}
 				for _, i := range indexes {

@@ -54,7 +54,8 @@ func (b Ballot) decision(target, user string, verdict Verdict, reason string) *c
 // Cast writes a decision in the name of whoever the cluster's credentials belong to, and returns that name. The decision
 // counts toward each quorum for whose target that person may approve.
 func (b Ballot) Cast(ctx context.Context, verdict Verdict, reason string) (user string, err error) {
-	self, err := b.Cluster.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
+	self, err := b.Cluster.AuthenticationV1().SelfSubjectReviews().Create(ctx,
+		&authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
 	if err != nil {
 		return "", fmt.Errorf("asking Kubernetes who you are: %w", err)
 	}
@@ -107,7 +108,8 @@ func (b Ballot) Count(ctx context.Context, seal string) (tally Tally, err error)
 		policies, seals = append(policies, policyName(quorum.Namespace)), append(seals, current)
 	}
 	if now := JoinSeals(seals); now != seal {
-		return Tally{}, api.Refused("nothing was changed: ValidatingAdmissionPolicy %s or its binding was edited or replaced while the operation waited, "+
+		return Tally{}, api.Refused("nothing was changed: "+
+			"ValidatingAdmissionPolicy %s or its binding was edited or replaced while the operation waited, "+
 			"so no approval can be trusted; start the operation again", strings.Join(slices.Compact(policies), " or "))
 	}
 	return tally, nil

@@ -114,7 +114,9 @@ func TestCertifyWaitsForEveryWriterThatDoesNotClaim(t *testing.T) {
 		"a sibling's sub-path":         {mounter("/data", subPath("other")), false},
 	} {
 		err := cacheWith(c.pod,
-			&corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: "ci", Name: "local"}, Spec: corev1.PersistentVolumeClaimSpec{VolumeName: "local"}},
+			&corev1.PersistentVolumeClaim{
+				ObjectMeta: metav1.ObjectMeta{Namespace: "ci", Name: "local"}, Spec: corev1.PersistentVolumeClaimSpec{VolumeName: "local"},
+			},
 			&corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "local"}, Spec: corev1.PersistentVolumeSpec{
 				PersistentVolumeSource: corev1.PersistentVolumeSource{Local: &corev1.LocalVolumeSource{Path: "/data"}},
 			}},
@@ -143,9 +145,11 @@ func TestCertifyWaitsForCronJobsThatCouldStartAWriter(t *testing.T) {
 
 func TestEntriesThatHoldAPodsMountArePinned(t *testing.T) {
 	secret := func(pod *corev1.Pod) {
-		pod.Spec.Containers[0].VolumeMounts = append(pod.Spec.Containers[0].VolumeMounts, corev1.VolumeMount{Name: "token", MountPath: "/cache/npm/auth"})
+		pod.Spec.Containers[0].VolumeMounts = append(pod.Spec.Containers[0].VolumeMounts,
+			corev1.VolumeMount{Name: "token", MountPath: "/cache/npm/auth"})
 	}
-	pinned, err := cacheWith(mounter("/data/cache/go/pkg", readOnly, name("a")), mounter("/data/cache", selected, claims, secret, name("b"))).Pinned(t.Context())
+	pinned, err := cacheWith(mounter("/data/cache/go/pkg", readOnly, name("a")),
+		mounter("/data/cache", selected, claims, secret, name("b"))).Pinned(t.Context())
 	require.NoError(t, err)
 	require.Equal(t, map[string]string{"go": "pod ci/a has it mounted", "npm": "pod ci/b has volume token mounted inside it"}, pinned)
 }

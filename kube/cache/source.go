@@ -108,7 +108,8 @@ func (b Builders) Source(ctx context.Context, node string) (*corev1.Pod, Locatio
 		case source == nil:
 			source, place = pod, own
 		case own.Path() != place.Path():
-			return nil, place, api.Refused("builders %s and %s keep %s in different directories of their node, %s and %s; configure a separate target for each directory",
+			return nil, place, api.Refused("builders %s and %s keep %s in different directories of their node, %s and %s; "+
+				"configure a separate target for each directory",
 				source.Name, pod.Name, b.Mount, place.Path(), own.Path())
 		}
 	}
@@ -144,7 +145,8 @@ func (b Builders) Locate(pod *corev1.Pod) (found Location, err error) {
 		}
 	}
 	if found == (Location{}) {
-		return refuse("mounts nothing read-write at %s; set mount in the target's configuration to the cache's path in the builder", b.Mount)
+		return refuse("mounts nothing read-write at %s; set mount in the target's configuration to the cache's path in the builder",
+			b.Mount)
 	}
 	if why := forbidden(found.Path(), path.Clean(b.Mount)); why != "" {
 		return refuse("mounts %s at %s: %s", found.Path(), b.Mount, why)
@@ -157,7 +159,9 @@ var (
 		"/bin", "/boot", "/dev", "/etc", "/lib", "/lib64", "/proc", "/sbin", "/sys", "/usr/bin", "/usr/lib", "/usr/sbin",
 		"/var/lib/etcd", "/var/lib/kubelet", "/var/lib/rancher", "/var/log",
 	}
-	systemDirs = []string{"/home", "/mnt", "/opt", "/root", "/run", "/tmp", "/usr/local", "/usr/share", "/var/cache", "/var/run", "/var/tmp"}
+	systemDirs = []string{
+		"/home", "/mnt", "/opt", "/root", "/run", "/tmp", "/usr/local", "/usr/share", "/var/cache", "/var/run", "/var/tmp",
+	}
 )
 
 // forbidden returns why Drydock must not clean a directory as a cache, or "".
@@ -167,7 +171,8 @@ func forbidden(host, mount string) string {
 			return daemon.String()
 		}
 	}
-	if slices.Contains(systemDirs, host) || slices.ContainsFunc(systemTrees, func(tree string) bool { return volume.Within(host, tree) || volume.Within(tree, host) }) {
+	if slices.Contains(systemDirs, host) ||
+		slices.ContainsFunc(systemTrees, func(tree string) bool { return volume.Within(host, tree) || volume.Within(tree, host) }) {
 		return "that directory belongs to the node's system; move the cache to a directory of its own, such as /var/cache/builds"
 	}
 	return ""

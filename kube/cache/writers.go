@@ -40,7 +40,8 @@ func (c *Cache) Certify(ctx context.Context, jobUID string) error {
 	}
 	var writers []string
 	for _, m := range mounters {
-		if why := c.objection(m); why != "" && !kube.OwnedBy(m.Pod, jobUID) {
+		why := c.objection(m)
+		if why != "" && !kube.OwnedBy(m.Pod, jobUID) {
 			writers = append(writers, fmt.Sprintf("pod %s/%s %s", m.Pod.Namespace, m.Pod.Name, why))
 		}
 	}

@@ -89,22 +89,28 @@ func (w Workload) member(template *corev1.PodTemplateSpec, name string) (c corev
 	spec := template.Spec
 	was, attached := readReplaced(template)
 	if attached && name != "" && name != was.Container {
-		return c, was, api.Refused("the hook is already attached to container %s of StatefulSet %s; run \"drydock member detach %[2]s\" first", was.Container, w)
+		return c, was, api.Refused("the hook is already attached to container %s of StatefulSet %s; "+
+			"run \"drydock member detach %[2]s\" first", was.Container, w)
 	}
 	name = cmp.Or(name, was.Container)
-	i := slices.IndexFunc(spec.Containers, func(c corev1.Container) bool { return c.Name == name || (name == "" && len(spec.Containers) == 1) })
+	i := slices.IndexFunc(spec.Containers, func(c corev1.Container) bool {
+		return c.Name == name || (name == "" && len(spec.Containers) == 1)
+	})
 	switch {
 	case i < 0 && name == "":
 		return c, was, api.BadInput("StatefulSet %s has several containers; name the database's container with --container", w)
 	case i < 0:
 		return c, was, api.BadInput("StatefulSet %s has no container %q", w, name)
 	}
-	if c = spec.Containers[i]; attached && hooked(c) {
+	c = spec.Containers[i]
+	if attached && hooked(c) {
 		return c, was, nil
 	}
 	was = replaced{Container: c.Name, GracePeriod: spec.TerminationGracePeriodSeconds, Resources: was.Resources}
-	if own := preStop(c); own != nil && (own.Exec == nil || hooked(c)) {
-		return c, was, api.Refused("container %s of StatefulSet %s has a preStop hook that Drydock cannot run after its own; change it to an exec command, or remove it", c.Name, w)
+	own := preStop(c)
+	if own != nil && (own.Exec == nil || hooked(c)) {
+		return c, was, api.Refused("container %s of StatefulSet %s has a preStop hook that Drydock cannot run after its own; "+
+			"change it to an exec command, or remove it", c.Name, w)
 	} else if own != nil {
 		was.PreStop = own.Exec.Command
 	}
@@ -132,7 +138,9 @@ func (w Workload) PlanDetach(ctx context.Context) (*Change, error) {
 func (c *Change) access() *rollout.Access {
 	return &rollout.Access{
 		Cluster: c.Cluster, Account: c.plan.Live.Template.Spec.ServiceAccountName,
-		Meta:  metav1.ObjectMeta{Namespace: c.Namespace, Name: c.Name + "-" + hookName, Labels: map[string]string{labelComponent: component}},
+		Meta: metav1.ObjectMeta{
+			Namespace: c.Namespace, Name: c.Name + "-" + hookName, Labels: map[string]string{labelComponent: component},
+		},
 		Rules: []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"get", "watch"}}},
 	}
 }

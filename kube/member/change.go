@@ -115,7 +115,8 @@ func (c *Change) checkRestart(restart *rollout.Change) error {
 	}
 	// If the hook is already attached, it may be what broke the member, and this change may be the repair.
 	if attached := c.wasAttached(); !attached && restart.Ailing() != "" {
-		return api.Refused("StatefulSet %s has a member that is down (%s), so restarting another could lose the quorum; repair that member first",
+		return api.Refused("StatefulSet %s has a member that is down (%s), so restarting another could lose the quorum; "+
+			"repair that member first",
 			c, restart.Ailing())
 	}
 	return nil

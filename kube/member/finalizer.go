@@ -46,7 +46,8 @@ func patchMetadata(ctx context.Context, c *kube.Cluster, pod *corev1.Pod, key, f
 	pods := c.CoreV1().Pods(pod.Namespace)
 	_, err := pods.Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
 	if apierrors.IsInvalid(err) || apierrors.IsConflict(err) {
-		if live, again := pods.Get(ctx, pod.Name, metav1.GetOptions{}); apierrors.IsNotFound(again) || (again == nil && live.UID != pod.UID) {
+		live, again := pods.Get(ctx, pod.Name, metav1.GetOptions{})
+		if apierrors.IsNotFound(again) || (again == nil && live.UID != pod.UID) {
 			return nil
 		}
 	}
@@ -72,7 +73,8 @@ func ReleaseTarget(ctx context.Context, c *kube.Cluster, namespace, target strin
 	var failures []error
 	for _, pod := range pods.Items {
 		for _, finalizer := range pod.Finalizers {
-			if owner, ours := strings.CutPrefix(finalizer, finalizerPrefix); !ours || (target != "" && owner != target) {
+			owner, ours := strings.CutPrefix(finalizer, finalizerPrefix)
+			if !ours || (target != "" && owner != target) {
 				continue
 			} else if err := Release(ctx, c, &pod, owner); err != nil {
 				failures = append(failures, err)

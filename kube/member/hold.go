@@ -51,8 +51,9 @@ func HoldSelf(ctx context.Context) error {
 	name, errName := os.ReadFile(filepath.Join(accessDir, "name"))
 	client, err := kubernetes.NewForConfig(&rest.Config{
 		Host:            "https://" + net.JoinHostPort(os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT")),
-		BearerTokenFile: filepath.Join(accessDir, "token"), TLSClientConfig: rest.TLSClientConfig{CAFile: filepath.Join(accessDir, "ca.crt")},
-		UserAgent: "drydock-hook",
+		BearerTokenFile: filepath.Join(accessDir, "token"),
+		TLSClientConfig: rest.TLSClientConfig{CAFile: filepath.Join(accessDir, "ca.crt")},
+		UserAgent:       "drydock-hook",
 	})
 	if err := errors.Join(errNamespace, errName, err); err != nil {
 		return fmt.Errorf(`this command works only as the preStop hook that "drydock member attach" adds to a pod: %w`, err)

@@ -57,7 +57,8 @@ func Observe(ctx context.Context, c *kube.Cluster, pod *corev1.Pod, layout Layou
 	case layout.Volume != "" && (len(volumes) != 1 || volumes[0].Name != layout.Volume):
 		o.Claim, o.Obstacle = nil, fmt.Sprintf("it has no volume %q; correct \"volume\" in the target's configuration", layout.Volume)
 	case len(volumes) > 1:
-		o.Claim, o.Obstacle = nil, fmt.Sprintf("%d of its volumes could hold its data; set \"volume\" in the target's configuration to the right one", len(volumes))
+		o.Claim, o.Obstacle = nil, fmt.Sprintf("%d of its volumes could hold its data; "+
+			"set \"volume\" in the target's configuration to the right one", len(volumes))
 	case container(pod, layout.Container) == "":
 		o.Obstacle = fmt.Sprintf("it has no container %q; correct \"container\" in the target's configuration", layout.Container)
 	case layout.Volume == "" && o.Claim != nil && !o.ClaimDeleted && !slices.ContainsFunc(pod.Spec.Containers, keepsData):
@@ -92,7 +93,8 @@ func (o *Observed) readClaim(ctx context.Context, c *kube.Cluster, pod *corev1.P
 	} else if err != nil {
 		return kube.Found(err, "PVC", name)
 	}
-	if gone := ClaimGone(pod, claim); gone || claim == nil {
+	gone := ClaimGone(pod, claim)
+	if gone || claim == nil {
 		o.ClaimDeleted = o.ClaimDeleted || gone
 		return nil
 	}

@@ -93,7 +93,10 @@ func TestMemberWhatKubernetesSaysOfAMember(t *testing.T) {
 			w.pin("n1")
 			w.Set.DeletionTimestamp, w.Set.Finalizers = &now, []string{metav1.FinalizerOrphanDependents}
 		}, bound},
-		"two claims":               {func(w *world) { w.pin("n1"); w.Pod.Spec.Volumes[1].VolumeSource = w.Pod.Spec.Volumes[0].VolumeSource }, `set "volume" in the target's configuration`},
+		"two claims": {
+			func(w *world) { w.pin("n1"); w.Pod.Spec.Volumes[1].VolumeSource = w.Pod.Spec.Volumes[0].VolumeSource },
+			`set "volume" in the target's configuration`,
+		},
 		"the volume is misspelt":   {func(w *world) { w.pin("n1"); w.Layout.Volume = "date" }, `no volume "date"`},
 		"the container is missing": {func(w *world) { w.pin("n1"); w.Layout.Container = "main" }, `no container "main"`},
 	} {

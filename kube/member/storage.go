@@ -16,14 +16,17 @@ func DataVolumes(pod *corev1.Pod, name string) []corev1.Volume {
 	where := func(is func(corev1.Volume) bool) []corev1.Volume {
 		return slices.DeleteFunc(slices.Clone(pod.Spec.Volumes), func(v corev1.Volume) bool { return !is(v) })
 	}
-	if named := where(func(v corev1.Volume) bool { return v.Name == name }); len(named) > 0 {
+	named := where(func(v corev1.Volume) bool { return v.Name == name })
+	if len(named) > 0 {
 		return named
 	}
-	if claimed := where(func(v corev1.Volume) bool { return ClaimName(pod, v) != "" }); len(claimed) > 0 {
+	claimed := where(func(v corev1.Volume) bool { return ClaimName(pod, v) != "" })
+	if len(claimed) > 0 {
 		return claimed
 	}
 	return where(func(v corev1.Volume) bool {
-		return v.HostPath != nil && slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return kube.Writes(c, v.Name) })
+		return v.HostPath != nil &&
+			slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return kube.Writes(c, v.Name) })
 	})
 }
 
@@ -46,7 +49,8 @@ func ClaimGone(pod *corev1.Pod, claim *corev1.PersistentVolumeClaim) bool {
 	}
 	// A pod is scheduled only once its PVC exists, so a PVC that was created later is a replacement with the same name.
 	return claim == nil || slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodScheduled && c.Status == corev1.ConditionTrue && claim.CreationTimestamp.After(c.LastTransitionTime.Add(clockSlack))
+		return c.Type == corev1.PodScheduled && c.Status == corev1.ConditionTrue &&
+			claim.CreationTimestamp.After(c.LastTransitionTime.Add(clockSlack))
 	})
 }
 

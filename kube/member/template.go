@@ -66,7 +66,9 @@ func withHook(live *corev1.PodTemplateSpec, was replaced, hook Hook) (*corev1.Po
 	spec := &template.Spec
 	spec.TerminationGracePeriodSeconds = new(int64(hook.GracePeriod.Seconds()))
 	*entry(&spec.Volumes, volumeNamed(accessVolume)) = newAccessVolume(hook.GracePeriod)
-	*entry(&spec.Volumes, volumeNamed(hookName)) = corev1.Volume{Name: hookName, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}
+	*entry(&spec.Volumes, volumeNamed(hookName)) = corev1.Volume{
+		Name: hookName, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}},
+	}
 
 	c := entry(&spec.Containers, containerNamed(was.Container))
 	*entry(&c.VolumeMounts, mountedAt(accessDir)) = corev1.VolumeMount{Name: accessVolume, MountPath: accessDir, ReadOnly: true}
@@ -83,8 +85,10 @@ func withHook(live *corev1.PodTemplateSpec, was replaced, hook Hook) (*corev1.Po
 	if err != nil {
 		return nil, err
 	}
-	if limit, ok := was.Resources.Limit(corev1.ResourceMemory); ok && limit.Cmp(leastMemory) < 0 {
-		return nil, api.BadInput("a memory limit of %s is too low to install the hook; use --limits memory=%s or more", &limit, &leastMemory)
+	limit, ok := was.Resources.Limit(corev1.ResourceMemory)
+	if ok && limit.Cmp(leastMemory) < 0 {
+		return nil, api.BadInput("a memory limit of %s is too low to install the hook; use --limits memory=%s or more",
+			&limit, &leastMemory)
 	}
 	install := entry(&spec.InitContainers, containerNamed(hookName))
 	install.Name, install.Image, install.Command = hookName, hook.Image, []string{kube.Program, "member", "install"}
@@ -150,16 +154,20 @@ func mountedAt(paths ...string) func(corev1.VolumeMount) bool {
 // pod's namespace and name.
 func newAccessVolume(grace time.Duration) corev1.Volume {
 	field := func(name string) corev1.DownwardAPIVolumeFile {
-		return corev1.DownwardAPIVolumeFile{Path: name, FieldRef: &corev1.ObjectFieldSelector{APIVersion: "v1", FieldPath: "metadata." + name}}
+		return corev1.DownwardAPIVolumeFile{
+			Path: name, FieldRef: &corev1.ObjectFieldSelector{APIVersion: "v1", FieldPath: "metadata." + name},
+		}
 	}
 	// The kubelet renews a token daily, but stops once the pod is terminating. So the token must last for a day plus
 	// the grace period.
 	lifetime := int64((grace + 25*time.Hour).Seconds())
-	return corev1.Volume{Name: accessVolume, VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{Sources: []corev1.VolumeProjection{
-		{ServiceAccountToken: &corev1.ServiceAccountTokenProjection{Path: "token", ExpirationSeconds: &lifetime}},
-		{ConfigMap: &corev1.ConfigMapProjection{LocalObjectReference: corev1.LocalObjectReference{Name: "kube-root-ca.crt"}}},
-		{DownwardAPI: &corev1.DownwardAPIProjection{Items: []corev1.DownwardAPIVolumeFile{field("namespace"), field("name")}}},
-	}}}}
+	return corev1.Volume{Name: accessVolume, VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{
+		Sources: []corev1.VolumeProjection{
+			{ServiceAccountToken: &corev1.ServiceAccountTokenProjection{Path: "token", ExpirationSeconds: &lifetime}},
+			{ConfigMap: &corev1.ConfigMapProjection{LocalObjectReference: corev1.LocalObjectReference{Name: "kube-root-ca.crt"}}},
+			{DownwardAPI: &corev1.DownwardAPIProjection{Items: []corev1.DownwardAPIVolumeFile{field("namespace"), field("name")}}},
+		},
+	}}}
 }
 
 // servicePatch returns the patch that turns publishNotReadyAddresses on or off for a StatefulSet's Service. The

@@ -42,7 +42,8 @@ spec:
     spec:
       terminationGracePeriodSeconds: 3600
       initContainers:
-      - {name: drydock-hook, image: drydock, command: [` + kube.Program + `, member, install], volumeMounts: [{name: drydock-hook, mountPath: /.drydock/bin}]}
+      - {name: drydock-hook, image: drydock, command: [` + kube.Program +
+	`, member, install], volumeMounts: [{name: drydock-hook, mountPath: /.drydock/bin}]}
       containers:
       - name: db
         lifecycle: {preStop: {exec: {command: [/.drydock/bin/drydock, member, hold, --, flush]}}}

@@ -22,7 +22,8 @@ func AdoptAccess() error {
 			return api.Refused("cannot read the registry's keys from its configuration: %v", err)
 		}
 		var ok bool
-		if s, ok = parseSettings(string(text)); !ok {
+		s, ok = parseSettings(string(text))
+		if !ok {
 			return api.Refused("the registry's configuration %s is not a YAML mapping", file)
 		}
 	}

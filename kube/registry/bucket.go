@@ -55,7 +55,8 @@ func (r *Registry) fillBucket() error {
 		return api.Refused("the registry's storage.s3 settings cannot be used: %v", err)
 	}
 	if onLoopback(location.Endpoint) {
-		return api.Refused("the registry's regionendpoint %s is inside its own pod, where Drydock's Job cannot reach it; give the address of a Service", location.Endpoint)
+		return api.Refused("the registry's regionendpoint %s is inside its own pod, where Drydock's Job cannot reach it; "+
+			"give the address of a Service", location.Endpoint)
 	}
 	r.Root = location.String()
 	r.Store, _ = BucketAt(r.Root)
@@ -74,7 +75,8 @@ func (r *Registry) checkBucket() error {
 	case location.Bucket == "":
 		return api.Refused("the registry's storage driver is s3, but its settings name no bucket; set %s_BUCKET", section)
 	case location.Dir != strings.Trim(path.Clean("/"+location.Dir), "/"):
-		return api.Refused("the registry's rootdirectory %s has an empty part, . or .., which S3 clients treat differently; write it as the bucket lists it", s.s3("rootdirectory"))
+		return api.Refused("the registry's rootdirectory %s has an empty part, . or .., which S3 clients treat differently; "+
+			"write it as the bucket lists it", s.s3("rootdirectory"))
 	}
 	return checkMiddleware(s)
 }
@@ -87,7 +89,8 @@ func checkMiddleware(s settings) error {
 			name = settings(section).text("name")
 		}
 		if !slices.Contains(urlMiddleware, name) {
-			return api.Refused("the registry has the storage middleware %q, which may change where or how its data is stored; Drydock accepts only %s",
+			return api.Refused("the registry has the storage middleware %q, which may change where or how its data is stored; "+
+				"Drydock accepts only %s",
 				name, strings.Join(urlMiddleware, ", "))
 		}
 	}
@@ -109,7 +112,8 @@ func (r *Registry) location() (store.Root, error) {
 		}
 	}
 	if !on["v4auth"] {
-		return store.Root{}, api.Refused("the registry has storage.s3.v4auth: false, and Drydock signs requests only with version 4; remove that setting if the server accepts version 4")
+		return store.Root{}, api.Refused("the registry has storage.s3.v4auth: false, and Drydock signs requests only with version 4; " +
+			"remove that setting if the server accepts version 4")
 	}
 	l := store.Root{
 		Location: store.Location{Bucket: place.Bucket, Dir: place.Dir, Endpoint: s.s3("regionendpoint")},

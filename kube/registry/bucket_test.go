@@ -28,8 +28,10 @@ type inBucket struct{ image, s3, config, container, mounts string }
 func (b inBucket) pod(t *testing.T) (*corev1.PodSpec, *fake.Clientset) {
 	t.Helper()
 	var spec corev1.PodSpec
-	require.NoError(t, yaml.UnmarshalStrict([]byte(`{volumes: [{name: config, secret: {secretName: config}}, {name: keys, secret: {secretName: keys}}, {name: scratch, emptyDir: {}}],
-		containers: [{name: registry, image: "`+b.image+`", args: [serve, /c/config.yml], volumeMounts: [{name: config, mountPath: /c}, `+b.mounts+`], `+b.container+`}]}`), &spec))
+	require.NoError(t,
+		yaml.UnmarshalStrict([]byte(`{volumes: [{name: config, secret: {secretName: config}}, {name: keys, secret: {secretName: keys}}, {name: scratch, emptyDir: {}}],
+		containers: [{name: registry, image: "`+b.image+
+			`", args: [serve, /c/config.yml], volumeMounts: [{name: config, mountPath: /c}, `+b.mounts+`], `+b.container+`}]}`), &spec))
 	secret := func(name string, pairs ...string) *corev1.Secret {
 		s := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: name}, Data: map[string][]byte{}}
 		for i := 0; i < len(pairs); i += 2 {
@@ -39,7 +41,8 @@ func (b inBucket) pod(t *testing.T) (*corev1.PodSpec, *fake.Clientset) {
 	}
 	return &spec, fake.NewSimpleClientset(
 		secret("config", "config.yml", "version: 0.1\nhttp: {addr: ':5000'}\nstorage: {s3: {bucket: b, "+b.s3+"}}\n"+b.config),
-		secret("keys", "AWS_ACCESS_KEY_ID", "hunter2-id", "AWS_SECRET_ACCESS_KEY", "hunter2", "AWS_ENDPOINT_URL", "http://other.test", "OTHER", "hunter2"),
+		secret("keys", "AWS_ACCESS_KEY_ID", "hunter2-id", "AWS_SECRET_ACCESS_KEY",
+			"hunter2", "AWS_ENDPOINT_URL", "http://other.test", "OTHER", "hunter2"),
 	)
 }
 
@@ -57,15 +60,19 @@ func (b inBucket) read(t *testing.T) (*Registry, Access, error) {
 func TestReadsABucketsSettingsAsEachVersionDoes(t *testing.T) {
 	const endpoint = "regionendpoint: s3.test"
 	for root, b := range map[string]inBucket{
-		"s3://b?region=eu-west-1":                            {s3: "region: eu-west-1, rootdirectory: /"},
-		"s3://b/a/b?regionendpoint=s3.test":                  {image: "registry:2.8.3", s3: endpoint + ", rootdirectory: /a/b/, forcepathstyle: false, usedualstack: true"},
+		"s3://b?region=eu-west-1": {s3: "region: eu-west-1, rootdirectory: /"},
+		"s3://b/a/b?regionendpoint=s3.test": {
+			image: "registry:2.8.3", s3: endpoint + ", rootdirectory: /a/b/, forcepathstyle: false, usedualstack: true",
+		},
 		"s3://b?forcepathstyle=false&regionendpoint=s3.test": {image: "mirror.test/registry:3.0.0", s3: endpoint},
 		"s3://b?forcepathstyle=true&usefipsendpoint=true":    {image: "registry:3", s3: "forcepathstyle: 'true', usefipsendpoint: true"},
 		"s3://b?regionendpoint=s3.test&secure=false":         {image: "own/hub:3", s3: endpoint + ", secure: false"},
 		"s3://b?encrypt=true&keyid=k&skipverify=true":        {s3: "encrypt: true, keyid: k, skipverify: true, accesskey: hunter2, secretkey: hunter2"},
 		"s3://20240101/2024":                                 {s3: "rootdirectory: 2024", container: "env: [{name: REGISTRY_STORAGE_S3_BUCKET, value: '20240101'}]"},
-		"s3://whole":                                         {s3: "rootdirectory: /gone", container: "env: [{name: REGISTRY_STORAGE, value: s3aws}, {name: REGISTRY_STORAGE_S3AWS_BUCKET, value: whole}]"},
-		"s3://b/cdn":                                         {s3: "rootdirectory: cdn", config: "middleware: {storage: [{name: cloudfront}, {name: redirect}]}"},
+		"s3://whole": {
+			s3: "rootdirectory: /gone", container: "env: [{name: REGISTRY_STORAGE, value: s3aws}, {name: REGISTRY_STORAGE_S3AWS_BUCKET, value: whole}]",
+		},
+		"s3://b/cdn": {s3: "rootdirectory: cdn", config: "middleware: {storage: [{name: cloudfront}, {name: redirect}]}"},
 	} {
 		registry, _, err := b.read(t)
 		require.NoError(t, err, root)
@@ -75,18 +82,24 @@ func TestReadsABucketsSettingsAsEachVersionDoes(t *testing.T) {
 
 func TestRefusesABucketThatCannotBeUsedSafely(t *testing.T) {
 	for want, b := range map[string]inBucket{
-		"name no bucket":                     {container: "env: [{name: REGISTRY_STORAGE, value: s3}]"},
-		`storage middleware "shard"`:         {config: "middleware: {storage: [{name: redirect}, {name: shard}]}"},
-		`storage middleware "crypt"`:         {container: "env: [{name: REGISTRY_MIDDLEWARE_STORAGE_0_NAME, value: crypt}]"},
-		"v4auth":                             {s3: "v4auth: false"},
-		"secure must be true or false":       {s3: "secure: maybe"},
-		"has an empty part":                  {s3: "rootdirectory: a//b"},
-		"inside its own pod":                 {s3: "regionendpoint: 'localhost:9000'"},
-		"a URL without credentials":          {s3: "regionendpoint: 'https://me:hunter2@s3.test'"},
-		"variable AWS_SECRET_ACCESS_KEY":     {container: "env: [{name: AWS_SECRET_ACCESS_KEY, value: hunter2}]"},
-		"variable REGISTRY_STORAGE_S3 of":    {container: "env: [{name: REGISTRY_STORAGE_S3, value: '{bucket: b, accesskey: a, secretkey: hunter2}'}]"},
-		"variable HTTPS_PROXY":               {container: "envFrom: [{secretRef: {name: keys}}], env: [{name: HTTPS_PROXY, value: 'http://me:$(OTHER)@proxy.test'}]"},
-		"AWS profile /vault/credentials may": {container: "env: [{name: AWS_SHARED_CREDENTIALS_FILE, value: /vault/credentials}]", mounts: "{name: scratch, mountPath: /vault}"},
+		"name no bucket":                 {container: "env: [{name: REGISTRY_STORAGE, value: s3}]"},
+		`storage middleware "shard"`:     {config: "middleware: {storage: [{name: redirect}, {name: shard}]}"},
+		`storage middleware "crypt"`:     {container: "env: [{name: REGISTRY_MIDDLEWARE_STORAGE_0_NAME, value: crypt}]"},
+		"v4auth":                         {s3: "v4auth: false"},
+		"secure must be true or false":   {s3: "secure: maybe"},
+		"has an empty part":              {s3: "rootdirectory: a//b"},
+		"inside its own pod":             {s3: "regionendpoint: 'localhost:9000'"},
+		"a URL without credentials":      {s3: "regionendpoint: 'https://me:hunter2@s3.test'"},
+		"variable AWS_SECRET_ACCESS_KEY": {container: "env: [{name: AWS_SECRET_ACCESS_KEY, value: hunter2}]"},
+		"variable REGISTRY_STORAGE_S3 of": {
+			container: "env: [{name: REGISTRY_STORAGE_S3, value: '{bucket: b, accesskey: a, secretkey: hunter2}'}]",
+		},
+		"variable HTTPS_PROXY": {
+			container: "envFrom: [{secretRef: {name: keys}}], env: [{name: HTTPS_PROXY, value: 'http://me:$(OTHER)@proxy.test'}]",
+		},
+		"AWS profile /vault/credentials may": {
+			container: "env: [{name: AWS_SHARED_CREDENTIALS_FILE, value: /vault/credentials}]", mounts: "{name: scratch, mountPath: /vault}",
+		},
 	} {
 		_, _, err := b.read(t)
 		require.ErrorContains(t, err, want)
@@ -98,7 +111,8 @@ func TestRefusesABucketThatCannotBeUsedSafely(t *testing.T) {
 }
 
 func TestFindsABucketsRegistryBesideAnotherContainer(t *testing.T) {
-	registry, err := read(t, "{name: ui, image: registry-ui}, {name: r, image: 'registry:3', env: [{name: REGISTRY_STORAGE, value: '{s3: {bucket: b}}'}]}")
+	registry, err := read(t,
+		"{name: ui, image: registry-ui}, {name: r, image: 'registry:3', env: [{name: REGISTRY_STORAGE, value: '{s3: {bucket: b}}'}]}")
 	require.NoError(t, err)
 	require.Equal(t, "r", registry.Container.Name)
 }
@@ -107,14 +121,21 @@ func TestABucketsCredentialsArePassedOnlyByReference(t *testing.T) {
 	const all, keys = "envFrom: [{secretRef: {name: keys}}]", "{name: keys, mountPath: "
 	for want, b := range map[string]inBucket{
 		"": {},
-		"AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY":                                                {container: all},
-		"DRYDOCK_REGISTRY_CONFIG /c":                                                             {s3: "accesskey: hunter2, secretkey: hunter2", container: all},
-		"DRYDOCK_REGISTRY_CONFIG REGISTRY_STORAGE_S3_SECRETKEY /c":                               {s3: "accesskey: hunter2", container: all + ", env: [{name: REGISTRY_STORAGE_S3_SECRETKEY, value: $(OTHER)}]"},
-		"AWS_SHARED_CREDENTIALS_FILE AWS_IGNORE_CONFIGURED_ENDPOINT_URLS /root/.aws/credentials": {mounts: keys + "/root/.aws/credentials, subPath: OTHER}"},
-		"AWS_ROLE_ARN AWS_WEB_IDENTITY_TOKEN_FILE /token":                                        {container: "env: [{name: AWS_ROLE_ARN, value: r}, {name: AWS_WEB_IDENTITY_TOKEN_FILE, value: /token/t}]", mounts: keys + "/token}"},
+		"AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY": {container: all},
+		"DRYDOCK_REGISTRY_CONFIG /c":              {s3: "accesskey: hunter2, secretkey: hunter2", container: all},
+		"DRYDOCK_REGISTRY_CONFIG REGISTRY_STORAGE_S3_SECRETKEY /c": {
+			s3: "accesskey: hunter2", container: all + ", env: [{name: REGISTRY_STORAGE_S3_SECRETKEY, value: $(OTHER)}]",
+		},
+		"AWS_SHARED_CREDENTIALS_FILE AWS_IGNORE_CONFIGURED_ENDPOINT_URLS /root/.aws/credentials": {
+			mounts: keys + "/root/.aws/credentials, subPath: OTHER}",
+		},
+		"AWS_ROLE_ARN AWS_WEB_IDENTITY_TOKEN_FILE /token": {
+			container: "env: [{name: AWS_ROLE_ARN, value: r}, {name: AWS_WEB_IDENTITY_TOKEN_FILE, value: /token/t}]", mounts: keys + "/token}",
+		},
 		"AWS_CA_BUNDLE AWS_EC2_METADATA_DISABLED /ca /etc/ssl/certs/own.pem": {
-			container: "env: [{name: AWS_CA_BUNDLE, value: /ca/ca.pem}, {name: SSL_CERT_FILE, value: /in/image}, {name: AWS_EC2_METADATA_DISABLED, value: 'true'}]",
-			mounts:    keys + "/ca}, " + keys + "/etc/ssl/certs/own.pem, subPath: OTHER}",
+			container: "env: [{name: AWS_CA_BUNDLE, value: /ca/ca.pem}, {name: SSL_CERT_FILE, value: /in/image}, {name: " +
+				"AWS_EC2_METADATA_DISABLED, value: 'true'}]",
+			mounts: keys + "/ca}, " + keys + "/etc/ssl/certs/own.pem, subPath: OTHER}",
 		},
 	} {
 		_, access, err := b.read(t)
@@ -172,7 +193,9 @@ func TestABucketsUsersAreFoundByTheirSettings(t *testing.T) {
 	}
 
 	spec, client := inBucket{s3: same}.pod(t)
-	client.PrependReactor("get", "secrets", func(clienttesting.Action) (bool, runtime.Object, error) { return true, nil, errors.New("timeout") })
+	client.PrependReactor("get", "secrets", func(clienttesting.Action) (bool, runtime.Object, error) {
+		return true, nil, errors.New("timeout")
+	})
 	_, err := VolumeOf(location, "ns", "").Users(t.Context(), &kube.Cluster{Interface: client}, spec)
 	require.ErrorContains(t, err, "timeout", "a file that cannot be read was taken for no writer's")
 }

@@ -59,10 +59,12 @@ func (r *Reader) configFile(ctx context.Context, spec *corev1.PodSpec, c *corev1
 func namedFile(c *corev1.Container, env environment) (string, error) {
 	words := slices.Concat(c.Command, c.Args)
 	if slices.ContainsFunc(words, func(word string) bool { return strings.ContainsAny(word, " \n") }) {
-		return "", api.Refused("a script starts the registry, and may change its configuration; have the container run \"registry serve FILE\" directly")
+		return "", api.Refused("a script starts the registry, and may change its configuration; " +
+			"have the container run \"registry serve FILE\" directly")
 	}
 	for _, word := range slices.Backward(words) {
-		if ext := path.Ext(word); ext == ".yml" || ext == ".yaml" {
+		ext := path.Ext(word)
+		if ext == ".yml" || ext == ".yaml" {
 			return fileName(env.expand(withoutFlag(word)))
 		}
 	}
@@ -78,7 +80,8 @@ func namedFile(c *corev1.Container, env environment) (string, error) {
 
 // withoutFlag turns --config=FILE, which an image's own entrypoint may take, into FILE.
 func withoutFlag(word string) string {
-	if _, value, ok := strings.Cut(word, "="); ok && strings.HasPrefix(word, "-") {
+	_, value, ok := strings.Cut(word, "=")
+	if ok && strings.HasPrefix(word, "-") {
 		return value
 	}
 	return word
@@ -116,7 +119,9 @@ func fileOfVersion(image string) string {
 // guessFile guesses the configuration file of an image whose own entrypoint chooses it. If exactly one registry
 // configuration is mounted, it is assumed to be the one. Several that differ are refused. The parameter relative is a
 // relative file name from the command line, or "".
-func (r *Reader) guessFile(ctx context.Context, spec *corev1.PodSpec, c *corev1.Container, env environment, relative string) (string, error) {
+func (r *Reader) guessFile(
+	ctx context.Context, spec *corev1.PodSpec, c *corev1.Container, env environment, relative string,
+) (string, error) {
 	configs := r.mountedFiles(ctx, spec, c)
 	maps.DeleteFunc(configs, func(_, text string) bool {
 		s, ok := parseSettings(text)
@@ -152,7 +157,8 @@ func likelyFiles(spec *corev1.PodSpec, c *corev1.Container, env environment, con
 	// A Secret or ConfigMap at SUSE's directory may hold only certificates, so it counts only if it has the file. Any
 	// other volume there always counts, because the file may be generated into it.
 	mount, ok := MountOf(c, suseFile)
-	if generated := ok && len(projections(sourceNamed(spec, mount.Name))) == 0; generated || configs[suseFile] != "" {
+	generated := ok && len(projections(sourceNamed(spec, mount.Name))) == 0
+	if generated || configs[suseFile] != "" {
 		files = append(files, suseFile)
 	}
 	if env[envConfigPath] == nil {
@@ -182,7 +188,8 @@ func onlyOne(files []string) (string, error) {
 	case 1:
 		return files[0], nil
 	}
-	return "", api.Refused("the registry may read %s; name the right one in its container, as in args: [serve, %s]", strings.Join(files, " or "), files[0])
+	return "", api.Refused("the registry may read %s; name the right one in its container, as in args: [serve, %s]",
+		strings.Join(files, " or "), files[0])
 }
 
 func mountedOf(c *corev1.Container, files []string) []string {

@@ -15,8 +15,9 @@ import (
 
 const (
 	plainConfig  = "version: 0.1\nstorage: {filesystem: {rootdirectory: /var/lib/registry}}\nhttp: {addr: ':5000'}\n"
-	secureConfig = "version: 0.1\nstorage: {filesystem: {rootdirectory: /var/lib/registry}}\nhttp: {addr: ':5000', tls: {certificate: /c, key: /k}}\n"
-	storeMount   = "{name: data, mountPath: /var/lib/registry}"
+	secureConfig = "version: 0.1\nstorage: {filesystem: {rootdirectory: /var/lib/registry}}\n" +
+		"http: {addr: ':5000', tls: {certificate: /c, key: /k}}\n"
+	storeMount = "{name: data, mountPath: /var/lib/registry}"
 )
 
 // pod parses a pod spec, and returns it with a Reader. It adds the volumes data and scratch, and one ConfigMap volume
@@ -53,16 +54,21 @@ func TestFindsTheFileThatAnImageReads(t *testing.T) {
 		file    string
 		guessed bool
 	}{
-		"SUSE's directory":             {suse, "{name: secure, mountPath: /etc/registry}", "/etc/registry/config.yml", true},
-		"SUSE's file":                  {suse, "{name: secure, mountPath: /etc/registry/config.yml, subPath: config.yml}", "/etc/registry/config.yml", true},
-		"any place and name":           {own, "{name: odd, mountPath: /opt/x}, {name: other, mountPath: /opt/y}", "/opt/x/registry.conf", true},
-		"an entrypoint of its own":     {"image: 'registry:3', command: [/start.sh]", "{name: secure, mountPath: /conf}", "/conf/config.yml", true},
-		"the variable":                 {own + variable, "{name: spare, mountPath: /conf}", "/conf/config.yml", true},
-		"a flag":                       {own + ", args: [--config=/conf/config.yml]", "{name: secure, mountPath: /conf}", "/conf/config.yml", false},
-		"a relative name":              {own + ", args: [serve, config.yml]", "{name: secure, mountPath: /app}", "/app/config.yml", true},
-		"beside a spare copy":          {own, "{name: spare, mountPath: /etc/registry}", "/etc/registry/config.yml", true},
-		"the same file twice":          {own, "{name: secure, mountPath: /etc/distribution}, {name: secure, mountPath: /etc/registry}", "/etc/distribution/config.yml", true},
-		"a copy of the official image": {"image: 'example.test/registry:3'", "{name: secure, mountPath: /etc/distribution}, {name: plain, mountPath: /etc/docker/registry}", "/etc/distribution/config.yml", true},
+		"SUSE's directory":         {suse, "{name: secure, mountPath: /etc/registry}", "/etc/registry/config.yml", true},
+		"SUSE's file":              {suse, "{name: secure, mountPath: /etc/registry/config.yml, subPath: config.yml}", "/etc/registry/config.yml", true},
+		"any place and name":       {own, "{name: odd, mountPath: /opt/x}, {name: other, mountPath: /opt/y}", "/opt/x/registry.conf", true},
+		"an entrypoint of its own": {"image: 'registry:3', command: [/start.sh]", "{name: secure, mountPath: /conf}", "/conf/config.yml", true},
+		"the variable":             {own + variable, "{name: spare, mountPath: /conf}", "/conf/config.yml", true},
+		"a flag":                   {own + ", args: [--config=/conf/config.yml]", "{name: secure, mountPath: /conf}", "/conf/config.yml", false},
+		"a relative name":          {own + ", args: [serve, config.yml]", "{name: secure, mountPath: /app}", "/app/config.yml", true},
+		"beside a spare copy":      {own, "{name: spare, mountPath: /etc/registry}", "/etc/registry/config.yml", true},
+		"the same file twice": {
+			own, "{name: secure, mountPath: /etc/distribution}, {name: secure, mountPath: /etc/registry}", "/etc/distribution/config.yml", true,
+		},
+		"a copy of the official image": {
+			"image: 'example.test/registry:3'", "{name: secure, mountPath: /etc/distribution}, {name: plain, mountPath: " +
+				"/etc/docker/registry}", "/etc/distribution/config.yml", true,
+		},
 		"only certificates":            {own, "{name: other, mountPath: /etc/registry}", "", true},
 		"a named file in the image":    {own + ", args: [serve, /opt/config.yml]", "{name: other, mountPath: /certs}", "", true},
 		"the official image":           {"image: 'docker.io/library/registry:2'", "{name: secure, mountPath: /etc/registry}", "", false},
@@ -84,11 +90,15 @@ func TestFindsTheFileThatAnImageReads(t *testing.T) {
 func TestRefusesToChooseAmongFiles(t *testing.T) {
 	const own = "image: 'example.test/team/store:7'"
 	for want, c := range map[string]struct{ container, mounts string }{
-		"may read /a/config.yml or /b/config.yml":                           {own, "{name: secure, mountPath: /a}, {name: plain, mountPath: /b}"},
-		"may read /a/config.yml or /a/old.yml":                              {own, "{name: spare, mountPath: /a}"},
-		"may read /etc/docker/registry/config.yml or /etc/registry/config.": {"image: 'suse/registry:2.8'", "{name: secure, mountPath: /etc/registry}, {name: plain, mountPath: /etc/docker/registry}"},
-		"may read /opt/c.yml or /a/config.yml":                              {own + ", env: [{name: REGISTRY_CONFIGURATION_PATH, value: /opt/c.yml}]", "{name: secure, mountPath: /a}"},
-		"on volume scratch, where it cannot be read":                        {own, "{name: scratch, mountPath: /etc/registry}"},
+		"may read /a/config.yml or /b/config.yml": {own, "{name: secure, mountPath: /a}, {name: plain, mountPath: /b}"},
+		"may read /a/config.yml or /a/old.yml":    {own, "{name: spare, mountPath: /a}"},
+		"may read /etc/docker/registry/config.yml or /etc/registry/config.": {
+			"image: 'suse/registry:2.8'", "{name: secure, mountPath: /etc/registry}, {name: plain, mountPath: /etc/docker/registry}",
+		},
+		"may read /opt/c.yml or /a/config.yml": {
+			own + ", env: [{name: REGISTRY_CONFIGURATION_PATH, value: /opt/c.yml}]", "{name: secure, mountPath: /a}",
+		},
+		"on volume scratch, where it cannot be read": {own, "{name: scratch, mountPath: /etc/registry}"},
 	} {
 		_, err := readMounting(t, c.container, c.mounts)
 		if assert.ErrorContains(t, err, want) {

@@ -18,21 +18,27 @@ import (
 // not among them: the registry's SDK ignores it, but Drydock's would obey it, and so reach another server.
 var (
 	secretVariables = []string{
-		"AWS_ACCESS_KEY_ID", "AWS_ACCESS_KEY", "AWS_SECRET_ACCESS_KEY", "AWS_SECRET_KEY", "AWS_SESSION_TOKEN", "AWS_CONTAINER_AUTHORIZATION_TOKEN",
+		"AWS_ACCESS_KEY_ID", "AWS_ACCESS_KEY", "AWS_SECRET_ACCESS_KEY",
+		"AWS_SECRET_KEY", "AWS_SESSION_TOKEN", "AWS_CONTAINER_AUTHORIZATION_TOKEN",
 	}
 	roleVariables = []string{
 		"AWS_PROFILE", "AWS_DEFAULT_PROFILE", "AWS_ROLE_ARN", "AWS_ROLE_SESSION_NAME", "AWS_STS_REGIONAL_ENDPOINTS",
-		"AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "AWS_EC2_METADATA_SERVICE_ENDPOINT", "AWS_EC2_METADATA_SERVICE_ENDPOINT_MODE",
+		"AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
+		"AWS_EC2_METADATA_SERVICE_ENDPOINT", "AWS_EC2_METADATA_SERVICE_ENDPOINT_MODE",
 	}
 	tokenFileVariables = []string{"AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"}
 	// profileFiles maps each variable to the file in ~/.aws that is read if the variable is not set.
 	profileFiles       = map[string]string{"AWS_SHARED_CREDENTIALS_FILE": "credentials", "AWS_CONFIG_FILE": "config"}
 	authorityVariables = []string{"AWS_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR"}
-	networkVariables   = []string{"AWS_EC2_METADATA_DISABLED", "HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy"}
+	networkVariables   = []string{
+		"AWS_EC2_METADATA_DISABLED", "HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy",
+	}
 )
 
 // systemAuthorities are the places in which Go programs look for certificate authorities by default.
-var systemAuthorities = []string{"/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ssl/ca-bundle.pem", "/etc/pki/tls/certs", "/etc/pki/ca-trust/extracted"}
+var systemAuthorities = []string{
+	"/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ssl/ca-bundle.pem", "/etc/pki/tls/certs", "/etc/pki/ca-trust/extracted",
+}
 
 // Access is what a container needs in order to use a registry's bucket with the registry's credentials. It only refers
 // to them, and never holds one. The container must call AdoptAccess, and its pod must have the registry's service account.
@@ -151,7 +157,8 @@ func (l *lender) lendAuthorities() error {
 			if place == "" {
 				continue
 			}
-			if holder, parts := l.mount(place), l.mountBelow(place); holder || parts {
+			holder, parts := l.mount(place), l.mountBelow(place)
+			if holder || parts {
 				l.set(corev1.EnvVar{Name: name, Value: places})
 			}
 		}
@@ -193,7 +200,8 @@ func (l *lender) pass(names ...string) error {
 				return err
 			}
 			if isSecret(name, text) {
-				return api.Refused("the variable %s of container %s has a credential as its value, which Drydock does not copy into the gate or a Job; "+
+				return api.Refused("the variable %s of container %s has a credential as its value, "+
+					"which Drydock does not copy into the gate or a Job; "+
 					"put the value in a Secret, and refer to it with valueFrom.secretKeyRef", name, l.registry.Container.Name)
 			}
 			v.Value = strings.ReplaceAll(text, "$", "$$")
@@ -237,7 +245,8 @@ func (l *lender) share(m corev1.VolumeMount) bool {
 	if !portable || m.SubPathExpr != "" {
 		return false
 	}
-	if m.ReadOnly = true; !slices.ContainsFunc(l.Mounts, func(other corev1.VolumeMount) bool { return other.MountPath == m.MountPath }) {
+	m.ReadOnly = true
+	if !slices.ContainsFunc(l.Mounts, func(other corev1.VolumeMount) bool { return other.MountPath == m.MountPath }) {
 		l.Mounts = append(l.Mounts, m)
 	}
 	if !slices.ContainsFunc(l.Volumes, func(v corev1.Volume) bool { return v.Name == m.Name }) {
@@ -247,7 +256,8 @@ func (l *lender) share(m corev1.VolumeMount) bool {
 }
 
 func unshareable(what, file string) error {
-	return api.Refused("the registry's %s %s may hold its credentials, and is not on a volume that Drydock's Job can mount; mount it from a Secret", what, file)
+	return api.Refused("the registry's %s %s may hold its credentials, and is not on a volume that Drydock's Job can mount; "+
+		"mount it from a Secret", what, file)
 }
 
 // definitions returns how a container defines each of its variables. One that comes from envFrom, or that only repeats

@@ -12,7 +12,8 @@ import (
 
 // relevant matches the variables that say where and how a registry stores and listens. Others are
 // never resolved, so that their Secrets are not read.
-var relevant = regexp.MustCompile(`^REGISTRY_(CONFIGURATION_PATH|STORAGE(_.*)?|MIDDLEWARE(_STORAGE(_\d+(_NAME)?)?)?|DATABASE(_ENABLED)?|PROXY(_REMOTEURL)?|HTTP(_(ADDR|NET|HOST|PREFIX|DEBUG(_ADDR)?|TLS(_.*)?))?)$`)
+var relevant = regexp.MustCompile(`^REGISTRY_(CONFIGURATION_PATH|STORAGE(_.*)?|MIDDLEWARE(_STORAGE(_\d+(_NAME)?)?)?|` +
+	`DATABASE(_ENABLED)?|PROXY(_REMOTEURL)?|HTTP(_(ADDR|NET|HOST|PREFIX|DEBUG(_ADDR)?|TLS(_.*)?))?)$`)
 
 var reference = regexp.MustCompile(`\$\$|\$\([^)]+\)`)
 
@@ -61,7 +62,8 @@ func (r *Reader) variable(ctx context.Context, earlier environment, v corev1.Env
 		source, key = secret(from.SecretKeyRef.Name, from.SecretKeyRef.Optional), from.SecretKeyRef.Key
 	default:
 		return func() (string, error) {
-			return "", api.Refused("the registry's settings depend on the variable %s, which is known only inside each pod; give it a fixed value", v.Name)
+			return "", api.Refused("the registry's settings depend on the variable %s, which is known only inside each pod; "+
+				"give it a fixed value", v.Name)
 		}
 	}
 	previous := earlier[v.Name]
@@ -71,7 +73,8 @@ func (r *Reader) variable(ctx context.Context, earlier environment, v corev1.Env
 		case err != nil || ok:
 			return value, err
 		case !source.optional:
-			return "", api.Refused("%s %s has no key %s, from which the registry takes the variable %s", source.kind, source.name, key, v.Name)
+			return "", api.Refused("%s %s has no key %s, from which the registry takes the variable %s",
+				source.kind, source.name, key, v.Name)
 		case previous != nil:
 			return previous()
 		}

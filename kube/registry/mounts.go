@@ -31,13 +31,16 @@ func Locate(spec *corev1.PodSpec, c *corev1.Container, root string) (corev1.Volu
 	location, ok := storeOn(sourceNamed(spec, mount.Name))
 	switch {
 	case !ok:
-		return mount, store.Location{}, api.Refused("the registry's rootdirectory %s is not on a PersistentVolumeClaim, a host path or an NFS volume; mount one there", root)
+		return mount, store.Location{}, api.Refused("the registry's rootdirectory %s is not on a PersistentVolumeClaim, "+
+			"a host path or an NFS volume; mount one there", root)
 	case mount.SubPathExpr != "":
-		return mount, store.Location{}, api.Refused("the registry mounts volume %s with subPathExpr, which can differ from pod to pod; use subPath", mount.Name)
+		return mount, store.Location{},
+			api.Refused("the registry mounts volume %s with subPathExpr, which can differ from pod to pod; use subPath", mount.Name)
 	}
 	for _, m := range c.VolumeMounts {
 		if within(m.MountPath, path.Join(root, "docker")) || within(m.MountPath, path.Join(root, ".drydock")) {
-			return mount, store.Location{}, api.Refused("%s is part of the registry's storage but is a mount of its own; keep all of %s on one volume", m.MountPath, root)
+			return mount, store.Location{}, api.Refused("%s is part of the registry's storage but is a mount of its own; "+
+				"keep all of %s on one volume", m.MountPath, root)
 		}
 	}
 	location.Dir = inVolume(mount, root)

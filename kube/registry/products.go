@@ -43,12 +43,18 @@ var products = []product{
 		programs: []string{"dockerregistry"}, variables: []string{"REGISTRY_OPENSHIFT_", "REGISTRY_MIDDLEWARE_REPOSITORY_OPENSHIFT_"},
 		setting: openShiftSetting,
 	},
-	{name: "GitLab's registry with its metadata database", collector: "GitLab's online garbage collection and cleanup policies", setting: gitLabSetting},
+	{
+		name:      "GitLab's registry with its metadata database",
+		collector: "GitLab's online garbage collection and cleanup policies", setting: gitLabSetting,
+	},
 	{
 		name: "Quay", collector: "Quay's own garbage collection and auto-pruning",
 		image: regexp.MustCompile(`^quay(-rhel\d+)?$`), directories: []string{"/conf/stack", "/quay-registry/conf/stack"},
 	},
-	{name: "Mirantis Secure Registry", collector: "its own garbage collection, under System", image: regexp.MustCompile(`^(msr|dtr)-registry$`)},
+	{
+		name: "Mirantis Secure Registry", collector: "its own garbage collection, under System",
+		image: regexp.MustCompile(`^(msr|dtr)-registry$`),
+	},
 	{name: "Nexus Repository", collector: "its cleanup policies and tasks", image: regexp.MustCompile(`^nexus3$`)},
 	{name: "Artifactory", collector: "its own garbage collection", image: regexp.MustCompile(`^artifactory-(pro|oss|jcr)$`)},
 	{name: "Gitea or Forgejo", collector: "its cleanup rules for packages", image: regexp.MustCompile(`^(gitea|forgejo)$`)},
@@ -56,7 +62,8 @@ var products = []product{
 
 func harborSetting(s settings) string {
 	for _, own := range []struct{ key, value string }{
-		{"auth.htpasswd.realm", "harbor-registry-basic-realm"}, {"auth.token.issuer", "harbor-token-issuer"}, {"auth.token.service", "harbor-registry"},
+		{"auth.htpasswd.realm", "harbor-registry-basic-realm"},
+		{"auth.token.issuer", "harbor-token-issuer"}, {"auth.token.service", "harbor-registry"},
 	} {
 		if s.text(own.key) == own.value {
 			return own.key
@@ -77,20 +84,23 @@ func openShiftSetting(s settings) string {
 
 // gitLabSetting also counts the value "prefer", with which the registry decides at startup whether to use the database.
 func gitLabSetting(s settings) string {
-	if enabled := s.text("database.enabled"); enabled != "" && !strings.EqualFold(enabled, "false") {
+	enabled := s.text("database.enabled")
+	if enabled != "" && !strings.EqualFold(enabled, "false") {
 		return "database.enabled"
 	}
 	return ""
 }
 
 func (p product) refusal(sign string) error {
-	return api.Refused("this registry is %s (%s), which records its images in a database, so a collection of its disk would delete live ones; use %s",
+	return api.Refused("this registry is %s (%s), which records its images in a database, "+
+		"so a collection of its disk would delete live ones; use %s",
 		p.name, sign, p.collector)
 }
 
 // sign describes what in a container's spec identifies the product, or returns "".
 func (p product) sign(c *corev1.Container) string {
-	if repository, _ := splitImage(c.Image); p.image != nil && p.image.MatchString(path.Base(repository)) {
+	repository, _ := splitImage(c.Image)
+	if p.image != nil && p.image.MatchString(path.Base(repository)) {
 		return "its image is " + c.Image
 	}
 	for _, word := range slices.Concat(c.Command, c.Args) {
@@ -197,7 +207,8 @@ func (r *Reader) allConfigs(ctx context.Context, spec *corev1.PodSpec) (all []se
 	for _, c := range kube.Containers(spec) {
 		files := r.mountedFiles(ctx, spec, &c)
 		for _, file := range slices.Sorted(maps.Keys(files)) {
-			if s, ok := parseSettings(templateLine.ReplaceAllString(files[file], "")); ok && s.isRegistrys() {
+			s, ok := parseSettings(templateLine.ReplaceAllString(files[file], ""))
+			if ok && s.isRegistrys() {
 				all = append(all, s)
 			}
 		}

@@ -55,7 +55,8 @@ func (r *Reader) data(ctx context.Context, o object) (map[string]string, error) 
 	data, err := r.fetch(ctx, o)
 	switch {
 	case apierrors.IsForbidden(err):
-		return nil, fmt.Errorf("%w: %w", api.Refused("%s %s/%s configures the registry, and cannot be read; allow Drydock to \"get\" it", o.kind, r.namespace, o.name), err)
+		return nil, fmt.Errorf("%w: %w", api.Refused("%s %s/%s configures the registry, and cannot be read; allow Drydock to \"get\" it",
+			o.kind, r.namespace, o.name), err)
 	case err != nil && (!o.optional && !r.missingIsEmpty || !apierrors.IsNotFound(err)):
 		return nil, kube.Found(err, o.kind, r.namespace+"/"+o.name)
 	}
@@ -140,7 +141,8 @@ func (r *Reader) file(ctx context.Context, spec *corev1.PodSpec, mount corev1.Vo
 	}
 	text, found := all[inVolume(mount, file)]
 	if !found || mount.SubPathExpr != "" {
-		return "", api.Refused("the registry's configuration %s is on volume %s, where it cannot be read; mount it from a ConfigMap or a Secret", file, mount.Name)
+		return "", api.Refused("the registry's configuration %s is on volume %s, where it cannot be read; "+
+			"mount it from a ConfigMap or a Secret", file, mount.Name)
 	}
 	return text, nil
 }
@@ -155,7 +157,8 @@ func (r *Reader) mountedFiles(ctx context.Context, spec *corev1.PodSpec, c *core
 			files, _ := r.files(ctx, p)
 			for name, text := range files {
 				file := path.Join(mount.MountPath, strings.TrimPrefix(name, top))
-				if innermost, _ := MountOf(c, file); within(name, top) && innermost.MountPath == mount.MountPath {
+				innermost, _ := MountOf(c, file)
+				if within(name, top) && innermost.MountPath == mount.MountPath {
 					all[file] = text
 				}
 			}

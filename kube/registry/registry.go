@@ -144,7 +144,8 @@ var storageOptions = []string{"maintenance", "cache", "delete", "redirect", "tag
 func supported(s settings) error {
 	for _, key := range s.keys("storage") {
 		if !slices.Contains(storageOptions, key) && key != "filesystem" && key != s.bucketDriver() {
-			return api.Refused("the registry's storage driver is %s, and only filesystem and s3 can be collected; use \"registry garbage-collect\" for this one", key)
+			return api.Refused("the registry's storage driver is %s, and only filesystem and s3 can be collected; "+
+				"use \"registry garbage-collect\" for this one", key)
 		}
 	}
 	return nil
@@ -154,7 +155,8 @@ func supported(s settings) error {
 func gateable(s settings) error {
 	switch {
 	case s.text("proxy.remoteurl") != "":
-		return api.Refused("the registry is a pull-through cache, which writes to its store on pulls and on timers, where a gate cannot protect it; " +
+		return api.Refused("the registry is a pull-through cache, which writes to its store on pulls and on timers, " +
+			"where a gate cannot protect it; " +
 			"run gc and undo with --stop, which needs no gate")
 	case s.text("http.tls.letsencrypt.cachefile") != "":
 		return api.Refused("the registry gets its certificate from Let's Encrypt, which Drydock's gate sidecar cannot take over; " +
@@ -169,7 +171,8 @@ func gateable(s settings) error {
 // default only if the pod's mounts agree with it.
 func (r *Registry) fillRoot() error {
 	if r.Assumed && r.Root == "" {
-		if mount, ok := MountOf(r.Container, defaultRoot); !ok || path.Clean(mount.MountPath) != defaultRoot {
+		mount, ok := MountOf(r.Container, defaultRoot)
+		if !ok || path.Clean(mount.MountPath) != defaultRoot {
 			return api.Refused("the registry's configuration is inside its image, and nothing is mounted at %s; "+
 				"mount its volume there, or set REGISTRY_STORAGE_FILESYSTEM_ROOTDIRECTORY", defaultRoot)
 		}
@@ -186,7 +189,8 @@ func (r *Registry) fillAddr() error {
 	if r.Assumed && r.Addr == "" {
 		declared := func(p corev1.ContainerPort) bool { return p.ContainerPort == Port(defaultAddr) }
 		if len(r.Container.Ports) > 0 && !slices.ContainsFunc(r.Container.Ports, declared) {
-			return api.Refused("the registry's configuration is inside its image, and its container declares no port %d; set REGISTRY_HTTP_ADDR", Port(defaultAddr))
+			return api.Refused("the registry's configuration is inside its image, and its container declares no port %d; "+
+				"set REGISTRY_HTTP_ADDR", Port(defaultAddr))
 		}
 		r.Addr = defaultAddr
 	}
@@ -214,7 +218,9 @@ func findContainer(spec *corev1.PodSpec, name string) (*corev1.Container, error)
 		names = append(names, c.Name)
 		if c.Name == name || name == "" && (len(spec.Containers) == 1 || looksLikeRegistry(spec, c)) {
 			found = append(found, c)
-			if slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return sourceNamed(spec, m.Name).PersistentVolumeClaim != nil }) {
+			if slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool {
+				return sourceNamed(spec, m.Name).PersistentVolumeClaim != nil
+			}) {
 				onClaims = append(onClaims, c)
 			}
 		}
@@ -239,7 +245,8 @@ func findContainer(spec *corev1.PodSpec, name string) (*corev1.Container, error)
 func mountingNothing(spec *corev1.PodSpec) (found []*corev1.Container) {
 	storage := func(v corev1.EnvVar) bool { return strings.HasPrefix(v.Name, "REGISTRY_STORAGE") }
 	for i, c := range spec.Containers {
-		if repository, _ := splitImage(c.Image); namedLikeOfficial(repository) || slices.ContainsFunc(c.Env, storage) {
+		repository, _ := splitImage(c.Image)
+		if namedLikeOfficial(repository) || slices.ContainsFunc(c.Env, storage) {
 			found = append(found, &spec.Containers[i])
 		}
 	}

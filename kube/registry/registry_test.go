@@ -50,24 +50,54 @@ func TestReadsEveryWayToConfigureARegistry(t *testing.T) {
 	for name, c := range map[string]struct{ containers, dir, addr string }{
 		"the official image's defaults": {"{volumeMounts: [{name: data, mountPath: /var/lib/registry/}]}", "/", ":5000"},
 		"a sub-path":                    {"{volumeMounts: [{name: data, mountPath: /var/lib/registry, subPath: a/b}]}", "/a/b", ":5000"},
-		"variables":                     {"{env: [" + root + ", value: /data/x/}, {name: REGISTRY_HTTP_ADDR, value: '0.0.0.0:80'}], volumeMounts: [" + data + "]}", "/x", "0.0.0.0:80"},
-		"an IPv6 address":               {"{env: [" + root + `, value: /data}, {name: REGISTRY_HTTP_ADDR, value: '"[::]:80"'}], volumeMounts: [` + data + "]}", "/", "[::]:80"},
-		"envFrom with a prefix":         {"{envFrom: [{prefix: REGISTRY_, configMapRef: {name: env}}], volumeMounts: [" + data + "]}", "/env", ":7000"},
-		"env over envFrom":              {"{envFrom: [{prefix: REGISTRY_, configMapRef: {name: env}}], env: [" + root + ", value: /data/won}], volumeMounts: [" + data + "]}", "/won", ":7000"},
-		"the last of two":               {"{env: [" + root + ", value: /data/a}, " + root + ", value: /data/b}], volumeMounts: [" + data + "]}", "/b", ":5000"},
-		"a Secret's key":                {"{env: [" + root + ", valueFrom: {secretKeyRef: {name: private, key: root}}}], volumeMounts: [" + data + "]}", "/secret", ":5000"},
-		"an expanded variable":          {"{env: [{name: D, value: /data}, " + root + ", value: $(D)/y}], volumeMounts: [" + data + "]}", "/y", ":5000"},
-		"a whole section in a variable": {"{env: [{name: REGISTRY_STORAGE, value: '{filesystem: {rootdirectory: /data/z}}'}], volumeMounts: [" + data + "]}", "/z", ":5000"},
-		"2.8's file":                    {"{image: 'registry:2.8.3', volumeMounts: [" + data + ", {name: files, mountPath: /etc/docker/registry}]}", "/store", ":8080"},
-		"3.x's file, by sub-path":       {"{image: registry, volumeMounts: [" + data + ", {name: files, mountPath: /etc/distribution/config.yml, subPath: config.yml}]}", "/store", ":8080"},
-		"2.8's file, which 3.x ignores": {"{image: 'registry:3', volumeMounts: [{name: data, mountPath: /var/lib/registry}, {name: files, mountPath: /etc/docker/registry}]}", "/", ":5000"},
-		"a Secret's renamed item":       {"{command: [/bin/registry, serve, /c/config.yml], volumeMounts: [" + data + ", {name: renamed, mountPath: /c}]}", "/", ":443"},
-		"a projected file":              {"{args: [/c/config.yml], volumeMounts: [" + data + ", {name: projected, mountPath: /c}]}", "/store", ":8080"},
-		"a file named by a variable":    {"{args: [serve], env: [{name: REGISTRY_CONFIGURATION_PATH, value: /c/config.yml}], volumeMounts: [" + data + ", {name: files, mountPath: /c}]}", "/store", ":8080"},
-		"a variable over the file":      {"{args: [/c/config.yml], env: [" + root + ", value: /data/v}], volumeMounts: [" + data + ", {name: files, mountPath: /c}]}", "/v", ":8080"},
-		"beside another container":      {"{name: ui, image: registry-ui}, {name: r, image: 'registry:2', volumeMounts: [{name: data, mountPath: /var/lib/registry}]}", "/", ":5000"},
+		"variables": {
+			"{env: [" + root + ", value: /data/x/}, {name: REGISTRY_HTTP_ADDR, value: '0.0.0.0:80'}], volumeMounts: [" + data + "]}",
+			"/x", "0.0.0.0:80",
+		},
+		"an IPv6 address": {
+			"{env: [" + root + `, value: /data}, {name: REGISTRY_HTTP_ADDR, value: '"[::]:80"'}], volumeMounts: [` + data + "]}", "/", "[::]:80",
+		},
+		"envFrom with a prefix": {"{envFrom: [{prefix: REGISTRY_, configMapRef: {name: env}}], volumeMounts: [" + data + "]}", "/env", ":7000"},
+		"env over envFrom": {
+			"{envFrom: [{prefix: REGISTRY_, configMapRef: {name: env}}], env: [" + root +
+				", value: /data/won}], volumeMounts: [" + data + "]}", "/won", ":7000",
+		},
+		"the last of two": {"{env: [" + root + ", value: /data/a}, " + root + ", value: /data/b}], volumeMounts: [" + data + "]}", "/b", ":5000"},
+		"a Secret's key": {
+			"{env: [" + root + ", valueFrom: {secretKeyRef: {name: private, key: root}}}], volumeMounts: [" + data + "]}", "/secret", ":5000",
+		},
+		"an expanded variable": {"{env: [{name: D, value: /data}, " + root + ", value: $(D)/y}], volumeMounts: [" + data + "]}", "/y", ":5000"},
+		"a whole section in a variable": {
+			"{env: [{name: REGISTRY_STORAGE, value: '{filesystem: {rootdirectory: /data/z}}'}], volumeMounts: [" + data + "]}", "/z", ":5000",
+		},
+		"2.8's file": {
+			"{image: 'registry:2.8.3', volumeMounts: [" + data + ", {name: files, mountPath: /etc/docker/registry}]}", "/store", ":8080",
+		},
+		"3.x's file, by sub-path": {
+			"{image: registry, volumeMounts: [" + data + ", {name: files, mountPath: /etc/distribution/config.yml, subPath: config.yml}]}",
+			"/store", ":8080",
+		},
+		"2.8's file, which 3.x ignores": {
+			"{image: 'registry:3', volumeMounts: [{name: data, mountPath: /var/lib/registry}, {name: files, mountPath: " +
+				"/etc/docker/registry}]}", "/", ":5000",
+		},
+		"a Secret's renamed item": {
+			"{command: [/bin/registry, serve, /c/config.yml], volumeMounts: [" + data + ", {name: renamed, mountPath: /c}]}", "/", ":443",
+		},
+		"a projected file": {"{args: [/c/config.yml], volumeMounts: [" + data + ", {name: projected, mountPath: /c}]}", "/store", ":8080"},
+		"a file named by a variable": {
+			"{args: [serve], env: [{name: REGISTRY_CONFIGURATION_PATH, value: /c/config.yml}], volumeMounts: [" +
+				data + ", {name: files, mountPath: /c}]}", "/store", ":8080",
+		},
+		"a variable over the file": {
+			"{args: [/c/config.yml], env: [" + root + ", value: /data/v}], volumeMounts: [" + data + ", {name: files, mountPath: /c}]}", "/v", ":8080",
+		},
+		"beside another container": {
+			"{name: ui, image: registry-ui}, {name: r, image: 'registry:2', volumeMounts: [{name: data, mountPath: /var/lib/registry}]}", "/", ":5000",
+		},
 		"with a Secret it need not read": {
-			"{env: [{name: REGISTRY_HTTP_SECRET, valueFrom: {secretKeyRef: {name: absent, key: k}}}], volumeMounts: [{name: data, mountPath: /var/lib/registry}]}", "/", ":5000",
+			"{env: [{name: REGISTRY_HTTP_SECRET, valueFrom: {secretKeyRef: {name: absent, key: k}}}], volumeMounts: [{name: " +
+				"data, mountPath: /var/lib/registry}]}", "/", ":5000",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -90,24 +120,25 @@ func TestReadsTLS(t *testing.T) {
 func TestRefusesWhatItCannotCollectOrKnow(t *testing.T) {
 	const mounts = "volumeMounts: [{name: data, mountPath: /var/lib/registry}, {name: files, mountPath: /c}, {name: scratch, mountPath: /tmp}]}"
 	for containers, want := range map[string]string{
-		"{args: [/c/s3.yml], " + mounts:                                                                                                        "have both storage.filesystem and storage.s3",
-		"{args: [/c/memory.yml], " + mounts:                                                                                                    "storage driver is inmemory",
-		"{env: [{name: REGISTRY_STORAGE, value: gcs}], " + mounts:                                                                              "storage driver is gcs",
-		"{args: [/c/mirror.yml], " + mounts:                                                                                                    "pull-through cache",
-		"{env: [{name: REGISTRY_PROXY_REMOTEURL, value: 'https://example.test'}], " + mounts:                                                   "pull-through cache",
-		"{env: [{name: REGISTRY_HTTP_TLS_LETSENCRYPT_CACHEFILE, value: /tmp/le}], " + mounts:                                                   "Let's Encrypt",
-		"{env: [{name: REGISTRY_HTTP_NET, value: unix}], " + mounts:                                                                            "unix socket",
-		"{args: [/c/broken.yml], " + mounts:                                                                                                    "not a YAML mapping",
-		"{args: [/tmp/made.yml], " + mounts:                                                                                                    "on volume scratch, where it cannot be read",
-		"{command: [sh, -c, registry serve /c/config.yml], " + mounts:                                                                          "a script starts the registry",
-		"{ports: [{containerPort: 8080}], " + mounts:                                                                                           "declares no port 5000",
-		"{envFrom: [{secretRef: {name: absent}}], " + mounts:                                                                                   "Secret ns/absent does not exist",
-		"{env: [{name: REGISTRY_HTTP_ADDR, value: '$(IP):5000'}], " + mounts:                                                                   "refer to $(IP)",
-		"{env: [{name: REGISTRY_HTTP_ADDR, valueFrom: {fieldRef: {fieldPath: status.podIP}}}], " + mounts:                                      "known only inside each pod",
-		"{env: [{name: REGISTRY_STORAGE_FILESYSTEM_ROOTDIRECTORY, value: /tmp/r}], " + mounts:                                                  "not on a PersistentVolumeClaim",
-		"{volumeMounts: [{name: data, mountPath: /var/lib/registry-data}]}":                                                                    "nothing is mounted at /var/lib/registry",
-		"{volumeMounts: [{name: data, mountPath: /var/lib/registry, subPathExpr: $(POD)}]}":                                                    "subPathExpr",
-		"{volumeMounts: [{name: data, mountPath: /var/lib/registry}, {name: scratch, mountPath: /var/lib/registry/docker/registry/v2/blobs}]}": "a mount of its own",
+		"{args: [/c/s3.yml], " + mounts:                                                                   "have both storage.filesystem and storage.s3",
+		"{args: [/c/memory.yml], " + mounts:                                                               "storage driver is inmemory",
+		"{env: [{name: REGISTRY_STORAGE, value: gcs}], " + mounts:                                         "storage driver is gcs",
+		"{args: [/c/mirror.yml], " + mounts:                                                               "pull-through cache",
+		"{env: [{name: REGISTRY_PROXY_REMOTEURL, value: 'https://example.test'}], " + mounts:              "pull-through cache",
+		"{env: [{name: REGISTRY_HTTP_TLS_LETSENCRYPT_CACHEFILE, value: /tmp/le}], " + mounts:              "Let's Encrypt",
+		"{env: [{name: REGISTRY_HTTP_NET, value: unix}], " + mounts:                                       "unix socket",
+		"{args: [/c/broken.yml], " + mounts:                                                               "not a YAML mapping",
+		"{args: [/tmp/made.yml], " + mounts:                                                               "on volume scratch, where it cannot be read",
+		"{command: [sh, -c, registry serve /c/config.yml], " + mounts:                                     "a script starts the registry",
+		"{ports: [{containerPort: 8080}], " + mounts:                                                      "declares no port 5000",
+		"{envFrom: [{secretRef: {name: absent}}], " + mounts:                                              "Secret ns/absent does not exist",
+		"{env: [{name: REGISTRY_HTTP_ADDR, value: '$(IP):5000'}], " + mounts:                              "refer to $(IP)",
+		"{env: [{name: REGISTRY_HTTP_ADDR, valueFrom: {fieldRef: {fieldPath: status.podIP}}}], " + mounts: "known only inside each pod",
+		"{env: [{name: REGISTRY_STORAGE_FILESYSTEM_ROOTDIRECTORY, value: /tmp/r}], " + mounts:             "not on a PersistentVolumeClaim",
+		"{volumeMounts: [{name: data, mountPath: /var/lib/registry-data}]}":                               "nothing is mounted at /var/lib/registry",
+		"{volumeMounts: [{name: data, mountPath: /var/lib/registry, subPathExpr: $(POD)}]}":               "subPathExpr",
+		"{volumeMounts: [{name: data, mountPath: /var/lib/registry}, {name: scratch, mountPath: " +
+			"/var/lib/registry/docker/registry/v2/blobs}]}": "a mount of its own",
 		"{name: a}, {name: b}": "which of the containers a, b",
 	} {
 		t.Run(want, func(t *testing.T) {

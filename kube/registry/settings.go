@@ -49,7 +49,8 @@ func (r *Reader) settings(ctx context.Context, spec *corev1.PodSpec, c *corev1.C
 		if err != nil {
 			return nil, err
 		}
-		if s, ok = parseSettings(text); !ok {
+		s, ok = parseSettings(text)
+		if !ok {
 			return nil, api.Refused("the registry's configuration %s is not a YAML mapping", file)
 		}
 	}
@@ -81,7 +82,8 @@ func (s settings) override(name, text string) {
 		value = text
 	}
 	keys := strings.Split(strings.ToLower(name), "_")[1:]
-	if driver, ok := value.(string); ok && name == "REGISTRY_STORAGE" {
+	driver, ok := value.(string)
+	if ok && name == "REGISTRY_STORAGE" {
 		value = map[string]any{driver: nil}
 	}
 	set(map[string]any(s), keys, value)

@@ -23,7 +23,8 @@ func (r *Registry) Defect() string {
 		return "lacks the line \"version: 0.1\""
 	}
 	for _, key := range []string{"log", "http", "http.tls", "http.debug", "http.headers", "health", "notifications", "proxy"} {
-		if _, mapping := s.get(key).(map[string]any); !mapping && s.get(key) != nil {
+		_, mapping := s.get(key).(map[string]any)
+		if !mapping && s.get(key) != nil {
 			return fmt.Sprintf("has a value for %s that is not a mapping", key)
 		}
 	}

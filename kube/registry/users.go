@@ -70,7 +70,8 @@ func (r *Reader) mountedSettings(ctx context.Context, spec *corev1.PodSpec, c *c
 		if !strings.Contains(text, "version") && !strings.Contains(text, "storage") {
 			continue // This saves parsing certificates and other files that cannot be a configuration.
 		}
-		if s, ok := parseSettings(text); ok && (s.isRegistrys() || s.bucketDriver() != "") {
+		s, ok := parseSettings(text)
+		if ok && (s.isRegistrys() || s.bucketDriver() != "") {
 			all = append(all, s)
 		}
 	}

@@ -27,7 +27,9 @@ type Access struct {
 }
 
 func (a *Access) role() *rbacv1.Role {
-	return &rbacv1.Role{TypeMeta: metav1.TypeMeta{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: "Role"}, ObjectMeta: a.Meta, Rules: a.Rules}
+	return &rbacv1.Role{
+		TypeMeta: metav1.TypeMeta{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: "Role"}, ObjectMeta: a.Meta, Rules: a.Rules,
+	}
 }
 
 func (a *Access) binding() *rbacv1.RoleBinding {

@@ -49,7 +49,8 @@ func (w Workload) until(ctx context.Context, timeout time.Duration, waiting func
 		s, err := w.look(ctx)
 		if err == nil {
 			// Old pods that are still ready must not count as progress.
-			if done := s.ready - (s.total - s.updated); s.observed && done > furthest {
+			done := s.ready - (s.total - s.updated)
+			if s.observed && done > furthest {
 				furthest, progressed = done, time.Now()
 			}
 			err = judge(ctx, s)
@@ -63,7 +64,8 @@ func (w Workload) until(ctx context.Context, timeout time.Duration, waiting func
 		if last == nil || last.Error() != err.Error() {
 			waiting(err.Error())
 		}
-		if last = err; timeout > 0 && time.Since(progressed) > timeout {
+		last = err
+		if timeout > 0 && time.Since(progressed) > timeout {
 			return nil
 		}
 		return err
@@ -92,7 +94,8 @@ func (w Workload) unblock(ctx context.Context, s *State, givenUp func(*corev1.Po
 		err := w.Cluster.CoreV1().Pods(w.Namespace).Delete(ctx, pod.Name, *metav1.NewPreconditionDeleteOptions(string(pod.UID)))
 		if kube.IgnoreNotFound(err) != nil {
 			command := fmt.Sprintf("kubectl delete -n %s pod/%s", w.Namespace, pod.Name)
-			return kube.Waiting("pod %s blocks the rollout, and deleting it failed (%v); ask someone with the permission to run %q", pod.Name, err, command)
+			return kube.Waiting("pod %s blocks the rollout, and deleting it failed (%v); ask someone with the permission to run %q",
+				pod.Name, err, command)
 		}
 	}
 	return nil

@@ -70,7 +70,8 @@ func (c *Change) Confirm(ctx context.Context, timeout time.Duration, waiting fun
 	case cause == nil:
 		return nil
 	case errors.Is(cause, errEdited):
-		return api.Failed("%s: %v, so Drydock leaves it alone; if a controller applies it from git, get the patch with --print and commit it there", c, cause)
+		return api.Failed("%s: %v, so Drydock leaves it alone; "+
+			"if a controller applies it from git, get the patch with --print and commit it there", c, cause)
 	case ctx.Err() != nil:
 		outcome, cause = api.CauseCanceled, errors.New("the command was interrupted")
 	case kube.IsWaiting(cause):
@@ -79,7 +80,8 @@ func (c *Change) Confirm(ctx context.Context, timeout time.Duration, waiting fun
 	waiting(fmt.Sprintf("rolling back to the old pod template: %v", cause))
 	ctx = context.WithoutCancel(ctx)
 	if err := c.restore(ctx, max(timeout, leastRestoreTimeout), waiting); err != nil {
-		return api.NeedsAttention("the change to %s failed (%v), and the rollback has not finished: %v; for details, run %s", c, cause, err, c.kubectl("describe"))
+		return api.NeedsAttention("the change to %s failed (%v), and the rollback has not finished: %v; for details, run %s",
+			c, cause, err, c.kubectl("describe"))
 	}
 	now := "has its old pod template back, and serves as before"
 	if c.before.ready == 0 {

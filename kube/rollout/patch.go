@@ -33,7 +33,9 @@ func Diff[T runtime.Object](from, to T) (Patch, error) {
 }
 
 // Send applies a patch to the object with the given name.
-func Send[T metav1.Object](ctx context.Context, client client[T], name string, patch Patch, options metav1.PatchOptions) (patched T, err error) {
+func Send[T metav1.Object](
+	ctx context.Context, client client[T], name string, patch Patch, options metav1.PatchOptions,
+) (patched T, err error) {
 	data, err := json.Marshal(patch)
 	if err != nil {
 		return patched, err

@@ -67,7 +67,8 @@ func (p *Plan) isLive(template *corev1.PodTemplateSpec) bool {
 func (p *Plan) Apply(ctx context.Context, skipTrial bool, announce func()) (restarted bool, err error) {
 	restarts := p.restart != nil
 	if restarts && !skipTrial {
-		if p.Trial, err = p.restart.Try(ctx, cmp.Or(p.Remedy, "change the rule that rejects the pod, and run this command again")); err != nil {
+		p.Trial, err = p.restart.Try(ctx, cmp.Or(p.Remedy, "change the rule that rejects the pod, and run this command again"))
+		if err != nil {
 			return false, err
 		}
 	}

@@ -70,7 +70,8 @@ func (s *State) trouble(pods []corev1.Pod) string {
 	if s.Set != nil && !s.blind && s.total < s.want && !slices.ContainsFunc(s.pods, func(pod corev1.Pod) bool { return !Ready(&pod) }) {
 		// A StatefulSet has no condition for a failed pod creation. But all existing pods are ready, so nothing else
 		// can be keeping the controller from creating the next one.
-		return fmt.Sprintf(`the StatefulSet has not created its next pod; to see why, run "kubectl describe -n %s statefulset/%s"`, s.meta.Namespace, s.meta.Name)
+		return fmt.Sprintf(`the StatefulSet has not created its next pod; to see why, run "kubectl describe -n %s statefulset/%s"`,
+			s.meta.Namespace, s.meta.Name)
 	}
 	return ""
 }

@@ -63,7 +63,8 @@ func (c *Chosen) Over(defaults corev1.ResourceRequirements) (corev1.ResourceRequ
 		case !requestChosen:
 			all.Requests[name] = limit
 		default:
-			return defaults, api.BadInput("the request for %s, %s, is above its limit, %s; change --requests or --limits", name, &request, &limit)
+			return defaults, api.BadInput("the request for %s, %s, is above its limit, %s; change --requests or --limits",
+				name, &request, &limit)
 		}
 	}
 	all.Claims = defaults.Claims

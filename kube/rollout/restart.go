@@ -21,8 +21,10 @@ func (w Workload) CheckReturn(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if reason := s.trouble(s.pods); reason != "" && s.updated < s.total {
-		return api.Refused("%s serves only from pods of an earlier template, which a stop would end for good, and its rollout is stuck: %s; "+
+	reason := s.trouble(s.pods)
+	if reason != "" && s.updated < s.total {
+		return api.Refused("%s serves only from pods of an earlier template, which a stop would end for good, "+
+			"and its rollout is stuck: %s; "+
 			"fix that, or run %s", w, reason, w.kubectl("rollout undo"))
 	}
 	_, rejection, err := (&Change{Workload: w, before: s}).tryPod(ctx, s.Template)
@@ -31,7 +33,8 @@ func (w Workload) CheckReturn(ctx context.Context) error {
 	if rejection == nil || surge || kubemessage.FromWebhook(rejection) || kubemessage.FromPolicy(rejection) {
 		return err
 	}
-	if _, answered := errors.AsType[*apierrors.StatusError](rejection); answered && !kube.Rejected(rejection) {
+	_, answered := errors.AsType[*apierrors.StatusError](rejection)
+	if answered && !kube.Rejected(rejection) {
 		return rejection // The API server is in trouble, which says nothing about the pod.
 	}
 	return api.Refused("%s could not start again, because the API server would reject its pod: %v; fix that first", w, rejection)

@@ -23,7 +23,9 @@ func Steady() func(context.Context, *corev1.Pod) error {
 	}
 	seen := map[run]time.Time{}
 	return func(_ context.Context, pod *corev1.Pod) error {
-		if slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.ReadinessProbe != nil || c.StartupProbe != nil }) {
+		if slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool {
+			return c.ReadinessProbe != nil || c.StartupProbe != nil
+		}) {
 			return nil
 		}
 		now := run{pod: pod.UID}

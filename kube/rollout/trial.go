@@ -26,12 +26,14 @@ type Trial struct {
 // acceptable.
 func (c *Change) Try(ctx context.Context, remedy string) (trial Trial, err error) {
 	if c.before.blind {
-		trial.Warnings = append(trial.Warnings, fmt.Sprintf("the new pod was not checked in a dry run, and a stuck pod cannot be replaced, "+
-			"because you may not list the pods of namespace %s", c.Namespace))
+		trial.Warnings = append(trial.Warnings,
+			fmt.Sprintf("the new pod was not checked in a dry run, and a stuck pod cannot be replaced, "+
+				"because you may not list the pods of namespace %s", c.Namespace))
 		return trial, nil
 	}
 	if !c.may(ctx, "create") {
-		trial.Warnings = append(trial.Warnings, fmt.Sprintf("the new pod was not checked in a dry run, because you may not create pods in namespace %s", c.Namespace))
+		trial.Warnings = append(trial.Warnings,
+			fmt.Sprintf("the new pod was not checked in a dry run, because you may not create pods in namespace %s", c.Namespace))
 		return trial, nil
 	}
 	if c.Kind == StatefulSet && !c.may(ctx, "delete") {
@@ -53,15 +55,17 @@ func (c *Change) Try(ctx context.Context, remedy string) (trial Trial, err error
 	}
 	switch {
 	case rejection == nil && oldRejection != nil:
-		trial.Warnings = append(trial.Warnings, fmt.Sprintf("a rollback would fail, because the API server would reject a pod from the old template: %v", oldRejection))
+		trial.Warnings = append(trial.Warnings,
+			fmt.Sprintf("a rollback would fail, because the API server would reject a pod from the old template: %v", oldRejection))
 	case rejection == nil:
 	case oldRejection == nil:
 		return trial, api.Refused("%s was not changed, because the API server would reject its new pod: %v; %s", c, rejection, remedy)
 	case len(c.before.pods) == 0:
 		trial.Warnings = append(trial.Warnings, fmt.Sprintf("the API server rejects its pods, with or without this change: %v", rejection))
 	default:
-		return trial, api.Refused("%s was not changed, because the API server would reject a restarted pod, with or without this change: %v; "+
-			"fix that first, or add --skip-trial if the rule applies to you but not to the workload's controller", c, rejection)
+		return trial,
+			api.Refused("%s was not changed, because the API server would reject a restarted pod, with or without this change: %v; "+
+				"fix that first, or add --skip-trial if the rule applies to you but not to the workload's controller", c, rejection)
 	}
 	return trial, nil
 }
@@ -69,14 +73,17 @@ func (c *Change) Try(ctx context.Context, remedy string) (trial Trial, err error
 // may reports whether the user may apply a verb to pods. It also returns true if the API server cannot tell, because
 // the real request will then show the answer.
 func (c *Change) may(ctx context.Context, verb string) bool {
-	denied, _ := c.Cluster.Denied(ctx, c.Namespace, []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{verb}}})
+	denied, _ := c.Cluster.Denied(ctx, c.Namespace, []rbacv1.PolicyRule{
+		{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{verb}},
+	})
 	return len(denied) == 0
 }
 
 // tryPod creates a pod from the template in a dry run. It returns either the pod as the API server would admit it, or
 // the reason for its rejection.
 func (c *Change) tryPod(ctx context.Context, template *corev1.PodTemplateSpec) (admitted *corev1.Pod, rejection, err error) {
-	admitted, err = c.Cluster.CoreV1().Pods(c.Namespace).Create(ctx, c.before.pod(template), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	admitted, err = c.Cluster.CoreV1().Pods(c.Namespace).Create(ctx,
+		c.before.pod(template), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	_, answered := errors.AsType[*apierrors.StatusError](err)
 	switch {
 	case err == nil:

@@ -72,7 +72,10 @@ func TestAQuotaCountsTheOldPodsShareAsFree(t *testing.T) {
 		"none for its growth":   {"limits.cpu=2, used: limits.cpu=1, limited: limits.cpu=1500m", 1, false, "allows 1500m of limits.cpu, and 2 would"},
 		"room for one of three": {"limits.cpu=2, used: limits.cpu=3, limited: limits.cpu=4", 3, false, "and 6 would"},
 		"a count of pods":       {"count/pods=1,pods=1, used: count/pods=1,pods=1, limited: count/pods=1,pods=1", 1, false, ""},
-		"requests":              {"memory=1056Mi,requests.memory=1056Mi, used: memory=1Gi,requests.memory=1Gi, limited: memory=2Gi,requests.memory=1Gi", 1, false, "of requests.memory"},
+		"requests": {
+			"memory=1056Mi,requests.memory=1056Mi, used: memory=1Gi,requests.memory=1Gi, limited: memory=2Gi,requests.memory=1Gi",
+			1, false, "of requests.memory",
+		},
 		"none for an extra pod": {"pods=1, used: pods=1, limited: pods=1", 1, true, "extra pod"},
 	} {
 		s := &State{want: c.replicas, surges: c.surges, pods: slices.Repeat([]corev1.Pod{old}, int(c.replicas))}

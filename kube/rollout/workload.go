@@ -105,7 +105,7 @@ type client[T metav1.Object] interface {
 	Get(ctx context.Context, name string, options metav1.GetOptions) (T, error)
 	Create(ctx context.Context, object T, options metav1.CreateOptions) (T, error)
 	Update(ctx context.Context, object T, options metav1.UpdateOptions) (T, error)
-	Patch(ctx context.Context, name string, kind types.PatchType, data []byte, options metav1.PatchOptions, subresources ...string) (T, error)
+	Patch(ctx context.Context, name string, kind types.PatchType, data []byte, options metav1.PatchOptions, sub ...string) (T, error)
 	Delete(ctx context.Context, name string, options metav1.DeleteOptions) error
 }
 
@@ -134,7 +134,8 @@ func deploymentState(d *appsv1.Deployment) *State {
 	s := &State{
 		Template: &d.Spec.Template, Overlaps: d.Spec.Strategy.Type != appsv1.RecreateDeploymentStrategyType,
 		meta: d.ObjectMeta, selector: d.Spec.Selector, paused: d.Spec.Paused, observed: d.Status.ObservedGeneration >= d.Generation,
-		want: replicas(d.Spec.Replicas), total: d.Status.Replicas, updated: d.Status.UpdatedReplicas, ready: d.Status.AvailableReplicas, surges: surges(d),
+		want: replicas(d.Spec.Replicas), total: d.Status.Replicas,
+		updated: d.Status.UpdatedReplicas, ready: d.Status.AvailableReplicas, surges: surges(d),
 	}
 	for _, condition := range d.Status.Conditions {
 		if condition.Type == appsv1.DeploymentReplicaFailure && condition.Status == corev1.ConditionTrue {
@@ -164,7 +165,8 @@ func statefulSetState(set *appsv1.StatefulSet) *State {
 	return &State{
 		Template: &set.Spec.Template, Set: set,
 		meta: set.ObjectMeta, selector: set.Spec.Selector, observed: set.Status.ObservedGeneration >= set.Generation,
-		want: replicas(set.Spec.Replicas), kept: Kept(set), total: set.Status.Replicas, updated: set.Status.UpdatedReplicas, ready: set.Status.ReadyReplicas,
+		want: replicas(set.Spec.Replicas), kept: Kept(set), total: set.Status.Replicas,
+		updated: set.Status.UpdatedReplicas, ready: set.Status.ReadyReplicas,
 	}
 }
 

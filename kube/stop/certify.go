@@ -72,7 +72,8 @@ func (s Stop) waitingFor(writers []*corev1.Pod) error {
 	if m, ours := s.Set.owner(pod); ours {
 		return kube.Waiting("pod %s/%s of %s has not terminated%s", pod.Namespace, pod.Name, m.Workload, more)
 	}
-	return kube.Waiting("pod %s/%s mounts PVC %s read-write and has not terminated%s", pod.Namespace, pod.Name, s.Set.written(&pod.Spec), more)
+	return kube.Waiting("pod %s/%s mounts PVC %s read-write and has not terminated%s",
+		pod.Namespace, pod.Name, s.Set.written(&pod.Spec), more)
 }
 
 // deletePods deletes the workloads' pods directly. Scaling to zero is not enough, because a controller such as Argo CD

@@ -46,7 +46,9 @@ func writerPod(name, ownerKind, owner string) *corev1.Pod {
 	pod := &corev1.Pod{ObjectMeta: named(name), Spec: corev1.PodSpec{
 		NodeName: "node", RestartPolicy: corev1.RestartPolicyAlways,
 		Containers: []corev1.Container{{Name: "main", VolumeMounts: []corev1.VolumeMount{{Name: "data"}}}},
-		Volumes:    []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}}},
+		Volumes: []corev1.Volume{
+			{Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}},
+		},
 	}}
 	if owner != "" {
 		pod.Labels = map[string]string{appsv1.DefaultDeploymentUniqueLabelKey: "7d9"}
@@ -75,7 +77,8 @@ func newWorld(t *testing.T, more ...runtime.Object) *world {
 
 func (w *world) dryRun(action clienttesting.Action) (bool, runtime.Object, error) {
 	create, _ := action.(clienttesting.CreateActionImpl)
-	if dry := len(create.CreateOptions.DryRun) > 0; !dry || action.GetResource().Resource != "pods" {
+	dry := len(create.CreateOptions.DryRun) > 0
+	if !dry || action.GetResource().Resource != "pods" {
 		return dry, create.Object, nil
 	}
 	if w.lag--; w.lag < 0 {
@@ -112,7 +115,9 @@ func (w *world) requireStates(appReplicas, dbReplicas int32, suspended bool) {
 	w.t.Helper()
 	states, err := w.States(w.t.Context())
 	require.NoError(w.t, err)
-	require.Equal(w.t, []State{{Workload: app, Replicas: appReplicas}, {Workload: db, Replicas: dbReplicas}, {Workload: backup, Suspended: suspended}}, states)
+	require.Equal(w.t, []State{
+		{Workload: app, Replicas: appReplicas}, {Workload: db, Replicas: dbReplicas}, {Workload: backup, Suspended: suspended},
+	}, states)
 }
 
 func (w *world) requireClear() {

@@ -43,15 +43,22 @@ func (s Stop) policy() (*admissionv1.ValidatingAdmissionPolicy, *admissionv1.Val
 		},
 		Variables: []admissionv1.Variable{
 			{Name: "labels", Expression: `has(object.metadata.labels) ? object.metadata.labels : {}`},
-			{Name: "executor", Expression: fmt.Sprintf(`%[1]q in variables.labels && variables.labels[%[1]q] == %[2]q`, kube.LabelOperation, s.Scope.Name())},
+			{
+				Name: "executor", Expression: fmt.Sprintf(`%[1]q in variables.labels && variables.labels[%[1]q] == %[2]q`,
+					kube.LabelOperation, s.Scope.Name()),
+			},
 			{Name: "mounts", Expression: `has(object.spec.volumes) && object.spec.volumes.exists(v, has(v.persistentVolumeClaim) && ` +
 				`v.persistentVolumeClaim.claimName in [` + strings.Join(claims, ", ") + `])`},
-			{Name: "stopped", Expression: `has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(o, ` + strings.Join(owners, " || ") + `)`},
+			{
+				Name: "stopped", Expression: `has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(o, ` +
+					strings.Join(owners, " || ") + `)`,
+			},
 		},
 		Validations: []admissionv1.Validation{{
 			Expression: `variables.executor || !(variables.mounts || variables.stopped)`,
 			Reason:     new(metav1.StatusReasonForbidden),
-			Message:    fmt.Sprintf("target %s is stopped for maintenance; see: drydock status %s", s.Scope.Target, api.ShellWord(s.Scope.ID)),
+			Message: fmt.Sprintf("target %s is stopped for maintenance; see: drydock status %s",
+				s.Scope.Target, api.ShellWord(s.Scope.ID)),
 		}},
 	}
 	return &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: meta, Spec: spec},
@@ -88,7 +95,8 @@ func (s Stop) policyStands(ctx context.Context) error {
 		return kube.Found(err, "ValidatingAdmissionPolicyBinding", name)
 	}
 	if policy.Generation > 1 || binding.Generation > 1 {
-		return api.Refused("ValidatingAdmissionPolicy %s or its binding was edited during the operation, so it may not keep other pods off the PVCs", name)
+		return api.Refused("ValidatingAdmissionPolicy %s or its binding was edited during the operation, "+
+			"so it may not keep other pods off the PVCs", name)
 	}
 	return nil
 }

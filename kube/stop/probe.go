@@ -55,9 +55,10 @@ func (s Stop) try(ctx context.Context, template corev1.PodTemplateSpec) (rejecte
 		s.Set.Members[0].adopt(pod) // With no PVC to mount, only its owner can make the policy reject the pod.
 	}
 	for i, claim := range s.Set.Claims {
-		pod.Spec.Volumes = withVolume(pod.Spec.Volumes, corev1.Volume{Name: fmt.Sprint("drydock-probe-", i), VolumeSource: corev1.VolumeSource{
-			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim},
-		}})
+		pod.Spec.Volumes = withVolume(pod.Spec.Volumes,
+			corev1.Volume{Name: fmt.Sprint("drydock-probe-", i), VolumeSource: corev1.VolumeSource{
+				PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim},
+			}})
 	}
 	_, err = s.Cluster.CoreV1().Pods(s.Set.Namespace).Create(ctx, pod, dryRun)
 	switch {
@@ -79,11 +80,12 @@ func withVolume(volumes []corev1.Volume, v corev1.Volume) []corev1.Volume {
 func plainPod() corev1.PodTemplateSpec {
 	return corev1.PodTemplateSpec{Spec: corev1.PodSpec{
 		AutomountServiceAccountToken: new(false),
-		Containers: []corev1.Container{{Name: "probe", Image: "drydock.invalid/probe:never-pulled", SecurityContext: &corev1.SecurityContext{
-			RunAsNonRoot: new(true), AllowPrivilegeEscalation: new(false),
-			Capabilities:   &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
-			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-		}}},
+		Containers: []corev1.Container{{Name: "probe",
+			Image: "drydock.invalid/probe:never-pulled", SecurityContext: &corev1.SecurityContext{
+				RunAsNonRoot: new(true), AllowPrivilegeEscalation: new(false),
+				Capabilities:   &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+				SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+			}}},
 	}}
 }
 
@@ -103,7 +105,8 @@ func (s Stop) inForce(ctx context.Context) error {
 	case kubemessage.FromWebhook(err):
 		return kube.Waiting("ValidatingAdmissionPolicy %s cannot be proved in force (%v)", PolicyName(s.Scope), err)
 	case kube.Rejected(err):
-		return api.Refused("the cluster rejects Drydock's dry-run test pod, so there is no way to prove that new pods are kept off the PVCs: %v", err)
+		return api.Refused("the cluster rejects Drydock's dry-run test pod, so there is no way to prove that new pods are kept "+
+			"off the PVCs: %v", err)
 	case err != nil || rejected:
 		return err
 	}

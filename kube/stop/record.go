@@ -47,7 +47,8 @@ func (s Stop) recordName() string { return s.Scope.Name() + "-writers" }
 func decodeRecord(config *corev1.ConfigMap) (*record, error) {
 	r := &record{config: config}
 	if err := json.Unmarshal([]byte(config.Data[recordKey]), r); err != nil || r.Writers == nil {
-		return nil, api.Refused("ConfigMap %s/%s should list the pods that the operation has to stop, but its content is not valid", config.Namespace, config.Name)
+		return nil, api.Refused("ConfigMap %s/%s should list the pods that the operation has to stop, but its content is not valid",
+			config.Namespace, config.Name)
 	}
 	return r, nil
 }
@@ -121,7 +122,8 @@ func (s Stop) checkFree(ctx context.Context) error {
 		}
 		for _, lock := range s.Set.Locks() {
 			if slices.Contains(other.Locks, lock) {
-				return api.Refused(`%s is held by operation %s (ConfigMap %s); wait for it, or end it with "drydock cancel" or "drydock recover"`,
+				return api.Refused(`%s is held by operation %s (ConfigMap %s); `+
+					`wait for it, or end it with "drydock cancel" or "drydock recover"`,
 					lock, config.Annotations[kube.AnnotationOperation], config.Name)
 			}
 		}

@@ -23,11 +23,13 @@ func (m Member) AwaitServing(ctx context.Context, cluster *kube.Cluster, namespa
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
-	if exists, unread := w.Exists(ctx); !exists && unread == nil {
+	exists, unread := w.Exists(ctx)
+	if !exists && unread == nil {
 		return nil
 	}
 	if kube.IsWaiting(err) {
-		return api.Failed(`%s was scaled up again, but does not serve: %v; for details, run "kubectl describe -n %s pods"`, w, err, namespace)
+		return api.Failed(`%s was scaled up again, but does not serve: %v; for details, run "kubectl describe -n %s pods"`,
+			w, err, namespace)
 	}
 	return api.Failed("%s was scaled up again, but it is unknown whether it serves: %v", w, err)
 }

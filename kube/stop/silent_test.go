@@ -10,7 +10,9 @@ import (
 func TestJobStopsNothingWhileAWriterIsOnASilentNode(t *testing.T) {
 	w := newWorld(t, writerPod("db-0", "StatefulSet", "db"), &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: "node"},
-		Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionUnknown, LastTransitionTime: metav1.Now()}}},
+		Status: corev1.NodeStatus{
+			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionUnknown, LastTransitionTime: metav1.Now()}},
+		},
 	})
 	_, err := w.Admission(t.Context())
 	requireRefused(t, err, "pod shop/db-0 may still write, and its node node has stopped reporting")

@@ -99,7 +99,8 @@ func (s Stop) Check(ctx context.Context) error {
 		_, ours := s.Set.owner(pod)
 		endless := pod.Spec.RestartPolicy == corev1.RestartPolicyAlways && pod.DeletionTimestamp == nil && kube.Terminated(pod) == nil
 		if claim := s.Set.written(&pod.Spec); claim != "" && endless && !ours {
-			return api.Refused("pod %s/%s mounts PVC %s read-write and belongs to none of the target's workloads; stop it, or add its workload to the target",
+			return api.Refused("pod %s/%s mounts PVC %s read-write and belongs to none of the target's workloads; "+
+				"stop it, or add its workload to the target",
 				pod.Namespace, pod.Name, claim)
 		}
 		if s.mustEnd(pod) && kube.Terminated(pod) == nil {
@@ -115,7 +116,8 @@ func (s Stop) Check(ctx context.Context) error {
 		}
 		for _, cron := range crons {
 			if !slices.ContainsFunc(s.Set.Members, func(m Member) bool { return m.UID == cron.UID }) {
-				return api.Refused("CronJob %s/%s would mount PVC %s read-write; suspend it, or add it to the target's workloads", cron.Namespace, cron.Name, claim)
+				return api.Refused("CronJob %s/%s would mount PVC %s read-write; suspend it, or add it to the target's workloads",
+					cron.Namespace, cron.Name, claim)
 			}
 		}
 	}

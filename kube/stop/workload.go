@@ -155,7 +155,8 @@ func readStoppable(ctx context.Context, cluster *kube.Cluster, namespace string,
 	case l.meta.DeletionTimestamp != nil:
 		return nil, api.Refused("%s in namespace %s is being deleted", w, namespace)
 	case l.deletesClaim:
-		return nil, api.Refused("scaling %s in namespace %s to zero would delete its PVCs; set its persistentVolumeClaimRetentionPolicy.whenScaled to Retain", w, namespace)
+		return nil, api.Refused("scaling %s in namespace %s to zero would delete its PVCs; "+
+			"set its persistentVolumeClaimRetentionPolicy.whenScaled to Retain", w, namespace)
 	}
 	return l, nil
 }

@@ -117,7 +117,8 @@ func (s Stop) release(ctx context.Context, pods ...*corev1.Pod) error {
 // stay "waiting" for ever. Its phase Failed counts as proof only if its node is reporting, because the control plane
 // also fails the pods of a lost node.
 func (s Stop) terminated(ctx context.Context, pod *corev1.Pod) (bool, error) {
-	if proved := kube.Terminated(pod) != nil; proved || !abandoned(pod) {
+	proved := kube.Terminated(pod) != nil
+	if proved || !abandoned(pod) {
 		return proved, nil
 	}
 	since, err := s.Cluster.SilentSince(ctx, pod.Spec.NodeName)
@@ -149,7 +150,8 @@ func (s Stop) accountForGone(ctx context.Context, r *record, present []corev1.Po
 			return err
 		}
 		if !w.Terminated {
-			return api.Refused("pod %s/%s vanished with no report that it terminated, so it may still write; make sure that it has stopped on node %q, and then run the command again",
+			return api.Refused("pod %s/%s vanished with no report that it terminated, so it may still write; "+
+				"make sure that it has stopped on node %q, and then run the command again",
 				s.Set.Namespace, w.Name, w.Node)
 		}
 		r.Writers[uid] = w
@@ -169,7 +171,8 @@ func (s Stop) lastState(ctx context.Context, uid types.UID, w writer) (*corev1.P
 		defer stream.Stop()
 		err = context.DeadlineExceeded
 		for event := range stream.ResultChan() {
-			if pod, ok := event.Object.(*corev1.Pod); ok && event.Type == watch.Deleted && pod.UID == uid {
+			pod, ok := event.Object.(*corev1.Pod)
+			if ok && event.Type == watch.Deleted && pod.UID == uid {
 				return pod, nil
 			} else if event.Type == watch.Error {
 				err = apierrors.FromObject(event.Object)

@@ -74,7 +74,9 @@ func TestJobPodThatNeverStartedIsProvedOnlyByANodeThatReports(t *testing.T) {
 		})
 		pod := writerPod("db-0", "StatefulSet", "db")
 		pod.DeletionTimestamp = new(metav1.Now())
-		pod.Status = corev1.PodStatus{Phase: corev1.PodFailed, Conditions: []corev1.PodCondition{{Type: corev1.PodReadyToStartContainers, Status: corev1.ConditionFalse}}}
+		pod.Status = corev1.PodStatus{
+			Phase: corev1.PodFailed, Conditions: []corev1.PodCondition{{Type: corev1.PodReadyToStartContainers, Status: corev1.ConditionFalse}},
+		}
 		got, err := w.terminated(t.Context(), pod)
 		require.NoError(t, err)
 		require.Equal(t, want, got, ready)

@@ -83,7 +83,8 @@ func TestWritersOfADirectoryAreFoundInAnyNamespace(t *testing.T) {
 			meta := metav1.ObjectMeta{Namespace: "elsewhere", Name: "x"}
 			pod, cron, bound := &corev1.Pod{ObjectMeta: meta}, &batchv1.CronJob{ObjectMeta: meta}, &corev1.PersistentVolume{}
 			require.NoError(t, yaml.UnmarshalStrict(fmt.Appendf(nil,
-				"{nodeName: %q, volumes: [{name: v, %s}], containers: [{name: c, volumeMounts: [{name: v, %s}]}]}", c.node, c.source, c.mount), &pod.Spec))
+				"{nodeName: %q, volumes: [{name: v, %s}], containers: [{name: c, volumeMounts: [{name: v, %s}]}]}",
+				c.node, c.source, c.mount), &pod.Spec))
 			require.NoError(t, yaml.UnmarshalStrict(fmt.Appendf(nil, "{claimRef: {namespace: elsewhere, name: data}, %s}", c.behind), &bound.Spec))
 			cron.Spec.JobTemplate.Spec.Template.Spec = pod.Spec
 			cluster := &kube.Cluster{Interface: fake.NewSimpleClientset(pod, cron, bound)}

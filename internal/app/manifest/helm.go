@@ -66,11 +66,13 @@ func ReadRevision(name, namespace string, encoded []byte) (Revision, error) {
 	var stored record
 	unpacked, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(encoded)))
 	if err != nil || json.NewDecoder(io.LimitReader(unpacked, maxRecordBytes)).Decode(&stored) != nil || stored.Info.Status == "" {
-		return Revision{}, api.Refused("nothing was changed: %s is damaged, was not written by Helm 3 or 4, or unpacks to more than %d MiB", name, maxRecordBytes>>20)
+		return Revision{}, api.Refused("nothing was changed: %s is damaged, was not written by Helm 3 or 4, "+
+			"or unpacks to more than %d MiB", name, maxRecordBytes>>20)
 	}
 	var objects, crds Reader
 	if objects.stream(name, strings.NewReader(stored.Manifest)) != nil {
-		return Revision{}, api.Refused(`nothing was changed: the manifest in %s cannot be read; to see why, pipe "helm get manifest" into "drydock app preview -f -"`, name)
+		return Revision{}, api.Refused(`nothing was changed: the manifest in %s cannot be read; `+
+			`to see why, pipe "helm get manifest" into "drydock app preview -f -"`, name)
 	}
 	revision := Revision{Status: stored.Info.Status, Objects: objects.Refs, Claims: objects.Claims, Warnings: objects.Warnings}
 	for _, file := range stored.Chart.Files {
@@ -86,7 +88,8 @@ func ReadRevision(name, namespace string, encoded []byte) (Revision, error) {
 		}
 	}
 	for _, hook := range stored.Hooks {
-		if hook.Events = slices.DeleteFunc(hook.Events, func(event string) bool { return event != "pre-delete" && event != "post-delete" }); len(hook.Events) > 0 {
+		hook.Events = slices.DeleteFunc(hook.Events, func(event string) bool { return event != "pre-delete" && event != "post-delete" })
+		if len(hook.Events) > 0 {
 			revision.DeleteHooks = append(revision.DeleteHooks, hook)
 		}
 	}

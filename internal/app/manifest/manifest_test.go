@@ -23,7 +23,9 @@ const (
 	secondJSON = "{\n\t\"apiVersion\": \"apps/v1\", \"kind\": \"Deployment\",\n\t\"metadata\": {\"name\": \"123\", \"namespace\": \"shop\"}\n}"
 )
 
-var both = []api.AppRef{{APIVersion: "v1", Kind: "ConfigMap", Name: "a"}, {APIVersion: "apps/v1", Kind: "Deployment", Namespace: "shop", Name: "123"}}
+var both = []api.AppRef{
+	{APIVersion: "v1", Kind: "ConfigMap", Name: "a"}, {APIVersion: "apps/v1", Kind: "Deployment", Namespace: "shop", Name: "123"},
+}
 
 func read(text string) ([]api.AppRef, error) {
 	r := Reader{Stdin: strings.NewReader(text)}
@@ -106,7 +108,9 @@ func TestAnErrorNamesTheFirstLineOfItsDocument(t *testing.T) {
 
 func TestADirectoryIsEnteredOnlyOnRequest(t *testing.T) {
 	dir := t.TempDir()
-	for name, text := range map[string]string{"a.YML": first, "._a.yaml": "\x00\x05", "README.md": "words", ".git/c.json": "{", "sub/b.json": secondJSON} {
+	for name, text := range map[string]string{
+		"a.YML": first, "._a.yaml": "\x00\x05", "README.md": "words", ".git/c.json": "{", "sub/b.json": secondJSON,
+	} {
 		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
@@ -179,7 +183,8 @@ func TestAMarkToKeepIsRead(t *testing.T) {
 		first + "  annotations:\n    kapp.k14s.io/exists:\n",
 		"x: &x {kustomize.toolkit.fluxcd.io/prune: disabled}\n" + first + "  labels: {<<: *x}\n",
 		`{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a", "annotations": {"helm.sh/resource-policy": "keep"}}}`,
-		"{kind: List, metadata: {annotations: {helm.sh/resource-policy: keep}}, items: [" + firstJSON[:strings.Index(firstJSON, `, "data"`)] + "}]}",
+		"{kind: List, metadata: {annotations: {helm.sh/resource-policy: keep}}, items: [" +
+			firstJSON[:strings.Index(firstJSON, `, "data"`)] + "}]}",
 	} {
 		refs, err := read(text)
 		require.NoError(t, err)
@@ -214,7 +219,10 @@ func TestWhatWouldExhaustTheReaderIsBadInput(t *testing.T) {
 		"deep JSON":                 {strings.Repeat(`{"items":`, 100_000), "exceeded max depth"},
 		"a huge document":           {first + "data: [" + strings.Repeat("0,", maxValues) + "]", ":1: this document has more than the limit"},
 		"too many documents":        {strings.Repeat("---\n", maxDocuments+1), "more than the limit of 1000000 documents"},
-		"too many objects":          {"x: &a {metadata: {name: a}}\napiVersion: v1\nkind: PodList\nitems: [" + strings.Repeat("*a,", api.MaxAppObjects+1) + "]", "limit of 100000 objects"},
+		"too many objects": {
+			"x: &a {metadata: {name: a}}\napiVersion: v1\nkind: PodList\nitems: [" + strings.Repeat("*a,", api.MaxAppObjects+1) + "]",
+			"limit of 100000 objects",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := read(c.text)

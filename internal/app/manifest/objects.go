@@ -82,7 +82,9 @@ func (p *parser) claims(set api.AppRef, top fields) {
 	for _, template := range templates {
 		template, _ := template.(fields)
 		if name := stringMap(template["metadata"])["name"]; name != "" {
-			p.Claims = append(p.Claims, api.AppRef{APIVersion: "v1", Kind: app.Claim.Kind, Namespace: set.Namespace, Name: name + "-" + set.Name + "-", Keep: set.Keep})
+			p.Claims = append(p.Claims, api.AppRef{
+				APIVersion: "v1", Kind: app.Claim.Kind, Namespace: set.Namespace, Name: name + "-" + set.Name + "-", Keep: set.Keep,
+			})
 		}
 	}
 }

@@ -87,7 +87,9 @@ func (p *parser) document(text []byte) error {
 
 // estimateValues counts the punctuation that can begin a value, so that a huge document is refused before it is parsed.
 func estimateValues(text []byte) (count int) {
-	for _, punctuation := range []string{": ", ":\n", ":\t", "- ", "-\n", "-\t", "? ", "?\n", "?\t", ",", "[", "{", "\n...", "\u0085", "\u2028", "\u2029"} {
+	for _, punctuation := range []string{
+		": ", ":\n", ":\t", "- ", "-\n", "-\t", "? ", "?\n", "?\t", ",", "[", "{", "\n...", "\u0085", "\u2028", "\u2029",
+	} {
 		count += bytes.Count(text, []byte(punctuation))
 	}
 	return count
@@ -121,7 +123,8 @@ func (p *parser) decodeYAML(text []byte) (value any, err error) {
 		}
 	}
 	if kinds > 1 {
-		p.warn("kind is repeated in this document, and only the last one is read, as in Helm and kubectl; if these are two objects, put --- between them")
+		p.warn("kind is repeated in this document, and only the last one is read, as in Helm and kubectl; " +
+			"if these are two objects, put --- between them")
 	}
 	err = yaml.Unmarshal(text, &value)
 	return value, err

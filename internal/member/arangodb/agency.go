@@ -114,7 +114,8 @@ func (c *cluster) openJobs(ctx context.Context, id string) (ids []string, err er
 		// The running (Pending) job comes first, before any duplicate that is queued (ToDo) behind it.
 		for _, open := range []jobs{answer[0].Arango.Target.Pending, answer[0].Arango.Target.ToDo} {
 			for _, job := range slices.Sorted(maps.Keys(open)) {
-				if on := open[job].Server; open[job].Type == "cleanOutServer" && (on == id || on == c.servers[id].ShortName) {
+				on := open[job].Server
+				if open[job].Type == "cleanOutServer" && (on == id || on == c.servers[id].ShortName) {
 					ids = append(ids, job)
 				}
 			}

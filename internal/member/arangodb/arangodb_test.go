@@ -57,7 +57,9 @@ func TestMemberArangoFinishedIsNotYetEmpty(t *testing.T) {
 	s := start(t, 3, 2)
 	s.With(func(state *at.State) {
 		all := []string{at.DBServer(1), at.DBServer(0), at.DBServer(2)}
-		state.Shards = append(state.Shards, &at.Shard{Database: "shop #1", Collection: "rates", Name: "s99", Plan: all, Current: all, Satellite: true})
+		state.Shards = append(state.Shards, &at.Shard{
+			Database: "shop #1", Collection: "rates", Name: "s99", Plan: all, Current: all, Satellite: true,
+		})
 	})
 	require.Equal(t, member.Verdict{Action: api.MemberMove, Reason: "its PVC is being deleted, and it holds 5 shards"}, s.verdict())
 	require.Equal(t, member.Progress{Left: 5}, s.after(0, ""))

@@ -74,7 +74,8 @@ func (c *cluster) identify(pod member.Server) (string, error) {
 		found = slices.DeleteFunc(found, func(id string) bool { return c.servers[id].Status != statusGood })
 	}
 	if len(found) != 1 {
-		return "", api.Refused("%d servers of the cluster match pod %s by endpoint or by label, and exactly one must; set the pod's label %s to its server's ID", len(found), pod.Pod, labelMember)
+		return "", api.Refused("%d servers of the cluster match pod %s by endpoint or by label, and exactly one must; "+
+			"set the pod's label %s to its server's ID", len(found), pod.Pod, labelMember)
 	}
 	return found[0], nil
 }

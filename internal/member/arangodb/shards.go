@@ -30,7 +30,8 @@ func (c *cluster) placement(ctx context.Context) (all []collection, err error) {
 	}
 	for _, database := range databases.Result {
 		var distribution struct{ Results map[string]collection }
-		if err := c.send(ctx, c.coordinator, "/_db/"+url.PathEscape(database)+"/_admin/cluster/shardDistribution", nil, &distribution); err != nil {
+		if err := c.send(ctx, c.coordinator,
+			"/_db/"+url.PathEscape(database)+"/_admin/cluster/shardDistribution", nil, &distribution); err != nil {
 			return nil, err
 		}
 		if distribution.Results == nil {

@@ -45,7 +45,8 @@ func (b backend) Inspect(ctx context.Context) (member.Standing, error) {
 		case m.ID == self.id:
 			urls := strings.Join(m.PeerURLs, ",")
 			s.Seat.PeerURLs = strings.ReplaceAll(urls, host(b.Self.IP), host(anyIP))
-			s.Next = fmt.Sprintf("run \"etcdctl member add %s --peer-urls=%s%s\", and start the replacement with the settings that it prints",
+			s.Next = fmt.Sprintf("run \"etcdctl member add %s --peer-urls=%s%s\", "+
+				"and start the replacement with the settings that it prints",
 				api.ShellWord(m.Name), api.ShellWord(urls), asLearner)
 		case !m.IsLearner:
 			s.Others++

@@ -35,17 +35,21 @@ func (b backend) Join(ctx context.Context, retired member.Standing) (member.Join
 	urls := strings.Split(strings.ReplaceAll(retired.Seat.PeerURLs, host(anyIP), host(b.Self.IP)), ",")
 	at := slices.IndexFunc(healthy[0].members, func(m *etcdserverpb.Member) bool { return slices.Contains(m.PeerURLs, urls[0]) })
 	if at < 0 {
-		return member.Joining{Waiting: "it is being added as a learner"}, b.call(ctx, healthy[0].server, func(ctx context.Context, c *clientv3.Client) error {
-			_, err := c.MemberAddAsLearner(ctx, urls)
-			return err
-		})
+		return member.Joining{Waiting: "it is being added as a learner"}, b.call(ctx,
+			healthy[0].server, func(ctx context.Context, c *clientv3.Client) error {
+				_, err := c.MemberAddAsLearner(ctx, urls)
+				return err
+			})
 	}
 	// Only the leader can promote. The others would forward the request without the login.
 	leader := healthy[max(0, slices.IndexFunc(healthy, func(v view) bool { return v.id == v.leader }))]
 	switch m := healthy[0].members[at]; {
 	case m.Name == "":
 		// A member publishes its name once it has joined.
-		return member.Joining{Waiting: fmt.Sprintf(`etcd lists it as learner %s, which has not started; with an empty volume it must start with "--initial-cluster-state existing"`, hex(m.ID))}, nil
+		return member.Joining{
+			Waiting: fmt.Sprintf(`etcd lists it as learner %s, which has not started; `+
+				`with an empty volume it must start with "--initial-cluster-state existing"`, hex(m.ID)),
+		}, nil
 	case m.IsLearner && retired.Role == api.MemberLearner:
 		return member.Joining{Joined: &api.MemberReplacement{Member: hex(m.ID), As: "a learner"}}, nil
 	case b.Self.Address == "":
@@ -58,7 +62,8 @@ func (b backend) Join(ctx context.Context, retired member.Standing) (member.Join
 			return member.Joining{}, err
 		}
 		if self.id != m.ID || self.cluster != retired.Cluster {
-			return member.Joining{}, api.Failed("pod %s is member %s of cluster %s, and not member %s of cluster %s", b.Self.Pod, hex(self.id), self.cluster, hex(m.ID), retired.Cluster)
+			return member.Joining{}, api.Failed("pod %s is member %s of cluster %s, and not member %s of cluster %s",
+				b.Self.Pod, hex(self.id), self.cluster, hex(m.ID), retired.Cluster)
 		}
 		return member.Joining{Joined: &api.MemberReplacement{Member: hex(m.ID), As: "a voting member"}}, nil
 	}

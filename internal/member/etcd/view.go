@@ -92,7 +92,9 @@ func (b backend) look(ctx context.Context, s member.Server, current bool) (v vie
 }
 
 func viewOf(s member.Server, status *clientv3.StatusResponse) view {
-	return view{server: s, id: status.Header.MemberId, leader: status.Leader, cluster: hex(status.Header.ClusterId), learner: status.IsLearner}
+	return view{
+		server: s, id: status.Header.MemberId, leader: status.Leader, cluster: hex(status.Header.ClusterId), learner: status.IsLearner,
+	}
 }
 
 // call connects to exactly one server, so that no other can answer in its place.
@@ -110,7 +112,9 @@ func (b backend) call(ctx context.Context, s member.Server, do func(context.Cont
 		return fmt.Errorf("reaching etcd in pod %s: %w", s.Pod, err)
 	}
 	_ = probe.Close() // Nothing was sent, so closing cannot lose anything.
-	config := clientv3.Config{Context: ctx, Endpoints: []string{scheme + s.Address}, TLS: b.TLSFor(s), Logger: zap.NewNop(), MaxUnaryRetries: 2}
+	config := clientv3.Config{
+		Context: ctx, Endpoints: []string{scheme + s.Address}, TLS: b.TLSFor(s), Logger: zap.NewNop(), MaxUnaryRetries: 2,
+	}
 	if config.TLS != nil && b.TLS.ServerName != "" {
 		// gRPC checks the certificate against the connection's authority, and ignores the name in the TLS settings.
 		config.DialOptions = []grpc.DialOption{grpc.WithAuthority(config.TLS.ServerName)}

@@ -68,7 +68,8 @@ func (c cluster) unmovable() string {
 	for _, v := range recipients {
 		// A full recipient would evict keys to make room, or fail the move.
 		share := c.self.number("used_memory_dataset") / int64(len(recipients))
-		if limit := v.number("maxmemory"); limit > 0 && v.number("used_memory")+share > limit {
+		limit := v.number("maxmemory")
+		if limit > 0 && v.number("used_memory")+share > limit {
 			return fmt.Sprintf("pod %s has no room for %d more bytes under its maxmemory", v.server.Pod, share)
 		}
 	}

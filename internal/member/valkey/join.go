@@ -138,7 +138,9 @@ func (b backend) takeSlots(ctx context.Context, c cluster, seat member.Seat) (j 
 	}
 	for _, v := range c.peers {
 		slots := owed(v.slots)
-		failed := slices.DeleteFunc(slices.Clone(v.jobs), func(j job) bool { return j.target != c.self.id || j.active() || j.state == "success" })
+		failed := slices.DeleteFunc(slices.Clone(v.jobs), func(j job) bool {
+			return j.target != c.self.id || j.active() || j.state == "success"
+		})
 		switch {
 		case len(slots) == 0:
 			continue
@@ -146,7 +148,8 @@ func (b backend) takeSlots(ctx context.Context, c cluster, seat member.Seat) (j 
 		case len(failed) >= mostFailures:
 			return j, api.Failed("moving slots from pod %s failed %d times: %s", v.server.Pod, len(failed), failed[0].message)
 		default:
-			if err := b.send(ctx, v.server, append([]string{"CLUSTER", "MIGRATESLOTS"}, migration(slots, []string{c.self.id})...)...); err != nil {
+			if err := b.send(ctx, v.server,
+				append([]string{"CLUSTER", "MIGRATESLOTS"}, migration(slots, []string{c.self.id})...)...); err != nil {
 				return j, err
 			}
 		}
@@ -175,7 +178,8 @@ func (c cluster) debts(seat member.Seat) (func(slots []int) []int, error) {
 // joined ends the join once every peer agrees with the replacement about its role.
 func (c cluster) joined(as string) member.Joining {
 	for _, v := range c.peers {
-		if seen := v.nodes[c.self.id]; seen.primary != c.self.primary || seen.ranges != c.self.ranges {
+		seen := v.nodes[c.self.id]
+		if seen.primary != c.self.primary || seen.ranges != c.self.ranges {
 			return member.Joining{Waiting: "pod " + v.server.Pod + " does not yet see it as " + as}
 		}
 	}

@@ -58,7 +58,8 @@ func (b backend) Inspect(ctx context.Context) (member.Standing, error) {
 		return s, nil
 	}
 	s.Needed = 1
-	s.Next = `run "valkey-cli --cluster add-node NEW:PORT OTHER:PORT", and then "valkey-cli --cluster rebalance OTHER:PORT --cluster-use-empty-primaries"`
+	s.Next = `run "valkey-cli --cluster add-node NEW:PORT OTHER:PORT", and then "valkey-cli --cluster rebalance OTHER:PORT ` +
+		`--cluster-use-empty-primaries"`
 	if s.Obstacle == "" && !c.self.migrating("EXPORT") {
 		s.Obstacle = c.unmovable()
 	}
@@ -117,7 +118,8 @@ func (b backend) Check(ctx context.Context, who member.Identity, move string) (m
 		}
 	case move != "":
 		p.Failure = fmt.Sprintf("the migration ended with %d slots left", p.Left)
-		if i := slices.IndexFunc(c.self.jobs, func(j job) bool { return j.operation == "EXPORT" && j.message != "" }); i >= 0 {
+		i := slices.IndexFunc(c.self.jobs, func(j job) bool { return j.operation == "EXPORT" && j.message != "" })
+		if i >= 0 {
 			p.Failure += ": " + c.self.jobs[i].message
 		}
 	}
@@ -148,9 +150,11 @@ func (b backend) Forget(ctx context.Context, who member.Identity) error {
 	var failures []error
 	for _, peer := range b.Peers {
 		v, err := b.look(ctx, peer)
-		if n, known := v.nodes[who.ID]; err == nil && known {
+		n, known := v.nodes[who.ID]
+		if err == nil && known {
 			if len(n.slots) > 0 {
-				return api.Failed("pod %s says that the retired node %s still owns slots, so it was not told to forget that node", peer.Pod, who.ID)
+				return api.Failed("pod %s says that the retired node %s still owns slots, so it was not told to forget that node",
+					peer.Pod, who.ID)
 			}
 			err = b.send(ctx, peer, "CLUSTER", "FORGET", who.ID)
 		}

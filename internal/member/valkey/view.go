@@ -88,7 +88,9 @@ func (v *view) readJobs(do command) error {
 			value, _ := field.ToString() // A job whose state cannot be read counts as active.
 			return value
 		}
-		v.jobs = append(v.jobs, job{operation: text("operation"), state: text("state"), message: text("message"), target: text("target_node")})
+		v.jobs = append(v.jobs, job{
+			operation: text("operation"), state: text("state"), message: text("message"), target: text("target_node"),
+		})
 	}
 	return err
 }
@@ -102,7 +104,8 @@ func (b backend) call(ctx context.Context, s member.Server, use func(command) er
 	c, err := client.NewClient(client.ClientOption{
 		InitAddress: []string{s.Address}, ForceSingleClient: true, Dialer: net.Dialer{Timeout: member.Patience},
 		Username: b.Username, Password: b.Password, TLSConfig: b.TLSFor(s),
-		DisableCache: true, DisableRetry: true, PipelineMultiplex: -1, RingScaleEachConn: 2, ReadBufferEachConn: 4096, WriteBufferEachConn: 4096,
+		DisableCache: true, DisableRetry: true, PipelineMultiplex: -1,
+		RingScaleEachConn: 2, ReadBufferEachConn: 4096, WriteBufferEachConn: 4096,
 	})
 	if c != nil {
 		defer c.Close()

@@ -88,8 +88,10 @@ func (c Cluster) configName() string { return c.Scope + "-config" }
 // settings returns Patroni's dynamic configuration, or nil if the cluster has none yet. The values stay encoded, so
 // that they are written back unchanged.
 func settings(object *metav1.ObjectMeta) (all map[string]json.RawMessage, err error) {
-	if text := object.Annotations["config"]; text != "" && json.Unmarshal([]byte(text), &all) != nil {
-		return nil, api.Refused("the config annotation of Patroni's %s/%s is not a JSON object; correct it with kubectl edit", object.Namespace, object.Name)
+	text := object.Annotations["config"]
+	if text != "" && json.Unmarshal([]byte(text), &all) != nil {
+		return nil, api.Refused("the config annotation of Patroni's %s/%s is not a JSON object; correct it with kubectl edit",
+			object.Namespace, object.Name)
 	}
 	return all, nil
 }
@@ -210,7 +212,8 @@ func (c Cluster) create(ctx context.Context, labels map[string]string) error {
 	meta := metav1.ObjectMeta{Name: c.configName(), Labels: labels}
 	var err error
 	if c.Endpoints {
-		_, err = c.Kube.CoreV1().Endpoints(c.Namespace).Create(ctx, &corev1.Endpoints{ObjectMeta: meta}, metav1.CreateOptions{}) //nolint:staticcheck // Patroni uses Endpoints, although they are deprecated.
+		endpoints := &corev1.Endpoints{ObjectMeta: meta} //nolint:staticcheck // Patroni uses Endpoints, although they are deprecated.
+		_, err = c.Kube.CoreV1().Endpoints(c.Namespace).Create(ctx, endpoints, metav1.CreateOptions{})
 	} else {
 		_, err = c.Kube.CoreV1().ConfigMaps(c.Namespace).Create(ctx, &corev1.ConfigMap{ObjectMeta: meta}, metav1.CreateOptions{})
 	}

@@ -24,7 +24,9 @@ func stored(endpoints bool, objects map[string]map[string]string) Cluster {
 			all = append(all, &corev1.ConfigMap{ObjectMeta: meta})
 		}
 	}
-	return Cluster{Kube: &kube.Cluster{Interface: fake.NewSimpleClientset(all...)}, Namespace: "shop", Config: Config{Scope: "db", Endpoints: endpoints}}
+	return Cluster{
+		Kube: &kube.Cluster{Interface: fake.NewSimpleClientset(all...)}, Namespace: "shop", Config: Config{Scope: "db", Endpoints: endpoints},
+	}
 }
 
 func annotations(t *testing.T, c Cluster, name string) map[string]string {

@@ -83,7 +83,8 @@ func (d Deployment) CheckFree(a Admission, operation string) error {
 	case a.Mode == Open || a.Operation != "" && a.Operation == operation:
 		return nil
 	case a.Operation == "":
-		return api.Refused("ConfigMap %s/%s was not written by Drydock, which needs that name to control the registry's gates; delete or rename it", d.Namespace, d.ObjectName())
+		return api.Refused("ConfigMap %s/%s was not written by Drydock, which needs that name to control the registry's gates; "+
+			"delete or rename it", d.Namespace, d.ObjectName())
 	}
 	return api.Refused("operation %s holds the admission of registry %s, so it controls who may write; "+
 		"wait for it, or end it with \"drydock cancel %[1]s\" or \"drydock recover\"", a.Operation, d)
@@ -115,7 +116,8 @@ func (d Deployment) Reopen(ctx context.Context, operation string, epoch int64) e
 			return err
 		}
 		was := admissionIn(config)
-		if ours := d.CheckFree(was, operation) == nil; !ours || config != nil && kube.Epoch(config) >= epoch {
+		ours := d.CheckFree(was, operation) == nil
+		if !ours || config != nil && kube.Epoch(config) >= epoch {
 			return nil
 		}
 		err = d.write(ctx, config, Admission{Epoch: epoch, Mode: Open})
@@ -135,7 +137,9 @@ func (d Deployment) write(ctx context.Context, config *corev1.ConfigMap, to Admi
 	if err := kube.Fence(&config.ObjectMeta, to.Epoch); err != nil {
 		return err
 	}
-	config.Data = map[string]string{"epoch": strconv.FormatInt(to.Epoch, 10), "mode": string(to.Mode), "node": to.Node, "operation": to.Operation}
+	config.Data = map[string]string{
+		"epoch": strconv.FormatInt(to.Epoch, 10), "mode": string(to.Mode), "node": to.Node, "operation": to.Operation,
+	}
 	if configs := d.Cluster.CoreV1().ConfigMaps(d.Namespace); exists {
 		_, err = configs.Update(ctx, config, metav1.UpdateOptions{})
 	} else {
@@ -159,7 +163,8 @@ func (d Deployment) prepareLease(ctx context.Context, epoch int64) error {
 	}
 	for key, value := range lease.Annotations {
 		acknowledged, _ := strconv.ParseInt(value, 10, 64)
-		if pod, ok := strings.CutPrefix(key, acknowledgementPrefix); ok && acknowledged < epoch {
+		pod, ok := strings.CutPrefix(key, acknowledgementPrefix)
+		if ok && acknowledged < epoch {
 			delete(lease.Annotations, key)
 			delete(lease.Annotations, levelPrefix+pod)
 		}
@@ -182,5 +187,7 @@ func (d Deployment) Watches() []kube.Watch {
 }
 
 func retryRaces(attempt func() error) error {
-	return retry.OnError(retry.DefaultRetry, func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }, attempt)
+	return retry.OnError(retry.DefaultRetry, func(err error) bool {
+		return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
+	}, attempt)
 }

@@ -55,7 +55,8 @@ func (a answer) difference(before answer) string {
 	case a.scheme() != before.scheme():
 		return fmt.Sprintf("answers with %s instead of %s", strings.ToUpper(a.scheme()), strings.ToUpper(before.scheme()))
 	case a.certificate != nil && !sameOrRenewed(a.certificate, before.certificate):
-		return fmt.Sprintf("has another certificate (%s) instead of the previous one (%s)", describe(a.certificate), describe(before.certificate))
+		return fmt.Sprintf("has another certificate (%s) instead of the previous one (%s)",
+			describe(a.certificate), describe(before.certificate))
 	case a.wantsClientCert && !before.wantsClientCert:
 		return "asks for a client certificate, and did not before"
 	case !a.wantsClientCert && before.wantsClientCert:
@@ -106,7 +107,9 @@ func ask(ctx context.Context, dial dialer, prefix, repository string) (answer, e
 		a.base.Scheme = "http"
 		reply, err = a.get(ctx, "", nil)
 	}
-	got := answer{certificate: a.certificate.Load(), wantsClientCert: a.wantsClientCert.Load(), status: reply.status, challenge: reply.challenge}
+	got := answer{
+		certificate: a.certificate.Load(), wantsClientCert: a.wantsClientCert.Load(), status: reply.status, challenge: reply.challenge,
+	}
 	if err != nil && !got.wantsClientCert {
 		return got, err
 	}

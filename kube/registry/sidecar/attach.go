@@ -78,7 +78,8 @@ func (d Deployment) PlanGate(ctx context.Context, options Gate) (_ *Attachment, 
 	}
 	a.plan.Want = a.change.applied(a.bare)
 	a.plan.Access = d.access(a.bare.Spec.ServiceAccountName)
-	a.plan.Remedy = "if the gate's resources are the cause, set them with --requests and --limits, for example --requests memory=64Mi --limits cpu=100m"
+	a.plan.Remedy = "if the gate's resources are the cause, set them with --requests and --limits, " +
+		"for example --requests memory=64Mi --limits cpu=100m"
 	a.baseline = d.observe(ctx, pods, kuberegistry.Port(a.registry.Addr), a.registry.Prefix)
 	if err := a.baseline.contradiction(a.registry); err != nil {
 		return nil, fmt.Errorf("in %s, %w", d.workload(), err)
@@ -94,7 +95,8 @@ func (d Deployment) checkLogin(live *Live) error {
 		return nil
 	}
 	return api.Refused("%s uses hostNetwork, and its only login is client certificates, so behind a gate every process of its node "+
-		"could use it over plain HTTP; collect it with --stop, which needs no gate, and if it has a gate, run \"drydock registry detach %s\"",
+		"could use it over plain HTTP; collect it with --stop, which needs no gate, and if it has a gate, "+
+		"run \"drydock registry detach %s\"",
 		d.workload(), d)
 }
 
@@ -106,8 +108,10 @@ func (d Deployment) checkStore(ctx context.Context, live *Live) (*corev1.Persist
 	}
 	// A gate that is there already may still be upgraded, and detaching it leaves the cache off.
 	if live.CachesInRedis() && gateOf(&live.state.Template.Spec) == nil {
-		return nil, api.Refused("%s keeps its descriptor cache in Redis, which would still list collected blobs once the gate is detached, so the registry "+
-			"would accept a push of one and store nothing; set REGISTRY_STORAGE_CACHE_BLOBDESCRIPTOR=inmemory on its container", d.workload())
+		return nil, api.Refused("%s keeps its descriptor cache in Redis, which would still list collected blobs once the gate is "+
+			"detached, so the registry "+
+			"would accept a push of one and store nothing; set REGISTRY_STORAGE_CACHE_BLOBDESCRIPTOR=inmemory on its container",
+			d.workload())
 	}
 	if live.Store.Claim == "" {
 		return nil, d.CheckRestart(ctx, live)

@@ -86,7 +86,8 @@ func TestPrintedPatchesMakeTheSameChanges(t *testing.T) {
 
 func TestRefusesAGateImageFromTheSameRegistry(t *testing.T) {
 	d := cluster(bare(t),
-		parse[corev1.Service](t, `{metadata: {namespace: ns, name: hub}, spec: {selector: {app: registry}, clusterIPs: [10.96.0.9], ports: [{port: 443, nodePort: 30500}]}}`),
+		parse[corev1.Service](t, `{metadata: {namespace: ns, name: hub}, spec: {selector: {app: registry}, clusterIPs: `+
+			`[10.96.0.9], ports: [{port: 443, nodePort: 30500}]}}`),
 		parse[corev1.Service](t, `{metadata: {namespace: ns, name: other}, spec: {selector: {app: other}, clusterIPs: [10.96.0.10]}}`),
 		parse[corev1.Pod](t, `{metadata: {namespace: ns, name: p, labels: {app: registry}}, status: {podIPs: [{ip: 10.244.0.7}]}}`),
 		parse[networkingv1.Ingress](t, `{metadata: {namespace: ns, name: web}, spec: {rules: [
@@ -130,8 +131,13 @@ func TestRunsAsTheRegistrysUser(t *testing.T) {
 	}{
 		"the pod's":          {`{securityContext: {runAsUser: 5}, containers: [{name: r}]}`, running, `{}`},
 		"the official image": {`{containers: [{name: r}]}`, nil, `{runAsUser: 0}`},
-		"a running pod's":    {`{containers: [{name: r, securityContext: {runAsNonRoot: true}}]}`, running, `{runAsNonRoot: true, runAsUser: 7, runAsGroup: 8}`},
-		"the gate's":         {`{initContainers: [{name: drydock-gate, restartPolicy: Always, securityContext: {runAsUser: 9}}], containers: [{name: r}]}`, nil, `{runAsUser: 9}`},
+		"a running pod's": {
+			`{containers: [{name: r, securityContext: {runAsNonRoot: true}}]}`, running, `{runAsNonRoot: true, runAsUser: 7, runAsGroup: 8}`,
+		},
+		"the gate's": {
+			`{initContainers: [{name: drydock-gate, restartPolicy: Always, securityContext: {runAsUser: 9}}], containers: [{name: r}]}`,
+			nil, `{runAsUser: 9}`,
+		},
 	} {
 		spec := parse[corev1.PodSpec](t, c.spec)
 		got, err := RunAs(spec, &spec.Containers[0], c.pods)

@@ -29,7 +29,8 @@ type baseline struct {
 // observe queries one of the registry's ready pods, and returns its answer as the baseline.
 func (d Deployment) observe(ctx context.Context, pods []corev1.Pod, port int32, prefix string) *baseline {
 	b := &baseline{cluster: d.Cluster, port: port, prefix: prefix}
-	if i := slices.IndexFunc(pods, func(pod corev1.Pod) bool { return d.workload().Owns(&pod) && rollout.Ready(&pod) }); i >= 0 {
+	i := slices.IndexFunc(pods, func(pod corev1.Pod) bool { return d.workload().Owns(&pod) && rollout.Ready(&pod) })
+	if i >= 0 {
 		b.pod = &pods[i]
 		b.answer, b.err = ask(ctx, forward(d.Cluster, b.pod, port), prefix, "")
 	}
@@ -52,7 +53,9 @@ func (b *baseline) warnings() []string {
 	case b.pod == nil || b.usable():
 		return nil
 	case b.err == nil:
-		return []string{fmt.Sprintf(readinessOnly+"pod %s already answers /v2/ with %s through its gate", b.pod.Name, statusText(b.answer.status))}
+		return []string{
+			fmt.Sprintf(readinessOnly+"pod %s already answers /v2/ with %s through its gate", b.pod.Name, statusText(b.answer.status)),
+		}
 	}
 	return []string{fmt.Sprintf(readinessOnly+"port %d of pod %s could not be reached: %v", b.port, b.pod.Name, b.err)}
 }
@@ -91,11 +94,14 @@ func (b *baseline) contradiction(registry *kuberegistry.Registry) error {
 	}
 	switch secure := b.answer.certificate != nil; {
 	case b.err != nil:
-		return api.Refused("pod %s does not answer on port %d (%v), so its real settings differ from those that Drydock could read; %s", b.pod.Name, b.port, b.err, nameTheFile)
+		return api.Refused("pod %s does not answer on port %d (%v), so its real settings differ from those that Drydock could read; %s",
+			b.pod.Name, b.port, b.err, nameTheFile)
 	case secure && registry.TLS.Certificate == "":
-		return api.Refused("pod %s answers with HTTPS, but the settings that Drydock could read have no TLS, so the gate would drop it; %s", b.pod.Name, nameTheFile)
+		return api.Refused("pod %s answers with HTTPS, but the settings that Drydock could read have no TLS, "+
+			"so the gate would drop it; %s", b.pod.Name, nameTheFile)
 	case !secure && registry.TLS.Certificate != "":
-		return api.Refused("pod %s answers with plain HTTP, but the settings that Drydock could read have TLS, so the registry does not use them; %s", b.pod.Name, nameTheFile)
+		return api.Refused("pod %s answers with plain HTTP, but the settings that Drydock could read have TLS, "+
+			"so the registry does not use them; %s", b.pod.Name, nameTheFile)
 	}
 	return nil
 }

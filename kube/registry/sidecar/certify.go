@@ -27,7 +27,8 @@ func (d Deployment) Certify(ctx context.Context, location store.Location, want A
 	case err != nil:
 		return err
 	case got != want:
-		return api.Refused("ConfigMap %s/%s was changed or deleted, so the gates no longer follow this operation", d.Namespace, d.ObjectName())
+		return api.Refused("ConfigMap %s/%s was changed or deleted, so the gates no longer follow this operation",
+			d.Namespace, d.ObjectName())
 	}
 	// An admission that pauses no gate needs no acknowledgement, so an unreachable replica holds nothing up.
 	if running || want.everywhere() {
@@ -47,7 +48,8 @@ func (d Deployment) Certify(ctx context.Context, location store.Location, want A
 			if err := d.Cluster.CheckReporting(ctx, pod); err != nil {
 				return err
 			}
-			return kube.Waiting("the gate of pod %s/%s has not acknowledged this operation yet; to see why, run \"kubectl logs -n %[1]s %[2]s -c %s\"", pod.Namespace, pod.Name, GateContainer)
+			return kube.Waiting("the gate of pod %s/%s has not acknowledged this operation yet; "+
+				"to see why, run \"kubectl logs -n %[1]s %[2]s -c %s\"", pod.Namespace, pod.Name, GateContainer)
 		}
 	}
 	return nil
@@ -85,7 +87,8 @@ func (d Deployment) writers(ctx context.Context, location store.Location, jobUID
 func (d Deployment) CheckCronJobs(ctx context.Context, location store.Location) error {
 	crons, err := d.volume(location).CronWriters(ctx, d.Cluster)
 	if len(crons) > 0 {
-		return api.Refused("CronJob %s/%s can start a pod that %s; suspend or delete it", crons[0].Namespace, crons[0].Name, d.volume(location).Use())
+		return api.Refused("CronJob %s/%s can start a pod that %s; suspend or delete it",
+			crons[0].Namespace, crons[0].Name, d.volume(location).Use())
 	}
 	return err
 }
@@ -104,7 +107,8 @@ func (d Deployment) gatedPods(ctx context.Context, location store.Location, jobU
 	for _, pod := range pods {
 		what := "pod " + pod.Namespace + "/" + pod.Name
 		if pod.Namespace != d.Namespace {
-			return nil, api.Refused("%s mounts %s read-write and is not the registry's; stop it, or mount the volume read-only", what, d.volume(location))
+			return nil, api.Refused("%s mounts %s read-write and is not the registry's; stop it, or mount the volume read-only",
+				what, d.volume(location))
 		}
 		err := d.checkGated(ctx, reader, what, &corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}, location)
 		switch {
@@ -128,7 +132,9 @@ func (d Deployment) CheckGated(ctx context.Context, template *corev1.PodTemplate
 	return d.checkGated(ctx, d.reader(), d.workload().String(), template, location)
 }
 
-func (d Deployment) checkGated(ctx context.Context, reader *kuberegistry.Reader, what string, pod *corev1.PodTemplateSpec, location store.Location) error {
+func (d Deployment) checkGated(
+	ctx context.Context, reader *kuberegistry.Reader, what string, pod *corev1.PodTemplateSpec, location store.Location,
+) error {
 	attach := fmt.Sprintf("run \"drydock registry attach %s\"", d)
 	gate, mounted := gateOf(&pod.Spec), d.volume(location)
 	if gate == nil {
@@ -152,11 +158,13 @@ func (d Deployment) checkGated(ctx context.Context, reader *kuberegistry.Reader,
 	}
 	switch {
 	case !isLoopback(addr):
-		return api.Refused("in %s the registry listens on %s and not on loopback, so a push can bypass the gate; %s", what, registry.Addr, attach)
+		return api.Refused("in %s the registry listens on %s and not on loopback, so a push can bypass the gate; %s",
+			what, registry.Addr, attach)
 	case flag(gate, "upstream") != "http://"+addr:
 		return api.Refused("in %s the gate does not forward to the registry at %s; %s", what, addr, attach)
 	case cache != cacheOff:
-		return api.Refused("in %s the registry's descriptor cache is not turned off (%s=%s), so it would report deleted blobs as still present; %s",
+		return api.Refused("in %s the registry's descriptor cache is not turned off (%s=%s), "+
+			"so it would report deleted blobs as still present; %s",
 			what, envCache, cacheOff, attach)
 	case registry.Store != location:
 		return api.Refused("%s keeps its images in %s, and not in %s; wait for the rollout to end", what, registry.Store, location)

@@ -20,7 +20,9 @@ func closedOn(t *testing.T, edit func(*corev1.Pod)) Deployment {
 	live := gated(t)
 	pod := &corev1.Pod{ObjectMeta: *live.Spec.Template.ObjectMeta.DeepCopy(), Spec: *live.Spec.Template.Spec.DeepCopy()}
 	pod.Namespace, pod.Name, pod.UID, pod.Spec.NodeName = "ns", "p", "uid", "a"
-	pod.Status.InitContainerStatuses = []corev1.ContainerStatus{{Name: "own", State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{}}}}
+	pod.Status.InitContainerStatuses = []corev1.ContainerStatus{
+		{Name: "own", State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{}}},
+	}
 	edit(pod)
 	d := cluster(live, pod, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a"}})
 	require.NoError(t, d.Close(t.Context(), closed))

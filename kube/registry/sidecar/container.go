@@ -71,7 +71,9 @@ func newGate(spec *corev1.PodSpec, registry *kuberegistry.Registry, image, admis
 			"gate", "--root=" + registry.Root, fmt.Sprintf("--upstream=http://127.0.0.1:%d", upstream), "--listen=" + registry.Addr,
 			fmt.Sprintf("--metrics-listen=:%d", metrics), "--admission=" + admission,
 		},
-		Env:   []corev1.EnvVar{field(EnvNamespace, "metadata.namespace"), field(EnvPodUID, "metadata.uid"), field(EnvNode, "spec.nodeName")},
+		Env: []corev1.EnvVar{
+			field(EnvNamespace, "metadata.namespace"), field(EnvPodUID, "metadata.uid"), field(EnvNode, "spec.nodeName"),
+		},
 		Ports: []corev1.ContainerPort{{Name: "gate-metrics", ContainerPort: metrics}},
 		// This probe also checks the registry. A TCP probe of the registry's port would show only that the gate is up.
 		ReadinessProbe: &corev1.Probe{

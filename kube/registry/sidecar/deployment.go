@@ -74,7 +74,9 @@ func (d Deployment) Registry(ctx context.Context, template *corev1.PodTemplateSp
 	return d.read(ctx, d.reader(), d.workload().String(), template)
 }
 
-func (d Deployment) read(ctx context.Context, reader *kuberegistry.Reader, what string, pod *corev1.PodTemplateSpec) (*kuberegistry.Registry, error) {
+func (d Deployment) read(
+	ctx context.Context, reader *kuberegistry.Reader, what string, pod *corev1.PodTemplateSpec,
+) (*kuberegistry.Registry, error) {
 	was, _ := readReplaced(pod.Annotations) // Without the annotation, the container is detected.
 	container := cmp.Or(d.Container, was.Container)
 	if d.AnyProduct {

@@ -62,7 +62,8 @@ func (f *Follower) Run(ctx context.Context) {
 	}
 	for ctx.Err() == nil {
 		if err := f.watch(ctx, seen); err != nil && ctx.Err() == nil {
-			f.Log.Warn().Err(err).Bool("writes", last.Admits(f.Node)).Msg("cannot read the admission ConfigMap, so the gate keeps its current state; retrying")
+			f.Log.Warn().Err(err).Bool("writes", last.Admits(f.Node)).
+				Msg("cannot read the admission ConfigMap, so the gate keeps its current state; retrying")
 		}
 		kube.Sleep(ctx, retryInterval)
 	}

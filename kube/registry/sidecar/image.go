@@ -42,7 +42,8 @@ func (a *Attachment) checkImage(ctx context.Context, image string, hosts []strin
 			"use --image with an image from another registry", image, via)
 	}
 	for _, c := range kube.Containers(&a.bare.Spec) {
-		if via := servesImage(known, c.Image); via != "" && c.ImagePullPolicy == corev1.PullAlways && !a.plan.Live.Overlaps {
+		via := servesImage(known, c.Image)
+		if via != "" && c.ImagePullPolicy == corev1.PullAlways && !a.plan.Live.Overlaps {
 			return a.ownImage(c, via)
 		}
 	}
@@ -140,7 +141,8 @@ func addresses(template *corev1.PodTemplateSpec, registry *kuberegistry.Registry
 		}
 	}
 	for _, service := range services {
-		if selector := service.Spec.Selector; len(selector) == 0 || !labels.SelectorFromSet(selector).Matches(labels.Set(template.Labels)) {
+		selector := service.Spec.Selector
+		if len(selector) == 0 || !labels.SelectorFromSet(selector).Matches(labels.Set(template.Labels)) {
 			continue
 		}
 		known = append(known, serviceAddresses(&service)...)
@@ -175,7 +177,8 @@ func ingressAddresses(ingress *networkingv1.Ingress, service string) (known []ad
 		return b != nil && b.Service != nil && b.Service.Name == service
 	}
 	for _, rule := range ingress.Spec.Rules {
-		routed := rule.HTTP != nil && slices.ContainsFunc(rule.HTTP.Paths, func(p networkingv1.HTTPIngressPath) bool { return ours(&p.Backend) })
+		routed := rule.HTTP != nil &&
+			slices.ContainsFunc(rule.HTTP.Paths, func(p networkingv1.HTTPIngressPath) bool { return ours(&p.Backend) })
 		if rule.Host != "" && (routed || ours(ingress.Spec.DefaultBackend)) {
 			known = append(known, address{rule.Host, 0, "Ingress " + ingress.Name})
 		}

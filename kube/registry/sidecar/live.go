@@ -81,7 +81,8 @@ func (d Deployment) Pods(ctx context.Context, live *Live) ([]corev1.Pod, error) 
 	}
 	pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !d.workload().Owns(&pod) || kube.Terminated(&pod) != nil })
 	if nodes := nodesOf(pods); live.Store.HostPath != "" && len(nodes) > 1 {
-		return nil, api.Refused("%s keeps its images in %s and runs on nodes %s, so each node has a separate store, and a target is one; %s",
+		return nil, api.Refused("%s keeps its images in %s and runs on nodes %s, so each node has a separate store, "+
+			"and a target is one; %s",
 			d.workload(), live.Store, strings.Join(nodes, " and "), pinIt)
 	}
 	return pods, nil
@@ -108,7 +109,8 @@ func (d Deployment) HostNode(live *Live, pods []corev1.Pod) (string, error) {
 	if node := cmp.Or(append(nodesOf(pods), namedNode(live.Pod))...); node != "" {
 		return node, nil
 	}
-	return "", api.Refused("%s keeps its images in %s and has no pod on any node, so it is unknown which node has them; start it, or %s", d.workload(), live.Store, pinIt)
+	return "", api.Refused("%s keeps its images in %s and has no pod on any node, so it is unknown which node has them; start it, or %s",
+		d.workload(), live.Store, pinIt)
 }
 
 // CheckRestart refuses to restart a registry on a host path if its new pod could land on another node. It would find no
@@ -124,12 +126,14 @@ func (d Deployment) CheckRestart(ctx context.Context, live *Live) error {
 	if err == nil && len(nodes.Items) == 1 {
 		return nil
 	}
-	return api.Refused("%s keeps its images in %s, and after a restart it could run on another node, without them; %s", d.workload(), live.Store, pinIt)
+	return api.Refused("%s keeps its images in %s, and after a restart it could run on another node, without them; %s",
+		d.workload(), live.Store, pinIt)
 }
 
 // namedNode returns the one node that a pod's spec allows by name, or "".
 func namedNode(spec *corev1.PodSpec) string {
-	if node := cmp.Or(spec.NodeName, spec.NodeSelector[corev1.LabelHostname]); node != "" || spec.Affinity == nil || spec.Affinity.NodeAffinity == nil {
+	node := cmp.Or(spec.NodeName, spec.NodeSelector[corev1.LabelHostname])
+	if node != "" || spec.Affinity == nil || spec.Affinity.NodeAffinity == nil {
 		return node
 	}
 	required := spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
@@ -138,7 +142,8 @@ func namedNode(spec *corev1.PodSpec) string {
 	}
 	term := required.NodeSelectorTerms[0]
 	for _, r := range slices.Concat(term.MatchFields, term.MatchExpressions) {
-		if (r.Key == corev1.LabelHostname || r.Key == metav1.ObjectNameField) && r.Operator == corev1.NodeSelectorOpIn && len(r.Values) == 1 {
+		if (r.Key == corev1.LabelHostname || r.Key == metav1.ObjectNameField) &&
+			r.Operator == corev1.NodeSelectorOpIn && len(r.Values) == 1 {
 			return r.Values[0]
 		}
 	}

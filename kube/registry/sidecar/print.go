@@ -30,7 +30,8 @@ func (d *Detachment) Patch() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	comment := fmt.Sprintf("Apply this as a strategic merge patch. Then delete the Role, RoleBinding, ConfigMap and Lease named %s.", d.ObjectName())
+	comment := fmt.Sprintf("Apply this as a strategic merge patch. Then delete the Role, RoleBinding, ConfigMap and Lease named %s.",
+		d.ObjectName())
 	return rollout.YAML(rollout.Document{Comment: comment, Content: patch})
 }
 
@@ -50,7 +51,8 @@ func (a *Attachment) Values() ([]byte, error) {
 			"use --print instead of --print=values, and apply that patch in a Helm post-renderer", envCertificate)
 	}
 	values, err := rollout.YAML(rollout.Document{
-		Comment: "Values for twuni/docker-registry. Helm replaces whole lists, so add your own entries below, except variables that are already listed.",
+		Comment: "Values for twuni/docker-registry. Helm replaces whole lists, so add your own entries below, " +
+			"except variables that are already listed.",
 		Content: chartValues{
 			PodAnnotations: map[string]string{annotationReplaced: a.change.replaced},
 			InitContainers: a.plan.Want.Spec.InitContainers,
@@ -62,7 +64,8 @@ func (a *Attachment) Values() ([]byte, error) {
 		return nil, err
 	}
 	rbac, err := rollout.YAML(a.plan.Access.Documents()...)
-	values = append(values, "\n# The gate rejects pushes until this Role and RoleBinding exist. Apply them first: sed -n 's/^#| //p' FILE | kubectl apply -f -\n"...)
+	values = append(values, "\n# The gate rejects pushes until this Role and RoleBinding exist. Apply them first: "+
+		"sed -n 's/^#| //p' FILE | kubectl apply -f -\n"...)
 	for line := range bytes.Lines(rbac) {
 		values = append(append(values, "#| "...), line...)
 	}

@@ -28,7 +28,8 @@ func gateResources(registry corev1.ResourceRequirements, chosen *rollout.Chosen)
 	}
 	resources, err := chosen.Over(defaults)
 	if limit, low := lowMemory(resources); low {
-		return resources, api.BadInput("under load the gate could be killed at a memory limit of %s; use --limits memory=%s or more", &limit, &gateMemory)
+		return resources, api.BadInput("under load the gate could be killed at a memory limit of %s; use --limits memory=%s or more",
+			&limit, &gateMemory)
 	}
 	return resources, err
 }
@@ -57,6 +58,7 @@ func memoryWarning(admitted *corev1.Pod) []string {
 	if !low {
 		return nil
 	}
-	return []string{fmt.Sprintf("the namespace gives the gate a memory limit of %s, at which it could be killed under load; add --limits memory=%s",
+	return []string{fmt.Sprintf("the namespace gives the gate a memory limit of %s, at which it could be killed under load; "+
+		"add --limits memory=%s",
 		&limit, &gateMemory)}
 }

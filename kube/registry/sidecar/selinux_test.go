@@ -33,7 +33,9 @@ func TestGateReportsTheLevelThatTheRuntimeChose(t *testing.T) {
 	}, metav1.CreateOptions{})
 	require.NoError(t, err)
 	require.NoError(t, d.Close(t.Context(), closed))
-	require.NoError(t, (&Follower{Client: d.Cluster, Namespace: "ns", Name: d.ObjectName(), PodUID: "uid", SELinuxLevel: "s0:c1,c2"}).acknowledge(t.Context(), closed.Epoch))
+	require.NoError(t, (&Follower{
+		Client: d.Cluster, Namespace: "ns", Name: d.ObjectName(), PodUID: "uid", SELinuxLevel: "s0:c1,c2",
+	}).acknowledge(t.Context(), closed.Epoch))
 	require.NoError(t, d.Close(t.Context(), closed), "a repeated drain keeps what was reported")
 
 	level, err := d.StoreLevel(t.Context(), store.Location{Claim: "images"})

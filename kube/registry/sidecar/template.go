@@ -89,7 +89,8 @@ func withoutGate(gated *corev1.PodTemplateSpec) (*corev1.PodTemplateSpec, error)
 	spec := &template.Spec
 	was, ok := readReplaced(template.Annotations)
 	if !ok && gateOf(spec) != nil {
-		return nil, api.Refused("the pod template has a gate, but lacks the annotation %s that records the original settings; remove container %s and the variables %s and %s by hand",
+		return nil, api.Refused("the pod template has a gate, but lacks the annotation %s that records the original settings; "+
+			"remove container %s and the variables %s and %s by hand",
 			annotationReplaced, GateContainer, envAddr, envCache)
 	}
 	delete(template.Annotations, annotationReplaced)
@@ -111,7 +112,8 @@ func setEnv(spec *corev1.PodSpec, container, name string, to *corev1.EnvVar) {
 			continue
 		}
 		at := slices.IndexFunc(c.Env, named)
-		if c.Env = slices.DeleteFunc(c.Env, named); at < 0 {
+		c.Env = slices.DeleteFunc(c.Env, named)
+		if at < 0 {
 			at = len(c.Env)
 		}
 		if to != nil {

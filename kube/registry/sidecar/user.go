@@ -18,8 +18,10 @@ func RunAs(spec *corev1.PodSpec, registry *corev1.Container, pods []corev1.Pod) 
 		return own, nil
 	}
 	user, group := observedUser(spec, registry.Name, pods)
-	if nonRoot := cmp.Or(own.RunAsNonRoot, pod.RunAsNonRoot, new(false)); user == nil && *nonRoot {
-		return nil, api.Refused("the user of container %s is set only in its image, and the gate and Drydock's Job must run as that same user; "+
+	nonRoot := cmp.Or(own.RunAsNonRoot, pod.RunAsNonRoot, new(false))
+	if user == nil && *nonRoot {
+		return nil, api.Refused("the user of container %s is set only in its image, "+
+			"and the gate and Drydock's Job must run as that same user; "+
 			"set securityContext.runAsUser on the container", registry.Name)
 	}
 	own.RunAsUser = cmp.Or(user, new(int64(0)))
@@ -46,7 +48,8 @@ func observedUser(spec *corev1.PodSpec, container string, pods []corev1.Pod) (us
 			return user, nil
 		}
 	}
-	if gate := gateOf(spec); gate != nil && gate.SecurityContext != nil {
+	gate := gateOf(spec)
+	if gate != nil && gate.SecurityContext != nil {
 		return gate.SecurityContext.RunAsUser, gate.SecurityContext.RunAsGroup
 	}
 	return nil, nil
@@ -56,7 +59,8 @@ func observedUser(spec *corev1.PodSpec, container string, pods []corev1.Pod) (us
 func admittedUser(pod *corev1.PodSpec, container string) *int64 {
 	for _, c := range pod.Containers {
 		if c.Name == container {
-			return cmp.Or(cmp.Or(c.SecurityContext, &corev1.SecurityContext{}).RunAsUser, cmp.Or(pod.SecurityContext, &corev1.PodSecurityContext{}).RunAsUser)
+			return cmp.Or(cmp.Or(c.SecurityContext, &corev1.SecurityContext{}).RunAsUser,
+				cmp.Or(pod.SecurityContext, &corev1.PodSecurityContext{}).RunAsUser)
 		}
 	}
 	return nil

@@ -33,7 +33,8 @@ func decideCommand(s *session, verdict approval.Verdict, short string) *cobra.Co
 	var reason string
 	command := &cobra.Command{
 		Use: string(verdict) + " ID", Short: short, Args: arguments("ID"),
-		Long: short + ".\n\nThe decision is written to the worker's cluster with your own kubeconfig, and is recorded under your user name there.",
+		Long: short + ".\n\n" +
+			"The decision is written to the worker's cluster with your own kubeconfig, and is recorded under your user name there.",
 		RunE: s.withClient(func(ctx context.Context, c *starter.Client, args []string) error {
 			proposal, err := proposalOf(ctx, c, args[0])
 			if err != nil {
@@ -85,7 +86,8 @@ func proposalOf(ctx context.Context, c *starter.Client, id string) (api.Proposal
 		case result.Step == "" && result.Outcome == "":
 			// The status has no step while no worker answers, as during a restart.
 			if time.Since(began) > workerPatience {
-				return api.Proposal{}, api.Failed("no worker has answered within %s, so the plan of operation %s cannot be read; check that a worker runs", workerPatience, id)
+				return api.Proposal{}, api.Failed("no worker has answered within %s, so the plan of operation %s cannot be read; "+
+					"check that a worker runs", workerPatience, id)
 			}
 		case result.Step != api.StepStart && result.Step != api.StepPlan:
 			return api.Proposal{}, api.Refused("operation %s is not waiting for approval (its state is %s)", id, result.Status)
@@ -105,7 +107,8 @@ func awaitCounted(ctx context.Context, c *starter.Client, id, user string, verdi
 			return result, api.Refused("your decision came too late to count: the state of operation %s is %s", id, result.Status)
 		}
 	}
-	return result, api.Failed("your decision is written, but no worker has counted it within %s; check that a worker runs, and that your kubeconfig is for its cluster", workerPatience)
+	return result, api.Failed("your decision is written, but no worker has counted it within %s; "+
+		"check that a worker runs, and that your kubeconfig is for its cluster", workerPatience)
 }
 
 func showProposal(w io.Writer, p api.Proposal) {

@@ -32,7 +32,9 @@ func TestClaimEndsAsItsCommandDoes(t *testing.T) {
 
 func TestClaimLeavesArgumentsAndStreamsAlone(t *testing.T) {
 	var out strings.Builder
-	args := []string{"claim", filepath.Join(t.TempDir(), "entry"), "--", "sh", "-c", `cat; printf '%s|' "$@"`, "sh", "--help", "-o", "--", "a b"}
+	args := []string{
+		"claim", filepath.Join(t.TempDir(), "entry"), "--", "sh", "-c", `cat; printf '%s|' "$@"`, "sh", "--help", "-o", "--", "a b",
+	}
 	require.Zero(t, Main(args, strings.NewReader("\x1b\xff"), &out, io.Discard))
 	require.Equal(t, "\x1b\xff--help|-o|--|a b|", out.String())
 }
@@ -40,7 +42,9 @@ func TestClaimLeavesArgumentsAndStreamsAlone(t *testing.T) {
 func TestClaimPassesSignalsOn(t *testing.T) {
 	for name, signal := range map[string]syscall.Signal{"TERM": syscall.SIGTERM, "INT": syscall.SIGINT, "USR1": syscall.SIGUSR1} {
 		read, write := io.Pipe()
-		args := []string{"claim", filepath.Join(t.TempDir(), "entry"), "--", "sh", "-c", "trap 'exit 9' " + name + "; echo; while sleep 0.05; do :; done"}
+		args := []string{
+			"claim", filepath.Join(t.TempDir(), "entry"), "--", "sh", "-c", "trap 'exit 9' " + name + "; echo; while sleep 0.05; do :; done",
+		}
 		status := make(chan int)
 		go func() { status <- Main(args, strings.NewReader(""), write, io.Discard) }()
 		_, err := bufio.NewReader(read).ReadString('\n')

@@ -26,7 +26,8 @@ func checkClusterFlags(command *cobra.Command) error {
 			"name a TARGET instead of --root, or leave them out")
 	}
 	for _, name := range []string{"context", "kubeconfig"} {
-		if flag := flags.Lookup(name); flag != nil && flag.Changed && flag.Value.String() == "" {
+		flag := flags.Lookup(name)
+		if flag != nil && flag.Changed && flag.Value.String() == "" {
 			return fmt.Errorf("--%s is empty, which would mean any cluster; give it a value, or leave it out", name)
 		}
 	}
@@ -62,7 +63,8 @@ func (s *session) checkCluster(ctx context.Context) error {
 	case api.CauseOf(err) == api.CauseBadInput, errors.Is(err, starter.ErrNoWorker):
 		return err
 	}
-	return api.Refused("nothing was changed: it is unknown whether the worker behind Temporal at %s serves the cluster that you named: %v. "+
+	return api.Refused("nothing was changed: "+
+		"it is unknown whether the worker behind Temporal at %s serves the cluster that you named: %v. "+
 		"To act on that worker's cluster, whichever it is, leave out --context and --kubeconfig", s.temporalAt, err)
 }
 

@@ -35,7 +35,8 @@ func cancelCommand(s *session) *cobra.Command {
 func resolveCommand(s *session) *cobra.Command {
 	var resolution api.Resolution
 	command := &cobra.Command{
-		Use: "resolve ID --reason TEXT", Short: "Confirm that an operation that needs attention may let writers resume", Args: arguments("ID"),
+		Use:   "resolve ID --reason TEXT",
+		Short: "Confirm that an operation that needs attention may let writers resume", Args: arguments("ID"),
 		RunE: s.withClient(func(ctx context.Context, c *starter.Client, args []string) error {
 			before, err := c.Status(ctx, args[0])
 			if err == nil {
@@ -52,9 +53,11 @@ func resolveCommand(s *session) *cobra.Command {
 			return s.showEnd(ctx, c, args[0], false)
 		}),
 	}
-	command.Flags().StringVar(&resolution.Reason, "reason", "", "how you made sure that writers can safely resume; stored in the operation's result")
+	command.Flags().StringVar(&resolution.Reason, "reason", "",
+		"how you made sure that writers can safely resume; stored in the operation's result")
 	command.Flags().StringVar(&resolution.By, "by", "", "who made the decision (default: your user and host)")
-	command.Flags().StringVar(&resolution.Objections, "objections", "", "refuse unless the operation's objections are still exactly these `NAMES`, as printed by \"drydock status ID\"")
+	command.Flags().StringVar(&resolution.Objections, "objections", "",
+		"refuse unless the operation's objections are still exactly these `NAMES`, as printed by \"drydock status ID\"")
 	_ = command.MarkFlagRequired("reason")
 	return command
 }

@@ -49,7 +49,12 @@ func (s *session) diagnose(ctx context.Context) []api.Finding {
 		return []api.Finding{{Check: "cluster", Problem: err.Error(), Remedy: "until then, every command is refused"}}
 	}
 	if err != nil {
-		return []api.Finding{{Check: "temporal", Problem: err.Error(), Remedy: "if you use the Temporal that the Helm chart installs, run: kubectl port-forward -n drydock svc/drydock-temporal 7233"}}
+		return []api.Finding{
+			{
+				Check: "temporal", Problem: err.Error(), Remedy: "if you use the Temporal that the Helm chart installs, run: " +
+					"kubectl port-forward -n drydock svc/drydock-temporal 7233",
+			},
+		}
 	}
 	findings := []api.Finding{{Check: "temporal"}}
 	var more []api.Finding
@@ -58,11 +63,15 @@ func (s *session) diagnose(ctx context.Context) []api.Finding {
 		more, err = starter.Call[[]api.Finding](ctx, c, api.WorkflowDiagnose)
 	}
 	if err != nil {
-		return append(findings, api.Finding{Check: "worker", Problem: err.Error(), Remedy: "read the worker's log, and check that --task-queue and --temporal-namespace match the worker's settings"})
+		return append(findings, api.Finding{
+			Check: "worker", Problem: err.Error(),
+			Remedy: "read the worker's log, and check that --task-queue and --temporal-namespace match the worker's settings",
+		})
 	}
 	// Temporal's list includes workers that have died, so it serves only if the workers are too old to name themselves.
 	worker := api.Finding{Check: "worker", Detail: strings.Join(workers, ", ")}
-	if i := slices.IndexFunc(more, func(f api.Finding) bool { return f.Check == worker.Check }); i >= 0 {
+	i := slices.IndexFunc(more, func(f api.Finding) bool { return f.Check == worker.Check })
+	if i >= 0 {
 		worker = more[i]
 		more = slices.Delete(more, i, i+1)
 	}
@@ -87,7 +96,9 @@ func targetsCommand(s *session) *cobra.Command {
 				if t.Last != nil {
 					last = fmt.Sprintf("%s %s, %s", operationName(*t.Last), t.Last.Outcome, moment(t.Last.FinishedAt))
 				}
-				rows = append(rows, []string{t.Name, t.Kind, t.Namespace, cmp.Or(t.Owner, "-"), cmp.Or(strings.Join(t.HeldBy, ","), "-"), last})
+				rows = append(rows, []string{
+					t.Name, t.Kind, t.Namespace, cmp.Or(t.Owner, "-"), cmp.Or(strings.Join(t.HeldBy, ","), "-"), last,
+				})
 			}
 			return emit(s, targetList{targets}, func(w io.Writer) {
 				table(w, []string{"TARGET", "KIND", "NAMESPACE", "OWNER", "HELD BY", "LAST RESULT"}, rows)

@@ -17,7 +17,8 @@ func TestJobRunRefusesBadParametersWithoutAWorker(t *testing.T) {
 		"the limit is 4096":      {"--param", "NOTE=" + strings.Repeat("a", 4097)},
 	} {
 		var out bytes.Buffer
-		require.Equal(t, 2, Main(append([]string{"job", "run", "demo", "--address", "127.0.0.1:1"}, args...), strings.NewReader(""), &out, &out), want)
+		require.Equal(t, 2,
+			Main(append([]string{"job", "run", "demo", "--address", "127.0.0.1:1"}, args...), strings.NewReader(""), &out, &out), want)
 		require.Contains(t, out.String(), want)
 	}
 }

@@ -17,7 +17,8 @@ func memberAttachCommand(s *session) *cobra.Command {
 	hook := kubemember.Hook{Resources: &corev1.ResourceRequirements{}}
 	grace := api.Duration(time.Hour)
 	command := &cobra.Command{
-		Use: "attach NAMESPACE/STATEFULSET", Short: "Add the preStop hook that keeps a deleted database member serving", Args: arguments("NAMESPACE/STATEFULSET"),
+		Use: "attach NAMESPACE/STATEFULSET", Short: "Add the preStop hook that keeps a deleted database member serving",
+		Args: arguments("NAMESPACE/STATEFULSET"),
 		Long: "Add a preStop hook that keeps a deleted member serving while its data moves to the other members. This also\n" +
 			"sets the hook's RBAC, the pods' grace period, and publishNotReadyAddresses on the StatefulSet's Service.\n" +
 			"The members restart once, one at a time. If one does not become ready again, the change is rolled back.\n" +
@@ -39,7 +40,8 @@ func memberAttachCommand(s *session) *cobra.Command {
 				return err
 			}
 			steps := hookSteps(change, flags)
-			steps.changed, steps.unchanged = "The hook is attached to %s.\n", "The hook was already attached to %s; nothing was restarted.\n"
+			steps.changed, steps.unchanged = "The hook is attached to %s.\n", "The hook was already attached to %s; "+
+				"nothing was restarted.\n"
 			return s.rollOut(command.Context(), steps, flags)
 		},
 	}
@@ -55,7 +57,8 @@ func memberAttachCommand(s *session) *cobra.Command {
 func memberDetachCommand(s *session) *cobra.Command {
 	var flags rolloutFlags
 	command := &cobra.Command{
-		Use: "detach NAMESPACE/STATEFULSET", Short: "Remove the preStop hook from a database's pods", Args: arguments("NAMESPACE/STATEFULSET"),
+		Use: "detach NAMESPACE/STATEFULSET", Short: "Remove the preStop hook from a database's pods",
+		Args: arguments("NAMESPACE/STATEFULSET"),
 		Long: "Remove the preStop hook, which restarts the members once, and restore the settings that attach replaced.\n" +
 			"The pods keep their finalizers. The worker removes those once the target is removed from its configuration.",
 		RunE: func(command *cobra.Command, args []string) error {

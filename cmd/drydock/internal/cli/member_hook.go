@@ -23,7 +23,8 @@ func memberInstallCommand() *cobra.Command {
 
 func memberHoldCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "hold [-- COMMAND...]", Short: "Wait until Drydock's finalizer is removed from this pod, and then run the container's own preStop command", Hidden: true,
+		Use: "hold [-- COMMAND...]", Hidden: true,
+		Short: "Wait until Drydock's finalizer is removed from this pod, and then run the container's own preStop command",
 		RunE: func(command *cobra.Command, args []string) error {
 			held := kubemember.HoldSelf(command.Context())
 			if len(args) == 0 {
@@ -44,9 +45,11 @@ func memberHoldCommand() *cobra.Command {
 func memberReleaseCommand(s *session) *cobra.Command {
 	var target string
 	command := &cobra.Command{
-		Use: "release NAMESPACE", Short: "Remove Drydock's finalizers from database pods when no worker is running", Args: arguments("NAMESPACE"),
+		Use: "release NAMESPACE", Short: "Remove Drydock's finalizers from database pods when no worker is running",
+		Args: arguments("NAMESPACE"),
 		Long: "Remove the members.drydock.io finalizers from the pods of a namespace. This uses your kubeconfig, and needs no worker.\n" +
-			"A pod that is being deleted then stops without its data being moved.\nA worker that still has the target puts the finalizer back on the other pods.",
+			"A pod that is being deleted then stops without its data being moved.\n" +
+			"A worker that still has the target puts the finalizer back on the other pods.",
 		RunE: func(command *cobra.Command, args []string) error {
 			if len(validation.IsDNS1123Label(args[0])) > 0 {
 				return api.BadInput("%q is not a valid namespace name", args[0])

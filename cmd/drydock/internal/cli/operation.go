@@ -160,7 +160,8 @@ func showReport(w io.Writer, result api.RawResult) {
 		fmt.Fprintln(w, "The executor's pod ended without reporting a result, so it is unknown what it changed.")
 		return
 	}
-	if show := reports[result.Operation]; show != nil && result.Outcome != "" {
+	show := reports[result.Operation]
+	if show != nil && result.Outcome != "" {
 		show(w, result)
 	}
 }

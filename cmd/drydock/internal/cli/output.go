@@ -63,7 +63,8 @@ func (s *session) confirm(ctx context.Context, yes bool, question string) error 
 		return nil
 	}
 	if !isTerminal(s.in) {
-		return api.Refused("nothing was changed: this command needs confirmation, and standard input is not a terminal; pass --yes to confirm")
+		return api.Refused("nothing was changed: this command needs confirmation, and standard input is not a terminal; " +
+			"pass --yes to confirm")
 	}
 	if cluster := s.nameCluster(ctx); cluster != "" {
 		question = "Cluster " + cluster + ": " + question

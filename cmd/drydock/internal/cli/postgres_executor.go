@@ -29,7 +29,9 @@ func init() {
 
 // postgresWork adapts a function that returns a restore's report to an executor. The summary leaves out the fields of
 // unbounded length, because it must fit in the pod's termination message.
-func postgresWork[Options any](work func(context.Context, string, Options, func(api.Progress)) (api.PostgresRestoreReport, error)) func(string) executor.Work[Options] {
+func postgresWork[Options any](
+	work func(context.Context, string, Options, func(api.Progress)) (api.PostgresRestoreReport, error),
+) func(string) executor.Work[Options] {
 	return func(root string) executor.Work[Options] {
 		return func(ctx context.Context, options Options, progress func(api.Progress)) (executor.Output, error) {
 			report, err := work(ctx, root, options, progress)
@@ -62,27 +64,35 @@ func postgresLocateWork(root string) executor.Work[postgres.Place] {
 
 // postgresInstallCommand copies this program to PATH, for use in the database's image. Drydock's own image has no cp.
 func postgresInstallCommand() *cobra.Command {
-	return &cobra.Command{Use: postgreskind.CommandInstall + " PATH", Args: arguments("PATH"), RunE: func(_ *cobra.Command, args []string) error {
-		path, err := os.Executable()
-		if err != nil {
-			return err
-		}
-		self, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		defer self.Close()
-		installed, err := os.Create(args[0])
-		if err != nil {
-			return err
-		}
-		_, err = io.Copy(installed, self)
-		return errors.Join(err, installed.Chmod(0o755), installed.Close())
-	}}
+	return &cobra.Command{
+		Use: postgreskind.CommandInstall + " PATH", Args: arguments("PATH"),
+		RunE: func(_ *cobra.Command, args []string) error {
+			path, err := os.Executable()
+			if err != nil {
+				return err
+			}
+			self, err := os.Open(path)
+			if err != nil {
+				return err
+			}
+			defer self.Close()
+			installed, err := os.Create(args[0])
+			if err != nil {
+				return err
+			}
+			_, err = io.Copy(installed, self)
+			return errors.Join(err, installed.Chmod(0o755), installed.Close())
+		},
+	}
 }
 
 func postgresHostCommand() *cobra.Command {
-	return &cobra.Command{Use: postgreskind.CommandHost + " NAME STANZA DIR", Args: arguments("NAME", "STANZA", "DIR"), RunE: func(command *cobra.Command, args []string) error {
-		return postgres.Serve(command.Context(), "0.0.0.0", postgres.Repository{Host: postgreskind.Host(args[0]), Stanza: args[1], Path: args[2]})
-	}}
+	return &cobra.Command{
+		Use: postgreskind.CommandHost + " NAME STANZA DIR", Args: arguments("NAME", "STANZA", "DIR"),
+		RunE: func(command *cobra.Command, args []string) error {
+			return postgres.Serve(command.Context(), "0.0.0.0", postgres.Repository{
+				Host: postgreskind.Host(args[0]), Stanza: args[1], Path: args[2],
+			})
+		},
+	}
 }

@@ -43,7 +43,8 @@ func recoverCommand(s *session) *cobra.Command {
 	}
 	command.Flags().StringVar(&target, "direct", "", "end this `TARGET`'s operations without Temporal or the ledger")
 	command.Flags().StringVarP(&namespace, "namespace", "n", "", "the target's namespace (default: search all namespaces)")
-	command.Flags().StringVar(&reason, "assume-stopped", "", "let writers resume without proof that the Job's pod has stopped, and despite the objections last shown; `REASON` says how you made sure")
+	command.Flags().StringVar(&reason, "assume-stopped", "", "let writers resume without proof that the Job's pod has stopped, "+
+		"and despite the objections last shown; `REASON` says how you made sure")
 	return command
 }
 
@@ -67,7 +68,8 @@ func (s *session) recoverDirectly(ctx context.Context, namespace, target, reason
 	for _, anchor := range anchors {
 		// Two installations of Drydock may each have a target of this name, and only one of them may need recovery.
 		if other := anchors[0].Scope().Namespace; other != anchor.Scope().Namespace {
-			return api.BadInput("target %s has operations in namespaces %s and %s; choose one with --namespace", target, other, anchor.Scope().Namespace)
+			return api.BadInput("target %s has operations in namespaces %s and %s; choose one with --namespace",
+				target, other, anchor.Scope().Namespace)
 		}
 	}
 	for _, anchor := range anchors {
@@ -76,7 +78,8 @@ func (s *session) recoverDirectly(ctx context.Context, namespace, target, reason
 		switch err := activities.EndDirectly(ctx, env, worker.Kinds(env), anchor.Scope(), resolution); {
 		case api.CauseOf(err) == api.CauseNeedsAttention:
 			status.Step, status.Attention = api.StepNeedsAttention, &api.Attention{
-				Reason: err.Error(), Remedy: `once you have made sure that writers can safely resume, run this command again with --assume-stopped "REASON"`,
+				Reason: err.Error(),
+				Remedy: `once you have made sure that writers can safely resume, run this command again with --assume-stopped "REASON"`,
 			}
 		case err != nil:
 			return err

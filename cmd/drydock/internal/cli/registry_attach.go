@@ -18,7 +18,8 @@ func attachCommand(s *session) *cobra.Command {
 	var gate sidecar.Gate
 	var container, format string
 	command := &cobra.Command{
-		Use: "attach NAMESPACE/NAME", Short: "Add the gate, Drydock's proxy sidecar, to a registry's pods", Args: arguments("NAMESPACE/NAME"),
+		Use: "attach NAMESPACE/NAME", Short: "Add the gate, Drydock's proxy sidecar, to a registry's pods",
+		Args: arguments("NAMESPACE/NAME"),
 		Long: "Add the gate to a registry's pods, which restarts them once. The gate is a proxy sidecar that lets garbage\n" +
 			"collection run while clients push and pull. It takes over the registry's port and TLS certificate.\n" +
 			"If the registry then answers differently than before, the change is rolled back.\n" +
@@ -32,7 +33,8 @@ func attachCommand(s *session) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if gate.Image = cmp.Or(gate.Image, os.Getenv("DRYDOCK_IMAGE")); gate.Image == "" {
+			gate.Image = cmp.Or(gate.Image, os.Getenv("DRYDOCK_IMAGE"))
+			if gate.Image == "" {
 				return api.BadInput("the gate needs Drydock's container image; name it with --image or DRYDOCK_IMAGE")
 			}
 			d = withKind(command.Context(), d)
@@ -57,11 +59,14 @@ func attachCommand(s *session) *cobra.Command {
 		},
 	}
 	flags.add(command)
-	addPrintFlag(command, &format, "print the patch and the RBAC instead of applying them; --print=values prints values for the twuni/docker-registry Helm chart")
-	command.Flags().StringVar(&gate.Image, "image", "", "Drydock's container image, which must not come from this registry (default $DRYDOCK_IMAGE)")
+	addPrintFlag(command, &format,
+		"print the patch and the RBAC instead of applying them; --print=values prints values for the twuni/docker-registry Helm chart")
+	command.Flags().StringVar(&gate.Image, "image", "",
+		"Drydock's container image, which must not come from this registry (default $DRYDOCK_IMAGE)")
 	command.Flags().StringVar(&container, "container", "", "the name of the registry's container, if it cannot be detected")
 	addResourceFlags(command, &gate.Resources, "the gate")
-	command.Flags().StringArrayVar(&gate.Hosts, "host", nil, "a host name of this registry that its Services and Ingresses do not show; repeatable")
+	command.Flags().StringArrayVar(&gate.Hosts, "host", nil,
+		"a host name of this registry that its Services and Ingresses do not show; repeatable")
 	return command
 }
 

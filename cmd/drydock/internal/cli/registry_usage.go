@@ -46,20 +46,26 @@ func registryUsageCommand(s *session) *cobra.Command {
 			if top == 0 || s.format == "json" && !command.Flags().Changed("top") {
 				top = math.MaxInt
 			}
-			if request.Target = flags.target; flags.root == "" {
-				return operateInFull(ctx, s, flags.startFlags, request, func(c *starter.Client, result api.Result[api.RegistryUsageReport]) (api.RegistryUsageReport, error) {
-					report, err := c.FullUsage(ctx, result)
+			request.Target = flags.target
+			if flags.root == "" {
+				return operateInFull(ctx, s, flags.startFlags, request,
+					func(c *starter.Client, result api.Result[api.RegistryUsageReport]) (api.RegistryUsageReport, error) {
+						report, err := c.FullUsage(ctx, result)
+						return largestRows(report, top), err
+					})
+			}
+			return concludeHere(ctx, s, flags, api.WorkflowRegistryUsage,
+				func(progress func(api.Progress)) (api.RegistryUsageReport, error) {
+					report, err := registry.Usage(ctx, flags.root, registry.UsageOptions{
+						Repos: request.Repos, KeepUntagged: request.KeepUntagged,
+					}, progress)
 					return largestRows(report, top), err
 				})
-			}
-			return concludeHere(ctx, s, flags, api.WorkflowRegistryUsage, func(progress func(api.Progress)) (api.RegistryUsageReport, error) {
-				report, err := registry.Usage(ctx, flags.root, registry.UsageOptions{Repos: request.Repos, KeepUntagged: request.KeepUntagged}, progress)
-				return largestRows(report, top), err
-			})
 		},
 	}
 	flags.add(command, false)
-	command.Flags().StringArrayVar(&request.Repos, "repo", nil, "show the tags of the repositories with this name, or that match this `REGEX`; repeatable")
+	command.Flags().StringArrayVar(&request.Repos, "repo", nil,
+		"show the tags of the repositories with this name, or that match this `REGEX`; repeatable")
 	command.Flags().BoolVar(&request.KeepUntagged, "keep-untagged", false, "count manifests that have no tag as live")
 	command.Flags().IntVar(&top, "top", 20, "show only the `N` largest rows of each table, or all for 0; JSON has all unless this is given")
 	return command
@@ -124,7 +130,8 @@ func (v usageView) showTotals(t api.StoreSpace, volume *api.VolumeSpace) {
 		return
 	}
 	used := volume.CapacityBytes - volume.FreeBytes
-	fmt.Fprintf(v.w, "The volume is %.0f%% full, with %s free of %s.", 100*float64(used)/float64(volume.CapacityBytes), size(volume.FreeBytes), size(volume.CapacityBytes))
+	fmt.Fprintf(v.w, "The volume is %.0f%% full, with %s free of %s.",
+		100*float64(used)/float64(volume.CapacityBytes), size(volume.FreeBytes), size(volume.CapacityBytes))
 	if other := used - t.Bytes; other > 0 {
 		fmt.Fprintf(v.w, " Directories, links and other files take %s.", size(other))
 	}
@@ -141,7 +148,8 @@ func (v usageView) showRepositories(title string, all []api.RepositorySpace, omi
 	}
 	var rows [][]string
 	for _, r := range all {
-		row := cells(r.Name, size(r.OwnBytes), size(r.SharedBytes), size(r.GarbageBytes), size(r.UploadBytes), humanize.Comma(r.Tags), howLongAgo(r.LastPush), howLongAgo(r.LastPull))
+		row := cells(r.Name, size(r.OwnBytes), size(r.SharedBytes), size(r.GarbageBytes),
+			size(r.UploadBytes), humanize.Comma(r.Tags), howLongAgo(r.LastPush), howLongAgo(r.LastPull))
 		rows = append(rows, v.withBar(row, all[0].Bytes(), r.OwnBytes, r.SharedBytes, r.GarbageBytes+r.UploadBytes))
 	}
 	v.table(cells(title, "OWN", "SHARED", "GARBAGE", "UPLOADS", "TAGS", "LAST PUSH", "LAST PULL"), "█ own ▒ shared ░ rest", rows, omitted)
@@ -150,7 +158,10 @@ func (v usageView) showRepositories(title string, all []api.RepositorySpace, omi
 func (v usageView) showTags(all []api.TagSpace, omitted int64) {
 	var rows [][]string
 	for _, t := range all {
-		row := []string{t.Repository + ":" + t.Tag, abbreviatedDigest(t.Digest), size(t.OwnBytes), size(t.SharedBytes), howLongAgo(t.LastPush), howLongAgo(t.LastPull)}
+		row := []string{
+			t.Repository + ":" + t.Tag, abbreviatedDigest(t.Digest), size(t.OwnBytes),
+			size(t.SharedBytes), howLongAgo(t.LastPush), howLongAgo(t.LastPull),
+		}
 		rows = append(rows, v.withBar(row, all[0].Bytes(), t.OwnBytes, t.SharedBytes, 0))
 	}
 	v.table([]string{"TAG", "DIGEST", "OWN", "SHARED", "LAST PUSH", "LAST PULL"}, "█ own ▒ shared", rows, omitted)

@@ -27,7 +27,8 @@ type rolloutFlags struct {
 
 func (f *rolloutFlags) add(command *cobra.Command) {
 	f.timeout = api.Duration(10 * time.Minute)
-	command.Flags().Var(&f.timeout, "timeout", "how long to wait for each new pod before rolling back; with 0s the command neither waits nor rolls back")
+	command.Flags().Var(&f.timeout, "timeout",
+		"how long to wait for each new pod before rolling back; with 0s the command neither waits nor rolls back")
 	command.Flags().BoolVar(&f.skipTrial, "skip-trial", false, "skip the dry run in which the API server checks the new pod")
 }
 
@@ -88,7 +89,8 @@ func (s *session) rollOut(ctx context.Context, steps rolloutSteps, flags rollout
 			return err
 		}
 		if !tidied {
-			fmt.Fprintln(s.errOut, "Drydock's Role was not deleted, because old pods may still need it. Run detach again once they have been replaced.")
+			fmt.Fprintln(s.errOut,
+				"Drydock's Role was not deleted, because old pods may still need it. Run detach again once they have been replaced.")
 		}
 	}
 	summary := steps.unchanged

@@ -13,7 +13,8 @@ func init() { register(versionCommand) }
 
 // version returns the version that the Go toolchain recorded in the binary: a tag, or the commit's date and hash.
 func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+	info, ok := debug.ReadBuildInfo()
+	if ok && info.Main.Version != "" {
 		return info.Main.Version
 	}
 	return "(devel)"

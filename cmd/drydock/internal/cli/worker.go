@@ -21,7 +21,8 @@ func init() {
 func workerCommand(s *session) *cobra.Command {
 	var path string
 	command := &cobra.Command{
-		Use: "worker --config FILE", Short: "Run the Temporal worker that carries out operations on the configured targets", Args: arguments(),
+		Use:   "worker --config FILE",
+		Short: "Run the Temporal worker that carries out operations on the configured targets", Args: arguments(),
 		RunE: func(command *cobra.Command, _ []string) error {
 			config, err := worker.LoadConfig(path)
 			if err != nil {
@@ -48,7 +49,8 @@ func workerCommand(s *session) *cobra.Command {
 func uninstallCommand(s *session) *cobra.Command {
 	var bundled bool
 	command := &cobra.Command{
-		Use: "uninstall FILE DEPLOYMENT", Short: "End all operations; the Helm chart's pre-delete hook runs this", Hidden: true, Args: arguments("FILE", "DEPLOYMENT"),
+		Use: "uninstall FILE DEPLOYMENT", Short: "End all operations; the Helm chart's pre-delete hook runs this",
+		Hidden: true, Args: arguments("FILE", "DEPLOYMENT"),
 		RunE: func(command *cobra.Command, args []string) error {
 			config, err := worker.LoadConfig(args[0])
 			if err != nil {

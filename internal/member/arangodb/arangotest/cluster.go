@@ -65,7 +65,8 @@ type State struct {
 
 // Server returns the server of this ID, or nil.
 func (s *State) Server(id string) *Server {
-	if i := slices.IndexFunc(s.Servers, func(server *Server) bool { return server.ID == id }); i >= 0 {
+	i := slices.IndexFunc(s.Servers, func(server *Server) bool { return server.ID == id })
+	if i >= 0 {
 		return s.Servers[i]
 	}
 	return nil
@@ -111,7 +112,8 @@ func Start(t testing.TB, host string, servers, copies int) *Cluster {
 	}
 	for n := range servers {
 		c.state.Servers = append(c.state.Servers, &Server{
-			ID: DBServer(n), ShortName: fmt.Sprintf("DBServer%04d", n+1), Role: "DBServer", Status: "GOOD", Endpoint: fmt.Sprintf("tcp://db-%d.db.svc:8529", n),
+			ID: DBServer(n), ShortName: fmt.Sprintf("DBServer%04d", n+1), Role: "DBServer",
+			Status: "GOOD", Endpoint: fmt.Sprintf("tcp://db-%d.db.svc:8529", n),
 		})
 		for _, database := range []string{"_system", "shop #1"} {
 			shard := &Shard{Database: database, Collection: "orders", Name: "s" + strconv.Itoa(len(c.state.Shards))}

@@ -26,7 +26,8 @@ func fail(w http.ResponseWriter, code int) {
 // guard rejects requests without a superuser token, and serves the others one at a time.
 func (c *Cluster) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if token, ok := strings.CutPrefix(r.Header.Get("Authorization"), "bearer "); !ok || !superuser(token) {
+		token, ok := strings.CutPrefix(r.Header.Get("Authorization"), "bearer ")
+		if !ok || !superuser(token) {
 			fail(w, http.StatusUnauthorized)
 			return
 		}
@@ -49,7 +50,8 @@ func superuser(token string) bool {
 	mac.Write([]byte(parts[0] + "." + parts[1]))
 	expiry, expires := claims["exp"].(float64)
 	return parts[2] == base64.RawURLEncoding.EncodeToString(mac.Sum(nil)) && header["alg"] == "HS256" && header["typ"] == "JWT" &&
-		claims["iss"] == "arangodb" && claims["server_id"] != nil && claims["preferred_username"] == nil && (!expires || int64(expiry) > time.Now().Unix())
+		claims["iss"] == "arangodb" && claims["server_id"] != nil &&
+		claims["preferred_username"] == nil && (!expires || int64(expiry) > time.Now().Unix())
 }
 
 func (s *State) coordinator() http.Handler {
@@ -92,8 +94,12 @@ func (s *State) health(w http.ResponseWriter, _ *http.Request) {
 	}
 	health := object{}
 	for _, server := range s.Servers {
-		entry := object{"Role": server.Role, "Status": server.Status, "Endpoint": server.Endpoint, "CanBeDeleted": s.deletable(server), "Engine": "rocksdb"}
-		if health[server.ID] = entry; server.ShortName != "" {
+		entry := object{
+			"Role": server.Role, "Status": server.Status, "Endpoint": server.Endpoint,
+			"CanBeDeleted": s.deletable(server), "Engine": "rocksdb",
+		}
+		health[server.ID] = entry
+		if server.ShortName != "" {
 			entry["ShortName"] = server.ShortName
 		}
 	}
@@ -108,7 +114,8 @@ func (s *State) cleanOut(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	job := &Job{ID: strconv.Itoa(6010042 + len(s.Jobs)), Server: body.Server, Status: "ToDo"}
-	if s.Jobs = append(s.Jobs, job); s.LoseAnswer {
+	s.Jobs = append(s.Jobs, job)
+	if s.LoseAnswer {
 		s.LoseAnswer = false
 		panic(http.ErrAbortHandler)
 	}
@@ -116,7 +123,8 @@ func (s *State) cleanOut(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *State) job(id string) *Job {
-	if i := slices.IndexFunc(s.Jobs, func(job *Job) bool { return job.ID == id && !job.Pruned }); i >= 0 {
+	i := slices.IndexFunc(s.Jobs, func(job *Job) bool { return job.ID == id && !job.Pruned })
+	if i >= 0 {
 		return s.Jobs[i]
 	}
 	return nil
@@ -129,7 +137,9 @@ func (s *State) query(w http.ResponseWriter, r *http.Request) {
 	case job == nil:
 		fail(w, http.StatusNotFound)
 	case s.Nested:
-		answer(w, http.StatusOK, object{"error": false, "id": job.ID, "status": job.Status, "job": object{"server": job.Server, "reason": job.Reason}})
+		answer(w, http.StatusOK, object{
+			"error": false, "id": job.ID, "status": job.Status, "job": object{"server": job.Server, "reason": job.Reason},
+		})
 	default:
 		answer(w, http.StatusOK, object{"error": false, "job": job.ID, "status": job.Status, "server": job.Server, "reason": job.Reason})
 	}
@@ -202,7 +212,9 @@ func (s *State) agent(self *Server) http.Handler {
 		case self.Status != "GOOD":
 			panic(http.ErrAbortHandler)
 		case r.URL.Path == "/_api/agency/config":
-			answer(w, http.StatusOK, object{"leaderId": s.Leader, "commitIndex": self.Commit, "configuration": object{"id": self.ID, "pool": pool}})
+			answer(w, http.StatusOK, object{
+				"leaderId": s.Leader, "commitIndex": self.Commit, "configuration": object{"id": self.ID, "pool": pool},
+			})
 		case r.URL.Path != "/_api/agency/read" || r.Method != http.MethodPost:
 			fail(w, http.StatusMethodNotAllowed)
 		case s.Leader == "":

@@ -15,7 +15,8 @@ func (s *State) Supervise() {
 		}
 	}
 	for _, id := range s.Cleaned {
-		if server := s.Server(id); server != nil && s.Stopped != nil && s.Stopped(server) {
+		server := s.Server(id)
+		if server != nil && s.Stopped != nil && s.Stopped(server) {
 			server.Status = "FAILED"
 		}
 	}
@@ -39,7 +40,8 @@ func (s *State) pending(id string) bool {
 
 func (s *State) available(except string) (ids []string) {
 	for _, server := range s.Servers {
-		if id := server.ID; server.Role == "DBServer" && server.Status != "FAILED" && id != except && !slices.Contains(s.Cleaned, id) && !s.pending(id) {
+		id := server.ID
+		if server.Role == "DBServer" && server.Status != "FAILED" && id != except && !slices.Contains(s.Cleaned, id) && !s.pending(id) {
 			ids = append(ids, id)
 		}
 	}
