@@ -20,7 +20,7 @@ unit "app: a kept object that gains an owner" internal/app/consent.go 's/ && !g.
 unit "app: a copy of the label of Kubernetes' roles" internal/app/system.go 's/return byAPIServer && /return meta.Labels["kubernetes.io\/bootstrapping"] != "" || byAPIServer \&\& /' ./internal/app OnlyKubernetesOwnObjects
 unit "app: the record of a release with unseen objects" internal/app/release.go 's/if unseen &&/if false \&\&/' ./internal/app ReleaseKeepsItsRecord
 unit "app: the PVCs of a StatefulSet that stays" internal/app/users.go 's/len\(set.ClaimPrefixes\) == 0/true/' ./internal/app ReleaseKeepsTheClaims
-unit "app: a release with the app's name" internal/app/ownership.go 's/return d.Tool == helm \}/return false }/' ./internal/app ReleaseIsTheApp
+unit "app: a release with the app's name" internal/app/ownership.go 's/return d.Tool == helm \}/return false }/; s/if s.Release.Name != "" \{/if false {/' ./internal/app ReleaseIsTheApp
 bed "app: a release that was upgraded after the plan" internal/app/plan.go 's/p.judgeRelease\(\)//' ./e2e AppHelmReleaseIsDeletedFromItsRecord
 unit "app: what a staying workload uses" internal/app/reach.go '/p.spareUsed\(\)/d' ./internal/app WhatAStayingWorkloadUses
 unit "app: a new user before a wave" internal/app/consent.go 's/case g.usedBy\[o\] != nil:/case false:/' ./internal/app WhatAStayingWorkloadUses
