@@ -96,7 +96,8 @@ func (p *plan) trimJournal(ctx context.Context, w store.Writer) {
 	if p.journal == nil || !slices.ContainsFunc(p.garbage, func(n *graph.Node) bool { return !n.Gone }) {
 		return
 	}
-	if j, _ := p.journalOf(where(p.garbage, func(n *graph.Node) bool { return n.Gone && p.aside.saved[n] })); j != nil {
+	j, _ := p.journalOf(where(p.garbage, func(n *graph.Node) bool { return n.Gone && p.aside.saved[n] }))
+	if j != nil {
 		_ = save(ctx, w, j)
 	} else {
 		_ = w.Delete(ctx, p.journal.Path)
@@ -161,7 +162,8 @@ func (r recorder) record(n *graph.Node) {
 		repo.Manifests = append(repo.Manifests, linkOf(n))
 	case graph.Tag:
 		repo := r.repository(n)
-		repo.Tags = append(repo.Tags, journal.Tag{Name: n.Name(), Digest: n.Link(), Pushed: time.Unix(0, n.Pushed()).UTC(), Used: time.Unix(0, n.Used).UTC()})
+		pushed, used := time.Unix(0, n.Pushed()).UTC(), time.Unix(0, n.Used).UTC()
+		repo.Tags = append(repo.Tags, journal.Tag{Name: n.Name(), Digest: n.Link(), Pushed: pushed, Used: used})
 	case graph.Upload, graph.Everything:
 	}
 }

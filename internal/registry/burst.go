@@ -31,7 +31,8 @@ func findBursts(tags []*graph.Node) (bursts []burst) {
 	for len(tags) > 0 {
 		end, changes, pushes := 1, 0, 0
 		for ; end < len(tags) && together(tags[end-1], tags[end]); end++ {
-			if before, tag := tags[end-1], tags[end]; before.Link() != tag.Link() {
+			before, tag := tags[end-1], tags[end]
+			if before.Link() != tag.Link() {
 				changes++
 				if pushedInTurn(before, tag) {
 					pushes++

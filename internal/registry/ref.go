@@ -32,11 +32,14 @@ func parseRef(text string) (ref, error) {
 	}
 	var r ref
 	name, digest, pinned := strings.Cut(name, "@")
-	if r.digest, _ = layout.ParseDigest(digest); pinned && r.digest == "" {
+	r.digest, _ = layout.ParseDigest(digest)
+	if pinned && r.digest == "" {
 		return invalid()
 	}
-	if first, rest, ok := strings.Cut(name, "/"); ok && (strings.ContainsAny(first, ".:") || first == "localhost" || first != strings.ToLower(first)) {
-		if r.host, name = first, rest; !hostPattern.MatchString(first) {
+	first, rest, nested := strings.Cut(name, "/")
+	if nested && (strings.ContainsAny(first, ".:") || first == "localhost" || first != strings.ToLower(first)) {
+		r.host, name = first, rest
+		if !hostPattern.MatchString(first) {
 			return invalid()
 		}
 	}

@@ -43,7 +43,9 @@ func TestReadRefsTakesWhatEditorsAndShellsWrite(t *testing.T) {
 }
 
 func TestReadRefsNamesTheBadLine(t *testing.T) {
-	for _, bad := range []string{"app:", "app@sha256:abc", "sha256:abc", "App:v1", "a:1,b:2", `"app:v1"`, "- app", "../x", "app:v1\x00", "\xff"} {
+	for _, bad := range []string{
+		"app:", "app@sha256:abc", "sha256:abc", "App:v1", "a:1,b:2", `"app:v1"`, "- app", "../x", "app:v1\x00", "\xff",
+	} {
 		_, err := ReadRefs("list", strings.NewReader("# one\r\napp:v2\r\n"+bad))
 		require.Equal(t, api.CauseBadInput, api.CauseOf(err), bad)
 		require.ErrorContains(t, err, "line 3", bad)

@@ -103,7 +103,9 @@ func TestRemovingTakesAGateOrAWord(t *testing.T) {
 	require.Equal(t, before, s.Snapshot(""))
 
 	untagged := Request{KeepUntagged: true}
-	for _, opts := range []Options{{Request: Request{DryRun: true}}, {Remote: true, Request: untagged}, {Offline: true, Request: untagged}} {
+	for _, opts := range []Options{
+		{Request: Request{DryRun: true}}, {Remote: true, Request: untagged}, {Offline: true, Request: untagged},
+	} {
 		_, _, err = Collect(t.Context(), s.Root, opts, nil)
 		require.NoError(t, err)
 	}

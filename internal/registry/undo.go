@@ -51,7 +51,8 @@ func undoIn(ctx context.Context, s store.Store, opts UndoOptions, progress func(
 	u.tags = map[layout.Repository][]journal.Tag{}
 	err := u.run(ctx, opts)
 	_ = s.Close()
-	report := api.RegistryUndoReport{DryRun: opts.ReadOnly(), List: opts.List, Restored: u.restored, Collections: u.collections, Images: u.images}
+	report := api.RegistryUndoReport{DryRun: opts.ReadOnly(), List: opts.List, Restored: u.restored}
+	report.Collections, report.Images = u.collections, u.images
 	report.Note, report.Requests = u.note, s.Requests()
 	report.Warnings, report.WarningsOmitted = u.listWarnings()
 	if err != nil && ctx.Err() != nil {
@@ -119,7 +120,8 @@ func (u *undoing) run(ctx context.Context, opts UndoOptions) error {
 func (u *undoing) restore(ctx context.Context, portions []portion) error {
 	for _, p := range portions {
 		if err := u.putBack(ctx, p.back); err != nil {
-			return api.Failed("cannot put back the images of %s: %v; the rest is still set aside, so %s", p.back.Path, err, repeatAfter(err))
+			return api.Failed("cannot put back the images of %s: %v; the rest is still set aside, so %s",
+				p.back.Path, err, repeatAfter(err))
 		}
 	}
 	for _, p := range portions {
@@ -134,7 +136,8 @@ func (u *undoing) restore(ctx context.Context, portions []portion) error {
 func repeatAfter(err error) string {
 	const repeat = `run "drydock registry undo" again`
 	if disk.IsFull(err) {
-		return "enlarge the volume or delete other files on it, and " + repeat + ". Do not use --purge-undo, which would delete those images"
+		return "enlarge the volume or delete other files on it, and " + repeat +
+			". Do not use --purge-undo, which would delete those images"
 	}
 	return repeat
 }

@@ -61,7 +61,8 @@ func (u *undoing) warnOfExpiry(ctx context.Context, p *plan) (judged int) {
 		}
 		rule := p.expiredBy(first, where(covering, func(r *rule) bool { return r.expires(idle) }))
 		u.Warn(repo.Dir.Tags(), fmt.Sprintf("a rule still expires %s (%s), so the next collection removes what is not in use by then; "+
-			"change that rule, or add one such as {keepTags: ['^%s$']} to the target's retention", tags, rule, regexp.QuoteMeta(first.Name())))
+			"change that rule, or add one such as {keepTags: ['^%s$']} to the target's retention",
+			tags, rule, regexp.QuoteMeta(first.Name())))
 	}
 	return judged
 }

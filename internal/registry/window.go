@@ -31,7 +31,8 @@ func (p *plan) planWindow() error {
 	case p.shortage() <= 0:
 		p.setAside(p.expiredByRules(), api.DefaultUndoWindow.Std())
 	case len(p.expiredByRules()) > 0:
-		p.warnFirst("undo", fmt.Sprintf("less than %d%% of the volume is free, so what the rules remove is freed at once and cannot be put back", roomyPercent))
+		p.warnFirst("undo", fmt.Sprintf("less than %d%% of the volume is free, "+
+			"so what the rules remove is freed at once and cannot be put back", roomyPercent))
 	}
 	if p.room == nil && p.shortage() > 0 {
 		freed := int64(0)
@@ -97,7 +98,8 @@ func (p *plan) withoutJournal(why error) error {
 	}
 	switch {
 	case j.Default:
-		p.warnFirst("undo", fmt.Sprintf("the undo journal cannot be written (%v), so what the rules remove is freed at once and cannot be put back", why))
+		p.warnFirst("undo", fmt.Sprintf("the undo journal cannot be written (%v), "+
+			"so what the rules remove is freed at once and cannot be put back", why))
 		return nil
 	case len(p.aside.ended) == 0:
 		return api.Refused("cannot write the undo journal: %v; to free the space now without an undo window, add --undo-window 0s", why)
@@ -155,6 +157,7 @@ func (p *plan) gaveWayWarning() []api.Warning {
 	if len(ended) == 0 {
 		return nil
 	}
-	return []api.Warning{{Path: "undo", Message: fmt.Sprintf("the volume needs the room, so this run purges what %s set aside by default, up to operation %s; "+
-		"those images can no longer be put back", english.Plural(len(ended), "earlier collection", ""), clip(ended[len(ended)-1].ID()))}}
+	message := fmt.Sprintf("the volume needs the room, so this run purges what %s set aside by default, up to operation %s; "+
+		"those images can no longer be put back", english.Plural(len(ended), "earlier collection", ""), clip(ended[len(ended)-1].ID()))
+	return []api.Warning{{Path: "undo", Message: message}}
 }

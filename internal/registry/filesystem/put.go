@@ -26,7 +26,6 @@ func (s *Store) Restore(_ context.Context, j *journal.Journal, put func() error)
 	return syncVolume(s.Path(layout.Repositories))
 }
 
-// PutLink implements store.Writer.
 func (s *Store) PutLink(ctx context.Context, dir string, target layout.Digest) error {
 	return s.exclusively(ctx, dir, func() error { return s.writeLink(dir, target) })
 }

@@ -71,7 +71,6 @@ func namesIn(j *journal.Journal) (names []string) {
 	return names
 }
 
-// PutLink implements store.Writer.
 func (s *Store) PutLink(ctx context.Context, dir string, target layout.Digest) error {
 	return s.putLink(ctx, dir, target, driver.Conditions{})
 }
@@ -84,7 +83,6 @@ func (s *Store) putLink(ctx context.Context, dir string, target layout.Digest, c
 	return s.put(ctx, dir+"/"+layout.Link, []byte(target), conditions)
 }
 
-// PutTag implements store.Writer.
 func (s *Store) PutTag(ctx context.Context, repo layout.Repository, tag journal.Tag) (layout.Digest, error) {
 	put := s.putTagExclusively
 	if s.conditional {

@@ -23,7 +23,8 @@ func registryUndoCommand(s *session) *cobra.Command {
 	var operations []string
 	command := &cobra.Command{
 		Use: "undo TARGET | --root DIR", Short: "Put back what collections with an undo window set aside",
-		Long: "Put back what collections with an undo window set aside. A tag that has been pushed again in the meantime is not overwritten.\n\n" +
+		Long: "Put back what collections with an undo window set aside. " +
+			"A tag that has been pushed again in the meantime is not overwritten.\n\n" +
 			"With --ref, --repo or --operation, only those images come back, with their children and signatures. The rest stays set aside.",
 		Example: "  drydock registry undo demo --list\n" +
 			"  drydock registry undo demo --ref team/app:v1\n" +
@@ -45,10 +46,12 @@ func registryUndoCommand(s *session) *cobra.Command {
 			if err := s.approveStoppedUndo(ctx, flags, request); err != nil {
 				return err
 			}
-			if request.Target = flags.target; flags.root == "" {
-				return operateInFull(ctx, s, flags.startFlags, request, func(c *starter.Client, result api.Result[api.RegistryUndoReport]) (api.RegistryUndoReport, error) {
+			request.Target = flags.target
+			if flags.root == "" {
+				inFull := func(c *starter.Client, result api.Result[api.RegistryUndoReport]) (api.RegistryUndoReport, error) {
 					return c.FullUndo(ctx, result)
-				})
+				}
+				return operateInFull(ctx, s, flags.startFlags, request, inFull)
 			}
 			options := registry.UndoOptions{DryRun: request.DryRun, List: request.List, Only: request.Only, Offline: flags.offline}
 			return concludeHere(ctx, s, flags, api.WorkflowRegistryUndo, func(progress func(api.Progress)) (api.RegistryUndoReport, error) {
@@ -58,10 +61,12 @@ func registryUndoCommand(s *session) *cobra.Command {
 	}
 	flags.add(command, true)
 	command.Flags().BoolVar(&request.DryRun, "dry-run", false, "only report what would be put back")
-	command.Flags().BoolVar(&request.Stop, "stop", false, "stop the registry meanwhile, so that it needs no gate; pulls and pushes fail until it is back")
+	command.Flags().BoolVar(&request.Stop, "stop", false,
+		"stop the registry meanwhile, so that it needs no gate; pulls and pushes fail until it is back")
 	command.Flags().BoolVar(&request.List, "list", false, "only list what is set aside")
 	command.Flags().StringArrayVar(&only.Refs, "ref", nil, "put back only the image `REPO:TAG` or REPO@DIGEST; repeatable")
-	command.Flags().StringArrayVar(&only.Repos, "repo", nil, "put back only the repositories with this name, or that match this `REGEX`; repeatable")
+	command.Flags().StringArrayVar(&only.Repos, "repo", nil,
+		"put back only the repositories with this name, or that match this `REGEX`; repeatable")
 	command.Flags().StringArrayVar(&operations, "operation", nil, "put back only what the collection with this `ID` set aside")
 	return command
 }
@@ -108,7 +113,9 @@ func showSetAside(w io.Writer, r api.RegistryUndoReport) {
 		if c.Until.Before(time.Now()) {
 			until = "the next collection"
 		}
-		collections = append(collections, []string{c.Operation, moment(c.StartedAt), until, humanize.Comma(c.Tags), humanize.Comma(c.Untagged), size(c.Bytes)})
+		collections = append(collections, []string{
+			c.Operation, moment(c.StartedAt), until, humanize.Comma(c.Tags), humanize.Comma(c.Untagged), size(c.Bytes),
+		})
 	}
 	table(w, []string{"OPERATION", "STARTED", "SET ASIDE UNTIL", "TAGS", "UNTAGGED", "SIZE"}, collections)
 	if r.CollectionsOmitted > 0 {
