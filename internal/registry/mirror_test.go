@@ -35,6 +35,8 @@ func mirror(s *st.Store) *st.Bucket {
 	b, unlike := s.CopyToBucket(func() *st.Bucket { return create(s.T) })
 	if b == nil {
 		s.T.Logf("this store cannot exist in a bucket: %s", unlike)
+	} else if b.Memory != nil && len(s.T.Name())%2 == 0 {
+		b.Memory.Identify("MinIO") // Half of the tests take each way of listing a bucket.
 	}
 	return b
 }

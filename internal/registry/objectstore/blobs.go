@@ -3,27 +3,54 @@ package objectstore
 import (
 	"context"
 	"slices"
-	"strings"
+	"strconv"
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/registry/graph"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 )
 
+// keysPerBlob estimates a store's keys from its blobs. Each blob has a link, and each tag has two.
+const keysPerBlob = 2.4
+
 // readBlobs lists the blobs in up to 16 parts for each algorithm, by the first digit of their digests.
 func (s *scanner) readBlobs(ctx context.Context) error {
-	top, err := s.bucket.listDir(ctx, layout.Blobs)
+	prefixes, err := s.findBlobPrefixes(ctx)
 	if err != nil {
 		return err
 	}
-	var algorithms, prefixes []string
+	err = each(ctx, len(prefixes), connections, func(ctx context.Context, i int) error {
+		keys := 0
+		return s.bucket.listPages(ctx, prefixes[i], false, func(p page) error {
+			for _, o := range p.objects {
+				s.addBlob(o)
+			}
+			keys += len(p.objects)
+			s.blobKeys.Add(int64(len(p.objects)))
+			s.Add(len(p.objects))
+			if i == 0 && p.more && len(p.objects) > 0 {
+				s.estimateKeys(keys, p.objects[len(p.objects)-1])
+			}
+			return nil
+		})
+	})
+	s.Estimate(int(keysPerBlob * float64(s.blobKeys.Load())))
+	return err
+}
+
+func (s *scanner) findBlobPrefixes(ctx context.Context) (prefixes []string, err error) {
+	top, err := s.bucket.listDir(ctx, layout.Blobs)
+	if err != nil {
+		return nil, err
+	}
+	var algorithms []string
 	for _, dir := range top.dirs {
 		if !layout.IsAlgorithm(dir[len(layout.Blobs)+1:]) {
 			continue
 		}
 		shards, err := s.bucket.listDir(ctx, dir)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		for _, name := range shards.names() {
 			if first := name[len(dir)+1:]; first != "" && layout.IsHex(first[:1]) {
@@ -36,75 +63,86 @@ func (s *scanner) readBlobs(ctx context.Context) error {
 	}
 	s.warnOfStrangers(top, algorithms...)
 	slices.Sort(prefixes)
-	prefixes = slices.Compact(prefixes)
-	s.Begin("reading blobs", len(prefixes))
-	err = each(ctx, len(prefixes), connections, func(ctx context.Context, i int) error {
-		defer s.Advance(0)
-		return s.listBlobs(ctx, prefixes[i])
-	})
-	s.Graph.IndexBlobs()
-	return err
+	return slices.Compact(prefixes), nil
 }
 
-func (s *scanner) listBlobs(ctx context.Context, prefix string) error {
-	return s.bucket.listAll(ctx, prefix, func(o object) {
-		d, file, ok := parseBlob(o.name)
-		if !ok || file != layout.Data && !layout.IsTemporary(file, layout.Data) {
-			s.Foreign(foreignPart(o.name, layout.Blobs, blobShape))
-			return
-		}
-		n := s.Graph.NewBlob(d)
-		if n.Used = max(n.Used, o.modified.UnixNano()); file == layout.Data {
-			n.State = graph.Present
-			n.SetSize(o.size)
-		} else {
-			s.addTemporary(n, o)
-		}
-	})
+// estimateKeys estimates the store's keys from how far the first keys of the blobs reach. Digests are spread evenly.
+func (s *scanner) estimateKeys(keys int, last object) {
+	if d, _, ok := layout.ParseBlob(last.name); ok {
+		reached, _ := strconv.ParseUint(d.Hex()[:8], 16, 32) // A digest has only hexadecimal digits.
+		s.Estimate(int(keysPerBlob * float64(keys) * (1 << 32) / float64(max(reached, 1<<16))))
+	}
 }
 
-// parseBlob splits the name of an object in a blob's directory.
-func parseBlob(name string) (d layout.Digest, file string, ok bool) {
-	rest, inside := strings.CutPrefix(name, layout.Blobs+"/")
-	algorithm, rest, _ := strings.Cut(rest, "/")
-	shard, rest, _ := strings.Cut(rest, "/")
-	sum, file, _ := strings.Cut(rest, "/")
-	d, ok = layout.ParseDigest(algorithm + ":" + sum)
-	return d, file, ok && inside && shard == sum[:2]
+func (s *scanner) addBlob(o object) {
+	d, file, ok := layout.ParseBlob(o.name)
+	if !ok || file != layout.Data && !layout.IsTemporary(file, layout.Data) {
+		s.Foreign(layout.ForeignPart(o.name, layout.Blobs, layout.BlobShape))
+		return
+	}
+	n := s.Graph.NewBlob(d)
+	n.Used = max(n.Used, o.modified.UnixNano())
+	if file != layout.Data {
+		s.addTemporary(n, o)
+		return
+	}
+	n.State = graph.Present
+	n.SetSize(o.size)
 }
 
-// findOmittedBlobs asks by name for each blob that is linked but was not listed. Such a blob is never removed by this
-// run, but the report and the undo journal must count it.
+// listedBlob returns the blob of a digest, or nil if the listing did not show its data.
+func (s *scanner) listedBlob(d layout.Digest) *graph.Node {
+	if n := s.Graph.Blob(d); n != nil && n.State == graph.Present && !s.omitted[n] {
+		return n
+	}
+	return nil
+}
+
+// lacksBlob reports whether n is a link to a blob that has not been seen.
+func lacksBlob(n *graph.Node) bool { return n.State == graph.Present && n.Blob() == nil }
+
+// findOmittedBlobs asks by name for each blob that is linked but was not listed, because the report and the undo journal
+// must count it. The list of blobs is complete after that.
 func (s *scanner) findOmittedBlobs(ctx context.Context) error {
 	var omitted []layout.Digest
 	hasManifests := false
-	for n := range s.Graph.Nodes() {
-		if n.State != graph.Present || n.Kind != graph.Revision && n.Kind != graph.Layer {
-			continue
-		}
-		hasManifests = hasManifests || n.Kind == graph.Revision
-		if n.Blob() == nil {
-			omitted = append(omitted, n.Target())
+	for _, repo := range s.postponed {
+		for _, n := range slices.Concat(repo.Revisions, repo.Layers) {
+			if lacksBlob(n) {
+				omitted, hasManifests = append(omitted, n.Target()), hasManifests || n.Kind == graph.Revision
+			}
 		}
 	}
 	slices.Sort(omitted)
 	omitted = slices.Compact(omitted)
-	err := each(ctx, len(omitted), connections, func(ctx context.Context, i int) error {
-		info, err := s.bucket.Stat(ctx, layout.BlobData(omitted[i]))
-		if err == nil {
-			n := s.Graph.NewBlob(omitted[i])
-			n.State, n.Used = graph.Present, info.Modified.UnixNano()
-			n.SetSize(info.Size)
-		} else if !vanished(err) {
-			return err
-		}
+	err := each(ctx, len(omitted), connections, func(ctx context.Context, i int) error { return s.findBlob(ctx, omitted[i]) })
+	if err != nil {
+		return err
+	}
+	s.Graph.IndexBlobs()
+	if hasManifests && len(s.Graph.Blobs) == 0 {
+		return api.Refused("the store has manifests, but %s is missing or empty; if the bucket is being copied, wait for that to end",
+			s.bucket.Path(layout.Blobs))
+	}
+	return nil
+}
+
+func (s *scanner) findBlob(ctx context.Context, d layout.Digest) error {
+	info, err := s.bucket.Stat(ctx, layout.BlobData(d))
+	if vanished(err) {
 		return nil
-	})
-	if len(omitted) > 0 {
-		s.Graph.IndexBlobs()
+	} else if err != nil {
+		return err
 	}
-	if err == nil && hasManifests && len(s.Graph.Blobs) == 0 {
-		return api.Refused("the store has manifests, but %s is missing or empty; if the bucket is being copied, wait for that to end", s.bucket.Path(layout.Blobs))
+	n := s.Graph.NewBlob(d)
+	n.State, n.Used = graph.Present, info.Modified.UnixNano()
+	n.SetSize(info.Size)
+	if !s.guarded {
+		// The blob has appeared since it was listed. Manifests that have been read already may name it, so this run keeps it.
+		n.Used = max(n.Used, s.Graph.Started.UnixNano())
 	}
-	return err
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.omitted[n] = true
+	return nil
 }

@@ -8,32 +8,23 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/drydock-ops/drydock/internal/registry/graph"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 )
 
-// repositoryScanner reads one repository.
+// repositoryScanner holds what has been seen of one repository, until that has been turned into its nodes.
 type repositoryScanner struct {
 	*scanner
-	repo       *graph.Repository
-	multiparts []multipart
-	// removed has a Hollow node for each mark of a removed manifest.
-	removed []*graph.Node
-
-	// exists is set once a key has been seen. Some servers go on listing directories that have none.
-	exists bool
-	// contents is dropped once it has been turned into the repository's nodes.
-	*contents
-}
-
-// contents is what has been seen of a repository so far. Its mutex guards it once links and tags are being fetched.
-type contents struct {
-	filling           sync.Mutex
-	revisions, layers map[string]*graph.Node
+	repo *graph.Repository
+	// parts is the start of the names in all of the repository's parts.
+	parts string
+	// keys counts the keys that have been seen in those parts.
+	keys              int
+	revisions, layers map[layout.Digest]*graph.Node
 	uploadNodes       map[string]*graph.Node
 	tags              map[string]*tagScanner
+	multiparts        []multipart
 	// unverified are the links whose content their listing does not prove. hashed is set if it proved that of any link.
 	unverified []listedLink
 	hashed     bool
@@ -45,125 +36,61 @@ type listedLink struct {
 	plausible bool
 }
 
-// read takes everything from one recursive listing, and checks that against listings with a delimiter.
-func (r *repositoryScanner) read(ctx context.Context) error {
-	r.contents = &contents{
-		revisions: map[string]*graph.Node{}, layers: map[string]*graph.Node{}, uploadNodes: map[string]*graph.Node{}, tags: map[string]*tagScanner{},
+func (s *scanner) newRepository(dir string) *repositoryScanner {
+	parts := dir + "/_"
+	dir = parts[:len(dir)] // The argument may be a part of a longer string.
+	return &repositoryScanner{
+		scanner: s, repo: s.Graph.NewRepository(layout.Repository(dir), layout.NameOf(dir)), parts: parts,
+		revisions: map[layout.Digest]*graph.Node{}, layers: map[layout.Digest]*graph.Node{},
+		uploadNodes: map[string]*graph.Node{}, tags: map[string]*tagScanner{},
 	}
-	defer func() { r.contents = nil }()
-	dir, prefix := string(r.repo.Dir), string(r.repo.Dir)+"/_"
-	if r.onlyTags {
-		prefix = r.repo.Dir.Tags() + "/"
-	}
-	var tags page
-	var revisions, layers []string
-	err := together(ctx,
-		func(ctx context.Context) error { return r.bucket.listAll(ctx, prefix, r.add) },
-		func(ctx context.Context) (err error) {
-			tags, err = r.bucket.listDir(ctx, r.repo.Dir.Tags())
-			return err
-		},
-		func(ctx context.Context) (err error) {
-			revisions, err = r.listLinks(ctx, r.repo.Dir.Manifests()+"/revisions", "")
-			return err
-		},
-		func(ctx context.Context) (err error) {
-			// A manifest keeps a blob that it names by SHA-256 even if the link is not seen. Any other link must be seen.
-			layers, err = r.listLinks(ctx, dir+"/"+layersDir, layout.Canonical)
-			return err
-		})
-	if err != nil {
-		return err
-	}
-	if err := r.findOmittedLinks(ctx, revisions, layers); err != nil {
-		return err
-	}
-	readTags := func(ctx context.Context) error { return r.readTags(ctx, tags.dirs) }
-	if err := together(ctx, r.verifyLinks, r.findOmittedMultiparts, readTags); err != nil {
-		return err
-	}
-	r.finish()
-	return nil
-}
-
-// listLinks returns the directories of the links in dir, except those of one algorithm.
-func (r *repositoryScanner) listLinks(ctx context.Context, dir, except string) (links []string, err error) {
-	if r.onlyTags {
-		return nil, nil
-	}
-	algorithms, err := r.bucket.listDir(ctx, dir)
-	for _, sub := range algorithms.dirs {
-		if algorithm := path.Base(sub); err == nil && algorithm != except && layout.IsAlgorithm(algorithm) {
-			var listing page
-			listing, err = r.bucket.listDir(ctx, sub)
-			links = append(links, listing.dirs...)
-		}
-	}
-	return links, err
-}
-
-// findOmittedLinks asks by name for the links that the recursive listing lacks.
-func (r *repositoryScanner) findOmittedLinks(ctx context.Context, revisions, layers []string) error {
-	seenIn := func(nodes map[string]*graph.Node) func(string) bool {
-		return func(dir string) bool {
-			n := nodes[path.Base(path.Dir(dir))+":"+path.Base(dir)]
-			return n != nil && n.State == graph.Present
-		}
-	}
-	omitted := slices.Concat(slices.DeleteFunc(revisions, seenIn(r.revisions)), slices.DeleteFunc(layers, seenIn(r.layers)))
-	return each(ctx, len(omitted), connections, func(ctx context.Context, i int) error {
-		_, o, err := r.bucket.readLink(ctx, omitted[i])
-		if vanished(err) {
-			return nil
-		} else if err != nil && !isMissingOrDamaged(err) {
-			return err
-		}
-		r.filling.Lock()
-		defer r.filling.Unlock()
-		r.add(o)
-		return nil
-	})
 }
 
 // add takes in one of the repository's objects.
 func (r *repositoryScanner) add(o object) {
 	part, rest, nested := strings.Cut(o.name[len(r.repo.Dir)+1:], "/")
-	if !nested || !slices.Contains(repositoryParts, part) {
+	if !nested || !layout.IsRepositoryPart(part) {
 		return // The search for repositories has dealt with it.
 	}
-	r.exists = true
 	kind, below, nested := strings.Cut(rest, "/")
+	isTag := part == layout.ManifestsDir && nested && kind == "tags"
+	if r.onlyTags && !isTag {
+		return
+	}
+	r.keys++
 	switch {
-	case part == layersDir:
-		r.addLink(r.layers, graph.Layer, o, rest)
-	case part == uploadsDir && nested && layout.IsUpload(kind):
-		r.addToUpload(kind, below, o)
-	case part == manifestsDir && nested && kind == "revisions":
-		r.addLink(r.revisions, graph.Revision, o, below)
-	case part == manifestsDir && nested && kind == "tags":
+	case isTag:
 		r.addToTag(below, o)
+	case part == layout.LayersDir:
+		r.addLink(r.layers, graph.Layer, o, rest)
+	case part == layout.UploadsDir && nested && layout.IsUpload(kind):
+		r.addToUpload(kind, below, o)
+	case part == layout.ManifestsDir && nested && kind == "revisions":
+		r.addLink(r.revisions, graph.Revision, o, below)
 	default:
 		r.Clutter(r.repo, string(r.repo.Dir)+"/"+part+"/"+kind)
 	}
 }
 
 // addLink takes in an object whose name ends in rest, which should be ALGORITHM/SUM/link.
-func (r *repositoryScanner) addLink(nodes map[string]*graph.Node, kind graph.Kind, o object, rest string) {
-	d, file, ok := parseLink(rest)
+func (r *repositoryScanner) addLink(nodes map[layout.Digest]*graph.Node, kind graph.Kind, o object, rest string) {
+	d, file, ok := layout.ParseLinkName(rest)
 	if !ok {
-		r.Clutter(r.repo, foreignPart(o.name, o.name[:len(o.name)-len(rest)-1], linkShape))
+		r.Clutter(r.repo, layout.ForeignPart(o.name, o.name[:len(o.name)-len(rest)-1], layout.LinkShape))
 		return
 	}
-	n := nodes[string(d)]
+	n := nodes[d]
 	if n == nil {
 		n = r.repo.NewLink(kind, d)
-		n.State, nodes[string(d)] = graph.Hollow, n
+		n.State, nodes[d] = graph.Hollow, n
 	}
-	if n.Used = max(n.Used, o.modified.UnixNano()); file != layout.Link {
+	n.Used = max(n.Used, o.modified.UnixNano())
+	if file != layout.Link {
 		r.addTemporary(n, o)
 		return
 	}
-	if n.State = graph.Present; kind == graph.Revision {
+	n.State = graph.Present
+	if kind == graph.Revision {
 		n.SetPushed(o.modified.UnixNano())
 	}
 	if o.etag == etagOf(string(d)) {
@@ -177,26 +104,6 @@ func (r *repositoryScanner) addLink(nodes map[string]*graph.Node, kind graph.Kin
 func etagOf(digest string) string {
 	sum := md5.Sum([]byte(digest))
 	return hex.EncodeToString(sum[:])
-}
-
-// verifyLinks reads the links that may not hold the digest that they are named after. If ETags say nothing in this
-// repository, it trusts a plausible link, because the registry never writes another digest into one.
-func (r *repositoryScanner) verifyLinks(ctx context.Context) error {
-	links := slices.DeleteFunc(r.unverified, func(l listedLink) bool { return l.plausible && !r.hashed })
-	return each(ctx, len(links), connections, func(ctx context.Context, i int) error {
-		n := links[i].node
-		switch target, _, err := r.bucket.readLink(ctx, n.Dir()); {
-		case vanished(err):
-			n.State = graph.Hollow
-		case isMissingOrDamaged(err):
-			r.DoubtLink(n, layout.ErrBadLink)
-		case err != nil:
-			return err
-		case target != n.Digest():
-			n.SetLink(target)
-		}
-		return nil
-	})
 }
 
 func (r *repositoryScanner) upload(id string, o object) *graph.Node {
@@ -213,8 +120,8 @@ func (r *repositoryScanner) upload(id string, o object) *graph.Node {
 }
 
 func (r *repositoryScanner) addToUpload(id, rest string, o object) {
-	if !isUploadFile(rest) {
-		r.Clutter(r.repo, foreignPart(o.name, r.repo.Dir.Upload(id), uploadShape))
+	if !layout.IsUploadFile(rest) {
+		r.Clutter(r.repo, layout.ForeignPart(o.name, r.repo.Dir.Upload(id), layout.UploadShape))
 		return
 	}
 	n := r.upload(id, o)
@@ -224,26 +131,85 @@ func (r *repositoryScanner) addToUpload(id, rest string, o object) {
 	}
 }
 
-// finish fills in the repository.
+// complete reads what the listing does not say, and adds the repository to the graph if anything of it exists.
+func (r *repositoryScanner) complete(ctx context.Context) error {
+	if err := r.awaitPrepared(ctx); err != nil {
+		return err
+	}
+	leave, err := r.admit(ctx, max(len(r.revisions), len(r.tags)))
+	if err != nil {
+		return err
+	}
+	defer leave()
+	r.mu.Lock()
+	r.multiparts = r.unassigned[r.repo.Dir]
+	delete(r.unassigned, r.repo.Dir)
+	r.mu.Unlock()
+	if err := together(ctx, r.verifyLinks, r.findOmittedMultiparts, r.readTags); err != nil {
+		return err
+	}
+	r.finish()
+	repo := r.repo
+	if r.keys+len(repo.Tags)+len(repo.Uploads) == 0 && !repo.Cluttered {
+		return nil // Some servers go on listing directories that have no keys.
+	}
+	if !layout.IsRepository(repo.Name()) {
+		r.Freeze(repo, string(repo.Dir), "this repository has a name that the registry cannot serve")
+	}
+	// A guarded listing may have omitted both a blob and this repository's link to it. Another repository's link may still
+	// reveal that blob, and then this one's manifests must be able to keep it.
+	postpone := r.guarded || slices.ContainsFunc(repo.Revisions, lacksBlob) || slices.ContainsFunc(repo.Layers, lacksBlob)
+	r.mu.Lock()
+	r.Graph.Repositories = append(r.Graph.Repositories, repo)
+	if postpone {
+		r.postponed = append(r.postponed, repo)
+	}
+	r.mu.Unlock()
+	if postpone || r.onlyTags {
+		return nil
+	}
+	return r.connect(ctx, repo)
+}
+
+// verifyLinks reads the links that may not hold the digest that they are named after. If ETags say nothing in this
+// repository, it trusts a plausible link, because the registry never writes another digest into one.
+func (r *repositoryScanner) verifyLinks(ctx context.Context) error {
+	links := slices.DeleteFunc(r.unverified, func(l listedLink) bool { return l.plausible && !r.hashed })
+	return each(ctx, len(links), connections, func(ctx context.Context, i int) error {
+		n := links[i].node
+		target, _, err := r.bucket.readLink(ctx, n.Dir())
+		switch {
+		case vanished(err):
+			n.State = graph.Hollow
+		case isMissingOrDamaged(err):
+			r.DoubtLink(n, layout.ErrBadLink)
+		case err != nil:
+			return err
+		default:
+			n.SetLink(target)
+		}
+		return nil
+	})
+}
+
+// finish fills in the repository's lists of nodes, and drops the maps.
 func (r *repositoryScanner) finish() {
 	for _, m := range r.multiparts {
 		// The registry writes startedat first. Without that and without parts, the upload has neither an age nor a size.
 		if id := path.Base(path.Dir(m.name)); r.uploadNodes[id] != nil || !m.modified.IsZero() {
 			n := r.upload(id, m.object)
 			n.SetSize(n.Size() + m.size)
-			r.exists = true
 		}
 	}
-	for _, n := range r.removed {
-		if r.revisions[n.Name()] == nil {
-			r.revisions[n.Name()] = n
+	for _, mark := range r.marks[r.repo.Dir] {
+		_, digest, _ := strings.Cut(path.Base(mark), "@")
+		if d, ok := layout.ParseDigest(digest); ok && r.revisions[d] == nil {
+			n := r.repo.NewLink(graph.Revision, d)
+			n.State, n.Used, r.revisions[d] = graph.Hollow, r.tombstones[mark].UnixNano(), n
 		}
 	}
-	sorted := func(nodes map[string]*graph.Node) []*graph.Node {
-		return slices.SortedFunc(maps.Values(nodes), graph.ByName)
-	}
-	r.repo.Revisions, r.repo.Layers, r.repo.Uploads = sorted(r.revisions), sorted(r.layers), sorted(r.uploadNodes)
-	if r.exists && !layout.IsRepository(r.repo.Name()) {
-		r.Freeze(r.repo, string(r.repo.Dir), "this repository has a name that the registry cannot serve")
-	}
+	r.repo.Revisions = slices.SortedFunc(maps.Values(r.revisions), graph.ByName)
+	r.repo.Layers = slices.SortedFunc(maps.Values(r.layers), graph.ByName)
+	r.repo.Uploads = slices.SortedFunc(maps.Values(r.uploadNodes), graph.ByName)
+	r.revisions, r.layers, r.uploadNodes, r.tags, r.unverified = nil, nil, nil, nil, nil
 }

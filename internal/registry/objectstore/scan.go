@@ -4,12 +4,17 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"net/url"
 	"path"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/registry/graph"
@@ -17,43 +22,70 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/objectstore/driver"
 )
 
-// repositoryReaders is how many repositories are read at once. Each makes several requests at a time.
-const repositoryReaders = 24
+const (
+	// lookahead is how many keys the listing may be ahead of the repositories that are complete. Each repository counts as
+	// at least leastKeys, because it has a goroutine meanwhile.
+	lookahead = 50_000
+	leastKeys = 100
+)
 
 // scanner holds the state of one scan, and what a sweep needs to know besides the graph.
 //
-// The scan is no snapshot, and reads in any order, because claims cover whatever changes meanwhile. It is split by
-// prefixes, and assumes no order within a listing: servers disagree on whether v1/ comes before v1.0/.
+// The scan is no snapshot, and reads in any order, because claims cover whatever changes meanwhile. It lists the blobs and
+// the repositories at once. When all of a repository's keys and all blobs are known, it completes that repository, and
+// drops everything about it but its nodes.
 type scanner struct {
 	*graph.Builder
 	bucket *client
+	// guarded is set unless the server's recursive listings are known to omit nothing.
+	guarded bool
 	// onlyTags skips everything but the repositories and their tags.
 	onlyTags bool
 	claims   claims
-	// uploads and copies hold the multipart uploads in the directory of each upload, and of each blob.
-	uploads, copies map[string][]multipart
-	// tombstones has the time of each mark of a removed manifest.
+	cache    *manifestCache
+	// copies holds the multipart uploads in the directory of each blob.
+	copies map[string][]multipart
+	// tombstones has the time of each mark of a removed manifest, and marks has their names by repository.
 	tombstones map[string]time.Time
+	marks      map[layout.Repository][]string
 	versioning driver.Versioning
+	// prepared is closed once everything is known that completing a repository needs.
+	prepared chan struct{}
+	// completing limits how many repositories make requests at once.
+	completing *semaphore.Weighted
+	manifests  manifestReader
+	// omitted holds the blobs that the listing did not show.
+	omitted map[*graph.Node]bool
+	// blobKeys counts the keys that have been listed among the blobs.
+	blobKeys atomic.Int64
 
+	// mu guards the rest, and the graph's list of repositories.
 	mu sync.Mutex
+	// uploads holds the multipart uploads in the directory of each upload. unassigned has the same by repository, until that
+	// repository is completed.
+	uploads    map[string][]multipart
+	unassigned map[layout.Repository][]multipart
 	// temporaries has the time of each temporary file.
 	temporaries map[string]time.Time
-	// repositories are those that may have keys.
-	repositories map[layout.Repository]*repositoryScanner
+	// postponed are the repositories whose manifests are read last, once the omitted blobs are known.
+	postponed []*graph.Repository
 }
 
 func (s *Store) newScanner(observer graph.Observer, onlyTags bool) *scanner {
-	return &scanner{
+	scan := &scanner{
 		Builder: &graph.Builder{Observer: observer, Graph: graph.New(s.now()), ManifestsPerReader: 1},
-		bucket:  &s.client, onlyTags: onlyTags, claims: claims{client: &s.client, history: newHistory()},
-		uploads: map[string][]multipart{}, copies: map[string][]multipart{},
-		tombstones: map[string]time.Time{}, temporaries: map[string]time.Time{}, repositories: map[layout.Repository]*repositoryScanner{},
+		bucket:  &s.client, guarded: !s.listsCompletely(), onlyTags: onlyTags,
+		claims:   claims{client: &s.client, history: newHistory()},
+		prepared: make(chan struct{}), completing: semaphore.NewWeighted(3 * manifestReaders),
+		copies: map[string][]multipart{}, uploads: map[string][]multipart{}, unassigned: map[layout.Repository][]multipart{},
+		tombstones: map[string]time.Time{}, marks: map[layout.Repository][]string{},
+		temporaries: map[string]time.Time{}, omitted: map[*graph.Node]bool{},
 	}
+	scan.cache = &manifestCache{bucket: &s.client, listed: scan.listedBlob, writes: s.marker != nil}
+	return scan
 }
 
-// Scan implements store.Store. Any request that fails stops it, so that nothing is taken for garbage because it was not
-// seen.
+// Scan stops if any request fails, so that nothing is taken for garbage because it was not seen.
 func (s *Store) Scan(ctx context.Context, observer graph.Observer) (*graph.Graph, error) {
 	scan := s.newScanner(observer, false)
 	steps := []func(context.Context) error{func(ctx context.Context) error { return scan.read(ctx, s.tree) }}
@@ -68,152 +100,104 @@ func (s *Store) Scan(ctx context.Context, observer graph.Observer) (*graph.Graph
 	}
 	scan.warnOfVersions()
 	scan.claims.apply(scan.Graph)
-	s.scanned, scan.repositories = scan, nil
+	s.scanned = scan
 	return scan.Finish(), nil
 }
 
-// ScanTags implements store.Store.
+// ScanTags reads no manifest, and never uses their cache.
 func (s *Store) ScanTags(ctx context.Context, observer graph.Observer) (*graph.Graph, error) {
 	scan := s.newScanner(observer, true)
-	err := scan.findRepositories(ctx)
-	if err == nil {
-		_, err = scan.readRepositories(ctx)
-	}
+	close(scan.prepared)
+	scan.Begin("listing keys", 0)
+	err := scan.readRepositories(ctx)
 	return scan.Graph, s.refusal(ctx, err)
 }
 
 func (s *scanner) read(ctx context.Context, tree page) error {
+	s.Begin("listing keys", 0)
 	s.warnOfStrangers(tree, layout.Blobs, layout.Repositories)
-	err := together(ctx, s.readBlobs, s.findRepositories, s.findMultiparts, s.findTombstones, s.claims.refresh,
-		s.warnAboveStore, s.askForVersioning)
-	if err != nil {
-		return err
-	}
-	repos, err := s.readRepositories(ctx)
+	defer s.manifests.start(s.bucket)()
+	defer s.cache.release()
+	err := together(ctx, s.prepare, s.readRepositories, s.claims.refresh, s.warnAboveStore, s.askForVersioning)
 	if err != nil {
 		return err
 	}
 	if err := s.findOmittedBlobs(ctx); err != nil {
 		return err
 	}
-	return s.readManifests(ctx, repos)
+	return s.connectPostponed(ctx)
 }
 
-// readRepositories returns the repositories that have keys, and adds them to the graph.
-func (s *scanner) readRepositories(ctx context.Context) ([]*repositoryScanner, error) {
-	var repos []*repositoryScanner
-	for _, r := range s.repositories {
-		repos = append(repos, r)
+func (s *scanner) prepare(ctx context.Context) error {
+	err := together(ctx, s.readBlobs, s.findMultiparts, s.findTombstones, s.cache.open)
+	if err == nil {
+		close(s.prepared)
 	}
-	slices.SortFunc(repos, func(a, b *repositoryScanner) int { return cmp.Compare(a.repo.Name(), b.repo.Name()) })
-	s.addTombstones()
-	s.Begin("reading repositories", len(repos))
-	err := each(ctx, len(repos), repositoryReaders, func(ctx context.Context, i int) error {
-		defer s.Advance(0)
-		return repos[i].read(ctx)
-	})
-	repos = slices.DeleteFunc(repos, func(r *repositoryScanner) bool { return !r.exists })
-	for _, r := range repos {
-		s.Graph.Repositories = append(s.Graph.Repositories, r.repo)
-	}
-	return repos, err
+	return err
 }
 
-func (s *scanner) readManifests(ctx context.Context, repos []*repositoryScanner) error {
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	source := manifestSource{s.bucket, make(chan struct{}, connections), fail}
-	s.Begin("reading manifests", len(repos))
-	_ = each(ctx, len(repos), repositoryReaders, func(ctx context.Context, i int) error { // Errors arrive through fail.
-		s.Connect(ctx, repos[i].repo, source)
-		s.Advance(0)
+func (s *scanner) awaitPrepared(ctx context.Context) error {
+	select {
+	case <-s.prepared:
 		return nil
-	})
-	return context.Cause(ctx)
-}
-
-// manifestSource reads manifests for the graph. A failure that says nothing about the manifest itself ends the scan.
-type manifestSource struct {
-	bucket *client
-	turns  chan struct{}
-	fail   func(error)
-}
-
-func (m manifestSource) ReadFile(ctx context.Context, name string, limit int64) ([]byte, error) {
-	m.turns <- struct{}{}
-	defer func() { <-m.turns }()
-	content, err := m.bucket.ReadFile(ctx, name, limit)
-	if archived := errors.Is(err, driver.ErrArchived); err != nil && !isMissingOrDamaged(err) && !archived {
-		m.fail(err)
+	case <-ctx.Done():
+		return ctx.Err()
 	}
-	return content, err
 }
 
-func (s *scanner) findRepositories(ctx context.Context) error {
-	// Only listings with a delimiter are certain to omit nothing, so the search goes level by level.
-	for level := []string{layout.Repositories}; len(level) > 0; {
-		below := make([][]string, len(level))
-		err := each(ctx, len(level), connections, func(ctx context.Context, i int) error {
-			listing, err := s.bucket.listDir(ctx, level[i])
-			below[i] = s.examine(level[i], listing)
+// readRepositories adds the repositories that have keys or multipart uploads to the graph.
+func (s *scanner) readRepositories(ctx context.Context) error {
+	group, inner := errgroup.WithContext(ctx)
+	ahead := semaphore.NewWeighted(lookahead)
+	listed := func(r *repositoryScanner) error {
+		keys := int64(min(max(r.keys, leastKeys), lookahead))
+		if err := ahead.Acquire(inner, keys); err != nil {
 			return err
+		}
+		s.manifests.unread.Add(int64(len(r.revisions)))
+		group.Go(func() error {
+			defer ahead.Release(keys)
+			return r.complete(inner)
 		})
-		if err != nil {
+		return nil
+	}
+	group.Go(func() error {
+		list := s.listTogether
+		if s.guarded {
+			list = s.listOneByOne
+		}
+		err := cmp.Or(list(inner, listed), inner.Err())
+		if err != nil || s.onlyTags {
 			return err
 		}
-		level = slices.Concat(below...)
+		return s.beginManifests(inner)
+	})
+	if err := group.Wait(); err != nil {
+		return err
 	}
-	return nil
+	keyless := slices.Collect(maps.Keys(s.unassigned))
+	err := each(ctx, len(keyless), connections, func(ctx context.Context, i int) error {
+		return s.newRepository(string(keyless[i])).complete(ctx)
+	})
+	slices.SortFunc(s.Graph.Repositories, byRepositoryName)
+	return err
 }
 
-// examine notes whether a directory is a repository, and returns its subdirectories that may hold others. Those include
-// names that the registry cannot serve, because somebody may have moved a repository out of the way.
-func (s *scanner) examine(dir string, listing page) (below []string) {
-	servable := dir == layout.Repositories || layout.IsRepository(nameOf(dir))
-	for _, sub := range listing.dirs {
-		if part := sub[len(dir)+1:]; dir != layout.Repositories && slices.Contains(repositoryParts, part) {
-			s.repository(dir)
-			continue
-		}
-		if below = append(below, sub); servable && !layout.IsRepository(nameOf(sub)) {
-			s.Foreign(sub)
-		}
-	}
-	for _, o := range listing.objects {
-		if servable {
-			s.Foreign(o.name)
-		}
-	}
-	return below
-}
-
-// nameOf returns the name of the repository in a directory.
-func nameOf(dir string) string { return strings.TrimPrefix(dir, layout.Repositories+"/") }
-
-func (s *scanner) repository(dir string) *repositoryScanner {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	r := s.repositories[layout.Repository(dir)]
-	if r == nil {
-		repo := s.Graph.NewRepository(layout.Repository(dir), nameOf(dir))
-		r = &repositoryScanner{scanner: s, repo: repo}
-		s.repositories[repo.Dir] = r
-	}
-	return r
-}
+func byRepositoryName(a, b *graph.Repository) int { return cmp.Compare(a.Name(), b.Name()) }
 
 func (s *scanner) findMultiparts(ctx context.Context) error {
 	all, err := s.bucket.listMultiparts(ctx, layout.Tree+"/")
 	for _, m := range all {
 		dir, file := path.Dir(m.name), path.Base(m.name)
-		repo, upload, _ := strings.Cut(dir, "/"+uploadsDir+"/")
-		switch _, _, isBlob := parseBlob(m.name); {
+		repo, upload, _ := strings.Cut(dir, "/"+layout.UploadsDir+"/")
+		_, _, isBlob := layout.ParseBlob(m.name)
+		isUpload := layout.IsUpload(upload) && repo != layout.NameOf(repo) && layout.IsRepository(layout.NameOf(repo))
+		switch {
 		case file == layout.Data && isBlob:
 			s.copies[dir] = append(s.copies[dir], m)
-		case file == layout.Data && layout.IsUpload(upload) && repo != nameOf(repo) && layout.IsRepository(nameOf(repo)):
+		case file == layout.Data && isUpload:
 			s.uploads[dir] = append(s.uploads[dir], m)
-			r := s.repository(repo)
-			r.multiparts = append(r.multiparts, m)
+			s.unassigned[layout.Repository(repo)] = append(s.unassigned[layout.Repository(repo)], m)
 		default:
 			s.Foreign(m.name)
 		}
@@ -224,22 +208,12 @@ func (s *scanner) findMultiparts(ctx context.Context) error {
 func (s *scanner) findTombstones(ctx context.Context) error {
 	listing, err := s.bucket.listDir(ctx, tombstonesDir)
 	for _, o := range listing.objects {
+		escaped, _, _ := strings.Cut(path.Base(o.name), "@")
+		name, _ := url.QueryUnescape(escaped) // After an error the name is empty, and matches no repository.
 		s.tombstones[o.name] = o.modified
+		s.marks[layout.Named(name)] = append(s.marks[layout.Named(name)], o.name)
 	}
 	return err
-}
-
-func (s *scanner) addTombstones() {
-	for name, written := range s.tombstones {
-		escaped, digest, _ := strings.Cut(path.Base(name), "@")
-		repo, _ := url.QueryUnescape(escaped) // After an error the name is empty, and matches no repository.
-		d, ok := layout.ParseDigest(digest)
-		if r := s.repositories[layout.Named(repo)]; ok && r != nil {
-			n := r.repo.NewLink(graph.Revision, d)
-			n.State, n.Used = graph.Hollow, written.UnixNano()
-			r.removed = append(r.removed, n)
-		}
-	}
 }
 
 // warnAboveStore warns of foreign objects under docker/. It ignores the root itself, which other programs may share.
@@ -265,5 +239,5 @@ func (s *scanner) addTemporary(n *graph.Node, o object) {
 	n.AddPart(o.name)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.temporaries[o.name] = o.modified
+	s.temporaries[strings.Clone(o.name)] = o.modified
 }

@@ -1,24 +1,28 @@
 package objectstore
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"path"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/drydock-ops/drydock/internal/registry/graph"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 )
 
-// tagScanner reads one tag.
+// tagScanner holds what has been seen of one tag.
 type tagScanner struct {
 	*repositoryScanner
-	tag *graph.Node
-	// current is the tag's link, or nil if none was seen.
-	current *object
-	// history has the manifests in the tag's history. A value is false if the entry is empty, or only a temporary file.
-	history map[layout.Digest]bool
+	name string
+	// current describes the tag's link, and is nil if none was seen. link is its content, once that is known.
+	current *listedTag
+	link    layout.Digest
+	// history has the manifests in the tag's history, and whole those whose entry is neither empty nor only a temporary file.
+	history, whole []layout.Digest
 	// strangers are the parts of the directory that the registry did not write.
 	strangers []string
 	// unfinished are the temporary files.
@@ -27,10 +31,16 @@ type tagScanner struct {
 	problem error
 }
 
+// listedTag is a tag's link without its name, which would double the memory that a tag takes.
+type listedTag struct {
+	modified time.Time
+	etag     string
+}
+
 // addToTag takes in an object whose name ends in rest, which should begin with the name of a tag.
 func (r *repositoryScanner) addToTag(rest string, o object) {
-	if name, _, nested := strings.Cut(rest, "/"); nested {
-		r.tagNamed(name).add(o)
+	if name, below, nested := strings.Cut(rest, "/"); nested {
+		r.tagNamed(name).add(below, o)
 	} else {
 		r.Clutter(r.repo, o.name)
 	}
@@ -39,90 +49,105 @@ func (r *repositoryScanner) addToTag(rest string, o object) {
 func (r *repositoryScanner) tagNamed(name string) *tagScanner {
 	t := r.tags[name]
 	if t == nil {
-		tag := r.repo.NewTag(name)
-		t = &tagScanner{repositoryScanner: r, tag: tag, history: map[layout.Digest]bool{}}
-		r.tags[tag.Name()] = t
+		t = &tagScanner{repositoryScanner: r, name: strings.Clone(name)}
+		r.tags[t.name] = t
 	}
 	return t
 }
 
-func (t *tagScanner) add(o object) {
-	dir := t.tag.Dir()
-	first, rest, _ := strings.Cut(o.name[len(dir)+1:], "/")
-	d, file, isEntry := parseLink(rest)
+func (t *tagScanner) dir() string { return t.repo.Dir.Tag(t.name) }
+
+// add takes in an object whose name, relative to the tag's directory, is below.
+func (t *tagScanner) add(below string, o object) {
+	if below == layout.CurrentLink {
+		t.current = &listedTag{o.modified, strings.Clone(o.etag)}
+		return
+	}
+	first, rest, _ := strings.Cut(below, "/")
+	d, file, isEntry := layout.ParseLinkName(rest)
 	switch {
-	case first == "current" && rest == layout.Link:
-		t.current = &o
 	case first == "current" && layout.IsTemporary(rest, layout.Link):
 		t.unfinished = append(t.unfinished, o)
 	case first == "index" && isEntry:
-		t.history[d] = t.history[d] || file == layout.Link && o.size > 0
+		t.history = append(t.history, d)
 		if file != layout.Link {
 			t.unfinished = append(t.unfinished, o)
+		} else if o.size > 0 {
+			t.whole = append(t.whole, d)
 		}
 	default:
-		t.strangers = append(t.strangers, foreignPart(o.name, dir, tagShape))
+		t.strangers = append(t.strangers, layout.ForeignPart(o.name, t.dir(), layout.TagShape))
 	}
 }
 
-// readTags completes the tags of the recursive listing, and those in dirs, which is certain to have them all.
-func (r *repositoryScanner) readTags(ctx context.Context, dirs []string) error {
-	for _, dir := range dirs {
-		r.tagNamed(path.Base(dir))
+// readTags adds the tags to the repository. It makes requests only for those that the listing does not explain.
+func (r *repositoryScanner) readTags(ctx context.Context) error {
+	tags := slices.SortedFunc(maps.Values(r.tags), func(a, b *tagScanner) int { return cmp.Compare(a.name, b.name) })
+	byETag := sync.OnceValue(func() map[string]layout.Digest {
+		digests := make(map[string]layout.Digest, len(r.revisions))
+		for d := range r.revisions {
+			digests[etagOf(string(d))] = d
+		}
+		return digests
+	})
+	var unexplained []*tagScanner
+	for _, t := range tags {
+		if !t.explain() {
+			unexplained = append(unexplained, t)
+		}
 	}
-	byETag := make(map[string]layout.Digest, len(r.revisions))
-	for digest := range r.revisions {
-		byETag[etagOf(digest)] = layout.Digest(digest)
-	}
-	tags := slices.SortedFunc(maps.Values(r.tags), func(a, b *tagScanner) int { return graph.ByName(a.tag, b.tag) })
-	if err := each(ctx, len(tags), connections, func(ctx context.Context, i int) error { return tags[i].read(ctx, byETag) }); err != nil {
+	err := each(ctx, len(unexplained), connections, func(ctx context.Context, i int) error { return unexplained[i].read(ctx, byETag()) })
+	if err != nil {
 		return err
 	}
 	for _, t := range tags {
 		if t.current != nil || len(t.history)+len(t.unfinished)+len(t.strangers) > 0 {
-			r.exists = true
 			t.finish()
 		}
 	}
 	return nil
 }
 
+// explain reports whether the ETag of the tag's link is that of an entry in its history.
+func (t *tagScanner) explain() bool {
+	for _, d := range t.whole {
+		if t.current != nil && etagOf(string(d)) == t.current.etag {
+			t.link = d
+			return true
+		}
+	}
+	return false
+}
+
 func (t *tagScanner) read(ctx context.Context, byETag map[string]layout.Digest) error {
 	if t.current != nil {
-		for d := range t.history {
-			if etagOf(string(d)) == t.current.etag {
-				t.tag.SetLink(d)
-			}
-		}
-		if d, ok := byETag[t.current.etag]; ok {
-			t.tag.SetLink(d)
-		}
-		if t.tag.Link() == "" {
+		t.link = byETag[t.current.etag]
+		if t.link == "" {
 			if err := t.readCurrent(ctx); err != nil {
 				return err
 			}
 		}
-		if t.history[t.tag.Link()] {
+		if slices.Contains(t.whole, t.link) {
 			return nil
 		}
 	}
 	// The registry gives every tag a link and the same entry in its history. So either the listing omitted something, or
 	// a push is under way, or the tag is damaged.
-	objects, err := t.bucket.settledTag(ctx, t.tag.Dir())
+	dir := t.dir()
+	objects, err := t.bucket.settledTag(ctx, dir)
 	if err != nil {
 		return err
 	}
-	t.current, t.history, t.strangers, t.unfinished = nil, map[layout.Digest]bool{}, nil, nil
+	*t = tagScanner{repositoryScanner: t.repositoryScanner, name: t.name}
 	for _, o := range objects {
-		t.add(o)
+		t.add(o.name[len(dir)+1:], o)
 	}
 	return t.readCurrent(ctx)
 }
 
 func (t *tagScanner) readCurrent(ctx context.Context) error {
-	link, o, err := t.bucket.readLink(ctx, t.repo.Dir.Current(t.tag.Name()))
-	t.tag.SetLink(link)
-	t.current, t.problem = &o, nil
+	link, o, err := t.bucket.readLink(ctx, t.repo.Dir.Current(t.name))
+	t.link, t.current, t.problem = link, &listedTag{o.modified, o.etag}, nil
 	switch {
 	case vanished(err):
 		t.current = nil
@@ -136,24 +161,23 @@ func (t *tagScanner) readCurrent(ctx context.Context) error {
 
 // finish adds the tag to its repository.
 func (t *tagScanner) finish() {
-	tag, dir := t.tag, t.tag.Dir()
-	if !layout.IsTag(tag.Name()) && t.current == nil {
+	dir := t.dir()
+	if t.current == nil && !layout.IsTag(t.name) {
 		t.Clutter(t.repo, dir)
 		return
 	}
 	for _, name := range t.strangers {
 		t.Clutter(t.repo, name)
 	}
+	tag := t.repo.NewTag(t.name)
+	tag.SetLink(t.link)
 	for _, o := range t.unfinished {
 		t.addTemporary(tag, o)
+		tag.Used = max(tag.Used, o.modified.UnixNano())
 	}
 	if t.current != nil {
 		tag.Used = t.current.modified.UnixNano()
 		tag.SetPushed(tag.Used)
-	} else {
-		for _, o := range t.unfinished {
-			tag.Used = max(tag.Used, o.modified.UnixNano())
-		}
 	}
 	if t.current == nil && t.hadLink() {
 		t.problem = graph.ErrNoLink
@@ -162,20 +186,18 @@ func (t *tagScanner) finish() {
 	}
 	t.JudgeTag(tag, dir, t.problem, len(t.strangers) > 0)
 	t.repo.Tags, t.repo.LastTagged = append(t.repo.Tags, tag), max(t.repo.LastTagged, tag.Pushed())
-	tag.SetHistory(slices.Sorted(maps.Keys(t.history)))
+	if !t.onlyTags {
+		slices.Sort(t.history)
+		tag.SetHistory(slices.Compact(t.history))
+	}
 }
 
 // hadLink reports whether a tag that has no link may once have had one. A push finishes the tag's history entry before
 // it begins the link, so the tag never existed if each finished entry is matched by a temporary file of the link.
 func (t *tagScanner) hadLink() bool {
-	finished := 0
-	for _, whole := range t.history {
-		if whole {
-			finished++
-		}
-	}
+	finished := len(t.whole)
 	for _, o := range t.unfinished {
-		if path.Dir(o.name) == t.repo.Dir.Current(t.tag.Name()) {
+		if path.Dir(o.name) == t.repo.Dir.Current(t.name) {
 			finished--
 		}
 	}
