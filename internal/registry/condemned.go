@@ -2,6 +2,8 @@ package registry
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"math"
 	"strings"
 
@@ -18,16 +20,23 @@ const condemnedFile = claim.Dir + "/condemned"
 // noteCondemned writes the list, or deletes it if it is empty. Errors are ignored because a full volume must still be
 // collected. At worst, the next run then asks for --allow-mostly-untagged.
 func (p *plan) noteCondemned(ctx context.Context, w store.Writer) {
-	var list []byte
+	count := 0
+	for _, n := range p.graph.Blobs {
+		if isCondemned(n) {
+			count++
+		}
+	}
+	if count == 0 {
+		p.noCondemnedFile = p.noCondemnedFile || w.Delete(ctx, condemnedFile) == nil
+		return
+	}
+	list := make([]byte, 0, count*(shortLength+1))
 	for _, n := range p.graph.Blobs {
 		if isCondemned(n) {
 			list = append(append(list, shortDigest(n)...), '\n')
 		}
 	}
-	if len(list) == 0 {
-		_ = w.Delete(ctx, condemnedFile)
-		return
-	}
+	p.noCondemnedFile = false
 	_ = w.WriteUnsynced(ctx, condemnedFile, list)
 }
 
@@ -38,8 +47,9 @@ func isCondemned(n *graph.Node) bool {
 }
 
 // readCondemned treats an unreadable list as empty, which can only make the run more cautious.
-func readCondemned(ctx context.Context, s store.Reader) map[string]bool {
-	list, _ := s.ReadFile(ctx, condemnedFile, math.MaxInt64)
+func (p *plan) readCondemned(ctx context.Context, s store.Reader) map[string]bool {
+	list, err := s.ReadFile(ctx, condemnedFile, math.MaxInt64)
+	p.noCondemnedFile = errors.Is(err, fs.ErrNotExist)
 	condemned := map[string]bool{}
 	for short := range strings.FieldsSeq(string(list)) {
 		condemned[short] = true
@@ -47,5 +57,7 @@ func readCondemned(ctx context.Context, s store.Reader) map[string]bool {
 	return condemned
 }
 
-// shortDigest returns a prefix of the digest that is long enough to tell blobs apart, and keeps the list small.
-func shortDigest(n *graph.Node) string { return n.Digest().Hex()[:16] }
+// shortLength is how many digits of a digest are enough to tell blobs apart, and keep the list small.
+const shortLength = 16
+
+func shortDigest(n *graph.Node) string { return n.Digest().Hex()[:shortLength] }

@@ -36,6 +36,8 @@ type plan struct {
 	room *room
 	// held is the result of holders, once that has been called.
 	held map[*graph.Node]int
+	// noCondemnedFile is set while that file is known not to exist, which saves the requests that would delete it.
+	noCondemnedFile bool
 
 	// garbage is everything to remove, and waves is the same in the order of removal.
 	garbage []*graph.Node
@@ -66,7 +68,7 @@ func makePlan(ctx context.Context, s store.Store, opts Options, o *observer) (*p
 	}
 	o.Begin("planning", 0)
 	var condemned map[string]bool
-	reads.Go(func() { condemned = readCondemned(ctx, s) })
+	reads.Go(func() { condemned = p.readCondemned(ctx, s) })
 	p.readJournals(ctx, s)
 	reads.Wait()
 	if err := p.refuseWithoutPulls(); err != nil {
