@@ -139,7 +139,16 @@ func (a *Activities) require(ctx context.Context, op *Operation, needed []approv
 	return nil
 }
 
-// readDryRun makes sure that the operation with the dry run's ID is this operation's own dry run, and reads it.
+// ReviewID returns the ID of the dry run that an operation makes for its approvers.
+func ReviewID(id string) string { return ChildID(id, "review") }
+
+// started reports whether a dry run is the one that an operation has started, and not another under the same ID.
+func (a *Activities) started(op, dryRun *Operation, want *DryRun) bool {
+	same := dryRun.Workflow == want.Workflow && sameRequest(a.Kinds[op.Kind], dryRun.Operation, want.Request)
+	return same && dryRun.StartedAt >= op.StartedAt
+}
+
+// readDryRun makes sure that the operation with the dry run's ID shows what this operation would do, and reads it.
 func (a *Activities) readDryRun(ctx context.Context, op *Operation, review Review) (*Operation, Reviewed, error) {
 	if review.DryRun == nil {
 		return nil, Reviewed{}, api.Failed("operation %s destroys nothing, so it has no plan to propose", op.ID)
@@ -152,7 +161,7 @@ func (a *Activities) readDryRun(ctx context.Context, op *Operation, review Revie
 	switch {
 	case err != nil && !Final(err):
 		return nil, Reviewed{}, err
-	case err != nil || dryRun.Workflow != want.Workflow || !sameRequest(a.Kinds[op.Kind], dryRun.Operation, want.Request) || dryRun.StartedAt < op.StartedAt:
+	case err != nil || !want.Made && !a.started(op, dryRun, want):
 		return nil, Reviewed{}, api.Refused("nothing was changed: the dry run could not start, because another request has used its ID %s; choose another ID", want.ID)
 	case dryRun.Status == nil:
 		return nil, Reviewed{}, api.Refused("nothing was changed: the dry run %s did not finish", want.ID)

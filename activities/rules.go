@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"time"
@@ -23,6 +24,9 @@ type Review struct {
 
 	// DryRun is the request that shows what this one would do.
 	DryRun api.Request
+	// Made, if set, is the ID of a dry run that the requester has made, and that stands in for DryRun. The kind must have
+	// checked that it shows the same.
+	Made string
 	// Read turns the dry run's result into the plan that people approve.
 	Read func(dryRun *Operation) (Reviewed, error)
 	// Always asks for the dry run even if the target needs no approval, because only it can tell whether a limit holds.
@@ -51,11 +55,13 @@ type DryRun struct {
 	ID       string          `json:"id"`
 	Workflow string          `json:"workflow"`
 	Request  json.RawMessage `json:"request"`
+	// Made is set if the requester has run it already.
+	Made bool `json:"made,omitempty"`
 }
 
 func (r Review) dryRun(parent string) (*DryRun, error) {
 	request, err := json.Marshal(r.DryRun)
-	return &DryRun{ID: ChildID(parent, "review"), Workflow: r.DryRun.Workflow(), Request: request}, err
+	return &DryRun{ID: cmp.Or(r.Made, ReviewID(parent)), Workflow: r.DryRun.Workflow(), Request: request, Made: r.Made != ""}, err
 }
 
 func (r Review) disrupts() bool { return r.DryRun != nil || r.Stops }

@@ -16,14 +16,18 @@ import (
 func (op *operation) planFirst(ctx workflow.Context) (proceed bool, err error) {
 	op.status.Waiting = "operation " + op.dryRun.ID
 	op.enter(ctx, api.StepPlan)
-	child := workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
-		WorkflowID: op.dryRun.ID, StaticSummary: "Make the plan", ParentClosePolicy: enumspb.PARENT_CLOSE_POLICY_REQUEST_CANCEL, WaitForCancellation: true,
-	})
-	// The next activity reads the dry run's result from the ledger.
-	_ = workflow.ExecuteChildWorkflow(child, op.dryRun.Workflow, op.dryRun.Request).Get(ctx, nil)
+	if !op.dryRun.Made || workflow.GetVersion(ctx, "requesters-dry-run", workflow.DefaultVersion, 1) == workflow.DefaultVersion {
+		child := workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
+			WorkflowID: op.dryRun.ID, StaticSummary: "Make the plan",
+			ParentClosePolicy: enumspb.PARENT_CLOSE_POLICY_REQUEST_CANCEL, WaitForCancellation: true,
+		})
+		// The next activity reads the dry run's result from the ledger.
+		_ = workflow.ExecuteChildWorkflow(child, op.dryRun.Workflow, op.dryRun.Request).Get(ctx, nil)
+	}
 	op.see(ctx, api.Activity{})
 	var proposal api.Proposal
-	if err := execute(ctx, "Bind the operation to its plan", shared.Propose, op.status.ID).Get(ctx, &proposal); err != nil || proposal.Needed == 0 {
+	err = execute(ctx, "Bind the operation to its plan", shared.Propose, op.status.ID).Get(ctx, &proposal)
+	if err != nil || proposal.Needed == 0 {
 		return proposal.Summary != "", err
 	}
 

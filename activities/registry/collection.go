@@ -3,13 +3,11 @@ package registry
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/ledger"
 	"github.com/drydock-ops/drydock/internal/misread"
 	"github.com/drydock-ops/drydock/internal/registry"
 	"github.com/drydock-ops/drydock/kube/registry/sidecar"
@@ -33,6 +31,9 @@ func (k *Kind) planCollection(ctx context.Context, r api.RegistryGCRequest) (pla
 	// A real run on a target that needs approval cannot start without one, and that is a yes.
 	options.Confirmed = options.Confirmed || rules.Approval != nil
 	plan.Spec.Confirmed, plan.Spec.DefaultWindow = options.Confirmed, options.DefaultWindow
+	if rules.Approval != nil && r.DryRun && r.Yes {
+		plan.Spec.Approvable = rules.Fingerprint
+	}
 	plan.Applied = options.Request
 	if r.Exclusive {
 		plan.Spec.Mode = sidecar.Exclusive
@@ -63,9 +64,10 @@ func (t *target) collectionInput(ctx context.Context, r api.RegistryGCRequest) (
 	options.Caps, options.Confirmed, options.DefaultWindow = limits.Caps, t.Confirmed, t.DefaultWindow
 	options.Remote, options.Operation = t.pushesPaused(), t.op.ID
 	options.PullThrough = &t.PullThrough
+	options.ListManifests = options.ListManifests || t.Approvable != ""
 	options.Warnings = slices.Concat(t.Warnings, misread.Find("", t.op.Request))
 	if r.Plan != "" {
-		if err := t.kind.bindToPlan(ctx, r.Plan, &options); err != nil {
+		if err := t.kind.bindToPlan(ctx, &options); err != nil {
 			return options, err
 		}
 	}
@@ -95,43 +97,6 @@ func (k *Kind) checkCollection(ctx context.Context, r api.RegistryGCRequest) err
 	if r.Plan == "" {
 		return nil
 	}
-	plan, err := k.Env.Ledger.Get(ctx, r.Plan)
-	if errors.Is(err, ledger.ErrNotFound) {
-		return api.BadInput("there is no plan %s; give the ID of a dry run", r.Plan)
-	} else if err != nil {
-		return err
-	}
-	planned, err := api.Decode[api.RegistryGCRequest](plan.Request)
-	switch {
-	case err != nil || plan.Workflow != api.WorkflowRegistryGC || !planned.DryRun:
-		return api.BadInput("operation %s is not a dry run of a collection, so it is no plan", r.Plan)
-	case plan.Target != r.Target:
-		return api.BadInput("plan %s is for target %s, not %s", r.Plan, plan.Target, r.Target)
-	case plan.Status == nil || plan.Status.Outcome != api.OutcomeSucceeded:
-		return api.Refused("dry run %s has not succeeded, so it is no plan; run another", r.Plan)
-	}
-	return k.checkWhole(ctx, r.Plan)
-}
-
-// bindToPlan keeps a collection from removing what the dry run with this ID did not list.
-func (k *Kind) bindToPlan(ctx context.Context, id string, options *registry.Options) error {
-	plan, err := activities.Load(ctx, k.Env.Ledger, id)
-	if err != nil {
-		return err
-	}
-	planned, err := activities.RequestOf[api.RegistryGCRequest](plan)
-	if err != nil {
-		return err
-	}
-	if planned.ListManifests {
-		options.PlannedAt = plan.Result().FinishedAt
-	}
-	options.Approved = &[]string{}
-	for record, err := range ledger.Items[api.ExpiredTag](k.Env.Ledger, id).All(ctx) {
-		if err != nil {
-			return err
-		}
-		*options.Approved = append(*options.Approved, record.Value.Key())
-	}
-	return nil
+	_, err := k.loadPlan(ctx, r)
+	return err
 }

@@ -41,6 +41,9 @@ type spec struct {
 	// Confirmed and DefaultWindow are the collector's options of those names.
 	Confirmed     bool `json:"confirmed,omitempty"`
 	DefaultWindow bool `json:"defaultWindow,omitempty"`
+	// Approvable is set for a dry run that a requester is asked to confirm, on a target that needs approval. It lists
+	// all that approvers must be shown, and this is the fingerprint of the configuration under which it did.
+	Approvable string `json:"approvable,omitempty"`
 	// Stop is what the operation scales to zero, or nil. RunAs is the registry's user if the operation is Gateless.
 	Stop  *stop.Set               `json:"stop,omitempty"`
 	RunAs *corev1.SecurityContext `json:"runAs,omitempty"`

@@ -40,37 +40,54 @@ func (*Kind) reviewUndo(_ context.Context, _ string, r api.RegistryUndoRequest) 
 	return activities.Review{Stops: r.Stop && !r.DryRun && !r.List}, nil
 }
 
-func (k *Kind) reviewCollection(ctx context.Context, _ string, r api.RegistryGCRequest) (activities.Review, error) {
+func (k *Kind) reviewCollection(ctx context.Context, id string, r api.RegistryGCRequest) (activities.Review, error) {
 	if r.DryRun {
 		return activities.Review{}, nil
 	}
 	dry := r
 	dry.DryRun, dry.ListManifests = true, true
-	return activities.Review{DryRun: dry, Read: func(dryRun *activities.Operation) (reviewed activities.Reviewed, err error) {
-		report, err := activities.Succeeded[api.RegistryGCReport](dryRun)
-		if err != nil {
-			return reviewed, err
-		}
-		r.Plan = dryRun.ID
-		reviewed.Request, reviewed.Summary = r, summary(r, report)
-		if report.Note != "" {
-			reviewed.Notes = []string{report.Note}
-		}
-		for _, withheld := range report.Withheld {
-			reviewed.Notes = append(reviewed.Notes, withheld.Message)
-		}
-		page, err := ledger.Items[api.ExpiredTag](k.Env.Ledger, dryRun.ID).Page(ctx, "")
-		for _, item := range page.Items {
-			line := "manifest " + item.Repository + "@" + item.Digest
-			if item.Tag != "" {
-				line = fmt.Sprintf("tag %s:%s, last used %s (%s)", item.Repository, item.Tag, item.LastUsed.Format(time.DateOnly), item.Rule)
-			} else if item.Rule != "" {
-				line = fmt.Sprintf("untagged image %s@%s, last used %s", item.Repository, item.Digest, item.LastUsed.Format(time.DateOnly))
-			}
-			reviewed.Details = append(reviewed.Details, line)
-		}
+	review := activities.Review{DryRun: dry, Read: func(dryRun *activities.Operation) (activities.Reviewed, error) {
+		return k.readReview(ctx, r, dryRun)
+	}}
+	approvable, err := k.approvable(ctx, id, r)
+	if approvable {
+		review.Made = r.Plan
+	}
+	return review, err
+}
+
+// readReview binds a request to a dry run, and describes that to the approvers.
+func (k *Kind) readReview(
+	ctx context.Context, r api.RegistryGCRequest, dryRun *activities.Operation,
+) (reviewed activities.Reviewed, err error) {
+	report, err := activities.Succeeded[api.RegistryGCReport](dryRun)
+	if err != nil {
 		return reviewed, err
-	}}, nil
+	}
+	r.Plan = dryRun.ID
+	reviewed.Request, reviewed.Summary = r, summary(r, report)
+	if report.Note != "" {
+		reviewed.Notes = []string{report.Note}
+	}
+	for _, withheld := range report.Withheld {
+		reviewed.Notes = append(reviewed.Notes, withheld.Message)
+	}
+	page, err := ledger.Items[api.ExpiredTag](k.Env.Ledger, dryRun.ID).Page(ctx, "")
+	for _, item := range page.Items {
+		reviewed.Details = append(reviewed.Details, detail(item))
+	}
+	return reviewed, err
+}
+
+func detail(item api.ExpiredTag) string {
+	used := item.LastUsed.Format(time.DateOnly)
+	switch {
+	case item.Tag != "":
+		return fmt.Sprintf("tag %s:%s, last used %s (%s)", item.Repository, item.Tag, used, item.Rule)
+	case item.Rule != "":
+		return fmt.Sprintf("untagged image %s@%s, last used %s", item.Repository, item.Digest, used)
+	}
+	return "manifest " + item.Repository + "@" + item.Digest
 }
 
 func summary(r api.RegistryGCRequest, report api.RegistryGCReport) string {

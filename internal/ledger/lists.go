@@ -21,6 +21,22 @@ func (l *Ledger) CheckListKept(ctx context.Context, id string) error {
 	return err
 }
 
+// CheckListWhole returns a Refused error if the ledger has less of an operation's list than its executor wrote. Whoever
+// carried such a plan out would remove too little, and succeed.
+func (l *Ledger) CheckListWhole(ctx context.Context, op *Operation) error {
+	var stored int64
+	if err := l.db.WithContext(ctx).Model(&row{}).Where("collection = ?", itemsPrefix+op.ID).Count(&stored).Error; err != nil {
+		return fmt.Errorf("counting the list of operation %s in the ledger: %w", op.ID, err)
+	}
+	if err := l.CheckListKept(ctx, op.ID); err != nil {
+		return err
+	}
+	if stored < int64(op.Termination.Items()) {
+		return api.Refused("only part of the list of operation %s is still stored, so it is no plan; run that dry run again", op.ID)
+	}
+	return nil
+}
+
 // DropList deletes an operation's list, after which reading it is refused. It deletes in small transactions, which
 // need little room in a ledger that is full. If it is interrupted, it can be called again.
 func (l *Ledger) DropList(ctx context.Context, id, why string) error {
