@@ -46,7 +46,7 @@ func (a *Activities) Await(ctx context.Context, in AwaitInput) (Awaited, error) 
 		watches = j.writerWatches()
 	}
 	began := time.Now()
-	err = kube.Until(ctx, in.Slice, func(ctx context.Context) error {
+	check := func(ctx context.Context) error {
 		if j.Termination != nil {
 			return nil
 		}
@@ -64,7 +64,12 @@ func (a *Activities) Await(ctx context.Context, in AwaitInput) (Awaited, error) 
 			return nil
 		}
 		return kube.Waiting("the executor has not ended")
-	}, watches...)
+	}
+	err = kube.Until(ctx, in.Slice, check, watches...)
+	if kube.IsWaiting(err) && j.transcript.Begun() {
+		// The executor is about to end, and the next call might not find all of its result in the log any more.
+		err = kube.Until(ctx, in.Slice, check, watches...)
+	}
 	if err != nil && !kube.IsWaiting(err) {
 		return Awaited{}, err
 	}
@@ -191,7 +196,7 @@ func (w *watch) mayGoOn(ctx context.Context, pod *corev1.Pod) error {
 	return errors.New("node " + pod.Spec.NodeName + " has stopped reporting")
 }
 
-// follow reads progress from the pod's log in the background. If the stream ends, the next call opens it again.
+// follow reads progress and the result from the pod's log in the background. If the stream ends, the next call opens it again.
 func (w *watch) follow(ctx context.Context, pod *corev1.Pod) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -204,8 +209,8 @@ func (w *watch) follow(ctx context.Context, pod *corev1.Pod) {
 		log, err := w.cluster.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).Stream(ctx)
 		if err == nil {
 			defer log.Close()
-			// Progress is only for display, so a broken stream is not an error.
-			_ = executor.Follow(log, func(p api.Progress) {
+			// A broken stream is not an error, because the log is read again when the executor has ended.
+			_ = w.transcript.Follow(log, func(p api.Progress) {
 				w.change(ctx, func(a *api.Activity) { a.Progress = &p })
 			})
 		}
@@ -221,7 +226,7 @@ func (a *Activities) storeTermination(ctx context.Context, j *job, pod *corev1.P
 	receipt := proof.Receipt()
 	if receipt != nil && receipt.Lines > 0 {
 		var err error
-		report, items, err = j.readLog(ctx, pod, receipt)
+		report, items, err = j.readResult(ctx, pod, receipt)
 		if ctx.Err() != nil {
 			return ctx.Err()
 		} else if err != nil {
@@ -232,26 +237,4 @@ func (a *Activities) storeTermination(ctx context.Context, j *job, pod *corev1.P
 		a.keepLog(ctx, j, pod)
 	}
 	return a.reopenIfProofIsUnstored(ctx, j, j.update(loaded(a.Ledger.SetTermination(ctx, j.ID, proof, report, items))))
-}
-
-func (j *job) readLog(
-	ctx context.Context, pod *corev1.Pod, receipt *executor.Receipt,
-) (report json.RawMessage, items []json.RawMessage, err error) {
-	if pod == nil {
-		return nil, nil, errors.New("the pod is gone")
-	}
-	// The runtime may still be flushing the last lines.
-	err = kube.Until(ctx, 3*time.Second, func(ctx context.Context) error {
-		options := &corev1.PodLogOptions{Container: kube.MainContainer(pod)}
-		log, err := j.cluster.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).Stream(ctx)
-		if err == nil {
-			defer log.Close()
-			report, items, err = executor.ReadLog(log, receipt)
-		}
-		if err != nil {
-			return kube.Waiting("%v", err)
-		}
-		return nil
-	})
-	return report, items, err
 }

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/executor"
 	"github.com/drydock-ops/drydock/kube"
 )
 
@@ -19,6 +20,8 @@ type job struct {
 	*Operation
 	cluster *kube.Cluster
 	target  Target
+	// transcript is what this attempt has read of the executor's result.
+	transcript executor.Transcript
 }
 
 // source identifies the storage and the workload. The drain step records it, and later steps check that it has not

@@ -106,27 +106,20 @@ func MainContainer(pod *corev1.Pod) string {
 	return pod.Spec.Containers[0].Name
 }
 
-// Submit creates the Job and the ConfigMap with its input, both owned by the anchor. If an earlier attempt created
+// Submit creates the Job and the ConfigMaps with its input, all owned by the anchor. If an earlier attempt created
 // them, it returns the existing Job.
 func (c *Cluster) Submit(
 	ctx context.Context, scope Scope, job *batchv1.Job, input []byte, anchor metav1.OwnerReference,
 ) (*batchv1.Job, error) {
-	config := &corev1.ConfigMap{
-		ObjectMeta: scope.Meta(scope.inputName()), Immutable: new(true),
-		BinaryData: map[string][]byte{executor.InputFile: input},
-	}
-	config.OwnerReferences = []metav1.OwnerReference{anchor}
-	configs := c.CoreV1().ConfigMaps(scope.Namespace)
-	stored, err := configs.Create(ctx, config, metav1.CreateOptions{})
-	if apierrors.IsAlreadyExists(err) {
-		stored, err = configs.Get(ctx, config.Name, metav1.GetOptions{})
-	}
+	stored, err := c.createInput(ctx, scope, input, anchor)
 	if err != nil {
-		return nil, fmt.Errorf("creating the executor's input: %w", err)
+		return nil, err
 	}
-
 	job = job.DeepCopy()
-	job.OwnerReferences = config.OwnerReferences
+	if _, err := mountParts(job, stored); err != nil {
+		return nil, err
+	}
+	job.OwnerReferences = []metav1.OwnerReference{anchor}
 	job.Annotations[annotationInput] = string(stored.UID)
 	jobs := c.BatchV1().Jobs(scope.Namespace)
 	created, err := jobs.Create(ctx, job, metav1.CreateOptions{})
@@ -136,14 +129,14 @@ func (c *Cluster) Submit(
 	if err != nil {
 		return nil, fmt.Errorf("creating Job %s/%s: %w", scope.Namespace, job.Name, err)
 	}
-	if !OwnedBy(stored, string(anchor.UID)) || !OwnedBy(created, string(anchor.UID)) {
-		return nil, api.Refused("Job %s/%s or its input ConfigMap already exists, and does not belong to this operation",
-			scope.Namespace, job.Name)
+	if !OwnedBy(created, string(anchor.UID)) {
+		return nil, api.Refused("Job %s/%s already exists, and does not belong to this operation", scope.Namespace, job.Name)
 	}
 	return created, nil
 }
 
 // VerifyJob returns the Job with this UID. It refuses if the Job or its input is not what was submitted.
+// If the input has several ConfigMaps, it makes want mount them all.
 func (c *Cluster) VerifyJob(ctx context.Context, leeway Leeway, scope Scope, want *batchv1.Job, uid string) (*batchv1.Job, error) {
 	name := scope.Namespace + "/" + want.Name
 	job, err := c.BatchV1().Jobs(scope.Namespace).Get(ctx, want.Name, metav1.GetOptions{})
@@ -153,15 +146,11 @@ func (c *Cluster) VerifyJob(ctx context.Context, leeway Leeway, scope Scope, wan
 	if string(job.UID) != uid || job.DeletionTimestamp != nil {
 		return nil, api.Refused("Job %s was deleted after it was submitted", name)
 	}
+	if err := c.verifyInput(ctx, scope, job, want); err != nil {
+		return nil, err
+	}
 	if difference := leeway.jobDifference(want, job); difference != "" {
 		return nil, api.Refused("Job %s differs from the Job that the target's current state calls for: %s", name, difference)
-	}
-	input, err := c.CoreV1().ConfigMaps(scope.Namespace).Get(ctx, scope.inputName(), metav1.GetOptions{})
-	if err != nil {
-		return nil, Found(err, "the input of Job", name)
-	}
-	if string(input.UID) != job.Annotations[annotationInput] {
-		return nil, api.Refused("the input of Job %s was replaced after it was submitted", name)
 	}
 	return job, nil
 }

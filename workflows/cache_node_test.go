@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -29,6 +30,7 @@ import (
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/executor"
 	"github.com/drydock-ops/drydock/internal/ledger"
+	"github.com/drydock-ops/drydock/internal/longlist"
 	kubecache "github.com/drydock-ops/drydock/kube/cache"
 	"github.com/drydock-ops/drydock/workflows"
 )
@@ -83,9 +85,8 @@ func (n *cacheNode) execute(pod *corev1.Pod) {
 		report := api.CacheNodeReport{Source: input.Source}
 		for _, entry := range cacheNodeEntries {
 			report.Found.Add(entry.Amount())
-			output.Items = append(output.Items, entry)
 		}
-		output.Report = report
+		output.Report, output.Items = report, longlist.Of(slices.Values(cacheNodeEntries))
 		return output, nil
 	}
 	must(executor.Run(n.t.Context(), files, work))

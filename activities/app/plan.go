@@ -187,7 +187,7 @@ func (r *run) input(ctx context.Context, approved []app.Entry) (app.Input, error
 	if err := r.checkScope(in.Wanted); err != nil {
 		return in, err
 	}
-	in.Leftovers, err = values(ctx, leftovers(r.env.Ledger, r.op.Target))
+	in.Leftovers, err = leftovers(r.env.Ledger, r.op.Target).Values(ctx)
 	return in, err
 }
 

@@ -73,17 +73,7 @@ func (r *run) write(ctx context.Context, do func(*ledger.Ledger) error) error {
 }
 
 func loadEntries(ctx context.Context, l *ledger.Ledger, id string) ([]app.Entry, error) {
-	return values(ctx, ledger.Items[app.Entry](l, id))
-}
-
-func values(ctx context.Context, collection ledger.Collection[app.Entry]) (entries []app.Entry, err error) {
-	for record, err := range collection.All(ctx) {
-		if err != nil {
-			return nil, err
-		}
-		entries = append(entries, record.Value)
-	}
-	return entries, nil
+	return ledger.Items[app.Entry](l, id).Values(ctx)
 }
 
 // saveEntries stores the entries for whose index changed returns true.

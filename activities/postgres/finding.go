@@ -114,7 +114,7 @@ func (r *restore) untouched(ctx context.Context) (bool, error) {
 	}
 	defer log.Close()
 	var phases []string
-	err = executor.Follow(log, func(p api.Progress) { phases = append(phases, p.Phase) })
+	err = new(executor.Transcript).Follow(log, func(p api.Progress) { phases = append(phases, p.Phase) })
 	whole := err == nil && slices.Contains(phases, postgres.PhasePlan)
 	return whole && !slices.Contains(phases, postgres.PhaseOverwrite) && !slices.Contains(phases, postgres.PhaseSwap), nil
 }

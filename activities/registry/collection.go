@@ -15,14 +15,21 @@ import (
 
 // planCollection finds what is wrong with a request before a Job is spent on it.
 func (k *Kind) planCollection(ctx context.Context, r api.RegistryGCRequest) (plan activities.Plan[spec, api.RegistryGCReport], err error) {
-	if err := k.checkCollection(ctx, r); err != nil {
+	if err := checkRefs(r); err != nil {
 		return plan, err
+	}
+	var earlier dryRun
+	if r.Plan != "" {
+		if earlier, err = k.loadPlan(ctx, r); err != nil {
+			return plan, err
+		}
 	}
 	rules := k.Env.Rules.Of(KindName, r.Target)
 	if err := checkLimits(r, rules.Limits); err != nil {
 		return plan, err
 	}
-	plan, err = planAccess(ctx, k, r.Target, access{readOnly: r.DryRun, stop: r.Stop}, api.RegistryGCReport{DryRun: r.DryRun, Warnings: []api.Warning{}})
+	report := api.RegistryGCReport{DryRun: r.DryRun, Warnings: []api.Warning{}}
+	plan, err = planAccess(ctx, k, r.Target, access{readOnly: r.DryRun, stop: r.Stop}, report)
 	if store := plan.Spec.Store; store.Bucket != "" && r.Free != "" {
 		return plan, api.Refused("target %s keeps its images in %s, and a bucket has no size, so free (--free) has no meaning there; "+
 			"expire tags with --keep-last or --older-than instead", r.Target, store)
@@ -34,7 +41,7 @@ func (k *Kind) planCollection(ctx context.Context, r api.RegistryGCRequest) (pla
 	if rules.Approval != nil && r.DryRun && r.Yes {
 		plan.Spec.Approvable = rules.Fingerprint
 	}
-	plan.Applied = options.Request
+	plan.Applied, plan.Spec.PlanRequests = options.Request, earlier.report.Requests
 	if r.Exclusive {
 		plan.Spec.Mode = sidecar.Exclusive
 	}
@@ -66,6 +73,9 @@ func (t *target) collectionInput(ctx context.Context, r api.RegistryGCRequest) (
 	options.PullThrough = &t.PullThrough
 	options.ListManifests = options.ListManifests || t.Approvable != ""
 	options.Warnings = slices.Concat(t.Warnings, misread.Find("", t.op.Request))
+	if r.Plan == activities.ReviewID(t.op.ID) {
+		options.Spent = t.PlanRequests
+	}
 	if r.Plan != "" {
 		if err := t.kind.bindToPlan(ctx, &options); err != nil {
 			return options, err
@@ -87,16 +97,12 @@ func Options(c Config, r api.RegistryGCRequest) registry.Options {
 	return registry.Options{Request: r, TargetRules: len(c.Retention), Confirmed: r.Yes, DefaultWindow: r.UndoWindow == nil}
 }
 
-func (k *Kind) checkCollection(ctx context.Context, r api.RegistryGCRequest) error {
+func checkRefs(r api.RegistryGCRequest) error {
 	if _, err := registry.ReadRefs("keepRefs", strings.NewReader(strings.Join(r.KeepRefs, "\n"))); err != nil {
 		return err
 	}
 	if _, err := registry.ReadRefs("explain", strings.NewReader(r.Explain)); err != nil {
 		return api.BadInput("explain (--explain): %.200q is not an image reference such as team/app:v1", r.Explain)
 	}
-	if r.Plan == "" {
-		return nil
-	}
-	_, err := k.loadPlan(ctx, r)
-	return err
+	return nil
 }

@@ -44,6 +44,8 @@ type spec struct {
 	// Approvable is set for a dry run that a requester is asked to confirm, on a target that needs approval. It lists
 	// all that approvers must be shown, and this is the fingerprint of the configuration under which it did.
 	Approvable string `json:"approvable,omitempty"`
+	// PlanRequests counts the requests of the dry run that the operation carries out.
+	PlanRequests api.BucketRequests `json:"planRequests,omitzero"`
 	// Stop is what the operation scales to zero, or nil. RunAs is the registry's user if the operation is Gateless.
 	Stop  *stop.Set               `json:"stop,omitempty"`
 	RunAs *corev1.SecurityContext `json:"runAs,omitempty"`

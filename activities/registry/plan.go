@@ -17,6 +17,7 @@ type dryRun struct {
 	*activities.Operation
 	request api.RegistryGCRequest
 	spec    spec
+	report  api.RegistryGCReport
 }
 
 // loadPlan returns the dry run that a request names. Its error has a cause if that operation is no plan for the request.
@@ -39,7 +40,10 @@ func (k *Kind) loadPlan(ctx context.Context, r api.RegistryGCRequest) (plan dryR
 	if err := k.Env.Ledger.CheckListWhole(ctx, plan.Operation.Operation); err != nil {
 		return plan, err
 	}
-	plan.spec, err = activities.SpecOf[spec](plan.Operation)
+	if plan.spec, err = activities.SpecOf[spec](plan.Operation); err != nil {
+		return plan, err
+	}
+	plan.report, err = activities.ReportOf[api.RegistryGCReport](plan.Operation)
 	return plan, err
 }
 

@@ -1,5 +1,5 @@
 // Package executor is the contract between the worker and an executor, the Job's pod that does an operation's work. It
-// consists of an input file, numbered JSON lines in the pod's log, and a receipt in its termination message.
+// consists of input files, numbered JSON lines in the pod's log, and a receipt in its termination message.
 package executor
 
 import (
@@ -61,7 +61,7 @@ func (t *Termination) Receipt() *Receipt {
 	return &receipt
 }
 
-// Items returns how many items the executor listed before its report, according to its receipt.
+// Items returns how many rows the executor's list has, according to its receipt.
 func (t *Termination) Items() int {
 	if receipt := t.Receipt(); receipt != nil {
 		return max(receipt.Lines-1, 0)

@@ -1,37 +1,18 @@
 package executor
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/disk"
+	"github.com/drydock-ops/drydock/internal/longlist"
+	"github.com/drydock-ops/drydock/internal/progress"
 )
-
-// maxInputBytes leaves room for the metadata in a ConfigMap's 1 MiB.
-const maxInputBytes = 1000 << 10
-
-// Pack encodes an executor's input for its ConfigMap.
-func Pack[Input any](input Input) ([]byte, error) {
-	var packed bytes.Buffer
-	zip := gzip.NewWriter(&packed)
-	if err := errors.Join(json.NewEncoder(zip).Encode(input), zip.Close()); err != nil {
-		return nil, err
-	}
-	if packed.Len() > maxInputBytes {
-		return nil, api.Refused("the executor's input takes %d bytes compressed, and a ConfigMap holds %d; narrow the request",
-			packed.Len(), maxInputBytes)
-	}
-	return packed.Bytes(), nil
-}
 
 // Output is what an executor's work returns, even when it fails.
 type Output struct {
@@ -40,7 +21,7 @@ type Output struct {
 	// Summary is the report cut down to 2 KiB, for the receipt.
 	Summary any
 	// Items is a list that is too long for the report, such as the removed tags. It is stored in the ledger.
-	Items []any
+	Items longlist.List
 }
 
 // Work is the function that one kind of executor runs.
@@ -61,63 +42,26 @@ func InPod(volume string) Files {
 
 // Run reads the input, does the work, and writes the log and the receipt.
 func Run[Input any](ctx context.Context, files Files, work Work[Input]) error {
-	log := &logWriter{out: files.Log, tally: newTally(), started: time.Now()}
+	log := &logWriter{out: files.Log, started: time.Now()}
 	receipt := Receipt{Version: 1, FreeBytesBefore: freeBytes(files.Volume)}
 
 	var output Output
-	input, err := readInput[Input](filepath.Join(files.InputDir, InputFile))
+	input, err := readInput[Input](files.InputDir)
 	if err == nil {
-		output, err = work(ctx, input, log.progress)
+		report, stop := progress.Relay(log.progress)
+		output, err = work(ctx, input, report)
+		stop()
 	}
 	if err != nil && ctx.Err() != nil && api.CauseOf(err) == "" {
 		err = api.Failed("the executor was stopped before it finished")
 	}
-	err = errors.Join(err, writeOutput(log, output))
+	err = errors.Join(err, log.result(output, &receipt))
 
 	receipt.Error = api.AsError(err)
 	if space, err := disk.Measure(files.Volume); err == nil {
 		receipt.FreeBytesAfter, receipt.CapacityBytes = &space.Free, space.Capacity
 	}
-	receipt.Lines, receipt.SHA256 = log.tally.lines, log.tally.sum()
 	return errors.Join(err, writeReceipt(files.Receipt, receipt, output))
-}
-
-func readInput[Input any](path string) (input Input, err error) {
-	packed, err := os.ReadFile(path)
-	if err != nil {
-		return input, err
-	}
-	unzip, err := gzip.NewReader(bytes.NewReader(packed))
-	if err != nil {
-		return input, fmt.Errorf("reading %s: %w", path, err)
-	}
-	decoder := json.NewDecoder(unzip)
-	// An executor from an older image must not ignore a new option, which might have protected something from removal.
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&input); err != nil {
-		return input, api.Refused("the executor does not understand its input; set image in the worker's configuration to the same version as the worker: %v", err)
-	}
-	return input, nil
-}
-
-func writeOutput(log *logWriter, output Output) error {
-	for _, item := range output.Items {
-		text, err := json.Marshal(item)
-		if err == nil {
-			err = log.write(line{Item: text})
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if output.Report == nil {
-		return nil
-	}
-	text, err := json.Marshal(output.Report)
-	if err != nil {
-		return err
-	}
-	return log.write(line{Report: text})
 }
 
 // writeReceipt shortens the receipt until it fits, because the kubelet would otherwise cut it into invalid JSON.

@@ -24,7 +24,7 @@ var itemLine = regexp.MustCompile(`^\{"n":\d+,"item":`)
 
 // Add appends a log.
 func (t *Tail) Add(log io.Reader) error {
-	for lines := bufio.NewReaderSize(log, 64<<10); ; {
+	for lines := bufio.NewReaderSize(log, maxLineBytes); ; {
 		line, err := lines.ReadSlice('\n')
 		if !t.Own || err != nil || !itemLine.Match(line) {
 			t.text = append(t.text, line...)

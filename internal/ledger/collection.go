@@ -6,14 +6,20 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 
 	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/longlist"
 )
 
-const batchSize = 500
+// A statement writes at most batchSize rows, and little more than batchBytes.
+const (
+	batchSize  = 500
+	batchBytes = 1 << 20
+)
 
 // Collection is a named set of JSON values, such as a plan, a scan or an inventory. It is ordered by the database's
 // collation, so use zero-padded numbers for names that must sort alike in every database.
@@ -56,18 +62,22 @@ func (c Collection[T]) Put(ctx context.Context, records ...Record[T]) error {
 		Columns:   []clause.Column{{Name: "collection"}, {Name: "name"}},
 		DoUpdates: clause.AssignmentColumns([]string{"value"}),
 	}
-	for batch := range slices.Chunk(records, batchSize) {
-		rows := make([]row, len(batch))
-		for i, record := range batch {
-			value, err := json.Marshal(record.Value)
-			if err != nil {
-				return err
-			}
-			rows[i] = row{Collection: c.name, Name: record.Name, Value: string(value)}
+	var rows []row
+	bytes := 0
+	for i, record := range records {
+		value, err := json.Marshal(record.Value)
+		if err != nil {
+			return err
+		}
+		rows = append(rows, row{Collection: c.name, Name: record.Name, Value: string(value)})
+		bytes += len(value)
+		if len(rows) < batchSize && bytes < batchBytes && i < len(records)-1 {
+			continue
 		}
 		if err := c.db.WithContext(ctx).Clauses(replace).Create(&rows).Error; err != nil {
 			return fmt.Errorf("writing %s to the ledger: %w", c.name, err)
 		}
+		rows, bytes = nil, 0
 	}
 	return nil
 }
@@ -110,13 +120,10 @@ func (c Collection[T]) Clear(ctx context.Context) error {
 
 // Page returns one page of values, beginning with the first whose name sorts after the given one.
 func (c Collection[T]) Page(ctx context.Context, after string) (api.Page[T], error) {
-	records, err := c.find(ctx, "name > ?", after, api.MaxPageSize)
-	page := api.Page[T]{Items: make([]T, len(records))}
+	records, next, err := c.page(ctx, after)
+	page := api.Page[T]{Items: make([]T, len(records)), Next: next}
 	for i, record := range records {
 		page.Items[i] = record.Value
-	}
-	if len(records) == api.MaxPageSize {
-		page.Next = records[len(records)-1].Name
 	}
 	return page, err
 }
@@ -125,7 +132,7 @@ func (c Collection[T]) Page(ctx context.Context, after string) (api.Page[T], err
 func (c Collection[T]) All(ctx context.Context) iter.Seq2[Record[T], error] {
 	return func(yield func(Record[T], error) bool) {
 		for after := ""; ; {
-			records, err := c.find(ctx, "name > ?", after, api.MaxPageSize)
+			records, next, err := c.page(ctx, after)
 			if err != nil {
 				yield(Record[T]{}, err)
 				return
@@ -134,16 +141,70 @@ func (c Collection[T]) All(ctx context.Context) iter.Seq2[Record[T], error] {
 				if !yield(record, nil) {
 					return
 				}
-				after = record.Name
 			}
-			if len(records) < api.MaxPageSize {
+			if next == "" {
 				return
 			}
+			after = next
 		}
 	}
 }
 
+// Values returns every value.
+func (c Collection[T]) Values(ctx context.Context) (values []T, err error) {
+	for record, err := range c.All(ctx) {
+		if err != nil {
+			return nil, err
+		}
+		values = append(values, record.Value)
+	}
+	return values, nil
+}
+
+// page returns the records that follow a name, and the name after which more may follow. The rows of an operation's
+// list are either all items or all pages of package longlist, whose items share the name of their row.
+func (c Collection[T]) page(ctx context.Context, after string) (records []Record[T], next string, err error) {
+	if c.isList() {
+		rows, err := c.rows(ctx, "name > ?", after, 1)
+		if err != nil || len(rows) == 0 {
+			return nil, "", err
+		}
+		if value := []byte(rows[0].Value); longlist.IsPage(value) {
+			items, err := longlist.Unpack[T](value)
+			if err != nil {
+				return nil, "", fmt.Errorf("reading %s of %s from the ledger: %w", rows[0].Name, c.name, err)
+			}
+			for _, item := range items {
+				records = append(records, Record[T]{Name: rows[0].Name, Value: item})
+			}
+			return records, rows[0].Name, nil
+		}
+	}
+	records, err = c.find(ctx, "name > ?", after, api.MaxPageSize)
+	if len(records) == api.MaxPageSize {
+		next = records[len(records)-1].Name
+	}
+	return records, next, err
+}
+
+func (c Collection[T]) isList() bool { return strings.HasPrefix(c.name, itemsPrefix) }
+
 func (c Collection[T]) find(ctx context.Context, condition, name string, limit int) ([]Record[T], error) {
+	rows, err := c.rows(ctx, condition, name, limit)
+	if err != nil {
+		return nil, err
+	}
+	records := make([]Record[T], len(rows))
+	for i, r := range rows {
+		records[i].Name = r.Name
+		if err := json.Unmarshal([]byte(r.Value), &records[i].Value); err != nil {
+			return nil, fmt.Errorf("reading %s of %s from the ledger: %w", r.Name, c.name, err)
+		}
+	}
+	return records, nil
+}
+
+func (c Collection[T]) rows(ctx context.Context, condition, name string, limit int) ([]row, error) {
 	var rows []row
 	err := c.db.WithContext(ctx).Where("collection = ?", c.name).Where(condition, name).Order("name").Limit(limit).Find(&rows).Error
 	if err != nil {
@@ -155,12 +216,5 @@ func (c Collection[T]) find(ctx context.Context, condition, name string, limit i
 			return nil, err
 		}
 	}
-	records := make([]Record[T], len(rows))
-	for i, r := range rows {
-		records[i].Name = r.Name
-		if err := json.Unmarshal([]byte(r.Value), &records[i].Value); err != nil {
-			return nil, fmt.Errorf("reading %s of %s from the ledger: %w", r.Name, c.name, err)
-		}
-	}
-	return records, nil
+	return rows, nil
 }

@@ -37,9 +37,11 @@ func (l *Ledger) Revoke(ctx context.Context, id string, why *api.Error) (*Operat
 	return l.advance(ctx, id, []Phase{Active}, "", Operation{Phase: Revoked, Ending: why}, "phase", "ending")
 }
 
-// SetTermination records the proof that the executor ended, with its report and items if it left any. Items for
-// which the ledger has no room count as a lost log, because the proof must not wait for them.
-func (l *Ledger) SetTermination(ctx context.Context, id string, proof *executor.Termination, report json.RawMessage, items []json.RawMessage) (*Operation, error) {
+// SetTermination records the proof that the executor ended, with its report and the rows of its list if it left any. A
+// list for which the ledger has no room counts as a lost log, because the proof must not wait for it.
+func (l *Ledger) SetTermination(
+	ctx context.Context, id string, proof *executor.Termination, report json.RawMessage, items []json.RawMessage,
+) (*Operation, error) {
 	err := l.setTermination(ctx, id, proof, report, func(l *Ledger) error {
 		records := make([]Record[json.RawMessage], len(items))
 		for i, item := range items {

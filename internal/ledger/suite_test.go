@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/executor"
 	"github.com/drydock-ops/drydock/internal/ledger"
+	"github.com/drydock-ops/drydock/internal/longlist"
 )
 
 // database is an empty database. Each call of open connects to it as another worker would.
@@ -43,6 +45,7 @@ func suite(t *testing.T, empty func(*testing.T) database) {
 		"locks are taken all or none":              allOrNone,
 		"the first write wins":                     firstWriteWins,
 		"a finished operation writes no more":      fenced,
+		"packed lists are read as items":           packed,
 		"long lists are paged":                     paged,
 		"a pruned operation leaves only its ID":    pruned,
 		"a dropped list is not read as empty":      droppedList,
@@ -190,6 +193,31 @@ func fenced(t *testing.T, d database) {
 	value, err := ledger.NewCollection[string](l, "c").Get(ctx, "n")
 	require.NoError(t, err)
 	require.Equal(t, "in time", value)
+}
+
+func packed(t *testing.T, d database) {
+	l, ctx := d.ledger(t), t.Context()
+	add(t, l, "plan")
+	numbers := make([]int, 2*api.MaxPageSize+1)
+	for i := range numbers {
+		numbers[i] = i
+	}
+	_, err := l.SetTermination(ctx, "plan", &executor.Termination{}, json.RawMessage("{}"), longlist.Of(slices.Values(numbers)).Rows)
+	require.NoError(t, err)
+	list := ledger.Items[int](l, "plan")
+
+	all, err := list.Values(ctx)
+	require.NoError(t, err)
+	require.Equal(t, numbers, all)
+	first, err := list.Page(ctx, "")
+	require.NoError(t, err)
+	second, err := list.Page(ctx, first.Next)
+	require.NoError(t, err)
+	require.Equal(t, numbers[api.MaxPageSize:2*api.MaxPageSize], second.Items)
+
+	require.NoError(t, l.DropList(ctx, "plan", "it is old"))
+	_, err = list.Page(ctx, second.Next)
+	require.ErrorContains(t, err, "it is old")
 }
 
 func paged(t *testing.T, d database) {

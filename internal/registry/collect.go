@@ -16,11 +16,11 @@ import (
 
 // Collect removes a store's garbage, and returns the tags that it removed, or in a dry run would remove.
 // If it fails or is canceled halfway, the report says what it did until then. A cancellation returns ctx's own error.
-func Collect(ctx context.Context, root string, opts Options, progress func(api.Progress)) (api.RegistryGCReport, []api.ExpiredTag, error) {
+func Collect(ctx context.Context, root string, opts Options, progress func(api.Progress)) (api.RegistryGCReport, Listing, error) {
 	return collectFrom(ctx, stores.At(root), opts, progress)
 }
 
-func collectFrom(ctx context.Context, s store.Store, opts Options, progress func(api.Progress)) (api.RegistryGCReport, []api.ExpiredTag, error) {
+func collectFrom(ctx context.Context, s store.Store, opts Options, progress func(api.Progress)) (api.RegistryGCReport, Listing, error) {
 	defer s.Close() // This is for a panic.
 	o := &observer{report: progress}
 	p, err := planAndExecute(ctx, s, opts, o)
@@ -29,11 +29,11 @@ func collectFrom(ctx context.Context, s store.Store, opts Options, progress func
 	report.Consulted, report.ConsultedOmitted = fit(opts.Consulted, listBudget/4)
 	report.Warnings, report.WarningsOmitted = o.listWarnings()
 	if p == nil {
-		return report, nil, err
+		return report, nothingListed, err
 	}
 	p.summarize(&report)
 	discountVersions(s, &report)
-	return report, p.expiredTags(), err
+	return report, p.expired, err
 }
 
 // planAndExecute returns a nil plan if the run ended before it had an acceptable one.

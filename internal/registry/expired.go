@@ -2,6 +2,7 @@ package registry
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -10,68 +11,95 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/graph"
 )
 
-// expiredTags lists the tags that are gone, by repository and name, then the untagged images, and then the other
-// manifests if the options ask for them.
-func (p *plan) expiredTags() (tags []api.ExpiredTag) {
-	freed := p.freedByTag()
+// Listing yields what a collection removed, or in a dry run would remove. It holds the collection's graph, so two
+// goroutines must not use it at once.
+type Listing = iter.Seq[api.ExpiredTag]
+
+func nothingListed(func(api.ExpiredTag) bool) {}
+
+// expired yields the tags that are gone, by repository and name, then the untagged images, and then the other manifests
+// if the options ask for them. Each entry is made when it is needed, because the graph takes most of the memory.
+func (p *plan) expired(yield func(api.ExpiredTag) bool) {
+	var tags []*graph.Node
 	for _, repo := range p.graph.Repositories {
-		idle := p.idle(repo)
-		expiring := where(p.rules.covering(repo), func(r *rule) bool { return r.expires(idle) })
-		for _, n := range where(repo.Tags, isGoneTag) {
-			tag := expiredTag(n)
-			tag.LastUsed, tag.Bytes, tag.Rule = time.Unix(0, lastUse(n)).UTC().Truncate(time.Second), freed[n], p.expiredBy(n, expiring)
-			tags = append(tags, tag)
+		tags = append(tags, where(repo.Tags, isGoneTag)...)
+	}
+	untagged := p.removedUntagged()
+	freed := freedBy(tags, untagged)
+	var expiring rules
+	for i, n := range tags {
+		if i == 0 || n.Repo != tags[i-1].Repo {
+			idle := p.idle(n.Repo)
+			expiring = where(p.rules.covering(n.Repo), func(r *rule) bool { return r.expires(idle) })
+		}
+		if !yield(listedItem(n, lastUse(n), freed[i], p.expiredBy(n, expiring))) {
+			return
 		}
 	}
-	listed := map[*graph.Node]bool{}
-	for _, image := range p.removedUntagged() {
-		if p.opts.Confirmed || p.opts.UntaggedAfter != nil {
-			item := expiredTag(image.root)
-			item.LastUsed, item.Bytes, item.Rule = time.Unix(0, image.used).UTC().Truncate(time.Second), freed[image.root], image.rule
-			tags, listed[image.root] = append(tags, item), true
+	if !p.opts.Confirmed && p.opts.UntaggedAfter == nil {
+		untagged = nil
+	}
+	for i, image := range untagged {
+		if !yield(listedItem(image.root, image.used, freed[len(tags)+i], image.rule)) {
+			return
 		}
 	}
-	if !p.opts.ListManifests {
-		return tags
+	if p.opts.ListManifests {
+		p.otherManifests(untagged, yield)
+	}
+}
+
+func listedItem(n *graph.Node, used, freed int64, rule string) api.ExpiredTag {
+	item := expiredTag(n)
+	item.LastUsed, item.Bytes, item.Rule = time.Unix(0, used).UTC().Truncate(time.Second), freed, rule
+	return item
+}
+
+// otherManifests yields the manifests that are gone, apart from those of the images that are listed already.
+func (p *plan) otherManifests(images []*untaggedImage, yield func(api.ExpiredTag) bool) {
+	listed := make(map[*graph.Node]bool, len(images))
+	for _, image := range images {
+		listed[image.root] = true
 	}
 	for n := range p.graph.Nodes() {
-		if n.Gone && isManifest(n) && !listed[n] {
-			tags = append(tags, expiredTag(n))
+		if n.Gone && isManifest(n) && !listed[n] && !yield(expiredTag(n)) {
+			return
 		}
 	}
-	return tags
 }
 
 func isGoneTag(n *graph.Node) bool { return n.Gone && isTag(n) }
 
-// freedByTag divides the removed bytes among the removed tags and untagged images. What several share counts for the
-// most recently used tag.
-func (p *plan) freedByTag() map[*graph.Node]int64 {
-	var signatures, images []*graph.Node
-	for _, repo := range p.graph.Repositories {
-		for _, tag := range where(repo.Tags, isGoneTag) {
-			if tag.Subject() != nil {
-				signatures = append(signatures, tag)
-			} else {
-				images = append(images, tag)
-			}
+// freedBy divides the removed bytes among the removed tags and untagged images, and returns the shares in that order.
+// What several need counts for the most recently used tag.
+func freedBy(tags []*graph.Node, untagged []*untaggedImage) []int64 {
+	var signatures, images []int
+	for i, tag := range tags {
+		if tag.Subject() != nil {
+			signatures = append(signatures, i)
+		} else {
+			images = append(images, i)
 		}
 	}
-	slices.SortStableFunc(images, func(a, b *graph.Node) int { return cmp.Compare(lastUse(b), lastUse(a)) })
+	slices.SortStableFunc(images, func(a, b int) int { return cmp.Compare(lastUse(tags[b]), lastUse(tags[a])) })
 	// Signatures come first, or their bytes would be counted for the images that they follow.
-	tags := append(signatures, images...)
-	for _, image := range p.removedUntagged() {
-		tags = append(tags, image.root)
+	order := slices.Concat(signatures, images)
+	roots := make([]*graph.Node, 0, len(tags)+len(untagged))
+	for _, i := range order {
+		roots = append(roots, tags[i])
 	}
-	weights := graph.Weigh(tags, func(n *graph.Node) int64 {
+	for _, image := range untagged {
+		roots = append(roots, image.root)
+	}
+	weights := graph.Weigh(roots, func(n *graph.Node) int64 {
 		if n.Gone && n.State == graph.Present {
 			return n.Size()
 		}
 		return 0
 	})
-	freed := make(map[*graph.Node]int64, len(tags))
-	for i, tag := range tags {
-		freed[tag] = weights[i]
+	freed := slices.Clone(weights)
+	for place, i := range order {
+		freed[i] = weights[place]
 	}
 	return freed
 }

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -38,8 +39,9 @@ func TestRegistryApprovedPlanRemovesNothingThatCameLater(t *testing.T) {
 	planned := s.Push("app", "", st.Image("planned"))
 	overwritten := s.Push("app", "latest", st.Image("overwritten"))
 	s.Age(old)
-	_, listed, err := Collect(t.Context(), s.Root, withDefaults(Options{Request: Request{DryRun: true, ListManifests: true}}), nil)
+	_, listing, err := Collect(t.Context(), s.Root, withDefaults(Options{Request: Request{DryRun: true, ListManifests: true}}), nil)
 	require.NoError(t, err)
+	listed := slices.Collect(listing)
 	require.Len(t, listed, 1)
 	require.Equal(t, planned.Digest, listed[0].Digest)
 

@@ -1,34 +1,35 @@
 package registry
 
-import "github.com/drydock-ops/drydock/api"
+import (
+	"iter"
+	"slices"
 
-// longListBudget limits the bytes of the list that is stored beside a result. The list travels in the executor's log,
-// which the kubelet by default rotates at 10 MiB.
-const longListBudget = 5 << 20
+	"github.com/drydock-ops/drydock/api"
+)
 
 // SplitUsage divides a complete report into one that fits in an operation's result, and the list to store beside it.
-func SplitUsage(report api.RegistryUsageReport) (api.RegistryUsageReport, []api.RegistryUsageItem) {
-	var items []api.RegistryUsageItem
-	for i := range report.Repositories {
-		items = append(items, api.RegistryUsageItem{Repository: &report.Repositories[i]})
+func SplitUsage(full api.RegistryUsageReport) (api.RegistryUsageReport, iter.Seq[api.RegistryUsageItem]) {
+	items := make([]api.RegistryUsageItem, 0, len(full.Repositories)+len(full.Prefixes)+len(full.Tags))
+	for i := range full.Repositories {
+		items = append(items, api.RegistryUsageItem{Repository: &full.Repositories[i]})
 	}
-	for i := range report.Prefixes {
-		items = append(items, api.RegistryUsageItem{Prefix: &report.Prefixes[i]})
+	for i := range full.Prefixes {
+		items = append(items, api.RegistryUsageItem{Prefix: &full.Prefixes[i]})
 	}
-	for i := range report.Tags {
-		items = append(items, api.RegistryUsageItem{Tag: &report.Tags[i]})
+	for i := range full.Tags {
+		items = append(items, api.RegistryUsageItem{Tag: &full.Tags[i]})
 	}
-	items, _ = fit(items, longListBudget)
-	report.Repositories, report.RepositoriesOmitted = fit(report.Repositories, listBudget)
-	report.Prefixes, report.PrefixesOmitted = fit(report.Prefixes, listBudget)
-	report.Tags, report.TagsOmitted = fit(report.Tags, listBudget)
-	return report, items
+	report := full
+	report.Repositories, report.RepositoriesOmitted = fit(full.Repositories, listBudget)
+	report.Prefixes, report.PrefixesOmitted = fit(full.Prefixes, listBudget)
+	report.Tags, report.TagsOmitted = fit(full.Tags, listBudget)
+	return report, slices.Values(items)
 }
 
 // SplitUndo divides a complete report into one that fits in an operation's result, and the list to store beside it.
-func SplitUndo(report api.RegistryUndoReport) (api.RegistryUndoReport, []api.SetAsideImage) {
-	items, _ := fit(report.Images, longListBudget)
-	report.Collections, report.CollectionsOmitted = fit(report.Collections, 2*listBudget)
-	report.Images, report.ImagesOmitted = fit(report.Images, listBudget)
-	return report, items
+func SplitUndo(full api.RegistryUndoReport) (api.RegistryUndoReport, iter.Seq[api.SetAsideImage]) {
+	report := full
+	report.Collections, report.CollectionsOmitted = fit(full.Collections, 2*listBudget)
+	report.Images, report.ImagesOmitted = fit(full.Images, listBudget)
+	return report, slices.Values(full.Images)
 }

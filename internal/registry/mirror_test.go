@@ -62,7 +62,8 @@ func collectBoth(s *st.Store, ahead time.Duration, opts Options) (api.RegistryGC
 	if opts.Free == "" { // A bucket has no free space to aim at.
 		b = mirror(s)
 	}
-	report, expired, err := collectFrom(s.T.Context(), skewed{stores.At(s.Root), ahead}, opts, nil)
+	report, listing, err := collectFrom(s.T.Context(), skewed{stores.At(s.Root), ahead}, opts, nil)
+	expired := slices.Collect(listing)
 	if b == nil {
 		return report, expired, err
 	}
@@ -75,7 +76,7 @@ func collectBoth(s *st.Store, ahead time.Duration, opts Options) (api.RegistryGC
 		theirs.Undo.Until = report.Undo.Until
 	}
 	require.Equal(s.T, report, theirs, "the bucket's report differs")
-	require.Equal(s.T, expired, theirExpired)
+	require.Equal(s.T, expired, slices.Collect(theirExpired))
 	requireSameFiles(s, b)
 	return report, expired, err
 }

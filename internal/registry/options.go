@@ -40,6 +40,8 @@ type Options struct {
 	Caps policy.Caps `json:"caps,omitzero"`
 	// DefaultWindow is set if nobody gave an UndoWindow. What rules remove then gets api.DefaultUndoWindow, if there is room.
 	DefaultWindow bool `json:"defaultWindow,omitempty"`
+	// Spent counts the requests that the operation made to a bucket before this run. The report includes them.
+	Spent api.BucketRequests `json:"spent,omitzero"`
 	// Operation is the collection's ID, by which Undo can select what it set aside.
 	Operation string `json:"operation,omitempty"`
 	// Warnings point out settings that the user may have meant differently, such as 6m for six months. The report

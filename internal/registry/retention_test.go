@@ -3,6 +3,7 @@ package registry
 import (
 	"fmt"
 	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -100,8 +101,9 @@ func TestOnlyApprovedTagsGo(t *testing.T) {
 	pushDaily(s, "app", "approved", "moved", "unlisted", "newest")
 	opts := withDefaults(keepLast(1))
 	opts.DryRun = true
-	_, plan, err := Collect(t.Context(), s.Root, opts, nil)
+	_, listing, err := Collect(t.Context(), s.Root, opts, nil)
 	require.NoError(t, err)
+	plan := slices.Collect(listing)
 	require.Len(t, plan, 3)
 	moved := s.Push("app", "moved", st.Image("pushed after the plan"))
 	s.AgeTree(st.TagDir("app", "moved"), old)
@@ -138,6 +140,6 @@ func TestTwentyThousandTags(t *testing.T) {
 
 	require.NoError(t, err)
 	require.EqualValues(t, 100, report.Removed.Tags)
-	require.Len(t, expired, 100)
+	require.Len(t, slices.Collect(expired), 100)
 	require.Len(t, tagsOf(s, "app"), count-100)
 }

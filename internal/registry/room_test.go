@@ -41,7 +41,7 @@ func (v volume) free(goal int64, opts Options) (report api.RegistryGCReport, gon
 	opts.Free = api.CacheSpace(fmt.Sprint(goal, "B"))
 	report, tags, err := collectFrom(v.T.Context(), v.store(), withDefaults(opts), nil)
 	require.NoError(v.T, err)
-	for _, tag := range where(tags, func(item api.ExpiredTag) bool { return item.Tag != "" }) {
+	for _, tag := range where(slices.Collect(tags), func(item api.ExpiredTag) bool { return item.Tag != "" }) {
 		gone = append(gone, tag.Repository+":"+tag.Tag)
 	}
 	return report, gone

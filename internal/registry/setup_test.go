@@ -42,7 +42,7 @@ func collect(s *storetest.Store, opts Options) api.RegistryGCReport {
 	report, expired, err := collectBoth(s, 0, opts)
 	require.NoError(s.T, err)
 	require.Equal(s.T, plan.Removed, report.Removed, "the dry run foretold otherwise")
-	require.Equal(s.T, planned, expired)
+	require.Equal(s.T, slices.Collect(planned), expired)
 	require.Equal(s.T, bytes-s.DataBytes(), report.Removed.Bytes, "the report's bytes are not those freed")
 	require.NotNil(s.T, report.Warnings)
 	return report

@@ -3,6 +3,7 @@
 package registry
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -34,11 +35,12 @@ func TestGateTellsAPullFromTheLossOfATag(t *testing.T) {
 				require.NoError(t, st.Pull(client, "app", "", pinned))
 			})
 
-			report, listed, err := collectFrom(t.Context(), skewed{stores.At(root), 2 * day}, withDefaults(Options{
+			report, listing, err := collectFrom(t.Context(), skewed{stores.At(root), 2 * day}, withDefaults(Options{
 				Request: Request{DryRun: true},
 			}), nil)
 
 			require.NoError(t, err)
+			listed := slices.Collect(listing)
 			require.Len(t, listed, 1)
 			require.Equal(t, superseded.Digest, listed[0].Digest)
 			require.Equal(t, api.UntaggedImages{Images: 1}, report.Untagged)

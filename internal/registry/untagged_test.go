@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -157,8 +158,9 @@ func TestYesSparesAnImageThatWasPulledWithoutItsTag(t *testing.T) {
 func TestYesCoversOnlyTheUntaggedImagesOfItsPlan(t *testing.T) {
 	s := st.New(t)
 	shown := overwrite(s, st.Image("first"), 50*day)
-	_, listed, err := Collect(t.Context(), s.Root, withDefaults(Options{Request: Request{DryRun: true}}), nil)
+	_, listing, err := Collect(t.Context(), s.Root, withDefaults(Options{Request: Request{DryRun: true}}), nil)
 	require.NoError(t, err)
+	listed := slices.Collect(listing)
 	require.Len(t, listed, 1)
 	unseen := s.Push("app", "", st.Image("later"))
 

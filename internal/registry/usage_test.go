@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -145,5 +146,5 @@ func TestUsageOfThousandsOfRepositoriesFitsInAResult(t *testing.T) {
 	require.NoError(t, err)
 	require.Less(t, len(text), 128<<10)
 	require.EqualValues(t, 5000, int64(len(report.Repositories))+report.RepositoriesOmitted)
-	require.Len(t, items, 10_000)
+	require.Len(t, slices.Collect(items), 10_000)
 }

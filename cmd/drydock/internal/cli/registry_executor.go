@@ -6,6 +6,7 @@ import (
 	registrykind "github.com/drydock-ops/drydock/activities/registry"
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/executor"
+	"github.com/drydock-ops/drydock/internal/longlist"
 	"github.com/drydock-ops/drydock/internal/registry"
 	kuberegistry "github.com/drydock-ops/drydock/kube/registry"
 )
@@ -31,8 +32,13 @@ func asRegistry[Input any](work func(root string) executor.Work[Input]) func(str
 
 func collectWork(root string) executor.Work[registry.Options] {
 	return func(ctx context.Context, options registry.Options, progress func(api.Progress)) (executor.Output, error) {
-		report, tags, err := registry.Collect(ctx, root, options, progress)
-		return executor.Output{Report: report, Items: asItems(tags), Summary: api.RegistryGCReport{
+		report, expired, err := registry.Collect(ctx, root, options, progress)
+		report.Requests = addRequests(report.Requests, options.Spent)
+		list := longlist.Of(expired)
+		if err == nil && options.DryRun {
+			err = list.CheckWhole("collect some repositories at a time, with --only --repo REGEX")
+		}
+		return executor.Output{Report: report, Items: list, Summary: api.RegistryGCReport{
 			DryRun: report.DryRun, Removed: report.Removed, Undo: report.Undo,
 			Warnings: []api.Warning{}, WarningsOmitted: int64(len(report.Warnings)) + report.WarningsOmitted,
 		}}, err
@@ -53,7 +59,7 @@ func undoWork(root string) executor.Work[registry.UndoOptions] {
 	return func(ctx context.Context, options registry.UndoOptions, progress func(api.Progress)) (executor.Output, error) {
 		full, err := registry.Undo(ctx, root, options, progress)
 		report, images := registry.SplitUndo(full)
-		return executor.Output{Report: report, Items: asItems(images), Summary: api.RegistryUndoReport{
+		return executor.Output{Report: report, Items: longlist.Of(images), Summary: api.RegistryUndoReport{
 			DryRun: full.DryRun, List: full.List, Restored: full.Restored,
 			CollectionsOmitted: int64(len(full.Collections)), ImagesOmitted: int64(len(full.Images)),
 			Warnings: []api.Warning{}, WarningsOmitted: int64(len(full.Warnings)) + full.WarningsOmitted,
@@ -65,19 +71,11 @@ func usageWork(root string) executor.Work[registry.UsageOptions] {
 	return func(ctx context.Context, options registry.UsageOptions, progress func(api.Progress)) (executor.Output, error) {
 		full, err := registry.Usage(ctx, root, options, progress)
 		report, rows := registry.SplitUsage(full)
-		return executor.Output{Report: report, Items: asItems(rows), Summary: api.RegistryUsageReport{
+		return executor.Output{Report: report, Items: longlist.Of(rows), Summary: api.RegistryUsageReport{
 			Totals: full.Totals, Volume: full.Volume, PullsKnownSince: full.PullsKnownSince,
 			Repositories: []api.RepositorySpace{}, RepositoriesOmitted: int64(len(full.Repositories)),
 			PrefixesOmitted: int64(len(full.Prefixes)), TagsOmitted: int64(len(full.Tags)),
 			Warnings: []api.Warning{}, WarningsOmitted: int64(len(full.Warnings)) + full.WarningsOmitted,
 		}}, err
 	}
-}
-
-func asItems[Item any](list []Item) []any {
-	items := make([]any, len(list))
-	for i, item := range list {
-		items[i] = item
-	}
-	return items
 }

@@ -4,18 +4,14 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	registrykind "github.com/drydock-ops/drydock/activities/registry"
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/misread"
-	"github.com/drydock-ops/drydock/internal/registry"
 	"github.com/drydock-ops/drydock/starter"
 )
 
@@ -26,6 +22,8 @@ type collection struct {
 	request api.RegistryGCRequest
 	// expiresTags is set if the request or the target has a rule for tags.
 	expiresTags bool
+	// spent counts the requests of the dry run that this command made before it asked.
+	spent api.BucketRequests
 }
 
 func registryGCCommand(s *session) *cobra.Command {
@@ -156,6 +154,7 @@ func (c *collection) onTarget(ctx context.Context) error {
 		if plan, err = c.preview(ctx); err != nil {
 			return err
 		}
+		c.spent = plan.Report.Requests
 	}
 	return c.carryOut(ctx, client, plan)
 }
@@ -175,15 +174,22 @@ func (c *collection) needsPlan() bool {
 // carryOut asks the user to approve a plan that has been shown, and then starts the real run. The plan has no ID if no
 // dry run was needed.
 func (c *collection) carryOut(ctx context.Context, client *starter.Client, plan api.Result[api.RegistryGCReport]) error {
-	tags, err := expiredTags(ctx, client, plan)
+	listed, err := storedExcerpt(ctx, client, plan)
 	if err != nil {
 		return err
 	}
-	if err := c.approve(ctx, plan, tags); err != nil {
+	if err := c.approve(ctx, plan, listed); err != nil {
 		return c.decline(plan.Status, api.AsError(err))
 	}
 	c.request.Plan = plan.ID
-	return c.operate(ctx, c.flags.startFlags, c.request)
+	if c.flags.detach {
+		return c.operate(ctx, c.flags.startFlags, c.request)
+	}
+	raw, err := c.run(ctx, c.flags.id, c.request)
+	if err != nil {
+		return err
+	}
+	return c.finish(raw, nothingExpired)
 }
 
 func (c *collection) dryRunOnTarget(ctx context.Context, client *starter.Client) error {
@@ -198,12 +204,11 @@ func (c *collection) dryRunOnTarget(ctx context.Context, client *starter.Client)
 	if err != nil {
 		return err
 	}
-	tags, err := expiredTags(ctx, client, result)
+	listed, err := storedExpired(ctx, client, result, 0)
 	if err != nil {
 		return err
 	}
-	c.listBesideJSON(tags)
-	if err := c.conclude(withTags(raw, tags)); err != nil || len(tags) == 0 {
+	if err := c.finish(raw, slices.Values(listed)); err != nil || len(listed) == 0 {
 		return err
 	}
 	fmt.Fprintf(c.errOut, "To carry out this plan: drydock registry gc --plan %s\n", api.ShellWord(raw.ID))
@@ -258,63 +263,34 @@ func (c *collection) repeat(ctx context.Context) error {
 	return c.carryOut(ctx, client, plan)
 }
 
-func (c *collection) onRoot(ctx context.Context) error {
-	switch {
-	case c.request.Exclusive:
-		return api.BadInput("--exclusive needs a TARGET; with --root, leave it out to collect beside a running gate, or stop the registry and add --offline")
-	case c.request.Stop:
-		return api.BadInput("--stop needs a TARGET; with --root, stop the registry yourself and add --offline")
-	}
-	c.request.Target = "local" // A directory has no name as a target, but a valid request and its ID need one.
-	if err := c.request.Validate(); err != nil {
+// finish prints the command's result with its list, and returns the operation's error if it did not succeed.
+func (c *collection) finish(raw api.RawResult, listed expired) (err error) {
+	if raw.Report, err = withSpent(raw, c.spent); err != nil {
 		return err
 	}
-	c.flags.id = cmp.Or(c.flags.id, starter.NewID(c.request))
-	c.prepare(nil)
-	options := registrykind.Options(registrykind.Config{}, c.request)
-	options.Offline, options.Warnings, options.Operation = c.flags.offline, misread.InRequest(c.request), c.flags.id
-	return concludeHere(ctx, c.session, c.flags, api.WorkflowRegistryGC, func(progress func(api.Progress)) (report listedCollection, err error) {
-		if c.needsPlan() && !options.DryRun {
-			if options.Approved, err = c.approveOnRoot(ctx, options); err != nil {
-				return listedCollection{RegistryGCReport: nothingCollected()}, err
-			}
-		}
-		options.Confirmed = c.request.Yes
-		collected, tags, err := registry.Collect(ctx, c.flags.root, options, progress)
-		c.listBesideJSON(tags)
-		report.RegistryGCReport = collected
-		report.ExpiredTags, report.UntaggedImages = splitExpired(tags)
-		return report, err
-	})
-}
-
-// listBesideJSON shows a dry run's tags on standard error if the output is JSON, for the person who watches a script.
-func (c *collection) listBesideJSON(tags []api.ExpiredTag) {
 	if c.format == "json" && c.request.DryRun {
-		showExpired(c.errOut, api.Status{FinishedAt: time.Now()}, true, tags)
+		showExpired(c.errOut, raw.Status, listed) // This is for the person who watches a script.
 	}
+	return cmp.Or(c.emitExpired(raw, listed, showReport), raw.Err())
 }
 
-func (c *collection) approveOnRoot(ctx context.Context, options registry.Options) (*[]string, error) {
-	var tags []api.ExpiredTag
-	options.DryRun = true
-	raw, err := local(ctx, c.session, api.WorkflowRegistryGC, func(progress func(api.Progress)) (report api.RegistryGCReport, err error) {
-		report, tags, err = registry.Collect(ctx, c.flags.root, options, progress)
-		return report, err
-	})
-	if err := errors.Join(err, raw.Err()); err != nil {
-		return nil, err
+// withSpent returns a collection's report with further requests, and keeps the fields that only a newer worker knows.
+func withSpent(raw api.RawResult, spent api.BucketRequests) (json.RawMessage, error) {
+	if spent.Total() == 0 || raw.Report == nil {
+		return raw.Report, nil
 	}
-	plan, err := api.As[api.RegistryGCReport](raw)
+	result, err := api.As[api.RegistryGCReport](raw)
 	if err != nil {
 		return nil, err
 	}
-	showReport(c.errOut, raw)
-	keys := make([]string, len(tags))
-	for i, tag := range tags {
-		keys[i] = tag.Key()
+	fields := map[string]json.RawMessage{}
+	if err := json.Unmarshal(raw.Report, &fields); err != nil {
+		return nil, err
 	}
-	return &keys, c.approve(ctx, plan, tags)
+	if fields["requests"], err = json.Marshal(addRequests(result.Report.Requests, spent)); err != nil {
+		return nil, err
+	}
+	return json.Marshal(fields)
 }
 
 func nothingCollected() api.RegistryGCReport { return api.RegistryGCReport{Warnings: []api.Warning{}} }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -19,10 +18,9 @@ func init() {
 	registerReport(api.WorkflowRegistryCheck, showRegistryCheck)
 }
 
-func showCollection(w io.Writer, result api.Result[listedCollection]) {
+func showCollection(w io.Writer, result api.Result[api.RegistryGCReport]) {
 	r := result.Report
 	showWarnings(w, r.Warnings[:r.LeadingWarnings])
-	defer showExpired(w, result.Status, r.DryRun, slices.Concat(r.ExpiredTags, r.UntaggedImages))
 	defer showStoreWarnings(w, r.Warnings[r.LeadingWarnings:], r.WarningsOmitted)
 	defer showRequests(w, result.Status, r.Requests)
 	if result.Err() != nil && r.Removed == (api.Removed{}) {
@@ -50,8 +48,10 @@ func showCollection(w io.Writer, result api.Result[listedCollection]) {
 	for _, withheld := range r.Withheld {
 		fmt.Fprintln(w, withheld.Message)
 	}
-	showUsage(w, r.Repositories, r.RepositoriesOmitted)
-	showKept(w, r.Kept)
+	if r.Removed != (api.Removed{}) {
+		showUsage(w, r.Repositories, r.RepositoriesOmitted)
+		showKept(w, r.Kept)
+	}
 	if len(r.Consulted) > 0 {
 		fmt.Fprintf(w, "\nClusters checked for images in use: %s%s\n", strings.Join(r.Consulted, ", "), andMore(r.ConsultedOmitted))
 	}
@@ -121,6 +121,10 @@ func showRequests(w io.Writer, status api.Status, r api.BucketRequests) {
 		fmt.Fprintf(w, "\nRequests to the bucket: %s (%s LIST, %s GET or HEAD, %s PUT, %s DELETE).\n",
 			humanize.Comma(r.Total()), humanize.Comma(r.List), humanize.Comma(r.Get), humanize.Comma(r.Put), humanize.Comma(r.Delete))
 	}
+}
+
+func addRequests(a, b api.BucketRequests) api.BucketRequests {
+	return api.BucketRequests{List: a.List + b.List, Get: a.Get + b.Get, Put: a.Put + b.Put, Delete: a.Delete + b.Delete}
 }
 
 func showStoreWarnings(w io.Writer, warnings []api.Warning, omitted int64) {

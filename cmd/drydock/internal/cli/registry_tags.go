@@ -1,10 +1,14 @@
 package cli
 
 import (
+	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"io"
+	"iter"
+	"slices"
 	"text/tabwriter"
 
 	"k8s.io/apimachinery/pkg/util/duration"
@@ -13,100 +17,124 @@ import (
 	"github.com/drydock-ops/drydock/starter"
 )
 
-// listedCollection is a collection's report with the tags and untagged images that it removed. An operation stores those apart from its
-// result, because there can be very many.
-type listedCollection struct {
-	api.RegistryGCReport
-	ExpiredTags    []api.ExpiredTag `json:"expiredTags,omitempty"`
-	UntaggedImages []api.ExpiredTag `json:"untaggedImages,omitempty"`
-}
+// expired is the list of a collection: its tags, and then its untagged images. An operation stores it apart from its
+// result, and it is printed piece by piece, because it can have millions of entries.
+type expired = iter.Seq[api.ExpiredTag]
 
-// splitExpired divides a collection's list into its tags and its untagged images.
-func splitExpired(listed []api.ExpiredTag) (tags, untagged []api.ExpiredTag) {
-	for _, item := range listed {
-		if item.Tag != "" {
-			tags = append(tags, item)
-		} else {
-			untagged = append(untagged, item)
-		}
-	}
-	return tags, untagged
-}
+var nothingExpired = slices.Values([]api.ExpiredTag{})
 
-func expiredTags(ctx context.Context, client *starter.Client, result api.Result[api.RegistryGCReport]) (tags []api.ExpiredTag, err error) {
+// storedExpired reads a collection's list from the ledger, and stops after limit entries unless that is 0.
+func storedExpired(
+	ctx context.Context, client *starter.Client, result api.Result[api.RegistryGCReport], limit int,
+) (listed []api.ExpiredTag, err error) {
 	if result.Report.Removed.Tags+result.Report.Untagged.Images == 0 {
 		return nil, nil
 	}
-	for tag, err := range starter.Items[api.ExpiredTag](ctx, client, result.ID) {
+	for item, err := range starter.Items[api.ExpiredTag](ctx, client, result.ID) {
 		if err != nil {
 			return nil, err
 		}
-		if tag.Tag != "" || tag.Rule != "" { // The dry run for an approval also lists each manifest of an image.
-			tags = append(tags, tag)
+		// The list of a dry run for approvers goes on with the manifests of the images.
+		if item.Tag == "" && item.Rule == "" {
+			break
+		}
+		listed = append(listed, item)
+		if len(listed) == limit {
+			break
 		}
 	}
-	return tags, nil
+	return listed, nil
 }
 
-// withTags turns a collection's report into a listedCollection, and keeps the fields that only a newer worker knows.
-func withTags(raw api.RawResult, tags []api.ExpiredTag) api.RawResult {
-	var fields map[string]json.RawMessage
-	if len(tags) == 0 || json.Unmarshal(raw.Report, &fields) != nil {
-		return raw
-	}
-	// None of these values has anything that JSON cannot encode.
-	tags, untagged := splitExpired(tags)
-	if len(tags) > 0 {
-		fields["expiredTags"], _ = json.Marshal(tags)
-	}
-	if len(untagged) > 0 {
-		fields["untaggedImages"], _ = json.Marshal(untagged)
-	}
-	raw.Report, _ = json.Marshal(fields)
-	return raw
-}
-
-// withStoredTags adds the expired tags to a result if it is a collection's. Reading them needs a worker, so a failure
+// emitStored prints a result like emit, and its list if it is a collection's. Reading that needs a worker, so a failure
 // is only a warning: the rest of the result is still worth showing.
-func (s *session) withStoredTags(ctx context.Context, client *starter.Client, raw api.RawResult) api.RawResult {
+func (s *session) emitStored(ctx context.Context, client *starter.Client, raw api.RawResult, text func(io.Writer, api.RawResult)) error {
+	var listed []api.ExpiredTag
 	result, err := api.As[api.RegistryGCReport](raw)
-	if err != nil || raw.Operation != api.WorkflowRegistryGC {
-		return raw
-	}
-	tags, err := expiredTags(ctx, client, result)
-	if err != nil {
-		fmt.Fprintf(s.errOut, "warning: the operation's tags cannot be listed: %v\n", err)
-	}
-	return withTags(raw, tags)
-}
-
-// showExpired lists tags and untagged images with the age that each had when the operation ended.
-func showExpired(w io.Writer, status api.Status, dryRun bool, listed []api.ExpiredTag) {
-	verb, frees := " that were removed:", "held"
-	if dryRun {
-		verb, frees = " that would go:", "frees"
-	}
-	tags, untagged := splitExpired(listed)
-	showRemoved(w, "Tags"+verb, frees, status, tags)
-	showRemoved(w, "Untagged images"+verb, frees, status, untagged)
-}
-
-func showRemoved(w io.Writer, heading, frees string, status api.Status, tags []api.ExpiredTag) {
-	if len(tags) == 0 {
-		return
-	}
-	fmt.Fprintf(w, "\n%s\n", heading)
-	aligned := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	for _, tag := range tags {
-		if tag.Tag != "" {
-			fmt.Fprintf(aligned, "  %s:%s", tag.Repository, tag.Tag)
-		} else {
-			fmt.Fprintf(aligned, "  %s@%s", tag.Repository, tag.Digest)
+	if err == nil && raw.Operation == api.WorkflowRegistryGC {
+		if listed, err = storedExpired(ctx, client, result, 0); err != nil {
+			fmt.Fprintf(s.errOut, "warning: the operation's tags cannot be listed: %v\n", err)
 		}
-		if !tag.LastUsed.IsZero() { // Older versions stored only the name.
-			fmt.Fprintf(aligned, "\tunused for %s\t%s %s\t%s", duration.HumanDuration(status.FinishedAt.Sub(tag.LastUsed)), frees, size(tag.Bytes), tag.Rule)
+	}
+	return s.emitExpired(raw, slices.Values(listed), text)
+}
+
+// emitExpired prints a result like emit, and then a collection's list.
+func (s *session) emitExpired(raw api.RawResult, listed expired, text func(io.Writer, api.RawResult)) error {
+	s.printed = true
+	if s.format == "json" {
+		return writeExpiredJSON(s.rawOut, raw, listed)
+	}
+	text(s.out, raw)
+	showExpired(s.out, raw.Status, listed)
+	return nil
+}
+
+// writeExpiredJSON writes a result with the further fields expiredTags and untaggedImages, unless they are empty.
+func writeExpiredJSON(w io.Writer, raw api.RawResult, listed expired) error {
+	result, err := json.MarshalIndent(raw, "", "  ")
+	if err != nil {
+		return err
+	}
+	// A bufio.Writer keeps its first error, and Flush returns it.
+	out := bufio.NewWriter(w)
+	_, _ = out.Write(bytes.TrimSuffix(result, []byte("\n}")))
+	field, closing := "", ""
+	for item := range listed {
+		text, err := json.MarshalIndent(item, "    ", "  ")
+		if err != nil {
+			return err
+		}
+		before := ","
+		if next := tagOr(item, "expiredTags", "untaggedImages"); next != field {
+			before = fmt.Sprintf("%s,\n  %q: [", closing, next)
+			field, closing = next, "\n  ]"
+		}
+		fmt.Fprintf(out, "%s\n    %s", before, text)
+	}
+	fmt.Fprintf(out, "%s\n}\n", closing)
+	return out.Flush()
+}
+
+func tagOr(item api.ExpiredTag, tag, untagged string) string {
+	if item.Tag != "" {
+		return tag
+	}
+	return untagged
+}
+
+// showExpired lists tags and untagged images with the age that each had when the operation ended. Columns are aligned
+// within blocks of lines, so that the whole list need not be held.
+func showExpired(w io.Writer, status api.Status, listed expired) {
+	const block = 1000
+	verb, frees := "that were removed", "held"
+	if status.DryRun {
+		verb, frees = "that would go", "frees"
+	}
+	var text bytes.Buffer
+	aligned := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	heading, lines := "", 0
+	flush := func() {
+		// If the output is closed, there is nowhere to report the error.
+		_ = aligned.Flush()
+		_, _ = text.WriteTo(w)
+		lines = 0
+	}
+	defer flush()
+	for item := range listed {
+		if next := tagOr(item, "Tags", "Untagged images"); next != heading {
+			flush()
+			heading = next
+			fmt.Fprintf(w, "\n%s %s:\n", heading, verb)
+		}
+		fmt.Fprintf(aligned, "  %s%s", item.Repository, tagOr(item, ":"+item.Tag, "@"+item.Digest))
+		if !item.LastUsed.IsZero() { // Older versions stored only the name.
+			unused := duration.HumanDuration(status.FinishedAt.Sub(item.LastUsed))
+			fmt.Fprintf(aligned, "\tunused for %s\t%s %s\t%s", unused, frees, size(item.Bytes), item.Rule)
 		}
 		fmt.Fprintln(aligned)
+		if lines++; lines == block {
+			flush()
+		}
 	}
-	_ = aligned.Flush() // If the output is closed, there is nowhere to report the error.
 }

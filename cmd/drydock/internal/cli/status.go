@@ -97,14 +97,13 @@ func statusCommand(s *session) *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return s.conclude(s.withStoredTags(ctx, c, result))
+				return cmp.Or(s.emitStored(ctx, c, result, showReport), result.Err())
 			}
 			result, err := c.Status(ctx, args[0])
 			if err != nil {
 				return err
 			}
-			result = s.withStoredTags(ctx, c, result)
-			return emit(s, result, func(w io.Writer) { showStatus(w, result) })
+			return s.emitStored(ctx, c, result, showStatus)
 		}),
 	}
 	command.Flags().BoolVar(&wait, "wait", false, "wait for the operation to end, and exit with its exit status")

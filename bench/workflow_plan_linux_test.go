@@ -1,0 +1,115 @@
+//go:build e2e && bench
+
+package bench
+
+import (
+	"crypto/sha512"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/e2e/bed"
+	st "github.com/drydock-ops/drydock/internal/registry/storetest"
+	"github.com/drydock-ops/drydock/starter"
+)
+
+// BenchmarkWorkflowLongPlan lists, confirms and carries out a plan of 500,000 tags through Temporal. The tags share a few
+// images, and the store is in memory, to make it cheap. Their names are long and random, so that the list compresses no
+// better than one whose tags each have a digest of their own.
+func BenchmarkWorkflowLongPlan(b *testing.B) {
+	const repositories, each = 100, 5000
+	world := bed.New(b)
+	reg := world.Registry(bed.RegistryOptions{Edit: func(r *bed.Registry, _ *appsv1.Deployment) {
+		require.NoError(b, unix.Mount("tmpfs", r.Dir, "tmpfs", 0, "mode=0777,nr_inodes=0"))
+		b.Cleanup(func() { require.NoError(b, unix.Unmount(r.Dir, unix.MNT_DETACH)) })
+	}})
+	store := st.At(b, reg.Dir)
+	kept := writeManyTags(b, store, repositories, each)
+	world.Permit(world.Namespace, "registry")
+	world.WriteFile("worker.yaml", "targets: {demo: "+reg.PlainTarget()+"}\n")
+	worker := world.AddWorker()
+
+	began := time.Now()
+	output := world.Drydock("registry", "gc", "demo", "--id", "gc", "--tag", "pr-.*", "--older-than", "1d", "--yes", "-o", "json")
+	collected := time.Now()
+	output.Expect(0, fmt.Sprintf("and %d more; to list them all", repositories*each-50))
+	require.EqualValues(b, repositories*each, bed.Result[api.RegistryGCReport](output).Report.Removed.Tags)
+	listed := map[string]bool{}
+	for tag, err := range starter.Items[api.ExpiredTag](world.Ctx, world.Client, "gc.plan") {
+		require.NoError(b, err)
+		listed[tag.Key()] = true
+	}
+
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(collected.Sub(began).Seconds(), "gc-s")
+	b.ReportMetric(time.Since(collected).Seconds(), "list-s")
+	b.ReportMetric(peakMegabytesOf(b, worker.Pid()), "worker-MB")
+	ledger, err := os.Stat(filepath.Join(world.Dir, "drydock.db"))
+	require.NoError(b, err)
+	b.ReportMetric(float64(ledger.Size())/1e6, "ledger-MB")
+	require.Len(b, listed, repositories*each)
+	for repository, image := range kept {
+		tags, err := os.ReadDir(store.Path(st.TagDir(repository, "")))
+		require.NoError(b, err)
+		require.Len(b, tags, 1)
+		store.Pulls(repository, "latest", image)
+	}
+	world.NothingLeft()
+}
+
+// writeManyTags gives each repository an old image with many tags, and a newer one as "latest", which it returns. The
+// tags have no history, and share the file of their link.
+func writeManyTags(b *testing.B, store *st.Store, repositories, each int) map[string]st.Content {
+	b.Helper()
+	const user = 1000
+	kept, then := map[string]st.Content{}, time.Now().Add(-72*time.Hour)
+	for i := range repositories {
+		repository := fmt.Sprint("team/app-", i)
+		store.Push(repository, "pr-0", st.Image("old "+repository))
+		store.AgeTree(st.TagDir(repository, "pr-0"), 72*time.Hour)
+		kept[repository] = store.Push(repository, "latest", st.Image("new "+repository))
+	}
+	store.Age(48 * time.Hour)
+	require.NoError(b, filepath.WalkDir(store.Path("docker"), func(path string, _ os.DirEntry, err error) error {
+		return errors.Join(err, os.Chown(path, user, user))
+	}))
+	var writing errgroup.Group
+	for repository := range kept {
+		writing.Go(func() error {
+			link := store.Path(st.TagDir(repository, "pr-0") + "/current/link")
+			err := os.Chtimes(link, then, then)
+			for i := 1; i < each && err == nil; i++ {
+				sum := sha512.Sum512(fmt.Append(nil, repository, i))
+				tag := store.Path(st.TagDir(repository, fmt.Sprintf("pr-%x", sum[:52])))
+				current := tag + "/current"
+				err = errors.Join(os.Mkdir(tag, 0o755), os.Mkdir(current, 0o755), os.Link(link, current+"/link"),
+					os.Chown(tag, user, user), os.Chown(current, user, user), os.Chtimes(current, then, then), os.Chtimes(tag, then, then))
+			}
+			return err
+		})
+	}
+	require.NoError(b, writing.Wait())
+	return kept
+}
+
+func peakMegabytesOf(b *testing.B, pid int) float64 {
+	b.Helper()
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	require.NoError(b, err)
+	match := regexp.MustCompile(`VmHWM:\s+(\d+) kB`).FindSubmatch(status)
+	require.NotNil(b, match)
+	kibibytes, err := strconv.ParseFloat(string(match[1]), 64)
+	require.NoError(b, err)
+	return kibibytes * 1024 / 1e6
+}
