@@ -8,7 +8,9 @@ import (
 // page builds a Markdown document.
 type page struct{ strings.Builder }
 
-func (p *page) heading(level int, title string) { p.paragraph(strings.Repeat("#", level) + " " + title) }
+func (p *page) heading(level int, title string) {
+	p.paragraph(strings.Repeat("#", level) + " " + title)
+}
 
 // paragraph writes nothing for an empty text.
 func (p *page) paragraph(text string) {
