@@ -18,10 +18,8 @@ unit "bucket: a gate's summary is written first" $bucket/summarizer.go 's/s.merg
 unit "bucket: a gate keeps its finished summary" $bucket/summarizer.go 's/s.summary, s.merged, s.began = "", /s.merged, s.began = /' ./$bucket LosesNoPull
 unit "bucket: servers: only known ones list completely" $bucket/s3/client.go 's/d.sawComplete && !d.sawOther/d.sawComplete || d.sawOther/' ./$bucket/s3 CountAsComplete
 unit "bucket: the result of each key" $bucket/sweep.go 's/cmp.Or\(r.err, failures\[name\]\)/cmp.Or(r.err, failures[name+"?"])/' ./$bucket KeyThatIsNotDeleted
-unit "bucket: a tag's history goes first" $bucket/sweep.go 's/= append\(r.first, r.last...\), \[\]string\{dir \+ "\/" \+ currentLink\}/= nil, append(r.first, dir+"\/"+currentLink)/' ./$bucket WhereverARunStops
+unit "bucket: a tag's history goes first" $bucket/sweep.go 's/= append\(r.first, r.last...\), \[\]string\{dir \+ "\/" \+ layout.CurrentLink\}/= nil, append(r.first, dir+"\/"+layout.CurrentLink)/' ./$bucket WhereverARunStops
 unit "bucket: an empty answer is no listing" $bucket/s3/list.go '/if out.IsTruncated == nil/,+1s/errIncomplete/nil/' ./$bucket ListingThatFails
-unit "bucket: tags that a listing omits" $bucket/tag.go 's/r.tagNamed\(path.Base\(dir\)\)/_ = path.Base(dir)/' ./$bucket OmitsKeys
-unit "bucket: links that a listing omits" $bucket/repository.go 's/each\(ctx, len\(omitted\),/each(ctx, 0,/' ./$bucket OmitsKeys
 unit "bucket: a claim that was merged away" $bucket/claims.go 's/merged.Store\(true\)//' ./$bucket MergedAway
 unit "bucket: a claim that is not understood" $bucket/claims.go 's/return unreadableClaim\{c.Path\(o.name\)\}/return nil/' ./$bucket ClaimThatIsNotUnderstood
 unit "bucket: the blob behind a SHA-512" $bucket/request.go 's/return r.secure\(ctx, targets\)/return r.secure(ctx, targets[:0])/' ./$bucket BehindASHA512

@@ -165,7 +165,7 @@ func (c *client) settledTag(ctx context.Context, dir string) ([]object, error) {
 			objects = append(objects, o)
 			return nil
 		})
-		linked := slices.ContainsFunc(objects, func(o object) bool { return o.name == dir+"/"+currentLink && o.size > 0 })
+		linked := slices.ContainsFunc(objects, func(o object) bool { return o.name == dir+"/"+layout.CurrentLink && o.size > 0 })
 		fresh := slices.ContainsFunc(objects, func(o object) bool { return c.now().Sub(o.modified) < longest+time.Second })
 		if err != nil || linked || !fresh || time.Since(began) > longest {
 			return objects, err

@@ -41,7 +41,8 @@ type removal struct {
 
 // BeginSweep implements store.Writer.
 func (s *Store) BeginSweep(_ *graph.Graph, cutoff time.Time, observer graph.Observer) store.Sweep {
-	return &sweep{s, observer, &s.scanned.claims, cutoff}
+	started := &sweep{Store: s, Observer: observer, claims: &s.scanned.claims, cutoff: cutoff}
+	return s.scanned.cache.updateDuring(started, observer)
 }
 
 // Remove implements store.Sweep.
@@ -92,7 +93,7 @@ func (s *sweep) removalOf(index int, n *graph.Node) *removal {
 	switch {
 	case n.Kind == graph.Tag:
 		// A tag is listed for as long as it has any key, and one that has a history but no link looks damaged.
-		r.first, r.last = append(r.first, r.last...), []string{dir + "/" + currentLink}
+		r.first, r.last = append(r.first, r.last...), []string{dir + "/" + layout.CurrentLink}
 	case n.State != graph.Present || n.Kind == graph.Upload:
 	case n.Kind == graph.Blob:
 		r.last = append(r.last, dir+"/"+layout.Data)
