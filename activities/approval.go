@@ -54,7 +54,8 @@ func (a *Activities) Propose(ctx context.Context, id string) (api.Proposal, erro
 	if err != nil {
 		return api.Proposal{}, err
 	}
-	if earlier, err := proposals(a.Ledger, id).Find(ctx, proposalName); earlier != nil || err != nil {
+	earlier, err := proposals(a.Ledger, id).Find(ctx, proposalName)
+	if earlier != nil || err != nil {
 		return cmp.Or(earlier, &proposal{}).Proposal, err
 	}
 	if err := op.CheckActive(); err != nil {
@@ -65,10 +66,12 @@ func (a *Activities) Propose(ctx context.Context, id string) (api.Proposal, erro
 		return api.Proposal{}, err
 	}
 	return p.Proposal, a.Ledger.Fenced(ctx, id, func(l *ledger.Ledger) error {
-		if earlier, err := proposals(l, id).Find(ctx, proposalName); earlier != nil || err != nil {
+		earlier, err := proposals(l, id).Find(ctx, proposalName)
+		if earlier != nil || err != nil {
 			return cmp.Or(err, errors.New("another attempt has stored its proposal"))
 		}
-		if active, err := l.Narrow(ctx, id, narrowed, report); err != nil || !active {
+		active, err := l.Narrow(ctx, id, narrowed, report)
+		if err != nil || !active {
 			return cmp.Or(err, errors.New("the operation has moved on"))
 		}
 		if err := proposals(l, id).Put(ctx, ledger.Record[proposal]{Name: proposalName, Value: p}); err != nil || p.Needed == 0 {
@@ -129,11 +132,13 @@ func (a *Activities) require(ctx context.Context, op *Operation, needed []approv
 	if quorums[len(quorums)-1].Target != op.Target {
 		p.Quorums = quorums
 	}
-	if p.Resource = "targets"; op.Kind == policy.Apps {
+	p.Resource = "targets"
+	if op.Kind == policy.Apps {
 		p.Resource = policy.Apps
 	}
 	windows := a.Rules.Of(op.Kind, op.Target).Windows
-	if open, opens := windows.At(time.Now()); !open && opens.After(p.ExpiresAt) {
+	open, opens := windows.At(time.Now())
+	if !open && opens.After(p.ExpiresAt) {
 		return api.Refused("nothing was changed: an approval would expire too soon, because %s", windows.Closed(opens))
 	}
 	return nil
@@ -162,11 +167,13 @@ func (a *Activities) readDryRun(ctx context.Context, op *Operation, review Revie
 	case err != nil && !Final(err):
 		return nil, Reviewed{}, err
 	case err != nil || !want.Made && !a.started(op, dryRun, want):
-		return nil, Reviewed{}, api.Refused("nothing was changed: the dry run could not start, because another request has used its ID %s; choose another ID", want.ID)
+		return nil, Reviewed{}, api.Refused("nothing was changed: the dry run could not start, "+
+			"because another request has used its ID %s; choose another ID", want.ID)
 	case dryRun.Status == nil:
 		return nil, Reviewed{}, api.Refused("nothing was changed: the dry run %s did not finish", want.ID)
 	case dryRun.Termination != nil && dryRun.Termination.LogLost != "":
-		return nil, Reviewed{}, api.Failed("nothing was changed: the plan was in the log of the dry run %s, which was lost: %s", want.ID, dryRun.Termination.LogLost)
+		return nil, Reviewed{}, api.Failed("nothing was changed: the plan was in the log of the dry run %s, which was lost: %s",
+			want.ID, dryRun.Termination.LogLost)
 	}
 	reviewed, err := review.Read(dryRun)
 	return dryRun, reviewed, err
@@ -174,12 +181,15 @@ func (a *Activities) readDryRun(ctx context.Context, op *Operation, review Revie
 
 // seal returns the namespace in which a target's approvals are written, and the seal of the admission policy there.
 func (a *Activities) seal(ctx context.Context, rule policy.Approval, target string) (namespace, seal string, err error) {
-	if namespace = cmp.Or(rule.Namespace, a.Namespace, target); namespace == "" {
-		return "", "", api.Refused("nothing was changed: the worker runs outside the cluster, so it has no namespace for approvals; set apps.approval.namespace")
+	namespace = cmp.Or(rule.Namespace, a.Namespace, target)
+	if namespace == "" {
+		return "", "", api.Refused("nothing was changed: the worker runs outside the cluster, so it has no namespace for approvals; " +
+			"set apps.approval.namespace")
 	}
 	seal, err = approval.Seal(ctx, a.Cluster, namespace)
 	if kube.Rejected(err) {
-		err = api.Refused("nothing was changed: %v; run helm upgrade, or without the chart grant the worker the rules in deploy/chart/rbac/approval.yaml", err)
+		err = api.Refused("nothing was changed: %v; run helm upgrade, "+
+			"or without the chart grant the worker the rules in deploy/chart/rbac/approval.yaml", err)
 	}
 	return namespace, seal, err
 }
@@ -212,9 +222,10 @@ func (a *Activities) AwaitApproval(ctx context.Context, in VotesInput) (votes Vo
 	ballot, windows := approval.Ballot{Cluster: a.Cluster, Proposal: p.Proposal}, a.Rules.Of(op.Kind, op.Target).Windows
 	err = kube.Until(ctx, 0, func(ctx context.Context) (err error) {
 		expired := time.Now().After(p.ExpiresAt)
-		if votes.Tally, err = ballot.Count(ctx, p.Seal); kube.Rejected(err) && !expired {
+		votes.Tally, err = ballot.Count(ctx, p.Seal)
+		if kube.Rejected(err) && !expired {
 			// A permission that is missing for a moment, as during an upgrade, is no reason to drop the approvals.
-			return errors.New(err.Error())
+			return retryable{err}
 		} else if err != nil {
 			return err
 		}
@@ -243,7 +254,8 @@ func recountApprovals(ctx context.Context, env Env) {
 	defer cancel()
 	running, _ := env.Ledger.Running(ctx)
 	for _, status := range running {
-		if p, _ := proposals(env.Ledger, status.ID).Find(ctx, proposalName); p != nil && p.Needed > 0 {
+		p, _ := proposals(env.Ledger, status.ID).Find(ctx, proposalName)
+		if p != nil && p.Needed > 0 {
 			_ = env.Temporal.SignalWorkflow(ctx, status.ID, "", api.SignalRecount, nil)
 		}
 	}
@@ -257,11 +269,13 @@ func (a *Activities) approved(ctx context.Context, op *Operation, review Review,
 	case err != nil:
 		return allowed, err
 	case p == nil || p.Fingerprint != fingerprint:
-		return allowed, api.Refused("nothing was changed: the configuration of target %s changed after the operation began, so it needs a new plan; start it again", op.Target)
+		return allowed, api.Refused("nothing was changed: the configuration of target %s changed after the operation began, "+
+			"so it needs a new plan; start it again", op.Target)
 	case p.Summary == "":
 		return allowed, api.Refused("nothing was changed: the plan of operation %s has nothing to do", op.ID)
 	}
-	if allowed.subject = p.Subject.UID; p.Needed == 0 {
+	allowed.subject = p.Subject.UID
+	if p.Needed == 0 {
 		return allowed, nil
 	}
 	tally, err := approval.Ballot{Cluster: a.Cluster, Proposal: p.Proposal}.Count(ctx, p.Seal)
@@ -269,7 +283,8 @@ func (a *Activities) approved(ctx context.Context, op *Operation, review Review,
 	case err != nil:
 		return allowed, err
 	case tally.RejectedBy != nil:
-		return allowed, api.Refused("nothing was changed: %s rejected the plan: %s", tally.RejectedBy.Name, cmp.Or(tally.RejectedBy.Reason, "no reason was given"))
+		return allowed, api.Refused("nothing was changed: %s rejected the plan: %s",
+			tally.RejectedBy.Name, cmp.Or(tally.RejectedBy.Reason, "no reason was given"))
 	case time.Now().After(p.ExpiresAt):
 		return allowed, api.Refused("nothing was changed: the plan expired at %s with %s; start the operation again for a new plan",
 			p.ExpiresAt.Format(time.RFC3339), p.Counted(tally.Counts...))

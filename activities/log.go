@@ -75,7 +75,8 @@ func (a *Activities) log(ctx context.Context, id string) ([]byte, error) {
 		return nil, err
 	}
 	if op.PodUID == "" {
-		return nil, api.Refused(`operation %s has started no executor, so it has no log; if it has child operations, "drydock list --target %s" shows them`, id, op.Target)
+		return nil, api.Refused(`operation %s has started no executor, so it has no log; `+
+			`if it has child operations, "drydock list --target %s" shows them`, id, op.Target)
 	}
 	// The pod is looked for first. It is deleted only after its log was kept, so one of the two is always found.
 	if op.Termination == nil && op.Phase != ledger.Finished {
@@ -89,7 +90,8 @@ func (a *Activities) log(ctx context.Context, id string) ([]byte, error) {
 	}
 	kept, err := logs(a.Ledger, id).Find(ctx, logName)
 	if kept == nil {
-		return nil, cmp.Or(err, api.Refused("the log of operation %s was not kept: its pod vanished, or an earlier version of Drydock ran it", id))
+		return nil, cmp.Or(err, api.Refused("the log of operation %s was not kept: "+
+			"its pod vanished, or an earlier version of Drydock ran it", id))
 	}
 	return *kept, nil
 }

@@ -30,7 +30,8 @@ func (k *Kind) planCollection(ctx context.Context, r api.RegistryGCRequest) (pla
 	}
 	report := api.RegistryGCReport{DryRun: r.DryRun, Warnings: []api.Warning{}}
 	plan, err = planAccess(ctx, k, r.Target, access{readOnly: r.DryRun, stop: r.Stop}, report)
-	if store := plan.Spec.Store; store.Bucket != "" && r.Free != "" {
+	store := plan.Spec.Store
+	if store.Bucket != "" && r.Free != "" {
 		return plan, api.Refused("target %s keeps its images in %s, and a bucket has no size, so free (--free) has no meaning there; "+
 			"expire tags with --keep-last or --older-than instead", r.Target, store)
 	}
@@ -58,11 +59,13 @@ func (k *Kind) checkScheduled(r api.RegistryGCRequest) error {
 	if r.DryRun {
 		return nil
 	}
-	if o := Options(k.Targets[r.Target], r); o.UntaggedAfter != nil || o.KeepUntagged || o.Free != "" {
+	o := Options(k.Targets[r.Target], r)
+	if o.UntaggedAfter != nil || o.KeepUntagged || o.Free != "" {
 		return nil
 	}
 	return api.BadInput(`nobody confirms a scheduled collection, so untagged images would stay and fill the volume; `+
-		`add {"untaggedAfter": "30d"}, {"keepUntagged": true} or {"free": "20%%"} to --request, or one of the first two to target %s`, r.Target)
+		`add {"untaggedAfter": "30d"}, {"keepUntagged": true} or {"free": "20%%"} to --request, or one of the first two to target %s`,
+		r.Target)
 }
 
 func (t *target) collectionInput(ctx context.Context, r api.RegistryGCRequest) (options registry.Options, err error) {

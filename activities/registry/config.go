@@ -32,7 +32,8 @@ type Config struct {
 	// Contexts are the kube contexts that are asked which images are in use, besides the worker's own.
 	Contexts []string `json:"contexts,omitempty"`
 
-	// MinAge spares whatever was pushed or pulled within this time. The default is 24h, and a request can override it.
+	// MinAge spares whatever was pushed or pulled within this time. Set it longer than your slowest push. The
+	// default is 24h.
 	MinAge *api.Duration `json:"minAge,omitempty"`
 	// KeepUntagged keeps every manifest that has no tag.
 	KeepUntagged bool `json:"keepUntagged,omitempty"`

@@ -26,13 +26,15 @@ func (k *Kind) inUse(ctx context.Context, c Config) (_ registry.InUse, consulted
 		reading.Go(func() {
 			cluster := k.Env.Cluster
 			if name != own {
-				if cluster, failures[i] = kube.Connect(cmp.Or(k.Env.OtherClusters, k.Env.Kubeconfig), name); failures[i] != nil {
+				cluster, failures[i] = kube.Connect(cmp.Or(k.Env.OtherClusters, k.Env.Kubeconfig), name)
+				if failures[i] != nil {
 					return
 				}
 			}
 			found[i], failures[i] = cluster.Images(ctx)
 			if failures[i] != nil && cluster.Config != nil && cluster.Config.ExecProvider != nil {
-				failures[i] = fmt.Errorf(`%w; its kubeconfig runs a plugin, and "drydock setup kubeconfig" prints one that needs none`, failures[i])
+				failures[i] = fmt.Errorf(`%w; its kubeconfig runs a plugin, and "drydock setup kubeconfig" prints one that needs none`,
+					failures[i])
 			}
 		})
 	}

@@ -63,10 +63,8 @@ const KindName = "registry"
 
 func (k *Kind) Operations() activities.Operations { return operations.On(k) }
 
-// Namespace implements activities.Kind.
 func (k *Kind) Namespace(target string) string { return k.Targets[target].Namespace }
 
-// Diagnose implements activities.Kind.
 func (k *Kind) Diagnose(ctx context.Context, target string) error {
 	config, err := activities.TargetConfig(KindName, target, k.Targets)
 	if err != nil {
@@ -75,7 +73,8 @@ func (k *Kind) Diagnose(ctx context.Context, target string) error {
 	if err := k.diagnoseAccess(ctx, target, config); err != nil {
 		return err
 	}
-	if inUse, _ := k.inUse(ctx, config); inUse.Unknown != "" {
+	inUse, _ := k.inUse(ctx, config)
+	if inUse.Unknown != "" {
 		return api.Refused("no manifest or tag can be collected: %s", inUse.Unknown)
 	}
 	return nil
@@ -119,7 +118,9 @@ func planJob[Report any](ctx context.Context, k *Kind, target string, readOnly b
 
 // planAccess is the part of a plan that all operations on a registry share. One that writes takes the target and
 // its volume. The report is the result's until the executor has delivered its own.
-func planAccess[Report any](ctx context.Context, k *Kind, target string, how access, report Report) (plan activities.Plan[spec, Report], err error) {
+func planAccess[Report any](
+	ctx context.Context, k *Kind, target string, how access, report Report,
+) (plan activities.Plan[spec, Report], err error) {
 	config, err := activities.TargetConfig(KindName, target, k.Targets)
 	if err != nil {
 		return plan, err

@@ -63,7 +63,8 @@ func TestOnlyAWindowThatNobodyGaveIsTheDefault(t *testing.T) {
 func TestScheduledCollectionMustSayWhatBecomesOfUntaggedImages(t *testing.T) {
 	month := new(30 * api.DefaultMinAge)
 	k := &Kind{Targets: map[string]Config{"plain": {}, "ruled": {UntaggedAfter: month}, "kept": {KeepUntagged: true}}}
-	assert.ErrorContains(t, k.Operations().CheckScheduled(api.RegistryGCRequest{Target: "plain", Retention: []api.Retention{{KeepLast: 1}}}), "untaggedAfter")
+	silent := api.RegistryGCRequest{Target: "plain", Retention: []api.Retention{{KeepLast: 1}}}
+	assert.ErrorContains(t, k.Operations().CheckScheduled(silent), "untaggedAfter")
 	for _, request := range []api.Request{
 		api.RegistryGCRequest{Target: "ruled"}, api.RegistryGCRequest{Target: "kept"}, api.RegistryCheckRequest{Target: "plain"},
 		api.RegistryGCRequest{Target: "plain", UntaggedAfter: month}, api.RegistryGCRequest{Target: "plain", KeepUntagged: true},

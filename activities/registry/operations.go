@@ -93,7 +93,8 @@ func (k *Kind) planUndo(ctx context.Context, r api.RegistryUndoRequest) (plan ac
 	if err := options.Validate(); err != nil {
 		return plan, err
 	}
-	return planAccess(ctx, k, r.Target, access{readOnly: options.ReadOnly(), stop: r.Stop}, api.RegistryUndoReport{DryRun: options.ReadOnly(), List: r.List, Warnings: []api.Warning{}})
+	report := api.RegistryUndoReport{DryRun: options.ReadOnly(), List: r.List, Warnings: []api.Warning{}}
+	return planAccess(ctx, k, r.Target, access{readOnly: options.ReadOnly(), stop: r.Stop}, report)
 }
 
 func (t *target) undoInput(_ context.Context, r api.RegistryUndoRequest) (registry.UndoOptions, error) {

@@ -60,7 +60,8 @@ func newPlanned(t *testing.T, yes bool) *planned {
 	require.NoError(t, err)
 	_, err = l.EndRestore(ctx, "plan")
 	require.NoError(t, err)
-	_, err = l.Finish(ctx, "plan", api.Status{Outcome: api.OutcomeSucceeded, FinishedAt: p.ended}, ledger.Record[ledger.Event]{Name: "plan"})
+	_, err = l.Finish(ctx, "plan", api.Status{Outcome: api.OutcomeSucceeded, FinishedAt: p.ended},
+		ledger.Record[ledger.Event]{Name: "plan"})
 	require.NoError(t, err)
 	return p
 }

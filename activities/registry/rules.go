@@ -18,7 +18,8 @@ import (
 // checkLimits refuses the options that a target's limits forbid. Only the executor can tell whether a run passes the caps.
 func checkLimits(r api.RegistryGCRequest, limits policy.Limits) error {
 	if r.PurgeUndo && limits.UndoWindow > 0 {
-		return api.Refused("nothing was changed: purgeUndo (--purge-undo) would end undo windows early, and the target's limits.undoWindow requires at least %s", limits.UndoWindow)
+		return api.Refused("nothing was changed: purgeUndo (--purge-undo) would end undo windows early, "+
+			"and the target's limits.undoWindow requires at least %s", limits.UndoWindow)
 	}
 	return cmp.Or(
 		policy.AtLeast("minAge (--min-age)", r.MinAge, "minAge", limits.MinAge),
@@ -95,8 +96,10 @@ func summary(r api.RegistryGCRequest, report api.RegistryGCReport) string {
 	if removed == (api.Removed{}) {
 		return ""
 	}
-	text := fmt.Sprintf("Remove %s, %s, %s and %s, and free %s.", english.Plural(int(removed.Tags), "tag", ""), english.Plural(int(removed.Manifests), "manifest", ""),
-		english.Plural(int(removed.Blobs), "blob", ""), english.Plural(int(removed.Uploads), "upload", ""), humanize.IBytes(uint64(removed.Bytes)))
+	text := fmt.Sprintf("Remove %s, %s, %s and %s, and free %s.",
+		english.Plural(int(removed.Tags), "tag", ""), english.Plural(int(removed.Manifests), "manifest", ""),
+		english.Plural(int(removed.Blobs), "blob", ""), english.Plural(int(removed.Uploads), "upload", ""),
+		humanize.IBytes(uint64(removed.Bytes)))
 	if undo.SetAsideBytes > 0 {
 		text += fmt.Sprintf(" Set %s aside for undo.", humanize.IBytes(uint64(undo.SetAsideBytes)))
 	}

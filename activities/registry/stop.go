@@ -26,9 +26,11 @@ func (k *Kind) planStop(ctx context.Context, name string, s spec, live *sidecar.
 	d, cluster := k.workload(s), k.Env.Cluster
 	switch {
 	case s.Config.AllowStop != nil && !*s.Config.AllowStop:
-		return nil, api.Refused("target %s has allowStop: false, so its registry may not be stopped; set it to true in the worker's configuration", name)
+		return nil, api.Refused("target %s has allowStop: false, so its registry may not be stopped; "+
+			"set it to true in the worker's configuration", name)
 	case live.CachesInRedis():
-		return nil, api.Refused("registry %s keeps its descriptor cache in Redis, where it outlives a stop, so the registry would accept a push of a deleted blob "+
+		return nil, api.Refused("registry %s keeps its descriptor cache in Redis, where it outlives a stop, "+
+			"so the registry would accept a push of a deleted blob "+
 			"and store nothing; set REGISTRY_STORAGE_CACHE_BLOBDESCRIPTOR=inmemory on its container", d)
 	}
 	if err := k.checkMayStop(ctx, name, live.Subject); err != nil {
@@ -72,7 +74,8 @@ func (k *Kind) checkMayStop(ctx context.Context, name string, workload corev1.Ob
 	if err != nil || len(here)+len(everywhere) == 0 {
 		return err
 	}
-	return api.Refused("the worker cannot stop registry %s/%s, because it may not %s; set targets.%s.registry.allowStop: true in the chart's values and run helm upgrade",
+	return api.Refused("the worker cannot stop registry %s/%s, because it may not %s; "+
+		"set targets.%s.registry.allowStop: true in the chart's values and run helm upgrade",
 		workload.Namespace, workload.Name, strings.Join(slices.Concat(here, everywhere), ", "), name)
 }
 
@@ -101,7 +104,8 @@ func (t *stopped) checkOtherWriters(ctx context.Context) error {
 	writers, err := t.volume().Writers(ctx, t.deployment.Cluster, t.stop.JobUID)
 	for _, pod := range writers {
 		if !t.stop.Set.Owns(&pod) {
-			return api.Refused("pod %s/%s %s and is not the registry's; stop it, or %s", pod.Namespace, pod.Name, t.volume().Use(), t.volume().Remedy())
+			return api.Refused("pod %s/%s %s and is not the registry's; stop it, or %s",
+				pod.Namespace, pod.Name, t.volume().Use(), t.volume().Remedy())
 		}
 	}
 	return err
@@ -118,7 +122,6 @@ func (t *stopped) Admission(ctx context.Context) (json.RawMessage, error) {
 // Close scales the registry to zero.
 func (t *stopped) Close(ctx context.Context) error { return t.stop.Close(ctx) }
 
-// Certify implements activities.Target.
 func (t *stopped) Certify(ctx context.Context, running bool) error {
 	if err := t.stop.Certify(ctx, running); err != nil {
 		return err
@@ -129,5 +132,4 @@ func (t *stopped) Certify(ctx context.Context, running bool) error {
 // Reopen scales the registry back. Nobody need be asked first, because an interrupted executor leaves every image whole.
 func (t *stopped) Reopen(ctx context.Context) error { return t.stop.PutBack(ctx, t.op.Admission) }
 
-// Watches implements activities.Target.
 func (t *stopped) Watches() []kube.Watch { return t.stop.Watches() }

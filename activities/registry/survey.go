@@ -85,8 +85,10 @@ func (k *Kind) checkClaim(ctx context.Context, s spec, how access, writers []cor
 	case how.needsGate():
 		return unshared
 	case how.readOnly && unshared != nil && len(writers) > 0:
-		return api.Refused("PVC %s/%s is ReadWriteOncePod, so nothing can read it while pod %s has it, and an operation that only reads never stops the registry; "+
-			"to run this one, scale the registry to zero first; to collect without a dry run, use gc with --stop --yes", claim.Namespace, claim.Name, writers[0].Name)
+		return api.Refused("PVC %s/%s is ReadWriteOncePod, so nothing can read it while pod %s has it, "+
+			"and an operation that only reads never stops the registry; "+
+			"to run this one, scale the registry to zero first; to collect without a dry run, use gc with --stop --yes",
+			claim.Namespace, claim.Name, writers[0].Name)
 	}
 	return nil
 }
@@ -97,7 +99,8 @@ func place(writers []corev1.Pod) (mode sidecar.Mode, node string) {
 	count := map[string]int{}
 	for _, pod := range writers {
 		if name := pod.Spec.NodeName; name != "" {
-			if count[name]++; cmp.Or(cmp.Compare(count[name], count[node]), cmp.Compare(node, name)) > 0 {
+			count[name]++
+			if cmp.Or(cmp.Compare(count[name], count[node]), cmp.Compare(node, name)) > 0 {
 				node = name
 			}
 		}

@@ -38,10 +38,14 @@ type shape struct {
 func (s shape) kind(t *testing.T) *Kind {
 	t.Helper()
 	set := &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "registry"}}
-	require.NoError(t, yaml.UnmarshalStrict(fmt.Appendf(nil, `{replicas: %d, selector: {matchLabels: {app: r}}, template: {spec: {containers: [
-		{name: registry, image: "registry:3", env: [%s], volumeMounts: [{name: data, mountPath: /var/lib/registry, subPath: images}]}], %s}}, %s}`,
+	require.NoError(t, yaml.UnmarshalStrict(fmt.Appendf(nil, `{replicas: %d, selector: {matchLabels: {app: r}},
+		template: {spec: {containers: [
+		{name: registry, image: "registry:3", env: [%s],
+		volumeMounts: [{name: data, mountPath: /var/lib/registry, subPath: images}]}], %s}}, %s}`,
 		len(s.nodes), s.env, s.pod, s.set), &set.Spec))
-	objects := []runtime.Object{set, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a"}}, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "b"}}}
+	objects := []runtime.Object{
+		set, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a"}}, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "b"}},
+	}
 	addPod := func(namespace, node string) {
 		pod := &corev1.Pod{Spec: set.Spec.Template.Spec, ObjectMeta: metav1.ObjectMeta{
 			Namespace: namespace, Name: "registry-" + node, Labels: set.Spec.Selector.MatchLabels,
@@ -68,7 +72,8 @@ func (s shape) kind(t *testing.T) *Kind {
 	if s.edit != nil {
 		s.edit(&config)
 	}
-	return &Kind{Env: activities.Env{Cluster: &kube.Cluster{Interface: client}, Image: "hub.example/drydock:1"}, Targets: map[string]Config{"demo": config}}
+	env := activities.Env{Cluster: &kube.Cluster{Interface: client}, Image: "hub.example/drydock:1"}
+	return &Kind{Env: env, Targets: map[string]Config{"demo": config}}
 }
 
 func TestAShapeThatCannotBeStoppedSafelyIsRefused(t *testing.T) {
@@ -118,7 +123,8 @@ func TestTheExecutorMountsADirectoryOfAnyShape(t *testing.T) {
 			require.NoError(t, err)
 			require.Equal(t, []string{"target demo", lock, "StatefulSet ns/registry"}, plan.Locks)
 
-			bound, err := k.Operations().Bind(&activities.Operation{Operation: &ledger.Operation{Workflow: api.WorkflowRegistryGC}, Plan: plan})
+			op := &activities.Operation{Operation: &ledger.Operation{Workflow: api.WorkflowRegistryGC}, Plan: plan}
+			bound, err := k.Operations().Bind(op)
 			require.NoError(t, err)
 			pod, _, err := bound.Executor(t.Context())
 			require.NoError(t, err)

@@ -58,7 +58,8 @@ func (t *target) Executor(ctx context.Context) (pod corev1.PodTemplateSpec, fact
 	}
 	container := kube.ExecutorContainer(t.Image, t.program.command, registry.Root)
 	container.Resources = t.Config.Resources
-	if container.SecurityContext = t.RunAs; t.RunAs == nil {
+	container.SecurityContext = t.RunAs
+	if t.RunAs == nil {
 		if container.SecurityContext, err = sidecar.RunAs(source, registry.Container, nil); err != nil {
 			return pod, nil, err
 		}
@@ -95,7 +96,9 @@ func (t *target) Executor(ctx context.Context) (pod corev1.PodTemplateSpec, fact
 // may have, so it asks EKS's webhook to leave that out.
 func (t *target) mountStore(ctx context.Context, pod *corev1.PodTemplateSpec, mount corev1.VolumeMount) error {
 	container := &pod.Spec.Containers[0]
-	container.VolumeMounts = []corev1.VolumeMount{{Name: "store", MountPath: mount.MountPath, SubPath: mount.SubPath, ReadOnly: t.op.Plan.ReadOnly}}
+	container.VolumeMounts = []corev1.VolumeMount{
+		{Name: "store", MountPath: mount.MountPath, SubPath: mount.SubPath, ReadOnly: t.op.Plan.ReadOnly},
+	}
 	pod.Spec.Volumes = []corev1.Volume{{Name: "store", VolumeSource: kuberegistry.SourceOf(t.Store)}}
 	pod.Annotations = map[string]string{"eks.amazonaws.com/skip-containers": container.Name}
 	level, err := t.deployment.StoreLevel(ctx, t.Store)
@@ -103,7 +106,6 @@ func (t *target) mountStore(ctx context.Context, pod *corev1.PodTemplateSpec, mo
 	return err
 }
 
-// Input implements activities.Target.
 func (t *target) Input(ctx context.Context) ([]byte, error) {
 	return t.program.input(t, ctx)
 }
@@ -132,18 +134,14 @@ func (t *target) closed() sidecar.Admission {
 	return admission
 }
 
-// Close implements activities.Target.
 func (t *target) Close(ctx context.Context) error { return t.deployment.Close(ctx, t.closed()) }
 
-// Certify implements activities.Target.
 func (t *target) Certify(ctx context.Context, running bool) error {
 	return t.deployment.Certify(ctx, t.Store, t.closed(), t.op.JobUID, running)
 }
 
-// Reopen implements activities.Target.
 func (t *target) Reopen(ctx context.Context) error {
 	return t.deployment.Reopen(ctx, t.op.ID, t.op.RestoreEpoch())
 }
 
-// Watches implements activities.Target.
 func (t *target) Watches() []kube.Watch { return t.deployment.Watches() }

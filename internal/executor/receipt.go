@@ -94,7 +94,8 @@ func (t *Termination) describe() string {
 	text := fmt.Sprintf("%s, exit status %d", t.Reason, t.ExitCode)
 	// The message may be the end of a log, whose last lines say what went wrong.
 	const most = 1000
-	if message := []rune(strings.TrimSpace(t.Message)); len(message) > most {
+	message := []rune(strings.TrimSpace(t.Message))
+	if len(message) > most {
 		text += ": ..." + string(message[len(message)-most:])
 	} else if len(message) > 0 {
 		text += ": " + string(message)

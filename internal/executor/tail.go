@@ -49,14 +49,16 @@ func (t *Tail) Note(text string) {
 }
 
 func (t *Tail) trim() {
-	if excess := len(t.text) - api.MaxLogBytes; excess > 0 {
+	excess := len(t.text) - api.MaxLogBytes
+	if excess > 0 {
 		t.text, t.dropped = bytes.Clone(t.text[excess:]), t.dropped+excess
 	}
 }
 
 // Bytes returns what is kept, after a line that says so if the beginning is missing.
 func (t *Tail) Bytes() []byte {
-	if t.trim(); t.dropped == 0 {
+	t.trim()
+	if t.dropped == 0 {
 		return append([]byte{}, t.text...)
 	}
 	return fmt.Appendf(nil, "[drydock: only the last %d KiB of the log are kept]\n%s", api.MaxLogBytes>>10, t.text)

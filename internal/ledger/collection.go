@@ -169,7 +169,8 @@ func (c Collection[T]) page(ctx context.Context, after string) (records []Record
 		if err != nil || len(rows) == 0 {
 			return nil, "", err
 		}
-		if value := []byte(rows[0].Value); longlist.IsPage(value) {
+		value := []byte(rows[0].Value)
+		if longlist.IsPage(value) {
 			items, err := longlist.Unpack[T](value)
 			if err != nil {
 				return nil, "", fmt.Errorf("reading %s of %s from the ledger: %w", rows[0].Name, c.name, err)

@@ -80,7 +80,9 @@ func OpenPostgres(ctx context.Context, dsn string) (*Ledger, error) {
 	return open(ctx, dialector, 10, goose.DialectPostgres, goose.WithSessionLocker(locker))
 }
 
-func open(ctx context.Context, dialector gorm.Dialector, connections int, dialect goose.Dialect, options ...goose.ProviderOption) (*Ledger, error) {
+func open(
+	ctx context.Context, dialector gorm.Dialector, connections int, dialect goose.Dialect, options ...goose.ProviderOption,
+) (*Ledger, error) {
 	db, err := gorm.Open(dialector, &gorm.Config{Logger: logger.Discard, SkipDefaultTransaction: true})
 	if err != nil {
 		return nil, fmt.Errorf("opening the ledger: %w", err)
@@ -113,7 +115,8 @@ func (l *Ledger) migrate(ctx context.Context, connections int, dialect goose.Dia
 		return fmt.Errorf("reading the ledger's format: %w", err)
 	}
 	sources := provider.ListSources()
-	if known := sources[len(sources)-1].Version; stored > known {
+	known := sources[len(sources)-1].Version
+	if stored > known {
 		return api.Refused("the ledger has format %d, and this drydock knows only up to %d; run the newer version", stored, known)
 	}
 	if _, err := provider.Up(ctx); err != nil {

@@ -166,7 +166,9 @@ func (l *Ledger) swap(ctx context.Context, id string, phases []Phase, condition 
 }
 
 // advance calls swap and returns the row as it is afterwards, whether this call or an earlier one changed it.
-func (l *Ledger) advance(ctx context.Context, id string, phases []Phase, condition string, values Operation, columns ...string) (*Operation, error) {
+func (l *Ledger) advance(
+	ctx context.Context, id string, phases []Phase, condition string, values Operation, columns ...string,
+) (*Operation, error) {
 	if _, err := l.swap(ctx, id, phases, condition, values, columns...); err != nil {
 		return nil, err
 	}

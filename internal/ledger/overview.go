@@ -22,7 +22,8 @@ func (l *Ledger) Last(ctx context.Context, target string) (*api.Status, error) {
 func (l *Ledger) Running(ctx context.Context) (all []api.Status, err error) {
 	for request := (api.ListRequest{Running: true}); ; {
 		page, err := l.List(ctx, request)
-		if all, request.After = append(all, page.Items...), page.Next; err != nil || page.Next == "" {
+		all, request.After = append(all, page.Items...), page.Next
+		if err != nil || page.Next == "" {
 			return all, err
 		}
 	}

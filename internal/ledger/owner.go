@@ -25,7 +25,8 @@ type Owner struct {
 // holder's, because an operation's restore step uses its epoch plus one.
 func (l *Ledger) Take(ctx context.Context, id string, snapshot, report json.RawMessage, names []string) (*Operation, error) {
 	err := l.atomically(ctx, func(l *Ledger) error {
-		first, err := l.swap(ctx, id, []Phase{Active}, "snapshot IS NULL", Operation{Snapshot: snapshot, Report: report}, "snapshot", "report")
+		values := Operation{Snapshot: snapshot, Report: report}
+		first, err := l.swap(ctx, id, []Phase{Active}, "snapshot IS NULL", values, "snapshot", "report")
 		if err != nil || !first {
 			return err
 		}
@@ -74,7 +75,8 @@ type BusyError struct{ Name, Operation string }
 func (e *BusyError) Error() string { return e.Unwrap().Error() }
 
 func (e *BusyError) Unwrap() error {
-	return api.Refused(`%s is held by operation %s; wait for it, or run "drydock cancel %s"`, e.Name, e.Operation, api.ShellWord(e.Operation))
+	return api.Refused(`%s is held by operation %s; wait for it, or run "drydock cancel %s"`,
+		e.Name, e.Operation, api.ShellWord(e.Operation))
 }
 
 // Owners returns the locks that are held now.

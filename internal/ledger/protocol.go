@@ -117,7 +117,8 @@ func (l *Ledger) SetAttention(ctx context.Context, id string, attention api.Atte
 // unless the operation is in the phase Restored.
 func (l *Ledger) Finish(ctx context.Context, id string, status api.Status, event Record[Event]) (*Operation, error) {
 	err := l.atomically(ctx, func(l *Ledger) error {
-		first, err := l.swap(ctx, id, []Phase{Restored}, "", Operation{Phase: Finished, Outcome: status.Outcome, Status: &status}, "phase", "outcome", "status")
+		values := Operation{Phase: Finished, Outcome: status.Outcome, Status: &status}
+		first, err := l.swap(ctx, id, []Phase{Restored}, "", values, "phase", "outcome", "status")
 		if err != nil || !first {
 			return err
 		}

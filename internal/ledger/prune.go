@@ -16,13 +16,15 @@ func (l *Ledger) EndedBefore(ctx context.Context, cutoff time.Time) iter.Seq2[*O
 		for last := (Operation{}); ; {
 			var ops []Operation
 			err := l.db.WithContext(ctx).Order("started_at, id").Limit(page).
-				Find(&ops, "phase = ? AND started_at < ? AND (started_at, id) > (?, ?)", Finished, cutoff.UnixMilli(), last.StartedAt, last.ID).Error
+				Find(&ops, "phase = ? AND started_at < ? AND (started_at, id) > (?, ?)",
+					Finished, cutoff.UnixMilli(), last.StartedAt, last.ID).Error
 			if err != nil {
 				yield(nil, fmt.Errorf("listing the ledger's old operations: %w", err))
 				return
 			}
 			for i := range ops {
-				if last = ops[i]; last.Status.FinishedAt.Before(cutoff) && !yield(&ops[i], nil) {
+				last = ops[i]
+				if last.Status.FinishedAt.Before(cutoff) && !yield(&ops[i], nil) {
 					return
 				}
 			}
@@ -61,7 +63,8 @@ func (l *Ledger) Prune(ctx context.Context, op *Operation) error {
 func (l *Ledger) CheckNotPruned(ctx context.Context, id string) error {
 	ended, err := l.pruned().Find(ctx, id)
 	if ended != nil {
-		return api.BadInput("operation %s ended at %s, and has since been pruned from the ledger (see ledger.keepFor); its ID cannot be used again", id, ended.Format(time.RFC3339))
+		return api.BadInput("operation %s ended at %s, and has since been pruned from the ledger (see ledger.keepFor); "+
+			"its ID cannot be used again", id, ended.Format(time.RFC3339))
 	}
 	return err
 }

@@ -175,7 +175,8 @@ func firstWriteWins(t *testing.T, d database) {
 	op, err := l.Finish(ctx, "op", api.Status{}, ledger.Record[ledger.Event]{})
 	require.NoError(t, err)
 	require.Equal(t, ledger.Active, op.Phase, "it cannot finish before it is restored")
-	require.Equal(t, []string{`"first"`, `"first"`, "first", "first"}, []string{string(op.Admission), string(op.Report), op.JobUID, op.PodUID})
+	require.Equal(t, []string{`"first"`, `"first"`, "first", "first"},
+		[]string{string(op.Admission), string(op.Report), op.JobUID, op.PodUID})
 	require.Equal(t, "first", op.Termination.Reason)
 }
 

@@ -78,7 +78,8 @@ func (p *plan) undoSpace() *api.UndoSpace {
 			space.HeldBytes += n.Size()
 		}
 	}
-	if gone := p.removed(); p.journal != nil && gone.Tags+gone.Manifests+space.SetAsideBytes > 0 {
+	gone := p.removed()
+	if p.journal != nil && gone.Tags+gone.Manifests+space.SetAsideBytes > 0 {
 		space.Until = p.journal.Until.Truncate(time.Second)
 	}
 	if space == (api.UndoSpace{}) {
@@ -105,7 +106,9 @@ func (p *plan) usage() []api.RepositoryUsage {
 	usage := make([]api.RepositoryUsage, len(p.graph.Repositories))
 	for i, repo := range p.graph.Repositories {
 		gone, kept := shares[repo].gone, shares[repo].kept
-		usage[i] = api.RepositoryUsage{Name: repo.Name(), Tags: gone.Tags, Manifests: gone.Manifests, Bytes: gone.Bytes, KeptBytes: kept.Bytes}
+		usage[i] = api.RepositoryUsage{
+			Name: repo.Name(), Tags: gone.Tags, Manifests: gone.Manifests, Bytes: gone.Bytes, KeptBytes: kept.Bytes,
+		}
 	}
 	slices.SortStableFunc(usage, func(a, b api.RepositoryUsage) int {
 		return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(b.KeptBytes, a.KeptBytes))
@@ -125,7 +128,9 @@ func (p *plan) kept() (kept []api.Kept) {
 	}
 	for reason, t := range totals {
 		if *t != (api.Removed{}) {
-			kept = append(kept, api.Kept{Reason: reason, Tags: t.Tags, Manifests: t.Manifests, Blobs: t.Blobs, Uploads: t.Uploads, Bytes: t.Bytes})
+			kept = append(kept, api.Kept{
+				Reason: reason, Tags: t.Tags, Manifests: t.Manifests, Blobs: t.Blobs, Uploads: t.Uploads, Bytes: t.Bytes,
+			})
 		}
 	}
 	slices.SortFunc(kept, func(a, b api.Kept) int { return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Reason, b.Reason)) })
@@ -163,7 +168,8 @@ func (p *plan) note(report *api.RegistryGCReport) string {
 		if p.opts.DryRun && report.Undo.SetAsideBytes > 0 {
 			verb = "would be"
 		}
-		return fmt.Sprintf("%s %s set aside and not yet free: the first collection after the undo window purges it, or one with --purge-undo.", size(report.Undo.HeldBytes), verb)
+		return fmt.Sprintf("%s %s set aside and not yet free: the first collection after the undo window purges it, "+
+			"or one with --purge-undo.", size(report.Undo.HeldBytes), verb)
 	case report.Removed.Bytes > 0:
 		return ""
 	case len(report.Kept) == 0:

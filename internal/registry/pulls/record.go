@@ -48,7 +48,8 @@ func (r *recorder) attempt(ctx context.Context) time.Duration {
 	if err != nil && !r.failing && ctx.Err() == nil {
 		r.failed(err)
 	}
-	if r.failing = err != nil; r.failing {
+	r.failing = err != nil
+	if r.failing {
 		return retry
 	}
 	return renewal
@@ -76,7 +77,8 @@ func (r *recorder) renew(ctx context.Context, now time.Time) error {
 		p = Period{}
 	}
 	unannounced := volume.AnnouncePulls(p.Since)
-	if r.unwritten = p; unannounced != nil {
+	r.unwritten = p
+	if unannounced != nil {
 		r.unwritten = Period{}
 	}
 	return errors.Join(err, unannounced)

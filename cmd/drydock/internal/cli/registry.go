@@ -19,7 +19,8 @@ import (
 func init() {
 	register(func(s *session) *cobra.Command {
 		return group("registry", "Collect a Distribution registry's garbage while it runs",
-			attachCommand(s), detachCommand(s), registryUsageCommand(s), registryGCCommand(s), registryCheckCommand(s), registryUndoCommand(s))
+			attachCommand(s), detachCommand(s),
+			registryUsageCommand(s), registryGCCommand(s), registryCheckCommand(s), registryUndoCommand(s))
 	})
 }
 
@@ -66,7 +67,9 @@ func localID(command string) string {
 }
 
 // concludeHere does an operation's work in this process, without Temporal, and prints its result.
-func concludeHere[Report any](ctx context.Context, s *session, flags storeFlags, workflow string, work func(func(api.Progress)) (Report, error)) error {
+func concludeHere[Report any](
+	ctx context.Context, s *session, flags storeFlags, workflow string, work func(func(api.Progress)) (Report, error),
+) error {
 	result, err := local(ctx, s, workflow, work)
 	if err != nil {
 		return err
@@ -78,7 +81,8 @@ func concludeHere[Report any](ctx context.Context, s *session, flags storeFlags,
 // operateInFull is session.operate for an operation whose lists may not fit in its result. The complete function
 // returns the report to print.
 func operateInFull[Report any](
-	ctx context.Context, s *session, flags startFlags, request api.Request, complete func(*starter.Client, api.Result[Report]) (Report, error),
+	ctx context.Context, s *session, flags startFlags, request api.Request,
+	complete func(*starter.Client, api.Result[Report]) (Report, error),
 ) error {
 	if flags.detach {
 		return s.operate(ctx, flags, request)
@@ -119,9 +123,10 @@ func registryCheckCommand(s *session) *cobra.Command {
 			if flags.root == "" {
 				return s.operate(ctx, flags.startFlags, api.RegistryCheckRequest{Target: flags.target, Deep: deep})
 			}
-			return concludeHere(ctx, s, flags, api.WorkflowRegistryCheck, func(progress func(api.Progress)) (api.RegistryCheckReport, error) {
+			check := func(progress func(api.Progress)) (api.RegistryCheckReport, error) {
 				return registry.Check(ctx, flags.root, deep, progress)
-			})
+			}
+			return concludeHere(ctx, s, flags, api.WorkflowRegistryCheck, check)
 		},
 	}
 	flags.add(command, false)

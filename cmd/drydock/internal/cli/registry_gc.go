@@ -85,24 +85,30 @@ func registryGCCommand(s *session) *cobra.Command {
 	flags.Var(&minAge, "min-age", "spare what was pushed or pulled within this time (default: the target's, or 24h)")
 	flags.BoolVar(&c.request.KeepUntagged, "keep-untagged", false, "keep manifests that have no tag")
 	flags.Var(&untaggedAfter, "untagged-after", "remove untagged images that were not pushed or pulled, and had no tag, within this time")
-	flags.BoolVar(&c.request.JudgeByPushes, "judge-by-pushes", false, "apply periods such as --older-than although pulls are not known for that long")
+	flags.BoolVar(&c.request.JudgeByPushes, "judge-by-pushes", false,
+		"apply periods such as --older-than although pulls are not known for that long")
 	flags.BoolVar(&c.request.AllowMostlyUntagged, "allow-mostly-untagged", false,
 		"collect even if most blobs belong to no tag; never use this on a registry with a database, such as Harbor")
 	flags.BoolVar(&c.request.Exclusive, "exclusive", false, "pause pushes while collecting")
-	flags.BoolVar(&c.request.Stop, "stop", false, "stop the registry while collecting, so that it needs no gate; pulls and pushes fail meanwhile")
+	flags.BoolVar(&c.request.Stop, "stop", false,
+		"stop the registry while collecting, so that it needs no gate; pulls and pushes fail meanwhile")
 	flags.StringVar(&c.request.Plan, "plan", "", "repeat the request of the dry run with this `ID`, and remove no tag that it did not list")
-	flags.StringVar((*string)(&c.request.Free), "free", "", "expire the least recently used tags until this `SIZE` is free, such as 20% or 50GiB")
+	flags.StringVar((*string)(&c.request.Free), "free", "",
+		"expire the least recently used tags until this `SIZE` is free, such as 20% or 50GiB")
 	flags.IntVar(&rule.KeepLast, "keep-last", 0, "keep only each repository's `N` last used and `N` last pushed images")
 	flags.Var(&rule.OlderThan, "older-than", "expire tags that were not pushed or pulled within this time")
 	flags.StringArrayVar(&rule.KeepTags, "keep-tag", nil, "never expire a tag that matches this `REGEX`; repeatable")
-	flags.StringArrayVar(&rule.Repos, "repo", nil, "apply --free and the retention flags only to repositories that match this `REGEX`; repeatable")
+	flags.StringArrayVar(&rule.Repos, "repo", nil,
+		"apply --free and the retention flags only to repositories that match this `REGEX`; repeatable")
 	flags.StringArrayVar(&rule.Tags, "tag", nil, "apply --free and the retention flags only to tags that match this `REGEX`; repeatable")
 	flags.Var(&rule.AbandonedAfter, "abandoned-after", "let a repository go whole if nothing in it was pushed or pulled within this time")
 	flags.BoolVar(&c.request.Only, "only", false, "expire tags by these flags alone; of the target's rules, only keepTags still applies")
-	flags.BoolVar(&c.request.PurgeUndo, "purge-undo", false, "free what earlier collections set aside, so that they can no longer be undone")
+	flags.BoolVar(&c.request.PurgeUndo, "purge-undo", false,
+		"free what earlier collections set aside, so that they can no longer be undone")
 	flags.StringArrayVar(&keepFrom, "keep-from", nil, "keep the images that this `FILE` lists, or - for standard input; repeatable")
 	flags.StringVar(&c.request.Explain, "explain", "", "explain why the image `REF` is kept or removed")
-	flags.Var(&undoWindow, "undo-window", "keep removed images' data for this long, so that \"drydock registry undo\" can put them back (default: the target's, or 7d for what rules remove)")
+	flags.Var(&undoWindow, "undo-window", "keep removed images' data for this long, "+
+		"so that \"drydock registry undo\" can put them back (default: the target's, or 7d for what rules remove)")
 	return command
 }
 
@@ -110,7 +116,8 @@ func checkCollectionFlags(command *cobra.Command) (err error) {
 	flags := command.Flags()
 	// An empty value probably comes from an unset shell variable. Ignoring the flag could remove more than was meant.
 	for _, name := range []string{"plan", "free"} {
-		if flag := flags.Lookup(name); flag.Changed && flag.Value.String() == "" {
+		flag := flags.Lookup(name)
+		if flag.Changed && flag.Value.String() == "" {
 			return api.BadInput("--%s is empty; give it a value, or leave it out", name)
 		}
 	}
@@ -122,7 +129,8 @@ func checkCollectionFlags(command *cobra.Command) (err error) {
 		allowed := []string{"plan", "yes", "id", "detach", "dry-run", "stop", "exclusive"}
 		command.LocalNonPersistentFlags().VisitAll(func(flag *pflag.Flag) {
 			if flag.Changed && !slices.Contains(allowed, flag.Name) {
-				err = api.BadInput("--plan repeats the dry run's own request, so --%s cannot be added; leave it out, or make a new dry run with it", flag.Name)
+				err = api.BadInput("--plan repeats the dry run's own request, so --%s cannot be added; "+
+					"leave it out, or make a new dry run with it", flag.Name)
 			}
 		})
 	}
@@ -227,7 +235,8 @@ func (c *collection) repeat(ctx context.Context) error {
 	case err != nil:
 		return err
 	case raw.Operation != api.WorkflowRegistryGC || !raw.DryRun:
-		return api.BadInput(`operation %s is not a dry run of a collection, so it is no plan; "drydock list" marks the dry runs`, given.Plan)
+		return api.BadInput(`operation %s is not a dry run of a collection, so it is no plan; "drydock list" marks the dry runs`,
+			given.Plan)
 	case given.Target != "" && given.Target != raw.Target:
 		return api.BadInput("plan %s is for target %s, not %s", given.Plan, raw.Target, given.Target)
 	case raw.Outcome != api.OutcomeSucceeded:

@@ -15,7 +15,8 @@ func (s *session) readRefs(files []string) (all []string, err error) {
 			return nil, err
 		}
 		if len(refs) == 0 {
-			return nil, api.BadInput("--keep-from %s lists no image, which may mean that its export failed; if there is nothing to keep, leave the flag out", name)
+			return nil, api.BadInput("--keep-from %s lists no image, which may mean that its export failed; "+
+				"if there is nothing to keep, leave the flag out", name)
 		}
 		all = append(all, refs...)
 	}

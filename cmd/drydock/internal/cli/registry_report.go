@@ -31,16 +31,20 @@ func showCollection(w io.Writer, result api.Result[api.RegistryGCReport]) {
 	} else {
 		fmt.Fprintf(w, "Removed %s, and freed %s.\n", things(r.Removed), size(r.Removed.Bytes))
 	}
-	if before, after := result.FreeBytesBefore, result.FreeBytesAfter; !r.DryRun && before != nil && after != nil {
+	before, after := result.FreeBytesBefore, result.FreeBytesAfter
+	if !r.DryRun && before != nil && after != nil {
 		had, has := sizesApart(*before, *after)
 		fmt.Fprintf(w, "The volume had %s free, and now has %s.\n", had, has)
 	}
-	if goal := r.Free; goal != nil && goal.Verdict == api.FreeInReach && r.DryRun && len(r.Withheld) == 0 {
+	goal := r.Free
+	if goal != nil && goal.Verdict == api.FreeInReach && r.DryRun && len(r.Withheld) == 0 {
 		wanted, has := sizesApart(goal.GoalBytes, goal.BeforeBytes)
 		fmt.Fprintf(w, "That meets the goal of %s free; the volume has %s now.\n", wanted, has)
 	}
-	if u := r.Undo; u != nil && u.SetAsideBytes > 0 && !r.DryRun {
-		fmt.Fprintf(w, "%s is set aside and not yet free; \"drydock registry undo\" puts it back until %s.\n", size(u.SetAsideBytes), moment(u.Until))
+	u := r.Undo
+	if u != nil && u.SetAsideBytes > 0 && !r.DryRun {
+		fmt.Fprintf(w, "%s is set aside and not yet free; \"drydock registry undo\" puts it back until %s.\n",
+			size(u.SetAsideBytes), moment(u.Until))
 	}
 	if r.Note != "" {
 		fmt.Fprintf(w, "Note: %s\n", r.Note)
@@ -74,7 +78,8 @@ func showUsage(w io.Writer, all []api.RepositoryUsage, omitted int64) {
 	}
 	fmt.Fprintln(w)
 	table(w, []string{"REPOSITORY", "TAGS", "MANIFESTS", "GARBAGE", "KEPT"}, rows)
-	if omitted += int64(len(all) - len(rows)); omitted > 0 {
+	omitted += int64(len(all) - len(rows))
+	if omitted > 0 {
 		fmt.Fprintf(w, "and %d more; -o json has a longer list\n", omitted)
 	}
 }
@@ -82,7 +87,9 @@ func showUsage(w io.Writer, all []api.RepositoryUsage, omitted int64) {
 func showKept(w io.Writer, all []api.Kept) {
 	var rows [][]string
 	for _, k := range all {
-		rows = append(rows, []string{string(k.Reason), humanize.Comma(k.Tags), humanize.Comma(k.Manifests), humanize.Comma(k.Blobs), size(k.Bytes)})
+		rows = append(rows, []string{
+			string(k.Reason), humanize.Comma(k.Tags), humanize.Comma(k.Manifests), humanize.Comma(k.Blobs), size(k.Bytes),
+		})
 	}
 	if len(rows) > 0 {
 		fmt.Fprintln(w)
@@ -98,7 +105,8 @@ func sizesApart(a, b int64) (string, string) {
 	step := math.Abs(float64(a-b)) / 10
 	for i, name := range []string{"TiB", "GiB", "MiB", "KiB"} {
 		unit := float64(int64(humanize.TiByte) >> (10 * i))
-		if digits := max(1, int(math.Ceil(math.Log10(unit/step)))); digits <= 3 && float64(max(a, b)) >= unit {
+		digits := max(1, int(math.Ceil(math.Log10(unit/step))))
+		if digits <= 3 && float64(max(a, b)) >= unit {
 			return fmt.Sprintf("%.*f %s", digits, float64(a)/unit, name), fmt.Sprintf("%.*f %s", digits, float64(b)/unit, name)
 		}
 	}

@@ -18,7 +18,8 @@ func (c *collection) preview(ctx context.Context) (plan api.Result[api.RegistryG
 		return plan, err
 	}
 	if c.request.Stop && (c.flags.yes || !c.expiresTags) && raw.Outcome == api.OutcomeRefused && raw.Executor == "" {
-		fmt.Fprintf(c.errOut, "The dry run was refused, so there is no list of what will go; for the reason: drydock status %s\n", api.ShellWord(raw.ID))
+		fmt.Fprintf(c.errOut, "The dry run was refused, so there is no list of what will go; for the reason: drydock status %s\n",
+			api.ShellWord(raw.ID))
 		c.request.Yes = c.flags.yes // An answer in a terminal covers only what was shown.
 		return plan, nil
 	}

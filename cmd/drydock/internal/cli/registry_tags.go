@@ -86,7 +86,8 @@ func writeExpiredJSON(w io.Writer, raw api.RawResult, listed expired) error {
 			return err
 		}
 		before := ","
-		if next := tagOr(item, "expiredTags", "untaggedImages"); next != field {
+		next := tagOr(item, "expiredTags", "untaggedImages")
+		if next != field {
 			before = fmt.Sprintf("%s,\n  %q: [", closing, next)
 			field, closing = next, "\n  ]"
 		}
@@ -122,7 +123,8 @@ func showExpired(w io.Writer, status api.Status, listed expired) {
 	}
 	defer flush()
 	for item := range listed {
-		if next := tagOr(item, "Tags", "Untagged images"); next != heading {
+		next := tagOr(item, "Tags", "Untagged images")
+		if next != heading {
 			flush()
 			heading = next
 			fmt.Fprintf(w, "\n%s %s:\n", heading, verb)
@@ -133,7 +135,8 @@ func showExpired(w io.Writer, status api.Status, listed expired) {
 			fmt.Fprintf(aligned, "\tunused for %s\t%s %s\t%s", unused, frees, size(item.Bytes), item.Rule)
 		}
 		fmt.Fprintln(aligned)
-		if lines++; lines == block {
+		lines++
+		if lines == block {
 			flush()
 		}
 	}

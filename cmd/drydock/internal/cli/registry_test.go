@@ -98,7 +98,8 @@ func TestRegistryGCShowsItsPlanAndUndoTakesItBack(t *testing.T) {
 
 func TestRegistryGCKeepsListedImagesAndSaysWhy(t *testing.T) {
 	s, _ := storeOfTwoTags(t)
-	run := runRegistry("example.test/app:old\r\n", "gc", "--root", s.Root, "--dry-run", "--keep-last", "1", "--keep-from", "-", "--explain", "app:old", "-o", "json")
+	run := runRegistry("example.test/app:old\r\n", "gc", "--root", s.Root, "--dry-run", "--keep-last", "1", "--keep-from", "-",
+		"--explain", "app:old", "-o", "json")
 	report := run.collected(t).Report
 	assert.Zero(t, report.Removed.Tags)
 	require.NotNil(t, report.Explanation)
@@ -161,7 +162,8 @@ func TestSizesAreToldApart(t *testing.T) {
 
 func TestConfigCheckShowsWarnings(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "worker.yaml")
-	require.NoError(t, os.WriteFile(file, []byte("{image: i, targets: {demo: {registry: {namespace: n, deployment: d, retention: [{keepTags: [v*]}]}}}}"), 0o600))
+	const config = "{image: i, targets: {demo: {registry: {namespace: n, deployment: d, retention: [{keepTags: [v*]}]}}}}"
+	require.NoError(t, os.WriteFile(file, []byte(config), 0o600))
 	for _, format := range []string{"text", "json"} {
 		status, out, _ := runMain("config", "check", file, "-o", format)
 		assert.Zero(t, status)
