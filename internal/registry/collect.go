@@ -41,20 +41,9 @@ func planAndExecute(ctx context.Context, s store.Store, opts Options, o *observe
 	if err := opts.validate(); err != nil {
 		return nil, err
 	}
-	if err := refuseDatabase(ctx, s); err != nil {
-		return nil, err
-	}
-	write, vouched := !opts.DryRun, opts.Offline || opts.Remote
-	w, err := open(ctx, s, write, vouched)
+	w, err := openToCollect(ctx, preview(ctx, s), &opts)
 	if err != nil {
 		return nil, err
-	}
-	// On a bucket each look costs a round trip. A run that writes beside a gate needs none, because open refuses a cache.
-	if opts.PullThrough == nil {
-		opts.PullThrough = new((!write || vouched) && isPullThrough(ctx, s, nil))
-	}
-	if *opts.PullThrough {
-		opts.AllowMostlyUntagged = true // Clients may pull mostly by digest, and a cache has no database.
 	}
 	p, err := makePlan(ctx, s, opts, o)
 	if err != nil {
@@ -69,6 +58,25 @@ func planAndExecute(ctx context.Context, s store.Store, opts Options, o *observe
 		return nil, tooMuch
 	}
 	return p, p.execute(ctx, s, w)
+}
+
+// openToCollect refuses a store that must not be collected, opens it, and adapts opts if it is a pull-through cache.
+func openToCollect(ctx context.Context, s store.Store, opts *Options) (store.Writer, error) {
+	if err := refuseDatabase(ctx, s); err != nil {
+		return nil, err
+	}
+	write, vouched := !opts.DryRun, opts.Offline || opts.Remote
+	w, err := open(ctx, s, write, vouched)
+	if err != nil {
+		return nil, err
+	}
+	if opts.PullThrough == nil {
+		opts.PullThrough = new(isPullThrough(ctx, s, nil))
+	}
+	if *opts.PullThrough {
+		opts.AllowMostlyUntagged = true // Clients may pull mostly by digest, and a cache has no database.
+	}
+	return w, nil
 }
 
 // open opens a store. If write is set, it also locks the store and returns its Writer.

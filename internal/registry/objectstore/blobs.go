@@ -15,11 +15,28 @@ const keysPerBlob = 2.4
 
 // readBlobs lists the blobs in up to 16 parts for each algorithm, by the first digit of their digests.
 func (s *scanner) readBlobs(ctx context.Context) error {
-	prefixes, err := s.findBlobPrefixes(ctx)
-	if err != nil {
-		return err
+	// Where few other requests are needed, the usual parts do not wait for the two listings that say which parts exist.
+	var usual []string
+	if !s.guarded {
+		for _, digit := range "0123456789abcdef" {
+			usual = append(usual, layout.Blobs+"/"+layout.Canonical+"/"+string(digit))
+		}
 	}
-	err = each(ctx, len(prefixes), connections, func(ctx context.Context, i int) error {
+	err := together(ctx,
+		func(ctx context.Context) error { return s.listBlobs(ctx, usual) },
+		func(ctx context.Context) error {
+			prefixes, err := s.findBlobPrefixes(ctx)
+			if err != nil {
+				return err
+			}
+			return s.listBlobs(ctx, slices.DeleteFunc(prefixes, func(prefix string) bool { return slices.Contains(usual, prefix) }))
+		})
+	s.Estimate(int(keysPerBlob * float64(s.blobKeys.Load())))
+	return err
+}
+
+func (s *scanner) listBlobs(ctx context.Context, prefixes []string) error {
+	return each(ctx, len(prefixes), connections, func(ctx context.Context, i int) error {
 		keys := 0
 		return s.bucket.listPages(ctx, prefixes[i], false, func(p page) error {
 			for _, o := range p.objects {
@@ -34,8 +51,6 @@ func (s *scanner) readBlobs(ctx context.Context) error {
 			return nil
 		})
 	})
-	s.Estimate(int(keysPerBlob * float64(s.blobKeys.Load())))
-	return err
 }
 
 func (s *scanner) findBlobPrefixes(ctx context.Context) (prefixes []string, err error) {

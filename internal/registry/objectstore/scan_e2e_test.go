@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/drydock-ops/drydock/internal/registry"
 	st "github.com/drydock-ops/drydock/internal/registry/storetest"
 )
 
@@ -22,4 +23,19 @@ func TestServersMinIOIsListedWholeWhereNamesArePrefixesOfEachOther(t *testing.T)
 	require.Equal(t, foresee(t, guarded.Root+"&listings=guarded"), report)
 	require.EqualValues(t, 5, report.Removed.Manifests)
 	require.NotEqual(t, guarded.Requests.Load(), identified.Requests.Load(), "MinIO was not identified")
+}
+
+func TestServersKeepTheCacheOfManifests(t *testing.T) {
+	eachServer(t, func(t *testing.T, b *st.Bucket) {
+		garbage, live := pushOld(t, b, "team/app", "v1", st.Image("garbage")), pushOld(t, b, "team/app", "v2", st.Image("live"))
+		require.EqualValues(t, 2, count(t, b, readsBlob))
+		require.Zero(t, count(t, b, readsBlob))
+
+		require.NoError(t, b.At(ago(old)).PutManifest("team/app", "v1", live))
+		collect(t, b.Root, registry.Options{})
+
+		b.Freed(garbage)
+		require.NotContains(t, cached(t, b), string(garbage.Body))
+		require.Contains(t, cached(t, b), string(live.Body))
+	})
 }
