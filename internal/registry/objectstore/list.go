@@ -36,7 +36,8 @@ type page struct {
 }
 
 // listPages calls visit with each page of the names that begin with prefix. If shallow is set, whatever lies beyond the
-// next slash is reported only as a directory. Such a directory may turn out to have no keys.
+// next slash is reported only as a directory. Such a directory may turn out to have no keys. Otherwise some servers
+// silently omit objects.
 func (c *client) listPages(ctx context.Context, prefix string, shallow bool, visit func(page) error) error {
 	return c.listAfter(ctx, prefix, "", shallow, visit)
 }
@@ -71,17 +72,6 @@ func (c *client) pageOf(listed driver.Page) page {
 		p.dirs = append(p.dirs, strings.TrimSuffix(dir[root:], "/"))
 	}
 	return p
-}
-
-// listAll visits every object whose name begins with prefix. It is the cheapest way to list, but some servers silently
-// omit objects from it.
-func (c *client) listAll(ctx context.Context, prefix string, visit func(object)) error {
-	return c.listPages(ctx, prefix, false, func(p page) error {
-		for _, o := range p.objects {
-			visit(o)
-		}
-		return nil
-	})
 }
 
 // listDir returns what is directly in a directory.
