@@ -24,16 +24,11 @@ unit "bucket: a claim that was merged away" $bucket/claims.go 's/merged.Store\(t
 unit "bucket: a claim that is not understood" $bucket/claims.go 's/return unreadableClaim\{c.Path\(o.name\)\}/return nil/' ./$bucket ClaimThatIsNotUnderstood
 unit "bucket: the blob behind a SHA-512" $bucket/request.go 's/return r.secure\(ctx, targets\)/return r.secure(ctx, targets[:0])/' ./$bucket BehindASHA512
 unit "bucket: the bucket's clock" $bucket/s3/client.go 's/d.date.IsZero\(\) \|\| ahead/true || ahead/' ./$bucket BucketsClock
-unit "bucket: undo never overwrites a push" $bucket/restore.go 's/Absent: true//' ./$bucket OvertakesIt
 unit "bucket: the same answer as a filesystem" $bucket/tag.go 's/t.current == nil && t.hadLink\(\)/false/' ./internal/registry 'DamageKeepsAll/a_missing_tag_link'
-unit "bucket: servers: old times before the link" $bucket/rank.go 's/return c.WriteFile\(.*/return nil/' ./$bucket 'KilledAndRepeated/honored'
-unit "bucket: servers: old times of a slow link" $bucket/rank.go 's/return p.written <= tag.Pushed/return false \&\& p.written <= tag.Pushed/' ./$bucket SlowLink
 unit "bucket: servers: late deletes are tried" $bucket/probe.go 's/case s.vouched:/case true:/' ./$bucket RefusesLateDeletes
 unit "bucket: servers: the URL is not printed" $bucket/s3/errors.go 's/signedQuery.ReplaceAllString\(e.describe\(\), "..."\)/e.describe()/' ./$bucket NeverPrinted
 unit "bucket: servers: Accept-Encoding is not signed" $bucket/s3/signer.go 's/"Accept-Encoding", //' ./$bucket AsksForCompression
 unit "bucket: servers: one checksum" $bucket/s3/signer.go '/X-Amz-Checksum-Crc32/d' ./$bucket AsksForCompression
-unit "bucket: servers: conditions are tried" $bucket/restore.go 's/if s.conditional \{/if true {/' ./$bucket 'WithoutConditions|UndoYields'
-unit "bucket: servers: an undo's notice" $bucket/exclusive.go 's/encode\(\[\]id\{idOf\(dir\)\}/encode(nil/' ./$bucket PushWaitsForAnUndo
 unit "bucket: servers: versions are not freed" internal/registry/versions.go 's/if !ok \|\|/if ok || !ok ||/' ./$bucket 'Versions'
 unit "bucket: servers: multipart uploads by key" $bucket/multipart.go 's/each\(ctx, len\(omitted\),/each(ctx, 0,/' ./$bucket ListedOnlyByKey
 bed "bucket: a closed terminal" cmd/drydock/internal/cli/signals.go 's/if !signal.Ignored\(syscall.SIGHUP\)/if false/' ./$bucket TerminalIsClosed

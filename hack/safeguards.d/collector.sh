@@ -8,8 +8,8 @@ unit "collector: attachments of any suffix" $collector/graph/subject.go 's/\{64\
 unit "collector: a pin is an ordinary tag" $collector/graph/subject.go 's/subject != link/true/' ./$collector OnlyAttachments
 unit "collector: the times of a copy" $collector/burst.go 's/copied: 2\*pushes <= changes/copied: false/' ./$collector CopiedStore
 unit "collector: the times of copied directories" $collector/ranking.go 's/if tag.LostItsPulls\(\)/if false/' ./$collector OnlyTheTimesOfFiles
-unit "collector: dates that images share" $collector/burst.go 's/ok && other != build.Source/ok \&\& other == ""/' ./$collector WithoutUsableDates
-unit "collector: implausible dates" $collector/burst.go 's/if build.Time.Before.*\{/if build.Time.IsZero() {/' ./$collector WithoutUsableDates
+unit "collector: dates that images share" $collector/build_dates.go 's/ok && other != build.Source/ok \&\& other == ""/' ./$collector WithoutUsableDates
+unit "collector: implausible dates" $collector/build_dates.go 's/if build.Time.Before.*\{/if build.Time.IsZero() {/' ./$collector WithoutUsableDates
 unit "collector: since when pulls are known" $collector/evidence.go 's/if message != "" &&/if false \&\&/' ./$collector SinceWhenPulls
 unit "collector: a time without a gate" $collector/pulls/record.go 's/if p.Lapsed\(now\) \{/if p.Since.IsZero() {/' ./$collector SinceWhenPulls
 unit "collector: temporary files go" $collector/filesystem/remove.go 's/case !n.Gone \&\& /case false \&\& /' ./$collector CrashedWrite

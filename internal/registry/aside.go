@@ -2,7 +2,6 @@ package registry
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 	"time"
 
@@ -83,11 +82,11 @@ func (p *plan) setAside(nodes []*graph.Node, window time.Duration) {
 }
 
 func save(ctx context.Context, w store.Writer, j *journal.Journal) error {
-	content, err := json.Marshal(j)
+	content, err := j.Encode()
 	if err != nil {
 		return err
 	}
-	return w.WriteFile(ctx, j.Path, append(content, '\n'))
+	return w.WriteFile(ctx, j.Path, content)
 }
 
 // trimJournal cuts the journal down to what was really removed. If that fails, the longer journal remains, which is

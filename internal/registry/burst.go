@@ -5,15 +5,10 @@ import (
 	"time"
 
 	"github.com/drydock-ops/drydock/internal/registry/graph"
-	"github.com/drydock-ops/drydock/internal/registry/layout"
-	"github.com/drydock-ops/drydock/internal/registry/manifest"
 )
 
 // mirrorGap is how long a mirroring tool may take to push one image.
 const mirrorGap = int64(30 * time.Minute)
-
-// firstPlausibleBuild is earlier than any real image build. Reproducible builds give dates in 1970, 1980 or 2000.
-var firstPlausibleBuild = time.Date(2013, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 // burst is a run of one repository's tags that were written right after each other. Their times may only show the order
 // in which a copying or mirroring tool reached them.
@@ -62,21 +57,3 @@ func pushedInTurn(before, tag *graph.Node) bool {
 }
 
 func (b burst) ended() int64 { return b.tags[len(b.tags)-1].Pushed() }
-
-// buildDates returns when each tag's image was built. It returns nil if those dates cannot rank the tags, because one
-// is missing or implausible, or because two different images share one.
-func buildDates(readBuild func(layout.Digest) manifest.Build, tags []*graph.Node) map[*graph.Node]time.Time {
-	dates := map[*graph.Node]time.Time{}
-	sources := map[int64]layout.Digest{}
-	for _, tag := range tags {
-		build := readBuild(tag.Link())
-		if build.Time.Before(firstPlausibleBuild) || build.Time.After(time.Now()) {
-			return nil
-		}
-		if other, ok := sources[build.Time.UnixNano()]; ok && other != build.Source {
-			return nil
-		}
-		dates[tag], sources[build.Time.UnixNano()] = build.Time, build.Source
-	}
-	return dates
-}

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -11,13 +12,12 @@ import (
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/registry/graph"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
-	"github.com/drydock-ops/drydock/internal/registry/parallel"
 	"github.com/drydock-ops/drydock/internal/registry/store"
 	"github.com/drydock-ops/drydock/internal/registry/stores"
 )
 
-// checkers is how many tags are checked at once. They mostly wait for a disk or a bucket.
-const checkers = 32
+// filesPerTag is a generous guess of how many blobs, and how many links, a tag needs. An index has many images.
+const filesPerTag = 20
 
 // Check finds the tags that cannot be pulled. With deep it also verifies the hash of their blobs. It writes nothing,
 // and needs no gate. If a tag is broken, it returns an api.Failed error together with the report.
@@ -33,6 +33,7 @@ func Check(ctx context.Context, root string, deep bool, progress func(api.Progre
 
 func check(ctx context.Context, s store.Store, o *observer, report *api.RegistryCheckReport) error {
 	defer s.Close()
+	o.Begin("opening the store", 0)
 	if isPullThrough(ctx, s, nil) {
 		return ErrCheckOfCache
 	}
@@ -47,35 +48,21 @@ func check(ctx context.Context, s store.Store, o *observer, report *api.Registry
 	for _, repo := range g.Repositories {
 		tags = append(tags, repo.Tags...)
 	}
-	v := &verifier{store: s, deep: report.Deep, warn: o.Warn}
-	faults := make([]*fault, len(tags))
-	o.Begin("checking tags", len(tags))
-	parallel.Each(ctx, len(tags), checkers, func(i int) {
-		faults[i] = v.tag(ctx, tags[i].Repo.Dir, tags[i].Name())
-		o.Advance(0)
-	})
-	// Each faulty tag is checked a second time, to tell real damage from a push or removal that was under way.
+	c := &checking{observer: o, verifier: &verifier{store: s, deep: report.Deep, warn: o.Warn}, store: s}
+	suspects, err := c.findSuspects(ctx, tags)
+	if err == nil {
+		err = c.confirm(ctx, suspects)
+	}
+	if err != nil {
+		return cmp.Or(ctx.Err(), err)
+	}
 	var broken []api.BrokenTag
 	var damage damageList
-	for i, n := range tags {
-		if faults[i] == nil || ctx.Err() != nil {
-			continue
-		}
-		s.Settle(path.Dir(faults[i].path))
-		f := v.tag(ctx, n.Repo.Dir, n.Name())
-		if f == nil {
-			continue
-		}
-		switch err := s.Lookup(ctx, n.Dir()); {
-		case err == nil:
+	for _, found := range suspects {
+		if n, f := found.tag, found.fault; f != nil {
 			broken = append(broken, api.BrokenTag{Repository: n.Repo.Name(), Tag: n.Name(), Path: f.path, Problem: clip(f.problem)})
 			damage.add(*f, n)
-		case !errors.Is(err, fs.ErrNotExist) && ctx.Err() == nil:
-			return api.Failed("cannot check %s:%s: %v", n.Repo.Name(), n.Name(), err)
 		}
-	}
-	if err := ctx.Err(); err != nil {
-		return err
 	}
 	report.Tags, report.Broken = int64(len(tags)), int64(len(broken))
 	report.BrokenTags, report.BrokenTagsOmitted = fit(broken, 2*listBudget)
@@ -90,10 +77,80 @@ func check(ctx context.Context, s store.Store, o *observer, report *api.Registry
 	return nil
 }
 
-func (v *verifier) tag(ctx context.Context, repo layout.Repository, tag string) *fault {
-	d, err := store.ReadLink(ctx, v.store, repo.Current(tag))
-	if err != nil {
-		return faultAt(repo.Current(tag)+"/"+layout.Link, err)
+// checking holds the state of one check.
+type checking struct {
+	*observer
+	verifier *verifier
+	store    store.Store
+}
+
+// suspect is a tag that could not be pulled. Its fault is nil once that has turned out to be no damage.
+type suspect struct {
+	tag   *graph.Node
+	fault *fault
+}
+
+// findSuspects verifies each image of each repository once. It reads every manifest, and takes the rest from listings where it
+// can. A deep check reads every file by name, as a pull does.
+func (c *checking) findSuspects(ctx context.Context, tags []*graph.Node) (suspects []suspect, err error) {
+	var files store.Survey = store.ByName{Reader: c.store}
+	if !c.verifier.deep {
+		questions := store.Questions{Blobs: filesPerTag * len(tags), Links: map[layout.Repository]int{}}
+		for _, tag := range tags {
+			questions.Links[tag.Repo.Dir] += filesPerTag
+		}
+		files = c.store.Survey(ctx, questions, c.observer)
 	}
-	return pull{v, repo, map[layout.Digest]bool{}}.manifest(ctx, d)
+	faults, standIns := make([]*fault, len(tags)), c.standIns(tags)
+	err = c.inParallel(ctx, c.store, "checking tags", len(tags), func(i int) error {
+		switch tag, p := tags[i], c.verifier.pull(files, tags[i].Repo.Dir); {
+		case c.verifier.deep || tag.Link() == "":
+			faults[i] = p.tag(ctx, tag.Name())
+		case standIns[i] == i:
+			faults[i] = p.manifest(ctx, tag.Link())
+		}
+		return nil
+	})
+	for i, tag := range tags {
+		if f := faults[standIns[i]]; f != nil {
+			suspects = append(suspects, suspect{tag, f})
+		}
+	}
+	return suspects, err
+}
+
+// standIns returns, for each tag, the first one that has the same image in the same repository.
+func (c *checking) standIns(tags []*graph.Node) []int {
+	type image struct {
+		repo   *graph.Repository
+		digest layout.Digest
+	}
+	standIns, first := make([]int, len(tags)), map[image]int{}
+	for i, tag := range tags {
+		key := image{tag.Repo, tag.Link()}
+		if _, seen := first[key]; !seen || key.digest == "" || c.verifier.deep {
+			first[key] = i
+		}
+		standIns[i] = first[key]
+	}
+	return standIns
+}
+
+// confirm checks each suspect again, and by name, to tell real damage from a push or removal that was under way.
+func (c *checking) confirm(ctx context.Context, suspects []suspect) error {
+	return c.inParallel(ctx, c.store, "checking broken tags again", len(suspects), func(i int) error {
+		found, n := &suspects[i], suspects[i].tag
+		c.store.Settle(path.Dir(found.fault.path))
+		found.fault = c.verifier.pull(store.ByName{Reader: c.store}, n.Repo.Dir).tag(ctx, n.Name())
+		if found.fault == nil {
+			return nil
+		}
+		switch err := c.store.Lookup(ctx, n.Dir()); {
+		case errors.Is(err, fs.ErrNotExist):
+			found.fault = nil
+		case err != nil:
+			return api.Failed("cannot check %s:%s: %v", n.Repo.Name(), n.Name(), err)
+		}
+		return nil
+	})
 }

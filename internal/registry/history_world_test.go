@@ -14,7 +14,6 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/require"
 
-	"github.com/drydock-ops/drydock/internal/registry/journal"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 	"github.com/drydock-ops/drydock/internal/registry/store"
 	"github.com/drydock-ops/drydock/internal/registry/stores"
@@ -90,11 +89,16 @@ func (r *mortalRig) PutLink(ctx context.Context, dir string, target layout.Diges
 	return r.rig.PutLink(ctx, dir, target)
 }
 
-func (r *mortalRig) PutTag(ctx context.Context, repo layout.Repository, tag journal.Tag) (layout.Digest, error) {
-	if r.dies() {
-		return "", errKilled
+func (r *mortalRig) PutTags(ctx context.Context, tags []store.Tag, done func(int, layout.Digest)) error {
+	for i := range tags {
+		if r.dies() {
+			return errKilled
+		}
+		if err := r.rig.PutTags(ctx, tags[i:i+1], func(_ int, existing layout.Digest) { done(i, existing) }); err != nil {
+			return err
+		}
 	}
-	return r.rig.PutTag(ctx, repo, tag)
+	return nil
 }
 
 // bucketWorld kills a process by refusing all its further requests, which leaves its marker, claims and notices behind.

@@ -6,24 +6,23 @@ import (
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/registry/graph"
-	"github.com/drydock-ops/drydock/internal/registry/layout"
-	"github.com/drydock-ops/drydock/internal/registry/manifest"
 	"github.com/drydock-ops/drydock/internal/registry/store"
 )
 
 // mark decides what is kept. Apart from the graph and the options, it only reads the build dates of some images. The
 // order of the steps matters only to the report, which counts each node under the first reason that keeps it.
 func (p *plan) mark(ctx context.Context, s store.Reader) {
-	readBuild := func(d layout.Digest) manifest.Build { return manifest.ReadBuild(ctx, s, d) }
+	builds := newBuildDates(ctx, s, p.observer)
 	p.pullThrough = isPullThrough(ctx, s, p.opts.PullThrough)
 	applyRules := func() {
 		for _, repo := range p.graph.Repositories {
-			p.keepTags(repo, readBuild)
+			p.keepTags(repo, builds)
 		}
 	}
 	if p.room != nil {
 		p.rules, _ = p.waitingRules() // The tags can be offered to a goal of free space only once.
 	}
+	p.readDatesAhead(builds)
 	applyRules()
 	if p.pullThrough {
 		p.keepFetchedByDigest()

@@ -9,13 +9,12 @@ import (
 	"github.com/drydock-ops/drydock/internal/claim"
 	"github.com/drydock-ops/drydock/internal/registry/graph"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
-	"github.com/drydock-ops/drydock/internal/registry/manifest"
 )
 
 // ranking orders one repository's tags by their times, as far as those can be trusted.
 type ranking struct {
-	readBuild func(layout.Digest) manifest.Build
-	repo      *graph.Repository
+	builds *buildDates
+	repo   *graph.Repository
 	// byUse and byPush hold the tags with the most recent first.
 	byUse, byPush []*graph.Node
 	// images lists the tags of each manifest.
@@ -25,9 +24,9 @@ type ranking struct {
 	dated, unranked bool
 }
 
-func newRanking(readBuild func(layout.Digest) manifest.Build, repo *graph.Repository, tags []*graph.Node) *ranking {
+func newRanking(builds *buildDates, repo *graph.Repository, tags []*graph.Node) *ranking {
 	pushed := slices.SortedFunc(slices.Values(tags), byPush)
-	r := &ranking{readBuild: readBuild, repo: repo, bursts: findBursts(pushed), images: map[layout.Digest][]*graph.Node{}}
+	r := &ranking{builds: builds, repo: repo, bursts: findBursts(pushed), images: map[layout.Digest][]*graph.Node{}}
 	r.byPush = slices.Clone(pushed)
 	slices.Reverse(r.byPush)
 	r.byUse = slices.SortedStableFunc(slices.Values(r.byPush), func(a, b *graph.Node) int { return cmp.Compare(lastUse(b), lastUse(a)) })
@@ -154,7 +153,7 @@ func (keep keeper) each(tags []*graph.Node, cause *graph.Cause) {
 // dates returns when the images of some tags of one burst were built, or nil if that cannot rank them. If the tags
 // were copied, nothing else can rank them either, so they are then all kept.
 func (r *ranking) dates(rivals []*graph.Node, copied bool) map[*graph.Node]time.Time {
-	dates := buildDates(r.readBuild, rivals)
+	dates := r.builds.dates(rivals)
 	if dates == nil && copied {
 		r.unranked = true
 		const why = "it was copied together with other tags, and neither its time nor its image's date shows which is newer"

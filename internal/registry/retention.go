@@ -8,13 +8,11 @@ import (
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/registry/graph"
-	"github.com/drydock-ops/drydock/internal/registry/layout"
-	"github.com/drydock-ops/drydock/internal/registry/manifest"
 )
 
 // keepTags keeps each of a repository's tags unless the retention rules expire it. With a goal of free space, what
 // keepLast and olderThan would keep is left for makeRoom to decide.
-func (p *plan) keepTags(repo *graph.Repository, readBuild func(layout.Digest) manifest.Build) {
+func (p *plan) keepTags(repo *graph.Repository, builds *buildDates) {
 	tags, idle := where(repo.Tags, isTag), p.idle(repo)
 	conditions, ok := p.conditions(repo, idle)
 	if !ok {
@@ -34,7 +32,7 @@ func (p *plan) keepTags(repo *graph.Repository, readBuild func(layout.Digest) ma
 		}
 	}
 	protected := keepProtected(covering, tags)
-	ranking := newRanking(readBuild, repo, ranked)
+	ranking := newRanking(builds, repo, ranked)
 	if p.pullThrough {
 		ranking.bursts = nil // Pulls write a cache's tags, so tags that were written together were not copied.
 	}

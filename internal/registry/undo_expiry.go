@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"regexp"
-	"slices"
 
 	"github.com/dustin/go-humanize/english"
 
@@ -12,7 +11,6 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/graph"
 	"github.com/drydock-ops/drydock/internal/registry/journal"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
-	"github.com/drydock-ops/drydock/internal/registry/manifest"
 )
 
 // foreseeExpiry tells the user which restored tags the next collection would remove again, since they keep their old
@@ -22,7 +20,8 @@ func (u *undoing) foreseeExpiry(ctx context.Context, retention []api.Retention) 
 		return
 	}
 	opts := Options{Request: Request{Retention: retention}, TargetRules: len(retention)}
-	p := &plan{observer: &observer{}, opts: opts, rules: compileRules(opts)}
+	// The plan shows its progress, but its warnings are the next collection's to give.
+	p := &plan{observer: &observer{report: u.report}, opts: opts, rules: compileRules(opts)}
 	judged := 0
 	if len(p.rules) > 0 {
 		// The images are back, so a scan that fails is no reason to fail. It leaves every tag unjudged.
@@ -39,15 +38,13 @@ func (u *undoing) foreseeExpiry(ctx context.Context, retention []api.Retention) 
 
 // warnOfExpiry applies the rules to each repository with restored tags, and returns how many of those it could judge.
 func (u *undoing) warnOfExpiry(ctx context.Context, p *plan) (judged int) {
-	for _, image := range u.images { // A dry run has not brought back a repository that was emptied.
-		dir := u.store.Resolve(image.Repository)
-		if u.writer == nil && !slices.ContainsFunc(p.graph.Repositories, func(r *graph.Repository) bool { return r.Dir == dir }) {
-			p.graph.Repositories = append(p.graph.Repositories, p.graph.NewRepository(dir, image.Repository))
-		}
+	if u.writer == nil {
+		u.addEmptiedRepositories(p.graph)
 	}
+	builds := newBuildDates(ctx, u.store, p.observer)
 	for _, repo := range where(p.graph.Repositories, func(r *graph.Repository) bool { return len(u.tags[r.Dir]) > 0 }) {
 		restored, covering := nodesOf(repo, u.tags[repo.Dir]), p.rules.covering(repo)
-		p.keepTags(repo, func(d layout.Digest) manifest.Build { return manifest.ReadBuild(ctx, u.store, d) })
+		p.keepTags(repo, builds)
 		isSignature := func(n *graph.Node) bool { return graph.SubjectOfTag(n.Name(), n.Link()) != "" }
 		judged += len(where(restored, func(n *graph.Node) bool { return isSignature(n) || covering.judge(n) }))
 		doomed := where(restored, func(n *graph.Node) bool { return n.Garbage() && !isSignature(n) })
@@ -65,6 +62,24 @@ func (u *undoing) warnOfExpiry(ctx context.Context, p *plan) (judged int) {
 			tags, rule, regexp.QuoteMeta(first.Name())))
 	}
 	return judged
+}
+
+// addEmptiedRepositories adds the repositories that a dry run has not brought back.
+func (u *undoing) addEmptiedRepositories(g *graph.Graph) {
+	present := map[layout.Repository]bool{}
+	for _, repo := range g.Repositories {
+		present[repo.Dir] = true
+	}
+	previous := ""
+	for _, image := range u.images {
+		if image.Repository == previous {
+			continue
+		}
+		previous = image.Repository
+		if dir := u.store.Resolve(image.Repository); !present[dir] {
+			present[dir], g.Repositories = true, append(g.Repositories, g.NewRepository(dir, image.Repository))
+		}
+	}
 }
 
 // nodesOf returns the nodes of restored tags. It adds those that the repository lacks, as it does in a dry run.

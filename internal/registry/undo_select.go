@@ -126,55 +126,57 @@ type portion struct {
 
 // portions divides the journals into what the selector brings back and what stays set aside. It looks through all of
 // them, because another collection may have removed the signatures of a selected image.
-func (sel undoSelector) portions(ctx context.Context, s store.Reader, journals []*journal.Journal) (portions []portion, err error) {
+func (u *undoing) portions(ctx context.Context, sel undoSelector, journals []*journal.Journal) (portions []portion, err error) {
 	if sel.takesWholeJournals() && sel.Operation == "" {
 		for _, j := range journals {
 			portions = append(portions, portion{back: j})
 		}
 		return portions, nil
 	}
-	roots, err := sel.roots(s, journals)
+	roots, err := sel.roots(u.store, journals)
 	if err != nil {
 		return nil, err
 	}
-	touched := map[layout.Repository]bool{}
-	for _, e := range roots {
-		touched[e.repo] = true
+	tied, err := u.readTies(ctx, journals, roots)
+	if err != nil {
+		return nil, err
 	}
-	tied := make([]ties, len(journals))
+	wanted := map[entry]bool{}
+	follow(slices.Values(roots), func(e entry) { wanted[e] = true }, tied...)
 	for i, j := range journals {
-		if tied[i], err = readTies(ctx, s, j, touched); err != nil {
-			return nil, api.Failed("cannot read the images of %s: %v; nothing was put back, and everything is still set aside", j.Path, err)
-		}
-	}
-	wanted := closure(roots, tied...)
-	for i, j := range journals {
-		if back := filterJournal(s, j, func(e entry) bool { return wanted[e] }); back != nil {
-			portions = append(portions, portion{back: back, rest: restOf(s, j, wanted, tied[i])})
+		if back := filterJournal(u.store, j, func(e entry) bool { return wanted[e] }); back != nil {
+			portions = append(portions, portion{back: back, rest: restOf(u.store, j, wanted, tied[i])})
 		}
 	}
 	return portions, nil
 }
 
-// readTies reads only the manifests of the touched repositories, and of those that may hold their signatures. The others
-// keep all their links, which is enough to know the blobs that they need.
-func readTies(ctx context.Context, s store.Reader, j *journal.Journal, touched map[layout.Repository]bool) (ties, error) {
-	t := ties{}
-	for _, saved := range j.Repositories {
-		repo := s.Resolve(saved.Name)
-		t.addLinks(repo, saved)
-		if !touched[repo] && !signsElsewhere(saved) {
-			continue
-		}
-		if err := t.addImages(ctx, s, repo, saved); err != nil {
-			return nil, err
+// readTies returns the ties of each journal. It reads only the manifests of the roots' repositories, and of those that may
+// hold their signatures. The others keep all their links, which is enough to know the blobs that they need.
+func (u *undoing) readTies(ctx context.Context, journals []*journal.Journal, roots []entry) (tied []ties, err error) {
+	touched := map[layout.Repository]bool{}
+	for _, e := range roots {
+		touched[e.repo] = true
+	}
+	repos := make([][]savedRepository, len(journals))
+	for i, j := range journals {
+		repos[i], tied = repositoriesOf(u.store, j), append(tied, ties{})
+		for _, repo := range repos[i] {
+			tied[i].addAliases(repo)
+			touched[repo.dir] = touched[repo.dir] || signsElsewhere(repo)
 		}
 	}
-	return t, nil
+	for i, j := range journals {
+		err := u.tieImages(ctx, tied[i], where(repos[i], func(repo savedRepository) bool { return touched[repo.dir] }))
+		if err != nil {
+			return nil, api.Failed("cannot read the images of %s: %v; nothing was put back, and everything is still set aside", j.Path, err)
+		}
+	}
+	return tied, nil
 }
 
 // signsElsewhere reports whether a repository has a signature tag whose image was not set aside with it.
-func signsElsewhere(saved journal.Repository) bool {
+func signsElsewhere(saved savedRepository) bool {
 	own := map[layout.Digest]bool{}
 	for _, link := range saved.Manifests {
 		own[link.Digest] = true
@@ -188,13 +190,19 @@ func signsElsewhere(saved journal.Repository) bool {
 // restOf returns the journal that remains once the wanted entries are back. It still lists those of them that the
 // remaining images need, because a later collection could remove them again while the window is open.
 func restOf(s store.Reader, j *journal.Journal, wanted map[entry]bool, t ties) *journal.Journal {
-	var remaining []entry
-	for _, e := range entriesOf(s, j) {
-		if !wanted[e] {
-			remaining = append(remaining, e)
+	remaining := func(yield func(entry) bool) {
+		for _, e := range entriesOf(s, j) {
+			if !wanted[e] && !yield(e) {
+				return
+			}
 		}
 	}
-	needed := closure(remaining, t)
+	needed := map[entry]bool{}
+	follow(remaining, func(e entry) {
+		if wanted[e] {
+			needed[e] = true
+		}
+	}, t)
 	rest := filterJournal(s, j, func(e entry) bool { return !wanted[e] || needed[e] })
 	if rest == nil {
 		return nil

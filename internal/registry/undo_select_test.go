@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/registry/graph"
 	"github.com/drydock-ops/drydock/internal/registry/journal"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 	"github.com/drydock-ops/drydock/internal/registry/store"
@@ -202,6 +203,10 @@ func (f failingStore) ReadFile(ctx context.Context, name string, limit int64) ([
 		return nil, errDisk
 	}
 	return f.Store.ReadFile(ctx, name, limit)
+}
+
+func (f failingStore) Survey(context.Context, store.Questions, graph.Observer) store.Survey {
+	return store.ByName{Reader: f}
 }
 
 func (f failingStore) Lock(ctx context.Context, vouched bool) (store.Writer, error) {

@@ -42,8 +42,8 @@ func faultAt(path string, err error) *fault {
 	return f
 }
 
-// verifier reads the files that a pull would read. It does not use the collector's graph, so that it can catch the
-// collector's mistakes.
+// verifier follows the files that a pull would read. It uses neither the edges of the collector's graph nor its cache of
+// manifests, so that it can catch the collector's mistakes.
 type verifier struct {
 	store store.Reader
 	deep  bool
@@ -55,8 +55,22 @@ type verifier struct {
 // pull verifies one image.
 type pull struct {
 	*verifier
-	repo layout.Repository
-	seen map[layout.Digest]bool
+	// files has the links and the sizes of blobs. Manifests are always read from the store.
+	files store.Survey
+	repo  layout.Repository
+	seen  map[layout.Digest]bool
+}
+
+func (v *verifier) pull(files store.Survey, repo layout.Repository) pull {
+	return pull{v, files, repo, map[layout.Digest]bool{}}
+}
+
+func (p pull) tag(ctx context.Context, name string) *fault {
+	d, err := store.ReadLink(ctx, p.store, p.repo.Current(name))
+	if err != nil {
+		return faultAt(p.repo.Current(name)+"/"+layout.Link, err)
+	}
+	return p.manifest(ctx, d)
 }
 
 func (p pull) manifest(ctx context.Context, d layout.Digest) *fault {
@@ -64,7 +78,7 @@ func (p pull) manifest(ctx context.Context, d layout.Digest) *fault {
 		return nil
 	}
 	p.seen[d] = true
-	target, err := store.ReadLink(ctx, p.store, p.repo.Revision(d))
+	target, err := p.files.ReadLink(ctx, p.repo.Revision(d), d)
 	if err != nil {
 		return faultAt(p.repo.Revision(d)+"/"+layout.Link, err)
 	}
@@ -99,19 +113,20 @@ func (p pull) content(ctx context.Context, d layout.Digest) *fault {
 }
 
 func (p pull) blob(ctx context.Context, blob manifest.Reference) *fault {
-	target, err := store.ReadLink(ctx, p.store, p.repo.Layer(blob.Digest))
+	target, err := p.files.ReadLink(ctx, p.repo.Layer(blob.Digest), blob.Digest)
 	if err != nil {
 		return faultAt(p.repo.Layer(blob.Digest)+"/"+layout.Link, err)
 	}
 	data := layout.BlobData(target)
-	switch info, err := p.store.Stat(ctx, data); {
+	size, err := p.files.BlobSize(ctx, target)
+	switch {
 	case err != nil:
 		return faultAt(data, err)
 	case blob.Digest.Algorithm() == target.Algorithm() && blob.Digest != target:
 		return &fault{p.repo.Layer(blob.Digest) + "/" + layout.Link, "the link leads to another blob", damaged}
-	case blob.Size > 0 && info.Size != blob.Size:
+	case blob.Size > 0 && size != blob.Size:
 		// The registry does not check a manifest's sizes, so only the hash shows which of the two is wrong.
-		f := &fault{data, fmt.Sprintf("the blob has %d bytes, but the manifest says %d", info.Size, blob.Size), misdescribed}
+		f := &fault{data, fmt.Sprintf("the blob has %d bytes, but the manifest says %d", size, blob.Size), misdescribed}
 		if wrong := p.hashOnce(ctx, target, target); wrong != nil {
 			f.kind = wrong.kind
 		}

@@ -2,7 +2,6 @@ package registry
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -43,11 +42,11 @@ func (p *plan) planWindow() error {
 		}
 		p.giveWayLate(p.shortage() - freed)
 	}
-	if p.journal == nil {
+	if p.journal == nil || p.space.Capacity == 0 {
 		return nil
 	}
 	// A dry run writes nothing, so both kinds of run ask the volume whether the journal would fit.
-	content, err := json.Marshal(p.journal)
+	content, err := p.journal.Encode()
 	if err != nil {
 		return err
 	}

@@ -4,18 +4,22 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/drydock-ops/drydock/internal/claim"
+	"github.com/drydock-ops/drydock/internal/registry/graph"
 	"github.com/drydock-ops/drydock/internal/registry/journal"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
+	"github.com/drydock-ops/drydock/internal/registry/parallel"
 	"github.com/drydock-ops/drydock/internal/registry/store"
 )
 
 // Restore needs no claims, because Lock already keeps other collectors out.
-func (s *Store) Restore(_ context.Context, j *journal.Journal, put func() error) error {
+func (s *Store) Restore(_ context.Context, j *journal.Journal, observer graph.Observer, put func() error) error {
 	if err := put(); err != nil {
 		return err
 	}
@@ -23,6 +27,7 @@ func (s *Store) Restore(_ context.Context, j *journal.Journal, put func() error)
 		// A restored manifest that is much newer than the tags directory would look as if it never had a tag.
 		_ = unix.Utimes(s.Path(s.Resolve(repo.Name).Tags()), nil) // The repository may have no such directory.
 	}
+	observer.Begin("waiting for the disk", 0)
 	return syncVolume(s.Path(layout.Repositories))
 }
 
@@ -30,8 +35,23 @@ func (s *Store) PutLink(ctx context.Context, dir string, target layout.Digest) e
 	return s.exclusively(ctx, dir, func() error { return s.writeLink(dir, target) })
 }
 
-// PutTag checks and writes under the tag's lock, so that it cannot overwrite a push.
-func (s *Store) PutTag(ctx context.Context, repo layout.Repository, tag journal.Tag) (existing layout.Digest, err error) {
+// PutTags takes no lock for a tag that exists, because requests may hold such a tag without a pause.
+func (s *Store) PutTags(ctx context.Context, tags []store.Tag, done func(i int, existing layout.Digest)) error {
+	return parallel.Try(ctx, len(tags), s.Parallelism(), func(i int) error {
+		repo, tag := tags[i].Repo, tags[i].Tag
+		existing, err := store.ReadLink(ctx, s, repo.Current(tag.Name))
+		if err != nil {
+			existing, err = s.putTag(ctx, repo, tag)
+		}
+		if err == nil {
+			done(i, existing)
+		}
+		return err
+	})
+}
+
+// putTag checks and writes under the tag's lock, so that it cannot overwrite a push.
+func (s *Store) putTag(ctx context.Context, repo layout.Repository, tag journal.Tag) (existing layout.Digest, err error) {
 	dir, current := repo.Tag(tag.Name), repo.Current(tag.Name)
 	err = s.exclusively(ctx, dir, func() error {
 		existing, _ = store.ReadLink(ctx, s, current)
@@ -51,7 +71,7 @@ func (s *Store) PutTag(ctx context.Context, repo layout.Repository, tag journal.
 // the next retention ranks above newer ones.
 func (s *Store) writeTag(repo layout.Repository, tag journal.Tag) error {
 	dir, current := s.Path(repo.Tag(tag.Name)), s.Path(repo.Current(tag.Name))
-	if err := errors.Join(claim.MkdirAll(current), claim.MkdirAll(dir+"/index")); err != nil {
+	if err := errors.Join(makeOwnDir(dir), claim.MkdirAll(current), claim.MkdirAll(dir+"/index")); err != nil {
 		return err
 	}
 	if err := os.Chtimes(dir, tag.Used, tag.Used); err != nil {
@@ -67,7 +87,7 @@ func (s *Store) writeTag(repo layout.Repository, tag journal.Tag) error {
 // writeLink leaves no empty directory if it fails, because that would read as a link that somebody deleted.
 func (s *Store) writeLink(dir string, target layout.Digest) error {
 	existed := s.has(dir)
-	err := claim.MkdirAll(s.Path(dir))
+	err := makeOwnDir(s.Path(dir))
 	if err == nil {
 		err = claim.WriteUnsynced(s.Path(dir+"/"+layout.Link), []byte(target))
 	}
@@ -75,6 +95,21 @@ func (s *Store) writeLink(dir string, target layout.Digest) error {
 		return errors.Join(err, s.unlinkAll(dir))
 	}
 	return err
+}
+
+// sharedDirs is held while directories are made that several goroutines write in. A new directory gets its parent's owner a
+// moment after it appears, and whatever is made in it before then would belong to this process's user instead.
+var sharedDirs sync.Mutex
+
+// makeOwnDir makes a directory that only the caller writes in, and the shared ones above it.
+func makeOwnDir(dir string) error {
+	sharedDirs.Lock()
+	err := claim.MkdirAll(filepath.Dir(dir))
+	sharedDirs.Unlock()
+	if err != nil {
+		return err
+	}
+	return claim.MkdirAll(dir)
 }
 
 // exclusively waits until no request has claimed name, and then calls do under the exclusive lock.

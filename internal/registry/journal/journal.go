@@ -17,6 +17,7 @@ import (
 
 	"github.com/drydock-ops/drydock/internal/claim"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
+	"github.com/drydock-ops/drydock/internal/registry/parallel"
 )
 
 // Dir holds one file for each collection. Their names sort by time.
@@ -27,6 +28,9 @@ const Format = 1
 
 // nameLayout formats the start of a collection as the name of its journal.
 const nameLayout = "20060102T150405.000000000Z"
+
+// readers is how many journals are read at once. A week of nightly collections leaves seven.
+const readers = 8
 
 // Journal lists what one collection set aside, and everything that those images need.
 type Journal struct {
@@ -96,14 +100,20 @@ func ReadAll(ctx context.Context, files Files, unreadable func(path string, err 
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		unreadable(Dir, err)
 	}
+	var all []*Journal
 	for _, name := range names {
 		if strings.HasSuffix(name, ".json") && !strings.HasPrefix(name, ".") {
-			j := &Journal{Path: Dir + "/" + name}
-			if err := j.read(ctx, files); err == nil {
-				journals = append(journals, j)
-			} else if !errors.Is(err, fs.ErrNotExist) {
-				unreadable(j.Path, err)
-			}
+			all = append(all, &Journal{Path: Dir + "/" + name})
+		}
+	}
+	failures := make([]error, len(all))
+	// Every journal is tried even after ctx has ended, so that none looks empty without having been read.
+	parallel.Each(context.WithoutCancel(ctx), len(all), readers, func(i int) { failures[i] = all[i].read(ctx, files) })
+	for i, j := range all {
+		if failures[i] == nil {
+			journals = append(journals, j)
+		} else if !errors.Is(failures[i], fs.ErrNotExist) {
+			unreadable(j.Path, failures[i])
 		}
 	}
 	return journals
@@ -127,25 +137,22 @@ func (j *Journal) read(ctx context.Context, files Files) error {
 
 // valid reports whether every name and digest in the journal is well formed, and so is safe to use in a path.
 func (j *Journal) valid() bool {
-	digests := slices.Concat(j.Blobs, j.Needs)
-	for _, repo := range j.Repositories {
-		if !layout.IsRepository(repo.Name) {
-			return false
-		}
-		for _, link := range slices.Concat(repo.Layers, repo.Manifests) {
-			digests = append(digests, link.Digest, link.Content())
-		}
-		for _, tag := range repo.Tags {
-			if !layout.IsTag(tag.Name) {
-				return false
-			}
-			digests = append(digests, tag.Digest)
-		}
-	}
-	return !slices.ContainsFunc(digests, func(d layout.Digest) bool {
-		_, ok := layout.ParseDigest(string(d))
-		return !ok
-	})
+	return !slices.ContainsFunc(j.Blobs, malformed) && !slices.ContainsFunc(j.Needs, malformed) &&
+		!slices.ContainsFunc(j.Repositories, Repository.malformed)
+}
+
+func (r Repository) malformed() bool {
+	return !layout.IsRepository(r.Name) || slices.ContainsFunc(r.Layers, Link.malformed) ||
+		slices.ContainsFunc(r.Manifests, Link.malformed) || slices.ContainsFunc(r.Tags, Tag.malformed)
+}
+
+func (l Link) malformed() bool { return malformed(l.Digest) || l.Target != "" && malformed(l.Target) }
+
+func (t Tag) malformed() bool { return !layout.IsTag(t.Name) || malformed(t.Digest) }
+
+func malformed(d layout.Digest) bool {
+	_, ok := layout.ParseDigest(string(d))
+	return !ok
 }
 
 // Content is the digest that the link file holds.

@@ -27,19 +27,24 @@ type dated struct {
 }
 
 // ReadBuild returns a stored manifest's build date, from its configuration or else from its annotation. An index gets
-// the date of its first entry, because builders list attestations, which have no date, after the images.
-func ReadBuild(ctx context.Context, source Source, d layout.Digest) Build {
+// the date of its first entry, because builders list attestations, which have no date, after the images. If the caller
+// knows that configuration, and it has a date, the manifest is not read.
+func ReadBuild(ctx context.Context, source Source, d, knownConfig layout.Digest) Build {
+	if created := readDated(ctx, source, knownConfig).Created; !created.IsZero() {
+		return Build{created, knownConfig}
+	}
 	for range MaxDepth {
 		own := readDated(ctx, source, d)
-		if len(own.Manifests) == 0 {
-			config, _ := layout.ParseDigest(own.Config.Digest)
-			created := readDated(ctx, source, config).Created
-			if !created.IsZero() {
+		if len(own.Manifests) > 0 {
+			d, _ = layout.ParseDigest(own.Manifests[0].Digest)
+			continue
+		}
+		if config, _ := layout.ParseDigest(own.Config.Digest); config != knownConfig {
+			if created := readDated(ctx, source, config).Created; !created.IsZero() {
 				return Build{created, config}
 			}
-			return Build{own.Annotations.Created, d}
 		}
-		d, _ = layout.ParseDigest(own.Manifests[0].Digest)
+		return Build{own.Annotations.Created, d}
 	}
 	return Build{}
 }

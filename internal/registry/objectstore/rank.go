@@ -2,10 +2,8 @@ package objectstore
 
 import (
 	"context"
-	"time"
 
 	"github.com/drydock-ops/drydock/internal/registry/graph"
-	"github.com/drydock-ops/drydock/internal/registry/journal"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 )
 
@@ -16,30 +14,33 @@ import (
 // attempt wrote. It needs no new kind of line, which would stop an older collector.
 func restorationOf(tagDir string, image layout.Digest) id { return idOf(tagDir + "@" + string(image)) }
 
-// announceRank durably records the old times of a tag that was missing at a given time, and is about to be written.
-// A client's push after that time has a later record, which takes precedence.
-func (c *client) announceRank(ctx context.Context, repo layout.Repository, tag journal.Tag, missing time.Time) error {
-	h, dir := newHistory(), repo.Tag(tag.Name)
-	h.addPush(idOf(dir), push{missing.UnixNano(), tag.Pushed.UnixNano()})
-	h.addUse(idOf(dir), use{accepted: tag.Used.UnixNano()})
-	h.addUse(restorationOf(dir, tag.Digest), use{claimed: missing.UnixNano()})
+// announceRanks durably records the old times of tags that were missing, and are about to be written. A client's push since
+// the attempt began has a later record, which takes precedence.
+func (c *client) announceRanks(ctx context.Context, batch []*tagWrite) error {
+	h := newHistory()
+	for _, w := range batch {
+		dir := w.Repo.Tag(w.Name)
+		h.addPush(idOf(dir), push{w.began.UnixNano(), w.Pushed.UnixNano()})
+		h.addUse(idOf(dir), use{accepted: w.Used.UnixNano()})
+		h.addUse(restorationOf(dir, w.Digest), use{claimed: w.began.UnixNano()})
+	}
 	return c.WriteFile(ctx, newKey(claimsDir, undoClaim), encode(nil, 0, h))
 }
 
-// settleRank replaces the announcement with a record of the link as it now is. The old times must not apply to a push that
-// came first. The record has the link's own time, so that it does not replace that of a later push.
-func (s *Store) settleRank(ctx context.Context, repo layout.Repository, tag journal.Tag, missing time.Time) error {
-	image, link, err := s.readLink(ctx, repo.Current(tag.Name))
+// settleRank replaces the announcement with a record of the link as it now is, and returns that link. The old times must not
+// apply to a push that came first. The record has the link's own time, so that it does not replace that of a later push.
+func (s *Store) settleRank(ctx context.Context, w *tagWrite) (layout.Digest, error) {
+	image, link, err := s.readLink(ctx, w.Repo.Current(w.Name))
 	if err != nil {
-		return err
+		return "", err
 	}
-	written := max(link.modified.UnixNano(), missing.UnixNano()+1)
+	written := max(link.modified.UnixNano(), w.began.UnixNano()+1)
 	p := push{written, written}
-	if image == tag.Digest {
-		p.rank = tag.Pushed.UnixNano()
+	if image == w.Digest {
+		p.rank = w.Pushed.UnixNano()
 	}
-	s.restorer.claimer.record(func(h history) { h.addPush(idOf(repo.Tag(tag.Name)), p) })
-	return nil
+	s.restorer.claimer.record(func(h history) { h.addPush(idOf(w.Repo.Tag(w.Name)), p) })
+	return image, nil
 }
 
 // restoredAfter reports whether a tag's link comes from an undo that wrote p, and was killed before it could record

@@ -3,31 +3,36 @@ package objectstore
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/rs/zerolog"
 
+	"github.com/drydock-ops/drydock/internal/registry/graph"
 	"github.com/drydock-ops/drydock/internal/registry/journal"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 	"github.com/drydock-ops/drydock/internal/registry/objectstore/driver"
-	"github.com/drydock-ops/drydock/internal/registry/store"
 )
 
 // Restore claims everything in the journal as a gate would. Lock is not enough, because the deletes of a collector that
 // was killed can still land.
-func (s *Store) Restore(ctx context.Context, j *journal.Journal, put func() error) (err error) {
+func (s *Store) Restore(ctx context.Context, j *journal.Journal, observer graph.Observer, put func() error) (err error) {
+	observer.Begin("claiming what comes back", 0)
 	if s.restorer == nil {
-		if err := s.prepareUndo(ctx); err != nil {
+		if err := s.prepareUndo(ctx, observer); err != nil {
 			return err
 		}
 	}
 	c := s.startClaimer(undoClaim, func(error) {}) // If renewals keep failing, the claims run out, and that is reported.
 	defer func() { err = errors.Join(err, c.stop()) }()
 	s.restorer = &requestClaim{claimer: c, log: zerolog.Nop()}
-	waiting, cancel := context.WithTimeout(ctx, store.WritePatience)
-	defer cancel()
-	if err := s.restorer.secure(waiting, namesIn(j)); err != nil {
+	var announced time.Time
+	err = s.restorer.securePatiently(ctx, namesIn(j), func(until time.Time) {
+		if until.After(announced) {
+			announced = until
+			announceWait(observer, until, "a killed collection's deletes")
+		}
+	})
+	if err != nil {
 		return err
 	}
 	if err := put(); err != nil {
@@ -43,29 +48,35 @@ func (s *Store) Restore(ctx context.Context, j *journal.Journal, put func() erro
 	return nil
 }
 
+func announceWait(observer graph.Observer, until time.Time, what string) {
+	observer.Begin("waiting until "+until.UTC().Format(time.TimeOnly)+" UTC at the latest, because "+what+" may still land", 0)
+}
+
 // prepareUndo finds out how tags can be written without overwriting a push.
-func (s *Store) prepareUndo(ctx context.Context) error {
+func (s *Store) prepareUndo(ctx context.Context, observer graph.Observer) error {
 	if s.conditional = s.honorsConditions(ctx); !s.conditional {
 		s.gateClaims = claims{history: newHistory(), read: map[string]bool{}}
 		_ = s.proveExpiry(ctx) // Without an expiry only a write that is lost on its way is a risk, and tags must come back.
 	}
-	return s.endKilledUndo(ctx)
+	return s.endKilledUndo(ctx, observer)
 }
 
-func namesIn(j *journal.Journal) (names []string) {
-	for _, d := range slices.Concat(j.Blobs, j.Needs) {
-		names = append(names, layout.Blob(d))
+func namesIn(j *journal.Journal) (names []id) {
+	for _, blobs := range [][]layout.Digest{j.Blobs, j.Needs} {
+		for _, d := range blobs {
+			names = append(names, idOf(layout.Blob(d)))
+		}
 	}
 	for _, saved := range j.Repositories {
 		repo := layout.Named(saved.Name)
 		for _, link := range saved.Layers {
-			names = append(names, repo.Layer(link.Digest))
+			names = append(names, idOf(repo.Layer(link.Digest)))
 		}
 		for _, link := range saved.Manifests {
-			names = append(names, repo.Revision(link.Digest))
+			names = append(names, idOf(repo.Revision(link.Digest)))
 		}
 		for _, tag := range saved.Tags {
-			names = append(names, repo.Tag(tag.Name))
+			names = append(names, idOf(repo.Tag(tag.Name)))
 		}
 	}
 	return names
@@ -76,55 +87,10 @@ func (s *Store) PutLink(ctx context.Context, dir string, target layout.Digest) e
 }
 
 func (s *Store) putLink(ctx context.Context, dir string, target layout.Digest, conditions driver.Conditions) error {
-	// All of the journal's names share their claims, so one lease stands for the rest.
-	if leases := s.restorer.cleared; !s.restorer.claimer.live(leases[:min(1, len(leases))]) {
+	if !s.restorer.protected() {
 		return errLapsed
 	}
 	return s.put(ctx, dir+"/"+layout.Link, []byte(target), conditions)
-}
-
-func (s *Store) PutTag(ctx context.Context, repo layout.Repository, tag journal.Tag) (layout.Digest, error) {
-	put := s.putTagExclusively
-	if s.conditional {
-		put = s.putTagConditionally
-	}
-	began := s.now()
-	existing, err := put(ctx, repo, tag, began)
-	if err != nil || existing == tag.Digest {
-		return existing, err
-	}
-	if err := s.settleRank(ctx, repo, tag, began); err != nil {
-		return "", err
-	}
-	if existing != "" {
-		return existing, nil
-	}
-	return "", s.PutLink(ctx, repo.History(tag.Name, tag.Digest), tag.Digest)
-}
-
-func (s *Store) putTagConditionally(ctx context.Context, repo layout.Repository, tag journal.Tag, began time.Time) (layout.Digest, error) {
-	current := repo.Current(tag.Name)
-	conditions := driver.Conditions{Absent: true}
-	switch existing, found, err := s.readLink(ctx, current); {
-	case err == nil:
-		return existing, nil
-	case !isMissingOrDamaged(err):
-		return "", err
-	case !vanished(err):
-		conditions = driver.Conditions{ETag: found.etag}
-	}
-	if err := s.announceRank(ctx, repo, tag, began); err != nil {
-		return "", err
-	}
-	err := s.putLink(ctx, current, tag.Digest, conditions)
-	if errors.Is(err, driver.ErrCondition) || errors.Is(err, driver.ErrConflict) {
-		// Either a push came first, or an earlier attempt of this very request succeeded.
-		var existing layout.Digest
-		if existing, _, err = s.readLink(ctx, current); err == nil && existing != tag.Digest {
-			return existing, nil
-		}
-	}
-	return "", err
 }
 
 func (c *client) readLink(ctx context.Context, dir string) (layout.Digest, object, error) {

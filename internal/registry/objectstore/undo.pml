@@ -4,6 +4,9 @@
  * The tag must end up with the client's image. If the client's request ends while its first claim lasts, the undo must
  * never overwrite it, even for a moment, so that the undo may be killed at any step.
  *
+ * An undo restores a batch of tags under one notice, and finishes each step for all of them before the next. To any one
+ * tag, the others only delay its steps, and the model allows any delay.
+ *
  * Each of these switches takes one rule away, and must fail: NO_NOTICE NO_OUTWAIT NO_YIELD NO_HISTORY_CHECK
  */
 #define OLD 1

@@ -42,6 +42,8 @@ type Store interface {
 	Scan(ctx context.Context, observer graph.Observer) (*graph.Graph, error)
 	// ScanTags is like Scan, but finds only the repositories and their tags.
 	ScanTags(ctx context.Context, observer graph.Observer) (*graph.Graph, error)
+	// Survey prepares to answer many questions about blobs and links with few requests. It writes nothing.
+	Survey(ctx context.Context, questions Questions, observer graph.Observer) Survey
 	// Space returns the size of the store's volume, or the zero Space if the store has no fixed size.
 	Space() (Space, error)
 	// Requests returns how many requests the store has made so far. It is zero for a store that makes none.
@@ -59,6 +61,8 @@ type Store interface {
 type Reader interface {
 	// Path returns the full path or URL of a name, for messages.
 	Path(name string) string
+	// Parallelism returns how many calls the store serves well at once.
+	Parallelism() int
 	// Resolve returns a repository's directory, which need not exist. Aliases of one repository share it.
 	Resolve(repository string) layout.Repository
 	// Lookup returns nil if there is a file or directory of this name.
@@ -107,13 +111,20 @@ type Writer interface {
 	// after cutoff is spared.
 	BeginSweep(g *graph.Graph, cutoff time.Time, observer graph.Observer) Sweep
 	// Restore calls put while no collector can remove anything that j lists. If it returns nil, the links that
-	// put wrote are durable, so the journal may be deleted.
-	Restore(ctx context.Context, j *journal.Journal, put func() error) error
+	// put wrote are durable, so the journal may be deleted. It tells the observer of any long wait.
+	Restore(ctx context.Context, j *journal.Journal, observer graph.Observer, put func() error) error
 	// PutLink writes the link of a layer or manifest. It is only called within Restore.
 	PutLink(ctx context.Context, dir string, target layout.Digest) error
-	// PutTag creates a tag, with its old times if the store can set times. It never overwrites a tag, even one
-	// that is being pushed, and returns that tag's digest instead. It is only called within Restore.
-	PutTag(ctx context.Context, repo layout.Repository, tag journal.Tag) (existing layout.Digest, err error)
+	// PutTags creates different tags in any order, with their old times if the store can set times. It never overwrites a
+	// tag, even one that is being pushed. It calls done, possibly concurrently, for each tag that it has finished with: with
+	// the digest that the tag had, or with "" if it created the tag. It is only called within Restore.
+	PutTags(ctx context.Context, tags []Tag, done func(i int, existing layout.Digest)) error
+}
+
+// Tag is a tag to put back, and its repository.
+type Tag struct {
+	Repo layout.Repository
+	journal.Tag
 }
 
 // Sweep removes the garbage of one collection.
