@@ -51,8 +51,8 @@ func planComputed(b *testing.B, drydock string, shape storeShape) {
 // timeComputed runs one collection, checks what it removes and keeps, and reports its cost.
 func timeComputed(b *testing.B, drydock string, server *computedServer, flag string) {
 	b.Helper()
-	cmd := exec.CommandContext(b.Context(), drydock, "registry", "gc", "--root", server.root, "--yes", "--undo-window", "0s", "-o", "json", flag)
-	cmd.Env = append(cmd.Environ(), "XDG_CACHE_HOME="+b.TempDir())
+	args := []string{"registry", "gc", "--root", server.root, "--yes", "--undo-window", "0s", "-o", "json", flag}
+	cmd := exec.CommandContext(b.Context(), drydock, args...)
 	cost := timeProcess(b, cmd)
 	var report api.RegistryGCReport
 	require.NoError(b, json.Unmarshal(cost.output, &report))

@@ -115,5 +115,6 @@ func (b *Builder) Finish() *Graph {
 		}
 	}
 	slices.SortStableFunc(g.Doubts, func(a, b Finding) int { return cmp.Compare(a.Path, b.Path) })
+	g.tables.pacePlan()
 	return g
 }

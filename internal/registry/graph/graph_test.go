@@ -139,15 +139,16 @@ func TestAGraphTakesLessThan1450BytesForEachTagThatWasPushedTwice(t *testing.T) 
 	g.IndexBlobs()
 	b.Finish()
 	perTag := (liveBytes() - before) / (repositories * tags)
-	t.Log(perTag)
 	require.Less(t, perTag, uint64(1450))
 	require.Len(t, g.Blobs, 8*repositories*tags)
 }
 
 func TestTheHeapsShareOfGrowthFallsWithoutAStep(t *testing.T) {
-	require.Equal(t, 100, heapGrowth(0))
-	for nodes := uint32(1000); nodes < 1<<30; nodes += nodes / 100 {
-		require.InDelta(t, heapGrowth(nodes), heapGrowth(nodes+nodes/100), 1, "at %d nodes", nodes)
+	for _, roomy := range []uint64{roomyForScans, roomyForPlans} {
+		require.Equal(t, 100, heapGrowth(0, roomy))
+		for live := uint64(1 << 10); live < 1<<36; live += live / 100 {
+			require.InDelta(t, heapGrowth(live, roomy), heapGrowth(live+live/100, roomy), 1, "at %d bytes", live)
+		}
+		require.LessOrEqual(t, heapGrowth(750e6, roomy), 15, "ten million keys must fit in a gigabyte")
 	}
-	require.LessOrEqual(t, heapGrowth(9_000_000), 15, "ten million keys must fit in a gigabyte")
 }

@@ -4,40 +4,62 @@ import (
 	"math"
 	"os"
 	"runtime/debug"
+	"runtime/metrics"
 	"sync"
 )
 
-// roomyNodes is the size of graph up to which the heap may double between two runs of Go's garbage collector, as it
-// does by default. Such a graph takes about 16 MB.
-const roomyNodes = 200_000
+// These are the sizes up to which the heap may double between two runs of Go's garbage collector, as it does by default.
+// A scan makes much garbage, so it gets more room. What follows makes little, and holds a plan beside the graph.
+const (
+	roomyForScans = 16 << 20
+	roomyForPlans = 2 << 20
+)
 
-// heapGrowth returns by how many percent the heap may grow beyond a graph of this size. Doubling would waste a gigabyte
-// at ten million keys, and a small share would make the garbage collector run all the time at a hundred thousand. The
-// square root lies between the two, and has no step at which a slightly larger store becomes much slower.
-func heapGrowth(nodes uint32) int {
+// heapGrowth returns by how many percent a heap of this many live bytes may grow. Doubling would waste 700 MB at ten
+// million keys, and a small share would make the garbage collector run all the time at a hundred thousand. The square
+// root lies between the two, and has no step at which a slightly larger store becomes much slower.
+func heapGrowth(live, roomy uint64) int {
 	const least, most = 5, 100
-	return max(least, int(most*math.Sqrt(roomyNodes/float64(max(nodes, roomyNodes)))))
+	return max(least, int(most*math.Sqrt(float64(roomy)/float64(max(live, roomy)))))
 }
 
-// pace is the growth that this process has set. It never rises, because a second scan begins beside the remains of the
-// first.
-var pace = struct {
+// pace holds the growth that was last set.
+var pace struct {
 	sync.Mutex
 	percent int
-}{percent: heapGrowth(0)}
+}
 
-// paceCollector adapts Go's garbage collector to the graph's size, unless the user has set GOGC. It is called with mu
-// held, for each new node.
-func (t *tables) paceCollector() {
-	nodes := t.blobs.last + t.nodes.last
-	if nodes%chunkSize != 0 {
+// paceCollector adapts Go's garbage collector to the size of the heap, unless the user has set GOGC.
+func paceCollector(roomy uint64) {
+	if os.Getenv("GOGC") != "" {
 		return
 	}
 	pace.Lock()
 	defer pace.Unlock()
-	percent := heapGrowth(nodes)
-	if percent < pace.percent && os.Getenv("GOGC") == "" {
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	percent := heapGrowth(live[0].Value.Uint64(), roomy)
+	if percent != pace.percent {
 		pace.percent = percent
 		debug.SetGCPercent(percent)
+	}
+}
+
+// paceInterval is after how many new nodes the garbage collector is adapted. Smaller graphs leave it alone.
+const paceInterval = 16 * chunkSize
+
+func (t *tables) count() uint32 { return t.blobs.last + t.nodes.last }
+
+// paceScan is called with mu held, for each new node.
+func (t *tables) paceScan() {
+	if t.count()%paceInterval == 0 {
+		paceCollector(roomyForScans)
+	}
+}
+
+// pacePlan is called once the graph is complete.
+func (t *tables) pacePlan() {
+	if t.count() >= paceInterval {
+		paceCollector(roomyForPlans)
 	}
 }

@@ -152,7 +152,7 @@ func (t *tables) addContent(s sum) digestID {
 	id := t.contents.add()
 	t.contents.at(id).sum = s
 	*t.blobs.at(t.blobs.add()) = Node{Kind: Blob, State: Absent, id: id, Repo: t.nowhere}
-	t.paceCollector()
+	t.paceScan()
 	return digestID(id)
 }
 
@@ -204,6 +204,6 @@ func (t *tables) newNode(kind Kind, repo *Repository, digest digestID) *Node {
 	defer t.mu.Unlock()
 	n := t.nodes.at(t.nodes.add())
 	*n = Node{Kind: kind, id: uint32(digest), Repo: repo}
-	t.paceCollector()
+	t.paceScan()
 	return n
 }
