@@ -31,7 +31,11 @@ type computedStore struct {
 	blobs, links []uint32
 }
 
-const blobsPerImage = 4
+const (
+	blobsPerImage = 4
+	// keysPerTag are a tag's link and the two entries of its history.
+	keysPerTag = 3
+)
 
 func (s storeShape) computed() *computedStore {
 	c := &computedStore{storeShape: s, manifests: make([][sha256.Size]byte, 2*s.garbageImages())}
@@ -153,7 +157,8 @@ func (c *computedStore) appendName(to []byte, i int) ([]byte, computedObject) {
 		to = append(hex.AppendEncode(append(to, st.Blobs+"/sha256/"...), sum[:1]), '/')
 		return append(hex.AppendEncode(to, sum[:]), "/data"...), computedObject{blob, false}
 	}
-	perRepository, links := (2*keysPerImage+1)*c.tags, 2*blobsPerImage*c.tags
+	links := 2 * blobsPerImage * c.tags
+	perRepository := links + keysPerTag*c.tags
 	r, i := (i-len(c.blobs))/perRepository, (i-len(c.blobs))%perRepository
 	to = appendNumber(append(to, st.Repositories+"/team/app-"...), r)
 	if i >= links {
@@ -168,10 +173,9 @@ func (c *computedStore) appendName(to []byte, i int) ([]byte, computedObject) {
 	return append(c.appendHex(to, blob), "/link"...), computedObject{blob, true}
 }
 
-// appendTagName continues the name of repository r with the i-th of its tags' keys. Each tag has its link and two
-// entries in its history.
+// appendTagName continues the name of repository r with the i-th of its tags' keys.
 func (c *computedStore) appendTagName(to []byte, r, i int) ([]byte, computedObject) {
-	tag, key := i/3, i%3
+	tag, key := i/keysPerTag, i%keysPerTag
 	to = appendNumber(append(to, "/_manifests/tags/v"...), tag)
 	garbage := 2*r*c.tags + tag
 	live := garbage + c.tags
