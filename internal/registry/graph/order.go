@@ -1,9 +1,17 @@
 package graph
 
-// Waves groups garbage in the order of removal. A node needs only nodes of later waves, so if it turns out to be in
-// use, everything that it needs still exists. Where that allows, an image comes before its signatures and other
-// followers. Nodes that a loop of links makes impossible to order are returned as looped.
+import (
+	"slices"
+	"sort"
+)
+
+// Waves groups the result of Graph.Garbage in the order of removal. A node needs only nodes of later waves, so if it
+// turns out to be in use, everything that it needs still exists. Where that allows, an image comes before its signatures
+// and other followers. Nodes that a loop of links makes impossible to order are returned as looped.
 func Waves(garbage []*Node) (waves [][]*Node, looped []*Node) {
+	// Blobs need nothing, and come last. So their wave, which is the largest, needs no list of its own.
+	links := sort.Search(len(garbage), func(i int) bool { return garbage[i].Kind == Blob })
+	garbage, blobs := garbage[:links], slices.Clip(garbage[links:])
 	o := order{after: map[*Node][]*Node{}, waiting: map[*Node]int{}}
 	for _, n := range garbage {
 		for _, need := range n.Needs() {
@@ -33,6 +41,9 @@ func Waves(garbage []*Node) (waves [][]*Node, looped []*Node) {
 			waves = append(waves, wave)
 		}
 	}
+	if len(blobs) > 0 {
+		waves = append(waves, blobs)
+	}
 	for _, n := range garbage {
 		if o.waiting[n] > 0 {
 			looped = append(looped, n)
@@ -41,7 +52,8 @@ func Waves(garbage []*Node) (waves [][]*Node, looped []*Node) {
 	return waves, looped
 }
 
-const stages = 3
+// stages counts the stages of removal before that of the blobs.
+const stages = 2
 
 func stage(n *Node) int {
 	switch n.Kind {
@@ -49,9 +61,7 @@ func stage(n *Node) int {
 		return 0
 	case Layer, Upload:
 		return 1
-	case Blob:
-		return 2
-	case Everything:
+	case Blob, Everything:
 	}
 	return -1
 }
