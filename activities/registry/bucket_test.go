@@ -11,7 +11,8 @@ import (
 )
 
 func inBucket(settings string, nodes ...string) shape {
-	return shape{pod: "hostAliases: [{hostnames: [s3.test]}]", env: "{name: REGISTRY_STORAGE, value: '{s3: {bucket: b, " + settings + "}}'}", nodes: nodes}
+	env := "{name: REGISTRY_STORAGE, value: '{s3: {bucket: b, " + settings + "}}'}"
+	return shape{pod: "hostAliases: [{hostnames: [s3.test]}]", env: env, nodes: nodes}
 }
 
 func TestABucketIsCollectedOnlineFromAnyNodeUnderOneLock(t *testing.T) {

@@ -44,7 +44,8 @@ var keySources = map[Keys]string{
 	KeysAsInChart: `env: [
 		{name: REGISTRY_STORAGE_S3_ACCESSKEY, valueFrom: {secretKeyRef: {name: s3, key: s3AccessKey}}},
 		{name: REGISTRY_STORAGE_S3_SECRETKEY, valueFrom: {secretKeyRef: {name: s3, key: s3SecretKey}}}]`,
-	KeysInEnvFrom: `envFrom: [{secretRef: {name: s3}}], env: [{name: AWS_CA_BUNDLE, value: /s3/ca.crt}], volumeMounts: [{name: s3, mountPath: /s3}]`,
+	KeysInEnvFrom: `envFrom: [{secretRef: {name: s3}}], env: [{name: AWS_CA_BUNDLE, value: /s3/ca.crt}],
+		volumeMounts: [{name: s3, mountPath: /s3}]`,
 	KeysInProfile: `env: [{name: AWS_SHARED_CREDENTIALS_FILE, value: /s3/credentials}], volumeMounts: [{name: s3, mountPath: /s3}]`,
 }
 
@@ -86,12 +87,15 @@ func (r *Registry) useBucket(spec *corev1.PodSpec, options RegistryOptions) {
 	secret := map[string]string{
 		// A Secret that was made with echo ends in a newline, which the registry drops when it parses the value as YAML.
 		"s3AccessKey": storetest.AccessKey, "s3SecretKey": storetest.SecretKey + "\n",
-		"credentials": fmt.Sprintf("[default]\naws_access_key_id = %s\naws_secret_access_key = %s\n", storetest.AccessKey, storetest.SecretKey),
+		"credentials": fmt.Sprintf("[default]\naws_access_key_id = %s\naws_secret_access_key = %s\n",
+			storetest.AccessKey, storetest.SecretKey),
 	}
 	var certificate *storetest.Certificate
 	if options.Bucket == KeysInEnvFrom {
 		certificate = new(storetest.NewCertificate(t, NodeIP))
-		secret = map[string]string{"AWS_ACCESS_KEY_ID": storetest.AccessKey, "AWS_SECRET_ACCESS_KEY": storetest.SecretKey, "ca.crt": string(certificate.PEM)}
+		secret = map[string]string{
+			"AWS_ACCESS_KEY_ID": storetest.AccessKey, "AWS_SECRET_ACCESS_KEY": storetest.SecretKey, "ca.crt": string(certificate.PEM),
+		}
 	}
 	r.Bucket.Endpoint = r.b.ServeOnNode(r.Bucket.front(), certificate)
 
@@ -104,7 +108,8 @@ func (r *Registry) useBucket(spec *corev1.PodSpec, options RegistryOptions) {
 
 	var section string
 	for _, setting := range [][2]string{
-		{"region", "us-east-1"}, {"bucket", r.Bucket.Name}, {"regionendpoint", r.Bucket.Endpoint}, {"rootdirectory", "/" + r.Bucket.Prefix}, {"forcepathstyle", "true"},
+		{"region", "us-east-1"}, {"bucket", r.Bucket.Name}, {"regionendpoint", r.Bucket.Endpoint},
+		{"rootdirectory", "/" + r.Bucket.Prefix}, {"forcepathstyle", "true"},
 	} {
 		if options.Bucket == KeysInConfig {
 			section += fmt.Sprintf("%s: %q, ", setting[0], setting[1])
@@ -136,9 +141,10 @@ func (b *Bed) applyData(kind, name, field string, data map[string]string) {
 func (b *Bucket) front() http.Handler {
 	target, err := url.Parse(b.Proxy().URL)
 	require.NoError(b.T, err)
-	proxy := &httputil.ReverseProxy{ErrorLog: log.New(io.Discard, "", 0), Transport: &http.Transport{MaxIdleConnsPerHost: 100}, Rewrite: func(p *httputil.ProxyRequest) {
-		p.Out.URL.Scheme, p.Out.URL.Host = target.Scheme, target.Host
-	}}
+	proxy := &httputil.ReverseProxy{
+		ErrorLog: log.New(io.Discard, "", 0), Transport: &http.Transport{MaxIdleConnsPerHost: 100},
+		Rewrite: func(p *httputil.ProxyRequest) { p.Out.URL.Scheme, p.Out.URL.Host = target.Scheme, target.Host },
+	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// Of the programs with version 2 of the SDK, only an executor lists the blobs.
 		scans := strings.Contains(r.UserAgent(), "aws-sdk-go-v2") && strings.Contains(r.URL.Query().Get("prefix"), "/v2/blobs")

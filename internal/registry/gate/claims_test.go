@@ -32,16 +32,19 @@ func TestRequestsClaimWhatTheyRelyOn(t *testing.T) {
 		body           []byte
 		claims         []string
 	}{
-		"blob HEAD":          {http.MethodHead, "/v2/a/b/blobs/" + blob.Digest, nil, layer(blob)},
-		"HEAD by SHA-512":    {http.MethodHead, "/v2/a/b/blobs/" + long, nil, append(layer(blob), st.LayerDir("a/b", long))},
-		"HEAD by an alias":   {http.MethodHead, "/v2/alias/blobs/" + blob.Digest, nil, layer(blob)},
-		"mount":              {http.MethodPost, "/v2/c/blobs/uploads/?from=a/b&mount=" + blob.Digest, nil, append(layer(blob), st.LayerDir("c", blob.Digest))},
-		"upload":             {http.MethodPatch, "/v2/a/b/blobs/uploads/id", blob.Body, slices.Concat(repo, upload)},
-		"commit":             {http.MethodPut, "/v2/a/b/blobs/uploads/id?digest=" + blob.Digest, nil, slices.Concat(repo, upload, layer(blob))},
+		"blob HEAD":        {http.MethodHead, "/v2/a/b/blobs/" + blob.Digest, nil, layer(blob)},
+		"HEAD by SHA-512":  {http.MethodHead, "/v2/a/b/blobs/" + long, nil, append(layer(blob), st.LayerDir("a/b", long))},
+		"HEAD by an alias": {http.MethodHead, "/v2/alias/blobs/" + blob.Digest, nil, layer(blob)},
+		"mount": {http.MethodPost, "/v2/c/blobs/uploads/?from=a/b&mount=" + blob.Digest, nil,
+			append(layer(blob), st.LayerDir("c", blob.Digest))},
+		"upload": {http.MethodPatch, "/v2/a/b/blobs/uploads/id", blob.Body, slices.Concat(repo, upload)},
+		"commit": {http.MethodPut, "/v2/a/b/blobs/uploads/id?digest=" + blob.Digest, nil,
+			slices.Concat(repo, upload, layer(blob))},
 		"commit by SHA-512":  {http.MethodPut, "/v2/c/blobs/uploads/id?digest=" + long, blob.Body, []string{st.BlobDir(blob.Digest)}},
 		"manifest by tag":    {http.MethodGet, "/v2/a/b/manifests/v1", nil, slices.Concat(tag, revision(current))},
 		"manifest by digest": {http.MethodHead, "/v2/a/b/manifests/" + current.Digest, nil, revision(current)},
-		"index PUT":          {http.MethodPut, "/v2/a/b/manifests/" + index.Digest, index.Body, slices.Concat(revision(index), revision(child))},
+		"index PUT": {http.MethodPut, "/v2/a/b/manifests/" + index.Digest, index.Body,
+			slices.Concat(revision(index), revision(child))},
 		"manifest PUT": {http.MethodPut, "/v2/a/b/manifests/v1", image.Body, slices.Concat(
 			repo, tag, revision(current), revision(image), revision(subject), layer(image.Blobs[0]), layer(image.Blobs[1]))},
 	} {
@@ -80,7 +83,8 @@ func TestClientThatHangsUpEndsNoWrite(t *testing.T) {
 	served := make(chan struct{})
 	go func() {
 		defer close(served)
-		b.gate.ServeHTTP(httptest.NewRecorder(), httptest.NewRequestWithContext(ctx, http.MethodPut, "/v2/app/manifests/v1", bytes.NewReader(image.Body)))
+		b.gate.ServeHTTP(httptest.NewRecorder(),
+			httptest.NewRequestWithContext(ctx, http.MethodPut, "/v2/app/manifests/v1", bytes.NewReader(image.Body)))
 	}()
 	forwarded := <-arrived
 

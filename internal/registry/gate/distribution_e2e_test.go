@@ -81,10 +81,12 @@ func TestRegistryTokenPassesThrough(t *testing.T) {
 		sum := sha256.Sum256([]byte(token))
 		r, s, err := ecdsa.Sign(rand.Reader, key, sum[:])
 		require.NoError(t, err)
-		return "Bearer " + token + "." + base64.RawURLEncoding.EncodeToString(append(r.FillBytes(make([]byte, 32)), s.FillBytes(make([]byte, 32))...))
+		pair := append(r.FillBytes(make([]byte, 32)), s.FillBytes(make([]byte, 32))...)
+		return "Bearer " + token + "." + base64.RawURLEncoding.EncodeToString(pair)
 	}
 	st.EachRegistry(t, func(t *testing.T, version string) {
-		config := fmt.Sprintf(`auth: {token: {realm: "https://127.0.0.1/token", service: registry, issuer: issuer, rootcertbundle: %q}}`, files.Path("issuer.pem"))
+		config := fmt.Sprintf(`auth: {token: {realm: "https://127.0.0.1/token", service: registry, issuer: issuer, rootcertbundle: %q}}`,
+			files.Path("issuer.pem"))
 		requireAuthentication(t, version, config, `Bearer realm="https://127.0.0.1/token"`, bearer("pull", "push"), bearer("pull"))
 	})
 }
@@ -119,7 +121,8 @@ func TestRegistryRangesPassThrough(t *testing.T) {
 		location, err := client.BeginUpload("app")
 		require.NoError(t, err)
 		for _, from := range []int{0, 5} {
-			answer, err := client.Expect(http.StatusAccepted, http.MethodPatch, location, blob.Body[from:from+5], "Content-Range", fmt.Sprint(from, "-", from+4))
+			answer, err := client.Expect(http.StatusAccepted, http.MethodPatch, location, blob.Body[from:from+5],
+				"Content-Range", fmt.Sprint(from, "-", from+4))
 			require.NoError(t, err)
 			require.Equal(t, fmt.Sprint("0-", from+4), answer.Header.Get("Range"))
 			location = answer.Header.Get("Location")

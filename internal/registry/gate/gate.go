@@ -112,7 +112,8 @@ func (g *Gate) serve(ctx context.Context, w http.ResponseWriter, r *http.Request
 	claim := g.store.Begin()
 	finish := sync.OnceFunc(func() {
 		if err := claim.Release(); err != nil {
-			g.pullLog.Warn().Err(err).Str("path", r.URL.Path).Msg("cannot record when this request ended, so what it used may look older to the collector")
+			g.pullLog.Warn().Err(err).Str("path", r.URL.Path).
+				Msg("cannot record when this request ended, so what it used may look older to the collector")
 		}
 		if req.pausable() {
 			g.admission.leave()
@@ -131,7 +132,8 @@ func (g *Gate) serve(ctx context.Context, w http.ResponseWriter, r *http.Request
 		g.refuseWrite(ctx, w, r, err)
 		return
 	} else if err != nil {
-		g.pullLog.Warn().Err(err).Str("path", r.URL.Path).Msg("cannot protect this pull from garbage collection, so it is served unprotected")
+		g.pullLog.Warn().Err(err).Str("path", r.URL.Path).
+			Msg("cannot protect this pull from garbage collection, so it is served unprotected")
 	}
 	g.forward(w, r, req, claim, func(response *http.Response) error {
 		defer finish()

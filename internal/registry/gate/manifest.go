@@ -47,7 +47,8 @@ func (g *Gate) serveManifestPut(w http.ResponseWriter, r *http.Request, req requ
 	defer cancel()
 	done := func() {}
 	if len(content) > smallManifest {
-		if done, err = g.takeLargeTurn(ctx); err != nil {
+		done, err = g.takeLargeTurn(ctx)
+		if err != nil {
 			g.refuseManifest(w, r, err)
 			return
 		}

@@ -17,8 +17,9 @@ func newMetrics(registerer prometheus.Registerer) metrics {
 	factory := promauto.With(registerer)
 	m := metrics{
 		waits: factory.NewHistogramVec(prometheus.HistogramOpts{
-			Name:    "drydock_gate_wait_seconds",
-			Help:    "How long requests waited: while writes were paused (admission), to lock what they use (claims), and the part of that spent waiting for a removal (collector).",
+			Name: "drydock_gate_wait_seconds",
+			Help: "How long requests waited: while writes were paused (admission), to lock what they use (claims), " +
+				"and the part of that spent waiting for a removal (collector).",
 			Buckets: []float64{.001, .005, .025, .1, .5, 2.5, 10, 25},
 		}, []string{"for"}),
 		refusals: factory.NewCounterVec(prometheus.CounterOpts{
@@ -33,7 +34,8 @@ func newMetrics(registerer prometheus.Registerer) metrics {
 }
 
 var (
-	volumeFree     = prometheus.NewDesc("drydock_gate_volume_free_bytes", "Bytes that the registry can still write to its volume.", nil, nil)
+	volumeFree = prometheus.NewDesc("drydock_gate_volume_free_bytes",
+		"Bytes that the registry can still write to its volume.", nil, nil)
 	volumeCapacity = prometheus.NewDesc("drydock_gate_volume_capacity_bytes", "The size of the registry's volume.", nil, nil)
 )
 
@@ -47,7 +49,6 @@ func registerVolume(registerer prometheus.Registerer, s store.Store) {
 	}
 }
 
-// Describe implements prometheus.Collector.
 func (volumeMetrics) Describe(out chan<- *prometheus.Desc) {
 	out <- volumeFree
 	out <- volumeCapacity

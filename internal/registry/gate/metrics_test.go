@@ -13,7 +13,9 @@ import (
 
 func TestGateReportsItsVolumesSpace(t *testing.T) {
 	metrics := prometheus.NewRegistry()
-	g, err := gate.New(gate.Config{Root: t.TempDir(), Upstream: &url.URL{Scheme: "http", Host: "127.0.0.1:1"}, Log: zerolog.Nop(), Metrics: metrics})
+	g, err := gate.New(gate.Config{
+		Root: t.TempDir(), Upstream: &url.URL{Scheme: "http", Host: "127.0.0.1:1"}, Log: zerolog.Nop(), Metrics: metrics,
+	})
 	require.NoError(t, err)
 	defer g.Close()
 

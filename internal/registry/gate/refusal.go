@@ -41,7 +41,8 @@ var (
 		"crowded", http.StatusServiceUnavailable, "UNAVAILABLE", errCrowded.Error(),
 	}
 	refusalUpstream = refusal{
-		"upstream", http.StatusBadGateway, "UNAVAILABLE", "the registry does not answer; try again, and if that fails, the gate's log says why",
+		"upstream", http.StatusBadGateway, "UNAVAILABLE",
+		"the registry does not answer; try again, and if that fails, the gate's log says why",
 	}
 )
 

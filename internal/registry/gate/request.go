@@ -41,12 +41,16 @@ func parseRequest(method string, u *url.URL) request {
 		r.route = routeManifest
 		if layout.IsTag(last) {
 			r.tag = last
-		} else if r.digest, _ = layout.ParseDigest(last); r.digest == "" {
+			break
+		}
+		r.digest, _ = layout.ParseDigest(last)
+		if r.digest == "" {
 			return other
 		}
 	case "blobs":
 		r.route = routeBlob
-		if r.digest, _ = layout.ParseDigest(last); r.digest == "" {
+		r.digest, _ = layout.ParseDigest(last)
+		if r.digest == "" {
 			return other
 		}
 	case "uploads":

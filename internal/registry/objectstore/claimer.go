@@ -164,7 +164,8 @@ func (c *claimer) release(leases []*lease) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, l := range leases {
-		if l.holders--; l.holders == 0 {
+		l.holders--
+		if l.holders == 0 {
 			delete(c.held, l)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/store"
 )
 
-// gate implements store.Gate.
+// gate is a Store whose requests write claims.
 type gate struct {
 	*Store
 	claimer *claimer
@@ -43,11 +43,9 @@ func (s *Store) OpenGate(log zerolog.Logger) (store.Gate, error) {
 	return g, nil
 }
 
-// LocalSize implements store.Gate. Finding a size would take a request.
+// LocalSize returns 0, because finding a size would take a request.
 func (*gate) LocalSize(layout.Digest) int64 { return 0 }
 
-// Begin implements store.Gate.
 func (g *gate) Begin() store.Claim { return &requestClaim{claimer: g.claimer, log: g.log} }
 
-// Close implements store.Gate.
 func (g *gate) Close() error { return errors.Join(g.claimer.stop(), g.Store.Close()) }

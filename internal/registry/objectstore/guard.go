@@ -15,7 +15,6 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
-// Guard implements store.Claim.
 func (r *requestClaim) Guard(next http.RoundTripper) http.RoundTripper {
 	return roundTripper(func(request *http.Request) (*http.Response, error) {
 		r.mu.Lock()
@@ -84,7 +83,8 @@ func (r *requestClaim) forwardHead(next http.RoundTripper, request *http.Request
 	claiming, cancel := context.WithDeadline(request.Context(), sent.Add(store.PullPatience))
 	defer cancel()
 	if err := awaitRounds(claiming, unsettled); err != nil {
-		r.log.Warn().Err(err).Str("path", request.URL.Path).Msg("cannot protect this pull from garbage collection, so it is served unprotected")
+		r.log.Warn().Err(err).Str("path", request.URL.Path).
+			Msg("cannot protect this pull from garbage collection, so it is served unprotected")
 		return response, nil
 	}
 	// If something was deleted after the registry saw it, its notice lingered for long enough to be in a prompt listing.

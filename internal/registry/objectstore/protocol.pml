@@ -1,5 +1,5 @@
 /*
- * The protocol of docs/buckets.md: gates and collectors that meet only in a bucket.
+ * The protocol of docs/design/bucket-protocol.md: gates and collectors that meet only in a bucket.
  *
  *   spin SWITCHES -a protocol.pml && cc -O2 -DSAFETY -o pan pan.c && ./pan -E -m2000 -w26
  *

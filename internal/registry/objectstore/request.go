@@ -19,7 +19,7 @@ import (
 
 var errLapsed = errors.New("its claim ran out, because the bucket was too slow to renew it")
 
-// requestClaim implements store.Claim.
+// requestClaim holds the leases of one request.
 type requestClaim struct {
 	claimer *claimer
 	log     zerolog.Logger
@@ -41,7 +41,7 @@ type requestClaim struct {
 	waited              time.Duration
 }
 
-// Add implements store.Claim. For a read it only notes the names, and Guard does the rest.
+// Add only notes the names of a read, and Guard does the rest.
 func (r *requestClaim) Add(ctx context.Context, use store.Use) error {
 	r.mu.Lock()
 	if !r.added {
@@ -229,7 +229,7 @@ func (r *requestClaim) protected() bool {
 	return r.claimer.live(cleared)
 }
 
-// Confirm implements store.Claim. The use joins the next claim.
+// Confirm has the use recorded with the next claim that this gate writes.
 func (r *requestClaim) Confirm() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -263,21 +263,20 @@ func (r *requestClaim) Confirm() {
 	})
 }
 
-// Retract implements store.Claim. A claim that has been written cannot be taken back, but it does not rank a tag.
+// Retract cannot take back a claim that has been written, but such a claim does not rank a tag.
 func (r *requestClaim) Retract() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.retracted = true
 }
 
-// Waited implements store.Claim.
 func (r *requestClaim) Waited() time.Duration {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.waited
 }
 
-// Release implements store.Claim. The last claim outlasts the request, so it is also the record of the use.
+// Release writes nothing. The last claim outlasts the request, so it is also the record of the use.
 func (r *requestClaim) Release() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -297,7 +296,8 @@ func (r *requestClaim) countUpload(change int) {
 	c, name := r.claimer, idOf(r.use.Repo.Upload(r.use.Upload))
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.busy[name] += change; c.busy[name] == 0 {
+	c.busy[name] += change
+	if c.busy[name] == 0 {
 		delete(c.busy, name)
 	}
 	if change < 0 && !r.retracted {

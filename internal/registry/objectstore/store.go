@@ -89,7 +89,7 @@ func (s *Store) ready(ctx context.Context) error {
 	return s.unusable
 }
 
-// Lookup implements store.Reader. It is a run's first request, so it explains what is wrong with the bucket's settings.
+// Lookup is a run's first request, so it explains what is wrong with the bucket's settings.
 func (s *Store) Lookup(ctx context.Context, name string) error {
 	if err := s.ready(ctx); err != nil {
 		return err
@@ -101,7 +101,6 @@ func (s *Store) Lookup(ctx context.Context, name string) error {
 	return s.refusal(ctx, err)
 }
 
-// Open implements store.Store.
 func (s *Store) Open(ctx context.Context) (err error) {
 	if err := s.ready(ctx); err != nil {
 		return err
@@ -145,7 +144,7 @@ func (s *Store) suggestRoot(ctx context.Context) string {
 	return "give the bucket and the rootdirectory of the registry's storage.s3 settings"
 }
 
-// Space implements store.Store. A bucket has no fixed size.
+// Space is zero, because a bucket has no fixed size.
 func (*Store) Space() (store.Space, error) { return store.Space{}, nil }
 
 // Settle waits for up to two seconds while a tag has just been given a history but has no link yet. A push writes them in
@@ -176,7 +175,7 @@ func (c *client) settledTag(ctx context.Context, dir string) ([]object, error) {
 	}
 }
 
-// Close implements store.Store. It waits until this run's notices have been removed.
+// Close waits until this run's notices have been removed.
 func (s *Store) Close() error {
 	var err error
 	if s.marker != nil {

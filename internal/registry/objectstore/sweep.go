@@ -22,7 +22,7 @@ import (
 // batchKeys is about how many keys are deleted under one notice. A push that needs one of them waits for them all.
 const batchKeys = deleters * pageSize
 
-// sweep implements store.Sweep.
+// sweep removes garbage in batches, each under a notice of its own.
 type sweep struct {
 	*Store
 	graph.Observer
@@ -39,13 +39,11 @@ type removal struct {
 	err         error
 }
 
-// BeginSweep implements store.Writer.
 func (s *Store) BeginSweep(_ *graph.Graph, cutoff time.Time, observer graph.Observer) store.Sweep {
 	started := &sweep{Store: s, Observer: observer, claims: &s.scanned.claims, cutoff: cutoff}
 	return s.scanned.cache.updateDuring(started, observer)
 }
 
-// Remove implements store.Sweep.
 func (s *sweep) Remove(ctx context.Context, wave []*graph.Node, done func(i int, err error)) error {
 	for next := 0; next < len(wave) && ctx.Err() == nil; {
 		var batch []*removal
@@ -222,7 +220,9 @@ func tombstoneOf(n *graph.Node) string {
 // writeTombstones comes before the removals, so that a crash cannot lose a mark. A scan ignores the mark of a manifest
 // that still exists.
 func (s *sweep) writeTombstones(ctx context.Context, batch []*removal) {
-	marked := slices.DeleteFunc(slices.Clone(batch), func(r *removal) bool { return r.node.State != graph.Present || !r.node.NeedsTombstone() })
+	marked := slices.DeleteFunc(slices.Clone(batch), func(r *removal) bool {
+		return r.node.State != graph.Present || !r.node.NeedsTombstone()
+	})
 	parallel.Each(ctx, len(marked), connections, func(i int) {
 		marked[i].err = s.WriteFile(ctx, tombstoneOf(marked[i].node), []byte("removed\n"))
 	})
@@ -231,7 +231,7 @@ func (s *sweep) writeTombstones(ctx context.Context, batch []*removal) {
 	}
 }
 
-// End implements store.Sweep. A repository without keys has left the catalog by itself.
+// End removes no repository, because one without keys has left the catalog by itself.
 func (s *sweep) End(ctx context.Context, empty []*graph.Repository) int {
 	if ctx.Err() != nil {
 		return len(empty)

@@ -16,7 +16,8 @@ func Drydock(t testing.TB) string {
 		return program
 	}
 	program := filepath.Join(t.TempDir(), "drydock")
-	build := exec.CommandContext(t.Context(), "go", "build", "-o", program, "github.com/drydock-ops/drydock/cmd/drydock") //nolint:gosec // a temporary path
+	const source = "github.com/drydock-ops/drydock/cmd/drydock"
+	build := exec.CommandContext(t.Context(), "go", "build", "-o", program, source) //nolint:gosec // a temporary path
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	output, err := build.CombinedOutput()
 	require.NoError(t, err, "%s", output)

@@ -132,7 +132,8 @@ func createBucket(t testing.TB, endpoint, name string) {
 		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
 		defer cancel()
 		_, _ = client.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: &name}, once) // It may exist already.
-		_, err := client.PutObject(ctx, &s3.PutObjectInput{Bucket: &name, Key: probe, Body: strings.NewReader(strings.Repeat("x", 4096))}, once)
+		body := strings.NewReader(strings.Repeat("x", 4096))
+		_, err := client.PutObject(ctx, &s3.PutObjectInput{Bucket: &name, Key: probe, Body: body}, once)
 		return err == nil
 	}, 3*time.Minute, 100*time.Millisecond, "the server at %s takes no writes", endpoint)
 	_, err := client.DeleteObject(t.Context(), &s3.DeleteObjectInput{Bucket: &name, Key: probe})

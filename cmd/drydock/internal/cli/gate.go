@@ -22,7 +22,8 @@ func gateCommand(s *session) *cobra.Command {
 	var config server.Config
 	var upstream, admission string
 	command := &cobra.Command{
-		Use: "gate --root DIR --upstream URL --listen ADDR", Short: "Run a proxy in front of a registry, so that it can be collected while it runs",
+		Use:   "gate --root DIR --upstream URL --listen ADDR",
+		Short: "Run a proxy in front of a registry, so that it can be collected while it runs",
 		Long: "Run a proxy in front of a registry, so that it can be collected while it runs.\n\n" +
 			"For a directory, run the gate as the registry's user, on the same machine. For a bucket, run one in front of each\n" +
 			"replica, with the usual AWS variables. Every client must go through a gate.\n" +
@@ -34,7 +35,8 @@ func gateCommand(s *session) *cobra.Command {
 			if config.Root == "" || upstream == "" || config.Listen == "" {
 				return api.BadInput("the gate needs --root, --upstream and --listen")
 			}
-			if config.Upstream, err = url.Parse(upstream); err != nil {
+			config.Upstream, err = url.Parse(upstream)
+			if err != nil {
 				return api.BadInput("--upstream must be the registry's URL, such as http://127.0.0.1:5080")
 			}
 			config.Log, config.MemoryLimit = s.logger(), server.LimitMemory()
@@ -54,9 +56,11 @@ func gateCommand(s *session) *cobra.Command {
 	flags.StringVar(&config.TLS.Certificate, "tls-cert", "", "serve TLS with this certificate, which is read again when it changes")
 	flags.StringVar(&config.TLS.Key, "tls-key", "", "the certificate's key")
 	flags.StringArrayVar(&config.TLS.ClientCAs, "tls-client-ca", nil, "require a client certificate from this authority; repeatable")
-	flags.StringVar(&config.TLS.ClientAuth, "tls-client-auth", "", "how to check client certificates, with the values of the registry's http.tls.clientauth")
+	flags.StringVar(&config.TLS.ClientAuth, "tls-client-auth", "",
+		"how to check client certificates, with the values of the registry's http.tls.clientauth")
 	flags.StringVar(&config.TLS.MinVersion, "tls-min-version", "", "the oldest TLS version to accept: tls1.2 (the default) or tls1.3")
-	flags.StringVar(&admission, "admission", "", "in a pod, the name of the ConfigMap that pauses writes, and of the Lease in which the gate confirms that")
+	flags.StringVar(&admission, "admission", "",
+		"in a pod, the name of the ConfigMap that pauses writes, and of the Lease in which the gate confirms that")
 	return command
 }
 

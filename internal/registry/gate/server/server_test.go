@@ -80,7 +80,8 @@ func TestAGateThatFollowsAnAdmissionStartsPaused(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, http.StatusOK, code, url)
 	}
-	_, err := status(t.Context(), &http.Client{Timeout: 300 * time.Millisecond}, http.MethodPost, "http://"+cfg.Listen+"/v2/app/blobs/uploads/")
+	_, err := status(t.Context(), &http.Client{Timeout: 300 * time.Millisecond},
+		http.MethodPost, "http://"+cfg.Listen+"/v2/app/blobs/uploads/")
 	require.ErrorIs(t, err, context.DeadlineExceeded)
 	assert.NoError(t, stop())
 }
@@ -108,7 +109,9 @@ func TestARenewedCertificateIsServedOnceItIsWhole(t *testing.T) {
 
 func TestAClientNeedsACertificateWhereAnAuthorityIsGiven(t *testing.T) {
 	dir, own, stranger := t.TempDir(), storetest.NewCertificate(t, "127.0.0.1"), storetest.NewCertificate(t, "127.0.0.1")
-	files := TLS{Certificate: filepath.Join(dir, "tls.crt"), Key: filepath.Join(dir, "tls.key"), ClientCAs: []string{filepath.Join(dir, "tls.crt")}}
+	files := TLS{
+		Certificate: filepath.Join(dir, "tls.crt"), Key: filepath.Join(dir, "tls.key"), ClientCAs: []string{filepath.Join(dir, "tls.crt")},
+	}
 	require.NoError(t, os.WriteFile(files.Certificate, own.PEM, 0o600))
 	require.NoError(t, os.WriteFile(files.Key, own.KeyPEM, 0o600))
 	cfg, stop := start(t, Config{TLS: files}, func(http.ResponseWriter, *http.Request) {})

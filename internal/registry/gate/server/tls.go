@@ -46,7 +46,8 @@ func (t TLS) config(log zerolog.Logger) (config *tls.Config, err error) {
 		return nil, api.BadInput("reading the TLS certificate: %v", err)
 	}
 	config = &tls.Config{GetCertificate: pair.get, MinVersion: tls.VersionTLS12}
-	if config.MinVersion, err = choose("--tls-min-version", versions, cmp.Or(t.MinVersion, "tls1.2")); err != nil || len(t.ClientCAs) == 0 {
+	config.MinVersion, err = choose("--tls-min-version", versions, cmp.Or(t.MinVersion, "tls1.2"))
+	if err != nil || len(t.ClientCAs) == 0 {
 		return config, err
 	}
 	config.ClientCAs = x509.NewCertPool()

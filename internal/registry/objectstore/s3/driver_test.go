@@ -144,7 +144,8 @@ func TestGetAfterAListingGoesWhereTheSDKSentIt(t *testing.T) {
 	require.Equal(t, objects[0], objects[1])
 	require.Equal(t, bySDK.Host+bySDK.RequestURI, direct.Host+direct.RequestURI)
 	require.Empty(t, direct.Header.Get("Amz-Sdk-Invocation-Id"))
-	require.Contains(t, direct.Header.Get("Authorization"), "/eu-north-1/s3/aws4_request, SignedHeaders=host;x-amz-content-sha256;x-amz-date,")
+	require.Contains(t, direct.Header.Get("Authorization"),
+		"/eu-north-1/s3/aws4_request, SignedHeaders=host;x-amz-content-sha256;x-amz-date,")
 }
 
 func TestGetThatFailsIsJudgedAndRetriedByTheSDK(t *testing.T) {

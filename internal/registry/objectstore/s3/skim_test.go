@@ -13,8 +13,9 @@ import (
 const (
 	listingHead = `<?xml version="1.0" encoding="UTF-8"?>` + "\n<ListBucketResult><IsTruncated>false</IsTruncated>"
 	listingTail = "<EncodingType>url</EncodingType></ListBucketResult>"
-	plainObject = "<Contents><Key>a/b%20c</Key><LastModified>2026-01-02T03:04:05.678Z</LastModified><ETag>&#34;e1&#34;</ETag><Size>71</Size>" +
-		"<Owner><ID>x</ID><DisplayName></DisplayName></Owner><StorageClass>STANDARD</StorageClass></Contents>"
+	plainObject = "<Contents><Key>a/b%20c</Key><LastModified>2026-01-02T03:04:05.678Z</LastModified>" +
+		"<ETag>&#34;e1&#34;</ETag><Size>71</Size><Owner><ID>x</ID><DisplayName></DisplayName></Owner>" +
+		"<StorageClass>STANDARD</StorageClass></Contents>"
 )
 
 func TestPlainObjectsAreTakenOutOfAListing(t *testing.T) {
