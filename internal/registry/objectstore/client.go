@@ -38,7 +38,7 @@ func (c *client) Requests() api.BucketRequests { return c.driver.Requests() }
 // now returns the time by the bucket's clock, and is at most a second ahead of it.
 func (c *client) now() time.Time { return c.driver.Now() }
 
-// listsCompletely reports whether listAll is known to omit nothing. It is false until the bucket has answered.
+// listsCompletely reports whether a deep listing is known to omit nothing. A server identifies itself in a listing.
 func (c *client) listsCompletely() bool { return c.driver.Traits().CompleteListings }
 
 func (c *client) Path(name string) string {

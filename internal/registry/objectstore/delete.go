@@ -26,9 +26,10 @@ func (c *client) newPermit(life time.Duration) *driver.Permit {
 func (c *client) deleteAll(ctx context.Context, p *driver.Permit, names []string) map[string]error {
 	var mu sync.Mutex
 	failures := map[string]error{}
-	// A server deletes a request's keys one after another, so a batch is spread over all deleters unless it is small.
+	// A server deletes a request's keys one after another, so a batch is spread evenly over all deleters unless it is small.
 	const fewest = 50
-	pages := slices.Collect(slices.Chunk(names, min(max((len(names)+deleters-1)/deleters, fewest), pageSize)))
+	requests := deleters * (1 + max(len(names)-1, 0)/(deleters*pageSize))
+	pages := slices.Collect(slices.Chunk(names, max((len(names)+requests-1)/requests, fewest)))
 	// Every page is tried even after ctx has ended, so that each of its names gets an error.
 	parallel.Each(context.WithoutCancel(ctx), len(pages), deleters, func(i int) {
 		failed := c.deletePage(ctx, p, pages[i])

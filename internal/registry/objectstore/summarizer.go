@@ -13,7 +13,7 @@ const (
 	// ripeAge is when a gate may merge a claim. An undo reads no summaries, so the claim must have run out well before.
 	ripeAge = 3 * lifetime
 	// fewestMerged is how many claims share the two requests of a merge.
-	fewestMerged = 50
+	fewestMerged = 20
 	// A gate begins another summary once its own is this large or this old. That limits its memory and what it writes
 	// again and again, and lets a collection forget the names that are gone.
 	mostSummarized = 20_000

@@ -40,7 +40,7 @@ func TestBusyGateLeavesFewClaimsAndLosesNoPull(t *testing.T) {
 		g.keepBusy(t, "second", time.Second)
 		g.keepBusy(t, "busy", time.Hour)
 
-		require.Less(t, collect(t, b.Root, dry).Requests.Total(), quiet+70, "the gate wrote 960 claims")
+		require.Less(t, collect(t, b.Root, dry).Requests.Total(), quiet+35, "the gate wrote 960 claims")
 		collect(t, b.Root, keepLast(3))
 		require.Equal(t, []string{"busy", "first", "new", "newer", "second"}, b.tags())
 	})

@@ -19,8 +19,13 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/store"
 )
 
-// batchKeys is about how many keys are deleted under one notice. A push that needs one of them waits for them all.
-const batchKeys = deleters * pageSize
+// A push that needs one key of a batch waits for them all, but the bucket is idle for two round trips between batches. So a
+// batch is as large as the bucket deletes in batchTime, within these limits.
+const (
+	batchTime       = 3 * time.Second
+	fewestBatchKeys = deleters * pageSize
+	mostBatchKeys   = 6 * fewestBatchKeys
+)
 
 // sweep removes garbage in batches, each under a notice of its own.
 type sweep struct {
@@ -28,6 +33,8 @@ type sweep struct {
 	graph.Observer
 	claims *claims
 	cutoff time.Time
+	// batchKeys is about how many keys are deleted under the next notice.
+	batchKeys int
 }
 
 // removal is one node of a batch. The names in first must be gone before those in last are deleted.
@@ -40,14 +47,15 @@ type removal struct {
 }
 
 func (s *Store) BeginSweep(_ *graph.Graph, cutoff time.Time, observer graph.Observer) store.Sweep {
-	started := &sweep{Store: s, Observer: observer, claims: &s.scanned.claims, cutoff: cutoff}
+	started := &sweep{Store: s, Observer: observer, claims: &s.scanned.claims, cutoff: cutoff, batchKeys: fewestBatchKeys}
 	return s.scanned.cache.updateDuring(started, observer)
 }
 
 func (s *sweep) Remove(ctx context.Context, wave []*graph.Node, done func(i int, err error)) error {
 	for next := 0; next < len(wave) && ctx.Err() == nil; {
 		var batch []*removal
-		for keys := 0; next < len(wave) && keys < batchKeys; next++ {
+		keys, began := 0, time.Now()
+		for ; next < len(wave) && keys < s.batchKeys; next++ {
 			r := s.removalOf(next, wave[next])
 			if s.isClaimed(r.name) { // Leaving it out of the notice saves its next request a wait.
 				done(next, claim.ErrClaimed)
@@ -58,11 +66,22 @@ func (s *sweep) Remove(ctx context.Context, wave []*graph.Node, done func(i int,
 		if err := s.removeBatch(ctx, batch); err != nil {
 			return api.Failed("the collection stopped early: %v. No image was harmed", err)
 		}
+		s.batchKeys = nextBatchKeys(s.batchKeys, keys, time.Since(began))
 		for _, r := range batch {
 			done(r.index, r.err)
 		}
 	}
 	return ctx.Err()
+}
+
+// nextBatchKeys returns the size of the batch after one that took some time for some keys. A small and quick batch says
+// nothing, because its time went to round trips.
+func nextBatchKeys(size, keys int, took time.Duration) int {
+	if keys < fewestBatchKeys && took < batchTime {
+		return size
+	}
+	fitting := time.Duration(keys) * batchTime / max(took, time.Millisecond)
+	return int(min(max(fitting, fewestBatchKeys), mostBatchKeys))
 }
 
 func (s *sweep) isClaimed(name id) bool { return s.claims.uses[name].last() >= s.cutoff.UnixNano() }
