@@ -10,3 +10,5 @@ unit "window: a dry run predicts a full volume" $collector/window.go 's/full != 
 unit "window: set-aside bytes are not free" $collector/room.go 's/case purged >= r.GoalBytes:/case purged+r.AsideBytes >= r.GoalBytes:/' ./$collector SetAsideBytesFree
 unit "window: --free stops where it frees nothing" $collector/unfreed.go 's/if p.room == nil \|\|/if true ||/' ./$collector WhereThatFreesNothing
 unit "window: the note of a canceled run" $collector/report.go 's/return n.Cause == causeCanceled/return false/' ./$collector CanceledCollection
+unit "window: one that frees nothing still holds its blobs" $collector/window.go '/p.hold\(passed/d' ./$collector CannotGiveWay
+unit "untagged: a stamp that was renewed during the run" $collector/filesystem/stamps.go 's/ && s.scanned.Started.Sub\(info.ModTime\(\)\) > stamp.Lifetime/ \&\& info.Size() < int64(stamp.Lifetime)/' ./$collector/filesystem RenewedSinceTheScan

@@ -155,7 +155,8 @@ func (h *history) collect() {
 	period := func(steps int) time.Duration { return stepsLong(steps) * time.Duration(min(steps, 1)) }
 	opts := Options{
 		Request: Request{
-			MinAge: new(api.Duration(time.Hour)), JudgeByPushes: true, AllowMostlyUntagged: true, UndoWindow: new(api.Duration(period(window))),
+			MinAge: new(api.Duration(time.Hour)), JudgeByPushes: true, AllowMostlyUntagged: true,
+			UndoWindow: new(api.Duration(period(window))),
 		},
 		Offline: true,
 	}

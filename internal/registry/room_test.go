@@ -136,7 +136,8 @@ func TestFreeOutOfReachExpiresNothingUnlessConfirmed(t *testing.T) {
 	require.Equal(t, st.Size(images["1"], images["2"]), report.Free.ReachableBytes)
 	require.Contains(t, report.Warnings[0].Message, "out of reach")
 
-	report, gone = v.free(v.capacity, Options{Approved: &[]string{api.ExpiredTag{Repository: "app", Tag: "2", Digest: images["2"].Digest}.Key()}})
+	second := api.ExpiredTag{Repository: "app", Tag: "2", Digest: images["2"].Digest}
+	report, gone = v.free(v.capacity, Options{Approved: &[]string{second.Key()}})
 	require.Equal(t, []string{"app:2"}, gone)
 	require.Equal(t, api.FreeFallsShort, report.Free.Verdict)
 }

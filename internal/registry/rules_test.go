@@ -31,8 +31,11 @@ func TestARuleJudgesOnlyItsTags(t *testing.T) {
 		"part of the name":             {[]api.Retention{{Tags: []string{"main"}, KeepLast: 1}}, nil},
 		"a rule for all keeps too":     {[]api.Retention{prs, {KeepLast: 6}}, []string{"latest", "main-1", "v1"}},
 		"protected tags take no place": {[]api.Retention{{KeepLast: 2}, {KeepTags: []string{"pr|v"}}}, []string{"latest", "main-1"}},
-		"abandoning other tags":        {[]api.Retention{{Tags: prs.Tags, OlderThan: days(1)}, {Tags: []string{"v1"}, AbandonedAfter: days(1)}}, []string{"pr-1", "pr-2", "v1"}},
-		"the newest push stays":        {[]api.Retention{{Tags: prs.Tags, OlderThan: days(1)}}, []string{"pr-1", "pr-2"}},
+		"abandoning other tags": {
+			[]api.Retention{{Tags: prs.Tags, OlderThan: days(1)}, {Tags: []string{"v1"}, AbandonedAfter: days(1)}},
+			[]string{"pr-1", "pr-2", "v1"},
+		},
+		"the newest push stays": {[]api.Retention{{Tags: prs.Tags, OlderThan: days(1)}}, []string{"pr-1", "pr-2"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := st.New(t)
@@ -123,8 +126,10 @@ func TestAPatternThatMatchesNothingIsWarnedOf(t *testing.T) {
 	})
 
 	require.Equal(t, []api.Warning{
-		{Path: "retention[0].repos", Message: `"app" matches no repository; it must match the whole name, unless it begins with ^ or ends with $`},
-		{Path: "retention[0].tags", Message: `"pr-*" matches no tag in the rule's repositories; it is a regular expression, so you may mean "pr-.*"`},
+		{Path: "retention[0].repos", Message: `"app" matches no repository; ` +
+			`it must match the whole name, unless it begins with ^ or ends with $`},
+		{Path: "retention[0].tags", Message: `"pr-*" matches no tag in the rule's repositories; ` +
+			`it is a regular expression, so you may mean "pr-.*"`},
 		{Path: "retention[0].keepTags", Message: `"stable" matches no tag in the rule's repositories, so it protects nothing`},
 	}, report.Warnings[:report.LeadingWarnings])
 }
