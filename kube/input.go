@@ -67,7 +67,8 @@ func (c *Cluster) createOwned(ctx context.Context, config *corev1.ConfigMap) (*c
 		return nil, fmt.Errorf("creating the executor's input: %w", err)
 	}
 	if !OwnedBy(stored, string(config.OwnerReferences[0].UID)) {
-		return nil, api.Refused("the input ConfigMap %s/%s already exists, and does not belong to this operation", config.Namespace, config.Name)
+		return nil, api.Refused("the input ConfigMap %s/%s already exists, and does not belong to this operation",
+			config.Namespace, config.Name)
 	}
 	return stored, nil
 }

@@ -31,7 +31,7 @@ func PVC(namespace, name string) Volume {
 	return Volume{Location: store.Location{Claim: name}, Namespace: namespace}
 }
 
-func (v Volume) String() string { return v.Location.Volume() }
+func (v Volume) String() string { return v.Volume() }
 
 // Lock returns the name of the lock that keeps two operations off one volume, even if their targets differ.
 func (v Volume) Lock() string { return v.Location.Lock(v.Namespace, v.Node) }
