@@ -40,39 +40,42 @@ func Help(workflow string) string { return Lookup(workflow).Help }
 // Registered holds the checked descriptions of one kind's operations.
 type Registered[K any] struct {
 	name         string
-	descriptions []Described[K]
+	descriptions []Callbacks[K]
 }
 
 // Register adds a kind's operations to the catalog. Call it to initialize a package's variable: it panics if a description
 // is incomplete, so that no program with such an operation starts.
 func Register[K any](kind string, descriptions ...Described[K]) Registered[K] {
+	registered := Registered[K]{name: kind}
 	for _, description := range descriptions {
-		entry := description.entry()
+		callbacks, err := description.Callbacks()
+		entry := callbacks.entry
 		entry.Kind = kind
-		if err := description.check(); err != nil {
+		if err != nil {
 			panic(fmt.Sprintf("operation %s cannot be registered: %v", entry.Workflow, err))
 		}
 		if Lookup(entry.Workflow).Workflow != "" {
 			panic(fmt.Sprintf("operation %s is registered twice", entry.Workflow))
 		}
 		catalog = append(catalog, entry)
+		registered.descriptions = append(registered.descriptions, callbacks)
 	}
-	return Registered[K]{name: kind, descriptions: descriptions}
+	return registered
 }
 
 // On returns the operations on the targets that one Kind holds.
 func (r Registered[K]) On(kind K) Operations { return operationsOn[K]{Registered: r, kind: kind} }
 
-func (r Registered[K]) find(workflow string) (Described[K], error) {
+func (r Registered[K]) find(workflow string) (Callbacks[K], error) {
 	var known []string
 	for _, description := range r.descriptions {
-		name := description.entry().Workflow
+		name := description.entry.Workflow
 		if name == workflow {
 			return description, nil
 		}
 		known = append(known, name)
 	}
-	return nil, api.BadInput("%s is not a workflow of a %s target; use one of %s", workflow, r.name, strings.Join(known, ", "))
+	return Callbacks[K]{}, api.BadInput("%s is not a workflow of a %s target; use one of %s", workflow, r.name, strings.Join(known, ", "))
 }
 
 // Operations passes each call to the Description of the operation that it is about. That type documents the methods.

@@ -58,13 +58,25 @@ type Executor[K, Spec any] struct {
 
 // Described is a Description of one of K's operations, whatever its other types are.
 type Described[K any] interface {
-	check() error
-	entry() Entry
-	decode(data []byte) (api.Request, error)
-	plan(ctx context.Context, kind K, request api.Request) (Snapshot, error)
-	review(ctx context.Context, kind K, id string, request api.Request) (Review, error)
-	bind(kind K, op *Operation) (Target, error)
-	checkScheduled(kind K, request api.Request) error
+	Callbacks() (Callbacks[K], error)
+}
+
+// Callbacks is a Description without the types of its request, its spec and its report.
+type Callbacks[K any] struct {
+	entry          Entry
+	decode         func(data []byte) (api.Request, error)
+	plan           func(ctx context.Context, kind K, request api.Request) (Snapshot, error)
+	review         func(ctx context.Context, kind K, id string, request api.Request) (Review, error)
+	bind           func(kind K, op *Operation) (Target, error)
+	checkScheduled func(kind K, request api.Request) error
+}
+
+// Callbacks returns the description in the form that Register keeps, and an error if the description is incomplete.
+func (d Description[K, Request, Spec, Report]) Callbacks() (Callbacks[K], error) {
+	callbacks := Callbacks[K]{
+		entry: d.entry(), decode: d.decode, plan: d.plan, review: d.review, bind: d.bind, checkScheduled: d.checkScheduled,
+	}
+	return callbacks, d.check()
 }
 
 func (d Description[K, Request, Spec, Report]) check() error {
