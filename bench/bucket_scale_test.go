@@ -53,6 +53,7 @@ func timeComputed(b *testing.B, drydock string, server *computedServer, flag str
 	b.Helper()
 	args := []string{"registry", "gc", "--root", server.root, "--yes", "--undo-window", "0s", "-o", "json", flag}
 	cmd := exec.CommandContext(b.Context(), drydock, args...)
+	cmd.Env = append(cmd.Environ(), "GOGC=", "GOMEMLIMIT=") // These would override how the collector limits its memory.
 	cost := timeProcess(b, cmd)
 	var report api.RegistryGCReport
 	require.NoError(b, json.Unmarshal(cost.output, &report))
