@@ -79,10 +79,12 @@ func pushOld(t *testing.T, b *st.Bucket, repo, tag string, image st.Content) st.
 	return image
 }
 
-// withCache returns a bucket whose cache holds two images. One of them has since become garbage.
+// withCache returns a bucket whose cache is one pack of three images. One of them has since become garbage, but not the
+// first, so the pack keeps its name.
 func withCache(t *testing.T) (b *st.Bucket, garbage, live st.Content) {
 	t.Helper()
 	b = st.NewBucket(t)
+	pushOld(t, b, "a", "v1", st.Image("first"))
 	garbage, live = pushOld(t, b, "app", "v1", st.Image("garbage")), pushOld(t, b, "app", "v2", st.Image("live"))
 	collect(t, b.Root, registry.Options{})
 	require.NoError(t, b.At(ago(old)).PutManifest("app", "v1", live))
@@ -161,7 +163,7 @@ func TestDamagedCacheChangesNoResultAndIsReplaced(t *testing.T) {
 		require.EqualValues(t, 1, collect(t, b.Root, registry.Options{}).Removed.Manifests, name)
 		b.Freed(garbage)
 		b.Pulls("app", "v2", live)
-		require.Equal(t, 1, strings.Count(cached(t, b), "schemaVersion"), name)
+		require.Equal(t, 2, strings.Count(cached(t, b), "schemaVersion"), name)
 		require.Zero(t, count(t, b, readsBlob), name)
 	}
 }
