@@ -1,6 +1,7 @@
 package s3
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/url"
@@ -28,21 +29,21 @@ func (d *Driver) List(ctx context.Context, query driver.Query) (page driver.Page
 		input.StartAfter = &query.After
 	}
 	err = d.retrying(ctx, func(ctx context.Context) error {
-		var skimmed skimmer
-		out, err := d.s3.ListObjectsV2(ctx, input, skimmed.install)
-		if err != nil {
+		var contents contentsReader
+		out, err := d.s3.ListObjectsV2(ctx, input, contents.install)
+		if err = cmp.Or(err, contents.err); err != nil {
 			return err
 		}
-		page, err = pageOf(query, out, skimmed.objects)
+		page, err = pageOf(query, out, contents.objects)
 		return err
 	})
 	return page, failure(err)
 }
 
 // pageOf requires that the answer says explicitly whether it is the last, because the SDK takes an empty body for an empty
-// listing.
-func pageOf(query driver.Query, out *s3.ListObjectsV2Output, skimmed []driver.Object) (p driver.Page, err error) {
-	if out.IsTruncated == nil {
+// listing. If the SDK has found objects, then contentsReader has overlooked them.
+func pageOf(query driver.Query, out *s3.ListObjectsV2Output, objects []driver.Object) (p driver.Page, err error) {
+	if out.IsTruncated == nil || len(out.Contents) > 0 {
 		return p, errIncomplete
 	}
 	if *out.IsTruncated {
@@ -60,18 +61,9 @@ func pageOf(query driver.Query, out *s3.ListObjectsV2Output, skimmed []driver.Ob
 		}
 		return key
 	}
-	p.Objects = skimmed
-	for _, o := range out.Contents {
-		if o.LastModified == nil {
-			return p, errIncomplete
-		}
-		p.Objects = append(p.Objects, driver.Object{
-			Key: aws.ToString(o.Key), Size: aws.ToInt64(o.Size), Modified: *o.LastModified, ETag: aws.ToString(o.ETag),
-		})
-	}
-	for i := range p.Objects {
-		o := &p.Objects[i]
-		o.Key, o.ETag = keyOf(o.Key), unquote(o.ETag)
+	p.Objects = objects
+	for i := range objects {
+		objects[i].Key = keyOf(objects[i].Key)
 	}
 	for _, dir := range out.CommonPrefixes {
 		p.Dirs = append(p.Dirs, keyOf(aws.ToString(dir.Prefix)))
