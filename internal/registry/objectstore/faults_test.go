@@ -36,7 +36,8 @@ func TestListingThatFailsStopsTheRunBeforeItDeletes(t *testing.T) {
 				st.Fail(w, http.StatusBadRequest, "InvalidArgument")
 				return
 			}
-			fmt.Fprint(w, "<ListBucketResult><IsTruncated>true</IsTruncated><NextContinuationToken>x</NextContinuationToken></ListBucketResult>")
+			fmt.Fprint(w, "<ListBucketResult><IsTruncated>true</IsTruncated>",
+				"<NextContinuationToken>x</NextContinuationToken></ListBucketResult>")
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -86,7 +86,8 @@ func TestRegistrysTLSAndEncryptionSettingsApply(t *testing.T) {
 	proxy.Inject(func(w http.ResponseWriter, r *st.Request) {
 		if r.Call == "put" {
 			assert.Equal(t, []string{"aws:kms", "key-1", "bucket-owner-full-control"}, []string{
-				r.Header.Get("X-Amz-Server-Side-Encryption"), r.Header.Get("X-Amz-Server-Side-Encryption-Aws-Kms-Key-Id"), r.Header.Get("X-Amz-Acl"),
+				r.Header.Get("X-Amz-Server-Side-Encryption"), r.Header.Get("X-Amz-Server-Side-Encryption-Aws-Kms-Key-Id"),
+				r.Header.Get("X-Amz-Acl"),
 			})
 		}
 		r.Pass(w)

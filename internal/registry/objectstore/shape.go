@@ -1,5 +1,0 @@
-package objectstore
-
-import "github.com/drydock-ops/drydock/internal/registry/layout"
-
-var parseLink = layout.ParseLinkName
