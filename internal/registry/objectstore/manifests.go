@@ -6,21 +6,29 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
 
 	"github.com/drydock-ops/drydock/internal/registry/graph"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 	"github.com/drydock-ops/drydock/internal/registry/objectstore/driver"
 )
 
-// manifestReaders is how many manifests are fetched at once.
-const manifestReaders = 128
+const (
+	// manifestReaders is how many manifests are fetched at once.
+	manifestReaders = 224
+	// manifestRate is how many are fetched each second at most. S3 throttles a prefix that gets more reads, and the registry's
+	// pulls use the same prefix.
+	manifestRate = 5500
+)
 
 // manifestReader fetches the manifests of all repositories. Its goroutines last for the whole scan, because growing a new
 // goroutine's stack for each request would cost much of that request's time.
 type manifestReader struct {
 	work chan func(*client)
+	pace *rate.Limiter
 	// unread is about how many manifests of the listed repositories have yet to be read.
 	unread atomic.Int64
 	// counted is set once manifests are what the progress counts.
@@ -29,7 +37,7 @@ type manifestReader struct {
 
 // start returns the function that ends the goroutines.
 func (m *manifestReader) start(bucket *client) (stop func()) {
-	m.work = make(chan func(*client))
+	m.work, m.pace = make(chan func(*client)), rate.NewLimiter(manifestRate, manifestRate)
 	for range manifestReaders {
 		go func() {
 			for do := range m.work {
@@ -44,6 +52,7 @@ func (m *manifestReader) fetch(ctx context.Context, name string, limit int64) (c
 	done := make(chan struct{})
 	m.work <- func(bucket *client) {
 		defer close(done)
+		time.Sleep(m.pace.Reserve().Delay()) // With so few readers, the wait is at most a few hundredths of a second.
 		content, err = bucket.ReadFile(ctx, name, limit)
 	}
 	<-done

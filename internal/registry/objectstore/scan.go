@@ -76,7 +76,7 @@ func (s *Store) newScanner(observer graph.Observer, onlyTags bool) *scanner {
 		Builder: &graph.Builder{Observer: observer, Graph: graph.New(s.now()), ManifestsPerReader: 1},
 		bucket:  &s.client, guarded: !s.listsCompletely(), onlyTags: onlyTags,
 		claims:   claims{client: &s.client, history: newHistory()},
-		prepared: make(chan struct{}), completing: semaphore.NewWeighted(3 * manifestReaders),
+		prepared: make(chan struct{}), completing: semaphore.NewWeighted(2 * manifestReaders),
 		copies: map[string][]multipart{}, uploads: map[string][]multipart{}, unassigned: map[layout.Repository][]multipart{},
 		tombstones: map[string]time.Time{}, marks: map[layout.Repository][]string{},
 		temporaries: map[string]time.Time{}, omitted: map[*graph.Node]bool{},
