@@ -98,7 +98,9 @@ func (v *survey) list(ctx context.Context, prefixes []string, questions int, obs
 	}
 	err := parallel.Try(ctx, len(prefixes), len(prefixes), func(i int) error {
 		if v.bucket.listsCompletely() {
-			return v.bucket.listRanges(ctx, prefixes[i], func(objects []object, open []keyRange) error { return visit(objects, len(open) > 0) })
+			return v.bucket.listRanges(ctx, prefixes[i], func(objects []object, open []keyRange) error {
+				return visit(objects, len(open) > 0)
+			})
 		}
 		return v.bucket.listPages(ctx, prefixes[i], false, func(p page) error { return visit(p.objects, p.more) })
 	})
