@@ -34,7 +34,8 @@ func eachWriter(
 	ctx context.Context, cluster *kube.Cluster, namespace string, executor *corev1.PodSpec, visit func(*corev1.PodSpec, corev1.Container),
 ) error {
 	for _, source := range executor.Volumes {
-		if source.PersistentVolumeClaim == nil {
+		// A PVC without a name would be taken for a directory, whose writers are sought in every namespace.
+		if source.PersistentVolumeClaim == nil || source.PersistentVolumeClaim.ClaimName == "" {
 			continue
 		}
 		v := PVC(namespace, source.PersistentVolumeClaim.ClaimName)
