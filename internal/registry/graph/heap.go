@@ -9,7 +9,8 @@ import (
 )
 
 // These are the sizes up to which the heap may double between two runs of Go's garbage collector, as it does by default.
-// A scan makes much garbage, so it gets more room. What follows makes little, and holds a plan beside the graph.
+// A scan makes much garbage, so it gets more room. Afterwards a plan is held beside the graph, planning makes little
+// garbage, and removing mostly waits for the store.
 const (
 	roomyForScans = 16 << 20
 	roomyForPlans = 2 << 20
