@@ -15,7 +15,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/sys/unix"
 	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/drydock-ops/drydock/api"
@@ -25,14 +24,17 @@ import (
 )
 
 // BenchmarkWorkflowLongPlan lists, confirms and carries out a plan of 500,000 tags through Temporal. The tags share a few
-// images, and the store is in memory, to make it cheap. Their names are long and random, so that the list compresses no
-// better than one whose tags each have a digest of their own.
+// images, and the store is in /dev/shm, where it takes 1.5 million inodes. Their names are long and random, so that the
+// list compresses no better than one whose tags each have a digest of their own.
 func BenchmarkWorkflowLongPlan(b *testing.B) {
 	const repositories, each = 100, 5000
 	world := bed.New(b)
-	reg := world.Registry(bed.RegistryOptions{Edit: func(r *bed.Registry, _ *appsv1.Deployment) {
-		require.NoError(b, unix.Mount("tmpfs", r.Dir, "tmpfs", 0, "mode=0777,nr_inodes=0"))
-		b.Cleanup(func() { require.NoError(b, unix.Unmount(r.Dir, unix.MNT_DETACH)) })
+	dir, err := os.MkdirTemp("/dev/shm", "registry")
+	require.NoError(b, err)
+	b.Cleanup(func() { require.NoError(b, os.RemoveAll(dir)) })
+	require.NoError(b, os.Chmod(dir, 0o777))
+	reg := world.Registry(bed.RegistryOptions{HostPath: true, Edit: func(r *bed.Registry, d *appsv1.Deployment) {
+		r.Dir, d.Spec.Template.Spec.Volumes[0].HostPath.Path = dir, dir
 	}})
 	store := st.At(b, reg.Dir)
 	kept := writeManyTags(b, store, repositories, each)

@@ -5,11 +5,13 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/e2e/bed"
 	"github.com/drydock-ops/drydock/kube"
 )
@@ -33,6 +35,40 @@ func TestRegistryPlanThatLostPartOfItsLogFails(t *testing.T) {
 	b.Drydock("registry", "gc", "--plan", "cut", "--yes").Expect(3, "no plan")
 	b.Drydock("registry", "gc", "demo", "--keep-last", "1", "--yes").Expect(1, "incomplete")
 	reg.PullAll(t)
+}
+
+// rotatingExecutor begins once the file "begin" exists. After its result it fills the log, and it ends once "end" exists.
+const rotatingExecutor = `#!/bin/sh
+until [ -e "$3/begin" ]; do echo '{"n":1,"progress":{"phase":"held"}}'; sleep 0.2; done
+/drydock "$@"
+yes "$(printf %09999d 0)" | head -n 1100
+until [ -e "$3/end" ]; do echo filled; sleep 0.2; done
+`
+
+func TestRegistryPlanOutlivesTheRotationOfItsLog(t *testing.T) {
+	t.Parallel()
+	b := bed.New(t)
+	reg := b.Registry(bed.RegistryOptions{})
+	script := b.WriteFile("rotating-executor", rotatingExecutor)
+	require.NoError(t, os.Chmod(script, 0o755))
+	image := bed.Image(t, "rotating", script+"="+kube.Program, bed.Program(t)+"=/drydock")
+	b.StartWorker(reg.Config()+"image: "+image+"\n", "registry")
+	for _, tag := range []string{"app:v1", "app:v2"} {
+		require.NoError(t, reg.Push(tag))
+	}
+	ageInOrder(t, reg, "v1", "v2")
+
+	id := b.Begin(api.RegistryGCRequest{Target: "demo", DryRun: true, Retention: []api.Retention{{KeepLast: 1}}})
+	b.AwaitStatus(id, func(s api.Status) bool { return s.Progress != nil && s.Progress.Phase == "held" })
+	require.NoError(t, os.WriteFile(filepath.Join(reg.Dir, "begin"), nil, 0o600))
+	b.Eventually(func() error {
+		log := b.Start("kubectl", "logs", "--namespace", b.Namespace, "job/"+kube.Name(id)).Wait().Stdout
+		return holds(strings.Contains(log, "filled") && !strings.Contains(log, `"report"`), "the kubelet has rotated the log")
+	})
+	require.NoError(t, os.WriteFile(filepath.Join(reg.Dir, "end"), nil, 0o600))
+
+	require.NoError(t, b.AwaitEnd(id).Err())
+	b.Drydock("status", id).Expect(0, "app:v1")
 }
 
 func TestRegistryKeepsTheImageThatAStatefulSetCanBeRolledBackTo(t *testing.T) {

@@ -12,3 +12,4 @@ unit "lists: a long result is written twice" internal/executor/log.go 's/bytes >
 unit "lists: a log must match its receipt" internal/executor/transcript.go 's/sum != receipt.SHA256/sum == ""/' ./internal/executor ReceiptVouches
 unit "lists: each part of an input is verified" kube/input.go 's/for _, part := range parts \{/for _, part := range parts[:0] {/' ./kube EveryPartOfAnInput
 unit "lists: two inputs do not mix" kube/input.go 's/sum\[:8\]/sum[:0]/' ./kube DoNotMixTheirParts
+unit "lists: what was followed of a log is kept" internal/executor/transcript.go '/t.keep\(l, false\)/d' ./internal/executor SurvivesARotation
