@@ -31,7 +31,7 @@ func (k *Kind) planCollection(ctx context.Context, r api.RegistryGCRequest) (pla
 	report := api.RegistryGCReport{DryRun: r.DryRun, Warnings: []api.Warning{}}
 	plan, err = planAccess(ctx, k, r.Target, access{readOnly: r.DryRun, stop: r.Stop}, report)
 	store := plan.Spec.Store
-	if store.Bucket != "" && r.Free != "" {
+	if store.InBucket() && r.Free != "" {
 		return plan, api.Refused("target %s keeps its images in %s, and a bucket has no size, so free (--free) has no meaning there; "+
 			"expire tags with --keep-last or --older-than instead", r.Target, store)
 	}

@@ -43,7 +43,7 @@ func (k *Kind) survey(ctx context.Context, target string, config Config, how acc
 	if err != nil {
 		return s, subject, err
 	}
-	if s.Store.Bucket != "" {
+	if s.Store.InBucket() {
 		s.Mode = bucketMode(writers)
 		_, err = bucketAccess(live)
 	} else {

@@ -72,7 +72,7 @@ func (t *target) Executor(ctx context.Context) (pod corev1.PodTemplateSpec, fact
 		// Kubernetes is not mounted.
 		ImagePullSecrets: source.ImagePullSecrets, ServiceAccountName: source.ServiceAccountName,
 	}
-	if t.Store.Bucket != "" {
+	if t.Store.InBucket() {
 		err = reachBucket(&pod.Spec, registry)
 	} else {
 		err = t.mountStore(ctx, &pod, registry.Mount)
@@ -128,7 +128,7 @@ func (t *target) Admission(ctx context.Context) (json.RawMessage, error) {
 
 func (t *target) closed() sidecar.Admission {
 	admission := sidecar.Admission{Epoch: t.op.Epoch, Mode: t.Mode, Node: t.Node, Operation: t.op.ID}
-	if t.Store.Bucket != "" {
+	if t.Store.InBucket() {
 		admission.Node = sidecar.EveryNode
 	}
 	return admission
