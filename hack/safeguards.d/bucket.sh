@@ -12,7 +12,9 @@ unit "bucket: deletes are signed with the notice's time" $bucket/s3/signer.go 's
 unit "bucket: a brief permit is tried" $bucket/probe.go 's/c.brief.Store\(presigned == nil\)/c.brief.Store(true)/' ./$bucket GetsLongNotices
 unit "bucket: only a brief permit has a brief notice" $bucket/notices.go 's/if p.Life == briefAdmission/if p != nil/' ./$bucket UnderALongNotice
 unit "bucket: any other notice stands for 20 minutes" $bucket/notices.go 's/return noticeLife/return briefLife/' ./$bucket NoticeOfTheLastRelease
-unit "bucket: a gate merges no live claim" $bucket/summarizer.go 's/>= ripeAge/>= 0/' ./$bucket GateDeletesOnly
+unit "bucket: a gate's summary stands beside its claims" $bucket/summarizer.go 's/>= mergeGrace/>= 0/' ./$bucket GateDeletesOnly
+unit "bucket: a slow listing of claims is repeated" $bucket/claims.go 's/if slow \|\| merged/if slow \&\& false || merged/' ./$bucket AListingMisses
+unit "bucket: claims are listed twice" $bucket/claims.go 's/enough = 40, 2/enough = 40, 1/' ./$bucket AListingMisses
 unit "bucket: a gate's summary sorts last" $bucket/summarizer.go '/s.generation\+\+/d' ./$bucket GateDeletesOnly
 unit "bucket: a gate's summary is written first" $bucket/summarizer.go 's/s.merged\)\); err != nil/s.merged)); err != nil \&\& false/' ./$bucket CannotWriteItsSummary
 unit "bucket: a gate keeps its finished summary" $bucket/summarizer.go 's/s.summary, s.merged, s.began = "", /s.merged, s.began = /' ./$bucket LosesNoPull

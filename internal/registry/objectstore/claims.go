@@ -33,19 +33,42 @@ type claims struct {
 
 // refresh reads the claims that are new. When it returns nil, the history includes every claim that was written before
 // the call.
+//
+// A listing that overlaps a merge can show neither the new summary nor what that replaces, as MinIO's do. A gate
+// therefore deletes nothing until mergeGrace has passed. Another collection does not wait, but it merges seldom, so the
+// second of two listings shows its summary.
 func (c *claims) refresh(ctx context.Context) error {
-	const mostListings = 20
+	const mostListings, enough = 40, 2
+	sound := 0
 	for range mostListings {
-		listing, err := c.listDir(ctx, claimsDir)
+		listed, slow, err := c.list(ctx)
 		if err != nil {
 			return err
 		}
-		merged, err := c.readNew(ctx, listing.objects)
-		if err != nil || !merged {
+		merged, err := c.readNew(ctx, listed)
+		if err != nil {
 			return err
 		}
+		sound++
+		if slow || merged {
+			sound = 0
+		}
+		if sound == enough {
+			return nil
+		}
 	}
-	return errors.New("the claims in " + c.Path(claimsDir) + " keep vanishing before they can be read")
+	return errors.New("the claims in " + c.Path(claimsDir) + " keep vanishing before they can be read, or take too long to list")
+}
+
+// list also reports whether a page was so slow that a gate could have written a summary and deleted its claims meanwhile.
+func (c *claims) list(ctx context.Context) (listed []object, slow bool, err error) {
+	asked := time.Now()
+	err = c.listPages(ctx, claimsDir+"/", true, func(p page) error {
+		listed, slow = append(listed, p.objects...), slow || time.Since(asked) > mergeGrace/2
+		asked = time.Now()
+		return nil
+	})
+	return listed, slow, err
 }
 
 // readNew reports whether a gate or another collector has merged some of the claims away, into a summary that is not listed yet.

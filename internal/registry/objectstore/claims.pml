@@ -3,28 +3,32 @@
  * that a collector reads every claim that was written before it began to list, and undo.pml that an undo reads every claim
  * that has not run out. This model shows both. hack/model checks it.
  *
- * The gate writes two claims, and merges after each. A collection may merge too. A listing goes key by key, and the GETs
- * come after it. A crash is a process that takes no further step.
+ * The gate writes two claims, and merges after each. A collection may merge too. A listing is only certain to show the keys
+ * that exist throughout it, and the GETs come after it. A crash is a process that takes no further step.
+ *
+ * The model has no clock. The gate deletes a grace period after it has written a summary, so a listing that spans both is
+ * one that its reader finds too slow. A real listing has pages; summaries sort last so that the same holds for each page.
  *
  * Each of these switches takes one rule away, and must fail:
  *   DELETES_FIRST      The gate deletes what it merges before it has written the summary.
  *   FORGETS_SUMMARY    The gate's summary lacks what the one before it held.
- *   NEWER_SORTS_FIRST  The gate's second summary sorts before its first.
- *   MERGES_LIVE        The gate merges a claim that has not run out.
+ *   NO_GRACE           The gate deletes what it has merged at once.
+ *   TRUSTS_SLOW        The reader trusts a listing that took longer than the grace period.
+ *   LISTS_ONCE         The reader trusts a single listing, which another collection's merge can overtake.
+ *   MERGES_LIVE        The grace period ends before a claim has run out.
  */
 
 /* The keys, in their order: two claims, and then summaries by generation. */
-#ifdef NEWER_SORTS_FIRST
-#define FIRST 4
-#define SECOND 2
-#else
 #define FIRST 2
 #define SECOND 4
-#endif
 #define KEYS 7
 
 byte content[KEYS]; /* the claims that each object records, or 0 if it does not exist */
 byte written, live;
+byte throughout;    /* the keys that have existed since the current listing began */
+bool spans, slow;   /* the current listing began before the gate's latest summary, and has outlasted the grace period too */
+
+inline remove(key) { content[key] = 0; throughout = throughout & ~(1 << key) }
 
 inline merge(claim, before, summary) {
 #ifdef MERGES_LIVE
@@ -33,16 +37,19 @@ inline merge(claim, before, summary) {
   live = live & ~(1 << claim);
 #endif
 #ifdef DELETES_FIRST
-  content[claim] = 0;
+  d_step { remove(claim) }
 #endif
 #ifdef FORGETS_SUMMARY
-  content[summary] = 1 << claim;
+  d_step { content[summary] = 1 << claim; spans = true }
 #else
-  content[summary] = written;
+  d_step { content[summary] = written; spans = true }
+#endif
+#ifndef NO_GRACE
+  slow = slow || spans;
 #endif
   if
-  :: content[claim] = 0; content[before] = 0
-  :: content[before] = 0; content[claim] = 0
+  :: d_step { remove(claim) }; d_step { remove(before) }
+  :: d_step { remove(before) }; d_step { remove(claim) }
   fi
 }
 
@@ -53,21 +60,31 @@ proctype gate() {
   put(1); merge(1, FIRST, SECOND)
 }
 
-/* This is claims.refresh. It leaves the objects in listed, and what they record in known. */
+#ifdef LISTS_ONCE
+#define ENOUGH 1
+#else
+#define ENOUGH 2
+#endif
+
+/* This is claims.refresh. It leaves what the objects record in known. */
 inline refresh() {
   do
-  :: for (i : 0 .. KEYS - 1) { listed = listed | (content[i] -> 1 << i : 0) }
+  :: sound == ENOUGH -> break
+  :: else ->
+     d_step { throughout = 0; spans = false; slow = false; for (i : 0 .. KEYS - 1) { throughout = throughout | (content[i] -> 1 << i : 0) }; i = 0 }
+#ifdef TRUSTS_SLOW
+     listed = throughout;
+#else
+     d_step { listed = throughout; vanished = slow }
+#endif
      for (i : 0 .. KEYS - 1) {
        d_step { known = known | (listed & 1 << i -> content[i] : 0); vanished = vanished || (listed & 1 << i) && !content[i] } }
-     if
-     :: atomic { vanished -> vanished = false; listed = 0 }
-     :: else -> break
-     fi
+     atomic { sound = (vanished -> 0 : sound + 1); vanished = false; listed = 0 }
   od
 }
 
 proctype collector() {
-  byte i, listed, known, needed;
+  byte i, listed, known, needed, sound;
   bool vanished, ALL_READ;
   needed = written;
   refresh();
@@ -81,10 +98,10 @@ proctype merger() {
   d_step { for (i : 0 .. KEYS - 1) { known = known | content[i]; listed = listed | (content[i] -> 1 << i : 0) } }
   content[(listed & 1 << 4 -> 6 : (listed & 1 << 2 -> 5 : 3))] = known;
   do
-  :: d_step { listed & 1 -> content[0] = 0; listed = listed & ~1 }
-  :: d_step { listed & 2 -> content[1] = 0; listed = listed & ~2 }
-  :: d_step { listed & 4 -> content[2] = 0; listed = listed & ~4 }
-  :: d_step { listed & 16 -> content[4] = 0; listed = listed & ~16 }
+  :: d_step { listed & 1 -> remove(0); listed = listed & ~1 }
+  :: d_step { listed & 2 -> remove(1); listed = listed & ~2 }
+  :: d_step { listed & 4 -> remove(2); listed = listed & ~4 }
+  :: d_step { listed & 16 -> remove(4); listed = listed & ~16 }
   od
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -86,6 +87,9 @@ func TestClaimThatIsMergedAwayIsFoundInTheSummary(t *testing.T) {
 			case touches(call, dt.Get, claims+"/claim-used"):
 				b.Write(claims+"/summary-0000000000000001-OTHER", content)
 				b.Remove(claims + "/claim-used")
+			case touches(call, dt.Get, claims+"/summary-0000000000000001-OTHER"):
+				b.Write(claims+"/summary-0000000000000002-OTHER", content)
+				b.Remove(claims + "/summary-0000000000000001-OTHER")
 			}
 			return call.Pass()
 		})
@@ -94,6 +98,37 @@ func TestClaimThatIsMergedAwayIsFoundInTheSummary(t *testing.T) {
 
 		b.Pulls("app", "", used)
 	})
+}
+
+// MinIO reads a directory's names first, and then skips those that have gone. In this test, some listings miss a claim in
+// that way.
+func TestClaimThatAListingMissesStillSparesItsImage(t *testing.T) {
+	for name, c := range map[string]struct {
+		misses int
+		takes  time.Duration
+	}{"another collection merges it": {1, 0}, "a gate merges it during each of some slow listings": {3, 16 * time.Second}} {
+		t.Run(name, func(t *testing.T) {
+			simulateGarbage(t, func(t *testing.T, b *simulation, used, _ st.Content) {
+				content := "drydock 1 10\n" + st.UseLine(st.RevisionDir("app", used.Digest), time.Now().Add(time.Minute))
+				var noticed atomic.Bool
+				collector, missed := b.line(), 0
+				collector.inject(func(_ context.Context, call dt.Call) error {
+					noticed.CompareAndSwap(false, touches(call, dt.Put, notices))
+					if noticed.Load() && touches(call, dt.List, claims) && missed < c.misses {
+						time.Sleep(c.takes)
+						if missed++; missed == c.misses {
+							defer b.Write(claims+"/summary-0000000000000001-OTHER", content)
+						}
+					}
+					return call.Pass()
+				})
+
+				collect(t, collector.Root, registry.Options{})
+
+				b.Pulls("app", "", used)
+			})
+		})
+	}
 }
 
 func TestSummarySortsAfterAllThatItReplaces(t *testing.T) {

@@ -2,7 +2,6 @@ package objectstore
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -10,8 +9,9 @@ import (
 )
 
 const (
-	// ripeAge is when a gate may merge a claim. An undo reads no summaries, so the claim must have run out well before.
-	ripeAge = 3 * lifetime
+	// mergeGrace is how long a summary stands beside what it replaces. A listing that takes less time shows at least one of
+	// the two. An undo reads no summaries, so a claim must also have run out well before it is deleted.
+	mergeGrace = 3 * lifetime
 	// fewestMerged is how many claims share the two requests of a merge.
 	fewestMerged = 20
 	// A gate begins another summary once its own is this large or this old. That limits its memory and what it writes
@@ -25,8 +25,7 @@ const (
 type summarizer struct {
 	*client
 
-	mu sync.Mutex
-	// unmerged has the oldest claim first.
+	mu       sync.Mutex
 	unmerged []ownClaim
 
 	// Only run uses the rest. summary is the name of the latest summary that may be replaced, or empty.
@@ -34,13 +33,22 @@ type summarizer struct {
 	generation uint64
 	merged     history
 	began      time.Time
+	// replaced has the oldest merge first.
+	replaced []replacement
+}
+
+// replacement names the objects that a summary has replaced, and that are still to be deleted.
+type replacement struct {
+	names []string
+	// answered is when the summary's write was answered, by the monotonic clock.
+	answered time.Time
 }
 
 type ownClaim struct {
 	name    string
 	content []byte
-	// answered is by the monotonic clock, and written is no earlier than the claim's LastModified.
-	answered, written time.Time
+	// written is no earlier than the claim's LastModified.
+	written time.Time
 }
 
 // add takes note of a claim that has just been written.
@@ -48,36 +56,34 @@ func (s *summarizer) add(name string, content []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// The bucket tells its time in whole seconds.
-	s.unmerged = append(s.unmerged, ownClaim{name, content, time.Now(), s.now().Add(time.Second)})
+	s.unmerged = append(s.unmerged, ownClaim{name, content, s.now().Add(time.Second)})
 }
 
 func (s *summarizer) run(ctx context.Context) {
 	for sleep.For(ctx, lifetime) == nil {
-		if ripe := s.takeRipe(); len(ripe) > 0 {
-			s.merge(ctx, ripe)
+		for len(s.replaced) > 0 && time.Since(s.replaced[0].answered) >= mergeGrace {
+			s.discard(ctx, s.replaced[0].names)
+			s.replaced = s.replaced[1:]
+		}
+		if own := s.take(); len(own) > 0 {
+			s.merge(ctx, own)
 		}
 	}
 }
 
-// takeRipe returns the claims that may be merged, once there are enough.
-func (s *summarizer) takeRipe() []ownClaim {
+// take returns the claims that are not merged yet, once there are enough.
+func (s *summarizer) take() (own []ownClaim) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	count := 0
-	for count < len(s.unmerged) && time.Since(s.unmerged[count].answered) >= ripeAge {
-		count++
+	if len(s.unmerged) >= fewestMerged {
+		own, s.unmerged = s.unmerged, nil
 	}
-	if count < fewestMerged {
-		return nil
-	}
-	ripe := s.unmerged[:count]
-	s.unmerged = slices.Clone(s.unmerged[count:])
-	return ripe
+	return own
 }
 
-// merge replaces some claims, and the latest summary, with a new summary. Whatever it fails to merge or to delete stays in
+// merge writes a summary of some claims and of the latest summary. Whatever the gate fails to merge or to delete stays in
 // the bucket for the next collection.
-func (s *summarizer) merge(ctx context.Context, ripe []ownClaim) {
+func (s *summarizer) merge(ctx context.Context, own []ownClaim) {
 	if len(s.merged.uses) > mostSummarized || time.Since(s.began) > summarySpan {
 		s.summary, s.merged, s.began = "", newHistory(), time.Now()
 	}
@@ -85,7 +91,7 @@ func (s *summarizer) merge(ctx context.Context, ripe []ownClaim) {
 	if s.summary != "" {
 		replaced = append(replaced, s.summary)
 	}
-	for _, c := range ripe {
+	for _, c := range own {
 		if s.merged.decode(c.content, c.written) == nil {
 			replaced = append(replaced, c.name)
 		}
@@ -96,5 +102,5 @@ func (s *summarizer) merge(ctx context.Context, ripe []ownClaim) {
 		return
 	}
 	s.summary = summary
-	s.discard(ctx, replaced)
+	s.replaced = append(s.replaced, replacement{replaced, time.Now()})
 }

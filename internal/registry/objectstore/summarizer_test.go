@@ -40,7 +40,7 @@ func TestBusyGateLeavesFewClaimsAndLosesNoPull(t *testing.T) {
 		g.keepBusy(t, "second", time.Second)
 		g.keepBusy(t, "busy", time.Hour)
 
-		require.Less(t, collect(t, b.Root, dry).Requests.Total(), quiet+35, "the gate wrote 960 claims")
+		require.Less(t, collect(t, b.Root, dry).Requests.Total(), quiet+45, "the gate wrote 960 claims")
 		collect(t, b.Root, keepLast(3))
 		require.Equal(t, []string{"busy", "first", "new", "newer", "second"}, b.tags())
 	})
@@ -57,10 +57,12 @@ func TestGateDeletesOnlyWhatHasRunOutAndSortsBeforeItsSummary(t *testing.T) {
 			switch {
 			case touches(call, dt.Put, summaries):
 				summary = call.Keys[0]
+				written[summary] = time.Now()
 			case call.Op == dt.Put:
 				written[call.Keys[0]] = time.Now()
 			case call.Op == dt.DeleteAll:
 				merges++
+				assert.GreaterOrEqual(t, time.Since(written[summary]), 30*time.Second, "a listing may show neither")
 				for _, key := range call.Keys {
 					assert.Less(t, key, summary)
 					assert.Greater(t, time.Since(written[key]), 12*time.Second, "an undo may still need %s", key)
