@@ -125,6 +125,8 @@ func timeCommand[Report any](b *testing.B, name, drydock string, bucket *st.Buck
 	return cost
 }
 
+// reportCommands also compares each time with the dry run's, which is the stricter yardstick. A collection that expires tags
+// scans twice, because it first makes the plan that --yes confirms.
 func reportCommands(b *testing.B, costs []commandCost) {
 	b.Helper()
 	logLoadAverage(b)
@@ -132,6 +134,7 @@ func reportCommands(b *testing.B, costs []commandCost) {
 	collection, dryRun := costs[0], costs[1]
 	for _, cost := range costs[2:] {
 		b.ReportMetric(cost.seconds/collection.seconds, cost.name+"/collection")
+		b.ReportMetric(cost.seconds/dryRun.seconds, cost.name+"/dry-run")
 		b.ReportMetric(cost.megabytes/dryRun.megabytes, cost.name+"-MB/dry-run-MB")
 	}
 }
