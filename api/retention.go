@@ -30,7 +30,8 @@ type Retention struct {
 // goal of free space, the rule may consist of Repos or Tags alone, which then select the tags that may expire to make room.
 func (r Retention) Validate(free CacheSpace) error {
 	if r.KeepLast < 0 || r.OlderThan < 0 || r.AbandonedAfter < 0 {
-		return BadInput("retention: keepLast (--keep-last), olderThan (--older-than) and abandonedAfter (--abandoned-after) cannot be negative")
+		return BadInput("retention: keepLast (--keep-last), olderThan (--older-than) and abandonedAfter (--abandoned-after) " +
+			"cannot be negative")
 	}
 	selects := free != "" && len(r.Repos)+len(r.Tags) > 0
 	if r.KeepLast == 0 && r.OlderThan == 0 && r.AbandonedAfter == 0 && len(r.KeepTags) == 0 && !selects {
