@@ -24,8 +24,9 @@ func TestCacheCleanShowsItsRateAndEstimateWhileItRuns(t *testing.T) {
 	})
 	require.Regexp(t, `removing 2/5 files, [\d.]+/(s|min|h), about \w+ left`, w.Drydock("status", id).Expect(0).Stdout)
 	// Temporal's UI shows the heartbeat's JSON as it is.
-	described, err := w.Temporal.DescribeWorkflowExecution(w.Ctx, id, "")
+	workflow, err := w.Temporal.DescribeWorkflow(w.Ctx, id, "")
 	require.NoError(t, err)
+	described := workflow.RawResponse
 	require.Len(t, described.GetPendingActivities(), 1)
 	require.Contains(t, string(described.GetPendingActivities()[0].GetHeartbeatDetails().GetPayloads()[0].GetData()),
 		`"summary":"removing 2/5 files, `)

@@ -23,6 +23,12 @@ func (p *plan) shortage() int64 { return p.space.Capacity*roomyPercent/100 - p.s
 
 // planWindow decides what this run sets aside, and which earlier windows give way to a volume that is short of room.
 func (p *plan) planWindow() error {
+	p.openWindow()
+	p.relieveShortage()
+	return p.checkJournalFits()
+}
+
+func (p *plan) openWindow() {
 	switch {
 	case p.opts.undoWindow() > 0:
 		p.setAside(p.garbage, p.opts.undoWindow())
@@ -33,19 +39,27 @@ func (p *plan) planWindow() error {
 		p.warnFirst("undo", fmt.Sprintf("less than %d%% of the volume is free, "+
 			"so what the rules remove is freed at once and cannot be put back", roomyPercent))
 	}
-	if p.room == nil && p.shortage() > 0 {
-		freed := int64(0)
-		for _, n := range p.garbage {
-			if n.Garbage() && n.State == graph.Present && !p.setsAside(n) {
-				freed += n.Size()
-			}
-		}
-		p.giveWayLate(p.shortage() - freed)
+}
+
+// relieveShortage ends earlier default windows if the volume is still short of room after this run's own removals.
+func (p *plan) relieveShortage() {
+	if p.room != nil || p.shortage() <= 0 {
+		return
 	}
+	freed := int64(0)
+	for _, n := range p.garbage {
+		if n.Garbage() && n.State == graph.Present && !p.setsAside(n) {
+			freed += n.Size()
+		}
+	}
+	p.giveWayLate(p.shortage() - freed)
+}
+
+// checkJournalFits asks the volume instead of writing the journal, so that a dry run predicts what a real run does.
+func (p *plan) checkJournalFits() error {
 	if p.journal == nil || p.space.Capacity == 0 {
 		return nil
 	}
-	// A dry run writes nothing, so both kinds of run ask the volume whether the journal would fit.
 	content, err := p.journal.Encode()
 	if err != nil {
 		return err
