@@ -59,6 +59,8 @@ type contest struct {
 	store   func() *st.Bucket
 	garbage bool
 	peers   []peer
+	// once leaves out the peers' repeated runs. The Pruner fails on SeaweedFS's short listings after it has deleted.
+	once bool
 }
 
 // standing is a collector's first run, and the median of the runs that follow it and find nothing to remove.
@@ -95,13 +97,19 @@ func (c contest) run(b *testing.B) {
 			continue
 		}
 		bucket, dir := c.store(), b.TempDir()
-		theirs := standingOf(p.collect(b, bucket, dir), func() bucketRun { return p.collect(b, bucket, dir) })
+		theirs := standing{first: p.collect(b, bucket, dir)}
+		first = append(first, theirs.first.seconds)
+		if !c.once {
+			theirs = standingOf(theirs.first, func() bucketRun { return p.collect(b, bucket, dir) })
+			again = append(again, theirs.again.seconds)
+		}
 		b.Logf("%s: %v", p.name, theirs)
 		c.shape.requireCollected(b, bucket)
-		first, again = append(first, theirs.first.seconds), append(again, theirs.again.seconds)
 	}
 	if len(first) > 0 {
 		b.ReportMetric(slices.Min(first)/ours.first.seconds, "x-faster-first")
+	}
+	if len(again) > 0 {
 		b.ReportMetric(slices.Min(again)/ours.again.seconds, "x-faster-again")
 	}
 	logLoadAverage(b)
@@ -113,13 +121,15 @@ func BenchmarkBucketPeers(b *testing.B) {
 	small, large := storeShape{20, 25}, storeShape{200, 25}
 	b.Run("MinIO-"+large.String(), func(b *testing.B) {
 		original := large.fill(b, st.MinIO.WholeBucket(b), true)
-		contest{large, func() *st.Bucket { return st.CopyMinIOBucket(b, original) }, true, []peer{pruner}}.run(b)
+		store := func() *st.Bucket { return st.CopyMinIOBucket(b, original) }
+		contest{shape: large, store: store, garbage: true, peers: []peer{pruner}}.run(b)
 	})
 	b.Run("SeaweedFS-"+small.String(), func(b *testing.B) {
-		contest{small, func() *st.Bucket { return small.fill(b, st.SeaweedFS.WholeBucket(b), true) }, true, []peer{pruner, gitLab}}.run(b)
+		store := func() *st.Bucket { return small.fill(b, st.SeaweedFS.WholeBucket(b), true) }
+		contest{shape: small, store: store, garbage: true, peers: []peer{pruner, gitLab}, once: true}.run(b)
 	})
-	b.Run("SeaweedFS-"+large.String()+"-clean", func(b *testing.B) {
-		bucket := large.fill(b, st.SeaweedFS.WholeBucket(b), false)
-		contest{large, func() *st.Bucket { return bucket }, false, []peer{pruner}}.run(b)
+	b.Run("SeaweedFS-"+small.String()+"-clean", func(b *testing.B) {
+		bucket := small.fill(b, st.SeaweedFS.WholeBucket(b), false)
+		contest{shape: small, store: func() *st.Bucket { return bucket }, peers: []peer{pruner, gitLab}}.run(b)
 	})
 }
