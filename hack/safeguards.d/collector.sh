@@ -16,7 +16,7 @@ unit "collector: temporary files go" $collector/filesystem/remove.go 's/case !n.
 unit "collector: an unfinished tag goes" $collector/filesystem/tag.go 's/finished > t.crashes/finished > 0/' ./$collector CrashedWrite
 unit "collector: a tag that lost its link" $collector/filesystem/tag.go 's/finished > t.crashes/finished > 0 \&\& t.crashes == 0/' ./$collector LostItsLink
 unit "collector: the limit of --keep-from" $collector/refs.go 's/r, maxRefsBytes\)/r, 1<<40)/' ./$collector StopsAtItsLimit
-unit "collector: settings that may be misread" internal/misread/misread.go 's/; message != "" \{/; false {/' ./worker MeantOtherwise
+unit "collector: settings that may be misread" internal/misread/misread.go 's/; message != "" \{/; false {/' ./worker LogsTheWarningsOfItsConfiguration
 unit "collector: aliases that multiply" internal/strictyaml/size.go 's/ \+ size$/ + 0*size/' ./worker 'AMistake/10:_with_its_aliases'
 unit "retention: a tag that no rule judges" $collector/retention.go 's/return !some.judge\(tag\)/return false/' ./$collector JudgesOnlyItsTags
 unit "retention: protected tags take no place" $collector/retention.go 's/ && !protected\[n\]//' ./$collector JudgesOnlyItsTags
