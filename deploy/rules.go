@@ -1,18 +1,15 @@
-// Package deploy embeds the RBAC rules and other manifests of the Helm chart, so that the CLI, the worker and the tests
+// Package deploy embeds the Helm chart, with its RBAC rules and other manifests, so that the CLI, the worker and the tests
 // use exactly what the chart installs. It is not meant for other programs.
 package deploy
 
 import (
-	"embed"
+	_ "embed" // The manifests below are embedded as strings.
 	"fmt"
 	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/yaml"
 )
-
-//go:embed chart/rbac/*.yaml
-var files embed.FS
 
 // Rules are the permissions that a worker needs in a target's namespace, and those that it needs cluster-wide.
 type Rules struct {
