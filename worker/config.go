@@ -90,21 +90,37 @@ type target struct {
 
 // LoadConfig reads and checks a file. Paths in it are relative to the file.
 func LoadConfig(path string) (*Config, error) {
+	text, err := ReadConfig(path)
+	if err != nil {
+		return nil, err
+	}
+	return ParseConfig(path, text)
+}
+
+// ReadConfig returns the text of a configuration file, or of a file with the chart's values, as UTF-8.
+func ReadConfig(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, api.BadInput("reading the configuration: %v", err)
 	}
 	defer file.Close()
-	text, err := textfile.Read(path, file, maxConfigBytes)
-	if err != nil {
-		return nil, err
+	return textfile.Read(path, file, maxConfigBytes)
+}
+
+func newConfig(path string) *Config {
+	return &Config{
+		targets: map[string]target{}, settings: map[string]map[string]settings{}, dir: filepath.Dir(path),
+		rules: policy.Book{Targets: map[string]policy.Rules{}},
 	}
+}
+
+// ParseConfig checks the text of a configuration file. Errors begin with path. It reads no secret.
+func ParseConfig(path string, text []byte) (*Config, error) {
 	root, err := strictyaml.Parse(path, text)
 	if err != nil {
 		return nil, err
 	}
-	c := &Config{targets: map[string]target{}, settings: map[string]map[string]settings{}, dir: filepath.Dir(path)}
-	c.rules.Targets = map[string]policy.Rules{}
+	c := newConfig(path)
 	others, err := strictyaml.DecodePart(root, &c.general, append(kindNames(true), "targets"))
 	if err != nil {
 		return nil, err

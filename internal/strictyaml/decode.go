@@ -45,6 +45,9 @@ func (n Node) JSON(t reflect.Type) (json.RawMessage, error) {
 	case t.Kind() == reflect.Slice:
 		return n.encodeList(t.Elem())
 	case t.Kind() == reflect.String && n.resolved().Kind == yaml.ScalarNode:
+		if err := n.checkText(); err != nil {
+			return nil, err
+		}
 		// Take the text as it is written, so that an image tag such as 1.10 does not become the number 1.1.
 		return json.Marshal(n.resolved().Value)
 	}

@@ -16,9 +16,16 @@ import (
 
 // Node is one value in a file, together with its position for error messages.
 type Node struct {
-	file, path string
-	line       int
-	yaml       *yaml.Node
+	file origin
+	path string
+	line int
+	yaml *yaml.Node
+}
+
+// origin is what the values of one file have in common.
+type origin struct {
+	name       string
+	readByHelm bool
 }
 
 // errorPrefix matches how an error of the YAML library or of Budget begins, and captures its line number.
@@ -42,7 +49,7 @@ func Parse(file string, text []byte) (Node, error) {
 	if root == nil {
 		return Node{}, api.BadInput("%s is empty", file)
 	}
-	return Node{file: file, line: root.Line, yaml: root}, nil
+	return Node{file: origin{name: file}, line: root.Line, yaml: root}, nil
 }
 
 var jsonEscape = regexp.MustCompile(`\\.|\t`)
@@ -64,7 +71,7 @@ func (n Node) Path() string { return n.path }
 
 // Errorf makes a BadInput error that says where the value is.
 func (n Node) Errorf(format string, args ...any) error {
-	where := fmt.Sprintf("%s:%d", n.file, n.line)
+	where := fmt.Sprintf("%s:%d", n.file.name, n.line)
 	if n.path != "" {
 		where += ": " + n.path
 	}
