@@ -1,4 +1,4 @@
-# Prometheus alert rules for Drydock's workers and gates.
+# Prometheus alert rules for Drydock's workers and gates. The chart's PrometheusRule is made from this one group.
 groups:
   - name: drydock
     rules:

@@ -1,4 +1,4 @@
-# An image built from this checkout's Dockerfile. The workers and the Jobs that they create run it.
+# Drydock's image, which "drydock install" or this checkout's Dockerfile builds. The workers and their Jobs run it.
 image: ""
 imagePullPolicy: ""
 imagePullSecrets: []
@@ -61,7 +61,7 @@ ledger:
 
 temporal:
   # If address is empty, the chart runs its own Temporal on SQLite, in the worker's pod. It has no login, so it listens
-  # only on loopback, and people reach it by "kubectl port-forward".
+  # only on loopback, and the CLI reaches it through the Kubernetes API, as "kubectl port-forward" does.
   address: ""
   namespace: default
   tls:
@@ -85,3 +85,17 @@ temporal:
 
 # The name of a Secret with the keys "url" (where to post an event when an operation ends) and "secret" (its signing key).
 webhookSecret: ""
+
+# These two need the Prometheus Operator. Give them the labels by which your Prometheus selects such objects.
+podMonitor:
+  # Scrape the workers, and the gates in the namespaces of the registry targets.
+  enabled: false
+  labels: {}
+  # The default is Prometheus's own.
+  interval: ""
+prometheusRule:
+  # Load the alerts of alerts.yaml.
+  enabled: false
+  labels: {}
+  # The names of alerts to leave out, such as one that you define with another threshold.
+  without: []
