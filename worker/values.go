@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io/fs"
@@ -17,6 +18,55 @@ import (
 // ParseValues checks a file with the Helm chart's values: the names of all its fields, and its targets and apps as a worker
 // would. Errors give the line in that file. The result holds only the targets and apps, so no worker can run with it.
 func ParseValues(path string, text []byte) (*Config, error) {
+	fields, err := valuesIn(path, text)
+	if err != nil {
+		return nil, err
+	}
+	c := newConfig(path)
+	for _, field := range fields {
+		if err := c.readValue(field); err != nil {
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+// CheckPartialValues checks values that will be laid over others. They may leave out a setting, or remove one with null, so
+// only their names and types are checked.
+func CheckPartialValues(path string, text []byte) error {
+	fields, err := valuesIn(path, text)
+	for _, field := range fields {
+		switch {
+		case field.Name == "targets":
+			err = cmp.Or(err, checkPartialTargets(field.Value))
+		case kinds[field.Name].section:
+			err = cmp.Or(err, checkTypes(field))
+		}
+	}
+	return err
+}
+
+func checkPartialTargets(node strictyaml.Node) error {
+	targets, err := node.Fields()
+	for _, field := range targets {
+		given, wrong := strictyaml.DecodePart(field.Value, new(target), kindNames(false))
+		err = cmp.Or(err, wrong, checkTypes(given...))
+	}
+	return err
+}
+
+// checkTypes checks the settings of each field against the kind that the field names.
+func checkTypes(fields ...strictyaml.Field) error {
+	for _, field := range fields {
+		if _, err := field.Value.JSON(kinds[field.Name].settings); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// valuesIn returns the top-level fields of a values file, once it has found that the chart knows every name.
+func valuesIn(path string, text []byte) ([]strictyaml.Field, error) {
 	root, err := strictyaml.Parse(path, text)
 	if err != nil {
 		return nil, err
@@ -28,17 +78,7 @@ func ParseValues(path string, text []byte) (*Config, error) {
 	if err := checkNames(root, chart); err != nil {
 		return nil, err
 	}
-	fields, err := root.ReadByHelm().Fields()
-	if err != nil {
-		return nil, err
-	}
-	c := newConfig(path)
-	for _, field := range fields {
-		if err := c.readValue(field); err != nil {
-			return nil, err
-		}
-	}
-	return c, nil
+	return root.ReadByHelm().Fields()
 }
 
 // readValue reads one of the chart's values, if the chart passes it to the worker as it is.

@@ -74,3 +74,11 @@ func TestValuesMayNotHaveTextThatHelmWouldChange(t *testing.T) {
 		assert.NoError(t, keep(tag), tag)
 	}
 }
+
+func TestPartialValuesMayLeaveOutOrRemoveSettings(t *testing.T) {
+	check := func(text string) error { return CheckPartialValues("v.yaml", []byte(text)) }
+	require.NoError(t, check("targets: {old: null, a: {owner: me}, b: {registry: {minAge: null}}}\napps: null"))
+	require.ErrorContains(t, check("targets: {a: {registry: {minAg: 1h}}}"), `did you mean "minAge"?`)
+	require.ErrorContains(t, check("targets: {a: {registry: {retention: [{keepTags: [1.10]}]}}}"), "Helm would change 1.10")
+	require.ErrorContains(t, check("apps: {namespace: a}"), `did you mean "namespaces"?`)
+}
