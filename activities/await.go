@@ -22,8 +22,20 @@ type AwaitInput struct {
 	ID        string        `json:"id"`
 	GrantedAt time.Time     `json:"grantedAt"`
 	Slice     time.Duration `json:"slice"`
+	// Refresh, if set, is how soon Await may return only to tell the workflow of the executor's progress.
+	Refresh time.Duration `json:"refresh,omitempty"`
 	// Known is the state that the workflow last saw. Await returns early if the executor's state differs from it.
 	Known api.Activity `json:"known"`
+}
+
+// worthTelling reports whether Await should return early with this progress. Nobody follows the log between two calls, so
+// after the first count it does so only while the executor is far from printing its result.
+func (in AwaitInput) worthTelling(now *api.Progress, waited time.Duration) bool {
+	const farSeconds = 5
+	if in.Refresh == 0 || waited < in.Refresh || now == nil {
+		return false
+	}
+	return in.Known.Progress == nil || now.SecondsLeft >= farSeconds
 }
 
 // Awaited is the executor's state at the end of one call of Await.
@@ -61,6 +73,9 @@ func (a *Activities) Await(ctx context.Context, in AwaitInput) (Awaited, error) 
 		}
 		// The short delay keeps a state that flips back and forth from filling the workflow's history.
 		if w.latest().Executor != in.Known.Executor && time.Since(began) > in.Slice/40 {
+			return nil
+		}
+		if in.worthTelling(w.latest().Progress, time.Since(began)) && !j.transcript.Begun() {
 			return nil
 		}
 		return kube.Waiting("the executor has not ended")

@@ -14,6 +14,7 @@ import (
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/ledger"
+	"github.com/drydock-ops/drydock/internal/summary"
 	"github.com/drydock-ops/drydock/kube"
 )
 
@@ -83,7 +84,7 @@ func (a *Activities) deliver(ctx context.Context, name string, pending ledger.Ev
 		}
 	}
 	if a.Webhook != nil {
-		failures = append(failures, a.Webhook(ctx, name, api.RawResult{Status: pending.Status, Report: op.Report}))
+		failures = append(failures, a.Webhook(ctx, name, summary.Add(api.RawResult{Status: pending.Status, Report: op.Report})))
 	}
 	if err := errors.Join(failures...); err != nil {
 		return fmt.Errorf("delivering the event of operation %s: %w", op.ID, err)

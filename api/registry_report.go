@@ -26,6 +26,8 @@ type RegistryGCReport struct {
 	// Removed counts what was removed from the registry. Its Bytes are the bytes actually freed: they exclude what this
 	// run set aside for undo, and include what it purged from expired undo windows.
 	Removed Removed `json:"removed"`
+	// TagKinds counts the removed tags by the form of their names.
+	TagKinds TagSummary `json:"tagKinds,omitzero"`
 	// Note explains, in one sentence, why the collection freed no space or less than one might expect.
 	Note string `json:"note,omitempty"`
 	// Undo is set if this run set anything aside or purged anything, or if earlier runs' content is still set aside.

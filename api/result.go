@@ -15,7 +15,8 @@ type Result[Report any] struct {
 // RawResult is the result of any operation, with the report left as JSON.
 type RawResult = Result[json.RawMessage]
 
-// MarshalJSON merges the report's fields with the status's.
+// MarshalJSON merges the report's fields with the status's. The summary comes first, because Temporal's UI shows only
+// the first lines of a result.
 func (r Result[Report]) MarshalJSON() ([]byte, error) {
 	merged, err := fields(r.Report)
 	if err != nil {
@@ -26,7 +27,13 @@ func (r Result[Report]) MarshalJSON() ([]byte, error) {
 		return nil, err
 	}
 	maps.Copy(status, without(merged, status))
-	return json.Marshal(status)
+	summary := status["summary"]
+	delete(status, "summary")
+	rest, err := json.Marshal(status)
+	if err != nil || summary == nil {
+		return rest, err
+	}
+	return fmt.Appendf(nil, `{"summary":%s,%s`, summary, rest[1:]), nil
 }
 
 // UnmarshalJSON decodes the status's fields into Status, and all other fields into Report.

@@ -121,6 +121,10 @@ type Status struct {
 	Outcome Outcome `json:"outcome,omitempty"`
 	Cause   Cause   `json:"cause,omitempty"`
 	Message string  `json:"message,omitempty"`
+	// Summary is the result in one sentence. It is meant for display.
+	Summary string `json:"summary,omitempty"`
+	// Effect is set if the operation is one that removes things, has ended, and was no dry run.
+	Effect *Effect `json:"effect,omitempty"`
 
 	// FiguresUnknown is set if the executor ran but ended without reporting a result. A zero in the report then means
 	// "unknown", not "none".

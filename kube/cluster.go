@@ -28,6 +28,9 @@ import (
 // InCluster is the Context of a connection that uses the pod's service account.
 const InCluster = "in-cluster"
 
+// ErrNoCluster means that there is neither a kubeconfig with a current context nor a service account.
+var ErrNoCluster = api.BadInput("no Kubernetes cluster is configured; set KUBECONFIG")
+
 // Cluster is a connection to one API server.
 type Cluster struct {
 	kubernetes.Interface
@@ -46,7 +49,7 @@ func Connect(kubeconfig, context string) (*Cluster, error) {
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context})
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		return nil, api.BadInput("no Kubernetes cluster is configured; set KUBECONFIG")
+		return nil, ErrNoCluster
 	}
 	if err != nil {
 		return nil, api.BadInput("reading the kubeconfig: %v", err)

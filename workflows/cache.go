@@ -2,6 +2,7 @@ package workflows
 
 import (
 	"encoding/json"
+	"fmt"
 	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
@@ -73,7 +74,7 @@ func (f *cacheFanOut) start(ctx workflow.Context) {
 	f.started, f.running[i] = i+1, true
 	ctx = workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
 		WorkflowID:    api.CacheNodeID(status.ID, f.Nodes[i]),
-		StaticSummary: "Node " + f.Nodes[i],
+		StaticSummary: fmt.Sprintf("Node %s (%d of %d)", f.Nodes[i], i+1, len(f.Nodes)),
 		// Children are canceled rather than terminated, because a terminated workflow would skip its restore step.
 		ParentClosePolicy: enumspb.PARENT_CLOSE_POLICY_REQUEST_CANCEL, WaitForCancellation: true,
 	})

@@ -55,7 +55,8 @@ func (op *operation) moveMember(ctx workflow.Context) (member.Moved, error) {
 	for began := workflow.Now(ctx); ; {
 		input := member.MoveInput{ID: op.status.ID, Slice: slice(workflow.Now(ctx).Sub(began))}
 		var seen member.Moved
-		if err := execute(ctx, "Empty the member, and prove that it is empty", memberActivities.MemberMove, input).Get(ctx, &seen); err != nil {
+		summary := op.withProgress("Empty the member, and prove that it is empty")
+		if err := execute(ctx, summary, memberActivities.MemberMove, input).Get(ctx, &seen); err != nil {
 			return seen, err
 		}
 		if seen.Over {

@@ -30,17 +30,18 @@ func (op *operation) runJob(ctx workflow.Context) error {
 }
 
 // await watches the executor with a series of short activities, because only an activity's result can update the status
-// query.
+// query and the first page in Temporal's UI.
 func (op *operation) await(ctx workflow.Context) error {
 	op.status.Executor = api.ExecutorWaiting
 	op.enter(ctx, api.StepAwait)
 	granted := workflow.Now(ctx)
 	for {
+		waited := workflow.Now(ctx).Sub(granted)
 		input := activities.AwaitInput{
-			ID: op.status.ID, GrantedAt: granted, Slice: slice(workflow.Now(ctx).Sub(granted)), Known: op.status.Activity,
+			ID: op.status.ID, GrantedAt: granted, Slice: slice(waited), Refresh: max(5*time.Second, waited/4), Known: op.status.Activity,
 		}
 		var seen activities.Awaited
-		if err := execute(ctx, "Watch the executor", shared.Await, input).Get(ctx, &seen); err != nil {
+		if err := execute(ctx, op.withProgress("Watch the executor"), shared.Await, input).Get(ctx, &seen); err != nil {
 			return err
 		}
 		op.see(ctx, seen.Activity)

@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -63,6 +64,9 @@ var markup = strings.NewReplacer(
 // details returns what Temporal's UI shows as the workflow's current details: its state, and a plan that awaits approval.
 func details(status api.Status) string {
 	text := markup.Replace(status.String())
+	if status.Outcome == api.OutcomeSucceeded && status.Summary != "" {
+		text += ": " + markup.Replace(status.Summary)
+	}
 	if status.Step == api.StepAwait || status.Step == api.StepMemberMove {
 		// Only an event in the history could refresh the details, and heartbeats are not events.
 		text += "\n\nThe pending activity's heartbeat details have the live progress, with its rate and estimate."
@@ -83,6 +87,14 @@ func needsPerson(what, why string) string {
 	return fmt.Sprintf("NEEDS A PERSON (%s): %.160s", what, why)
 }
 
+// withProgress adds the latest progress to the summary of an activity, for the same page.
+func (op *operation) withProgress(summary string) string {
+	if op.status.Progress == nil {
+		return summary
+	}
+	return fmt.Sprintf("%s: %.120s", summary, op.status.Progress)
+}
+
 func (op *operation) index(ctx workflow.Context, attributes ...temporal.SearchAttributeUpdate) {
 	if !op.indexed {
 		return
@@ -100,7 +112,10 @@ func keyword(name, value string) temporal.SearchAttributeUpdate {
 // retries them.
 func (op *operation) notify(ctx workflow.Context) {
 	ctx = workflow.WithScheduleToCloseTimeout(ctx, 5*time.Second)
-	if err := op.do(ctx, "Send the event", shared.Notify); err != nil {
+	// The last activity heads the timeline, so it bears the result. The reason for a failure may quote anything, and the page
+	// shows it elsewhere.
+	result, _, _ := strings.Cut(op.status.Summary, ": ")
+	if err := op.do(ctx, cmp.Or(result, "Send the event"), shared.Notify); err != nil {
 		workflow.GetLogger(ctx).Warn("could not deliver the operation's event; recovery will try again", "error", err)
 	}
 }

@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-
-	"github.com/drydock-ops/drydock/api"
 )
 
 // DryRun reports whether the operation's request asks for a dry run. Every kind of request uses the same field for
@@ -18,20 +16,20 @@ func (op *Operation) DryRun() bool {
 	return json.Unmarshal(op.Request, &request) == nil && request.DryRun
 }
 
-// markDryRuns sets DryRun in statuses that were read without their requests. A request can have a megabyte, so only
-// those that mention the field are read.
-func (l *Ledger) markDryRuns(ctx context.Context, statuses []api.Status) error {
-	ids := make([]string, len(statuses))
-	for i, status := range statuses {
-		ids[i] = status.ID
+// readDryRunRequests lets DryRun answer for operations that were read without their requests. A request can have a megabyte,
+// so only those that mention the field are read.
+func (l *Ledger) readDryRunRequests(ctx context.Context, ops []Operation) error {
+	ids := make([]string, len(ops))
+	for i := range ops {
+		ids[i] = ops[i].ID
 	}
-	var ops []Operation
-	err := l.db.WithContext(ctx).Select("id", "request").Find(&ops, "id IN ? AND request LIKE ?", ids, `%"dryRun"%`).Error
+	var found []Operation
+	err := l.db.WithContext(ctx).Select("id", "request").Find(&found, "id IN ? AND request LIKE ?", ids, `%"dryRun"%`).Error
 	if err != nil {
 		return fmt.Errorf("reading requests from the ledger: %w", err)
 	}
-	for _, op := range ops {
-		statuses[slices.Index(ids, op.ID)].DryRun = op.DryRun()
+	for _, op := range found {
+		ops[slices.Index(ids, op.ID)].Request = op.Request
 	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/executor"
+	"github.com/drydock-ops/drydock/internal/summary"
 )
 
 // Phase limits which writes to an operation's row are still allowed. It only ever moves forward.
@@ -74,7 +75,7 @@ func (op *Operation) Result() api.RawResult {
 	if op.Status != nil {
 		result := api.RawResult{Status: *op.Status, Report: op.Report}
 		result.DryRun = op.DryRun()
-		return result
+		return summary.Add(result)
 	}
 	status := api.Status{
 		ID: op.ID, Operation: op.Workflow, Target: op.Target, Requester: op.Requester, DryRun: op.DryRun(),
@@ -121,7 +122,7 @@ func (l *Ledger) List(ctx context.Context, request api.ListRequest) (api.Page[ap
 	if limit <= 0 || limit > maxListed {
 		limit = maxListed
 	}
-	query := l.db.WithContext(ctx).Omit("request", "snapshot", "source", "admission", "report").
+	query := l.db.WithContext(ctx).Omit("request", "snapshot", "source", "admission").
 		Order("started_at DESC, id DESC").Limit(limit + 1)
 	if request.Target != "" {
 		query = query.Where("target = ?", request.Target)
@@ -140,12 +141,15 @@ func (l *Ledger) List(ctx context.Context, request api.ListRequest) (api.Page[ap
 	if len(ops) > limit {
 		ops, page.Next = ops[:limit], ops[limit-1].ID
 	}
+	if err := l.readDryRunRequests(ctx, ops); err != nil {
+		return page, err
+	}
 	for _, op := range ops {
 		status := op.Result().Status
 		status.Options, status.Proposal = nil, nil
 		page.Items = append(page.Items, status)
 	}
-	return page, l.markDryRuns(ctx, page.Items)
+	return page, nil
 }
 
 // maxListed keeps a page of operations, with their messages, well inside a Temporal payload.

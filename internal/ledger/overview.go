@@ -9,13 +9,15 @@ import (
 // Last returns the status of a target's latest finished operation, or nil.
 func (l *Ledger) Last(ctx context.Context, target string) (*api.Status, error) {
 	var ops []Operation
-	err := l.db.WithContext(ctx).Select("status").Order("started_at DESC, id DESC").Limit(1).
+	err := l.db.WithContext(ctx).Select("id", "status", "report").Order("started_at DESC, id DESC").Limit(1).
 		Find(&ops, "target = ? AND phase = ?", target, Finished).Error
 	if err != nil || len(ops) == 0 {
 		return nil, err
 	}
-	last := []api.Status{*ops[0].Status}
-	return &last[0], l.markDryRuns(ctx, last)
+	if err := l.readDryRunRequests(ctx, ops); err != nil {
+		return nil, err
+	}
+	return new(ops[0].Result().Status), nil
 }
 
 // Running returns the status of every unfinished operation, newest first.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/registry/graph"
+	"github.com/drydock-ops/drydock/internal/registry/tagkind"
 )
 
 // summarize adds the plan's outcome to a report.
@@ -20,6 +21,7 @@ func (p *plan) summarize(report *api.RegistryGCReport) {
 	report.Untagged = p.countUntagged()
 	report.PullsKnownSince = p.evidence.pulls.Since
 	report.Removed = p.removed()
+	report.TagKinds = p.tagKinds()
 	report.Undo = p.undoSpace()
 	if report.Undo != nil {
 		report.Removed.Bytes -= report.Undo.SetAsideBytes
@@ -63,6 +65,21 @@ func (p *plan) removed() api.Removed {
 		}
 	}
 	return removed
+}
+
+// tagKinds counts the removed tags by kind. A signature of an image that this store never had is a tag like any other.
+func (p *plan) tagKinds() api.TagSummary {
+	var kinds tagkind.Tally
+	for n := range p.graph.Nodes() {
+		switch {
+		case !n.Gone || !isTag(n):
+		case n.Subject() != nil:
+			kinds.AddSignature()
+		default:
+			kinds.Add(n.Name())
+		}
+	}
+	return kinds.Summary()
 }
 
 func (p *plan) undoSpace() *api.UndoSpace {

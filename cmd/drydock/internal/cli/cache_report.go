@@ -127,6 +127,9 @@ func showCacheReport(w io.Writer, r api.Result[api.CacheReport]) {
 		fmt.Fprintln(w, "There is nothing to remove.")
 	case report.DryRun:
 		fmt.Fprintf(w, "Would remove %s on %s.\n", cacheAmount(report.Removed), where)
+		if r.Err() == nil && report.Removed.Entries > 0 {
+			fmt.Fprintf(w, "The plan is saved, for: drydock cache clean %s --plan %s\n", r.Target, api.ShellWord(r.ID))
+		}
 	default:
 		fmt.Fprintf(w, "Removed %s on %s.\n", cacheAmount(report.Removed), where)
 	}

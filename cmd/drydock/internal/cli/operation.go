@@ -102,9 +102,14 @@ func (s *session) run(ctx context.Context, id string, request api.Request) (api.
 	if err != nil {
 		return api.RawResult{}, err
 	}
-	fmt.Fprintf(s.errOut, "Operation %s\n", id)
-	view := &progressLine{s: s}
+	view := &progressLine{s: s, reads: asksOnlyToRead(request)}
+	if !view.reads {
+		fmt.Fprintf(s.errOut, "Operation %s\n", id)
+	}
 	result, err := view.follow(ctx, c, id)
+	if view.reads && (err != nil || result.Outcome == api.OutcomeFailed) {
+		fmt.Fprintf(s.errOut, "Operation %s\n", id) // "drydock logs" needs it.
+	}
 	if ctx.Err() == nil {
 		return result, err
 	}

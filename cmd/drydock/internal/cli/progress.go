@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"os"
 	"slices"
@@ -16,10 +17,15 @@ import (
 // Where there is no terminal, the first line of progress comes after firstLine, and later ones at most every nextLine.
 const firstLine, nextLine = time.Second, 5 * time.Second
 
+// quietRead is how long an operation that only reads prints nothing there, so that it usually prints only its answer.
+const quietRead = 15 * time.Second
+
 // progressLine shows a running operation on standard error. On a terminal it is one line that is overwritten, and gone
 // when the answer comes. Elsewhere it prints a line now and then, and also each step of an operation that changes something.
 type progressLine struct {
 	s *session
+	// reads is set once the operation is known to change nothing.
+	reads bool
 	// steps counts the steps that have been shown, and title describes the latest.
 	steps int
 	title string
@@ -75,16 +81,36 @@ var ownTitles = map[string]map[api.Step]string{
 // readingWorkflows change nothing, although they are not dry runs.
 var readingWorkflows = []string{api.WorkflowRegistryCheck, api.WorkflowRegistryUsage, api.WorkflowCacheScan, api.WorkflowAppPreview}
 
+func onlyReads(status api.Status) bool {
+	return status.DryRun || slices.Contains(readingWorkflows, status.Operation)
+}
+
+// asksOnlyToRead relies on every kind of request having the same names for these fields.
+func asksOnlyToRead(request api.Request) bool {
+	var asked struct{ DryRun, List bool }
+	encoded, err := json.Marshal(request)
+	if err != nil || json.Unmarshal(encoded, &asked) != nil {
+		return false
+	}
+	return onlyReads(api.Status{Operation: request.Workflow(), DryRun: asked.DryRun || asked.List})
+}
+
 func (p *progressLine) show(status api.Status) {
+	p.showSteps(status)
 	if p.due.IsZero() {
 		p.due = time.Now().Add(firstLine)
+		if p.reads {
+			p.due = time.Now().Add(quietRead)
+		}
 	}
-	p.showSteps(status)
 	text := describeActivity(status)
 	line := stepLine(status.Step, cmp.Or(text, p.title))
+	if p.reads {
+		line = text
+	}
 	switch {
 	case isTerminal(p.s.rawErr):
-		p.draw(line)
+		p.draw(cmp.Or(line, p.title))
 	case line == "" || line == p.text:
 	case !time.Now().Before(p.due), status.Step == api.StepApproval && text != "":
 		p.print(line)
@@ -93,18 +119,19 @@ func (p *progressLine) show(status api.Status) {
 }
 
 func (p *progressLine) showSteps(status api.Status) {
+	p.reads = p.reads || onlyReads(status)
 	terminal := isTerminal(p.s.rawErr)
 	if !terminal && status.Step == api.StepStart {
 		return // The status does not yet say whether this is a dry run.
 	}
-	reads := status.DryRun || slices.Contains(readingWorkflows, status.Operation)
 	for ; p.steps < len(status.Steps); p.steps++ {
 		step := status.Steps[p.steps].Step
 		p.title = cmp.Or(ownTitles[status.Operation][step], stepTitles[step])
 		switch {
+		case p.reads:
 		case terminal:
 			p.draw(stepLine(step, p.title))
-		case !reads:
+		default:
 			p.print(stepLine(step, p.title))
 		}
 	}

@@ -32,6 +32,33 @@ func TestOnlyAnOperationThatChangesSomethingListsItsSteps(t *testing.T) {
 	}
 }
 
+func TestAReadPrintsNoStepHoweverLongItTakesAndItsCountOnlyLate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var stderr strings.Builder
+		view := &progressLine{s: newSession(nil, nil, &stderr), reads: asksOnlyToRead(api.RegistryUndoRequest{List: true})}
+		idle := api.Status{Operation: api.WorkflowRegistryUndo, Step: api.StepAwait, Steps: []api.StepTime{{Step: api.StepAwait}}}
+		busy := idle
+		busy.Progress = &api.Progress{Phase: "reading journals", Done: 3}
+
+		view.show(idle)
+		time.Sleep(quietRead / 2) // The clock is the bubble's, so no time passes.
+		view.show(busy)
+		time.Sleep(quietRead)
+		view.show(idle)
+		require.Empty(t, stderr.String())
+
+		view.show(busy)
+		require.Equal(t, "reading journals 3\n", stderr.String())
+	})
+}
+
+func TestARequestSaysWhetherItOnlyReads(t *testing.T) {
+	require.True(t, asksOnlyToRead(api.RegistryGCRequest{DryRun: true}))
+	require.True(t, asksOnlyToRead(api.RegistryUsageRequest{}))
+	require.False(t, asksOnlyToRead(api.RegistryGCRequest{}))
+	require.False(t, asksOnlyToRead(api.RegistryUndoRequest{}))
+}
+
 func TestLocalWorkShowsItsRateAndEstimateAfterOneSecond(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var stderr strings.Builder

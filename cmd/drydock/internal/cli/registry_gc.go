@@ -20,6 +20,8 @@ type collection struct {
 	*session
 	flags   storeFlags
 	request api.RegistryGCRequest
+	// list is set if the user wants to see every entry of the plan.
+	list bool
 	// expiresTags is set if the request or the target has a rule for tags.
 	expiresTags bool
 	// spent counts the requests of the dry run that this command made before it asked.
@@ -82,6 +84,7 @@ func registryGCCommand(s *session) *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.BoolVar(&c.request.DryRun, "dry-run", false, "only report what would be removed")
+	flags.BoolVar(&c.list, "list", false, "list every tag, signature and untagged image of the plan, however many there are")
 	flags.Var(&minAge, "min-age", "spare what was pushed or pulled within this time (default: the target's, or 24h)")
 	flags.BoolVar(&c.request.KeepUntagged, "keep-untagged", false, "keep manifests that have no tag")
 	flags.Var(&untaggedAfter, "untagged-after", "remove untagged images that were not pushed or pulled, and had no tag, within this time")
@@ -126,7 +129,7 @@ func checkCollectionFlags(command *cobra.Command) (err error) {
 		return api.BadInput("--plan needs a worker, which stores the dry runs; with --root, repeat the dry run's flags without --dry-run")
 	case flags.Changed("plan"):
 		// These flags change how a plan is carried out, but not what it removes.
-		allowed := []string{"plan", "yes", "id", "detach", "dry-run", "stop", "exclusive"}
+		allowed := []string{"plan", "yes", "id", "detach", "dry-run", "list", "stop", "exclusive"}
 		command.LocalNonPersistentFlags().VisitAll(func(flag *pflag.Flag) {
 			if flag.Changed && !slices.Contains(allowed, flag.Name) {
 				err = api.BadInput("--plan repeats the dry run's own request, so --%s cannot be added; "+
@@ -182,7 +185,7 @@ func (c *collection) needsPlan() bool {
 // carryOut asks the user to approve a plan that has been shown, and then starts the real run. The plan has no ID if no
 // dry run was needed.
 func (c *collection) carryOut(ctx context.Context, client *starter.Client, plan api.Result[api.RegistryGCReport]) error {
-	listed, err := storedExcerpt(ctx, client, plan)
+	listed, err := c.storedPlanList(ctx, client, c.asAsked(plan))
 	if err != nil {
 		return err
 	}
@@ -212,11 +215,11 @@ func (c *collection) dryRunOnTarget(ctx context.Context, client *starter.Client)
 	if err != nil {
 		return err
 	}
-	listed, err := storedExpired(ctx, client, result, 0)
+	listed, err := c.storedPlanList(ctx, client, result)
 	if err != nil {
 		return err
 	}
-	if err := c.finish(raw, slices.Values(listed)); err != nil || len(listed) == 0 {
+	if err := c.finish(raw, listed); err != nil || planEntries(result.Report) == 0 {
 		return err
 	}
 	fmt.Fprintf(c.errOut, "To carry out this plan: drydock registry gc --plan %s\n", api.ShellWord(raw.ID))
@@ -277,10 +280,22 @@ func (c *collection) finish(raw api.RawResult, listed expired) (err error) {
 	if raw.Report, err = withSpent(raw, c.spent); err != nil {
 		return err
 	}
-	if c.format == "json" && c.request.DryRun {
-		showExpired(c.errOut, raw.Status, listed) // This is for the person who watches a script.
+	if !c.request.DryRun {
+		return cmp.Or(c.emitExpired(raw, listed, showReport), raw.Err())
 	}
-	return cmp.Or(c.emitExpired(raw, listed, showReport), raw.Err())
+	plan, err := api.As[api.RegistryGCReport](raw)
+	if err != nil {
+		return err
+	}
+	if c.format == "json" {
+		// This is for the person who watches a script.
+		showTagKinds(c.errOut, true, plan.Report.TagKinds)
+		c.showPlanList(c.errOut, plan, listed)
+		return cmp.Or(c.emitExpired(raw, listed, showReport), raw.Err())
+	}
+	err = c.conclude(raw)
+	c.showPlanList(c.out, plan, listed)
+	return err
 }
 
 // withSpent returns a collection's report with further requests, and keeps the fields that only a newer worker knows.

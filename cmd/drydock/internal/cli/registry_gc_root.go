@@ -64,11 +64,9 @@ func (c *collection) approveOnRoot(ctx context.Context, options registry.Options
 		return nil, err
 	}
 	showReport(c.errOut, raw)
-	var shown excerpt
 	keys := make([]string, 0, plan.Report.Removed.Tags+plan.Report.Untagged.Images)
 	for item := range listed {
-		shown.add(item)
 		keys = append(keys, item.Key())
 	}
-	return &keys, c.approve(ctx, plan, shown)
+	return &keys, c.approve(ctx, plan, listed)
 }

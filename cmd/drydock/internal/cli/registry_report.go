@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/summary"
 )
 
 func init() {
@@ -26,6 +27,7 @@ func showCollection(w io.Writer, result api.Result[api.RegistryGCReport]) {
 	if result.Err() != nil && r.Removed == (api.Removed{}) {
 		return
 	}
+	showTagKinds(w, r.DryRun, r.TagKinds)
 	if r.DryRun {
 		fmt.Fprintf(w, "Would remove %s, and free %s.\n", things(r.Removed), size(r.Removed.Bytes))
 	} else {
@@ -64,6 +66,16 @@ func showCollection(w io.Writer, result api.Result[api.RegistryGCReport]) {
 		for _, sentence := range e.Because {
 			fmt.Fprintf(w, "  %s\n", sentence)
 		}
+	}
+}
+
+func showTagKinds(w io.Writer, dryRun bool, kinds api.TagSummary) {
+	switch text := kinds.String(); {
+	case text == "":
+	case dryRun:
+		fmt.Fprintf(w, "Tags to remove: %s.\n", text)
+	default:
+		fmt.Fprintf(w, "Tags removed: %s.\n", text)
 	}
 }
 
@@ -142,22 +154,7 @@ func showStoreWarnings(w io.Writer, warnings []api.Warning, omitted int64) {
 	}
 }
 
-// things describes the counts that are not zero, as in "2 tags and 5 blobs".
-func things(r api.Removed) string {
-	var parts []string
-	for _, part := range []struct {
-		count int64
-		noun  string
-	}{{r.Tags, "tag"}, {r.Manifests, "manifest"}, {r.Blobs, "blob"}, {r.Uploads, "upload"}, {r.Repositories, "repository"}} {
-		if part.count > 0 {
-			parts = append(parts, counted(part.count, part.noun))
-		}
-	}
-	if len(parts) == 0 {
-		return "nothing"
-	}
-	return english.WordSeries(parts, "and")
-}
+var things = summary.Things
 
 func counted(count int64, noun string) string { return english.Plural(int(count), noun, "") }
 

@@ -23,11 +23,11 @@ type expired = iter.Seq[api.ExpiredTag]
 
 var nothingExpired = slices.Values([]api.ExpiredTag{})
 
-// storedExpired reads a collection's list from the ledger, and stops after limit entries unless that is 0.
+// storedExpired reads a collection's list from the ledger.
 func storedExpired(
-	ctx context.Context, client *starter.Client, result api.Result[api.RegistryGCReport], limit int,
+	ctx context.Context, client *starter.Client, result api.Result[api.RegistryGCReport],
 ) (listed []api.ExpiredTag, err error) {
-	if result.Report.Removed.Tags+result.Report.Untagged.Images == 0 {
+	if planEntries(result.Report) == 0 {
 		return nil, nil
 	}
 	for item, err := range starter.Items[api.ExpiredTag](ctx, client, result.ID) {
@@ -39,9 +39,6 @@ func storedExpired(
 			break
 		}
 		listed = append(listed, item)
-		if len(listed) == limit {
-			break
-		}
 	}
 	return listed, nil
 }
@@ -52,7 +49,7 @@ func (s *session) emitStored(ctx context.Context, client *starter.Client, raw ap
 	var listed []api.ExpiredTag
 	result, err := api.As[api.RegistryGCReport](raw)
 	if err == nil && raw.Operation == api.WorkflowRegistryGC {
-		if listed, err = storedExpired(ctx, client, result, 0); err != nil {
+		if listed, err = storedExpired(ctx, client, result); err != nil {
 			fmt.Fprintf(s.errOut, "warning: the operation's tags cannot be listed: %v\n", err)
 		}
 	}

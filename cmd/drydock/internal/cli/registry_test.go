@@ -124,7 +124,7 @@ func TestRegistryGCTakesNoYesForAStoreWithoutTags(t *testing.T) {
 func TestRegistryGCPlanBeginsWithItsWarnings(t *testing.T) {
 	s, _ := storeOfTwoTags(t)
 	args := []string{"gc", "--root", s.Root, "--offline", "--older-than", "360s"}
-	const plan = `^warning: retention: .*since when pulls are known.*\nWould remove 1 tag(?s:.*)app:old`
+	const plan = `^warning: retention: .*since when pulls are known.*\nTags to remove: 1 old\.\nWould remove 1 tag(?s:.*)app:old`
 
 	assert.Regexp(t, plan, runRegistry("", append(args, "--dry-run")...).out)
 	assert.Regexp(t, "(?m)"+plan, runRegistry("", args...).errOut)

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"log/slog"
 	"net"
@@ -16,7 +15,6 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/contrib/envconfig"
 	sdklog "go.temporal.io/sdk/log"
-	"google.golang.org/grpc"
 	"k8s.io/klog/v2"
 
 	"github.com/drydock-ops/drydock/api"
@@ -33,13 +31,15 @@ type session struct {
 
 	format                        format
 	address, namespace, taskQueue string
-	kubeconfig, context           string
+	kubeconfig, context, release  string
+	// localTemporal and localUI are tried if there is no release.
+	localTemporal, localUI string
 
 	// command is nil until the command line has been accepted and the work begins.
 	command *cobra.Command
 	printed bool
 
-	// dial, if set, replaces the network connection to Temporal.
+	// dial, if set, replaces the network connection to the address that was given.
 	dial     func(context.Context, string) (net.Conn, error)
 	temporal client.Client
 	// temporalAt is the address of temporal, and clusterName names the cluster that the command acts on, once that is known.
@@ -47,12 +47,16 @@ type session struct {
 }
 
 func newSession(in io.Reader, out, errOut io.Writer) *session {
-	return &session{in: in, out: printable{out}, errOut: printable{errOut}, rawOut: out, rawErr: errOut, format: "text"}
+	return &session{
+		in: in, out: printable{out}, errOut: printable{errOut}, rawOut: out, rawErr: errOut, format: "text",
+		localTemporal: client.DefaultHostPort, localUI: "localhost:8233",
+	}
 }
 
 func (s *session) close() {
 	if s.temporal != nil {
 		s.temporal.Close()
+		s.temporal = nil
 	}
 }
 
@@ -71,55 +75,40 @@ func (s *session) logger() zerolog.Logger {
 	return log
 }
 
-// temporalOptions reads the connection settings as the temporal CLI does, from its profiles and the TEMPORAL_*
-// variables. Drydock's own flags override them.
-func (s *session) temporalOptions(log zerolog.Logger) (client.Options, error) {
+// givenOptions reads the connection settings as the temporal CLI does, from its profiles and the TEMPORAL_* variables.
+// Drydock's own flags override them. The address and the namespace are empty if the user gave none.
+func (s *session) givenOptions(log zerolog.Logger) (client.Options, error) {
 	options, err := envconfig.LoadDefaultClientOptions()
 	if err != nil {
 		return options, api.BadInput("reading Temporal's connection settings: %v", err)
 	}
-	options.HostPort = cmp.Or(s.address, options.HostPort, client.DefaultHostPort)
-	options.Namespace = cmp.Or(s.namespace, options.Namespace, client.DefaultNamespace)
+	options.HostPort = cmp.Or(s.address, options.HostPort)
+	options.Namespace = cmp.Or(s.namespace, options.Namespace)
 	options.Logger = sdklog.NewStructuredLogger(slog.New(zerolog.NewSlogHandler(log)))
 	return options, nil
 }
 
+// temporalOptions returns a worker's connection settings. A worker never looks for a release.
+func (s *session) temporalOptions(log zerolog.Logger) (client.Options, error) {
+	options, err := s.givenOptions(log)
+	options.HostPort = cmp.Or(options.HostPort, client.DefaultHostPort)
+	options.Namespace = cmp.Or(options.Namespace, client.DefaultNamespace)
+	return options, err
+}
+
 // client connects to Temporal on its first use, and refuses one whose workers serve another cluster than the user means.
 func (s *session) client(ctx context.Context) (*starter.Client, error) {
-	if s.temporal != nil {
-		return s.starter(), nil
-	}
-	if err := s.connect(ctx); err != nil {
-		return nil, err
-	}
-	if err := s.checkCluster(ctx); err != nil {
-		s.close()
-		s.temporal = nil
-		return nil, err
+	if s.temporal == nil {
+		if err := s.connect(ctx); err != nil {
+			s.close()
+			return nil, err
+		}
 	}
 	return s.starter(), nil
 }
 
 func (s *session) starter() *starter.Client {
 	return starter.New(s.temporal, starter.Options{TaskQueue: s.taskQueue, Requester: requester()})
-}
-
-func (s *session) connect(ctx context.Context) error {
-	options, err := s.temporalOptions(zerolog.Nop())
-	if err != nil {
-		return err
-	}
-	if s.dial != nil {
-		options.ConnectionOptions.DialOptions = append(options.ConnectionOptions.DialOptions, grpc.WithContextDialer(s.dial))
-	}
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	s.temporalAt = options.HostPort
-	if s.temporal, err = client.DialContext(ctx, options); err != nil {
-		return fmt.Errorf("cannot reach Temporal at %s; check that it is running, or set TEMPORAL_ADDRESS or --address: %w",
-			s.temporalAt, err)
-	}
-	return nil
 }
 
 // cluster connects to Kubernetes, for the few commands that call it directly instead of through a worker.

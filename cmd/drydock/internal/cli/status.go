@@ -22,7 +22,7 @@ func listCommand(s *session) *cobra.Command {
 	var request api.ListRequest
 	var limit int
 	command := &cobra.Command{
-		Use: "list", Short: "List operations, newest first", Args: arguments(),
+		Use: "list", Short: "List operations, newest first, with what each removed and freed", Args: arguments(),
 		RunE: s.withClient(func(ctx context.Context, c *starter.Client, _ []string) error {
 			if limit < 1 {
 				return api.BadInput("--limit must be at least 1")
@@ -80,9 +80,25 @@ func showOperations(w io.Writer, operations []api.Status) {
 		if op.Skipped {
 			state = "skipped"
 		}
-		rows = append(rows, []string{op.ID, operationName(op), op.Target, state, moment(op.StartedAt), op.Requester})
+		removed, freed := describeEffect(op)
+		rows = append(rows, []string{op.ID, operationName(op), op.Target, state, removed, freed, moment(op.StartedAt), op.Requester})
 	}
-	table(w, []string{"ID", "OPERATION", "TARGET", "STATE", "STARTED", "REQUESTER"}, rows)
+	table(w, []string{"ID", "OPERATION", "TARGET", "STATE", "REMOVED", "FREED", "STARTED", "REQUESTER"}, rows)
+}
+
+func describeEffect(op api.Status) (removed, freed string) {
+	e := op.Effect
+	switch {
+	case op.FiguresUnknown && !onlyReads(op):
+		return "unknown", "unknown"
+	case e == nil:
+		return "-", "-"
+	case e.FreedBytes == nil:
+		return e.Removed, "-"
+	case e.SetAsideBytes > 0:
+		return e.Removed, fmt.Sprintf("%s (%s set aside)", size(*e.FreedBytes), size(e.SetAsideBytes))
+	}
+	return e.Removed, size(*e.FreedBytes)
 }
 
 func statusCommand(s *session) *cobra.Command {
