@@ -5,11 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
-	"go.temporal.io/sdk/client"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/drydock-ops/drydock/api"
@@ -25,7 +23,7 @@ func checkClusterFlags(command *cobra.Command) error {
 		return errors.New("--root asks no cluster which images are in use, so --context and --kubeconfig do not apply; " +
 			"name a TARGET instead of --root, or leave them out")
 	}
-	for _, name := range []string{"context", "kubeconfig"} {
+	for _, name := range []string{"context", "kubeconfig", "release"} {
 		flag := flags.Lookup(name)
 		if flag != nil && flag.Changed && flag.Value.String() == "" {
 			return fmt.Errorf("--%s is empty, which would mean any cluster; give it a value, or leave it out", name)
@@ -35,12 +33,9 @@ func checkClusterFlags(command *cobra.Command) error {
 }
 
 // checkCluster refuses a Temporal whose workers serve another cluster than the one that the user means. Temporal's address
-// alone does not say which that is, because a port-forward to any cluster has the same one.
-func (s *session) checkCluster(ctx context.Context) error {
-	named := s.context != "" || s.kubeconfig != ""
-	if !named && (s.address != "" || os.Getenv("TEMPORAL_ADDRESS") != "" || s.temporalAt != client.DefaultHostPort) {
-		return nil
-	}
+// alone does not say which that is, because a port-forward to any cluster has the same one. If the cluster is named, by a
+// flag or by its release, it also refuses workers whose cluster is unknown.
+func (s *session) checkCluster(ctx context.Context, named bool) error {
 	own, id, err := s.ownCluster(ctx)
 	var workers api.Cluster
 	if err == nil {
@@ -53,8 +48,8 @@ func (s *session) checkCluster(ctx context.Context) error {
 	case err == nil:
 		return api.Refused("nothing was changed: the worker behind Temporal at %s serves cluster %s, and not that of context %s. "+
 			"Pass that context's Temporal with --address, or the worker's cluster with --context; "+
-			"for the chart's Temporal, run: kubectl port-forward --context %s -n drydock svc/drydock-temporal 7233",
-			s.temporalAt, describeCluster(workers), own, api.ShellWord(own))
+			"to reach that context's release, give no address and no task queue",
+			s.temporalAt, describeCluster(workers), own)
 	case !named:
 		// The current context is only a hint, and a user of Temporal needs no kubeconfig.
 		return nil
@@ -65,7 +60,7 @@ func (s *session) checkCluster(ctx context.Context) error {
 	}
 	return api.Refused("nothing was changed: "+
 		"it is unknown whether the worker behind Temporal at %s serves the cluster that you named: %v. "+
-		"To act on that worker's cluster, whichever it is, leave out --context and --kubeconfig", s.temporalAt, err)
+		"To act on that worker's cluster, whichever it is, give --address without --context, --kubeconfig and --release", s.temporalAt, err)
 }
 
 // decides reports whether the command approves or rejects. It writes to the user's cluster, where no other cluster's worker

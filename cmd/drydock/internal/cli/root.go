@@ -63,10 +63,13 @@ func (s *session) root() *cobra.Command {
 
 	flags := root.PersistentFlags()
 	flags.VarP(&s.format, "output", "o", "output format: text, or json to print one JSON object on standard output")
-	flags.StringVar(&s.address, "address", "", "Temporal's host:port (default $TEMPORAL_ADDRESS, or localhost:7233)")
-	flags.StringVar(&s.namespace, "temporal-namespace", "", "Temporal's namespace (default $TEMPORAL_NAMESPACE, or default)")
+	flags.StringVar(&s.address, "address", "",
+		"Temporal's host:port (default $TEMPORAL_ADDRESS, or a tunnel to the cluster's release, or else localhost:7233)")
+	flags.StringVar(&s.release, "release", os.Getenv("DRYDOCK_RELEASE"),
+		"Drydock's Helm release as `NAMESPACE/NAME`, if the cluster has several; also set by $DRYDOCK_RELEASE")
+	flags.StringVar(&s.namespace, "temporal-namespace", "", "Temporal's namespace (default $TEMPORAL_NAMESPACE, or the release's, or default)")
 	flags.StringVar(&s.taskQueue, "task-queue", cmp.Or(os.Getenv("DRYDOCK_TASK_QUEUE"), api.DefaultTaskQueue),
-		"the Temporal task queue that the workers poll; also set by $DRYDOCK_TASK_QUEUE")
+		"the Temporal task queue that the workers poll, if not the release's; also set by $DRYDOCK_TASK_QUEUE")
 	flags.StringVar(&s.kubeconfig, "kubeconfig", "", "the kubeconfig file (default $KUBECONFIG)")
 	flags.StringVar(&s.context, "context", "", "the kubeconfig context of the cluster to act on; a worker of another cluster is refused")
 	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
