@@ -3,6 +3,7 @@ package api
 import (
 	"regexp"
 	"slices"
+	"strings"
 )
 
 // Retention is one rule that says which tags to keep. A tag stays if any rule keeps it, and so does a tag that no
@@ -24,6 +25,10 @@ type Retention struct {
 	// AbandonedAfter lets a repository go whole once nothing in it was pushed or pulled for this long: this rule's
 	// KeepLast no longer applies there, and the newest push is not kept. Every other reason to keep a tag still holds.
 	AbandonedAfter Duration `json:"abandonedAfter,omitempty"`
+	// MaxSize is one budget for all of the rule's repositories, such as 50GiB. The least recently used tags that the rule
+	// judges expire until the images of all tags there fit, with each blob counted once. A tag stays if this rule or
+	// another keeps it in any other way, and a tag that another rule expires goes even if it would fit.
+	MaxSize CacheSpace `json:"maxSize,omitempty"`
 }
 
 // Validate returns BadInput for a rule that is malformed or says nothing about what to keep. If the rule's request has a
@@ -33,10 +38,17 @@ func (r Retention) Validate(free CacheSpace) error {
 		return BadInput("retention: keepLast (--keep-last), olderThan (--older-than) and abandonedAfter (--abandoned-after) " +
 			"cannot be negative")
 	}
+	if strings.HasSuffix(string(r.MaxSize), "%") {
+		return BadInput("retention: maxSize (--max-size) cannot be a share such as %.80q; give a size such as 50GiB, "+
+			"or use free (--free) for a share of the volume", string(r.MaxSize))
+	}
+	if _, err := r.MaxSize.Of(0); err != nil {
+		return BadInput("retention: maxSize (--max-size): %.80q is not a size above zero; write it like 50GiB or 500MB", string(r.MaxSize))
+	}
 	selects := free != "" && len(r.Repos)+len(r.Tags) > 0
-	if r.KeepLast == 0 && r.OlderThan == 0 && r.AbandonedAfter == 0 && len(r.KeepTags) == 0 && !selects {
-		return BadInput("retention: a rule must say what to keep, " +
-			"with keepLast (--keep-last), olderThan (--older-than), keepTags (--keep-tag) or abandonedAfter (--abandoned-after)")
+	if r.KeepLast == 0 && r.OlderThan == 0 && r.AbandonedAfter == 0 && r.MaxSize == "" && len(r.KeepTags) == 0 && !selects {
+		return BadInput("retention: a rule must say what to keep, with keepLast (--keep-last), olderThan (--older-than), " +
+			"keepTags (--keep-tag), abandonedAfter (--abandoned-after) or maxSize (--max-size)")
 	}
 	for _, pattern := range slices.Concat(r.Repos, r.Tags, r.KeepTags) {
 		if pattern == "" {

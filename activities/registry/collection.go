@@ -33,7 +33,7 @@ func (k *Kind) planCollection(ctx context.Context, r api.RegistryGCRequest) (pla
 	store := plan.Spec.Store
 	if store.InBucket() && r.Free != "" {
 		return plan, api.Refused("target %s keeps its images in %s, and a bucket has no size, so free (--free) has no meaning there; "+
-			"expire tags with --keep-last or --older-than instead", r.Target, store)
+			"expire tags with --max-size, --keep-last or --older-than instead", r.Target, store)
 	}
 	options := Options(withLimits(plan.Spec.Config, rules.Limits), r)
 	// A real run on a target that needs approval cannot start without one, and that is a yes.

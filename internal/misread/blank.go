@@ -62,6 +62,7 @@ var (
 		"keepLast":  "the rule would keep no image for being among the last",
 		"olderThan": "the rule would keep no tag for having been used lately",
 		"keepTags":  "the rule would keep no tag by its name",
+		"maxSize":   "the rule would keep no tag for fitting in a budget",
 	}
 )
 

@@ -22,6 +22,7 @@ func TestARequestWhoseMisreadingWouldRemoveMoreIsBadInput(t *testing.T) {
 		`{"keepOld": "06m"}`:                         "not months",
 		`{"unusedFor": "+3m"}`:                       "not months",
 		`{"dryRun": null}`:                           "dryRun is blank, so this would be a real run",
+		`{"retention": [{"maxSize": ""}]}`:           "retention[0].maxSize is blank",
 		`{"DryRun": null}`:                           "is blank",
 		`{"dryRun": true, "dryrun": false}`:          "are the same setting",
 		`{"into": ""}`:                               "replace the live database",

@@ -30,7 +30,7 @@ func (p *plan) expired(yield func(api.ExpiredTag) bool) {
 	for i, n := range tags {
 		if i == 0 || n.Repo != tags[i-1].Repo {
 			idle := p.idle(n.Repo)
-			expiring = where(p.rules.covering(n.Repo), func(r *rule) bool { return r.expires(idle) })
+			expiring = where(p.rules.covering(n.Repo), func(r *rule) bool { return r.expiresOutright(idle) })
 		}
 		if !yield(listedItem(n, lastUse(n), freed[i], p.expiredBy(n, expiring))) {
 			return
@@ -110,6 +110,9 @@ func (p *plan) expiredBy(tag *graph.Node, expiring rules) string {
 		return "goes with the image that it is attached to"
 	case p.room != nil:
 		return "free " + string(p.opts.Free)
+	}
+	if r := p.rules.overBudget(tag); r != nil {
+		return clip(r.label)
 	}
 	var labels []string
 	for _, r := range expiring {

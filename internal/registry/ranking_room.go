@@ -8,8 +8,8 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/graph"
 )
 
-// candidate is a tag that may expire to make room. Tags that were copied together share one time of push, and of use
-// unless they were pulled since, and built ranks them.
+// candidate is a tag that may expire to make room, or to meet a budget. Tags that were copied together share one time of
+// push, and of use unless they were pulled since, and built ranks them.
 type candidate struct {
 	tag                 *graph.Node
 	used, pushed, built int64
@@ -17,32 +17,38 @@ type candidate struct {
 	rank int64
 }
 
-// offer adds those of a repository's tags that nothing has kept so far to the candidates.
-func (r *room) offer(ranking *ranking) {
+// candidates returns those of a repository's tags that may expire. It keeps copied tags that nothing can rank.
+func (r *ranking) candidates(mayExpire func(*graph.Node) bool) (all []candidate) {
 	copied := map[*graph.Node]candidate{}
-	for _, b := range ranking.bursts {
-		rivals := where(b.tags, (*graph.Node).Garbage)
+	for _, b := range r.bursts {
+		rivals := where(b.tags, mayExpire)
 		if b.copied && len(rivals) > 1 {
-			for tag, built := range ranking.dates(rivals, true) {
+			for tag, built := range r.dates(rivals, true) {
 				copied[tag] = candidate{tag: tag, used: max(b.ended(), lastUse(tag)), pushed: b.ended(), built: built.UnixNano()}
-				ranking.dated = true
+				r.dated = true
 			}
 		}
 	}
-	for _, tag := range slices.Backward(where(ranking.byPush, (*graph.Node).Garbage)) {
-		r.candidates = append(r.candidates, cmp.Or(copied[tag], candidate{tag: tag, used: lastUse(tag), pushed: tag.Pushed()}))
+	for _, tag := range slices.Backward(where(r.byPush, mayExpire)) {
+		all = append(all, cmp.Or(copied[tag], candidate{tag: tag, used: lastUse(tag), pushed: tag.Pushed()}))
 	}
+	return all
 }
 
 // ranked returns the candidates that are still not kept, with the last to expire first.
 func (r *room) ranked() (tags []*graph.Node) {
-	candidates := where(r.candidates, func(c candidate) bool { return c.tag.Garbage() })
 	for _, preferred := range []bool{true, false} {
-		some := where(candidates, func(c candidate) bool { return (r.preferred[c.tag] != nil) == preferred })
-		sortForExpiry(some)
-		for _, c := range slices.Backward(some) {
-			tags = append(tags, c.tag)
-		}
+		some := where(r.candidates, func(c candidate) bool { return c.tag.Garbage() && (r.preferred[c.tag] != nil) == preferred })
+		tags = append(tags, lastToExpireFirst(some)...)
+	}
+	return tags
+}
+
+// lastToExpireFirst sorts the candidates, and returns their tags in the opposite order.
+func lastToExpireFirst(candidates []candidate) (tags []*graph.Node) {
+	sortForExpiry(candidates)
+	for _, c := range slices.Backward(candidates) {
+		tags = append(tags, c.tag)
 	}
 	return tags
 }

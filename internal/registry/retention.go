@@ -11,7 +11,8 @@ import (
 )
 
 // keepTags keeps each of a repository's tags unless the retention rules expire it. With a goal of free space, what
-// keepLast and olderThan would keep is left for makeRoom to decide.
+// keepLast and olderThan would keep is left for makeRoom to decide. What only a maxSize may expire is left for
+// keepWithinBudgets.
 func (p *plan) keepTags(repo *graph.Repository, builds *buildDates) {
 	tags, idle := where(repo.Tags, isTag), p.idle(repo)
 	conditions, ok := p.conditions(repo, idle)
@@ -20,7 +21,7 @@ func (p *plan) keepTags(repo *graph.Repository, builds *buildDates) {
 		return
 	}
 	// Signature tags are not judged by their own names or times. They are kept or removed with the image that they sign.
-	ranked := where(tags, func(n *graph.Node) bool { return n.Subject() == nil })
+	ranked := where(tags, isImageTag)
 	unjudged := &graph.Cause{Reason: api.KeptTagged, Detail: "no retention rule that expires tags applies to this one"}
 	stray := &graph.Cause{Reason: api.KeptTagged, Detail: "its image is not in this registry, and no rule names it in tags"}
 	covering := p.rules.covering(repo)
@@ -32,10 +33,7 @@ func (p *plan) keepTags(repo *graph.Repository, builds *buildDates) {
 		}
 	}
 	protected := keepProtected(covering, tags)
-	ranking := newRanking(builds, repo, ranked)
-	if p.pullThrough {
-		ranking.bursts = nil // Pulls write a cache's tags, so tags that were written together were not copied.
-	}
+	ranking := p.rank(repo, builds)
 	p.keepWithinLimits(covering, ranking, protected, idle)
 	counting := covering.counting(idle)
 	newest := slices.IndexFunc(ranking.byPush, func(n *graph.Node) bool { return !n.IsStray() })
@@ -47,9 +45,17 @@ func (p *plan) keepTags(repo *graph.Repository, builds *buildDates) {
 		p.evidence.lingering = append(p.evidence.lingering, repo.Name())
 	}
 	if p.room != nil {
-		p.room.offer(ranking)
+		p.room.candidates = append(p.room.candidates, ranking.candidates((*graph.Node).Garbage)...)
 	}
 	p.evidence.addRanking(ranking)
+}
+
+func (p *plan) rank(repo *graph.Repository, builds *buildDates) *ranking {
+	ranking := newRanking(builds, repo, where(repo.Tags, isImageTag))
+	if p.pullThrough {
+		ranking.bursts = nil // Pulls write a cache's tags, so tags that were written together were not copied.
+	}
+	return ranking
 }
 
 // conditions says which of a repository's tags may expire: those that some rule of each returned set judges. A

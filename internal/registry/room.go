@@ -26,7 +26,7 @@ func measureRoom(s store.Reader, space store.Space, goal api.CacheSpace) (r *roo
 	}
 	if space.Capacity == 0 {
 		return nil, api.Refused("%s has no fixed size, so free (--free) has no meaning there; "+
-			"expire tags with --keep-last or --older-than instead", s.Path(""))
+			"expire tags with --max-size, --keep-last or --older-than instead", s.Path(""))
 	}
 	r = &room{FreeGoal: api.FreeGoal{BeforeBytes: space.Free}, preferred: map[*graph.Node]*graph.Cause{}}
 	if r.GoalBytes, err = goal.Of(space.Capacity); err != nil {

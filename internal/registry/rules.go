@@ -20,11 +20,14 @@ type rule struct {
 	requested   bool
 	repos, tags selector
 	keepTags    []*regexp.Regexp
+	// budget is MaxSize in bytes, and overBudget holds the tags that did not fit in it.
+	budget     int64
+	overBudget map[*graph.Node]bool
 }
 
 type rules []*rule
 
-// compileRules compiles the rules' patterns, which must have been validated.
+// compileRules reads the rules' patterns and sizes, which must have been validated.
 func compileRules(opts Options) (all rules) {
 	for i, written := range opts.Retention {
 		r := &rule{Retention: written, requested: i >= opts.TargetRules, path: fmt.Sprintf("target.retention[%d]", i)}
@@ -37,6 +40,7 @@ func compileRules(opts Options) (all rules) {
 			r.Retention = api.Retention{Repos: r.Repos, KeepTags: r.KeepTags}
 		}
 		r.repos, r.tags, r.keepTags = compile(r.Repos), compile(r.Tags), compile(r.KeepTags)
+		r.budget, _ = r.MaxSize.Of(0)
 		r.label = r.path + ": " + r.settings()
 		all = append(all, r)
 	}
@@ -72,6 +76,9 @@ func (r *rule) settings() string {
 	if r.AbandonedAfter > 0 {
 		parts = append(parts, "abandonedAfter "+r.AbandonedAfter.String())
 	}
+	if r.hasBudget() {
+		parts = append(parts, "maxSize "+string(r.MaxSize))
+	}
 	return strings.Join(parts, ", ")
 }
 
@@ -101,7 +108,9 @@ func (r *rule) judges(tag *graph.Node) bool {
 	return r.tags.selects(tag.Name()) && (len(r.tags) > 0 || !tag.IsStray())
 }
 
-func (r *rule) limits() bool { return r.KeepLast > 0 || r.OlderThan > 0 }
+func (r *rule) limits() bool { return r.KeepLast > 0 || r.OlderThan > 0 || r.hasBudget() }
+
+func (r *rule) hasBudget() bool { return r.MaxSize != "" }
 
 // abandons reports whether the rule gives up a repository that nothing has used for this long.
 func (r *rule) abandons(idle time.Duration) bool {
@@ -110,6 +119,11 @@ func (r *rule) abandons(idle time.Duration) bool {
 
 // expires reports whether the rule can expire tags in a repository that nothing has used for this long.
 func (r *rule) expires(idle time.Duration) bool { return r.limits() || r.abandons(idle) }
+
+// expiresOutright is like expires, for the rules that expire a tag however little space is used.
+func (r *rule) expiresOutright(idle time.Duration) bool {
+	return r.limits() && !r.hasBudget() || r.abandons(idle)
+}
 
 func (all rules) covering(repo *graph.Repository) rules {
 	return where(all, func(r *rule) bool { return r.covers(repo) })

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 
 	"github.com/dustin/go-humanize/english"
 
@@ -46,17 +47,21 @@ func (u *undoing) warnOfExpiry(ctx context.Context, p *plan) (judged int) {
 		restored, covering := nodesOf(repo, u.tags[repo.Dir]), p.rules.covering(repo)
 		p.keepTags(repo, builds)
 		isSignature := func(n *graph.Node) bool { return graph.SubjectOfTag(n.Name(), n.Link()) != "" }
+		// Whether a tag fits in a budget depends on other repositories, and on the images in use.
+		idle := p.idle(repo)
+		isBudgeted := p.rules.budgeted(repo, idle)
+		restored = slices.DeleteFunc(restored, func(n *graph.Node) bool { return !isSignature(n) && isBudgeted(n) })
 		judged += len(where(restored, func(n *graph.Node) bool { return isSignature(n) || covering.judge(n) }))
 		doomed := where(restored, func(n *graph.Node) bool { return n.Garbage() && !isSignature(n) })
 		if len(doomed) == 0 {
 			continue
 		}
-		first, idle := doomed[0], p.idle(repo)
+		first := doomed[0]
 		tags := describe(first)
 		if len(doomed) > 1 {
 			tags += " and " + english.Plural(len(doomed)-1, "more restored tag", "")
 		}
-		rule := p.expiredBy(first, where(covering, func(r *rule) bool { return r.expires(idle) }))
+		rule := p.expiredBy(first, where(covering, func(r *rule) bool { return r.expiresOutright(idle) }))
 		u.Warn(repo.Dir.Tags(), fmt.Sprintf("a rule still expires %s (%s), so the next collection removes what is not in use by then; "+
 			"change that rule, or add one such as {keepTags: ['^%s$']} to the target's retention",
 			tags, rule, regexp.QuoteMeta(first.Name())))
