@@ -18,6 +18,9 @@ type RegistryUsageRequest struct {
 	Repos []string `json:"repos,omitempty"`
 	// KeepUntagged counts manifests without a tag as live. It is always so for a target that keeps them.
 	KeepUntagged bool `json:"keepUntagged,omitempty"`
+	// Since asks for the growth over about this long, such as 30d. The report then compares the store with an earlier
+	// run of this operation that selected no repositories.
+	Since Duration `json:"since,omitempty"`
 }
 
 func (RegistryUsageRequest) Workflow() string { return WorkflowRegistryUsage }
@@ -25,6 +28,9 @@ func (RegistryUsageRequest) Workflow() string { return WorkflowRegistryUsage }
 func (r RegistryUsageRequest) TargetName() string { return r.Target }
 
 func (r RegistryUsageRequest) Validate() error {
+	if r.Since < 0 {
+		return BadInput("since (--since) cannot be negative; write it like 30d")
+	}
 	if err := ValidateRepoPatterns(r.Repos); err != nil {
 		return err
 	}
@@ -51,6 +57,8 @@ type RegistryUsageReport struct {
 	Totals StoreSpace `json:"totals"`
 	// Volume is nil for a store that has no fixed size.
 	Volume *VolumeSpace `json:"volume,omitempty"`
+	// Growth is set if the request has Since, and there is an earlier run to compare with.
+	Growth *StoreGrowth `json:"growth,omitempty"`
 
 	// Repositories has a row for each repository that the request selects.
 	Repositories        []RepositorySpace `json:"repositories"`
@@ -101,6 +109,20 @@ type VolumeSpace struct {
 	FreeBytes     int64 `json:"freeBytes"`
 }
 
+// StoreGrowth says how the whole store has changed since an earlier run.
+type StoreGrowth struct {
+	// From is when the earlier run measured the store, and To is when this one did.
+	From time.Time `json:"from"`
+	To   time.Time `json:"to"`
+	// Bytes is how much the store grew between the two. It is negative if the store shrank.
+	Bytes int64 `json:"bytes"`
+	// BytesPerDay is the average rate of that change.
+	BytesPerDay int64 `json:"bytesPerDay"`
+	// FullAt is when the volume will be full at that rate. It is zero if the store has no fixed size, or if that would
+	// take more than a hundred years.
+	FullAt time.Time `json:"fullAt,omitzero"`
+}
+
 // RepositorySpace is the space of one repository, or of all repositories under one prefix taken together.
 type RepositorySpace struct {
 	Name string `json:"name"`
@@ -111,6 +133,9 @@ type RepositorySpace struct {
 	GarbageBytes int64 `json:"garbageBytes"`
 	UploadBytes  int64 `json:"uploadBytes"`
 	Tags         int64 `json:"tags"`
+	// GrowthBytes is how much the sum of the four sizes has changed since the run of the report's Growth. It is left out
+	// if that run's row is no longer stored. A repository or prefix that has gone since has a row with no other size.
+	GrowthBytes *int64 `json:"growthBytes,omitempty"`
 	// LastPush and LastPull are zero if none is known.
 	LastPush time.Time `json:"lastPush,omitzero"`
 	LastPull time.Time `json:"lastPull,omitzero"`

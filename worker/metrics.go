@@ -110,6 +110,7 @@ func (m *metrics) Describe(out chan<- *prometheus.Desc) {
 	out <- m.lastSuccess
 	out <- m.free
 	out <- m.drillAge
+	out <- prefixBytes
 }
 
 // Collect implements prometheus.Collector.
@@ -138,6 +139,7 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	}
 	m.collectClosed(ctx, out)
 	m.collectFree(ctx, out)
+	m.collectPrefixes(ctx, out)
 	m.collectDrills(ctx, out)
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/claim"
 	"github.com/drydock-ops/drydock/internal/registry/graph"
+	"github.com/drydock-ops/drydock/internal/registry/growth"
 	"github.com/drydock-ops/drydock/internal/registry/pulls"
 	"github.com/drydock-ops/drydock/internal/registry/store"
 	"github.com/drydock-ops/drydock/internal/registry/stores"
@@ -19,6 +20,9 @@ import (
 type UsageOptions struct {
 	Repos        []string `json:"repos,omitempty"`
 	KeepUntagged bool     `json:"keepUntagged,omitempty"`
+	// Since, if set, adds the growth since Earlier to the report. Earlier is nil if there is no earlier run.
+	Since   api.Duration        `json:"since,omitempty"`
+	Earlier *growth.Measurement `json:"earlier,omitempty"`
 }
 
 // anyAge is a minimum age that spares nothing, because its cutoff lies a century ahead.
@@ -32,6 +36,9 @@ func Usage(ctx context.Context, root string, opts UsageOptions, progress func(ap
 	err := measureUsage(ctx, s, opts, o, &report)
 	report.Requests = s.Requests()
 	report.Warnings, report.WarningsOmitted = o.listWarnings()
+	if err == nil && opts.Since > 0 {
+		growth.Add(&report, opts.Earlier, time.Now(), len(opts.Repos) == 0)
+	}
 	return report, err
 }
 

@@ -10,6 +10,7 @@ import (
 )
 
 func TestRegistryCommandsOnABucketShowTheirRequests(t *testing.T) {
+	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	b := storetest.NewBucket(t)
 	garbage := b.Push("app", "v1", storetest.Image("garbage"))
 	b.Push("app", "v1", storetest.Image("live"))

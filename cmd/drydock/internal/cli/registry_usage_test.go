@@ -12,6 +12,7 @@ import (
 )
 
 func TestRegistryUsageNamesItsJSONFields(t *testing.T) {
+	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	s, _ := storeOfTwoTags(t)
 
 	run := runRegistry("", "usage", "--root", s.Root, "-o", "json")
@@ -24,6 +25,7 @@ func TestRegistryUsageNamesItsJSONFields(t *testing.T) {
 }
 
 func TestRegistryUsageShowsTheLargestRows(t *testing.T) {
+	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	s, _ := storeOfTwoTags(t)
 	s.Push("app", "large", storetest.Image("large", storetest.Layer(strings.Repeat("x", 4096))))
 
