@@ -104,7 +104,3 @@ func (t *target) undoInput(_ context.Context, r api.RegistryUndoRequest) (regist
 func (k *Kind) planUsage(ctx context.Context, r api.RegistryUsageRequest) (activities.Plan[spec, api.RegistryUsageReport], error) {
 	return planJob(ctx, k, r.Target, true, api.RegistryUsageReport{Repositories: []api.RepositorySpace{}, Warnings: []api.Warning{}})
 }
-
-func (t *target) usageInput(_ context.Context, r api.RegistryUsageRequest) (registry.UsageOptions, error) {
-	return registry.UsageOptions{Repos: r.Repos, KeepUntagged: r.KeepUntagged || t.Config.KeepUntagged}, nil
-}

@@ -106,6 +106,9 @@ func (p *plan) whyGoes(n *graph.Node) (because []string) {
 	case n.Kind == graph.Tag && n.Subject() == nil && p.room != nil:
 		because = append(because, fmt.Sprintf("%s expires to meet the goal of --free, which overrides keepLast and olderThan, "+
 			"and it is not known to be in use.", describe(n)))
+	case p.rules.overBudget(n) != nil:
+		because = append(because, fmt.Sprintf("%s is among the least recently used tags of a budget that is exceeded (%s), "+
+			"and it is not known to be in use.", describe(n), p.rules.overBudget(n).label))
 	case n.Kind == graph.Tag:
 		because = append(because, fmt.Sprintf("No retention rule keeps %s, and it is not known to be in use.", describe(n)))
 	default:

@@ -43,6 +43,7 @@ func (p *plan) mark(ctx context.Context, s store.Reader) {
 		doubt.Node.Keep(&graph.Cause{Reason: api.KeptDoubt, Detail: "of " + doubt.Path + ": " + doubt.Problem})
 	}
 	p.keepRecent(func(n *graph.Node) bool { return n.Kind != graph.Blob })
+	p.keepWithinBudgets(builds)
 	if p.room == nil {
 		p.keepWhilePullsAreUnknown(applyRules)
 	}

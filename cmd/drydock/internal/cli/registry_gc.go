@@ -58,7 +58,7 @@ func registryGCCommand(s *session) *cobra.Command {
 			if given("untagged-after") {
 				c.request.UntaggedAfter = &untaggedAfter
 			}
-			if slices.ContainsFunc([]string{"keep-last", "older-than", "keep-tag", "repo", "tag", "abandoned-after"}, given) {
+			if slices.ContainsFunc([]string{"keep-last", "older-than", "keep-tag", "repo", "tag", "abandoned-after", "max-size"}, given) {
 				c.request.Retention = []api.Retention{rule}
 			}
 			if c.request.KeepRefs, err = s.readRefs(keepFrom); err != nil {
@@ -105,6 +105,8 @@ func registryGCCommand(s *session) *cobra.Command {
 		"apply --free and the retention flags only to repositories that match this `REGEX`; repeatable")
 	flags.StringArrayVar(&rule.Tags, "tag", nil, "apply --free and the retention flags only to tags that match this `REGEX`; repeatable")
 	flags.Var(&rule.AbandonedAfter, "abandoned-after", "let a repository go whole if nothing in it was pushed or pulled within this time")
+	flags.StringVar((*string)(&rule.MaxSize), "max-size", "",
+		"expire the least recently used tags until the repositories together fit in this `SIZE`, such as 50GiB")
 	flags.BoolVar(&c.request.Only, "only", false, "expire tags by these flags alone; of the target's rules, only keepTags still applies")
 	flags.BoolVar(&c.request.PurgeUndo, "purge-undo", false,
 		"free what earlier collections set aside, so that they can no longer be undone")
@@ -118,7 +120,7 @@ func registryGCCommand(s *session) *cobra.Command {
 func checkCollectionFlags(command *cobra.Command) (err error) {
 	flags := command.Flags()
 	// An empty value probably comes from an unset shell variable. Ignoring the flag could remove more than was meant.
-	for _, name := range []string{"plan", "free"} {
+	for _, name := range []string{"plan", "free", "max-size"} {
 		flag := flags.Lookup(name)
 		if flag.Changed && flag.Value.String() == "" {
 			return api.BadInput("--%s is empty; give it a value, or leave it out", name)

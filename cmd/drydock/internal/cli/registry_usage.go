@@ -13,6 +13,7 @@ import (
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/registry"
+	"github.com/drydock-ops/drydock/internal/registry/growth"
 	"github.com/drydock-ops/drydock/starter"
 )
 
@@ -59,6 +60,9 @@ func registryUsageCommand(s *session) *cobra.Command {
 					report, err := registry.Usage(ctx, flags.root, registry.UsageOptions{
 						Repos: request.Repos, KeepUntagged: request.KeepUntagged,
 					}, progress)
+					if err == nil {
+						compareWithEarlierRuns(rootIdentity(flags.root), request, &report)
+					}
 					return largestRows(report, top), err
 				})
 		},
@@ -68,10 +72,14 @@ func registryUsageCommand(s *session) *cobra.Command {
 		"show the tags of the repositories with this name, or that match this `REGEX`; repeatable")
 	command.Flags().BoolVar(&request.KeepUntagged, "keep-untagged", false, "count manifests that have no tag as live")
 	command.Flags().IntVar(&top, "top", 20, "show only the `N` largest rows of each table, or all for 0; JSON has all unless this is given")
+	addGrowthFlags(s, command, &request)
 	return command
 }
 
 func largestRows(r api.RegistryUsageReport, most int) api.RegistryUsageReport {
+	if r.Growth != nil && most < len(r.Repositories) {
+		r.Repositories, r.Prefixes = growth.ByChange(r.Repositories), growth.ByChange(r.Prefixes)
+	}
 	keepFirst(&r.Repositories, &r.RepositoriesOmitted, most)
 	keepFirst(&r.Prefixes, &r.PrefixesOmitted, most)
 	keepFirst(&r.Tags, &r.TagsOmitted, most)
@@ -93,11 +101,16 @@ type usageView struct {
 
 func (v usageView) show(r api.RegistryUsageReport) {
 	v.showTotals(r.Totals, r.Volume)
-	// If every prefix has only one repository, the two tables would say the same.
-	if prefixes := int64(len(r.Prefixes)) + r.PrefixesOmitted; prefixes < r.Totals.Repositories {
-		v.showRepositories("PREFIX", r.Prefixes, r.PrefixesOmitted)
+	showRows := v.showRepositories
+	if r.Growth != nil {
+		fmt.Fprintln(v.w, strings.Join(growth.Sentences(r), "\n"))
+		showRows = growthView{usageView{w: v.w}, *r.Growth}.showRepositories
 	}
-	v.showRepositories("REPOSITORY", r.Repositories, r.RepositoriesOmitted)
+	// If every prefix has only one repository, the two tables would say the same.
+	if int64(len(r.Prefixes))+r.PrefixesOmitted < int64(len(r.Repositories))+r.RepositoriesOmitted {
+		showRows("PREFIX", r.Prefixes, r.PrefixesOmitted)
+	}
+	showRows("REPOSITORY", r.Repositories, r.RepositoriesOmitted)
 	v.showTags(r.Tags, r.TagsOmitted)
 	switch {
 	case r.Totals.Repositories == 0:
