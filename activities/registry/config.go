@@ -48,6 +48,13 @@ type Config struct {
 	UndoWindow *api.Duration `json:"undoWindow,omitempty"`
 	// AllowMostlyUntagged sets the field of that name in api.RegistryGCRequest for every collection.
 	AllowMostlyUntagged bool `json:"allowMostlyUntagged,omitempty"`
+	// RepairFrom are the registries from which a repair fetches damaged or missing blobs, in order. Write each as HOST or
+	// HOST/PATH, with http:// in front if it has no TLS. A blob of the repository team/app is looked for in PATH/team/app,
+	// and then in PATH itself.
+	RepairFrom []string `json:"repairFrom,omitempty"`
+	// RepairSecret names a Secret in the registry's namespace, with the logins for those registries in the key
+	// .dockerconfigjson, their certificate authorities in the key ca.crt, or both. Only a repair's executor mounts it.
+	RepairSecret string `json:"repairSecret,omitempty"`
 	// Warnings point out settings that may not mean what their author intended. Each collection's report repeats them.
 	Warnings []api.Warning `json:"-"`
 
@@ -90,7 +97,7 @@ func (c Config) Validate() error {
 			return err
 		}
 	}
-	return nil
+	return c.validateRepair()
 }
 
 // SetWarnings lets the worker fill in Warnings, which it finds in the file as it was written.

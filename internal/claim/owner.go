@@ -1,7 +1,9 @@
 package claim
 
 import (
+	"bytes"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -29,8 +31,11 @@ func MkdirAll(path string) error {
 }
 
 // WriteFile durably replaces a file, which takes the owner, group and permissions of its directory.
-func WriteFile(path string, data []byte) error {
-	if err := replace(path, data, (*os.File).Sync); err != nil {
+func WriteFile(path string, data []byte) error { return WriteFrom(path, bytes.NewReader(data)) }
+
+// WriteFrom is WriteFile for content of any size. If that ends in an error, the file stays as it was.
+func WriteFrom(path string, content io.Reader) error {
+	if err := replaceFrom(path, content, (*os.File).Sync); err != nil {
 		return err
 	}
 	dir, err := os.Open(filepath.Dir(path))
@@ -46,11 +51,15 @@ func WriteUnsynced(path string, data []byte) error {
 }
 
 func replace(path string, data []byte, sync func(*os.File) error) error {
+	return replaceFrom(path, bytes.NewReader(data), sync)
+}
+
+func replaceFrom(path string, content io.Reader, sync func(*os.File) error) error {
 	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*.tmp")
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(data)
+	_, err = io.Copy(file, content)
 	if err = errors.Join(err, inherit(file.Name()), sync(file), file.Close()); err == nil {
 		err = os.Rename(file.Name(), path)
 	}

@@ -44,10 +44,7 @@ func check(ctx context.Context, s store.Store, o *observer, report *api.Registry
 	if err != nil {
 		return err
 	}
-	var tags []*graph.Node
-	for _, repo := range g.Repositories {
-		tags = append(tags, repo.Tags...)
-	}
+	tags := tagsIn(g)
 	c := &checking{observer: o, verifier: &verifier{store: s, deep: report.Deep, warn: o.Warn}, store: s}
 	suspects, err := c.findSuspects(ctx, tags)
 	if err == nil {
@@ -69,12 +66,20 @@ func check(ctx context.Context, s store.Store, o *observer, report *api.Registry
 	report.Damage, report.DamageOmitted = fit(damage.sorted(), listBudget)
 	switch {
 	case len(broken) > 0:
-		return api.Failed("%d of %d tags cannot be pulled, because of %s; follow the report's remedy for each, then check again",
+		return api.Failed("%d of %d tags cannot be pulled, because of %s; "+
+			`run "drydock registry repair", or follow the report's remedy for each, then check again`,
 			len(broken), len(tags), english.Plural(len(damage.files), "file", ""))
 	case g.Blind != "":
 		return api.Failed("%s cannot be read, so its tags were not checked", s.Path(g.Blind))
 	}
 	return nil
+}
+
+func tagsIn(g *graph.Graph) (tags []*graph.Node) {
+	for _, repo := range g.Repositories {
+		tags = append(tags, repo.Tags...)
+	}
+	return tags
 }
 
 // checking holds the state of one check.
@@ -138,19 +143,25 @@ func (c *checking) standIns(tags []*graph.Node) []int {
 
 // confirm checks each suspect again, and by name, to tell real damage from a push or removal that was under way.
 func (c *checking) confirm(ctx context.Context, suspects []suspect) error {
-	return c.inParallel(ctx, c.store, "checking broken tags again", len(suspects), func(i int) error {
-		found, n := &suspects[i], suspects[i].tag
+	return c.inParallel(ctx, c.store, "checking broken tags again", len(suspects), func(i int) (err error) {
+		found := &suspects[i]
 		c.store.Settle(path.Dir(found.fault.path))
-		found.fault = c.verifier.pull(store.ByName{Reader: c.store}, n.Repo.Dir).tag(ctx, n.Name())
-		if found.fault == nil {
-			return nil
-		}
-		switch err := c.store.Lookup(ctx, n.Dir()); {
-		case errors.Is(err, fs.ErrNotExist):
-			found.fault = nil
-		case err != nil:
-			return api.Failed("cannot check %s:%s: %v", n.Repo.Name(), n.Name(), err)
-		}
-		return nil
+		found.fault, err = c.recheck(ctx, found.tag)
+		return err
 	})
+}
+
+// recheck returns a tag's first fault, or nil if the tag can be pulled or has been deleted.
+func (c *checking) recheck(ctx context.Context, tag *graph.Node) (*fault, error) {
+	f := c.verifier.pull(store.ByName{Reader: c.store}, tag.Repo.Dir).tag(ctx, tag.Name())
+	if f == nil {
+		return nil, nil
+	}
+	switch err := c.store.Lookup(ctx, tag.Dir()); {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, nil
+	case err != nil:
+		return f, api.Failed("cannot check %s: %v", describe(tag), err)
+	}
+	return f, nil
 }

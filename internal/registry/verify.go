@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"sync"
 
@@ -42,14 +43,29 @@ func faultAt(path string, err error) *fault {
 	return f
 }
 
+func wrongLink(dir string) *fault {
+	return &fault{dir + "/" + layout.Link, "the link leads to another blob", damaged}
+}
+
+func sizeFault(data string, size, described int64) fault {
+	return fault{data, fmt.Sprintf("the blob has %d bytes, but the manifest says %d", size, described), misdescribed}
+}
+
 // verifier follows the files that a pull would read. It uses neither the edges of the collector's graph nor its cache of
 // manifests, so that it can catch the collector's mistakes.
 type verifier struct {
 	store store.Reader
 	deep  bool
-	warn  func(path, message string)
+	// doubted has as its keys the paths of blobs and links whose content is hashed even if the check is not deep.
+	doubted map[string]bool
+	warn    func(path, message string)
 	// hashed holds a func() *fault for each blob, so that a layer that images share is hashed only once.
 	hashed sync.Map
+}
+
+func (v *verifier) doubts(path string) bool {
+	_, doubted := v.doubted[path]
+	return doubted
 }
 
 // pull verifies one image.
@@ -82,14 +98,22 @@ func (p pull) manifest(ctx context.Context, d layout.Digest) *fault {
 	if err != nil {
 		return faultAt(p.repo.Revision(d)+"/"+layout.Link, err)
 	}
+	if d.Algorithm() == target.Algorithm() && d != target {
+		return wrongLink(p.repo.Revision(d))
+	}
 	return p.content(ctx, target)
+}
+
+// beyondLimits reports whether a manifest that could not be parsed may still be sound.
+func beyondLimits(err error) bool {
+	return errors.Is(err, manifest.ErrUnknownKind) || errors.Is(err, layout.ErrTooLarge) ||
+		errors.Is(err, manifest.ErrTooDeep) || errors.Is(err, manifest.ErrTooMany)
 }
 
 func (p pull) content(ctx context.Context, d layout.Digest) *fault {
 	data := layout.BlobData(d)
 	m, err := manifest.Read(ctx, p.store, d)
-	if errors.Is(err, manifest.ErrUnknownKind) || errors.Is(err, layout.ErrTooLarge) ||
-		errors.Is(err, manifest.ErrTooDeep) || errors.Is(err, manifest.ErrTooMany) {
+	if beyondLimits(err) {
 		p.warn(data, err.Error()+"; some of the blobs that it refers to may not have been checked")
 	} else if err != nil {
 		return faultAt(data, err)
@@ -123,15 +147,15 @@ func (p pull) blob(ctx context.Context, blob manifest.Reference) *fault {
 	case err != nil:
 		return faultAt(data, err)
 	case blob.Digest.Algorithm() == target.Algorithm() && blob.Digest != target:
-		return &fault{p.repo.Layer(blob.Digest) + "/" + layout.Link, "the link leads to another blob", damaged}
+		return wrongLink(p.repo.Layer(blob.Digest))
 	case blob.Size > 0 && size != blob.Size:
 		// The registry does not check a manifest's sizes, so only the hash shows which of the two is wrong.
-		f := &fault{data, fmt.Sprintf("the blob has %d bytes, but the manifest says %d", size, blob.Size), misdescribed}
+		f := new(sizeFault(data, size, blob.Size))
 		if wrong := p.hashOnce(ctx, target, target); wrong != nil {
 			f.kind = wrong.kind
 		}
 		return f
-	case !p.deep:
+	case !p.deep && !p.doubts(data) && !p.doubts(p.repo.Layer(blob.Digest)+"/"+layout.Link):
 		return nil
 	}
 	return p.hashOnce(ctx, target, blob.Digest)
@@ -146,12 +170,8 @@ func (v *verifier) hashOnce(ctx context.Context, stored, d layout.Digest) *fault
 }
 
 func (v *verifier) hash(ctx context.Context, data string, d layout.Digest) *fault {
-	h := d.NewHash()
-	if err := v.store.Copy(ctx, h, data); err != nil {
+	if err := store.Verify(ctx, v.store, data, d, io.Discard); err != nil {
 		return faultAt(data, err)
-	}
-	if !d.Matches(h) {
-		return faultAt(data, manifest.ErrCorrupt)
 	}
 	return nil
 }

@@ -129,10 +129,13 @@ func (r rootDir) Copy(ctx context.Context, w io.Writer, name string) error {
 	return errors.Join(err, ctx.Err())
 }
 
+// settleTime also ends the wait for a directory that requests keep touching.
+const settleTime = 2 * time.Second
+
 // Settle waits for up to two seconds while the link in dir is missing or empty and has only just changed.
 // Distribution 2.8 writes links in place, so for a moment a push looks like damage.
 func (r rootDir) Settle(dir string) {
-	for r.halfWritten(dir) {
+	for began := time.Now(); r.halfWritten(dir) && time.Since(began) < settleTime; {
 		time.Sleep(10 * time.Millisecond)
 	}
 }
@@ -140,7 +143,7 @@ func (r rootDir) Settle(dir string) {
 func (r rootDir) halfWritten(dir string) bool {
 	for _, name := range []string{dir + "/" + layout.Link, dir, path.Dir(dir)} {
 		if info, err := os.Stat(r.Path(name)); err == nil {
-			return (info.IsDir() || info.Size() == 0) && time.Since(info.ModTime()).Abs() < 2*time.Second
+			return (info.IsDir() || info.Size() == 0) && time.Since(info.ModTime()).Abs() < settleTime
 		}
 	}
 	return false

@@ -41,6 +41,8 @@ type Driver interface {
 	Copy(ctx context.Context, w io.Writer, key string) error
 	// Put writes an object.
 	Put(ctx context.Context, key string, content []byte, conditions Conditions) error
+	// Upload streams an object of any size. If content ends in an error, it writes nothing and returns that error.
+	Upload(ctx context.Context, key string, content io.Reader) error
 	// Delete deletes an object, if it exists.
 	Delete(ctx context.Context, key string) error
 	// DeleteAll deletes up to PageSize objects in any order, and returns the error of each key that may remain.
