@@ -9,7 +9,7 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-var registryWorkflows = []any{RegistryGC, RegistryCheck, RegistryUndo, RegistryUsage, RegistryRules}
+var registryWorkflows = []any{RegistryGC, RegistryCheck, RegistryRepair, RegistryUndo, RegistryUsage, RegistryRules}
 
 // RegistryGC collects a registry's garbage. It takes an api.RegistryGCRequest.
 func RegistryGC(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {

@@ -29,6 +29,7 @@ var operations = activities.Register[*Kind](KindName,
 		Plan: (*Kind).planCheck, DestroysNothing: true,
 		Executor: runs(ExecutorCheck, (*target).checkInput),
 	},
+	repairOperation,
 	activities.Description[*Kind, api.RegistryUndoRequest, spec, api.RegistryUndoReport]{
 		Help: "Put back what collections with an undo window set aside",
 		Plan: (*Kind).planUndo, Review: (*Kind).reviewUndo,

@@ -80,6 +80,7 @@ func (t *target) Executor(ctx context.Context) (pod corev1.PodTemplateSpec, fact
 	if err != nil {
 		return pod, nil, err
 	}
+	t.lendRepairSecret(&pod.Spec)
 	facts = []kube.Fact{kube.Identity(workload.Kind, &metav1.ObjectMeta{Name: workload.Name, UID: workload.UID})}
 	if t.Node == "" {
 		if source.Affinity != nil && source.Affinity.NodeAffinity != nil {

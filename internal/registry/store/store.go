@@ -101,6 +101,7 @@ type Info struct {
 
 // Writer changes a locked store.
 type Writer interface {
+	Mender
 	// WriteFile atomically and durably replaces one of Drydock's own files, such as an undo journal.
 	WriteFile(ctx context.Context, name string, content []byte) error
 	// WriteUnsynced is WriteFile for a file that may be lost in a power failure, where that is faster.

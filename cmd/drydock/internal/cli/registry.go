@@ -20,6 +20,7 @@ func init() {
 	register(func(s *session) *cobra.Command {
 		return group("registry", "Collect a Distribution registry's garbage while it runs",
 			attachCommand(s), detachCommand(s),
+			registryRepairCommand(s),
 			registryUsageCommand(s), registryGCCommand(s), registryCheckCommand(s), registryUndoCommand(s))
 	})
 }
