@@ -98,7 +98,7 @@ func (t *target) Executor(ctx context.Context) (pod corev1.PodTemplateSpec, fact
 func (t *target) mountStore(ctx context.Context, pod *corev1.PodTemplateSpec, mount corev1.VolumeMount) error {
 	container := &pod.Spec.Containers[0]
 	container.VolumeMounts = []corev1.VolumeMount{
-		{Name: "store", MountPath: mount.MountPath, SubPath: mount.SubPath, ReadOnly: t.op.Plan.ReadOnly},
+		{Name: "store", MountPath: mount.MountPath, SubPath: mount.SubPath, ReadOnly: t.op.Plan.ReadOnly && !t.writesHolds()},
 	}
 	pod.Spec.Volumes = []corev1.Volume{{Name: "store", VolumeSource: kuberegistry.SourceOf(t.Store)}}
 	pod.Annotations = map[string]string{"eks.amazonaws.com/skip-containers": container.Name}

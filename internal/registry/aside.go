@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -20,6 +21,8 @@ type aside struct {
 	open, ended []*journal.Journal
 	// gaveWay are those of the ended journals whose default windows this run gives up, because the volume needs the room.
 	gaveWay []*journal.Journal
+	// holds are the records of holds that are in force, and endedHolds the others. No option ends a hold.
+	holds, endedHolds []*journal.Journal
 	// store is where the journals were read.
 	store store.Reader
 	// unreadable is the path of a journal that could not be read, and so could list any blob.
@@ -31,11 +34,17 @@ type aside struct {
 	window time.Duration
 }
 
-func (p *plan) readJournals(ctx context.Context, s store.Reader) {
-	all := journal.ReadAll(ctx, s, func(path string, err error) {
-		p.Warn(path, layout.WithoutPath(err).Error()+"; this undo journal could list any blob, so all blobs are kept")
-		p.aside.unreadable = path
+// readJournals also reads the holds. If one cannot be read, it returns an error, and nothing may be removed.
+func (p *plan) readJournals(ctx context.Context, s store.Reader) (failure error) {
+	all, holds := journal.ReadWithHolds(ctx, s, func(path string, err error) {
+		consequence := "; this undo journal could list any blob, so all blobs are kept"
+		if journal.HoldID(path) != "" {
+			consequence = "; this hold could be of any image, so every collection fails"
+		}
+		p.Warn(path, layout.WithoutPath(err).Error()+consequence)
+		p.aside.unreadable, failure = path, cmp.Or(failure, unknownHold(ctx, s, path, err))
 	})
+	p.aside.holds, p.aside.endedHolds = splitHolds(holds, p.graph.Started)
 	p.aside.store, p.aside.purge = s, map[*graph.Node]bool{}
 	for _, j := range all {
 		givenUp := p.opts.PurgeUndo && (p.opts.PlannedAt.IsZero() || j.Started().Before(p.opts.PlannedAt))
@@ -45,6 +54,7 @@ func (p *plan) readJournals(ctx context.Context, s store.Reader) {
 			p.endWindow(j)
 		}
 	}
+	return failure
 }
 
 func (p *plan) endWindow(j *journal.Journal) {
@@ -104,7 +114,7 @@ func (p *plan) trimJournal(ctx context.Context, w store.Writer) {
 }
 
 func (p *plan) deleteEndedJournals(ctx context.Context, w store.Writer) {
-	for _, j := range p.aside.ended {
+	for _, j := range slices.Concat(p.aside.ended, p.aside.endedHolds) {
 		if err := w.Delete(ctx, j.Path); err != nil {
 			p.Warn(j.Path, "this undo journal's window has ended, but it could not be removed: "+layout.WithoutPath(err).Error())
 		}
@@ -115,7 +125,7 @@ func (p *plan) deleteEndedJournals(ctx context.Context, w store.Writer) {
 // also returns what the journal lists. Needs that stay in the registry are listed too, because a later run could remove
 // them while this window is open.
 func (p *plan) journalOf(nodes []*graph.Node) (*journal.Journal, map[*graph.Node]bool) {
-	r := recorder{Journal: journal.New(p.graph.Started, p.aside.window), seen: map[*graph.Node]bool{}, repos: map[*graph.Repository]int{}}
+	r := newRecorder(journal.New(p.graph.Started, p.aside.window), p.ruleFinder())
 	r.Operation, r.Default = p.opts.Operation, p.opts.undoWindow() == 0
 	for _, n := range nodes {
 		if n.State == graph.Present && n.Kind != graph.Upload {
@@ -132,6 +142,12 @@ type recorder struct {
 	*journal.Journal
 	seen  map[*graph.Node]bool
 	repos map[*graph.Repository]int
+	// ruleOf says what removes a tag.
+	ruleOf func(tag *graph.Node) string
+}
+
+func newRecorder(j *journal.Journal, ruleOf func(tag *graph.Node) string) recorder {
+	return recorder{Journal: j, seen: map[*graph.Node]bool{}, repos: map[*graph.Repository]int{}, ruleOf: ruleOf}
 }
 
 // record adds n to the journal after everything that it needs, which is the order in which undo puts links back.
@@ -162,7 +178,7 @@ func (r recorder) record(n *graph.Node) {
 	case graph.Tag:
 		repo := r.repository(n)
 		pushed, used := time.Unix(0, n.Pushed()).UTC(), time.Unix(0, n.Used).UTC()
-		repo.Tags = append(repo.Tags, journal.Tag{Name: n.Name(), Digest: n.Link(), Pushed: pushed, Used: used})
+		repo.Tags = append(repo.Tags, journal.Tag{Name: n.Name(), Digest: n.Link(), Pushed: pushed, Used: used, Rule: r.ruleOf(n)})
 	case graph.Upload, graph.Everything:
 	}
 }
@@ -170,12 +186,19 @@ func (r recorder) record(n *graph.Node) {
 func (r recorder) repository(n *graph.Node) *journal.Repository {
 	i, ok := r.repos[n.Repo]
 	if !ok {
-		name := n.Repo.Names[slices.IndexFunc(n.Repo.Names, layout.IsRepository)] // A repository without a valid name has no garbage.
 		i = len(r.Repositories)
-		r.Repositories = append(r.Repositories, journal.Repository{Name: name})
+		r.Repositories = append(r.Repositories, journal.Repository{Name: servedName(n.Repo)}) // A repository without one has no garbage.
 		r.repos[n.Repo] = i
 	}
 	return &r.Repositories[i]
+}
+
+// servedName returns the first name under which the registry serves a repository, or "" if it has none.
+func servedName(repo *graph.Repository) string {
+	if i := slices.IndexFunc(repo.Names, layout.IsRepository); i >= 0 {
+		return repo.Names[i]
+	}
+	return ""
 }
 
 func linkOf(n *graph.Node) journal.Link {

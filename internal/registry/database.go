@@ -70,7 +70,7 @@ func (p *plan) refuseUntraced(condemned map[string]bool) error {
 func (p *plan) trace(condemned map[string]bool) {
 	p.graph.Trace(func(n *graph.Node) bool {
 		switch {
-		case n.Cause != nil && (n.Cause.Reason == api.KeptDoubt || n.Cause.Reason == api.KeptUndo):
+		case n.Cause != nil && (n.Cause.Reason == api.KeptDoubt || n.Cause.Reason == api.KeptUndo || n.Cause.Reason == api.KeptHold):
 			return true
 		case n.Kind == graph.Blob:
 			return p.aside.purge[n] || len(condemned) > 0 && condemned[shortDigest(n)]

@@ -34,18 +34,23 @@ func (p *plan) explain() *api.Explanation {
 // kept.
 func (p *plan) explained() *graph.Node {
 	r, _ := parseRef(p.opts.Explain) // Options.validate has checked it.
-	x := newIndex(p.graph, []ref{r})
-	found := x.byTag(r, r.repositories()...)
-	if r.digest != "" {
-		found = slices.DeleteFunc(x.byDigest(r), func(n *graph.Node) bool {
-			isItsName := func(name string) bool { return slices.Contains(n.Repo.Names, name) }
-			return r.path != "" && !slices.ContainsFunc(r.repositories(), isItsName)
-		})
-	}
+	found := nodesNamed(p.graph, r)
 	if len(found) == 0 {
 		return nil
 	}
 	return found[max(0, slices.IndexFunc(found, func(n *graph.Node) bool { return n.Cause != nil }))]
+}
+
+// nodesNamed returns the tags or manifests that r names. A digest in r takes precedence over its tag.
+func nodesNamed(g *graph.Graph, r ref) []*graph.Node {
+	x := newIndex(g, []ref{r})
+	if r.digest == "" {
+		return x.byTag(r, r.repositories()...)
+	}
+	return slices.DeleteFunc(x.byDigest(r), func(n *graph.Node) bool {
+		isItsName := func(name string) bool { return slices.Contains(n.Repo.Names, name) }
+		return r.path != "" && !slices.ContainsFunc(r.repositories(), isItsName)
+	})
 }
 
 // explainMissing explains an image that is not in the registry, but that an undo journal may list.

@@ -22,6 +22,7 @@ func (p *plan) mark(ctx context.Context, s store.Reader) {
 	if p.room != nil {
 		p.rules, _ = p.waitingRules() // The tags can be offered to a goal of free space only once.
 	}
+	p.keepHolds()
 	p.readDatesAhead(builds)
 	applyRules()
 	if p.pullThrough {

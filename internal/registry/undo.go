@@ -100,12 +100,16 @@ func (u *undoing) run(ctx context.Context, opts UndoOptions) error {
 	}
 	u.Begin("reading the undo journals", 0)
 	var unreadable error
-	journals := journal.ReadAll(ctx, u.store, func(path string, err error) {
+	journals, holds := journal.ReadWithHolds(ctx, u.store, func(path string, err error) {
+		if journal.HoldID(path) != "" {
+			return // An undo removes nothing, so it need not know what is held.
+		}
 		u.Warn(path, layout.WithoutPath(err).Error()+"; what this undo journal lists cannot be shown or put back")
 		unreadable = api.Failed("cannot read %s: %v", u.store.Path(path), layout.WithoutPath(err))
 	})
 	// The newest journal comes first, so that if a tag was removed twice, its later image is restored.
 	slices.Reverse(journals)
+	journals = append(journals, holdsOfMissingImages(ctx, u.store, holds)...)
 	if opts.List {
 		return cmp.Or(u.list(ctx, sel, journals), unreadable)
 	}
@@ -180,7 +184,7 @@ func (u *undoing) putBack(ctx context.Context, j *journal.Journal, last bool) er
 
 func (u *undoing) updateJournal(ctx context.Context, p portion) error {
 	switch {
-	case u.writer == nil:
+	case u.writer == nil, p.back.Hold != nil: // A hold outlasts the return of its image.
 		return nil
 	case p.rest == nil:
 		return u.writer.Delete(ctx, p.back.Path)

@@ -14,8 +14,8 @@ import (
 )
 
 // Writers returns the pods that mount the volume read-write and are not proven to have terminated. It leaves out the
-// pods of the Job with this UID. For a directory it searches all namespaces, and also looks behind PVCs. For a
-// bucket it returns the pods of one namespace that are configured to use it.
+// pods of the Job with this UID, and executors that write only holds. For a directory it searches all namespaces, and
+// also looks behind PVCs. For a bucket it returns the pods of one namespace that are configured to use it.
 func (v Volume) Writers(ctx context.Context, cluster *kube.Cluster, jobUID string) ([]corev1.Pod, error) {
 	pods, err := cluster.CoreV1().Pods(v.searchedNamespace()).List(ctx, metav1.ListOptions{})
 	if err != nil {
@@ -30,7 +30,7 @@ func (v Volume) Writers(ctx context.Context, cluster *kube.Cluster, jobUID strin
 		if kube.OwnedBy(&pod, jobUID) || kube.Terminated(&pod) != nil {
 			continue
 		}
-		switch writer, err := writes(pod.Namespace, &pod.Spec); {
+		switch writer, err := writes(pod.Namespace, withoutHoldExecutor(pod.Spec)); {
 		case err != nil:
 			return nil, fmt.Errorf("cannot tell whether pod %s/%s uses %s: %w", pod.Namespace, pod.Name, v, err)
 		case writer:

@@ -23,12 +23,15 @@ func (j *Journal) Encode() ([]byte, error) {
 
 // likelySize is a little more than the size of a journal whose digests are all SHA-256.
 func (j *Journal) likelySize() int {
-	const head, blob, link, tag = 512, 74, 85, 180
+	const head, blob, link, tag = 512, 74, 85, 190
 	size := head + blob*(len(j.Blobs)+len(j.Needs))
+	if j.Hold != nil {
+		size += head + len(j.Hold.Reason)
+	}
 	for _, repo := range j.Repositories {
 		size += link + len(repo.Name) + link*(len(repo.Layers)+len(repo.Manifests))
 		for _, t := range repo.Tags {
-			size += tag + len(t.Name)
+			size += tag + len(t.Name) + len(t.Rule)
 		}
 	}
 	return size

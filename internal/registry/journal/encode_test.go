@@ -15,10 +15,11 @@ func TestEncodeWritesWhatTheLibraryWould(t *testing.T) {
 	a, b, now := layout.DigestOf([]byte("a")), layout.DigestOf([]byte("b")), time.Now().UTC()
 	repo := Repository{
 		Name: "team/app", Layers: []Link{{Digest: a}, {Digest: b, Target: a}}, Manifests: []Link{{Digest: b}},
-		Tags: []Tag{{Name: "v1", Digest: b, Pushed: now, Used: now}},
+		Tags: []Tag{{Name: "v1", Digest: b, Pushed: now, Used: now, Rule: "keepLast 1"}},
 	}
 	full := &Journal{
 		Path: "x.json", Format: Format, Until: now, Operation: "gc \"<1>\"", Default: true,
+		Hold:  &Hold{Repository: "team/app", Digest: b, Reason: "audit", PlacedAt: now},
 		Blobs: []layout.Digest{a, b}, Needs: []layout.Digest{b}, Repositories: []Repository{repo, {Name: "empty"}},
 	}
 	for _, value := range []reflect.Value{reflect.ValueOf(*full), reflect.ValueOf(repo)} {

@@ -1,5 +1,6 @@
 // Package journal is the stored record of what a collection set aside for undo. The blobs stay where they are, and no
 // collection removes them while their journal's window is open. The journal lists the links that bring them back.
+// The records of holds are journals too, of images that are still in the registry.
 package journal
 
 import (
@@ -20,10 +21,10 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/parallel"
 )
 
-// Dir holds one file for each collection. Their names sort by time.
+// Dir holds one file for each collection, whose names sort by time, and the records of holds.
 const Dir = claim.Dir + "/undo"
 
-// Format is the version that this program writes. It must go on reading all earlier ones.
+// Format is the version that this program writes for a collection. It must go on reading all earlier ones.
 const Format = 1
 
 // nameLayout formats the start of a collection as the name of its journal.
@@ -42,6 +43,8 @@ type Journal struct {
 	Operation string `json:"operation,omitempty"`
 	// Default is set if nobody asked for this window, so that it gives way when the volume needs the room.
 	Default bool `json:"default,omitempty"`
+	// Hold is set if this is the record of a hold, which then lasts until Until.
+	Hold *Hold `json:"hold,omitempty"`
 	// Blobs were set aside. Needs are other blobs of the same images that were still in use. Both are kept until Until.
 	Blobs        []layout.Digest `json:"blobs,omitempty"`
 	Needs        []layout.Digest `json:"needs,omitempty"`
@@ -69,6 +72,8 @@ type Tag struct {
 	Digest layout.Digest `json:"digest"`
 	Pushed time.Time     `json:"pushed"`
 	Used   time.Time     `json:"used"`
+	// Rule says what removed the tag. Journals of earlier versions have none.
+	Rule string `json:"rule,omitempty"`
 }
 
 // New starts the journal of a collection.
@@ -82,6 +87,9 @@ func (j *Journal) ID() string { return cmp.Or(j.Operation, j.name()) }
 
 // Started returns when the collection started, or the zero time if the journal was renamed.
 func (j *Journal) Started() time.Time {
+	if j.Hold != nil {
+		return j.Hold.PlacedAt
+	}
 	started, _ := time.Parse(nameLayout, j.name())
 	return started
 }
@@ -94,15 +102,20 @@ type Files interface {
 	ReadFile(ctx context.Context, name string, limit int64) ([]byte, error)
 }
 
-// ReadAll returns the journals, oldest first. It calls unreadable for each one that is damaged or cannot be read.
-func ReadAll(ctx context.Context, files Files, unreadable func(path string, err error)) (journals []*Journal) {
+// ReadAll returns the journals of collections, oldest first. It calls unreadable for each one that is damaged or cannot be
+// read, and with Dir if they cannot be listed.
+func ReadAll(ctx context.Context, files Files, unreadable func(path string, err error)) []*Journal {
+	return readWanted(ctx, files, func(name string) bool { return HoldID(name) == "" }, unreadable)
+}
+
+func readWanted(ctx context.Context, files Files, wanted func(name string) bool, unreadable func(string, error)) (journals []*Journal) {
 	names, err := files.List(ctx, Dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		unreadable(Dir, err)
 	}
 	var all []*Journal
 	for _, name := range names {
-		if strings.HasSuffix(name, ".json") && !strings.HasPrefix(name, ".") {
+		if strings.HasSuffix(name, ".json") && !strings.HasPrefix(name, ".") && wanted(name) {
 			all = append(all, &Journal{Path: Dir + "/" + name})
 		}
 	}
@@ -124,12 +137,18 @@ func (j *Journal) read(ctx context.Context, files Files) error {
 	if err != nil {
 		return err
 	}
+	isHold, newest := HoldID(j.Path) != "", Format
+	if isHold {
+		newest = HoldFormat
+	}
 	switch err := json.Unmarshal(content, j); {
-	case j.Format > Format:
-		return fmt.Errorf("the journal has format %d, but this version of Drydock reads only format %d", j.Format, Format)
+	case j.Format > newest:
+		return fmt.Errorf("the journal has format %d, but this version of Drydock reads only format %d", j.Format, newest)
 	case err != nil:
 		return err
-	case j.Format < 1 || j.Until.IsZero() || !j.valid():
+	case isHold && (j.Format < HoldFormat || j.Until.IsZero() || !j.Hold.valid() || !j.valid()):
+		return errors.New("the file is not a valid hold")
+	case !isHold && (j.Format < 1 || j.Until.IsZero() || j.Hold != nil || !j.valid()):
 		return errors.New("the file is not a valid undo journal")
 	}
 	return nil

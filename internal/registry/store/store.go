@@ -53,6 +53,8 @@ type Store interface {
 	// Lock allows writing until Close, and comes before the Scan whose garbage is removed. It refuses if another
 	// collector runs, and also if no gate runs, unless the caller vouches that no client can write.
 	Lock(ctx context.Context, vouched bool) (Writer, error)
+	// Holder gives access to the records of holds. It needs no Lock and no gate, and works while a collector runs.
+	Holder() Holder
 	// Close releases every lock. It may be called twice, and even if the store was never opened.
 	Close() error
 }
