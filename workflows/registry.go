@@ -9,7 +9,10 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-var registryWorkflows = []any{RegistryGC, RegistryCheck, RegistryRepair, RegistryUndo, RegistryUsage, RegistryRules}
+var registryWorkflows = []any{
+	RegistryGC, RegistryCheck, RegistryRepair, RegistryUndo, RegistryUsage, RegistryRules,
+	RegistryHold, RegistryHolds, RegistryRelease, RegistryWhy,
+}
 
 // RegistryGC collects a registry's garbage. It takes an api.RegistryGCRequest.
 func RegistryGC(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {

@@ -69,7 +69,9 @@ func makePlan(ctx context.Context, s store.Store, opts Options, o *observer) (*p
 	o.Begin("planning", 0)
 	var condemned map[string]bool
 	reads.Go(func() { condemned = p.readCondemned(ctx, s) })
-	p.readJournals(ctx, s)
+	if err := p.readJournals(ctx, s); err != nil {
+		return nil, err
+	}
 	reads.Wait()
 	if err := p.refuseWithoutPulls(); err != nil {
 		return nil, err

@@ -159,6 +159,7 @@ var remedies = map[api.KeepReason]string{
 	api.KeptTagged:         "is tagged (--keep-last, --older-than and --free expire tags)",
 	api.KeptRetention:      "is kept by retention rules",
 	api.KeptSpared:         "is spared by --free",
+	api.KeptHold:           "is held (see drydock registry holds)",
 	api.KeptInUse:          "is in use",
 	api.KeptListed:         "is listed in --keep-from",
 	api.KeptUntagged:       "is kept by --keep-untagged",

@@ -66,7 +66,7 @@ func measureUsage(ctx context.Context, s store.Store, opts UsageOptions, o *obse
 		Request: Request{DryRun: true, MinAge: new(api.Duration(anyAge)), KeepUntagged: opts.KeepUntagged},
 	}}
 	p.opts.UntaggedAfter, p.opts.JudgeByPushes = new(api.Duration(anyAge)), true
-	p.readJournals(ctx, s)
+	_ = p.readJournals(ctx, s) // Nothing is removed here, so its warning of a hold that cannot be read is enough.
 	p.mark(ctx, s)
 
 	totals, spaces := measureRepositories(g)

@@ -20,8 +20,8 @@ func init() {
 	register(func(s *session) *cobra.Command {
 		return group("registry", "Collect a Distribution registry's garbage while it runs",
 			attachCommand(s), detachCommand(s),
-			registryRepairCommand(s),
-			registryUsageCommand(s), registryGCCommand(s), registryCheckCommand(s), registryUndoCommand(s))
+			registryUsageCommand(s), registryGCCommand(s), registryCheckCommand(s), registryUndoCommand(s), registryRepairCommand(s),
+			registryWhyCommand(s), registryHoldCommand(s), registryHoldsCommand(s), registryReleaseCommand(s))
 	})
 }
 
