@@ -15,6 +15,9 @@ import (
 // placing matches the variables that can change a registry's bucket or prefix.
 var placing = regexp.MustCompile(`^REGISTRY_STORAGE(_S3(AWS)?(_BUCKET|_ROOTDIRECTORY)?)?$`)
 
+// LookCommand keeps the container of package look waiting. Such a container has the registry's settings, but only reads.
+var LookCommand = []string{"/bin/sh", "-c", "trap exit TERM; read -r line", "drydock-look"}
+
 // users returns the containers that have Distribution's settings for a store's bucket and prefix, whatever they run. That
 // includes "registry garbage-collect" and scripts. The endpoint is not compared, because one server can have many names.
 func (r *Reader) users(ctx context.Context, spec *corev1.PodSpec, location store.Location) (users []corev1.Container, err error) {
@@ -22,6 +25,9 @@ func (r *Reader) users(ctx context.Context, spec *corev1.PodSpec, location store
 	for _, c := range kube.Containers(spec) {
 		if slices.Equal(c.Command, []string{kube.Program}) {
 			continue // Gates and executors may mount the registry's configuration, and exclude each other in the bucket.
+		}
+		if slices.Equal(c.Command, LookCommand) {
+			continue
 		}
 		stores, err := r.possibleBuckets(ctx, spec, &c)
 		if err != nil {

@@ -32,7 +32,10 @@ const (
 	StatefulSet Kind = "StatefulSet"
 )
 
-// Workload names a Deployment or a StatefulSet.
+// ReplicaSet is a kind of workload that the package can only read, because a change of its template replaces no pod.
+const ReplicaSet Kind = "ReplicaSet"
+
+// Workload names a workload of one of those kinds.
 type Workload struct {
 	Cluster         *kube.Cluster
 	Kind            Kind
@@ -89,8 +92,11 @@ func (w Workload) Exists(ctx context.Context) (bool, error) {
 }
 
 func (w Workload) read(ctx context.Context) (*State, error) {
-	if w.Kind == StatefulSet {
+	switch w.Kind {
+	case StatefulSet:
 		return get(ctx, w.Cluster.AppsV1().StatefulSets(w.Namespace), w.Name, statefulSetState)
+	case ReplicaSet:
+		return get(ctx, w.Cluster.AppsV1().ReplicaSets(w.Namespace), w.Name, replicaSetState)
 	}
 	return get(ctx, w.Cluster.AppsV1().Deployments(w.Namespace), w.Name, deploymentState)
 }
@@ -170,6 +176,10 @@ func statefulSetState(set *appsv1.StatefulSet) *State {
 	}
 }
 
+func replicaSetState(set *appsv1.ReplicaSet) *State {
+	return &State{Template: &set.Spec.Template, meta: set.ObjectMeta, selector: set.Spec.Selector, want: replicas(set.Spec.Replicas)}
+}
+
 // Kept counts the pods of a StatefulSet that a change of its template does not replace, because of the OnDelete
 // strategy or a partition.
 func Kept(set *appsv1.StatefulSet) int32 {
@@ -213,8 +223,8 @@ func (w Workload) Owns(pod *corev1.Pod) bool {
 	switch {
 	case owner == nil:
 		return false
-	case w.Kind == StatefulSet:
-		return owner.Kind == string(StatefulSet) && owner.Name == w.Name
+	case w.Kind != Deployment:
+		return owner.Kind == string(w.Kind) && owner.Name == w.Name
 	}
 	// A ReplicaSet's name is its Deployment's name, truncated if it is long, followed by the hash of the template.
 	name := strings.TrimSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])

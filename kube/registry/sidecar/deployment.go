@@ -27,7 +27,7 @@ import (
 // This label marks the objects that Drydock creates for a gate.
 const labelComponent, component = "drydock.io/component", "gate"
 
-// Deployment names a registry's workload, which is a Deployment unless StatefulSet is set.
+// Deployment names a registry's workload, which is a Deployment unless StatefulSet or ReplicaSet is set.
 type Deployment struct {
 	Cluster         *kube.Cluster
 	Namespace, Name string
@@ -37,6 +37,8 @@ type Deployment struct {
 	// Set it only for work that deletes nothing, such as restoring what a collection set aside.
 	AnyProduct  bool
 	StatefulSet bool
+	// ReplicaSet is set for a ReplicaSet that no Deployment controls. Its store can be read, and nothing more.
+	ReplicaSet bool
 	// Gateless makes Registry accept a registry that cannot be put behind a gate, for work that needs none.
 	Gateless bool
 	// Node is the node whose directory is meant by a store on a host path.
@@ -112,15 +114,20 @@ func (d Deployment) workload() rollout.Workload {
 	kind := rollout.Deployment
 	if d.StatefulSet {
 		kind = rollout.StatefulSet
+	} else if d.ReplicaSet {
+		kind = rollout.ReplicaSet
 	}
 	return rollout.Workload{Cluster: d.Cluster, Kind: kind, Namespace: d.Namespace, Name: d.Name}
 }
 
 // newPlan reads the workload, and returns a plan whose wanted template is the live one without the gate.
 func (d Deployment) newPlan(ctx context.Context) (plan rollout.Plan, err error) {
+	if d.ReplicaSet {
+		return plan, d.needsDeployment()
+	}
 	plan.Workload = d.workload()
 	if plan.Live, err = plan.Get(ctx); err != nil {
-		return plan, rollout.RefuseRejected(err)
+		return plan, cmp.Or(d.checkReplicaSet(ctx), rollout.RefuseRejected(err))
 	}
 	if plan.Want, err = withoutGate(plan.Live.Template); err != nil {
 		return plan, fmt.Errorf("in %s, %w", plan.Workload, err)

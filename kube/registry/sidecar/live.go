@@ -61,7 +61,7 @@ func (d Deployment) checkKind(ctx context.Context, unread error) error {
 	// If the other kind cannot be read either, the first error stands.
 	switch exists, _ := other.Exists(ctx); {
 	case !exists:
-		return nil
+		return d.checkReplicaSet(ctx)
 	case other.StatefulSet:
 		return api.Refused("%s is a StatefulSet; set statefulSet instead of deployment", d)
 	}

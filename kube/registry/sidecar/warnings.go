@@ -32,7 +32,7 @@ func (a *Attachment) warn(ctx context.Context, claim *corev1.PersistentVolumeCla
 		messages = append(messages, fmt.Sprintf("garbage collection will refuse to run until CronJob %s is suspended or deleted, "+
 			"because it %s", cron.Name, a.volume(a.registry.Store).Use()))
 	}
-	a.Warnings = append(a.Warnings, a.asWarnings(messages, keptWarning(a.plan.Live))...)
+	a.Warnings = append(a.Warnings, a.asWarnings(messages, keptWarning(a.plan.Live), a.autoscalerWarnings(ctx))...)
 }
 
 func (d Deployment) asWarnings(messages ...[]string) (warnings []api.Warning) {

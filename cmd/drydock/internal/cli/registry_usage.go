@@ -30,13 +30,15 @@ func init() {
 
 func registryUsageCommand(s *session) *cobra.Command {
 	var flags storeFlags
+	var direct lookFlags
 	var request api.RegistryUsageRequest
 	var top int
 	command := &cobra.Command{
-		Use: "usage TARGET | --root DIR", Short: "Show where the space is, by repository, prefix or tag",
+		Use: "usage", Short: "Show where the space is, by repository, prefix or tag",
 		Long: "Show where a registry's space is, largest first. Nothing is written, and no gate is needed.\n\n" +
 			"OWN is what nothing else needs, SHARED is what others need too, and GARBAGE is what no tag needs.",
-		Example: "  drydock registry usage demo\n" +
+		Example: "  drydock registry usage\n" +
+			"  drydock registry usage registry/registry\n" +
 			"  drydock registry usage demo --repo team/app\n" +
 			"  drydock registry usage --root /var/lib/registry -o json",
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -46,6 +48,9 @@ func registryUsageCommand(s *session) *cobra.Command {
 			}
 			if top == 0 || s.format == "json" && !command.Flags().Changed("top") {
 				top = math.MaxInt
+			}
+			if direct.chosen {
+				return s.lookUsage(ctx, direct, request, top)
 			}
 			request.Target = flags.target
 			if flags.root == "" {
@@ -68,6 +73,7 @@ func registryUsageCommand(s *session) *cobra.Command {
 		},
 	}
 	flags.add(command, false)
+	direct.add(command, &flags)
 	command.Flags().StringArrayVar(&request.Repos, "repo", nil,
 		"show the tags of the repositories with this name, or that match this `REGEX`; repeatable")
 	command.Flags().BoolVar(&request.KeepUntagged, "keep-untagged", false, "count manifests that have no tag as live")
