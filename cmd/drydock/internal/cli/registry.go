@@ -115,12 +115,16 @@ func operateInFull[Report any](
 
 func registryCheckCommand(s *session) *cobra.Command {
 	var flags storeFlags
+	var direct lookFlags
 	var deep bool
 	command := &cobra.Command{
-		Use: "check TARGET | --root DIR", Short: "Find tags that cannot be pulled",
+		Use: "check", Short: "Find tags that cannot be pulled",
 		Long: "Find tags that cannot be pulled. Nothing is written, and the exit status is 1 if any tag is broken.",
 		RunE: func(command *cobra.Command, _ []string) error {
 			ctx := command.Context()
+			if direct.chosen {
+				return s.lookCheck(ctx, direct, deep)
+			}
 			if flags.root == "" {
 				return s.operate(ctx, flags.startFlags, api.RegistryCheckRequest{Target: flags.target, Deep: deep})
 			}
@@ -131,6 +135,7 @@ func registryCheckCommand(s *session) *cobra.Command {
 		},
 	}
 	flags.add(command, false)
+	direct.add(command, &flags)
 	command.Flags().BoolVar(&deep, "deep", false, "also read every blob and verify its digest")
 	return command
 }
