@@ -50,6 +50,9 @@ func listHolds(ctx context.Context, root string, _ registrykind.HoldsInput, prog
 // addWithRef is add for a command that needs no gate, and whose last argument is an image.
 func (f *storeFlags) addWithRef(command *cobra.Command, ref *string) {
 	f.add(command, false)
+	// Scripts that work on a stopped registry pass this to every command.
+	command.Flags().Bool("offline", false, "makes no difference, because this command needs no gate")
+	_ = command.Flags().MarkHidden("offline") // This fails only for an unknown flag.
 	checkStore := command.Args
 	command.Args = func(command *cobra.Command, args []string) error {
 		local := command.Flags().Changed("root")
