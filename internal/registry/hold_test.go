@@ -45,8 +45,8 @@ func holdsOf(s *st.Store) api.RegistryHoldReport {
 	return report
 }
 
-// onDiskAndInBucket runs a test on a store of each kind in which app:v1 is a signed index, and app:v2 was pushed later.
-func onDiskAndInBucket(t *testing.T, test func(t *testing.T, s *st.Store, image, signature st.Content)) {
+// withSignedIndex runs a test on a store of each kind in which app:v1 is a signed index, and app:v2 was pushed later.
+func withSignedIndex(t *testing.T, test func(t *testing.T, s *st.Store, image, signature st.Content)) {
 	t.Helper()
 	image := st.Index(st.Image("child"))
 	signature := st.Image("signature")
@@ -135,7 +135,7 @@ func TestHoldFollowsTheDigestAndNotTheTag(t *testing.T) {
 }
 
 func TestHoldCanOnlyBeExtended(t *testing.T) {
-	onDiskAndInBucket(t, func(t *testing.T, s *st.Store, image, _ st.Content) {
+	withSignedIndex(t, func(t *testing.T, s *st.Store, image, _ st.Content) {
 		first := placeHold(s, "app:v1", 2*day)
 		again := holdOptions(image.Digest, 0)
 		again.Until = first.Until
@@ -202,7 +202,7 @@ func TestHoldBindsAConfirmedPlan(t *testing.T) {
 }
 
 func TestHoldBindsACollectionThatIsRunning(t *testing.T) {
-	onDiskAndInBucket(t, func(t *testing.T, s *st.Store, image, signature st.Content) {
+	withSignedIndex(t, func(t *testing.T, s *st.Store, image, signature st.Content) {
 		report := collectAround(s, keepLast(1), func() { placeHold(s, "app:v1", day) })
 
 		require.EqualValues(t, 2, keptFor(report, api.KeptClaimed).Tags)
@@ -223,7 +223,7 @@ func (s afterScan) Scan(ctx context.Context, observer graph.Observer) (*graph.Gr
 }
 
 func TestHoldThatComesTooLateFailsAndLeavesNothing(t *testing.T) {
-	onDiskAndInBucket(t, func(t *testing.T, s *st.Store, _, _ st.Content) {
+	withSignedIndex(t, func(t *testing.T, s *st.Store, _, _ st.Content) {
 		racing := afterScan{stores.At(s.Root), sync.OnceFunc(func() { collectAround(s, keepLast(1), func() {}) })}
 
 		report, err := withHolds(t.Context(), racing, nil, func(h *holding) error { return h.place(t.Context(), holdOptions("app:v1", day)) })

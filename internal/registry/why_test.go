@@ -45,7 +45,7 @@ func TestWhySaysWhatKeepsAnImageOrWhichRuleIsAboutToRemoveIt(t *testing.T) {
 }
 
 func TestWhyReadsARemovalFromItsUndoJournal(t *testing.T) {
-	onDiskAndInBucket(t, func(t *testing.T, s *st.Store, image, _ st.Content) {
+	withSignedIndex(t, func(t *testing.T, s *st.Store, image, _ st.Content) {
 		opts := withWindow(keepLast(1))
 		opts.Operation = "monday"
 		collectAround(s, opts, func() {})
