@@ -105,7 +105,7 @@ func tagOr(item api.ExpiredTag, tag, untagged string) string {
 // within blocks of lines, so that the whole list need not be held.
 func showExpired(w io.Writer, status api.Status, listed expired) {
 	const block = 1000
-	verb, frees := "that were removed", "held"
+	verb, frees := "that were removed", "took up"
 	if status.DryRun {
 		verb, frees = "that would go", "frees"
 	}
