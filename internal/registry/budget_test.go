@@ -76,6 +76,15 @@ func TestMaxSizeExpiresTheLeastRecentlyUsedAndOverridesNothing(t *testing.T) {
 	}
 }
 
+func TestMaxSizeOfSomeTagsLeavesThoseOfAnotherBudget(t *testing.T) {
+	s := st.New(t)
+	pushDaily(s, "app", "v1", "pr-1", "v2")
+
+	_, gone := expiredNames(s, withDefaults(ruledBy(api.Retention{Tags: []string{"pr-.*"}, MaxSize: "1B"}, api.Retention{MaxSize: "1GiB"})))
+
+	require.Equal(t, "app:pr-1", gone)
+}
+
 func TestMaxSizeCountsEachBlobOnce(t *testing.T) {
 	s := st.New(t)
 	base := st.Layer(strings.Repeat("b", 100_000))

@@ -30,6 +30,12 @@ type group struct {
 	Tiles []tile
 }
 
+// Label is the name without its prefix, which the group shows.
+func (t tile) Label() string {
+	_, rest, _ := strings.Cut(t.Name, "/")
+	return cmp.Or(rest, t.Name)
+}
+
 func tileOf(row api.RepositorySpace, bytes int64) tile {
 	t := tile{Name: row.Name, Bytes: bytes, Class: trend(row)}
 	if row.GrowthBytes != nil && *row.GrowthBytes != 0 {
