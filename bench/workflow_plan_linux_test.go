@@ -45,7 +45,7 @@ func BenchmarkWorkflowLongPlan(b *testing.B) {
 	began := time.Now()
 	output := world.Drydock("registry", "gc", "demo", "--id", "gc", "--tag", "pr-.*", "--older-than", "1d", "--yes", "-o", "json")
 	collected := time.Now()
-	output.Expect(0, fmt.Sprintf("and %d more; to list them all", repositories*each-50))
+	output.Expect(0, fmt.Sprintf("To list the %d tags", repositories*each))
 	require.EqualValues(b, repositories*each, bed.Result[api.RegistryGCReport](output).Report.Removed.Tags)
 	listed := map[string]bool{}
 	for tag, err := range starter.Items[api.ExpiredTag](world.Ctx, world.Client, "gc.plan") {

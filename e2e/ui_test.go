@@ -4,7 +4,9 @@ package e2e
 
 import (
 	"fmt"
+	"net/url"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -53,6 +55,32 @@ func TestRegistryIsStartedAndCanceledInTemporalsUI(t *testing.T) {
 		browser.See("Store the result and free the target")
 		browser.Screenshot(path)
 	}
+}
+
+func TestUIShowsProgressAndThenOneSentenceOnItsFirstPage(t *testing.T) {
+	t.Parallel()
+	port := bed.FreePort(t)
+	w := newCacheWorld(bed.New(t, bed.Options{UIPort: port}))
+	w.entry("big", 30, "1", "2", "deep/3")
+	trap := w.trap("big/deep")
+	id := w.Begin(cacheClean)
+	trap.catch(cacheRemoving)
+	workflows, browser := fmt.Sprintf("http://127.0.0.1:%d/namespaces/default/workflows/", port), w.Browser()
+
+	browser.Open(workflows + id)
+	browser.See("Node " + bed.Node + " (1 of 1)")
+	node := api.CacheNodeID(id, bed.Node)
+	w.Eventually(func() error {
+		status := w.Start("temporal", "workflow", "query", "--workflow-id", node, "--name", "status").Wait().Stdout
+		return holds(strings.Contains(status, `"phase":"removing"`), "the workflow knows the progress")
+	})
+	browser.Open(workflows + url.PathEscape(node))
+	browser.See("Watch the executor: removing ")
+
+	trap.remove()
+	require.NoError(t, w.AwaitEnd(id).Err())
+	browser.Open(workflows + id)
+	browser.See("Notify • Removed 1 entry, and freed ")
 }
 
 func TestUIShowsWhoIsNeededOnItsFirstPageAndThePlanAsText(t *testing.T) {

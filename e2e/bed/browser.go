@@ -110,8 +110,11 @@ func (w *Browser) Click(xpath string) { w.on(xpath, "click", map[string]string{}
 // Type types into an element.
 func (w *Browser) Type(xpath, text string) { w.on(xpath, "value", map[string]string{"text": text}) }
 
+// Await waits for an element.
+func (w *Browser) Await(xpath string) { w.on(xpath, "", nil) }
+
 // See waits for a text on the page.
-func (w *Browser) See(text string) { w.on(fmt.Sprintf("//body[contains(., %q)]", text), "", nil) }
+func (w *Browser) See(text string) { w.Await(fmt.Sprintf("//body[contains(., %q)]", text)) }
 
 // Screenshot saves the window as a PNG.
 func (w *Browser) Screenshot(path string) {

@@ -70,13 +70,13 @@ func (p *plan) removed() api.Removed {
 // tagKinds counts the removed tags by kind. A signature of an image that this store never had is a tag like any other.
 func (p *plan) tagKinds() api.TagSummary {
 	var kinds tagkind.Tally
-	for n := range p.graph.Nodes() {
-		switch {
-		case !n.Gone || !isTag(n):
-		case n.Subject() != nil:
-			kinds.AddSignature()
-		default:
-			kinds.Add(n.Name())
+	for _, repo := range p.graph.Repositories {
+		for _, tag := range where(repo.Tags, isGoneTag) {
+			if tag.Subject() != nil {
+				kinds.AddSignature()
+			} else {
+				kinds.Add(tag.Name())
+			}
 		}
 	}
 	return kinds.Summary()

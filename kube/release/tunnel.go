@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -91,10 +92,18 @@ func (t *Tunnel) Dial(ctx context.Context) (net.Conn, error) {
 		return nil, err
 	}
 	conn, err := t.cluster.Forward(ctx, pod, port)
-	if err != nil {
-		return nil, fmt.Errorf("forwarding a port of pod %s/%s: %w", pod.Namespace, pod.Name, err)
+	if err == nil {
+		return conn, nil
 	}
-	return conn, nil
+	// client-go reports a refusal only as text, and callers must know that trying again is useless.
+	forwarding := rbacv1.PolicyRule{
+		APIGroups: []string{""}, Resources: []string{"pods/portforward"}, Verbs: []string{"create"}, ResourceNames: []string{pod.Name},
+	}
+	if denied, _ := t.cluster.Denied(ctx, pod.Namespace, []rbacv1.PolicyRule{forwarding}); len(denied) > 0 {
+		return nil, apierrors.NewForbidden(corev1.Resource("pods"), pod.Name,
+			fmt.Errorf("you need the permission to create pods/portforward in the namespace %s", pod.Namespace))
+	}
+	return nil, fmt.Errorf("forwarding a port of pod %s/%s: %w", pod.Namespace, pod.Name, err)
 }
 
 // pod prefers a ready pod. One that is not ready will do, because the bundled Temporal answers while its worker is down.
