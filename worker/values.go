@@ -97,7 +97,7 @@ func (c *Config) readValue(field strictyaml.Field) error {
 }
 
 // IsValues reports whether a file holds the Helm chart's values rather than a worker's configuration. Its fields decide.
-// If they do not, it holds values if its name says so, or if a worker would lack an image.
+// If they do not, its name does. Failing that, it holds values if a worker would lack an image.
 func IsValues(path string, text []byte) (bool, error) {
 	root, err := strictyaml.Parse(path, text)
 	if err != nil {
@@ -112,7 +112,8 @@ func IsValues(path string, text []byte) (bool, error) {
 	if suitsChart != suitsWorker {
 		return suitsChart, nil
 	}
-	if strings.Contains(filepath.Base(path), "values") {
+	name := filepath.Base(path)
+	if strings.Contains(name, "values") {
 		return true, nil
 	}
 	fields, err := root.Fields()
@@ -124,7 +125,7 @@ func IsValues(path string, text []byte) (bool, error) {
 		}
 		hasImage = hasImage || field.Name == "image"
 	}
-	return !hasImage, err
+	return !hasImage && !strings.Contains(name, "worker"), err
 }
 
 func chartSchema() (schema *strictyaml.Schema, err error) {

@@ -28,6 +28,7 @@ func TestValuesAreToldFromAWorkersConfiguration(t *testing.T) {
 		{"values.yaml", "listen: ':8080'", false},
 		{"a.yaml", "ledger: {postgres: {env: URL}}", false},
 		{"a.yaml", "listen: ':8080'\ntarget: {}", false},
+		{"worker.yaml", someTargets, false},
 		{"values/a.yaml", "image: i\n" + someTargets, false},
 	} {
 		values, err := IsValues(c.file, []byte(c.text))
@@ -50,10 +51,11 @@ func TestValuesGiveTheirTargets(t *testing.T) {
 
 func TestAMistakeInTheValuesIsNamedWithItsLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"image: i\nreplica: 2":           `v.yaml:2: unknown field "replica"; did you mean "replicas"?`,
-		"temporal:\n  adress: a":         `v.yaml:2: temporal: unknown field "adress"; did you mean "address"?`,
-		someTargets + "    ownr: me":     `v.yaml:4: targets.demo: unknown field "ownr"; did you mean "owner"?`,
-		"image: i\napps: {namespace: a}": `v.yaml:2: apps: unknown field "namespace"; did you mean "namespaces"?`,
+		"image: i\nreplica: 2":            `v.yaml:2: unknown field "replica"; did you mean "replicas"?`,
+		"temporal: {tls: {enable: true}}": `v.yaml:1: temporal.tls: unknown field "enable"; did you mean "enabled"?`,
+		"temporal:\n  adress: a":          `v.yaml:2: temporal: unknown field "adress"; did you mean "address"?`,
+		someTargets + "    ownr: me":      `v.yaml:4: targets.demo: unknown field "ownr"; did you mean "owner"?`,
+		"image: i\napps: {namespace: a}":  `v.yaml:2: apps: unknown field "namespace"; did you mean "namespaces"?`,
 	} {
 		_, err := ParseValues("v.yaml", []byte(text))
 		require.EqualError(t, err, want)
