@@ -64,6 +64,9 @@ type Options struct {
 	Alone bool
 	// Durable keeps Temporal's database in a file, so that it survives a restart.
 	Durable bool
+	// RealTemporal runs Temporal's production server on PostgreSQL instead of the development server. It survives a
+	// restart, has no UI, and needs "hack/tools temporal".
+	RealTemporal bool
 	// UIPort, if set, is where Temporal serves its web UI.
 	UIPort int
 }

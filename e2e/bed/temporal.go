@@ -39,7 +39,11 @@ func FreePort(t testing.TB) int {
 
 func (b *Bed) startTemporal() {
 	b.UseTemporal("127.0.0.1:" + strconv.Itoa(FreePort(b.T)))
-	b.StartTemporal()
+	if b.options.RealTemporal {
+		b.installRealTemporal()
+	} else {
+		b.StartTemporal()
+	}
 	b.T.Cleanup(b.recordHistories)
 }
 
@@ -53,12 +57,13 @@ func (b *Bed) UseTemporal(address string) {
 	b.Client = starter.New(b.Temporal, starter.Options{Requester: "test"})
 }
 
-// KillTemporal kills the Temporal server. Its database is lost too, unless Options.Durable is set.
+// KillTemporal kills the Temporal server. Its database is lost too, unless Options.Durable or RealTemporal is set.
 func (b *Bed) KillTemporal() { b.temporal.Kill() }
 
-// StartTemporal starts the server again, at the same address.
-func (b *Bed) StartTemporal() {
-	b.T.Helper()
+func (b *Bed) temporalCommand() *exec.Cmd {
+	if b.options.RealTemporal {
+		return b.realTemporalCommand()
+	}
 	_, port, _ := net.SplitHostPort(b.TemporalAddress)
 	args := []string{"server", "start-dev", "--ip", "127.0.0.1", "--port", port, "--log-level", "error",
 		"--dynamic-config-value", "history.transferProcessorMaxPollRPS=1000"}
@@ -70,9 +75,15 @@ func (b *Bed) StartTemporal() {
 	if b.options.Durable {
 		args = append(args, "--db-filename", filepath.Join(b.Dir, "temporal.db"))
 	}
+	return exec.Command("temporal", args...)
+}
+
+// StartTemporal starts the server again, at the same address.
+func (b *Bed) StartTemporal() {
+	b.T.Helper()
 	launch := func() {
-		command := exec.Command("temporal", args...)
-		command.Env = append(os.Environ(), "GOGC=200")
+		command := b.temporalCommand()
+		command.Env = append(os.Environ(), "GOGC=200", "TEMPORAL_VERSION_CHECK_DISABLED=1")
 		b.temporal = Launch(b.T, command)
 	}
 	launch()
