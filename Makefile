@@ -14,8 +14,8 @@ help: ## List the targets
 build: ## Build bin/drydock
 	$(ENV) go build -ldflags '-s -w' -o bin/drydock ./cmd/drydock
 
-demo: up ## Collect a live registry's garbage on the test bed, or on your cluster with CONTEXT=name IMAGE=ref
-	@hack/run hack/demo
+demo: ## Collect a live registry's garbage: on the test bed, with Go alone, or on your cluster with CONTEXT=name IMAGE=ref
+	@hack/demo
 
 up: ## Start the test bed (NODES=3 for three nodes), Temporal, a worker and a registry with a gate; logs go to bin/log
 	@hack/step build "Setup 1/3: building bin/drydock (the first build takes some minutes)" $(MAKE) build
@@ -62,6 +62,7 @@ e2e: tools ## End-to-end tests that match RUN, verbosely
 
 faults: tools ## The whole fault matrix, the longer scenarios and those on three nodes, or those that match RUN
 	hack/tools newest
+	hack/tools faults
 	NODES=1 VERBOSE=1 hack/e2e -tags e2e,faults -timeout 3h -run '$(RUN)' ./e2e ./internal/postgres
 	hack/e2e-nodes '$(RUN)'
 
