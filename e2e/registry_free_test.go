@@ -4,43 +4,18 @@ package e2e
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/google/go-containerregistry/pkg/v1/random"
 	"github.com/stretchr/testify/require"
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/e2e/bed"
 	"github.com/drydock-ops/drydock/starter"
 )
 
-// registryOnSmallVolume stores its images on a tmpfs of 16 MiB. A mount made by the test would not reach the cluster's
-// mount namespace, so the volume is the in-memory emptyDir of an idle pod.
 func registryOnSmallVolume(b *bed.Bed) *bed.Registry {
-	b.Apply(`
-apiVersion: v1
-kind: Pod
-metadata: {name: disk, labels: {app: disk}}
-spec:
-  terminationGracePeriodSeconds: 1
-  securityContext: {runAsNonRoot: true, runAsUser: 1000, seccompProfile: {type: RuntimeDefault}}
-  containers:
-    - name: idle
-      image: localhost/pause:testbed
-      securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
-      volumeMounts: [{name: disk, mountPath: /disk}]
-  volumes: [{name: disk, emptyDir: {medium: Memory, sizeLimit: 16Mi}}]`)
-	pod := b.ReadyPods("app=disk", 1)[0]
-	b.Claim("small", func(volume *corev1.PersistentVolume) {
-		volume.Spec.HostPath.Path = filepath.Join(os.Getenv("STATE"), bed.Node, "kubelet/pods", string(pod.UID), "volumes/kubernetes.io~empty-dir/disk")
-	})
-	return b.Registry(bed.RegistryOptions{Edit: func(_ *bed.Registry, d *appsv1.Deployment) {
-		d.Spec.Template.Spec.Volumes[0].PersistentVolumeClaim.ClaimName = "small"
-	}})
+	return b.Registry(bed.RegistryOptions{Edit: smallVolume(b)})
 }
 
 func TestRegistryFreeMakesRoomOnASmallVolume(t *testing.T) {

@@ -26,20 +26,22 @@ func doctorCommand(s *session) *cobra.Command {
 			report := struct {
 				Findings []api.Finding `json:"findings"`
 			}{s.diagnose(command.Context())}
-			err := emit(s, report, func(w io.Writer) {
-				for _, f := range report.Findings {
-					if f.Problem == "" {
-						fmt.Fprintln(w, strings.TrimSuffix("ok       "+f.Check+": "+f.Detail, ": "))
-					} else {
-						fmt.Fprintf(w, "PROBLEM  %s: %s\n         remedy: %s\n", f.Check, f.Problem, f.Remedy)
-					}
-				}
-			})
+			err := emit(s, report, func(w io.Writer) { showFindings(w, report.Findings) })
 			if err == nil && slices.ContainsFunc(report.Findings, func(f api.Finding) bool { return f.Problem != "" }) {
 				return exitStatus(1)
 			}
 			return err
 		},
+	}
+}
+
+func showFindings(w io.Writer, findings []api.Finding) {
+	for _, f := range findings {
+		if f.Problem == "" {
+			fmt.Fprintln(w, strings.TrimSuffix("ok       "+f.Check+": "+f.Detail, ": "))
+		} else {
+			fmt.Fprintf(w, "PROBLEM  %s: %s\n         remedy: %s\n", f.Check, f.Problem, f.Remedy)
+		}
 	}
 }
 
@@ -49,12 +51,8 @@ func (s *session) diagnose(ctx context.Context) []api.Finding {
 		return []api.Finding{{Check: "cluster", Problem: err.Error(), Remedy: "until then, every command is refused"}}
 	}
 	if err != nil {
-		return []api.Finding{
-			{
-				Check: "temporal", Problem: err.Error(), Remedy: "if you use the Temporal that the Helm chart installs, run: " +
-					"kubectl port-forward -n drydock svc/drydock-temporal 7233",
-			},
-		}
+		const remedy = `name the cluster with --context, or Temporal with --address; if Drydock is not installed, run "drydock install"`
+		return []api.Finding{{Check: "temporal", Problem: err.Error(), Remedy: remedy}}
 	}
 	findings := []api.Finding{{Check: "temporal"}}
 	var more []api.Finding

@@ -63,11 +63,18 @@ func attachCommand(s *session) *cobra.Command {
 		"print the patch and the RBAC instead of applying them; --print=values prints values for the twuni/docker-registry Helm chart")
 	command.Flags().StringVar(&gate.Image, "image", "",
 		"Drydock's container image, which must not come from this registry (default $DRYDOCK_IMAGE)")
-	command.Flags().StringVar(&container, "container", "", "the name of the registry's container, if it cannot be detected")
+	command.Flags().StringVar(&gate.PullSecret, "pull-secret", "",
+		"the `NAME` of a Secret in the registry's namespace that can pull the image; a later attach keeps it")
+	addGateFlags(command, &gate, &container)
+	return command
+}
+
+// addGateFlags adds the flags that attach and install share.
+func addGateFlags(command *cobra.Command, gate *sidecar.Gate, container *string) {
+	command.Flags().StringVar(container, "container", "", "the name of the registry's container, if it cannot be detected")
 	addResourceFlags(command, &gate.Resources, "the gate")
 	command.Flags().StringArrayVar(&gate.Hosts, "host", nil,
 		"a host name of this registry that its Services and Ingresses do not show; repeatable")
-	return command
 }
 
 func detachCommand(s *session) *cobra.Command {

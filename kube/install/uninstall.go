@@ -1,0 +1,69 @@
+package install
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/image"
+	"github.com/drydock-ops/drydock/kube/helm"
+)
+
+// Leftover is something that stays after uninstalling.
+type Leftover struct {
+	What string `json:"what"`
+	// Remedy says how to remove it.
+	Remedy string `json:"remedy,omitempty"`
+	// SetAsideBytes is the space that a registry's undo windows hold, if this is about that.
+	SetAsideBytes int64 `json:"setAsideBytes,omitempty"`
+}
+
+// Removal is what uninstalling a release does.
+type Removal struct {
+	Changes []Change
+	Leaves  []Leftover
+}
+
+// PlanRemoval changes nothing. For each registry target, inStore returns what stays in its store.
+func PlanRemoval(ctx context.Context, release *helm.Release, inStore func(target string) []Leftover) (Removal, error) {
+	if !release.Installed() {
+		return Removal{}, api.Refused("there is no %s; if you applied Drydock's manifests yourself, delete those", release)
+	}
+	s, err := readSettings(release.Values)
+	if err != nil {
+		return Removal{}, err
+	}
+	removal := Removal{Changes: append([]Change{{"cancel", "every running operation"}}, objectChanges(release.Objects, nil)...)}
+	leave := func(what, remedy string) {
+		removal.Leaves = append(removal.Leaves, Leftover{What: what, Remedy: remedy})
+	}
+	for _, name := range s.targetNames() {
+		t := s.Targets[name]
+		if t.Members != nil {
+			leave(`whatever "drydock member attach" added for target `+name, "drydock member detach NAMESPACE/NAME")
+		}
+		if t.Registry == nil {
+			continue
+		}
+		removal.Leaves = append(removal.Leaves, inStore(name)...)
+		d := t.Registry.workload(release.Cluster)
+		switch gate, err := d.GateImage(ctx); {
+		case err != nil:
+			leave(fmt.Sprintf("the gate in %s, if it has one (%v)", d.Workload(), err), "drydock registry detach "+argument(d))
+		case gate != "":
+			leave("the gate in "+d.Workload()+", which keeps serving", "drydock registry detach "+argument(d))
+		}
+	}
+	for _, object := range release.Objects {
+		if object.Exists && object.Kept() {
+			leave(object.String()+", which a later installation uses again",
+				fmt.Sprintf("kubectl delete -n %s %s/%s", object.GetNamespace(), object.Resource, object.GetName()))
+		}
+	}
+	for _, secret := range s.ImagePullSecrets {
+		leave("the pull secret "+secret.Name+", in each namespace that has it", "")
+	}
+	leave("Namespace "+release.Namespace, "")
+	leave("the images in "+image.Repository(s.Image)+", which a gate needs in order to start", "")
+	return removal, nil
+}
