@@ -36,6 +36,8 @@ type Gate struct {
 	Image string
 	// Hosts are host names of the registry that its Services and Ingresses do not show.
 	Hosts []string
+	// PullSecret names a Secret of the registry's namespace that the pod needs in order to pull Image.
+	PullSecret string
 	// Resources override the gate's defaults and the amounts from an earlier attach. An amount of zero removes that
 	// request or limit.
 	Resources corev1.ResourceRequirements
@@ -73,7 +75,11 @@ func (d Deployment) PlanGate(ctx context.Context, options Gate) (_ *Attachment, 
 	if err := a.checkImage(ctx, options.Image, options.Hosts, pods); err != nil {
 		return nil, err
 	}
-	if err := a.planChange(options.Image, was.Resources.With(&options.Resources), pods); err != nil {
+	secrets, err := a.pullSecrets(ctx, options.PullSecret, was)
+	if err != nil {
+		return nil, err
+	}
+	if err := a.planChange(options.Image, secrets, was.Resources.With(&options.Resources), pods); err != nil {
 		return nil, err
 	}
 	a.plan.Want = a.change.applied(a.bare)
@@ -123,7 +129,7 @@ func (d Deployment) checkStore(ctx context.Context, live *Live) (*corev1.Persist
 	return claim, CheckClaim(claim)
 }
 
-func (a *Attachment) planChange(image string, chosen *rollout.Chosen, pods []corev1.Pod) error {
+func (a *Attachment) planChange(image string, secrets []corev1.LocalObjectReference, chosen *rollout.Chosen, pods []corev1.Pod) error {
 	gate, err := newGate(&a.bare.Spec, a.registry, image, a.ObjectName())
 	if err != nil {
 		return err
@@ -135,7 +141,7 @@ func (a *Attachment) planChange(image string, chosen *rollout.Chosen, pods []cor
 	if gate.SecurityContext, err = RunAs(&a.plan.Live.Template.Spec, a.registry.Container, pods); err != nil {
 		return err
 	}
-	a.change, err = newChange(a.registry, gate, chosen)
+	a.change, err = newChange(a.registry, gate, secrets, chosen)
 	return err
 }
 

@@ -41,6 +41,8 @@ type chartValues struct {
 	InitContainers []corev1.Container `json:"initContainers"`
 	ExtraEnvVars   []corev1.EnvVar    `json:"extraEnvVars"`
 	ExtraVolumes   []corev1.Volume    `json:"extraVolumes"`
+
+	ImagePullSecrets []corev1.LocalObjectReference `json:"imagePullSecrets,omitempty"`
 }
 
 // Values returns values for the twuni/docker-registry Helm chart. The chart cannot create the gate's Role and
@@ -58,6 +60,8 @@ func (a *Attachment) Values() ([]byte, error) {
 			InitContainers: a.plan.Want.Spec.InitContainers,
 			ExtraEnvVars:   a.change.env,
 			ExtraVolumes:   []corev1.Volume{newTokenVolume()},
+
+			ImagePullSecrets: a.plan.Want.Spec.ImagePullSecrets,
 		},
 	})
 	if err != nil {

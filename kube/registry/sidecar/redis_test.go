@@ -18,7 +18,7 @@ func TestACacheInRedisNeverOutlivesACollection(t *testing.T) {
 
 	// An earlier version attached a gate to such a registry.
 	a.registry.Container = registry
-	change, err := newChange(a.registry, a.change.gate, nil)
+	change, err := newChange(a.registry, a.change.gate, nil, nil)
 	require.NoError(t, err)
 	live.Spec.Template = *change.applied(&live.Spec.Template)
 	plan(t, live)

@@ -32,6 +32,8 @@ type replaced struct {
 	Env map[string]*corev1.EnvVar `json:"env"`
 	// Resources holds the user's choices for the gate, so that a later attach keeps them.
 	Resources *rollout.Chosen `json:"resources,omitempty"`
+	// PullSecrets are those that were added for the gate's image.
+	PullSecrets []corev1.LocalObjectReference `json:"pullSecrets,omitempty"`
 }
 
 func readReplaced(annotations map[string]string) (was replaced, ok bool) {
@@ -44,10 +46,13 @@ type change struct {
 	gate      corev1.Container
 	container string
 	env       []corev1.EnvVar
+	secrets   []corev1.LocalObjectReference
 	replaced  string
 }
 
-func newChange(registry *kuberegistry.Registry, gate corev1.Container, chosen *rollout.Chosen) (change, error) {
+func newChange(
+	registry *kuberegistry.Registry, gate corev1.Container, secrets []corev1.LocalObjectReference, chosen *rollout.Chosen,
+) (change, error) {
 	env := []corev1.EnvVar{
 		{Name: envAddr, Value: strings.TrimPrefix(flag(&gate, "upstream"), "http://")},
 		{Name: envCache, Value: cacheOff},
@@ -55,7 +60,7 @@ func newChange(registry *kuberegistry.Registry, gate corev1.Container, chosen *r
 	if registry.TLS.Certificate != "" {
 		env = append(env, corev1.EnvVar{Name: envCertificate})
 	}
-	was := replaced{Container: registry.Container.Name, Env: map[string]*corev1.EnvVar{}, Resources: chosen}
+	was := replaced{Container: registry.Container.Name, Env: map[string]*corev1.EnvVar{}, Resources: chosen, PullSecrets: secrets}
 	for _, v := range env {
 		was.Env[v.Name] = nil
 	}
@@ -65,7 +70,7 @@ func newChange(registry *kuberegistry.Registry, gate corev1.Container, chosen *r
 		}
 	}
 	text, err := json.Marshal(was)
-	return change{gate: gate, container: was.Container, env: env, replaced: string(text)}, err
+	return change{gate: gate, container: was.Container, env: env, secrets: secrets, replaced: string(text)}, err
 }
 
 // applied returns a copy of a template with the gate added. The gate starts after the other init containers, because
@@ -76,6 +81,7 @@ func (c change) applied(bare *corev1.PodTemplateSpec) *corev1.PodTemplateSpec {
 	spec := &template.Spec
 	spec.InitContainers = append(spec.InitContainers, c.gate)
 	spec.Volumes = append(spec.Volumes, newTokenVolume())
+	spec.ImagePullSecrets = append(spec.ImagePullSecrets, c.secrets...)
 	for _, v := range c.env {
 		setEnv(spec, c.container, v.Name, &v)
 	}
@@ -96,6 +102,9 @@ func withoutGate(gated *corev1.PodTemplateSpec) (*corev1.PodTemplateSpec, error)
 	delete(template.Annotations, annotationReplaced)
 	spec.InitContainers = slices.DeleteFunc(spec.InitContainers, func(c corev1.Container) bool { return c.Name == GateContainer })
 	spec.Volumes = slices.DeleteFunc(spec.Volumes, func(v corev1.Volume) bool { return v.Name == tokenVolume })
+	spec.ImagePullSecrets = slices.DeleteFunc(spec.ImagePullSecrets, func(s corev1.LocalObjectReference) bool {
+		return slices.Contains(was.PullSecrets, s)
+	})
 	for name, v := range was.Env {
 		setEnv(spec, was.Container, name, v)
 	}

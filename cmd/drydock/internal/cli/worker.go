@@ -6,10 +6,7 @@ import (
 	"github.com/drydock-ops/drydock/worker"
 )
 
-func init() {
-	register(workerCommand)
-	register(uninstallCommand)
-}
+func init() { register(workerCommand) }
 
 func workerCommand(s *session) *cobra.Command {
 	var path string
@@ -36,30 +33,5 @@ func workerCommand(s *session) *cobra.Command {
 	}
 	command.Flags().StringVar(&path, "config", "", "the configuration file, YAML or JSON")
 	_ = command.MarkFlagRequired("config")
-	return command
-}
-
-func uninstallCommand(s *session) *cobra.Command {
-	var bundled bool
-	command := &cobra.Command{
-		Use: "uninstall FILE DEPLOYMENT", Short: "End all operations; the Helm chart's pre-delete hook runs this",
-		Hidden: true, Args: arguments("FILE", "DEPLOYMENT"),
-		RunE: func(command *cobra.Command, args []string) error {
-			config, err := worker.LoadConfig(args[0])
-			if err != nil {
-				return err
-			}
-			if bundled {
-				s.dial = worker.BundledTemporal(config, args[1])
-			}
-			log := s.logger()
-			c, err := s.client(command.Context())
-			if err != nil {
-				log.Warn().Err(err).Msg("Temporal is unreachable, so the uninstall continues without it")
-			}
-			return worker.Uninstall(log.WithContext(command.Context()), config, c, args[1])
-		},
-	}
-	command.Flags().BoolVar(&bundled, "bundled-temporal", false, "reach Temporal by a port-forward to the Deployment's pod")
 	return command
 }
