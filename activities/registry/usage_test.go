@@ -20,7 +20,9 @@ func addUsageRun(t *testing.T, l *ledger.Ledger, id string, r api.RegistryUsageR
 	ctx := t.Context()
 	rows := []api.RepositorySpace{{Name: "large", OwnBytes: 9}, {Name: "small", OwnBytes: 1}}
 	report := encoded(t, api.RegistryUsageReport{Totals: api.StoreSpace{Bytes: 10}, Repositories: rows[:1], RepositoriesOmitted: 1})
-	items := []json.RawMessage{encoded(t, api.RegistryUsageItem{Repository: &rows[0]}), encoded(t, api.RegistryUsageItem{Repository: &rows[1]})}
+	items := []json.RawMessage{
+		encoded(t, api.RegistryUsageItem{Repository: &rows[0]}), encoded(t, api.RegistryUsageItem{Repository: &rows[1]}),
+	}
 	must := func(_ *ledger.Operation, err error) { require.NoError(t, err) }
 	must(l.Add(ctx, ledger.Operation{ID: id, Workflow: r.Workflow(), Target: r.Target, Request: encoded(t, r), StartedAt: at.UnixMilli()}))
 	must(l.Take(ctx, id, []byte("{}"), report, nil))

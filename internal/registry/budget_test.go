@@ -85,6 +85,16 @@ func TestMaxSizeOfSomeTagsLeavesThoseOfAnotherBudget(t *testing.T) {
 	require.Equal(t, "app:pr-1", gone)
 }
 
+func TestMaxSizeCountsAHeldImageAndTakesAnother(t *testing.T) {
+	s := st.New(t)
+	images := pushDaily(s, "app", "1", "2", "3", "4")
+	placeHold(s, "app:1", day)
+
+	_, gone := expiredNames(s, withDefaults(ruledBy(api.Retention{MaxSize: budgetOf(3 * st.Size(images["1"]))})))
+
+	require.Equal(t, "app:2", gone)
+}
+
 func TestMaxSizeCountsEachBlobOnce(t *testing.T) {
 	s := st.New(t)
 	base := st.Layer(strings.Repeat("b", 100_000))

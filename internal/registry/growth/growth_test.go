@@ -86,7 +86,8 @@ func TestGrowthTellsNewAndRemovedRowsFromUnknownOnes(t *testing.T) {
 		require.NoError(t, err)
 		var earlier Measurement
 		require.NoError(t, json.Unmarshal(stored, &earlier))
-		report := reportOf(0, 0, row{Name: "grows", OwnBytes: 10, SharedBytes: 20}, row{Name: "new", OwnBytes: 5}, row{Name: "\xff", OwnBytes: 1})
+		report := reportOf(0, 0,
+			row{Name: "grows", OwnBytes: 10, SharedBytes: 20}, row{Name: "new", OwnBytes: 5}, row{Name: "\xff", OwnBytes: 1})
 
 		Add(&report, &earlier, now, test.whole)
 

@@ -16,15 +16,13 @@ func Sentences(r api.RegistryUsageReport) []string {
 	g := r.Growth
 	elapsed := g.To.Sub(g.From)
 	period := fmt.Sprintf("in the %s since the run of %s", span(elapsed), g.From.UTC().Format("2006-01-02 15:04 MST"))
-	var sentences []string
 	switch {
 	case g.Bytes == 0:
 		return []string{fmt.Sprintf("The store's size did not change %s.", period)}
 	case g.Bytes < 0:
 		return []string{fmt.Sprintf("The store shrank by %s %s.", Size(-g.Bytes), period)}
-	default:
-		sentences = append(sentences, fmt.Sprintf("The store grew by %s %s, which is %s a day.", Size(g.Bytes), period, Size(g.BytesPerDay)))
 	}
+	sentences := []string{fmt.Sprintf("The store grew by %s %s, which is %s a day.", Size(g.Bytes), period, Size(g.BytesPerDay))}
 	switch {
 	case r.Volume == nil:
 	case r.Volume.FreeBytes == 0:

@@ -44,7 +44,8 @@ func TestTreemapCountsABaseImageOnceInAPrefix(t *testing.T) {
 	groups := treemap(api.RegistryUsageReport{
 		Prefixes: []api.RepositorySpace{{Name: "team", OwnBytes: 100}, {Name: "gone"}},
 		Repositories: []api.RepositorySpace{
-			{Name: "team/a", OwnBytes: 20, GarbageBytes: 10, SharedBytes: 60}, {Name: "team/b", OwnBytes: 10, SharedBytes: 60}, {Name: "gone"},
+			{Name: "team/a", OwnBytes: 20, GarbageBytes: 10, SharedBytes: 60}, {Name: "team/b", OwnBytes: 10, SharedBytes: 60},
+			{Name: "gone"},
 		},
 	})
 
