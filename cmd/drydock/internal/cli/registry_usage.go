@@ -35,7 +35,7 @@ func registryUsageCommand(s *session) *cobra.Command {
 	var top int
 	command := &cobra.Command{
 		Use: "usage", Short: "Show where the space is, by repository, prefix or tag",
-		Long: "Show where a registry's space is, largest first. Nothing is written, and no gate is needed.\n\n" +
+		Long: "Show where a registry's space is, largest first. Nothing is written to the store, and no gate is needed.\n\n" +
 			"OWN is what nothing else needs, SHARED is what others need too, and GARBAGE is what no tag needs.",
 		Example: "  drydock registry usage\n" +
 			"  drydock registry usage registry/registry\n" +
