@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/pager"
 	"k8s.io/client-go/util/retry"
 )
@@ -24,6 +26,37 @@ const pageTimeout = 30 * time.Second
 // It maps each image to one object that uses it.
 func (c *Cluster) Images(ctx context.Context) (map[string]string, error) {
 	images := map[string]string{}
+	err := c.eachImageUser(ctx, func(name string, _ metav1.Object, used []string) {
+		for _, image := range used {
+			images[image] = cmp.Or(images[image], name)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return images, nil
+}
+
+// ImageUsers is like Images, but maps each image to every workload that uses it. A workload stands for all that it owns.
+func (c *Cluster) ImageUsers(ctx context.Context) (map[string][]string, error) {
+	users, workloads := map[string][]string{}, map[types.UID]string{}
+	seen := map[[2]string]bool{}
+	err := c.eachImageUser(ctx, func(name string, m metav1.Object, used []string) {
+		if owner := metav1.GetControllerOfNoCopy(m); owner != nil {
+			name = cmp.Or(workloads[owner.UID], name)
+		}
+		workloads[m.GetUID()] = name
+		for _, image := range used {
+			if use := [2]string{image, name}; !seen[use] {
+				seen[use], users[image] = true, append(users[image], name)
+			}
+		}
+	})
+	return users, err
+}
+
+// eachImageUser calls found for each object that can name images, with its kind and name, and possibly more than once.
+func (c *Cluster) eachImageUser(ctx context.Context, found func(name string, m metav1.Object, images []string)) error {
 	apps, batch := c.AppsV1(), c.BatchV1()
 	// Owners come before the objects that they create, so that an image is attributed to the object that a person
 	// wrote.
@@ -45,20 +78,17 @@ func (c *Cluster) Images(ctx context.Context) (map[string]string, error) {
 			if err != nil {
 				return err
 			}
-			for _, image := range imagesOf(object) {
-				if image != "" && images[image] == "" {
-					images[image] = source.kind + " " + m.GetNamespace() + "/" + m.GetName()
-				}
-			}
+			images := slices.DeleteFunc(imagesOf(object), func(image string) bool { return image == "" })
+			found(source.kind+" "+m.GetNamespace()+"/"+m.GetName(), m, images)
 			return nil
 		}
 		// If the continue token expires between two pages, the list is read again from the start.
 		list := func() error { return source.pages.EachListItem(ctx, metav1.ListOptions{}, note) }
 		if err := retry.OnError(retry.DefaultRetry, apierrors.IsResourceExpired, list); err != nil {
-			return nil, fmt.Errorf("listing %ss: %w", source.kind, err)
+			return fmt.Errorf("listing %ss: %w", source.kind, err)
 		}
 	}
-	return images, nil
+	return nil
 }
 
 // paged reads a list 500 objects at a time, and at most one page ahead, so that a large cluster fits in memory.

@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/fake"
 	k8stesting "k8s.io/client-go/testing"
 )
@@ -96,4 +97,26 @@ func TestImagesAreUnknownIfOnePageIsLost(t *testing.T) {
 	cluster := pagedPods(errors.New("connection reset"))
 	_, err := cluster.Images(t.Context())
 	assert.ErrorContains(t, err, "listing pods: connection reset")
+}
+
+func TestImageUsersAreTheWorkloadsAndNotWhatTheyOwn(t *testing.T) {
+	object := func(name, owner string) metav1.ObjectMeta {
+		m := metav1.ObjectMeta{Namespace: "ns", Name: name, UID: types.UID(name)}
+		if owner != "" {
+			m.OwnerReferences = []metav1.OwnerReference{{UID: types.UID(owner), Controller: new(true)}}
+		}
+		return m
+	}
+	running := corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{ImageID: "resolved"}}}
+	cluster := Cluster{Interface: fake.NewClientset(
+		&appsv1.Deployment{ObjectMeta: object("web", ""), Spec: appsv1.DeploymentSpec{Template: templateOf("app")}},
+		&appsv1.ReplicaSet{ObjectMeta: object("web-1", "web"), Spec: appsv1.ReplicaSetSpec{Template: templateOf("app")}},
+		&corev1.Pod{ObjectMeta: object("web-1-a", "web-1"), Spec: templateOf("app").Spec, Status: running},
+		&corev1.Pod{ObjectMeta: object("worker", "unknown-operator"), Spec: templateOf("app").Spec},
+	)}
+
+	users, err := cluster.ImageUsers(t.Context())
+
+	require.NoError(t, err)
+	assert.Equal(t, map[string][]string{"app": {"Deployment ns/web", "pod ns/worker"}, "resolved": {"Deployment ns/web"}}, users)
 }

@@ -16,11 +16,35 @@ import (
 // inUse asks the worker's cluster and the target's other contexts which images they use, and also returns the contexts
 // that answered. If one cannot be read, the result's Unknown says so, and the collector then keeps every image.
 func (k *Kind) inUse(ctx context.Context, c Config) (_ registry.InUse, consulted []string) {
+	inUse, consulted := k.askClusters(ctx, c, oneUserEach)
+	seen := map[string]bool{}
+	inUse.Images = slices.DeleteFunc(inUse.Images, func(image registry.Image) bool {
+		known := seen[image.Ref]
+		seen[image.Ref] = true
+		return known
+	})
+	return inUse, consulted
+}
+
+// oneUserEach keeps a collection's input small.
+func oneUserEach(cluster *kube.Cluster, ctx context.Context) (map[string][]string, error) {
+	images, err := cluster.Images(ctx)
+	users := make(map[string][]string, len(images))
+	for image, user := range images {
+		users[image] = []string{user}
+	}
+	return users, err
+}
+
+// askClusters is inUse with an entry for each user that read finds in each cluster.
+func (k *Kind) askClusters(
+	ctx context.Context, c Config, read func(*kube.Cluster, context.Context) (map[string][]string, error),
+) (_ registry.InUse, consulted []string) {
 	own := k.Env.Cluster.Context
 	contexts := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(c.Contexts))), func(name string) bool { return name == own })
 	contexts = slices.Insert(contexts, 0, own)
 
-	found, failures := make([]map[string]string, len(contexts)), make([]error, len(contexts))
+	found, failures := make([]map[string][]string, len(contexts)), make([]error, len(contexts))
 	var reading sync.WaitGroup
 	for i, name := range contexts {
 		reading.Go(func() {
@@ -31,7 +55,7 @@ func (k *Kind) inUse(ctx context.Context, c Config) (_ registry.InUse, consulted
 					return
 				}
 			}
-			found[i], failures[i] = cluster.Images(ctx)
+			found[i], failures[i] = read(cluster, ctx)
 			if failures[i] != nil && cluster.Config != nil && cluster.Config.ExecProvider != nil {
 				failures[i] = fmt.Errorf(`%w; its kubeconfig runs a plugin, and "drydock setup kubeconfig" prints one that needs none`,
 					failures[i])
@@ -40,7 +64,7 @@ func (k *Kind) inUse(ctx context.Context, c Config) (_ registry.InUse, consulted
 	}
 	reading.Wait()
 
-	inUse, seen := registry.InUse{Hosts: c.Hosts}, map[string]bool{}
+	inUse := registry.InUse{Hosts: c.Hosts}
 	var unknown []string
 	for i, name := range contexts {
 		if failures[i] != nil {
@@ -49,9 +73,8 @@ func (k *Kind) inUse(ctx context.Context, c Config) (_ registry.InUse, consulted
 		}
 		consulted = append(consulted, name)
 		for _, ref := range slices.Sorted(maps.Keys(found[i])) {
-			if !seen[ref] {
-				seen[ref] = true
-				inUse.Images = append(inUse.Images, registry.Image{Ref: ref, UsedBy: found[i][ref] + " in " + name})
+			for _, user := range found[i][ref] {
+				inUse.Images = append(inUse.Images, registry.Image{Ref: ref, UsedBy: user + " in " + name})
 			}
 		}
 	}

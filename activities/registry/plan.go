@@ -57,15 +57,20 @@ func (k *Kind) bindToPlan(ctx context.Context, options *registry.Options) error 
 	if plan.request.ListManifests || plan.spec.Approvable != "" && !options.DryRun {
 		options.PlannedAt = plan.Status.FinishedAt
 	}
-	approved := []string{}
-	for record, err := range ledger.Items[api.ExpiredTag](k.Env.Ledger, plan.ID).All(ctx) {
+	options.Approved, err = k.listedKeys(ctx, plan.ID)
+	return err
+}
+
+// listedKeys returns the key of each item that a dry run has stored.
+func (k *Kind) listedKeys(ctx context.Context, id string) (*[]string, error) {
+	keys := []string{}
+	for record, err := range ledger.Items[api.ExpiredTag](k.Env.Ledger, id).All(ctx) {
 		if err != nil {
-			return err
+			return nil, err
 		}
-		approved = append(approved, record.Value.Key())
+		keys = append(keys, record.Value.Key())
 	}
-	options.Approved = &approved
-	return nil
+	return &keys, nil
 }
 
 // freshPlan is how long after its end a requester's dry run still shows approvers the registry as it is.

@@ -73,6 +73,13 @@ func (x index) byTag(r ref, repositories ...string) (found []*graph.Node) {
 }
 
 func (p *plan) keepInUse() {
+	p.eachInUse(func(n *graph.Node, image Image) { n.Keep(&graph.Cause{Reason: api.KeptInUse, Detail: image.use()}) })
+}
+
+func (i Image) use() string { return fmt.Sprintf("%s uses %s", cmp.Or(i.UsedBy, "a cluster"), i.Ref) }
+
+// eachInUse calls found for each tag and manifest that a cluster uses, once for each reference to it.
+func (p *plan) eachInUse(found func(*graph.Node, Image)) {
 	inUse := p.opts.InUse
 	refs := make([]ref, len(inUse.Images))
 	running := map[layout.Digest]bool{}
@@ -83,7 +90,6 @@ func (p *plan) keepInUse() {
 	x := newIndex(p.graph, refs)
 	for i, r := range refs {
 		image := inUse.Images[i]
-		cause := &graph.Cause{Reason: api.KeptInUse, Detail: fmt.Sprintf("%s uses %s", cmp.Or(image.UsedBy, "a cluster"), image.Ref)}
 		host := normalHost(r.host)
 		ours := len(inUse.Hosts) == 0 || slices.ContainsFunc(inUse.Hosts, func(h string) bool { return normalHost(h) == host })
 		names := []string{r.path}
@@ -94,10 +100,12 @@ func (p *plan) keepInUse() {
 			// A tag under an unknown host is kept too if its digest is in use, since that host is probably an alias of
 			// this registry.
 			if ours || running[tag.Link()] {
-				tag.Keep(cause)
+				found(tag, image)
 			}
 		}
-		keepEach(x.byDigest(r), cause)
+		for _, n := range x.byDigest(r) {
+			found(n, image)
+		}
 	}
 }
 

@@ -24,6 +24,8 @@ type plan struct {
 	aside    aside
 	evidence evidence
 	rules    rules
+	// namedBy is the command that has named what goes, or empty if rules decide that.
+	namedBy string
 	// pullThrough is set for the store of a pull-through cache.
 	pullThrough bool
 	// space is the volume's when the run began.
@@ -84,6 +86,12 @@ func makePlan(ctx context.Context, s store.Store, opts Options, o *observer) (*p
 		return nil, err
 	}
 	p.addCaveats()
+	p.order()
+	return p, p.planWindow()
+}
+
+// order lists the garbage, and divides it into waves.
+func (p *plan) order() {
 	p.garbage = p.graph.Garbage()
 	var looped []*graph.Node
 	p.waves, looped = graph.Waves(p.garbage)
@@ -93,7 +101,6 @@ func makePlan(ctx context.Context, s store.Store, opts Options, o *observer) (*p
 			n.Keep(&graph.Cause{Reason: api.KeptDoubt, Detail: "its links form a loop"})
 		}
 	}
-	return p, p.planWindow()
 }
 
 // cutoff is the time before which a node must have been last used in order to be removed.

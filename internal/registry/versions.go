@@ -14,10 +14,14 @@ type versioned interface {
 	KeepsVersions() bool
 }
 
+func keepsVersions(s store.Store) bool {
+	v, ok := s.(versioned)
+	return ok && v.KeepsVersions()
+}
+
 // discountVersions corrects a report, so that it does not count bytes as freed that the store still holds.
 func discountVersions(s store.Store, report *api.RegistryGCReport) {
-	v, ok := s.(versioned)
-	if !ok || !v.KeepsVersions() || report.Removed.Bytes == 0 {
+	if !keepsVersions(s) || report.Removed.Bytes == 0 {
 		return
 	}
 	note := fmt.Sprintf("Up to %s of garbage stays in the bucket as old versions, until its lifecycle rules expire them. %s",

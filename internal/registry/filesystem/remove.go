@@ -37,6 +37,8 @@ func (s *Store) BeginSweep(g *graph.Graph, cutoff time.Time, observer graph.Obse
 	return started
 }
 
+func (s *sweep) SetCutoff(cutoff time.Time) { s.cutoff = cutoff }
+
 // Remove locks, checks and removes each node by itself.
 func (s *sweep) Remove(ctx context.Context, wave []*graph.Node, done func(i int, err error)) error {
 	parallel.Each(ctx, len(wave), s.Removers, func(i int) { done(i, s.remove(ctx, wave[i])) })

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/registry/graph"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 )
@@ -42,6 +43,8 @@ type manifestCache struct {
 	// fresh are the packs that this run has made of the manifests that the cache lacked.
 	fresh      []*pack
 	freshBytes int
+	// lingering has the packs that should have been deleted and were not, each with the reason.
+	lingering []api.Warning
 }
 
 // pack is a run of manifests, in the bucket or in memory.

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/registry/graph"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 	"github.com/drydock-ops/drydock/internal/registry/parallel"
@@ -68,9 +69,17 @@ func (c *manifestCache) update(ctx context.Context, observer graph.Observer) {
 			observer.Warn(name, fmt.Sprintf("%s: %v", consequence, layout.WithoutPath(err)))
 		}
 	}
-	const lingers = "so it may hold copies of removed manifests until the next collection"
+	lingers := func(name, problem string, err error) {
+		if err == nil {
+			return
+		}
+		warn(name, problem+", so it may hold copies of removed manifests until the next collection", err)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.lingering = append(c.lingering, api.Warning{Path: name, Message: fmt.Sprintf("%s: %v", problem, layout.WithoutPath(err))})
+	}
 	if c.unlisted != nil {
-		warn(cacheDir, "the cache of manifests could not be listed, "+lingers, c.unlisted)
+		lingers(cacheDir, "the cache of manifests could not be listed", c.unlisted)
 		return
 	}
 	w := &packWriter{bucket: c.bucket, written: map[string]bool{}}
@@ -82,9 +91,12 @@ func (c *manifestCache) update(ctx context.Context, observer graph.Observer) {
 		}
 	}
 	parallel.Each(ctx, len(obsolete), connections, func(i int) {
-		warn(obsolete[i], "this part of the cache of manifests could not be deleted, "+lingers, c.bucket.Delete(ctx, obsolete[i]))
+		lingers(obsolete[i], "this part of the cache of manifests could not be deleted", c.bucket.Delete(ctx, obsolete[i]))
 	})
 }
+
+// StaleCopies names the parts of the cache that may still hold what the latest sweep removed. That sweep must have ended.
+func (s *Store) StaleCopies() []api.Warning { return s.scanned.cache.lingering }
 
 // rewrite merges what stays of the outdated packs into new ones. It goes in the order of keys, and so holds only a few
 // packs in memory.

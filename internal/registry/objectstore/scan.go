@@ -87,6 +87,7 @@ func (s *Store) newScanner(observer graph.Observer, onlyTags bool) *scanner {
 
 // Scan stops if any request fails, so that nothing is taken for garbage because it was not seen.
 func (s *Store) Scan(ctx context.Context, observer graph.Observer) (*graph.Graph, error) {
+	s.scanned = nil // Two graphs may not fit in memory.
 	scan := s.newScanner(observer, false)
 	steps := []func(context.Context) error{func(ctx context.Context) error { return scan.read(ctx, s.tree) }}
 	if s.marker != nil { // The store is locked, so deletes will follow.

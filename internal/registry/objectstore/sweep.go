@@ -51,6 +51,8 @@ func (s *Store) BeginSweep(_ *graph.Graph, cutoff time.Time, observer graph.Obse
 	return s.scanned.cache.updateDuring(started, observer)
 }
 
+func (s *sweep) SetCutoff(cutoff time.Time) { s.cutoff = cutoff }
+
 func (s *sweep) Remove(ctx context.Context, wave []*graph.Node, done func(i int, err error)) error {
 	for next := 0; next < len(wave) && ctx.Err() == nil; {
 		var batch []*removal
