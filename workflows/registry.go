@@ -11,7 +11,7 @@ import (
 
 var registryWorkflows = []any{
 	RegistryGC, RegistryCheck, RegistryRepair, RegistryUndo, RegistryUsage, RegistryRules,
-	RegistryHold, RegistryHolds, RegistryRelease, RegistryWhy,
+	RegistryHold, RegistryHolds, RegistryRelease, RegistryWhy, RegistryDelete,
 }
 
 // RegistryGC collects a registry's garbage. It takes an api.RegistryGCRequest.

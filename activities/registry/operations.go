@@ -40,7 +40,7 @@ var operations = activities.Register[*Kind](KindName,
 		Plan: (*Kind).planUsage, DestroysNothing: true,
 		Executor: runs(ExecutorUsage, (*target).usageInput),
 	},
-	holdOperation, holdsOperation, releaseOperation, whyOperation,
+	deleteOperation, holdOperation, holdsOperation, releaseOperation, whyOperation,
 )
 
 // program is the command that an operation's Job runs, and how that command's input is made.

@@ -20,7 +20,7 @@ var whyOperation = activities.Description[*Kind, api.RegistryWhyRequest, spec, a
 }
 
 // removing are the workflows whose lists hold what they removed.
-var removing = []string{api.WorkflowRegistryGC, "RegistryDelete"}
+var removing = []string{api.WorkflowRegistryGC, api.WorkflowRegistryDelete}
 
 func (k *Kind) planWhy(ctx context.Context, r api.RegistryWhyRequest) (plan activities.Plan[spec, api.RegistryWhyReport], err error) {
 	if _, err := registry.MatchRef(r.Ref); err != nil {

@@ -108,6 +108,8 @@ func (p *plan) expiredBy(tag *graph.Node, expiring rules) string {
 	switch {
 	case tag.Subject() != nil:
 		return "goes with the image that it is attached to"
+	case p.namedBy != "":
+		return p.namedBy
 	case p.room != nil:
 		return "free " + string(p.opts.Free)
 	}

@@ -141,6 +141,8 @@ type Sweep interface {
 	// A tag's history goes before its current link. A manifest for which NeedsTombstone is true leaves a mark,
 	// which later scans report as a graph.Hollow node.
 	Remove(ctx context.Context, wave []*graph.Node, done func(i int, err error)) error
+	// SetCutoff replaces the cutoff for the calls of Remove and End that follow.
+	SetCutoff(cutoff time.Time)
 	// End cleans up the store's own leftovers, even after an error. It removes the empty repositories from the
 	// catalog unless a request is writing to them, and returns how many it removed.
 	End(ctx context.Context, empty []*graph.Repository) int

@@ -21,7 +21,7 @@ func init() {
 		return group("registry", "Collect a Distribution registry's garbage while it runs",
 			attachCommand(s), detachCommand(s),
 			registryUsageCommand(s), registryGCCommand(s), registryCheckCommand(s), registryUndoCommand(s), registryRepairCommand(s),
-			registryWhyCommand(s), registryHoldCommand(s), registryHoldsCommand(s), registryReleaseCommand(s))
+			registryDeleteCommand(s), registryWhyCommand(s), registryHoldCommand(s), registryHoldsCommand(s), registryReleaseCommand(s))
 	})
 }
 
