@@ -67,8 +67,11 @@ func (k *Kind) readReview(
 	}
 	r.Plan = dryRun.ID
 	reviewed.Request, reviewed.Summary = r, summary(r, report)
+	if kinds := report.TagKinds.String(); kinds != "" {
+		reviewed.Notes = append(reviewed.Notes, "Tags to remove: "+kinds+".")
+	}
 	if report.Note != "" {
-		reviewed.Notes = []string{report.Note}
+		reviewed.Notes = append(reviewed.Notes, report.Note)
 	}
 	for _, withheld := range report.Withheld {
 		reviewed.Notes = append(reviewed.Notes, withheld.Message)
