@@ -69,11 +69,12 @@ func (h *holding) place(ctx context.Context, opts HoldOptions) error {
 	if err != nil {
 		return err
 	}
-	placed := journal.Hold{Repository: servedName(image.Repo), Digest: image.Digest(), Reason: opts.Reason, By: clip(opts.By)}
+	placed := journal.Hold{
+		Repository: servedName(image.Repo), Digest: image.Digest(), Reason: opts.Reason, By: clip(opts.By), PlacedAt: g.Started.UTC(),
+	}
 	if r.digest == "" {
 		placed.Tag = r.tag
 	}
-	placed.PlacedAt = g.Started.UTC()
 	record := journal.NewHold(placed, opts.Until)
 	record.Operation = opts.Operation
 	parts := recordImage(record, image)
@@ -185,7 +186,8 @@ func (h *holding) secure(ctx context.Context, record *journal.Journal, image *gr
 			dir = parts[i].Repo.Dir.Current(parts[i].Name())
 		}
 		_, err := h.store.Stat(ctx, dir+"/"+layout.Link)
-		if gone[i] = errors.Is(err, fs.ErrNotExist); gone[i] {
+		if errors.Is(err, fs.ErrNotExist) {
+			gone[i] = true
 			return nil
 		}
 		return err

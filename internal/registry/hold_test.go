@@ -285,7 +285,11 @@ func TestHoldThatCannotBeReadFailsARunUntilItIsReleased(t *testing.T) {
 			require.ErrorContains(t, err, `"drydock registry release" with `+held.ID)
 			s.Pulls("app", "v1", images["v1"])
 			require.NotEmpty(t, holdsOf(s).Holds[0].Problem)
-			releaseHold(s, map[bool]string{true: held.ID, false: "app:v1"}[name == "newer"])
+			ref := "app:v1"
+			if name == "newer" {
+				ref = held.ID
+			}
+			releaseHold(s, ref)
 			collect(s, keepLast(1))
 			s.Freed(images["v1"])
 		})

@@ -139,7 +139,8 @@ func (p *plan) lastSetAside(r ref) (*journal.Journal, *api.Removal) {
 	if j == nil {
 		return nil, nil
 	}
-	removal := &api.Removal{Repository: repository, Digest: string(found.digest), Operation: clip(j.ID()), At: j.Started().Truncate(time.Second)}
+	removal := &api.Removal{Repository: repository, Digest: string(found.digest), Operation: clip(j.ID())}
+	removal.At = j.Started().Truncate(time.Second)
 	// A manifest went by the rule of its last tag.
 	for _, repo := range where(j.Repositories, func(repo journal.Repository) bool { return repo.Name == repository }) {
 		for _, tag := range repo.Tags {

@@ -28,7 +28,8 @@ func init() {
 	registerExecutor(registrykind.ExecutorRelease, asRegistry(workOnHolds(registry.Release)))
 }
 
-type holdWork[Options any] func(ctx context.Context, root string, options Options, progress func(api.Progress)) (api.RegistryHoldReport, error)
+// holdWork is registry.Hold or one of its like, which take the registry's root after the context.
+type holdWork[Options any] func(context.Context, string, Options, func(api.Progress)) (api.RegistryHoldReport, error)
 
 func workOnHolds[Options any](work holdWork[Options]) func(root string) executor.Work[Options] {
 	return func(root string) executor.Work[Options] {
