@@ -73,7 +73,7 @@ func (p *plan) blobsOf(j *journal.Journal) (blobs []*graph.Node) {
 	return blobs
 }
 
-func (p *plan) keepHeld() {
+func (p *plan) keepSetAside() {
 	for _, j := range p.aside.open {
 		keepEach(p.blobsOf(j), &graph.Cause{Reason: api.KeptUndo, Detail: "it is set aside until " + j.Until.Format(time.RFC3339)})
 	}

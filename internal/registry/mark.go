@@ -53,7 +53,7 @@ func (p *plan) mark(ctx context.Context, s store.Reader) {
 		p.makeRoom()
 	}
 	p.keepAll(causeUnapproved.Reason, causeUnapproved.Detail, p.unapproved)
-	p.keepHeld() // This comes first, because a request for a blob that is set aside makes the blob look recent.
+	p.keepSetAside() // This comes first, because a request for a blob that is set aside makes the blob look recent.
 	p.keepRecent(isBlob)
 	p.keepBlobsIfUnreadable(p.graph.Blind)
 	for _, missing := range p.graph.Missing {
