@@ -26,13 +26,9 @@ func (p *plan) expired(yield func(api.ExpiredTag) bool) {
 	}
 	untagged := p.removedUntagged()
 	freed := freedBy(tags, untagged)
-	var expiring rules
+	ruleOf := p.ruleFinder()
 	for i, n := range tags {
-		if i == 0 || n.Repo != tags[i-1].Repo {
-			idle := p.idle(n.Repo)
-			expiring = where(p.rules.covering(n.Repo), func(r *rule) bool { return r.expiresOutright(idle) })
-		}
-		if !yield(listedItem(n, lastUse(n), freed[i], p.expiredBy(n, expiring))) {
+		if !yield(listedItem(n, lastUse(n), freed[i], ruleOf(n))) {
 			return
 		}
 	}
