@@ -24,7 +24,9 @@ const rottenImages = 10
 // check, which the smaller stores also time by itself. Run the larger ones one at a time.
 func BenchmarkRepair(b *testing.B) {
 	drydock := st.Drydock(b)
-	b.Setenv("DOCKER_CONFIG", b.TempDir())
+	noLogins := st.New(b)
+	noLogins.Write("config.json", "{}")
+	b.Setenv("DOCKER_CONFIG", noLogins.Root)
 	for _, tags := range []int{500, 50_000} {
 		b.Run(fmt.Sprint("disk-", tags), func(b *testing.B) {
 			s := st.New(b)
@@ -65,7 +67,8 @@ func timeRepair(b *testing.B, drydock, root, from string, tags int) {
 	cost := timeProcess(b, cmd)
 	var report api.RegistryRepairReport
 	require.NoError(b, json.Unmarshal(cost.output, &report))
-	require.Equal(b, []int64{int64(tags), rottenImages, rottenImages, 0}, []int64{report.Tags, report.Fetched, report.Linked, report.StillBroken})
+	require.EqualValues(b, tags, report.Tags)
+	require.Equal(b, []int64{rottenImages, rottenImages, 0}, []int64{report.Fetched, report.Linked, report.StillBroken})
 	logLoadAverage(b)
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(cost.seconds, "s")

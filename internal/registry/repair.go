@@ -40,13 +40,21 @@ func Repair(ctx context.Context, root string, opts RepairOptions, progress func(
 	if err != nil {
 		return report, cmp.Or(ctx.Err(), err)
 	}
+	// A dry run that has something to mend must succeed, or nothing could be mended while one directory is unreadable.
+	if r.blind != "" && (!opts.DryRun || report.Changes() == 0) {
+		return report, api.Failed("%s cannot be read, so its tags were not checked", r.store.Path(r.blind))
+	}
 	if opts.DryRun {
 		return report, nil
 	}
-	if r.blind != "" {
-		return report, api.Failed("%s cannot be read, so its tags were not checked", r.store.Path(r.blind))
-	}
 	return report, Unmended(report)
+}
+
+// RefuseRepair returns the refusal that a real run would begin with, or nil. It spares the caller a dry run that reads every blob.
+func RefuseRepair(ctx context.Context, root string) error {
+	r := &repairing{observer: &observer{}, store: stores.At(root)}
+	defer r.store.Close()
+	return r.open(ctx)
 }
 
 // Unmended returns the error of a repair that leaves tags broken, or nil.

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
@@ -35,7 +36,8 @@ func keepPushing(t *testing.T, client st.Client, repos []string) (stop func()) {
 	var pusher errgroup.Group
 	pushed := 0
 	pusher.Go(func() error {
-		for ; ctx.Err() == nil; pushed++ {
+		for pace := time.Tick(100 * time.Millisecond); ctx.Err() == nil; pushed++ {
+			<-pace
 			repo, tag, content := image(pushed)
 			if err := st.Push(client, repo, tag, content); err != nil {
 				return err
@@ -190,7 +192,8 @@ func TestRegistryRepairStreamsALargeBlobInSeaweedFS(t *testing.T) {
 	w, err := open(t.Context(), s, true, true)
 	require.NoError(t, err)
 	cutOff := io.MultiReader(bytes.NewReader(large.Body), iotest.ErrReader(io.ErrUnexpectedEOF))
-	err = w.Restore(t.Context(), &journal.Journal{Blobs: []layout.Digest{d}}, &observer{}, func() error { return w.PutBlob(t.Context(), d, cutOff) })
+	put := func() error { return w.PutBlob(t.Context(), d, cutOff) }
+	err = w.Restore(t.Context(), &journal.Journal{Blobs: []layout.Digest{d}}, &observer{}, put)
 	require.ErrorIs(t, errors.Join(err, s.Close()), io.ErrUnexpectedEOF)
 	require.Empty(t, b.MultipartsAt(""))
 

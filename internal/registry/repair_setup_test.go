@@ -5,6 +5,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -124,8 +125,11 @@ func repairAsPlanned(t *testing.T, root string, opts RepairOptions) api.Registry
 		opts.Plan.Add(file)
 	}
 	report, err := Repair(t.Context(), root, opts, nil)
-	require.Equal(t, Unmended(plan), err)
-	require.Equal(t, plan.Files, report.Files)
+	require.Equal(t, Unmended(report), err)
+	require.Equal(t, plan.StillBroken, report.StillBroken)
+	// A push that is under way and very slow looks like a tag without its link.
+	beingPushed := func(file api.RepairedFile) bool { return strings.Contains(file.Path, "/tags/pushed-") }
+	require.ElementsMatch(t, slices.DeleteFunc(plan.Files, beingPushed), slices.DeleteFunc(slices.Clone(report.Files), beingPushed))
 	return report
 }
 

@@ -116,6 +116,15 @@ func TestRepairNeedsAGateUnlessTheRegistryIsStopped(t *testing.T) {
 	require.ErrorContains(t, err, "no gate is running")
 }
 
+func TestRepairFailsIfItCannotSeeEveryTag(t *testing.T) {
+	s := st.New(t)
+	s.Write(st.Repositories+"/app/_manifests", "not a directory")
+
+	_, err := Repair(t.Context(), s.Root, RepairOptions{DryRun: true}, nil)
+
+	require.ErrorContains(t, err, "were not checked")
+}
+
 func TestRepairTakesNoReadErrorForDamage(t *testing.T) {
 	for name, fault := range map[string]st.Fault{
 		"a refusal": func(w http.ResponseWriter, _ *st.Request) { st.Fail(w, http.StatusForbidden, "AccessDenied") },

@@ -89,9 +89,16 @@ func (r *repair) execute(ctx context.Context) error {
 // while every blob is read.
 func (r *repair) onRoot(ctx context.Context) error {
 	options := registry.RepairOptions{DryRun: true, Offline: r.flags.offline, From: r.from}
-	var report api.RegistryRepairReport
+	report := api.RegistryRepairReport{Warnings: []api.Warning{}}
 	work := func(progress func(api.Progress)) (_ api.RegistryRepairReport, err error) {
+		if options.DryRun && !r.request.DryRun && !options.Offline {
+			if err := registry.RefuseRepair(ctx, r.flags.root); err != nil {
+				return report, err
+			}
+		}
+		spent := report.Requests
 		report, err = registry.Repair(ctx, r.flags.root, options, progress)
+		report.Requests = addRequests(report.Requests, spent)
 		return report, err
 	}
 	if !r.request.DryRun {

@@ -22,6 +22,9 @@ func TestRegistryRepairAsksAndFailsUntilEveryTagIsHealed(t *testing.T) {
 
 	repair(0, "It would be moved to the quarantine", "--dry-run")
 	repair(3, "pass --yes")
+	ungated := runRegistry("", "repair", "--root", s.Root, "--yes")
+	require.Contains(t, ungated.errOut, "no gate is running")
+	require.NotContains(t, ungated.errOut, "would be moved", "the refusal must come before every blob is read")
 	require.FileExists(t, s.Path(data))
 	repair(1, "It was moved to the quarantine", "--yes")
 	repair(1, "Remedy: push app:v1 again")
