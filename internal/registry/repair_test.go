@@ -351,7 +351,8 @@ func TestRepairLogsInAndNeverRepeatsALogin(t *testing.T) {
 	require.Contains(t, repairWith(password), `"discarded":1`)
 	s.Pulls("app", "v1", v.index)
 
-	for _, from := range []string{"https://me:" + password + "@example.com", "", "ftp://example.com", "example.com/a b", "example.com/app:v1"} {
+	withLogin := "https://me:" + password + "@example.com"
+	for _, from := range []string{withLogin, "", "ftp://example.com", "example.com/a b", "example.com/app:v1"} {
 		_, err := Repair(t.Context(), s.Root, RepairOptions{DryRun: true, From: []string{from}}, nil)
 		require.Equal(t, api.CauseBadInput, api.CauseOf(err), from)
 		require.NotContains(t, err.Error(), password)

@@ -81,3 +81,22 @@ func TestPutBlobWritesOnlyBytesThatHaveTheDigest(t *testing.T) {
 	requireBlob(t, s, d, "wrong")
 	require.Equal(t, []string{layout.Data}, entriesOf(s.rootDir, layout.Blob(d)))
 }
+
+func TestSettleEndsThoughRequestsKeepTouchingTheDirectory(t *testing.T) {
+	s, d := withDamagedBlob(t)
+	settled := make(chan struct{})
+	go func() {
+		s.Settle(layout.Blob(d))
+		close(settled)
+	}()
+
+	require.Eventually(t, func() bool {
+		select {
+		case <-settled:
+			return true
+		default:
+			_ = os.Chtimes(s.Path(layout.Blob(d)), time.Now(), time.Now())
+			return false
+		}
+	}, time.Minute, 50*time.Millisecond)
+}
