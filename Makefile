@@ -69,6 +69,7 @@ faults: tools ## The whole fault matrix, the longer scenarios and those on three
 buckets: tools ## Every store of the collector's tests in SeaweedFS, faults on a bucket for SOAK_DURATION, and the protocol's model
 	hack/tools servers
 	$(ENV) hack/gotest -tags e2e,faults -count 1 -timeout 30m ./internal/registry/objectstore/...
+	$(ENV) hack/gotest -tags e2e,faults -count 1 -timeout 30m -run '^TestRegistryRepair' ./internal/registry
 	$(ENV) EVERY_STORE=1 hack/gotest -tags e2e -count 1 -timeout 1h ./internal/registry
 	$(ENV) VERBOSE=1 hack/gotest -tags e2e,faults -count 1 -timeout 0 -run Bucket ./soak
 	hack/model
