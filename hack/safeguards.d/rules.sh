@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 unit "rules: Take checks the approval itself" activities/rules.go 's/p, err = a.approved\(ctx, op, review, p\)/_ = a.approved/' ./workflows TakeRefuses
 unit "rules: the windows" activities/rules.go 's/if err == nil && !open/if err == nil \&\& !open \&\& false/' ./workflows OnlyWhatDestroys
-unit "rules: a late scheduled run" activities/rules.go 's/why != nil && !due.IsZero\(\)/false/' ./workflows FarTooLate
+unit "rules: a late scheduled run" activities/rules.go 's/if why != nil/if false \&\& why != nil/' ./workflows FarTooLate
 unit "rules: a scheduled run that is delayed later" activities/rules.go 's/due == nil \|\| err/true || err/' ./workflows DelayedAfter
 unit "rules: windows spare harmless scheduled runs" internal/policy/window.go 's/!open && disruptive/!open/' ./workflows HarmlessScheduled
 unit "rules: the default maxDelay needs no window" internal/policy/window.go 's/if disruptive \{/if disruptive \&\& r.Windows != nil {/' ./workflows FarTooLate
