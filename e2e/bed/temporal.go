@@ -7,8 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
 	"net"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,21 +20,16 @@ import (
 	sdklog "go.temporal.io/sdk/log"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/registry/storetest"
 	"github.com/drydock-ops/drydock/starter"
 )
 
 var listRunning = api.ListRequest{Running: true}
 
-// FreePort returns an unused port from below the kernel's ephemeral range, so that no outgoing connection takes it.
+// FreePort returns the port of a storetest.FreeAddress.
 func FreePort(t testing.TB) int {
 	t.Helper()
-	for {
-		port := 10000 + rand.IntN(20000)
-		if listener, err := net.Listen("tcp", ":"+strconv.Itoa(port)); err == nil {
-			require.NoError(t, listener.Close())
-			return port
-		}
-	}
+	return int(netip.MustParseAddrPort(storetest.FreeAddress(t)).Port())
 }
 
 func (b *Bed) startTemporal() {

@@ -2,7 +2,6 @@ package storetest
 
 import (
 	"fmt"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -69,15 +68,6 @@ http: {addr: %q, secret: test}
 %s
 `, storageOf(root), address, more)))
 	return path
-}
-
-// FreeAddress is a loopback port that nothing listened on a moment ago.
-func FreeAddress(t testing.TB) string {
-	t.Helper()
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	require.NoError(t, listener.Close())
-	return listener.Addr().String()
 }
 
 // Distribution runs a real registry on root until the test ends, and returns its URL.

@@ -19,7 +19,7 @@ var Garage = &Server{Name: "Garage", start: startGarage, provide: func(t testing
 
 func startGarage(t testing.TB, s *Server, dir string) (endpoint string) {
 	t.Helper()
-	addresses := freeAddresses(t, 2)
+	addresses := []string{FreeAddress(t), FreeAddress(t)}
 	require.NoError(t, write(filepath.Join(dir, "garage.toml"), fmt.Appendf(nil, `
 metadata_dir = "meta"
 data_dir = "data"

@@ -10,7 +10,7 @@ import (
 
 // MinIO lists multipart uploads only by their whole key, and refuses an expired delete with an error for each key.
 var MinIO = &Server{Name: "MinIO", start: func(t testing.TB, s *Server, dir string) string {
-	address := freeAddresses(t, 1)[0]
+	address := FreeAddress(t)
 	s.launch(t, []string{
 		"MINIO_ROOT_USER=" + AccessKey, "MINIO_ROOT_PASSWORD=" + SecretKey,
 		"MINIO_UPDATE=off", "MINIO_CALLHOME_ENABLE=off", "MINIO_BROWSER=off", "MINIO_CI_CD=on",

@@ -41,14 +41,18 @@ func startSeaweed(t testing.TB, s *Server, dir string, more ...string) (endpoint
 		programIn(t, "WEED"), "server", "-dir=" + dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
 		"-master.volumeSizeLimitMB=256", "-volume.max=1000", "-volume.minFreeSpace=0", "-s3", "-s3.port.iceberg=0",
 	}, more...)
-	ports := []string{
-		"s3.port", "s3.port.grpc", "master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc",
-	}
-	addresses := freeAddresses(t, len(ports))
-	for i, flag := range ports {
-		_, port, _ := net.SplitHostPort(addresses[i])
+	listen := func(flag string) (address string) {
+		address = FreeAddress(t)
+		_, port, _ := net.SplitHostPort(address)
 		args = append(args, "-"+flag+"="+port)
+		return address
 	}
+	for _, flag := range []string{
+		"s3.port.grpc", "master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc",
+	} {
+		listen(flag)
+	}
+	endpoint = "http://" + listen("s3.port")
 	s.launch(t, nil, args...)
-	return "http://" + addresses[0]
+	return endpoint
 }

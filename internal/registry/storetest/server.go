@@ -3,10 +3,8 @@ package storetest
 import (
 	"context"
 	"crypto/rand"
-	"fmt"
 	"io"
 	"log"
-	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
@@ -57,8 +55,6 @@ func (s *Server) running(t testing.TB) (endpoint string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.endpoint == "" {
-		starting.Lock()
-		defer starting.Unlock()
 		var err error
 		s.dir, err = os.MkdirTemp("", "s3server")
 		require.NoError(t, err)
@@ -104,23 +100,6 @@ func forwardTo(t testing.TB, endpoint string) http.Handler {
 	return &httputil.ReverseProxy{Transport: newTransport(), ErrorLog: log.New(io.Discard, "", 0), Rewrite: func(p *httputil.ProxyRequest) {
 		p.Out.URL.Scheme, p.Out.URL.Host = target.Scheme, target.Host
 	}}
-}
-
-// starting is held from the choice of a server's ports until it listens on them.
-var starting sync.Mutex
-
-// freeAddresses returns different ports. They lie below those that the kernel gives to clients, because SeaweedFS takes
-// seconds to listen on some of them.
-func freeAddresses(t testing.TB, count int) (addresses []string) {
-	t.Helper()
-	for port := 12000 + os.Getpid()%1000*20; len(addresses) < count; port++ {
-		require.Less(t, port, 32768, "no port is free")
-		if listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
-			addresses = append(addresses, listener.Addr().String())
-			require.NoError(t, listener.Close())
-		}
-	}
-	return addresses
 }
 
 // createBucket waits until the bucket takes writes. In its first seconds SeaweedFS refuses them, or answers 500.
