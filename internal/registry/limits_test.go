@@ -53,6 +53,21 @@ func TestRegistryApprovedPlanRemovesNothingThatCameLater(t *testing.T) {
 	s.Pulls("app", "", overwritten)
 }
 
+// The signature of a deleted image is plain garbage, which no rule for untagged images looks at.
+func TestRegistryApprovedPlanSparesTheSignatureOfAnImageThatWasDeletedLater(t *testing.T) {
+	s := st.New(t)
+	image := s.Push("app", "", st.Image("deleted"))
+	signature := s.Push("app", "", st.Image("signature").About(image))
+	s.Remove(st.RevisionDir("app", image.Digest) + "/link")
+	s.Age(old)
+
+	collect(s, Options{Approved: &[]string{}, PlannedAt: time.Now()})
+
+	s.Pulls("app", "", signature)
+	collect(s, Options{})
+	s.Lacks("app", signature.Digest)
+}
+
 func TestRegistryApprovedPurgeSparesLaterCollections(t *testing.T) {
 	s := st.New(t)
 	images := pushDaily(s, "app", "v1", "v2")
