@@ -31,7 +31,7 @@ func newPrivateInstall(t *testing.T) privateInstall {
 	host, temporal := prepareInstall(b, namespace, auth)
 	b.Setenv("DRYDOCK_RELEASE", namespace+"/drydock")
 	b.WriteFile("docker/config.json", fmt.Sprintf(`{"auths": {%q: {"username": "ada", "password": "right"}}}`, host))
-	b.Kubectl("create", "secret", "docker-registry", "login", "--docker-server", host, "--docker-username", "ada", "--docker-password", "right")
+	b.Kubectl("create", "secret", "docker-registry", "login", "--docker-server", host, "--docker-username=ada", "--docker-password=right")
 	return privateInstall{b, namespace, host, []string{"--image", host + "/drydock", "--temporal-image", temporal}}
 }
 
@@ -93,7 +93,8 @@ func TestInstallIsRepeatedBesideHelmAndUninstallSaysWhatItLeaves(t *testing.T) {
 	pod := p.ReadyPods("app=registry", 1)[0].UID
 	p.Drydock("registry", "gc", "demo", "--undo-window", "3d", "--yes").Expect(0)
 
-	p.helm("upgrade", "drydock", bed.Root(t)+"/deploy/chart", "--reuse-values", "--set", "targets.demo.registry.keepUntagged=true").Expect(0)
+	p.helm("upgrade", "drydock", bed.Root(t)+"/deploy/chart", "--reuse-values",
+		"--set", "targets.demo.registry.keepUntagged=true").Expect(0)
 
 	// A hook that cannot read its configuration fails, and leaves a release that can still be upgraded.
 	p.Start("kubectl", "rollout", "status", "deployment/drydock", "--namespace", p.namespace).Wait().Expect(0)

@@ -76,7 +76,8 @@ func awaitClusterWithoutDrydock(b *bed.Bed) {
 		return holds(!slices.ContainsFunc(strings.Fields(ending), lingers), "earlier tests' workloads are gone")
 	})
 	b.Start("kubectl", "get", "namespace", "drydock").Wait().Expect(1, "NotFound")
-	require.Empty(b.T, b.Kubectl("get", "deployments", "--all-namespaces", "--selector", "app.kubernetes.io/name=drydock", "--output", "name"))
+	workers := b.Kubectl("get", "deployments", "--all-namespaces", "--selector", "app.kubernetes.io/name=drydock", "--output", "name")
+	require.Empty(b.T, workers)
 }
 
 const tutorialTags = 14

@@ -69,7 +69,8 @@ func TestImageIsPushedWithTheCallersLoginAndHoldsEachArchitecturesProgram(t *tes
 
 	reference, err := name.ParseReference(image.String())
 	require.NoError(t, err)
-	pulled, err := remote.Image(reference, append(login(t.Context()), remote.WithPlatform(v1.Platform{OS: "linux", Architecture: "arm64"}))...)
+	arm := remote.WithPlatform(v1.Platform{OS: "linux", Architecture: "arm64"})
+	pulled, err := remote.Image(reference, append(login(t.Context()), arm)...)
 	require.NoError(t, err)
 	require.NoError(t, validate.Image(pulled))
 	config, err := pulled.ConfigFile()

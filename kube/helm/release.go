@@ -94,8 +94,8 @@ func (r *Release) checkIdle() error {
 	switch {
 	case r.last == nil:
 	case r.last.Info.Status.IsPending():
-		return api.Refused("%s is %s; if the command that began that has ended, run \"kubectl delete secret -n %s sh.helm.release.v1.%s.v%d\"",
-			r, r.last.Info.Status, r.Namespace, r.Name, r.last.Version)
+		return api.Refused("%s is %s; if the command that began that has ended, run "+
+			`"kubectl delete secret -n %s sh.helm.release.v1.%s.v%d"`, r, r.last.Info.Status, r.Namespace, r.Name, r.last.Version)
 	case r.last.Info.Status == common.StatusUninstalling:
 		return api.Refused(`%s is half uninstalled; finish that with "drydock uninstall"`, r)
 	}

@@ -36,7 +36,7 @@ func (p *Plan) Changes() (changes []Change) {
 	}
 	changes = slices.Concat(changes, valueChanges("", release.Values, p.values), objectChanges(release.Objects, p.objects))
 	if p.gate != nil {
-		changes = append(changes, Change{"apply", fmt.Sprintf("the gate's Role and RoleBinding %s/%s", p.gate.Namespace, p.gate.ObjectName())})
+		changes = append(changes, Change{"apply", "the gate's Role and RoleBinding " + p.gate.Namespace + "/" + p.gate.ObjectName()})
 	}
 	if p.restarts {
 		changes = append(changes, Change{"restart", p.gate.Workload() + " once, with the gate"})

@@ -77,7 +77,8 @@ func NewPlan(ctx context.Context, request Request) (p *Plan, err error) {
 	if p.settings, err = readSettings(p.values); err != nil {
 		return nil, err
 	}
-	for _, step := range []func(context.Context) error{p.planTarget, p.planImage, p.planRelease, p.planSecrets, p.planGate, p.checkCluster} {
+	steps := []func(context.Context) error{p.planTarget, p.planImage, p.planRelease, p.planSecrets, p.planGate, p.checkCluster}
+	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return nil, err
 		}
@@ -128,8 +129,8 @@ func (p *Plan) planRelease(ctx context.Context) (err error) {
 		return fmt.Errorf("%s would have no worker", release)
 	}
 	if p.objects[i].Exists && !release.Installed() && p.request.Values == nil {
-		p.warn(p.objects[i].String(), "it has no Helm release to take values from, so these manifests lack its other targets and settings; "+
-			"give them with --values")
+		p.warn(p.objects[i].String(), "it has no Helm release to take values from, "+
+			"so these manifests lack its other targets and settings; give them with --values")
 	}
 	return runtime.DefaultUnstructuredConverter.FromUnstructured(p.objects[i].Object, &p.worker)
 }

@@ -55,7 +55,10 @@ temporal: {bundled: {volume: {size: 5Gi}}}
 targets:
   main: {approval: {approvers: 2}, registry: {namespace: a, deployment: hub, keepUntagged: true, minAge: 2d}}
   old: {job: {namespace: d}}`)
-	file, _ := values(t, `{resources: null, extraEnv: [{name: KEY, value: secret}], targets: {old: null, main: {registry: {minAge: null}}}}`)
+	file, _ := values(t, `
+resources: null
+extraEnv: [{name: KEY, value: secret}]
+targets: {old: null, main: {registry: {minAge: null}}}`)
 	request := Request{
 		TemporalImage: "mirror", Gate: sidecar.Gate{PullSecret: "second"}, Registry: &sidecar.Deployment{Namespace: "a", Name: "hub"},
 	}

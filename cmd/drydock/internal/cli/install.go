@@ -68,7 +68,8 @@ func installCommand(s *session) *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.StringVar(&f.Image, "image", "",
-		"the `REPOSITORY` to push Drydock's image to, with an optional tag; not in the registry itself (default: that of the release's image)")
+		"the `REPOSITORY` to push Drydock's image to, with an optional tag; not in the registry itself "+
+			"(default: that of the release's image)")
 	flags.StringVar(&f.Gate.PullSecret, "pull-secret", "",
 		"the `NAME` of a Secret that can pull the images; it is copied from the registry's namespace to Drydock's, or the other way")
 	flags.StringVar(&f.TemporalImage, "temporal-image", "", "the `IMAGE` of the bundled Temporal, such as a mirror of the chart's default")
@@ -120,11 +121,10 @@ func (s *session) installRequest(ctx context.Context, f installFlags, args []str
 		return request, err
 	}
 	if len(args) > 0 {
-		d, err := s.registryWorkload(args[0])
+		d, err := s.findRegistry(ctx, args[0])
 		if err != nil {
 			return request, err
 		}
-		d = withKind(ctx, d)
 		d.Container, request.Registry = f.container, &d
 	}
 	request.Release, err = s.openRelease(ctx)

@@ -32,7 +32,7 @@ func uninstallCommand(s *session) *cobra.Command {
 	isHook := func(args []string) bool { return len(args) == 2 && os.Getenv("DRYDOCK_NAMESPACE") != "" }
 	command := &cobra.Command{
 		Use: "uninstall", Short: "Remove Drydock from a cluster, and say what stays",
-		Long: "Cancel every operation, and remove Drydock's Helm release. The command first lists what it removes and what stays, and asks.\n" +
+		Long: "Cancel every operation, and remove Drydock's Helm release. It first lists what goes and what stays, and asks.\n" +
 			"The registries' gates stay, and so do Drydock's own volumes and the space that is set aside for undo. No registry restarts.",
 		Args: func(command *cobra.Command, args []string) error {
 			if isHook(args) {
