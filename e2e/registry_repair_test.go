@@ -109,3 +109,19 @@ func TestRegistryRepairHealsABucketFromTheCommandLine(t *testing.T) {
 
 	served.Pulls("app", "v1", image)
 }
+
+func TestRegistryRepairStopsARegistryThatHasNoGate(t *testing.T) {
+	t.Parallel()
+	b := bed.New(t)
+	reg := b.Registry(bed.RegistryOptions{Ungated: true})
+	reg.PermitStop()
+	b.StartWorker(reg.Config(), "registry")
+	served := &st.Store{T: t, Root: reg.Dir, Backend: st.Client{URL: "http://" + reg.Address}}
+	image := served.Push("app", "v1", st.Image("image"))
+	require.NoError(t, os.Truncate(served.Path(st.BlobDir(image.Blobs[1].Digest)+"/data"), 3))
+
+	b.Drydock("registry", "repair", "demo", "--stop", "--yes").Expect(1, "It was moved to the quarantine")
+
+	reg.Await()
+	served.Pulls("app", "v1", served.Push("app", "v1", image))
+}
