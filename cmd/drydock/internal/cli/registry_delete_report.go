@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -14,7 +15,7 @@ func init() { registerReport(api.WorkflowRegistryDelete, showImageDeletion) }
 func showImageDeletion(w io.Writer, result api.Result[api.RegistryDeleteReport]) {
 	r := result.Report
 	if result.Outcome == api.OutcomeSucceeded || result.Outcome != api.OutcomeRefused && r.Removed != (api.Removed{}) {
-		showDeleted(w, result)
+		showDeleted(w, r)
 	}
 	showSome(w, "", r.Notices, r.NoticesOmitted, func(n api.DeleteNotice) string { return n.Message })
 	if result.Outcome != api.OutcomeRefused {
@@ -34,10 +35,13 @@ func showImageDeletion(w io.Writer, result api.Result[api.RegistryDeleteReport])
 	}
 	showRequests(w, result.Status, r.Requests)
 	showStoreWarnings(w, r.Warnings, r.WarningsOmitted)
+	if r.Undo != nil && !r.DryRun {
+		fmt.Fprintf(w, "\nTo undo this: drydock registry undo %s --operation %s\n",
+			cmp.Or(result.Target, "--root DIR"), api.ShellWord(result.ID))
+	}
 }
 
-func showDeleted(w io.Writer, result api.Result[api.RegistryDeleteReport]) {
-	r := result.Report
+func showDeleted(w io.Writer, r api.RegistryDeleteReport) {
 	remove, erase := "Deleted", "erased"
 	if r.DryRun {
 		remove, erase = "Would delete", "erase"
@@ -45,6 +49,8 @@ func showDeleted(w io.Writer, result api.Result[api.RegistryDeleteReport]) {
 	switch {
 	case r.Now:
 		fmt.Fprintf(w, "%s %s, and %s %s for good.\n", remove, summary.Things(r.Removed), erase, size(r.Removed.Bytes))
+	case r.Undo != nil && r.Undo.SetAsideBytes == 0:
+		fmt.Fprintf(w, "%s %s. That can be undone until %s.\n", remove, summary.Things(r.Removed), moment(r.Undo.Until))
 	case r.Undo != nil:
 		fmt.Fprintf(w, "%s %s, and set %s aside until %s.\n",
 			remove, summary.Things(r.Removed), size(r.Undo.SetAsideBytes), moment(r.Undo.Until))
@@ -66,13 +72,6 @@ func showDeleted(w io.Writer, result api.Result[api.RegistryDeleteReport]) {
 	}
 	if r.Note != "" {
 		fmt.Fprintf(w, "\nNote: %s\n", r.Note)
-	}
-	if r.Undo != nil && !r.DryRun {
-		store := "--root ROOT"
-		if result.Target != "" {
-			store = result.Target
-		}
-		fmt.Fprintf(w, "\nTo undo this: drydock registry undo %s --operation %s\n", store, api.ShellWord(result.ID))
 	}
 }
 
