@@ -13,10 +13,10 @@ import (
 
 // Limits bound what a request may ask for.
 type Limits struct {
-	// MinAge is the least --min-age of a registry, or --unused-for of a cache. --free and --entry remove nothing that was
-	// used within this time.
+	// MinAge is the least --min-age of a registry, or --unused-for of a cache. --free, --entry and "registry delete" remove
+	// nothing that was used within this time.
 	MinAge api.Duration `json:"minAge,omitempty"`
-	// UndoWindow is the least --undo-window of a registry, where --purge-undo is then refused. For PostgreSQL it is the
+	// UndoWindow is the least --undo-window of a registry, where --purge-undo and --now are then refused. For PostgreSQL it is the
 	// least --keep-old; --overwrite is then refused, and so is a discard of old data that is younger.
 	UndoWindow api.Duration `json:"undoWindow,omitempty"`
 	Caps
@@ -27,17 +27,17 @@ type Limits struct {
 
 // Caps are the most that one run may remove. A count of zero allows none, and nil allows any number.
 type Caps struct {
-	// MaxTags is the most tags that one collection may remove. With 0, no tag is ever removed.
+	// MaxTags is the most tags that one collection or deletion may remove. With 0, no tag is ever removed.
 	MaxTags *int64 `json:"maxTags,omitempty"`
-	// MaxManifests is the most manifests that one collection may remove.
+	// MaxManifests is the most manifests that one collection or deletion may remove.
 	MaxManifests *int64 `json:"maxManifests,omitempty"`
 	// MaxEntries is the most cache entries that one clean may remove, on all nodes together. A clean then always makes a dry
 	// run first.
 	MaxEntries *int64 `json:"maxEntries,omitempty"`
 	// MaxObjects is the most objects in the plan of one application's deletion, dependents included.
 	MaxObjects *int64 `json:"maxObjects,omitempty"`
-	// MaxBytes is the most that one collection or clean may remove, as a size such as 200GiB. What is set aside for undo
-	// counts when it is set aside, and not again when it is purged.
+	// MaxBytes is the most that one collection, deletion of images or clean may remove, as a size such as 200GiB. What is set
+	// aside for undo counts when it is set aside, and not again when a collection purges it.
 	MaxBytes api.CacheSpace `json:"maxBytes,omitempty"`
 }
 

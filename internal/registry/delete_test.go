@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/require"
 
 	"github.com/drydock-ops/drydock/api"
@@ -249,6 +250,30 @@ func TestDeleteHonoursClaimsAndTriesAgain(t *testing.T) {
 		undoAll(s)
 		s.Pulls("app", "v1", image)
 	}
+}
+
+func TestDeleteInABucketWaitsOutTheClaimOfARequest(t *testing.T) {
+	b, image := st.NewBucket(t), st.Image("app")
+	require.NoError(t, st.Push(b, "app", "v1", image))
+	b.Age(old)
+	gate, err := stores.At(b.Root).OpenGate(zerolog.Nop())
+	require.NoError(t, err)
+	defer gate.Close()
+	use := gate.Begin()
+	require.NoError(t, use.Add(t.Context(), store.Use{Writes: true, Name: "app", Repo: gate.Resolve("app"), Tag: "v1"}))
+	require.NoError(t, use.Release())
+	opts, waits := deleting("app:v1"), 0
+	opts.Settings.Offline = false
+
+	_, err = deleteWaiting(t.Context(), stores.At(b.Root), opts, func(time.Duration) {
+		waits++
+		b.Pulls("app", "v1", image)
+	})
+
+	require.NoError(t, err)
+	require.Positive(t, waits)
+	b.Lacks("app", "v1")
+	b.Lacks("app", image.Digest)
 }
 
 func TestDeleteSparesALayerThatAPushFindsAfterTheScan(t *testing.T) {
