@@ -31,10 +31,6 @@ unit "bucket: servers: late deletes are tried" $bucket/probe.go 's/case s.vouche
 unit "bucket: servers: the URL is not printed" $bucket/s3/errors.go 's/signedQuery.ReplaceAllString\(e.describe\(\), "..."\)/e.describe()/' ./$bucket NeverPrinted
 unit "bucket: servers: Accept-Encoding is not signed" $bucket/s3/signer.go 's/"Accept-Encoding", //' ./$bucket AsksForCompression
 unit "bucket: servers: one checksum" $bucket/s3/signer.go '/X-Amz-Checksum-Crc32/d' ./$bucket AsksForCompression
-<<<<<<< HEAD
 unit "bucket: servers: versions are not freed" internal/registry/versions.go 's/if !keepsVersions\(s\)/if true/' ./$bucket 'Versions'
-=======
-unit "bucket: servers: versions are not freed" internal/registry/versions.go 's/if !keepsVersions\(s\) \|\|/if true ||/' ./$bucket 'Versions'
->>>>>>> bda207b (Describe registry delete)
 unit "bucket: servers: multipart uploads by key" $bucket/multipart.go 's/each\(ctx, len\(omitted\),/each(ctx, 0,/' ./$bucket ListedOnlyByKey
 bed "bucket: a closed terminal" cmd/drydock/internal/cli/signals.go 's/if !signal.Ignored\(syscall.SIGHUP\)/if false/' ./$bucket TerminalIsClosed
