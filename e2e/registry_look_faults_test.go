@@ -120,7 +120,7 @@ func TestRegistryLookFindsTheRegistriesAndSaysWhichItWouldRefuse(t *testing.T) {
 	reg.Garbage("team/app:v1")
 	out := b.Drydock("registry", "usage", editor).Expect(0, "is Harbor", "is a DaemonSet", "/statefulset/scratch",
 		"not on a PersistentVolumeClaim", "The store holds", "team/app", "drydock install "+reg.String())
-	t.Log(out.Stderr, out.Stdout)
+	require.NotContains(t, out.Stderr, "UnhandledError")
 	require.Equal(t, 3, strings.Count(out.Stdout, "would refuse it"))
 	require.NotContains(t, out.Stdout, "schemas")
 	require.NotContains(t, out.Stdout, "ReplicaSet")

@@ -185,6 +185,7 @@ func TestABucketsUsersAreFoundByTheirSettings(t *testing.T) {
 		"another prefix":              {inBucket{s3: same, container: "env: [{name: REGISTRY_STORAGE_S3_ROOTDIRECTORY, value: /images/2}]"}, false},
 		"a missing Secret":            {inBucket{container: "envFrom: [{secretRef: {name: absent}}]"}, false},
 		"a dry run's executor":        {inBucket{s3: same, container: "command: [" + kube.Program + "]"}, false},
+		"a short-lived reader":        {inBucket{s3: same, container: "command: ['" + strings.Join(LookCommand, "', '") + "']"}, false},
 	} {
 		spec, client := c.pod(t)
 		users, err := VolumeOf(location, "ns", "").Users(t.Context(), &kube.Cluster{Interface: client}, spec)

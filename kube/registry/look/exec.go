@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/tools/remotecommand"
 	"k8s.io/client-go/util/exec"
+	"k8s.io/klog/v2"
 	"k8s.io/streaming/pkg/httpstream"
 
 	"github.com/drydock-ops/drydock/kube"
@@ -44,6 +45,8 @@ func inPod(cluster *kube.Cluster, pod *corev1.Pod) execute {
 			return err
 		}
 		var stderr bytes.Buffer
+		// client-go would log each stream that is closed early, although the caller has either its answer or an error.
+		ctx = klog.NewContext(ctx, klog.Logger{})
 		err = either.StreamWithContext(ctx, remotecommand.StreamOptions{Stdin: in, Stdout: out, Stderr: &stderr})
 		exit, exited := errors.AsType[exec.CodeExitError](err)
 		switch {

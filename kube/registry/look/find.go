@@ -65,7 +65,9 @@ func Find(ctx context.Context, cluster *kube.Cluster, namespace string) (all []F
 }
 
 func paged[List runtime.Object](list func(context.Context, metav1.ListOptions) (List, error)) *pager.ListPager {
-	return pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) { return list(ctx, options) })
+	return pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return list(ctx, options)
+	})
 }
 
 // podsOf returns nothing for a ReplicaSet that is only a revision of another workload.

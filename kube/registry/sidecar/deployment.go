@@ -122,9 +122,7 @@ func (d Deployment) workload() rollout.Workload {
 
 // newPlan reads the workload, and returns a plan whose wanted template is the live one without the gate.
 func (d Deployment) newPlan(ctx context.Context) (plan rollout.Plan, err error) {
-	if d.ReplicaSet {
-		return plan, d.needsDeployment()
-	}
+	d.ReplicaSet = false // Only a Deployment of that name could be changed.
 	plan.Workload = d.workload()
 	if plan.Live, err = plan.Get(ctx); err != nil {
 		return plan, cmp.Or(d.checkReplicaSet(ctx), rollout.RefuseRejected(err))
