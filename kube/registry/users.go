@@ -16,7 +16,7 @@ import (
 var placing = regexp.MustCompile(`^REGISTRY_STORAGE(_S3(AWS)?(_BUCKET|_ROOTDIRECTORY)?)?$`)
 
 // LookCommand keeps the container of package look waiting. Such a container has the registry's settings, but only reads.
-var LookCommand = []string{"/bin/sh", "-c", "trap exit TERM; read -r line", "drydock-look"}
+var LookCommand = []string{"/bin/sh", "-c", `trap "exit 0" TERM; read -r line`, "drydock-look"}
 
 // users returns the containers that have Distribution's settings for a store's bucket and prefix, whatever they run. That
 // includes "registry garbage-collect" and scripts. The endpoint is not compared, because one server can have many names.
