@@ -179,7 +179,8 @@ func TestRegistryLookLeavesNothingBehindWhenItIsKilled(t *testing.T) {
 	for _, pod := range b.Pods(lookSelector) {
 		require.True(t, pod.Spec.Volumes[0].PersistentVolumeClaim.ReadOnly)
 		if pod.Spec.NodeName != "" {
-			b.Start("kubectl", "exec", "--namespace", b.Namespace, pod.Name, "--", "touch", "/var/lib/registry/new").Wait().Expect(1, "Read-only")
+			write := b.Start("kubectl", "exec", "--namespace", b.Namespace, pod.Name, "--", "touch", "/var/lib/registry/new")
+			write.Wait().Expect(1, "Read-only")
 		}
 	}
 	pending.Kill()
@@ -198,7 +199,7 @@ func TestRegistryLookOffersAnotherImageIfThereIsNoShell(t *testing.T) {
 	reg.Garbage("app:v1")
 
 	b.Drydock("registry", "usage", reg.String()).Expect(3, "has no shell", "add --image")
-	b.Drydock("registry", "usage", reg.String(), "--image", bed.Image(t, "busybox"), "--binary", bed.Program(t)).Expect(0, "The store holds")
+	b.Drydock("registry", "usage", reg.String(), "--image", bed.Image(t, "busybox"), "--binary", bed.Program(t)).Expect(0, "1 tag")
 	own := bed.Image(t, "drydock", bed.Program(t)+"="+kube.Program, noShell)
 	b.Drydock("registry", "check", reg.String(), "--image", own).Expect(0, "Checked 1 tag")
 	nothingOfALookIsLeft(b)

@@ -57,7 +57,8 @@ func inPod(cluster *kube.Cluster, pod *corev1.Pod) execute {
 		case exit.Code == notFound:
 			return errNoCommand
 		case exit.Code == killed:
-			return fmt.Errorf("pod %s/%s was deleted, or ran out of memory; to give it more, add --limits memory=2Gi", pod.Namespace, pod.Name)
+			return fmt.Errorf("pod %s/%s was deleted, or ran out of memory; to give it more, add --limits memory=2Gi",
+				pod.Namespace, pod.Name)
 		}
 		return fmt.Errorf("in pod %s/%s: %w: %.1000s", pod.Namespace, pod.Name, err, bytes.TrimSpace(stderr.Bytes()))
 	}

@@ -29,9 +29,10 @@ func init() {
 
 func registerLook[Input, Report any](work look.Work[Input, Report]) {
 	executors = append(executors, func() *cobra.Command {
-		return &cobra.Command{Use: work.Command + " ROOT", Args: arguments("ROOT"), RunE: func(command *cobra.Command, args []string) error {
+		serve := func(command *cobra.Command, args []string) error {
 			return work.Serve(command.Context(), args[0], command.InOrStdin(), command.OutOrStdout())
-		}}
+		}
+		return &cobra.Command{Use: work.Command + " ROOT", Args: arguments("ROOT"), RunE: serve}
 	})
 }
 
@@ -46,7 +47,8 @@ type lookFlags struct {
 // add must be called after storeFlags.add.
 func (f *lookFlags) add(command *cobra.Command, store *storeFlags) {
 	command.Use = command.Name() + " [NAMESPACE/NAME | TARGET | --root DIR]"
-	command.Long += "\n\nNAMESPACE/NAME is the registry's workload, and needs only your kubeconfig: a short-lived pod of the registry's own\n" +
+	command.Long += "\n\n" +
+		"NAMESPACE/NAME is the registry's workload, and needs only your kubeconfig: a short-lived pod of the registry's own\n" +
 		"image reads the store. With no argument, the command finds the cluster's registries, says which of them Drydock\n" +
 		"would refuse, and reads each. A TARGET is read by the worker."
 	f.Resources = corev1.ResourceRequirements{Requests: corev1.ResourceList{}, Limits: corev1.ResourceList{}}
