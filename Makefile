@@ -63,7 +63,7 @@ e2e: tools ## End-to-end tests that match RUN, verbosely
 faults: tools ## The whole fault matrix, the longer scenarios and those on three nodes, or those that match RUN
 	hack/tools newest
 	hack/tools faults
-	NODES=1 VERBOSE=1 hack/e2e -tags e2e,faults -timeout 3h -run '$(RUN)' ./e2e ./internal/postgres
+	NODES=1 VERBOSE=1 hack/e2e -tags e2e,faults -timeout 3h -run '$(RUN)' ./e2e ./internal/postgres ./internal/program
 	hack/e2e-nodes '$(RUN)'
 
 buckets: tools ## Every store of the collector's tests in SeaweedFS, faults on a bucket for SOAK_DURATION, and the protocol's model

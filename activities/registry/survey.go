@@ -45,7 +45,7 @@ func (k *Kind) survey(ctx context.Context, target string, config Config, how acc
 	}
 	if s.Store.InBucket() {
 		s.Mode = bucketMode(writers)
-		_, err = bucketAccess(live)
+		_, err = live.Access()
 	} else {
 		var node string
 		s.Mode, node, err = placeSchedulable(ctx, k.Env.Cluster, writers)

@@ -3,7 +3,6 @@ package registry
 import (
 	"context"
 	"encoding/json"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,7 +10,6 @@ import (
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/kube"
-	kuberegistry "github.com/drydock-ops/drydock/kube/registry"
 	"github.com/drydock-ops/drydock/kube/registry/sidecar"
 )
 
@@ -64,47 +62,17 @@ func (t *target) Executor(ctx context.Context) (pod corev1.PodTemplateSpec, fact
 			return pod, nil, err
 		}
 	}
-	pod.Spec = corev1.PodSpec{
-		Containers:      []corev1.Container{container},
-		SecurityContext: source.SecurityContext, HostUsers: source.HostUsers,
-		Tolerations: slices.Clone(source.Tolerations), NodeSelector: source.NodeSelector,
-		// The service account is copied because it may have image pull secrets, or a role for the bucket. Its token for
-		// Kubernetes is not mounted.
-		ImagePullSecrets: source.ImagePullSecrets, ServiceAccountName: source.ServiceAccountName,
-	}
-	if t.Store.InBucket() {
-		err = reachBucket(&pod.Spec, registry)
-	} else {
-		err = t.mountStore(ctx, &pod, registry.Mount)
-	}
+	pod, err = t.deployment.Beside(ctx, registry, container, t.Node, t.op.Plan.ReadOnly && !t.writesHolds())
 	if err != nil {
 		return pod, nil, err
 	}
 	t.lendRepairSecret(&pod.Spec)
 	facts = []kube.Fact{kube.Identity(workload.Kind, &metav1.ObjectMeta{Name: workload.Name, UID: workload.UID})}
 	if t.Node == "" {
-		if source.Affinity != nil && source.Affinity.NodeAffinity != nil {
-			pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: source.Affinity.NodeAffinity}
-		}
 		return pod, facts, nil
 	}
-	pod.Spec.Affinity, pod.Spec.NodeSelector = kube.OnNode(t.Node), nil
 	node, err := t.deployment.Cluster.NodeFact(ctx, t.Node)
 	return pod, append(facts, node), err
-}
-
-// mountStore gives an executor's pod the registry's volume. Such a pod has no use for an AWS role that its service account
-// may have, so it asks EKS's webhook to leave that out.
-func (t *target) mountStore(ctx context.Context, pod *corev1.PodTemplateSpec, mount corev1.VolumeMount) error {
-	container := &pod.Spec.Containers[0]
-	container.VolumeMounts = []corev1.VolumeMount{
-		{Name: "store", MountPath: mount.MountPath, SubPath: mount.SubPath, ReadOnly: t.op.Plan.ReadOnly && !t.writesHolds()},
-	}
-	pod.Spec.Volumes = []corev1.Volume{{Name: "store", VolumeSource: kuberegistry.SourceOf(t.Store)}}
-	pod.Annotations = map[string]string{"eks.amazonaws.com/skip-containers": container.Name}
-	level, err := t.deployment.StoreLevel(ctx, t.Store)
-	*pod = kube.WithSELinuxLevel(*pod, level)
-	return err
 }
 
 func (t *target) Input(ctx context.Context) ([]byte, error) {
