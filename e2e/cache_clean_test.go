@@ -57,7 +57,9 @@ func TestCacheScanIsSavedAndOnlyItsUnchangedEntriesGo(t *testing.T) {
 	clean("--entry", "modules", "--node", "node-2").Expect(2, "did not visit node node-2")
 	w.Drydock("cache", "scan", "builds", "--node", "node-2").Expect(3, "node node-2 has no live builder")
 
+	// A tool such as tar or rsync gives its files old times, so only the fingerprint shows this change.
 	require.NoError(t, os.WriteFile(w.path("changed", "2"), []byte("new"), 0o644))
+	w.age("changed", 21)
 	clean("--entry", "modules", "--entry", "changed").Expect(3, `"changed" was kept: it was used or changed after the scan`)
 	require.Equal(t, []string{"changed", "link", "modules"}, w.left())
 
