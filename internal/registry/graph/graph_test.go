@@ -149,6 +149,6 @@ func TestTheHeapsShareOfGrowthFallsWithoutAStep(t *testing.T) {
 		for live := uint64(1 << 10); live < 1<<36; live += live / 100 {
 			require.InDelta(t, heapGrowth(live, roomy), heapGrowth(live+live/100, roomy), 1, "at %d bytes", live)
 		}
-		require.LessOrEqual(t, heapGrowth(750e6, roomy), 15, "ten million keys must fit in a gigabyte")
+		require.LessOrEqual(t, heapGrowth(750e6, roomy), 6, "ten million keys must fit in a gigabyte")
 	}
 }

@@ -18,10 +18,12 @@ const (
 
 // heapGrowth returns by how many percent a heap of this many live bytes may grow. Doubling would waste 700 MB at ten
 // million keys, and a small share would make the garbage collector run all the time at a hundred thousand. The square
-// root lies between the two, and has no step at which a slightly larger store becomes much slower.
+// root lies between the two, and has no step at which a slightly larger store becomes much slower. In a
+// very large heap even that share would decide whether the run fits in its memory, so mostSpare bounds it.
 func heapGrowth(live, roomy uint64) int {
-	const least, most = 5, 100
-	return max(least, int(most*math.Sqrt(float64(roomy)/float64(max(live, roomy)))))
+	const least, most, mostSpare = 5, 100, 40 << 20
+	size := float64(max(live, roomy))
+	return max(least, int(most*min(math.Sqrt(float64(roomy)/size), mostSpare/size)))
 }
 
 // pace holds the growth that was last set.
