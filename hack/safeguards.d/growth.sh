@@ -8,3 +8,4 @@ unit "budget: unknown pulls" $growth/budget.go 's/acting, _ := p.waitingRules\(\
 unit "budget: a blank size" internal/misread/blank.go '/"maxSize":/d' ./internal/misread .
 unit "growth: unknown is not new" $growth/growth/growth.go 's/known \|\| !s.Partial/known || true/' ./$growth/growth FromUnknownOnes
 unit "growth: names stay text" $growth/usagepage/page.go 's|"html/template"|"text/template"|' ./$growth/usagepage NamesAsText
+unit "growth: a removed row is not stored" $growth/growth/growth.go 's/if row.Bytes\(\) > 0/if true/' ./$growth/growth GrowthListsARemovedRow

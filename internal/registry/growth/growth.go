@@ -40,11 +40,13 @@ func Of(report api.RegistryUsageReport, at time.Time) Measurement {
 	}
 }
 
-// SizesOf returns the sizes of some rows. omitted counts the rows that their table lacks.
+// SizesOf returns the sizes of the rows that take space. omitted counts the rows that their table lacks.
 func SizesOf(rows []api.RepositorySpace, omitted int64) Sizes {
 	sizes := Sizes{Bytes: make(map[string]int64, len(rows)), Partial: omitted > 0}
 	for _, row := range rows {
-		sizes.Bytes[key(row)] += row.Bytes()
+		if row.Bytes() > 0 { // The row of a name that has gone would otherwise be handed on from run to run.
+			sizes.Bytes[key(row)] += row.Bytes()
+		}
 	}
 	return sizes
 }

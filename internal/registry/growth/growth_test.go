@@ -136,3 +136,13 @@ func TestHistoryOfFormat1IsRead(t *testing.T) {
 		Repositories: Sizes{Bytes: map[string]int64{"team/web": 200}, Partial: true}, Prefixes: Sizes{Bytes: map[string]int64{"team": 300}},
 	}, earlier)
 }
+
+func TestGrowthListsARemovedRowOnlyOnce(t *testing.T) {
+	second, third := reportOf(0, 0), reportOf(0, 0)
+	Add(&second, new(Of(reportOf(0, 0, api.RepositorySpace{Name: "gone", OwnBytes: 1}), daysAgo(2))), daysAgo(1), true)
+
+	Add(&third, new(Of(second, daysAgo(1))), now, true)
+
+	require.Len(t, second.Repositories, 1)
+	require.Empty(t, third.Repositories)
+}
