@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 repair=internal/registry
-unit "repair: a short read is no damage" $repair/store/mend.go 's/info.Size != int64\(\*read\)/info.Size < 0/' ./$repair RepairTakesNoReadError
+unit "repair: a short read is no damage" $repair/store/mend.go 's/info.Size != read/info.Size < 0/' ./$repair RepairTakesNoReadError
 unit "repair: a read error is no damage" $repair/repair_diagnose.go 's/case f.kind == unreadable:/case false:/' ./$repair RepairTakesNoReadError
 unit "repair: a tag is not guessed" $repair/repair_prove.go 's/len\(history\) == 1/len(history) > 0/' ./$repair RepairRestoresATag
 unit "repair: a foreign layer gets no link" $repair/repair_diagnose.go 's/if !blob.External \{/if true {/' ./$repair RepairLinksNothing
@@ -15,3 +15,12 @@ unit "repair: the object that was read" $repair/objectstore/mend.go 's/if now.ET
 unit "repair: a push is outwaited" $repair/objectstore/mend.go 's/outwaitGates\(ctx, names\)/outwaitGates(ctx, nil)/' ./$repair/objectstore QuarantineLeaves
 unit "repair: a notice" $repair/objectstore/mend.go 's/encode\(names, /encode(nil, /' ./$repair/objectstore QuarantineHolds
 unit "repair: the copy comes first" $repair/objectstore/mend.go 's/return s.upload\(ctx, quarantine.Path\(e.digest\), from\)/_ = s.upload(ctx, quarantine.Path(e.digest), from); return nil/' ./$repair/objectstore QuarantineDeletesNothing
+unit "repair: only checked fields" $repair/repair_diagnose.go 's/always\(m.Plain\)/always(true)/' ./$repair RepairLinksOnly
+unit "repair: no blob of an index" $repair/repair_diagnose.go 's/always\(false\)/always(true)/' ./$repair RepairLinksOnly
+unit "repair: a child is checked" $repair/repair_diagnose.go 's/ && e.couldBePushed\(ctx, d\)//' ./$repair 'RepairLinksOnly|RepairGivesAChild'
+unit "repair: a quarantined manifest is linked" $repair/repair_mend.go 's/^\tr.spareUnlinked\(\)//' ./$repair RepairKeepsTheLayers
+unit "repair: a delete is outwaited" $repair/repair_mend.go 's/if tags == 0/if tags >= 0/' ./$repair RepairWaitsForADelete
+unit "repair: a deleted tag is not healed" $repair/repair.go 's/^\tr.dropDeleted\(\)//' ./$repair RepairWarnsOfADelete
+unit "repair: small files are read whole" $repair/store/mend.go 's/return content, checkLength.*/return content, nil/' ./$repair RepairTakesNoShortRead
+unit "repair: only a finished history" $repair/repair_prove.go 's/&& finished/\&\& (finished || true)/' ./$repair RepairProvesNoTag
+unit "repair: no login without TLS" $repair/source/source.go 's/if !from.cleartext/if false/' ./$repair/source LoginNeedsTLS

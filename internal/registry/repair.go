@@ -3,7 +3,9 @@ package registry
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"iter"
 	"slices"
 
@@ -105,6 +107,7 @@ func (r *repairing) run(ctx context.Context) (err error) {
 	if err := r.countBroken(ctx); err != nil {
 		return err
 	}
+	r.dropDeleted()
 	return r.emptyQuarantine(ctx)
 }
 
@@ -137,11 +140,25 @@ func (r *repairing) countBroken(ctx context.Context) error {
 		}
 		found, err := c.recheck(ctx, t.tag)
 		t.healed = found == nil && err == nil
+		t.deleted = t.healed && errors.Is(r.store.Lookup(ctx, t.tag.Dir()), fs.ErrNotExist)
 		if found != nil && allMended {
 			r.Warn(found.path, "this file is faulty after the repair: "+found.problem)
 		}
 		return err
 	})
+}
+
+// dropDeleted leaves out the tags that a client deleted during the repair. A link that was restored for them stays, because
+// a push may have written it again since.
+func (r *repairing) dropDeleted() {
+	r.broken = slices.DeleteFunc(r.broken, func(t *brokenTag) bool { return t.deleted })
+	for _, f := range r.flaws {
+		needed := slices.ContainsFunc(f.tags, func(t *brokenTag) bool { return !t.deleted })
+		if f.role == graph.Revision && f.kind == missing && f.mended() && !needed {
+			r.Warn(f.path, fmt.Sprintf("this link was restored, but its tags have been deleted since; if a client deleted %s@%s, delete it again",
+				f.tags[0].tag.Repo.Name(), f.named()))
+		}
+	}
 }
 
 func (r *repairing) summarize() api.RegistryRepairReport {
@@ -218,6 +235,6 @@ type brokenTag struct {
 	tag   *graph.Node
 	flaws []*flaw
 	// image is what the tag points at, if that is known.
-	image  layout.Digest
-	healed bool
+	image           layout.Digest
+	healed, deleted bool
 }

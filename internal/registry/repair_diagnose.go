@@ -48,6 +48,7 @@ func (r *repairing) diagnose(ctx context.Context, suspects []suspect) error {
 	err := r.inParallel(ctx, r.store, "examining broken tags", len(suspects), func(i int) error {
 		found[i] = &brokenTag{tag: suspects[i].tag}
 		e := &examination{repairing: r, brokenTag: found[i], repo: suspects[i].tag.Repo, seen: map[string]bool{}}
+		e.files = store.Whole{Reader: r.store}
 		e.examineTag(ctx)
 		return nil
 	})
@@ -67,7 +68,8 @@ func (r *repairing) diagnose(ctx context.Context, suspects []suspect) error {
 type examination struct {
 	*repairing
 	*brokenTag
-	repo *graph.Repository
+	repo  *graph.Repository
+	files store.Whole
 	// seen holds the directories of the links that were followed.
 	seen map[string]bool
 }
@@ -79,6 +81,9 @@ func (e *examination) note(f *flaw) *flaw {
 	if e.repairing.flaws[f.path] == nil {
 		e.repairing.flaws[f.path] = f
 	}
+	if first := e.repairing.flaws[f.path]; first.kind == missing && first.digest == "" && f.digest != "" {
+		first.digest = f.digest // One tag's proof of a link is enough.
+	}
 	f = e.repairing.flaws[f.path]
 	if !slices.Contains(e.brokenTag.flaws, f) {
 		e.brokenTag.flaws = append(e.brokenTag.flaws, f)
@@ -89,13 +94,13 @@ func (e *examination) note(f *flaw) *flaw {
 // readLink reads a link, and gives a push that may be writing it the time to finish.
 func (e *examination) readLink(ctx context.Context, dir string) (layout.Digest, *fault) {
 	path := dir + "/" + layout.Link
-	target, err := store.ReadLink(ctx, e.store, dir)
+	target, err := store.ReadLink(ctx, e.files, dir)
 	e.mu.Lock()
 	known := e.repairing.flaws[path] != nil
 	e.mu.Unlock()
 	if err != nil && !known {
 		e.store.Settle(dir)
-		target, err = store.ReadLink(ctx, e.store, dir)
+		target, err = store.ReadLink(ctx, e.files, dir)
 	}
 	switch {
 	case err == nil:
@@ -119,13 +124,23 @@ func (e *examination) examineTag(ctx context.Context) {
 		image = link.digest
 	}
 	if e.image = image; image != "" {
-		e.examineManifest(ctx, manifest.Reference{Digest: image})
+		e.examineManifest(ctx, manifest.Reference{Digest: image}, always(true))
 	}
 }
 
+// entitlement says whether the repository is known to have had a blob whose link is missing. A link lets the repository's
+// readers pull the blob, so a manifest must not get one merely by naming another repository's.
+type entitlement func(layout.Digest) bool
+
+func always(entitled bool) entitlement { return func(layout.Digest) bool { return entitled } }
+
 // follow returns the blob that a link leads to, or would if it were mended. It returns "" if that is not known, or if the
 // link has been followed before.
-func (e *examination) follow(ctx context.Context, role graph.Kind, dirOf func(layout.Digest) string, ref manifest.Reference) layout.Digest {
+func (e *examination) follow(ctx context.Context, role graph.Kind, ref manifest.Reference, entitled entitlement) layout.Digest {
+	dirOf := e.repo.Dir.Layer
+	if role == graph.Revision {
+		dirOf = e.repo.Dir.Revision
+	}
 	dir := dirOf(ref.Digest)
 	if e.seen[dir] {
 		return ""
@@ -138,11 +153,15 @@ func (e *examination) follow(ctx context.Context, role graph.Kind, dirOf func(la
 	if f == nil {
 		return target
 	}
-	link := &flaw{fault: *f, role: role}
+	var proven layout.Digest
 	if f.kind != unreadable {
-		link.digest = e.proveLink(ctx, dirOf, ref)
+		proven = e.proveLink(ctx, dirOf, ref)
 	}
-	return e.note(link).digest
+	if f.kind == missing && proven != "" && !entitled(proven) {
+		proven = ""
+	}
+	e.note(&flaw{fault: *f, role: role, digest: proven})
+	return proven
 }
 
 // misleads reports whether a link is known to lead to other content than its name stands for.
@@ -154,12 +173,12 @@ func (e *examination) misleads(ctx context.Context, name, target layout.Digest) 
 	return wrong != nil && wrong.kind == damaged && e.verifier.hashOnce(ctx, target, target) == nil
 }
 
-func (e *examination) examineManifest(ctx context.Context, ref manifest.Reference) {
-	d := e.follow(ctx, graph.Revision, e.repo.Dir.Revision, ref)
+func (e *examination) examineManifest(ctx context.Context, ref manifest.Reference, entitled entitlement) {
+	d := e.follow(ctx, graph.Revision, ref, entitled)
 	if d == "" {
 		return
 	}
-	m, err := manifest.Read(ctx, e.store, d)
+	m, err := manifest.Read(ctx, e.files, d)
 	if err != nil && !beyondLimits(err) {
 		f := faultAt(layout.BlobData(d), err)
 		blob := &flaw{fault: *f, role: graph.Blob, isManifest: true}
@@ -170,30 +189,28 @@ func (e *examination) examineManifest(ctx context.Context, ref manifest.Referenc
 	}
 	for _, blob := range m.Blobs {
 		if !blob.External {
-			e.examineLayer(ctx, blob)
+			e.examineLayer(ctx, blob, always(m.Plain))
 		}
 	}
 	for _, child := range m.Children {
 		switch {
 		case child.External:
-		case e.listsAsBlob(ctx, child.Digest):
-			e.examineLayer(ctx, child)
+		case e.listsAsBlob(ctx, child):
+			e.examineLayer(ctx, child, always(false))
 		default:
-			e.examineManifest(ctx, child)
+			e.examineManifest(ctx, child, func(d layout.Digest) bool { return m.Plain && e.couldBePushed(ctx, d) })
 		}
 	}
 }
 
 // listsAsBlob reports whether an index's entry is no manifest, as in BuildKit's caches. If the repository has no link to
-// tell, the entry's content does.
-func (e *examination) listsAsBlob(ctx context.Context, d layout.Digest) bool {
-	if e.store.Lookup(ctx, e.repo.Dir.Revision(d)+"/"+layout.Link) == nil {
-		return false
-	}
-	if e.store.Lookup(ctx, e.repo.Dir.Layer(d)+"/"+layout.Link) == nil {
-		return true
-	}
-	return !e.isSoundManifest(ctx, d) && e.verifier.hashOnce(ctx, d, d) == nil
+// tell, the entry's media type does.
+func (e *examination) listsAsBlob(ctx context.Context, entry manifest.Reference) bool {
+	return !e.hasLink(ctx, e.repo.Dir.Revision(entry.Digest)) && (entry.NoManifest || e.hasLink(ctx, e.repo.Dir.Layer(entry.Digest)))
+}
+
+func (e *examination) hasLink(ctx context.Context, dir string) bool {
+	return e.store.Lookup(ctx, dir+"/"+layout.Link) == nil
 }
 
 func (e *examination) fetchManifest(ctx context.Context, f *flaw) []byte {
@@ -206,8 +223,8 @@ func (e *examination) fetchManifest(ctx context.Context, f *flaw) []byte {
 	return f.content
 }
 
-func (e *examination) examineLayer(ctx context.Context, ref manifest.Reference) {
-	d := e.follow(ctx, graph.Layer, e.repo.Dir.Layer, ref)
+func (e *examination) examineLayer(ctx context.Context, ref manifest.Reference, entitled entitlement) {
+	d := e.follow(ctx, graph.Layer, ref, entitled)
 	if d == "" {
 		return
 	}

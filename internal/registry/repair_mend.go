@@ -18,6 +18,7 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/parallel"
 	"github.com/drydock-ops/drydock/internal/registry/quarantine"
 	"github.com/drydock-ops/drydock/internal/registry/store"
+	"github.com/drydock-ops/drydock/internal/sleep"
 )
 
 // fetchers is how many blobs are fetched at once.
@@ -38,6 +39,9 @@ func (r *repairing) mend(ctx context.Context) error {
 		return nil
 	}
 	blobs, links := byRole[graph.Blob], slices.Concat(byRole[graph.Layer], byRole[graph.Revision])
+	if err := r.outwaitDeletes(ctx, byRole[graph.Revision]); err != nil {
+		return err
+	}
 	put := func() error {
 		r.Begin("fetching blobs", len(blobs))
 		parallel.Each(ctx, len(blobs), fetchers, func(i int) { r.fetch(ctx, blobs[i]) })
@@ -54,8 +58,45 @@ func (r *repairing) mend(ctx context.Context) error {
 	if err != nil {
 		return api.Failed(`the repair stopped early: %v. No image was harmed, so run "drydock registry repair" again`, err)
 	}
-	r.quarantine(ctx, slices.DeleteFunc(blobs, func(f *flaw) bool { return f.mended() || f.kind != damaged }))
+	r.spareUnlinked()
+	r.quarantine(ctx, slices.DeleteFunc(blobs, func(f *flaw) bool { return f.mended() || f.kind != damaged || f.obstacle != "" }))
 	return ctx.Err()
+}
+
+// outwaitDeletes gives a client's DELETE the time to finish. The registry removes the manifest's link, reads every tag of
+// the repository, and only then removes the manifest's tags.
+func (r *repairing) outwaitDeletes(ctx context.Context, revisions []*flaw) error {
+	const least, perTag, most = 2 * time.Second, 20 * time.Millisecond, 2 * time.Minute
+	tags := 0
+	for _, f := range revisions {
+		if f.kind == missing {
+			tags = max(tags, len(f.tags[0].tag.Repo.Tags))
+		}
+	}
+	if tags == 0 || r.writer == nil || r.opts.Offline {
+		return nil
+	}
+	r.Begin("waiting for clients' deletes", 0)
+	return sleep.For(ctx, min(least+time.Duration(tags)*perTag, most))
+}
+
+// spareUnlinked keeps a damaged manifest out of the quarantine while a link to it is faulty. A collection keeps the layers
+// of a manifest that has its link or its bytes, but not of one that has neither.
+func (r *repairing) spareUnlinked() {
+	for _, link := range r.flaws {
+		if link.role != graph.Revision || link.action != api.RepairNone {
+			continue
+		}
+		if blob := r.flaws[layout.BlobData(cmp.Or(link.digest, link.named()))]; blob != nil && blob.kind == damaged && !blob.mended() {
+			blob.leave("a collection could delete this manifest's layers if it were moved; mend %s, and repair again", link.path)
+		}
+	}
+}
+
+// named returns the digest in the path of a layer's or manifest's link.
+func (f *flaw) named() layout.Digest {
+	dir := path.Dir(f.path)
+	return layout.Digest(path.Base(path.Dir(dir)) + ":" + path.Base(dir))
 }
 
 // allows reports whether a file may be changed, and leaves it otherwise.
@@ -78,8 +119,7 @@ func namesToClaim(byRole map[graph.Kind][]*flaw) *journal.Journal {
 		for _, f := range flaws {
 			j.Blobs = append(j.Blobs, f.digest)
 			repo := journal.Repository{Name: f.tags[0].tag.Repo.Name()}
-			dir := path.Dir(f.path)
-			link := []journal.Link{{Digest: layout.Digest(path.Base(path.Dir(dir)) + ":" + path.Base(dir))}}
+			link := []journal.Link{{Digest: f.named()}}
 			switch role {
 			case graph.Layer:
 				repo.Layers = link
@@ -133,11 +173,13 @@ func (r *repairing) fetch(ctx context.Context, f *flaw) {
 }
 
 // relink writes the link of a layer or manifest. A garbled one is written whatever its blob's state, because it fails the
-// push that would heal that. A missing one would only promise what the store lacks.
+// push that would heal that. A missing one would only promise what the store lacks, except that the link of
+// a damaged manifest is what keeps its layers once it is in the quarantine.
 func (r *repairing) relink(ctx context.Context, f *flaw) {
 	defer r.Advance(0)
 	blob := r.flaws[layout.BlobData(f.digest)]
-	if f.kind == missing && blob != nil && !blob.mended() && blob.kind != misdescribed {
+	keepsLayers := f.role == graph.Revision && blob != nil && blob.kind == damaged
+	if f.kind == missing && blob != nil && !blob.mended() && blob.kind != misdescribed && !keepsLayers {
 		f.leave("")
 		return
 	}

@@ -243,7 +243,8 @@ func TestRepairLinksNothingThatTheStoreLacksOrThatIsForeign(t *testing.T) {
 func TestRepairRestoresTheLinkOfABlobThatAnIndexLists(t *testing.T) {
 	s, layer := st.New(t), st.Layer("of BuildKit's cache")
 	require.NoError(t, s.PutManifest("cache", "v1", st.Index(layer)))
-	agingStore{s}.Write(blobFile(layer), string(layer.Body))
+	s.Write(blobFile(layer), string(layer.Body))
+	agingStore{s}.Write(st.LayerDir("cache", layer.Digest)+"/link", "")
 
 	report := repairAsPlanned(t, s.Root, offlineRepair)
 

@@ -35,6 +35,8 @@ type Reference struct {
 	Size int64
 	// External content is fetched from elsewhere, so the registry need not have it.
 	External bool
+	// NoManifest is set for an index's entry whose media type is not that of a manifest.
+	NoManifest bool
 }
 
 // Manifest is what a manifest refers to.
@@ -46,6 +48,8 @@ type Manifest struct {
 	// Children are the entries of an index. They are manifests, or in BuildKit's caches, blobs.
 	Children []Reference
 	Subject  layout.Digest
+	// Plain is set if the kind is known, and all references are in that kind's own fields. The registry checks no others.
+	Plain bool
 	// Mentions are all digests in the text of a stored manifest that could not be parsed.
 	Mentions []layout.Digest
 }
@@ -94,13 +98,26 @@ func Parse(content []byte) (Manifest, error) {
 	if doc.Config.Digest != "" {
 		blobs = append(blobs, doc.Config)
 	}
-	m := Manifest{Blobs: references(blobs), Children: references(doc.Manifests)}
+	m := Manifest{Blobs: references(blobs, false), Children: references(doc.Manifests, true)}
 	m.Config, _ = layout.ParseDigest(doc.Config.Digest)
 	m.Subject, _ = layout.ParseDigest(doc.Subject.Digest)
 	if !doc.known() || len(m.Blobs) < len(blobs) || len(m.Children) < len(doc.Manifests) {
 		return m, ErrUnknownKind
 	}
+	m.Plain = doc.plain()
 	return m, nil
+}
+
+func (d *document) plain() bool {
+	current := slices.Concat(d.Layers, d.Manifests, []descriptor{d.Config})
+	isImage := d.Config.Digest != "" || len(d.Layers) > 0
+	switch {
+	case len(d.Blobs) > 0, slices.ContainsFunc(current, func(d descriptor) bool { return d.BlobSum != "" }):
+		return false
+	case d.SchemaVersion == 1:
+		return !isImage && len(d.Manifests) == 0 && !slices.ContainsFunc(d.FSLayers, func(d descriptor) bool { return d.Digest != "" })
+	}
+	return len(d.FSLayers) == 0 && (!isImage || len(d.Manifests) == 0)
 }
 
 func (d *document) known() bool {
@@ -115,15 +132,16 @@ func (d *document) known() bool {
 	return slices.Contains(mediaTypes, d.MediaType)
 }
 
-func references(descriptors []descriptor) []Reference {
+func references(descriptors []descriptor, listed bool) []Reference {
 	found := make([]Reference, 0, len(descriptors))
 	for _, d := range descriptors {
 		external := len(d.URLs) > 0 || strings.Contains(d.MediaType, ".foreign.") ||
 			strings.Contains(d.MediaType, ".nondistributable.")
+		noManifest := listed && d.MediaType != "" && !strings.Contains(d.MediaType, ".manifest.") && !strings.Contains(d.MediaType, ".index.")
 		for _, text := range []string{d.Digest, d.BlobSum} {
 			digest, ok := layout.ParseDigest(text)
 			if ok {
-				found = append(found, Reference{Digest: digest, Size: d.Size, External: external})
+				found = append(found, Reference{Digest: digest, Size: d.Size, External: external, NoManifest: noManifest})
 			}
 		}
 	}

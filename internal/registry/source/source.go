@@ -39,6 +39,9 @@ const (
 type source struct {
 	registry   name.Registry
 	text, path string
+	// cleartext is set if a login may be sent without TLS.
+	cleartext bool
+	puller    *remote.Puller
 	// unreachable is set once the registry has given no answer, so that the other blobs do not wait for it too.
 	unreachable atomic.Bool
 }
@@ -63,27 +66,34 @@ func parse(text string) (*source, error) {
 	if err != nil || host == "" || strings.HasSuffix(host, ":") || below != "" && !layout.IsRepository(below) {
 		return nil, api.BadInput("%.200q is not a registry to repair from; write it as HOST or HOST/PATH, such as mirror.example.com", text)
 	}
-	return &source{registry: registry, text: text, path: below}, nil
+	hostname := (&url.URL{Host: host}).Hostname()
+	cleartext := plain || hostname == "localhost" || net.ParseIP(hostname).IsLoopback()
+	return &source{registry: registry, text: text, path: below, cleartext: cleartext}, nil
+}
+
+// loginGuard sends no login without TLS. The library falls back to HTTP for private addresses, whatever the scheme.
+type loginGuard struct{ network http.RoundTripper }
+
+func (g loginGuard) RoundTrip(r *http.Request) (*http.Response, error) {
+	hasLogin := r.Header.Get("Authorization") != "" || r.Method == http.MethodPost // A POST asks for a token.
+	if r.URL.Scheme == "https" || !hasLogin {
+		return g.network.RoundTrip(r)
+	}
+	if r.Body != nil {
+		_ = r.Body.Close()
+	}
+	return nil, errors.New("it wants a login without TLS; mend its TLS, or allow that by writing it as http://HOST")
 }
 
 // Set is a list of sources, which are asked in order. It is safe for concurrent use.
 type Set struct {
 	sources []*source
-	puller  *remote.Puller
 	warn    func(source, message string)
 }
 
 // New accesses no registry yet. The authorities are PEM certificates to trust besides the system's, and may be empty. A
 // source that fails, other than by lacking what it is asked for, gets a warning.
-func New(texts []string, authorities []byte, warn func(source, message string)) (_ *Set, err error) {
-	s := &Set{warn: warn}
-	for _, text := range texts {
-		parsed, err := parse(text)
-		if err != nil {
-			return nil, err
-		}
-		s.sources = append(s.sources, parsed)
-	}
+func New(texts []string, authorities []byte, warn func(source, message string)) (*Set, error) {
 	network := &http.Transport{
 		Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: patience / 4}).DialContext,
 		TLSHandshakeTimeout: patience / 4, ResponseHeaderTimeout: patience,
@@ -95,8 +105,26 @@ func New(texts []string, authorities []byte, warn func(source, message string)) 
 		}
 		network.TLSClientConfig = &tls.Config{RootCAs: trusted}
 	}
-	s.puller, err = remote.NewPuller(remote.WithTransport(network), remote.WithAuthFromKeychain(discreetKeychain{}))
-	return s, err
+	return over(network, texts, warn)
+}
+
+func over(network http.RoundTripper, texts []string, warn func(source, message string)) (*Set, error) {
+	s := &Set{warn: warn}
+	for _, text := range texts {
+		from, err := parse(text)
+		if err != nil {
+			return nil, err
+		}
+		route := network
+		if !from.cleartext {
+			route = loginGuard{network}
+		}
+		if from.puller, err = remote.NewPuller(remote.WithTransport(route), remote.WithAuthFromKeychain(discreetKeychain{})); err != nil {
+			return nil, err
+		}
+		s.sources = append(s.sources, from)
+	}
+	return s, nil
 }
 
 // discreetKeychain hides why a file of logins cannot be read, because a parser's error may quote it.
@@ -134,7 +162,7 @@ func (s *Set) places(repositories []string, d layout.Digest) iter.Seq2[*source, 
 func (s *Set) Manifest(ctx context.Context, repository string, d layout.Digest) (content []byte, from string) {
 	for source, ref := range s.places([]string{repository}, d) {
 		limited, cancel := context.WithTimeout(ctx, 2*patience)
-		found, err := s.puller.Get(limited, ref) // This verifies the digest.
+		found, err := source.puller.Get(limited, ref) // This verifies the digest.
 		cancel()
 		if err == nil {
 			return manifest.Payload(found.Manifest), ref.Context().Name()
@@ -147,7 +175,7 @@ func (s *Set) Manifest(ctx context.Context, repository string, d layout.Digest) 
 // Find returns the first repository that says that it has a blob, or "".
 func (s *Set) Find(ctx context.Context, repositories []string, d layout.Digest) (from string) {
 	for source, ref := range s.places(repositories, d) {
-		blob, err := s.puller.Layer(ctx, ref)
+		blob, err := source.puller.Layer(ctx, ref)
 		if err == nil {
 			_, err = blob.Size()
 		}
@@ -165,7 +193,7 @@ func (s *Set) Blob(
 	ctx context.Context, repositories []string, d layout.Digest, size int64, write func(io.Reader) error,
 ) (from string, err error) {
 	for source, ref := range s.places(repositories, d) {
-		fetchErr, writeErr := s.download(ctx, ref, size, write)
+		fetchErr, writeErr := source.download(ctx, ref, size, write)
 		if fetchErr == nil {
 			return ref.Context().Name(), writeErr
 		}
@@ -174,7 +202,7 @@ func (s *Set) Blob(
 	return "", nil
 }
 
-func (s *Set) download(ctx context.Context, ref name.Digest, size int64, write func(io.Reader) error) (fetchErr, writeErr error) {
+func (s *source) download(ctx context.Context, ref name.Digest, size int64, write func(io.Reader) error) (fetchErr, writeErr error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	blob, err := s.puller.Layer(ctx, ref)

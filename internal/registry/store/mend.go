@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,15 +32,29 @@ func Verify(ctx context.Context, r Reader, name string, d layout.Digest, w io.Wr
 	if err := r.Copy(ctx, io.MultiWriter(h, read, w), name); err != nil || d.Matches(h) {
 		return err
 	}
-	// A proxy can end an answer early without an error, or decompress it.
+	return cmp.Or(checkLength(ctx, r, name, int64(*read)), manifest.ErrCorrupt)
+}
+
+// checkLength fails unless a file has as many bytes as were read. A proxy can end an answer early without an error, or
+// decompress it.
+func checkLength(ctx context.Context, r Reader, name string, read int64) error {
 	info, err := r.Stat(ctx, name)
+	if err == nil && info.Size != read {
+		return fmt.Errorf("the file has %d bytes, but reading it gave %d", info.Size, read)
+	}
+	return err
+}
+
+// Whole is a Reader for those who act on wrong content. Its ReadFile costs a Stat, and fails unless it read the whole file.
+type Whole struct{ Reader }
+
+// ReadFile implements Reader.
+func (w Whole) ReadFile(ctx context.Context, name string, limit int64) ([]byte, error) {
+	content, err := w.Reader.ReadFile(ctx, name, limit)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if info.Size != int64(*read) {
-		return fmt.Errorf("the file has %d bytes, but reading it gave %d", info.Size, *read)
-	}
-	return manifest.ErrCorrupt
+	return content, checkLength(ctx, w.Reader, name, int64(len(content)))
 }
 
 type byteCount int64
