@@ -101,6 +101,7 @@ func TestInstallIsRepeatedBesideHelmAndUninstallSaysWhatItLeaves(t *testing.T) {
 	p.Start("kubectl", "patch", "configmap", "drydock", "--namespace", p.namespace,
 		"--patch", `{"data": {"worker.yaml": "broken: true"}}`).Wait().Expect(0)
 	p.Drydock("uninstall", "--yes").Expect(1, "is still installed", "broken")
+	p.Start("kubectl", "get", "job", "drydock-uninstall", "--namespace", p.namespace).Wait().Expect(1, "NotFound")
 
 	added := p.Drydock("install", second.String(), "--pull-secret", "login", "--yes").Expect(0, "target demo", "target second")
 	require.NotContains(t, added.Stderr, "push ")
@@ -108,13 +109,23 @@ func TestInstallIsRepeatedBesideHelmAndUninstallSaysWhatItLeaves(t *testing.T) {
 	p.helm("get", "values", "drydock").Expect(0, "keepUntagged: true", "localhost/temporal")
 	again := p.Drydock("install", first.String()).Expect(3)
 	require.NotRegexp(t, `(?m)^  (restart|set|create|update|delete) `, again.Stderr)
+	p.Drydock("install", "--yes", "-f", p.WriteFile("smaller.yaml", "ledger: {volume: {size: 1Mi}}")).Expect(3, "drydock-ledger exists")
 
-	left := p.Drydock("uninstall", "--yes").Expect(0, "KiB that is set aside for undo in target demo",
-		"drydock registry detach "+second.String(), "PersistentVolumeClaim "+p.namespace+"/drydock-ledger")
+	p.Drydock("schedule", "create", "yearly", "--cron", "0 3 1 7 *", "--workflow", "RegistryCheck", "--target", "demo").Expect(0)
+	p.Eventually(func() error {
+		return holds(strings.Contains(p.Drydock("schedule", "list").Stdout, "yearly"), "it is listed")
+	})
+	saved := p.Dir + "/saved.yaml"
+	left := p.Drydock("uninstall", "--yes", "--context", "testbed", "--save-values", saved).Expect(0,
+		"KiB that is set aside for undo in target demo", "--purge-undo --context testbed --release "+p.namespace+"/drydock",
+		"drydock registry detach "+second.String()+" --context testbed", "persistentvolumeclaims/drydock-ledger --context testbed")
 	require.Equal(t, 1, strings.Count(left.Stderr, "set aside for undo"))
 	p.helm("status", "drydock").Expect(1, "not found")
 	require.NotContains(t, p.Kubectl("get", "clusterroles,clusterrolebindings,roles", "--output", "name"), p.namespace+":drydock")
 	require.Equal(t, pod, p.Pods("app=registry")[0].UID)
 	require.NoError(t, first.Push("app:after"))
 	first.PullAll(t)
+
+	p.Drydock("install", "--values", saved, "--yes").Expect(0, "reuse    PersistentVolumeClaim", "keepUntagged: true", "ok       target demo")
+	p.Drydock("schedule", "list", "-o", "json").Expect(0, `"paused": true`)
 }

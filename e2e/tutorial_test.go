@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -48,7 +49,7 @@ func TestTutorialFreesAFullRegistryInThreeCommands(t *testing.T) {
 		t.Logf("after %.0f s:\n$ drydock %s\n%s", time.Since(began).Seconds(), step[1], shown)
 
 		assert.Equal(t, strings.Count(step[2], "[y/N]"), strings.Count(shown, "[y/N]"), "the number of questions")
-		shown = strings.NewReplacer(b.Namespace, "registry", host, "ghcr.io").Replace(shown)
+		shown = strings.NewReplacer(b.Namespace, "registry", host, "ghcr.io", runtime.GOARCH, "amd64").Replace(shown)
 		for line := range strings.Lines(step[2]) {
 			if line = strings.TrimSuffix(strings.TrimSpace(line), "] y"); line != "..." {
 				assert.Contains(t, withoutFigures(shown), withoutFigures(line))

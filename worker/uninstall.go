@@ -21,8 +21,8 @@ import (
 	"github.com/drydock-ops/drydock/starter"
 )
 
-// Uninstall ends all operations and removes what the workers keep in the cluster. It fails if an operation needs a
-// person's decision first. client is nil if Temporal cannot be reached.
+// Uninstall ends all operations, pauses the schedules and removes what the workers keep in the cluster. It fails if an operation
+// needs a person's decision first. client is nil if Temporal cannot be reached.
 func Uninstall(ctx context.Context, config *Config, client *starter.Client, deployment string) error {
 	cluster, err := config.connect()
 	if err != nil {
@@ -34,6 +34,9 @@ func Uninstall(ctx context.Context, config *Config, client *starter.Client, depl
 			return err
 		} else if err != nil {
 			zerolog.Ctx(ctx).Warn().Err(err).Msg("could not cancel the operations through Temporal; ending them directly in the cluster instead")
+		}
+		if err := pauseSchedules(ctx, client); err != nil {
+			return err
 		}
 	}
 	env := activities.Env{Cluster: cluster, Namespace: os.Getenv("DRYDOCK_NAMESPACE")}
@@ -51,6 +54,16 @@ func Uninstall(ctx context.Context, config *Config, client *starter.Client, depl
 		}
 	}
 	return errors.Join(failures...)
+}
+
+// pauseSchedules keeps the schedules, which outlive the release, from running on a later installation's target of the same name.
+// That target may lack the rules and limits that they relied on.
+func pauseSchedules(ctx context.Context, client *starter.Client) error {
+	schedules, err := client.Schedules(ctx)
+	for _, schedule := range schedules {
+		err = errors.Join(err, client.PauseSchedule(ctx, schedule.Name, true))
+	}
+	return err
 }
 
 // cancelAll lets the workers end their operations, so that the ledger has the results.

@@ -8,3 +8,8 @@ unit "install: permissions" kube/install/check.go 's/len\(problems\) > 0/false/'
 unit "install: the service account's pull secrets" kube/registry/sidecar/pull.go 's/append\(account.ImagePullSecrets, secret\)/append(own, secret)/' ./kube/registry/sidecar APullSecretJoins
 bed "install: the proof of a pull" kube/install/apply.go 's/\{p.proveGate, p.proveWorker\}/{p.proveWorker}/' ./e2e InstallChangesNothing
 bed "install: a release whose uninstall hook failed" kube/helm/release.go 's/, r.config.Releases.Update\(r.last\)//' ./e2e InstallIsRepeated
+unit "install: a namespace that is not Drydock's" kube/install/print.go 's/live.Labels\[label\] != own/live == nil/' ./kube/install ManifestsHoldOnly
+unit "install: a downgrade" kube/install/image.go 's/own.LessThan\(installed\)/own == installed/' ./kube/install AnOlderVersion
+unit "install: the values of a failed upgrade" kube/helm/release.go 's/ \|\| failedHook\(revision\) == nil//' ./kube/helm ValuesComeFrom
+unit "install: a tag for each build" internal/image/image.go 's/cmp.Or\(to.tag, own\), own/cmp.Or(to.tag, own)/' ./internal/image IsPushedWith
+bed "install: schedules after an uninstallation" worker/uninstall.go 's/schedule.Name, true/schedule.Name, false/' ./e2e InstallIsRepeated

@@ -31,7 +31,9 @@ type Contents struct {
 
 // Image is an image that was built for a destination, but need not be there yet.
 type Image struct {
-	to     Destination
+	to Destination
+	// tags has the one that pods name first.
+	tags   []string
 	index  v1.ImageIndex
 	digest v1.Hash
 }
@@ -53,12 +55,12 @@ func Build(to Destination, contents Contents) (*Image, error) {
 		return nil, fmt.Errorf("building the image: %w", err)
 	}
 	// Each build keeps a tag of its own, so that a registry's cleanup of untagged images spares one that a gate still runs.
-	to.tag = cmp.Or(to.tag, digest.Hex[:12])
-	return &Image{to: to, index: index, digest: digest}, nil
+	own := digest.Hex[:12]
+	return &Image{to: to, tags: slices.Compact([]string{cmp.Or(to.tag, own), own}), index: index, digest: digest}, nil
 }
 
-// Tag returns the name under which the image is pushed.
-func (i *Image) Tag() string { return i.to.repository + ":" + i.to.tag }
+// Tag returns the name under which the image is pushed. If the user chose that tag, the image also gets one of its own.
+func (i *Image) Tag() string { return i.to.repository + ":" + i.tags[0] }
 
 // String returns the reference for pods. It has the digest, so a node never runs an older image of the same tag.
 func (i *Image) String() string { return i.Tag() + "@" + i.digest.String() }

@@ -65,7 +65,12 @@ func TestImageIsPushedWithTheCallersLoginAndHoldsEachArchitecturesProgram(t *tes
 	require.False(t, image.Pushed(t.Context()))
 	require.NoError(t, image.Push(t.Context()))
 	require.True(t, image.Pushed(t.Context()))
-	require.False(t, build(t, host+"/me/drydock:1", "newer program").Pushed(t.Context()))
+	require.Equal(t, []string{"amd64", "arm64"}, Architectures(t.Context(), image.String()))
+
+	newer := build(t, host+"/me/drydock:1", "newer program")
+	require.False(t, newer.Pushed(t.Context()))
+	require.NoError(t, newer.Push(t.Context()))
+	require.True(t, build(t, host+"/me/drydock", "program").Pushed(t.Context()), "the older image still has a tag")
 
 	reference, err := name.ParseReference(image.String())
 	require.NoError(t, err)

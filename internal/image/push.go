@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -43,24 +44,51 @@ func Repository(reference string) string {
 	return reference
 }
 
-// Pushed reports whether the tag is known to name this image already.
+// Architectures returns the Linux architectures of an image with an index. It returns none if the image cannot be read.
+func Architectures(ctx context.Context, reference string) (architectures []string) {
+	parsed, err := name.ParseReference(reference)
+	if err != nil {
+		return nil
+	}
+	index, err := remote.Index(parsed, login(ctx)...)
+	if err != nil {
+		return nil
+	}
+	manifest, err := index.IndexManifest()
+	if err != nil {
+		return nil
+	}
+	for _, child := range manifest.Manifests {
+		if child.Platform != nil && child.Platform.OS == "linux" {
+			architectures = append(architectures, child.Platform.Architecture)
+		}
+	}
+	return architectures
+}
+
+// Pushed reports whether the tags are known to name this image already.
 func (i *Image) Pushed(ctx context.Context) bool {
-	found, err := remote.Head(i.to.parsed.Tag(i.to.tag), login(ctx)...)
-	return err == nil && found.Digest == i.digest
+	for _, tag := range i.tags {
+		if found, err := remote.Head(i.to.parsed.Tag(tag), login(ctx)...); err != nil || found.Digest != i.digest {
+			return false
+		}
+	}
+	return true
 }
 
 // Push pushes the image with the caller's login, which it finds as Docker and Podman do.
 func (i *Image) Push(ctx context.Context) error {
-	err := remote.WriteIndex(i.to.parsed.Tag(i.to.tag), i.index, login(ctx)...)
-	if err == nil {
-		return nil
+	for _, tag := range slices.Backward(i.tags) {
+		err := remote.WriteIndex(i.to.parsed.Tag(tag), i.index, login(ctx)...)
+		answer, answered := errors.AsType[*transport.Error](err)
+		if answered && (answer.StatusCode == http.StatusUnauthorized || answer.StatusCode == http.StatusForbidden) {
+			return api.Refused("%s refuses your push of %s: %v; log in with docker, podman or crane, as in \"docker login %[1]s\", "+
+				"or name another repository with --image", i.to.parsed.RegistryStr(), i.Tag(), err)
+		} else if err != nil {
+			return fmt.Errorf("pushing %s: %w", i.Tag(), err)
+		}
 	}
-	answer, answered := errors.AsType[*transport.Error](err)
-	if answered && (answer.StatusCode == http.StatusUnauthorized || answer.StatusCode == http.StatusForbidden) {
-		return api.Refused("%s refuses your push of %s: %v; log in with docker, podman or crane, as in \"docker login %[1]s\", "+
-			"or name another repository with --image", i.to.parsed.RegistryStr(), i.Tag(), err)
-	}
-	return fmt.Errorf("pushing %s: %w", i.Tag(), err)
+	return nil
 }
 
 func login(ctx context.Context) []remote.Option {

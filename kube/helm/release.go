@@ -24,18 +24,31 @@ import (
 // maxHistory is the number of revisions that the helm command keeps by default.
 const maxHistory = 10
 
+// labelVersion is the label of a release that holds the version of Drydock.
+const labelVersion = "drydock.io/version"
+
 // Release is a release of Drydock's chart as it was when it was opened. It need not be installed.
 type Release struct {
 	Cluster         *kube.Cluster
 	Namespace, Name string
-	// Values and Objects are those of the revision that is deployed, or if none is, of the last one.
+	// Flags are those by which the user chose the cluster and the release. A suggested command must repeat them.
+	Flags Flags
+	// Values and Objects are those of the newest revision that reached the cluster. Failed is set if that revision failed.
 	Values  Values
 	Objects []Object
+	Failed  bool
+	// Version is that of Drydock, if Apply has recorded one.
+	Version string
 
 	config *action.Configuration
 	// last is nil unless the release is installed.
 	last *release.Release
 }
+
+// Flags end a command line, and are each empty or begin with a space. Kubectl takes Cluster too.
+type Flags struct{ Cluster, Release string }
+
+func (f Flags) String() string { return f.Cluster + f.Release }
 
 // Open reads a release. It refuses one of another chart.
 func Open(cluster *kube.Cluster, namespace, name string) (r *Release, err error) {
@@ -43,32 +56,38 @@ func Open(cluster *kube.Cluster, namespace, name string) (r *Release, err error)
 	if r.config, err = configure(cluster, namespace); err != nil {
 		return nil, err
 	}
-	stored, err := r.config.Releases.Last(name)
-	if errors.Is(err, driver.ErrReleaseNotFound) {
-		return r, nil
-	} else if err != nil {
+	stored, err := r.config.Releases.History(name)
+	if err != nil && !errors.Is(err, driver.ErrReleaseNotFound) {
 		return nil, fmt.Errorf("reading %s: %w", r, err)
 	}
-	last, ok := stored.(*release.Release)
-	switch {
-	case !ok || last.Chart == nil || last.Chart.Name() != "drydock":
-		return nil, api.Refused("%s is not a release of Drydock's own chart, so only helm can change it", r)
-	case last.Info.Status == common.StatusUninstalled:
+	var history []*release.Release
+	for _, one := range stored {
+		revision, ok := one.(*release.Release)
+		if !ok || revision.Chart == nil || revision.Chart.Name() != "drydock" {
+			return nil, api.Refused("%s is not a release of Drydock's own chart, so only helm can change it", r)
+		}
+		history = append(history, revision)
+	}
+	slices.SortFunc(history, func(a, b *release.Release) int { return b.Version - a.Version })
+	if len(history) == 0 || history[0].Info.Status == common.StatusUninstalled {
 		return r, nil
 	}
-	r.last = last
-	// The values of an upgrade that failed must not come back with the next one.
-	stored, err = r.config.Releases.Deployed(name)
-	if err != nil && !errors.Is(err, driver.ErrNoDeployedReleases) {
-		return nil, fmt.Errorf("reading %s: %w", r, err)
-	}
-	current, ok := stored.(*release.Release)
-	if !ok {
-		current = last
-	}
-	r.Values = current.Config
+	current := inCluster(history)
+	r.last, r.Values, r.Version = history[0], current.Config, current.Labels[labelVersion]
+	r.Failed = current.Info.Status == common.StatusFailed
 	r.Objects, err = r.objects(current.Manifest)
 	return r, err
+}
+
+// inCluster returns the revision that the worker may be running with, from a history that has the newest first. An upgrade
+// that its hook stopped changed nothing. One that failed later may have given a target rules, which must not vanish.
+func inCluster(history []*release.Release) *release.Release {
+	for _, revision := range history {
+		if revision.Info.Status != common.StatusFailed || failedHook(revision) == nil {
+			return revision
+		}
+	}
+	return history[0]
 }
 
 func (r *Release) String() string { return "Helm release " + r.Namespace + "/" + r.Name }
@@ -95,16 +114,17 @@ func (r *Release) checkIdle() error {
 	case r.last == nil:
 	case r.last.Info.Status.IsPending():
 		return api.Refused("%s is %s; if the command that began that has ended, run "+
-			`"kubectl delete secret -n %s sh.helm.release.v1.%s.v%d"`, r, r.last.Info.Status, r.Namespace, r.Name, r.last.Version)
+			`"kubectl delete secret -n %s sh.helm.release.v1.%s.v%d%s"`, r, r.last.Info.Status, r.Namespace, r.Name, r.last.Version,
+			r.Flags.Cluster)
 	case r.last.Info.Status == common.StatusUninstalling:
-		return api.Refused(`%s is half uninstalled; finish that with "drydock uninstall"`, r)
+		return api.Refused(`%s is half uninstalled; finish that with "drydock uninstall%s"`, r, r.Flags)
 	}
 	return nil
 }
 
 // Apply installs or upgrades the release, with exactly these values. It waits for the chart's hooks, but not for the worker.
 // It refuses if the release has changed since it was opened, because the values would then undo that change.
-func (r *Release) Apply(ctx context.Context, values Values, timeout time.Duration) error {
+func (r *Release) Apply(ctx context.Context, values Values, version string, timeout time.Duration) error {
 	now, err := Open(r.Cluster, r.Namespace, r.Name)
 	if err != nil {
 		return err
@@ -112,7 +132,7 @@ func (r *Release) Apply(ctx context.Context, values Values, timeout time.Duratio
 	if now.revision() != r.revision() {
 		return api.Failed("someone else changed %s in the meantime; run this command again", r)
 	}
-	applied, err := r.run(ctx, values, options{dryRun: action.DryRunNone, timeout: timeout})
+	applied, err := r.run(ctx, values, options{dryRun: action.DryRunNone, timeout: timeout, labels: map[string]string{labelVersion: version}})
 	if err != nil {
 		return fmt.Errorf("%s failed: %w%s", r, err, r.hookLog(ctx, applied))
 	}
@@ -130,6 +150,7 @@ type options struct {
 	dryRun  action.DryRunStrategy
 	adopt   bool
 	timeout time.Duration
+	labels  map[string]string
 }
 
 // run may return a release beside an error.
@@ -142,6 +163,7 @@ func (r *Release) run(ctx context.Context, values Values, o options) (*release.R
 		install := action.NewInstall(r.config)
 		install.Namespace, install.ReleaseName, install.Replace = r.Namespace, r.Name, true
 		install.DryRunStrategy, install.TakeOwnership = o.dryRun, o.adopt
+		install.Labels = o.labels
 		install.WaitStrategy, install.Timeout = helmkube.HookOnlyStrategy, o.timeout
 		result, err := install.RunWithContext(ctx, chart, values)
 		installed, _ := result.(*release.Release)
@@ -151,6 +173,7 @@ func (r *Release) run(ctx context.Context, values Values, o options) (*release.R
 	upgrade := action.NewUpgrade(r.config)
 	upgrade.Namespace, upgrade.ResetValues, upgrade.MaxHistory = r.Namespace, true, maxHistory
 	upgrade.DryRunStrategy, upgrade.TakeOwnership = o.dryRun, o.adopt
+	upgrade.Labels = o.labels
 	upgrade.WaitStrategy, upgrade.Timeout = helmkube.HookOnlyStrategy, o.timeout
 	// A worker that was scaled to zero, by hand or by a failed uninstallation, would otherwise be a conflict.
 	upgrade.ForceConflicts = r.last.ApplyMethod == string(release.ApplyMethodServerSideApply)
@@ -172,12 +195,21 @@ func (r *Release) Uninstall(ctx context.Context, timeout time.Duration) error {
 	if response != nil {
 		left, _ = response.Release.(*release.Release)
 	}
-	if failedHook(left) == nil {
+	hook := failedHook(left)
+	if hook == nil {
 		return fmt.Errorf("uninstalling %s: %w", r, err)
 	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+	defer cancel()
+	log := r.hookLog(ctx, left)
+	// A Job that was only slow would stop the workers later, when nobody expects it.
+	background := metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}
+	err = errors.Join(err, kube.IgnoreNotFound(r.Cluster.BatchV1().Jobs(r.Namespace).Delete(ctx, hook.Name, background)))
 	// Helm has marked the release as being uninstalled, and would never upgrade it again.
 	err = errors.Join(err, r.config.Releases.Update(r.last))
-	return fmt.Errorf("%s is still installed, because its operations could not be ended: %w%s", r, err, r.hookLog(ctx, left))
+	return fmt.Errorf("%s is still installed, because its operations could not be ended: %w%s\n"+
+		`To keep it instead, run "drydock install%s" in case its worker was stopped, and resume any schedule that was paused`,
+		r, err, log, r.Flags)
 }
 
 func failedHook(of *release.Release) *release.Hook {

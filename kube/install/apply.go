@@ -87,7 +87,7 @@ func (p *Plan) applyRelease(ctx context.Context) error {
 		verb = "Upgrading"
 	}
 	p.request.Say(fmt.Sprintf("%s the %s.", verb, release))
-	if err := release.Apply(ctx, p.values, p.request.Timeout); err != nil {
+	if err := release.Apply(ctx, p.values, p.version, p.request.Timeout); err != nil {
 		return err
 	}
 	worker := rollout.Workload{Cluster: release.Cluster, Kind: rollout.Deployment, Namespace: p.worker.Namespace, Name: p.worker.Name}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/drydock-ops/drydock/kube/helm"
 )
@@ -20,7 +21,7 @@ type Change struct {
 func (p *Plan) Changes() (changes []Change) {
 	release := p.request.Release
 	if !p.pushed {
-		changes = append(changes, Change{"push", "image " + p.Image.Tag()})
+		changes = append(changes, Change{"push", "image " + p.Image.Tag() + ", which runs only on " + strings.Join(p.architectures, " and ")})
 	}
 	if !p.namespaceExists {
 		changes = append(changes, Change{"create", "Namespace " + release.Namespace})

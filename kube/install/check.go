@@ -3,6 +3,7 @@ package install
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/kube"
@@ -31,10 +33,15 @@ func (p *Plan) checkCluster(ctx context.Context) error {
 		return err
 	}
 	for _, object := range p.objects {
-		if object.GetKind() == "PersistentVolumeClaim" && !object.Exists {
-			if err := checkStorage(ctx, p.request.Release.Cluster, object); err != nil {
-				return err
-			}
+		if object.GetKind() != "PersistentVolumeClaim" {
+			continue
+		}
+		check := checkStorage
+		if object.Exists {
+			check = checkClaimChange
+		}
+		if err := check(ctx, p.request.Release.Cluster, object); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -100,6 +107,21 @@ func (p *Plan) checkPermissions(ctx context.Context) error {
 			strings.Join(problems, "; "))
 	}
 	return nil
+}
+
+// checkClaimChange asks the API server, in a dry run, whether an existing PVC can take the values' class and size.
+func checkClaimChange(ctx context.Context, cluster *kube.Cluster, claim helm.Object) error {
+	patch, err := json.Marshal(map[string]any{"spec": claim.Object["spec"]})
+	if err != nil {
+		return fmt.Errorf("encoding %s: %w", claim, err)
+	}
+	dryRun := metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}}
+	_, err = cluster.CoreV1().PersistentVolumeClaims(claim.GetNamespace()).Patch(ctx, claim.GetName(), types.MergePatchType, patch, dryRun)
+	if kube.Rejected(err) {
+		return api.Refused("nothing was changed: %s exists, and cannot take the storage class or size of the values; "+
+			"give it its own in a file for --values: %.200v", claim, err)
+	}
+	return err
 }
 
 // checkStorage refuses a PVC that no storage class would provision and no volume waits for.

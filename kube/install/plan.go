@@ -27,6 +27,8 @@ type Request struct {
 	// Binaries are programs for the image, at most one for each architecture.
 	Binaries      []string
 	TemporalImage string
+	// Downgrade allows an older version than the release's.
+	Downgrade bool
 	// Values are laid over the release's own.
 	Values helm.Values
 
@@ -55,12 +57,15 @@ type Plan struct {
 	// Warnings are those so far. Apply may add more.
 	Warnings []api.Warning
 
-	request  Request
-	pushed   bool
-	values   helm.Values
-	settings settings
-	objects  []helm.Object
-	worker   appsv1.Deployment
+	request Request
+	pushed  bool
+	// version and architectures describe the image's programs.
+	version       string
+	architectures []string
+	values        helm.Values
+	settings      settings
+	objects       []helm.Object
+	worker        appsv1.Deployment
 	// namespaceExists is about the release's namespace.
 	namespaceExists bool
 	// secrets are the copies of the pull secret that are still to be made.
@@ -121,8 +126,13 @@ func (p *Plan) planRelease(ctx context.Context) (err error) {
 	if p.objects, err = release.Render(ctx, p.values, p.request.Print); err != nil {
 		return err
 	}
-	if p.Warnings, err = p.request.CheckConfig([]byte(helm.WorkerConfig(p.objects))); err != nil {
+	warnings, err := p.request.CheckConfig([]byte(helm.WorkerConfig(p.objects)))
+	if err != nil {
 		return err
+	}
+	p.Warnings = append(p.Warnings, warnings...)
+	if release.Failed {
+		p.warn(release.String(), "its last change failed after it had reached the cluster, and the values of that change are kept")
 	}
 	i := slices.IndexFunc(p.objects, func(o helm.Object) bool { return o.GetKind() == "Deployment" })
 	if i < 0 {
@@ -132,8 +142,14 @@ func (p *Plan) planRelease(ctx context.Context) (err error) {
 		p.warn(p.objects[i].String(), "it has no Helm release to take values from, "+
 			"so these manifests lack its other targets and settings; give them with --values")
 	}
+	if !p.objects[i].Exists && !release.Installed() && slices.ContainsFunc(p.objects, keptFromEarlier) {
+		p.warn(release.String(), "an earlier installation's volumes are used again, but its values are gone; give the targets their rules "+
+			"with --values, because any schedule that was not paused will run on a target of the same name")
+	}
 	return runtime.DefaultUnstructuredConverter.FromUnstructured(p.objects[i].Object, &p.worker)
 }
+
+func keptFromEarlier(o helm.Object) bool { return o.Exists && o.Kept() }
 
 func (p *Plan) planGate(ctx context.Context) (err error) {
 	if p.request.Registry == nil {
@@ -161,7 +177,8 @@ func (p *Plan) warnOfOtherGates(ctx context.Context) {
 		d := registry.workload(p.request.Release.Cluster)
 		image, _ := d.GateImage(ctx) // The doctor reports a registry that cannot be read.
 		if image != "" && image != p.Image.String() {
-			p.warn(d.String(), fmt.Sprintf(`its gate stays on another image until you run "drydock install %s"`, argument(d)))
+			p.warn(d.String(), fmt.Sprintf(`its gate stays on another image until you run "drydock install %s%s"`,
+				argument(d), p.request.Release.Flags))
 		}
 	}
 }

@@ -46,8 +46,8 @@ func (p *Plan) planSecrets(ctx context.Context) error {
 	}
 	if found == nil {
 		return api.Refused("the pull secret %[1]s/%[2]s does not exist; create it with "+
-			`"kubectl create secret docker-registry %[2]s -n %[1]s --docker-server HOST --docker-username USER --docker-password TOKEN"`,
-			namespaces[0], name)
+			`"kubectl create secret docker-registry %[2]s -n %[1]s --docker-server HOST --docker-username USER --docker-password TOKEN%[3]s"`,
+			namespaces[0], name, p.request.Release.Flags.Cluster)
 	}
 	for _, namespace := range lacking {
 		meta := metav1.ObjectMeta{Namespace: namespace, Name: name}

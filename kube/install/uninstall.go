@@ -33,14 +33,19 @@ func PlanRemoval(ctx context.Context, release *helm.Release, inStore func(target
 	if err != nil {
 		return Removal{}, err
 	}
-	removal := Removal{Changes: append([]Change{{"cancel", "every running operation"}}, objectChanges(release.Objects, nil)...)}
+	removal := Removal{Changes: append([]Change{
+		{"cancel", "every running operation"},
+		{"pause", "every schedule, if Temporal can be reached"},
+		{"forget", "the release's values, with each target's rules; --save-values FILE keeps them"},
+	}, objectChanges(release.Objects, nil)...)}
+	flags := release.Flags.Cluster
 	leave := func(what, remedy string) {
 		removal.Leaves = append(removal.Leaves, Leftover{What: what, Remedy: remedy})
 	}
 	for _, name := range s.targetNames() {
 		t := s.Targets[name]
 		if t.Members != nil {
-			leave(`whatever "drydock member attach" added for target `+name, "drydock member detach NAMESPACE/NAME")
+			leave(`whatever "drydock member attach" added for target `+name, "drydock member detach NAMESPACE/NAME"+flags)
 		}
 		if t.Registry == nil {
 			continue
@@ -49,15 +54,15 @@ func PlanRemoval(ctx context.Context, release *helm.Release, inStore func(target
 		d := t.Registry.workload(release.Cluster)
 		switch gate, err := d.GateImage(ctx); {
 		case err != nil:
-			leave(fmt.Sprintf("the gate in %s, if it has one (%v)", d.Workload(), err), "drydock registry detach "+argument(d))
+			leave(fmt.Sprintf("the gate in %s, if it has one (%v)", d.Workload(), err), "drydock registry detach "+argument(d)+flags)
 		case gate != "":
-			leave("the gate in "+d.Workload()+", which keeps serving", "drydock registry detach "+argument(d))
+			leave("the gate in "+d.Workload()+", which keeps serving", "drydock registry detach "+argument(d)+flags)
 		}
 	}
 	for _, object := range release.Objects {
-		if object.Exists && object.Kept() {
+		if keptFromEarlier(object) {
 			leave(object.String()+", which a later installation uses again",
-				fmt.Sprintf("kubectl delete -n %s %s/%s", object.GetNamespace(), object.Resource, object.GetName()))
+				fmt.Sprintf("kubectl delete -n %s %s/%s%s", object.GetNamespace(), object.Resource, object.GetName(), flags))
 		}
 	}
 	for _, secret := range s.ImagePullSecrets {

@@ -77,6 +77,7 @@ func installCommand(s *session) *cobra.Command {
 		"a static Linux build of Drydock to put in the image, instead of this program or one built with Go; repeat for each architecture")
 	flags.StringVarP(&f.valuesFile, "values", "f", "", "a `FILE` of the chart's values, to lay over those of the release")
 	flags.StringVar(&f.Target, "target", "", "the `NAME` of the registry's target (default: the name of its workload)")
+	flags.BoolVar(&f.Downgrade, "downgrade", false, "replace a newer version of Drydock; first restore the ledger if that version migrated it")
 	flags.BoolVar(&f.Print, "print", false, "push the image and print the manifests, for GitOps; the cluster is only read")
 	flags.Var(&f.timeout, "timeout", "how long to wait for each new pod")
 	flags.BoolVar(&f.SkipTrial, "skip-trial", false, "skip the dry run in which the API server checks the registry's new pod")
@@ -173,7 +174,18 @@ func (s *session) openRelease(ctx context.Context) (*helm.Release, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return helm.Open(cluster, found.Namespace, found.Name)
+	release, err := helm.Open(cluster, found.Namespace, found.Name)
+	if err != nil {
+		return nil, err
+	}
+	given := func(flag, value string) string {
+		if value == "" {
+			return ""
+		}
+		return " --" + flag + " " + api.ShellWord(value)
+	}
+	release.Flags = helm.Flags{Cluster: given("kubeconfig", s.kubeconfig) + given("context", s.context), Release: given("release", s.release)}
+	return release, nil
 }
 
 func (s *session) install(ctx context.Context, request install.Request, yes bool) error {
@@ -201,12 +213,12 @@ func (s *session) install(ctx context.Context, request install.Request, yes bool
 	showWarnings(s.errOut, plan.Warnings[len(answer.Warnings):])
 	s.useRelease(release.Namespace, release.Name)
 	answer.Warnings, answer.Restarted, answer.Findings = plan.Warnings, plan.Restarts(), s.diagnose(ctx)
-	return s.concludeInstallation(answer)
+	return s.concludeInstallation(answer, release.Flags)
 }
 
 func (s *session) printInstallation(ctx context.Context, plan *install.Plan, answer installation) error {
 	showWarnings(s.errOut, plan.Warnings)
-	text, err := plan.Manifests()
+	text, err := plan.Manifests(ctx)
 	if err != nil {
 		return err
 	}
@@ -217,7 +229,7 @@ func (s *session) printInstallation(ctx context.Context, plan *install.Plan, ans
 	return emit(s, answer, func(w io.Writer) { fmt.Fprint(w, answer.Printed) })
 }
 
-func (s *session) concludeInstallation(answer installation) error {
+func (s *session) concludeInstallation(answer installation, flags helm.Flags) error {
 	// A full volume is the reason for installing, and no fault of the installation.
 	faulty := slices.ContainsFunc(answer.Findings, func(f api.Finding) bool {
 		return f.Problem != "" && !strings.HasPrefix(f.Check, "volume of ")
@@ -232,11 +244,11 @@ func (s *session) concludeInstallation(answer installation) error {
 		case answer.Target == "":
 			fmt.Fprintln(w, "Drydock is installed.")
 		default:
-			fmt.Fprintf(w, "Drydock is installed. To see what it would free, run: drydock registry gc %s --dry-run\n", answer.Target)
+			fmt.Fprintf(w, "Drydock is installed. To see what it would free, run: drydock registry gc %s --dry-run%s\n", answer.Target, flags)
 		}
 	})
 	if err == nil && faulty {
-		return api.Failed(`Drydock is installed, but doctor found a problem; follow its remedy, and then run "drydock doctor"`)
+		return api.Failed(`Drydock is installed, but doctor found a problem; follow its remedy, and then run "drydock doctor%s"`, flags)
 	}
 	return err
 }
