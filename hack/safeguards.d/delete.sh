@@ -19,3 +19,10 @@ unit "delete: manifests are erased last" $erase 's/keepEach\(wave, causeAwaitsLa
 unit "delete: a bucket's cache" $erase 's/c.StaleCopies\(\)/c.StaleCopies()[:0]/' ./$delete CacheHasDropped
 unit "delete: a bucket's versions" $erase 's/if !keepsVersions\(r.d.store\)/if true/' ./$delete EraseFailsInABucketThatKeeps
 bed "delete: limits.undoWindow" activities/registry/deletion.go 's/if r.Now && limits.UndoWindow > 0/if false/' ./e2e RegistryDeleteNeedsApproval
+unit "delete: unnamed tags in undo windows" $erase 's/r.erasure.begun\[e\] && r.d.tops/r.d.tops/' ./$delete UnnamedTagIsSetAside
+unit "delete: platforms in the registry" $refusal 's/!r.d.isImage\(n.Target\(\)\)/!r.d.tops[n.Target()]/' ./$delete HasAPlatform
+unit "delete: platforms in undo windows" $erase 's/if r.d.isImage\(d\)/if r.d.tops[d]/' ./$delete HasAPlatform
+unit "delete: a repeat by a tag that has moved" $refusal 's/r.refuseMovedTag\(\), //' ./$delete RepeatOfAnErasure
+unit "delete: a held image without links" $refusal 's/range r.aside.holds/range r.aside.holds[:0]/' ./$delete LeavesAHeldImage
+unit "delete: a held image's quarantine" $erase 's/range r.aside.holds/range r.aside.holds[:0]/' ./$delete LeavesAHeldImage
+unit "delete: a shell's pattern" $delete/delete_naming.go 's/DeletedRepos\(text\)/DeletedRepos(".*")/' ./$delete ShellsPattern

@@ -60,11 +60,16 @@ type deletion struct {
 	planned map[string]bool
 	// The first round finds these digests: of the manifests that were named, of all the images' manifests, and of all their blobs.
 	tops, manifests, blobs map[layout.Digest]bool
+	// unfinished is an erasure's latest round, from its first change until nothing is left that a repeat could erase.
+	unfinished *round
 
 	result api.RegistryDeleteReport
 	// listed has the keys of result.Images.
 	listed map[string]bool
 }
+
+// isImage reports whether a digest is that of a named image, or of one of its platforms or signatures.
+func (d *deletion) isImage(digest layout.Digest) bool { return d.tops[digest] || d.manifests[digest] }
 
 func (d *deletion) perform(ctx context.Context) (api.RegistryDeleteReport, error) {
 	defer d.store.Close() // This is for a panic.
@@ -95,6 +100,14 @@ func (d *deletion) open(ctx context.Context) (err error) {
 }
 
 func (d *deletion) run(ctx context.Context) error {
+	err := d.runRounds(ctx)
+	if err != nil && d.unfinished != nil {
+		d.unfinished.adviseRetry(ctx)
+	}
+	return err
+}
+
+func (d *deletion) runRounds(ctx context.Context) error {
 	patience := claimPatience
 	if d.Request.Now {
 		patience += 2 * api.ErasureMargin.Std() // A download that is under way starts the margin anew.
@@ -143,7 +156,7 @@ func (r *round) carryOut(ctx context.Context) (err error) {
 	for _, wave := range r.waves {
 		r.keepManifestsForRetry(wave)
 		sweep.SetCutoff(r.cutoffOf(wave[0]))
-		if err = r.removeWave(ctx, sweep, wave); err != nil {
+		if err = r.removeWave(ctx, r.d.store, sweep, wave); err != nil {
 			break
 		}
 	}
@@ -160,6 +173,10 @@ func (r *round) carryOut(ctx context.Context) (err error) {
 // command still finds the image after a crash.
 func (r *round) record(ctx context.Context) error {
 	r.planJournal()
+	if r.d.Request.Now {
+		r.d.unfinished = r
+		r.markErasure()
+	}
 	if r.journal == nil {
 		return nil
 	}

@@ -21,8 +21,10 @@ type erasure struct {
 	items []api.ExpiredTag
 	// neededBy names, for each of the images' blobs, another image that is set aside and needs it.
 	neededBy map[layout.Digest]string
-	// indexed are the named manifests among those blobs.
+	// indexed are the manifests among those blobs.
 	indexed []layout.Digest
+	// begun are the tags and manifests of earlier erasures that have not finished.
+	begun map[entry]bool
 }
 
 // findCopies extends the images to their copies in undo windows.
@@ -39,6 +41,7 @@ func (r *round) findCopies(ctx context.Context, absent []int, first bool) error 
 			return api.Failed("cannot read the images of %s: %v; run the command again", j.Path, err)
 		}
 	}
+	r.erasure = erasure{rest: map[string]*journal.Journal{}, neededBy: map[layout.Digest]string{}, begun: halfErased(s, journals)}
 	wanted := map[entry]bool{}
 	follow(slices.Values(r.setAsideRoots(journals, absent, first)), func(e entry) { wanted[e] = true }, tied...)
 	if first {
@@ -46,7 +49,6 @@ func (r *round) findCopies(ctx context.Context, absent []int, first bool) error 
 			return err
 		}
 	}
-	r.erasure = erasure{rest: map[string]*journal.Journal{}, neededBy: map[layout.Digest]string{}}
 	for i, j := range journals {
 		r.cutOut(j, tied[i], wanted)
 	}
@@ -62,27 +64,50 @@ func (r *round) addStrayLinks() {
 	}
 }
 
-// setAsideRoots returns the journals' entries that the request names, and all other tags and links of the named manifests.
+// setAsideRoots returns the journals' entries that the request names. An erasure that it finishes has named its own.
 func (r *round) setAsideRoots(journals []*journal.Journal, absent []int, first bool) (roots []entry) {
 	s := r.d.store
 	for _, i := range absent {
 		// Of a tag that was removed more than once, only the latest image is meant.
-		if j, name, e := findSetAside(s, journals, r.d.naming.refs[i]); j != nil && first && r.mayErase(name, e) {
+		j, name, e := findSetAside(s, journals, r.d.naming.refs[i])
+		r.meant[i] = e.digest
+		if j != nil && first && r.mayErase(name, e) {
 			r.d.tops[e.digest] = true
 		}
 	}
-	inNamedRepository := func(name string) bool {
-		return slices.ContainsFunc(r.d.naming.repos, func(matches func(string) bool) bool { return matches(name) })
-	}
+	named := r.namedEntries()
 	for _, j := range journals {
 		for name, e := range entriesOf(s, j) {
-			named := inNamedRepository(name) || e.kind != graph.Layer && (r.d.tops[e.digest] || r.confirmed)
-			if named && r.mayErase(name, e) {
+			anywhere := e.kind == graph.Revision && named[subjectEntry(e.digest)]
+			ours := r.confirmed || named[e] || anywhere || r.erasure.begun[e] && r.d.tops[e.digest]
+			if (r.d.naming.takesWhole(name) || e.kind != graph.Layer && ours) && r.mayErase(name, e) {
 				roots = append(roots, e)
 			}
 		}
 	}
 	return roots
+}
+
+// namedEntries returns what the references name and the images' parts in the registry, as a journal would list them.
+func (r *round) namedEntries() map[entry]bool {
+	named := map[entry]bool{}
+	for i, ref := range r.d.naming.refs {
+		if ref.path == "" {
+			named[subjectEntry(ref.digest)] = true
+			continue
+		}
+		repo := r.d.store.Resolve(ref.path)
+		named[manifestEntry(repo, r.meant[i])] = true
+		named[tagEntry(repo, journal.Tag{Name: ref.tag, Digest: r.meant[i]})] = true
+	}
+	for n := range r.parts {
+		if isTag(n) {
+			named[tagEntry(n.Repo.Dir, journal.Tag{Name: n.Name(), Digest: n.Link()})] = true
+		} else if isManifest(n) {
+			named[manifestEntry(n.Repo.Dir, n.Digest())] = true
+		}
+	}
+	return named
 }
 
 func (r *round) mayErase(repository string, e entry) bool {
@@ -124,7 +149,7 @@ func (r *round) cutOut(j *journal.Journal, t ties, wanted map[entry]bool) {
 				needed[e] = true
 			}
 			if e.kind == graph.Blob && r.d.blobs[e.digest] {
-				r.erasure.neededBy[e.digest] = setAsideImage(j, name, other.tag, other.digest).Ref()
+				r.erasure.neededBy[e.digest] = pinned(other.item(name)) // The tag alone may mean another image by now.
 			}
 		}, t)
 	}
@@ -154,11 +179,26 @@ func (r *round) keepForOtherWindows() {
 			continue
 		}
 		r.neededBy[d] = r.erasure.neededBy[d] + " (set aside)"
-		if r.d.tops[d] {
+		if r.d.isImage(d) {
 			r.erasure.indexed = append(r.erasure.indexed, d)
 		}
 		if blob := r.graph.Blob(d); blob != nil {
 			blob.Keep(cause)
+		}
+	}
+}
+
+// noteHeld adds to neededBy from the holds' records, because a held image's links may be gone and its blobs quarantined.
+func (r *round) noteHeld() {
+	for _, j := range r.aside.holds {
+		digests := slices.Concat(j.Blobs, j.Needs)
+		for _, e := range entriesOf(r.d.store, j) {
+			digests = append(digests, e.digest)
+		}
+		for _, d := range digests {
+			if r.d.blobs[d] && r.neededBy[d] == "" {
+				r.neededBy[d] = fmt.Sprintf("%s@%s (held)", j.Hold.Repository, j.Hold.Digest)
+			}
 		}
 	}
 }
@@ -202,7 +242,7 @@ func (r *round) keepManifestsForRetry(wave []*graph.Node) {
 // remains reports whether one of the images' blobs should have been erased, and is still there.
 func (r *round) remains(d layout.Digest) bool {
 	blob := r.graph.Blob(d)
-	return blob != nil && !blob.Gone && !blob.IsHusk() && (r.neededBy[d] == "" || r.d.tops[d])
+	return blob != nil && !blob.Gone && !blob.IsHusk() && (r.neededBy[d] == "" || r.d.isImage(d))
 }
 
 // remainingInRegistry lists what is left of the images, and could still be erased by a repeat of the command.
@@ -261,6 +301,7 @@ type cached interface {
 // finishErasure empties the quarantine and the journals of the images, and fails if any of their bytes remain. The journals
 // change last, and only if the rest has worked, because a repeat of the command finds the images there.
 func (r *round) finishErasure(ctx context.Context) error {
+	r.noteHeld() // A hold may have been placed during the round.
 	remaining := r.remainingInRegistry()
 	if c, ok := r.d.store.(cached); ok {
 		remaining = append(remaining, c.StaleCopies()...)
@@ -270,10 +311,10 @@ func (r *round) finishErasure(ctx context.Context) error {
 	if err != nil {
 		remaining = append(remaining, api.Warning{Path: quarantine.Dir, Message: clip(err.Error())})
 	}
-	advice := "remove that cause and repeat the command, or add --stop to keep clients away"
+	advice := "remove that cause or add --stop to keep clients away, and repeat the command with the image's digest"
 	if len(remaining) == 0 {
 		r.rewriteJournals(ctx)
-		advice = "the rest is erased"
+		advice, r.d.unfinished = "the rest is erased", nil
 	}
 	remaining = append(remaining, r.beyondReach()...)
 	r.d.result.Remaining = remaining

@@ -128,12 +128,13 @@ func TestEraseReachesIntoUndoWindowsAndLeavesTheirOtherImages(t *testing.T) {
 	mustDelete(s, deleting("app:leaked", "app:alias", "app:sibling", "app:bundle"))
 	mustDelete(s, deleting("copy:v1"))
 
-	refusesToDelete(s, erasing("app:leaked"), "app:bundle (set aside) still has")
-	report := mustDelete(s, erasing("app:leaked", "app:bundle"))
+	refusesToDelete(s, erasing("app:leaked", "app:alias", "copy:v1"), "app:bundle@"+bundle.Digest+" (set aside)")
+	report := mustDelete(s, erasing("app:leaked", "app:alias", "copy:v1", "app:bundle"))
 
 	requireErased(s, bundle, base)
 	require.Subset(t, refsOf(report), []string{"app:leaked", "app:alias", "copy:v1"})
-	require.Equal(t, []api.SharedLayer{{Digest: base.Digest, Bytes: 4, NeededBy: "app:sibling (set aside)"}}, report.SharedLayers)
+	needer := "app:sibling@" + sibling.Digest + " (set aside)"
+	require.Equal(t, []api.SharedLayer{{Digest: base.Digest, Bytes: 4, NeededBy: needer}}, report.SharedLayers)
 	undone, err := undoBoth(s, UndoOptions{Offline: true})
 	require.NoError(t, err)
 	require.Empty(t, undone.Warnings)

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/misread"
 	"github.com/drydock-ops/drydock/internal/registry/graph"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
 )
@@ -32,10 +33,16 @@ func newNaming(o DeleteOptions) (n naming, err error) {
 		matches := repoMatcher(text)
 		if layout.IsRepository(text) { // The dot in a name must not match any character.
 			matches = func(name string) bool { return name == text }
+		} else if err := misread.DeletedRepos(text); err != nil {
+			return n, err
 		}
 		n.repos = append(n.repos, matches)
 	}
 	return n, nil
+}
+
+func (n naming) takesWhole(repository string) bool {
+	return slices.ContainsFunc(n.repos, func(matches func(string) bool) bool { return matches(repository) })
 }
 
 // parseNamed drops the host of a reference only if it is one of the registry's, or cannot be part of a repository's name.
@@ -74,10 +81,13 @@ func (x index) nodesNamedBy(r ref) []*graph.Node {
 // findNamed fills in what the request names in the registry, and returns the references that name nothing there.
 func (r *round) findNamed() (absent []int) {
 	x := newIndex(r.graph, r.d.naming.refs)
+	r.meant = make([]layout.Digest, len(r.d.naming.refs))
 	for i, named := range r.d.naming.refs {
 		found := x.nodesNamedBy(named)
 		if len(found) == 0 {
 			absent = append(absent, i)
+		} else {
+			r.meant[i] = found[0].Target()
 		}
 		r.name(found)
 	}

@@ -29,6 +29,8 @@ type round struct {
 	named   []*graph.Node
 	isNamed map[*graph.Node]bool
 	wholly  map[*graph.Repository]bool
+	// meant has the digest for which each of the request's references stands.
+	meant []layout.Digest
 	// parts are the nodes of the images, with their children and signatures. They go unless something keeps them.
 	parts map[*graph.Node]bool
 	// neededBy names, for each of the images' blobs, one other image that needs it.
@@ -80,8 +82,8 @@ func (d *deletion) planRound(ctx context.Context, first bool) (_ *round, err err
 }
 
 // journals returns all undo journals, the newest first. Those whose windows have ended can still be undone.
-func (r *round) journals() []*journal.Journal {
-	all := slices.Concat(r.aside.ended, r.aside.open)
+func (p *plan) journals() []*journal.Journal {
+	all := slices.Concat(p.aside.ended, p.aside.open)
 	slices.SortStableFunc(all, func(a, b *journal.Journal) int { return b.Started().Compare(a.Started()) })
 	return all
 }
@@ -118,7 +120,16 @@ func (r *round) addPart(n *graph.Node) {
 }
 
 func (r *round) noteDigests() {
+	inner := map[*graph.Node]bool{}
 	for n := range r.parts {
+		for _, part := range slices.Concat(n.Needs(), n.Followers()) {
+			inner[part] = true
+		}
+	}
+	for n := range r.parts {
+		if isManifest(n) && !inner[n] {
+			r.d.tops[n.Target()] = true // The tag by which the plan found it may have moved since.
+		}
 		if n.Kind == graph.Upload || n.Kind == graph.Tag || n.Kind == graph.Revision && n.State != graph.Present {
 			continue
 		}
@@ -151,6 +162,7 @@ func (r *round) keepTheRest() {
 	r.findOtherUsers()
 	if r.d.Request.Now {
 		r.keepForOtherWindows()
+		r.noteHeld()
 		r.addStrayLinks()
 	}
 	for n := range r.graph.Nodes() {

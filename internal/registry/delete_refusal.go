@@ -20,14 +20,22 @@ func (r *round) refusal() error {
 		tally(n, &planned)
 	}
 	tooMuch := r.opts.Caps.Check(policy.Amount{Tags: planned.Tags, Manifests: planned.Manifests, Bytes: planned.Bytes})
-	return cmp.Or(r.refuseHeld(), r.refuseYoung(), tooMuch, r.refuseShared(), r.refuseKept(), r.refuseInUse())
+	return cmp.Or(r.refuseMovedTag(), r.refuseHeld(), r.refuseYoung(), tooMuch, r.refuseShared(), r.refuseKept(), r.refuseInUse())
 }
 
 func (r *round) refuseHeld() error {
+	const held = `nothing was changed: %s stays because %s; "drydock registry release" ends a hold`
 	for _, n := range r.named {
 		if isTagOrManifest(n) && r.parts[n] && n.Cause != nil && n.Cause.Reason == api.KeptHold {
-			return api.Refused(`nothing was changed: %s stays because %s; "drydock registry release" ends a hold`,
-				describe(n), n.Cause.Detail)
+			return api.Refused(held, describe(n), n.Cause.Detail)
+		}
+	}
+	// A client may have removed the links of a held image, which only its record then knows.
+	for _, j := range r.aside.holds {
+		for name, e := range entriesOf(r.d.store, j) {
+			if e.kind == graph.Revision && (r.d.naming.takesWhole(name) || r.d.Request.Now && r.d.isImage(e.digest)) {
+				return api.Refused(held, j.Hold.Repository+"@"+string(j.Hold.Digest), heldBy(j))
+			}
 		}
 	}
 	return nil
@@ -170,12 +178,20 @@ func (r *round) pointOutUsers() {
 
 // pointOutSharers names the other tags of the images and of their platforms, and whatever else keeps a named image.
 func (r *round) pointOutSharers() {
+	var sharing []*graph.Node
 	seen := map[*graph.Node]bool{}
 	for n := range r.graph.Nodes() {
-		shares := isTag(n) && r.d.manifests[n.Link()] || isManifest(n) && r.d.tops[n.Target()]
-		if !shares || n.Garbage() {
+		if n.Garbage() || !isTagOrManifest(n) || !r.d.isImage(n.Target()) {
 			continue
 		}
+		sharing = append(sharing, n)
+		if isManifest(n) && !r.parts[n] {
+			for _, child := range n.Needs() {
+				seen[child] = true // Naming its index is enough.
+			}
+		}
+	}
+	for _, n := range sharing {
 		sharer := n
 		if isManifest(n) {
 			sharer = keeperOf(n)
@@ -185,7 +201,11 @@ func (r *round) pointOutSharers() {
 			r.d.notice(api.NoticeShared, describe(sharer), "%s also has the image %s, and stays.", describe(sharer), n.Target())
 		}
 	}
+	told := map[string]bool{}
 	for _, d := range r.erasure.indexed {
-		r.d.notice(api.NoticeShared, r.neededBy[d], "%s also has the image %s, and stays.", r.neededBy[d], d)
+		if sharer := r.neededBy[d]; !told[sharer] {
+			told[sharer] = true
+			r.d.notice(api.NoticeShared, sharer, "%s also has the image %s, and stays.", sharer, d)
+		}
 	}
 }

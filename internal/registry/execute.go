@@ -38,7 +38,7 @@ func (p *plan) execute(ctx context.Context, s store.Store, w store.Writer) (err 
 		if slices.ContainsFunc(wave, isBlob) {
 			before()
 		}
-		if err = p.removeWave(ctx, sweep, wave); err != nil {
+		if err = p.removeWave(ctx, s, sweep, wave); err != nil {
 			break
 		}
 	}
@@ -60,7 +60,10 @@ func (p *plan) execute(ctx context.Context, s store.Store, w store.Writer) (err 
 
 // removeWave removes one wave, and then keeps each node that remains, with everything that it needs. That is early
 // enough, because no node needs another of its own wave.
-func (p *plan) removeWave(ctx context.Context, sweep store.Sweep, wave []*graph.Node) error {
+func (p *plan) removeWave(ctx context.Context, s store.Store, sweep store.Sweep, wave []*graph.Node) error {
+	if err := p.keepNewHolds(ctx, s); err != nil {
+		return err
+	}
 	doomed := make([]*graph.Node, 0, len(wave))
 	for _, n := range wave {
 		if n.Garbage() && !p.setsAside(n) {

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,15 +49,17 @@ func splitHolds(records []*journal.Journal, now time.Time) (live, ended []*journ
 	return live, ended
 }
 
-// keepHolds keeps each held image with every tag that it has now. It also keeps whatever the hold lists, because an older
+func (p *plan) keepHolds() { p.keepHeld(p.aside.holds) }
+
+// keepHeld keeps each held image with every tag that it has now. It also keeps whatever the hold lists, because an older
 // collector or a client may have removed the links that lead there.
-func (p *plan) keepHolds() {
+func (p *plan) keepHeld(records []*journal.Journal) {
 	s := p.aside.store
-	nodes, tagsOf := p.nodesInHeldRepositories()
-	for _, j := range p.aside.holds {
-		cause := &graph.Cause{Reason: api.KeptHold, Detail: "it is held until " + j.Until.Format(time.RFC3339) + ": " + j.Hold.Reason}
+	nodes, tagsOf := p.nodesInHeldRepositories(records)
+	for _, j := range records {
+		cause := &graph.Cause{Reason: api.KeptHold, Detail: heldBy(j)}
 		image := manifestEntry(s.Resolve(j.Hold.Repository), j.Hold.Digest)
-		if root := nodes[image]; root != nil {
+		if root := nodes[image]; root != nil && !root.Gone {
 			root.Keep(cause)
 		} else {
 			p.warnOfMissingImage(j)
@@ -71,11 +74,39 @@ func (p *plan) keepHolds() {
 	}
 }
 
+// keepNewHolds obeys the holds that were placed during the run. Their claims may not have reached this process, because a
+// shared volume's locks can be local to each node. A bucket shows its claims to everybody, so it is not asked again.
+func (p *plan) keepNewHolds(ctx context.Context, s store.Store) (failure error) {
+	if s.Requests().Total() > 0 {
+		return nil
+	}
+	records := journal.ReadHolds(ctx, s, func(path string, err error) {
+		if unknownHold(ctx, s, path, err) != nil {
+			failure = api.Failed("the run stopped early: %s cannot be read (%v), so any image could be held; run it again",
+				s.Path(path), layout.WithoutPath(err))
+		}
+	})
+	known := map[string]bool{}
+	for _, j := range p.aside.holds {
+		known[j.Path] = true
+	}
+	placed, _ := splitHolds(where(records, func(j *journal.Journal) bool { return !known[j.Path] }), p.graph.Started)
+	if len(placed) > 0 {
+		p.keepHeld(placed)
+		p.aside.holds = append(p.aside.holds, placed...)
+	}
+	return cmp.Or(ctx.Err(), failure)
+}
+
+func heldBy(j *journal.Journal) string {
+	return "it is held until " + j.Until.Format(time.RFC3339) + ": " + j.Hold.Reason
+}
+
 // nodesInHeldRepositories indexes the tags and links that the holds list, and the tags of each held manifest.
-func (p *plan) nodesInHeldRepositories() (nodes map[entry]*graph.Node, tagsOf map[entry][]*graph.Node) {
+func (p *plan) nodesInHeldRepositories(records []*journal.Journal) (nodes map[entry]*graph.Node, tagsOf map[entry][]*graph.Node) {
 	s := p.aside.store
 	listed, repos := map[entry]bool{}, map[layout.Repository]bool{}
-	for _, j := range p.aside.holds {
+	for _, j := range records {
 		image := manifestEntry(s.Resolve(j.Hold.Repository), j.Hold.Digest)
 		listed[image], repos[image.repo] = true, true
 		for _, e := range entriesOf(s, j) {

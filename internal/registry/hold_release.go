@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/registry/journal"
@@ -71,7 +72,8 @@ func (h *holding) find(ctx context.Context, text string) (*storedHold, error) {
 		return nil, err
 	}
 	found := where(holds, func(held *storedHold) bool { return held.id == text })
-	if len(found) == 0 && journal.HoldID(text) != text {
+	isID := journal.HoldID(text) == text && !strings.ContainsAny(text, ":@")
+	if len(found) == 0 && !isID {
 		r, err := parseExplicitRef(text)
 		if err != nil {
 			return nil, err

@@ -203,7 +203,8 @@ func TestHoldBindsAConfirmedPlan(t *testing.T) {
 
 func TestHoldBindsACollectionThatIsRunning(t *testing.T) {
 	withSignedIndex(t, func(t *testing.T, s *st.Store, image, signature st.Content) {
-		report := collectAround(s, keepLast(1), func() { placeHold(s, "app:v1", day) })
+		// Without its record, only the hold's claim binds, as for a collector that reads no holds once it has planned.
+		report := collectAround(s, keepLast(1), func() { releaseHold(s, placeHold(s, "app:v1", day).ID) })
 
 		require.EqualValues(t, 2, keptFor(report, api.KeptClaimed).Tags)
 		s.Pulls("app", "v1", image)
@@ -366,4 +367,42 @@ func TestHoldOfFormat2IsObeyed(t *testing.T) {
 	held := holdsOf(s).Holds[0]
 	require.Equal(t, journal.HoldIDOf("app", layout.Digest(images["v1"].Digest)), held.ID)
 	require.Equal(t, []string{"app", "v1", "audit", "ana"}, []string{held.Repository, held.Tag, held.Reason, held.By})
+}
+
+func TestHoldBindsACollectionThatCannotSeeItsClaim(t *testing.T) {
+	s := st.New(t)
+	images := pushDaily(s, "app", "v1", "v2", "v3")
+	placeHold(s, "app:v1", day)
+	record := s.Path(s.Files(journal.Dir)[0])
+	require.NoError(t, os.Rename(record, record+".later"))
+
+	collectAround(s, keepLast(1), func() { require.NoError(t, os.Rename(record+".later", record)) })
+
+	s.Pulls("app", "v1", images["v1"])
+	s.Freed(images["v2"])
+}
+
+func TestHoldThatBecomesUnreadableStopsACollection(t *testing.T) {
+	s := st.New(t)
+	images := pushDaily(s, "app", "v1", "v2")
+	damage := sync.OnceFunc(func() { s.Write(journal.Dir+"/hold-0123456789abcdef.json", "{") })
+
+	_, _, err := Collect(t.Context(), s.Root, withDefaults(keepLast(1)), func(p api.Progress) {
+		if p.Phase == "removing" {
+			damage()
+		}
+	})
+
+	require.ErrorContains(t, err, "any image could be held")
+	s.Pulls("app", "v1", images["v1"])
+}
+
+func TestReleaseTakesAReferenceThatBeginsLikeAnID(t *testing.T) {
+	s := st.New(t)
+	pushDaily(s, "hold-music", "v1")
+	placeHold(s, "hold-music:v1", day)
+
+	releaseHold(s, "hold-music:v1")
+
+	require.Empty(t, holdsOf(s).Holds)
 }

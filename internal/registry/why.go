@@ -109,6 +109,12 @@ func (p *plan) whyMissing(r ref, opts WhyOptions, report *api.RegistryWhyReport)
 	} else {
 		report.Removal, report.Because = removal, tellRemoval(*removal)
 	}
+	if image := manifestEntry(p.aside.store.Resolve(removal.Repository), layout.Digest(removal.Digest)); p.isHalfErased(image) {
+		finish := fmt.Sprintf("Its erasure has begun and not finished. To finish it: drydock registry delete %s %s --now",
+			opts.Store, api.ShellWord(removal.Repository+"@"+removal.Digest))
+		report.Verdict, report.Because = api.VerdictRemoved, append(report.Because, finish)
+		return
+	}
 	// An earlier image of the same tag may still be set aside, but is not the one that was asked for.
 	if saved == nil || saved.Digest != removal.Digest || !p.hasBlob(layout.Digest(saved.Digest)) {
 		report.Verdict, report.Because = api.VerdictRemoved, append(report.Because, p.whatIsLeft(*removal))
@@ -132,8 +138,7 @@ func (p *plan) whyMissing(r ref, opts WhyOptions, report *api.RegistryWhyReport)
 
 // lastSetAside returns the journal from which an undo would restore r, and the removal that it records, or nil for both.
 func (p *plan) lastSetAside(r ref) (*journal.Journal, *api.Removal) {
-	s, journals := p.aside.store, slices.Concat(p.aside.ended, p.aside.open)
-	slices.SortFunc(journals, func(a, b *journal.Journal) int { return cmp.Compare(b.Path, a.Path) })
+	s, journals := p.aside.store, p.journals()
 	lost := where(p.aside.holds, func(j *journal.Journal) bool { return !p.hasManifest(j.Hold.Repository, j.Hold.Digest) })
 	j, repository, found := findSetAside(s, append(journals, lost...), r)
 	if j == nil {
@@ -151,6 +156,8 @@ func (p *plan) lastSetAside(r ref) (*journal.Journal, *api.Removal) {
 	}
 	return j, removal
 }
+
+func (p *plan) isHalfErased(image entry) bool { return halfErased(p.aside.store, p.journals())[image] }
 
 func (p *plan) hasBlob(d layout.Digest) bool {
 	blob := p.graph.Blob(d)

@@ -24,7 +24,7 @@ func (j *Journal) Encode() ([]byte, error) {
 // likelySize is a little more than the size of a journal whose digests are all SHA-256.
 func (j *Journal) likelySize() int {
 	const head, blob, link, tag = 512, 74, 85, 190
-	size := head + blob*(len(j.Blobs)+len(j.Needs))
+	size := head + blob*(len(j.Blobs)+len(j.Needs)+len(j.Erasing))
 	if j.Hold != nil {
 		size += head + len(j.Hold.Reason)
 	}

@@ -43,6 +43,9 @@ type Journal struct {
 	Operation string `json:"operation,omitempty"`
 	// Default is set if nobody asked for this window, so that it gives way when the volume needs the room.
 	Default bool `json:"default,omitempty"`
+	// Erasing has the manifests that an erasure is taking out of this journal and all older ones. An erasure that finishes
+	// leaves no journal that lists their links.
+	Erasing []layout.Digest `json:"erasing,omitempty"`
 	// Hold is set if this is the record of a hold, which then lasts until Until.
 	Hold *Hold `json:"hold,omitempty"`
 	// Blobs were set aside. Needs are other blobs of the same images that were still in use. Both are kept until Until.

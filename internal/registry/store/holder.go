@@ -7,7 +7,8 @@ import (
 )
 
 // Holder writes the records of holds beside any collector. A collector reads them after its Lock, so a record binds every
-// collector that locks the store later. Spare binds one that has locked it already.
+// collector that locks the store later. Spare binds one that has locked it already. A filesystem's locks may not reach
+// other nodes, so a collector there also reads the records before each wave.
 type Holder interface {
 	// WriteFile atomically and durably writes one of Drydock's own files.
 	WriteFile(ctx context.Context, name string, content []byte) error

@@ -16,6 +16,8 @@ func showImageDeletion(w io.Writer, result api.Result[api.RegistryDeleteReport])
 	r := result.Report
 	if result.Outcome == api.OutcomeSucceeded || result.Outcome != api.OutcomeRefused && r.Removed != (api.Removed{}) {
 		showDeleted(w, r)
+	} else if r.Note != "" && result.Outcome != api.OutcomeRefused {
+		fmt.Fprintf(w, "Note: %s\n", r.Note)
 	}
 	showSome(w, "", r.Notices, r.NoticesOmitted, func(n api.DeleteNotice) string { return n.Message })
 	if result.Outcome != api.OutcomeRefused {
@@ -23,7 +25,7 @@ func showImageDeletion(w io.Writer, result api.Result[api.RegistryDeleteReport])
 		showSome(w, shared, r.SharedLayers, r.SharedLayersOmitted, func(l api.SharedLayer) string {
 			return fmt.Sprintf("  %s  %s, for %s", l.Digest, size(l.Bytes), l.NeededBy)
 		})
-		showSome(w, "These cannot be erased:", r.Remaining, r.RemainingOmitted, func(file api.Warning) string {
+		showSome(w, "These are not erased:", r.Remaining, r.RemainingOmitted, func(file api.Warning) string {
 			return "  " + file.Path + ": " + file.Message
 		})
 	}
@@ -47,6 +49,8 @@ func showDeleted(w io.Writer, r api.RegistryDeleteReport) {
 		remove, erase = "Would delete", "erase"
 	}
 	switch {
+	case r.Now && !r.DryRun && len(r.Remaining) > 0:
+		fmt.Fprintf(w, "Deleted %s, but not all of the bytes are erased.\n", summary.Things(r.Removed))
 	case r.Now:
 		fmt.Fprintf(w, "%s %s, and %s %s for good.\n", remove, summary.Things(r.Removed), erase, size(r.Removed.Bytes))
 	case r.Undo != nil && r.Undo.SetAsideBytes == 0:
