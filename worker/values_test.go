@@ -21,7 +21,7 @@ func TestValuesAreToldFromAWorkersConfiguration(t *testing.T) {
 	}{
 		{"a.yaml", "image: i\nreplicas: 1", true},
 		{"a.yaml", "image: i\nledger: {postgres: {secret: s}}", true},
-		{"a.yaml", "image: i\ntemporal: {adress: a}", true},
+		{"a.yaml", "image: i\ntemporal: {addrss: a}", true},
 		{"a.yaml", someTargets, true},
 		{"prod-values.yaml", "image: i\n" + someTargets, true},
 		{"values.yaml", "replica: 1", true},
@@ -53,7 +53,7 @@ func TestAMistakeInTheValuesIsNamedWithItsLine(t *testing.T) {
 	for text, want := range map[string]string{
 		"image: i\nreplica: 2":            `v.yaml:2: unknown field "replica"; did you mean "replicas"?`,
 		"temporal: {tls: {enable: true}}": `v.yaml:1: temporal.tls: unknown field "enable"; did you mean "enabled"?`,
-		"temporal:\n  adress: a":          `v.yaml:2: temporal: unknown field "adress"; did you mean "address"?`,
+		"temporal:\n  addrss: a":          `v.yaml:2: temporal: unknown field "addrss"; did you mean "address"?`,
 		someTargets + "    ownr: me":      `v.yaml:4: targets.demo: unknown field "ownr"; did you mean "owner"?`,
 		"image: i\napps: {namespace: a}":  `v.yaml:2: apps: unknown field "namespace"; did you mean "namespaces"?`,
 	} {

@@ -38,7 +38,7 @@ func TestUsageIsComparedWithAWholeMeasurementOfItsOwnTarget(t *testing.T) {
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, l.Close()) })
 	now := time.Now().UTC().Truncate(time.Second)
-	hoursAgo := func(hours time.Duration) time.Time { return now.Add(-hours * time.Hour) }
+	hoursAgo := func(hours int) time.Time { return now.Add(-time.Duration(hours) * time.Hour) }
 	request := api.RegistryUsageRequest{Target: "demo", Since: api.Duration(24 * time.Hour)}
 	earlier := func() *growth.Measurement {
 		m, err := earlierUsage(t.Context(), l, request, now)

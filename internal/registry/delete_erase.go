@@ -121,13 +121,13 @@ func (e entry) item(repository string) api.ExpiredTag {
 // noteSetAside adds the digests of what is set aside to those of the images.
 func (r *round) noteSetAside(wanted map[entry]bool) error {
 	for e := range wanted {
-		switch {
-		case e.kind == graph.Everything:
+		switch e.kind {
+		case graph.Everything:
 			return api.Refused("nothing was changed: a manifest that is set aside in %s cannot be read, so its layers are not known; "+
 				`to free all that is set aside, run "drydock registry gc" with --purge-undo`, layout.NameOf(string(e.repo)))
-		case e.kind == graph.Blob:
+		case graph.Blob:
 			r.d.blobs[e.digest] = true
-		case e.kind == graph.Revision:
+		case graph.Revision:
 			r.d.manifests[e.digest] = true
 			if r.graph.Blob(e.digest) == nil {
 				r.Warn(layout.BlobData(e.digest), "this manifest is gone already, so any layers that are left of it cannot be found")

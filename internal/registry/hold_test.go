@@ -66,7 +66,6 @@ func withSignedIndex(t *testing.T, test func(t *testing.T, s *st.Store, image, s
 		s := st.New(t)
 		fill(s)
 		b, _ := s.CopyToBucket(func() *st.Bucket { return st.NewBucket(t) })
-		b.Store.Root = b.Root
 		test(t, b.Store, image, signature)
 	})
 }

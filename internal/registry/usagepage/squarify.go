@@ -11,7 +11,8 @@ func squarify(weights []float64, free box) (boxes []box) {
 	for i := len(weights) - 1; i >= 0; i-- {
 		left[i] = left[i+1] + weights[i]
 	}
-	for start, end := 0, 0; start < len(weights); start = end {
+	var end int
+	for start := 0; start < len(weights); start = end {
 		side, length := min(free.Width, free.Height), max(free.Width, free.Height)
 		depth := func(end int) float64 { return length * (left[start] - left[end]) / left[start] }
 		extent := func(i, end int) float64 { return side * weights[i] / (left[start] - left[end]) }
