@@ -19,6 +19,12 @@ import (
 // with a collection that removes as much. The images are old, so --now has no margin to wait for.
 func BenchmarkRegistryDelete(b *testing.B) {
 	drydock := st.Drydock(b)
+	inBucket := func(b *testing.B, bucket *st.Bucket, tags int) {
+		b.Helper()
+		fillForDeletion(b, bucket.At(time.Now().Add(-100*time.Hour)), tags)
+		runGate(b, bucket)
+		timeDeletions(b, drydock, slowProxy(bucket).Root, tags)
+	}
 	for _, tags := range []int{500, 50_000} {
 		b.Run(fmt.Sprint("disk/", tags), func(b *testing.B) {
 			s := st.New(b)
@@ -31,11 +37,10 @@ func BenchmarkRegistryDelete(b *testing.B) {
 		b.Run(fmt.Sprint("bucket/", tags), func(b *testing.B) {
 			bucket := st.NewBucket(b)
 			bucket.Memory.Identify("MinIO")
-			fillForDeletion(b, bucket.At(time.Now().Add(-100*time.Hour)), tags)
-			runGate(b, bucket)
-			timeDeletions(b, drydock, slowProxy(bucket).Root, tags)
+			inBucket(b, bucket, tags)
 		})
 	}
+	b.Run("MinIO/500", func(b *testing.B) { inBucket(b, st.MinIO.WholeBucket(b), 500) })
 }
 
 // fillForDeletion gives a tenth of the tags to each of the repositories "deleted" and "collected", and the rest to "app".
