@@ -145,7 +145,7 @@ func (r *run) execute() api.RawResult {
 	require.NoError(r.t, err)
 	require.Equal(r.t, ledger.Finished, op.Phase, "%v", r.env.GetWorkflowError())
 	require.Equal(r.t, op.Status.Err() == nil, r.env.GetWorkflowError() == nil)
-	require.Equal(r.t, *op.Status, r.status())
+	require.Equal(r.t, op.Result().Status, r.status())
 	return op.Result()
 }
 

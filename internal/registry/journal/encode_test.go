@@ -18,7 +18,7 @@ func TestEncodeWritesWhatTheLibraryWould(t *testing.T) {
 		Tags: []Tag{{Name: "v1", Digest: b, Pushed: now, Used: now, Rule: "keepLast 1"}},
 	}
 	full := &Journal{
-		Path: "x.json", Format: Format, Until: now, Operation: "gc \"<1>\"", Default: true,
+		Path: "x.json", Format: Format, Until: now, Operation: "gc \"<1>\"", Default: true, Erasing: []layout.Digest{a},
 		Hold:  &Hold{Repository: "team/app", Digest: b, Reason: "audit", PlacedAt: now},
 		Blobs: []layout.Digest{a, b}, Needs: []layout.Digest{b}, Repositories: []Repository{repo, {Name: "empty"}},
 	}
