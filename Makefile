@@ -6,7 +6,7 @@ TAGS := e2e,faults,nodes,bench
 RUN ?= .
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: help build demo up down test lint unit e2e faults buckets safeguards soak bench reference dist tools
+.PHONY: help build demo up down test lint unit race e2e faults buckets safeguards soak bench reference dist tools
 
 help: ## List the targets
 	@sed -nE 's/^([a-z0-9]+):.*## (.*)/\1\t\2/p' Makefile | expand -t 12
@@ -54,7 +54,13 @@ lint: ## Check the Go code, the scripts, the safeguards' list, the reference, th
 		compose -f $$file config --quiet; done
 	promtool test rules examples/alerts_test.yaml
 
-unit: ## Unit tests with the race detector; they need no root and no servers
+# The race detector needs its own build of every dependency. Those of ./internal are small, but the other packages import
+# the clients of Kubernetes, Temporal and Helm.
+unit: ## Unit tests, with the race detector in ./internal; they need no root and no servers
+	$(ENV) CGO_ENABLED=1 hack/gotest -race ./internal/...
+	$(ENV) hack/gotest $$(go list ./... | grep -v /drydock-ops/drydock/internal/)
+
+race: ## All unit tests with the race detector
 	$(ENV) CGO_ENABLED=1 hack/gotest -race ./...
 
 e2e: tools ## End-to-end tests that match RUN, verbosely
