@@ -11,8 +11,12 @@ import (
 	"github.com/drydock-ops/drydock/internal/registry/parallel"
 )
 
-// deleters is how many pages of keys are deleted at once. S3 allows about 3,500 deleted keys a second for one prefix.
-const deleters = 4
+// deleters is how many pages of keys are deleted at once. AWS allows about 3,500 deleted keys a second for one prefix, and
+// throttles the registry's own writes beyond that. A server without such a limit gets unmeteredDeleters.
+const (
+	deleters          = 4
+	unmeteredDeleters = 16
+)
 
 // newPermit returns a permit that begins now. It has a life of its own if the bucket has been seen to honor that.
 func (c *client) newPermit(life time.Duration) *driver.Permit {
@@ -26,12 +30,16 @@ func (c *client) newPermit(life time.Duration) *driver.Permit {
 func (c *client) deleteAll(ctx context.Context, p *driver.Permit, names []string) map[string]error {
 	var mu sync.Mutex
 	failures := map[string]error{}
+	atOnce := deleters
+	if c.driver.Traits().Unmetered {
+		atOnce = unmeteredDeleters
+	}
 	// A server deletes a request's keys one after another, so a batch is spread evenly over all deleters unless it is small.
 	const fewest = 50
-	requests := deleters * (1 + max(len(names)-1, 0)/(deleters*pageSize))
+	requests := atOnce * (1 + max(len(names)-1, 0)/(atOnce*pageSize))
 	pages := slices.Collect(slices.Chunk(names, max((len(names)+requests-1)/requests, fewest)))
 	// Every page is tried even after ctx has ended, so that each of its names gets an error.
-	parallel.Each(context.WithoutCancel(ctx), len(pages), deleters, func(i int) {
+	parallel.Each(context.WithoutCancel(ctx), len(pages), atOnce, func(i int) {
 		failed := c.deletePage(ctx, p, pages[i])
 		mu.Lock()
 		defer mu.Unlock()

@@ -159,7 +159,7 @@ func (w *notices) await(ctx context.Context, n *notice) error {
 }
 
 // discardVoidNotices deletes the notices that interrupted runs left, once they no longer count.
-func (c *client) discardVoidNotices(ctx context.Context) {
+func (c *client) discardVoidNotices(ctx context.Context) error {
 	listing, _ := c.listDir(ctx, noticesDir) // Gates ignore a void notice, so it may as well remain.
 	var void []string
 	for _, o := range listing.objects {
@@ -168,4 +168,5 @@ func (c *client) discardVoidNotices(ctx context.Context) {
 		}
 	}
 	c.discard(ctx, void)
+	return ctx.Err()
 }

@@ -91,7 +91,7 @@ func (s *Store) Scan(ctx context.Context, observer graph.Observer) (*graph.Graph
 	scan := s.newScanner(observer, false)
 	steps := []func(context.Context) error{func(ctx context.Context) error { return scan.read(ctx, s.tree) }}
 	if s.marker != nil { // The store is locked, so deletes will follow.
-		steps = append(steps, s.requireExpiry)
+		steps = append(steps, s.requireExpiry, s.discardVoidNotices)
 	}
 	err := together(ctx, steps...)
 	if unreadable, ok := errors.AsType[unreadableClaim](err); ok {

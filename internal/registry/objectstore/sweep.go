@@ -258,7 +258,6 @@ func (s *sweep) End(ctx context.Context, empty []*graph.Repository) int {
 		return len(empty)
 	}
 	var chores sync.WaitGroup
-	chores.Go(func() { s.discardVoidNotices(ctx) })
 	chores.Go(func() { s.discard(ctx, s.leftovers()) })
 	s.abortCopies(ctx)
 	if s.claims.forget(s.scanned.Graph, s.cutoff) || len(s.claims.read) > 1 {

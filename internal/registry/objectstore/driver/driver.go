@@ -173,4 +173,6 @@ type Traits struct {
 	// CompleteListings is set only if the server is positively identified as one whose deep listings omit nothing, and are
 	// in the order of their keys.
 	CompleteListings bool
+	// Unmetered is set if the server is identified as one that does not limit the rate of requests to a prefix.
+	Unmetered bool
 }

@@ -52,6 +52,8 @@ type Driver struct {
 	sawVersions bool
 	// sawComplete and sawOther are set once a listing has come from a server that is, or is not, known to list completely.
 	sawComplete, sawOther bool
+	// software is the Server header of the latest listing.
+	software string
 }
 
 // New returns the driver of a root's bucket.
@@ -161,7 +163,8 @@ func (m meter) Do(r *http.Request) (*http.Response, error) {
 		m.date, m.dated = date, time.Now()
 	}
 	if operation == "ListObjectsV2" && response.StatusCode == http.StatusOK {
-		complete := listsCompletely(response.Header.Get("Server"), r.URL.Hostname(), m.root.Bucket)
+		m.software = response.Header.Get("Server")
+		complete := listsCompletely(m.software, r.URL.Hostname(), m.root.Bucket)
 		m.sawComplete, m.sawOther = m.sawComplete || complete, m.sawOther || !complete
 	}
 	m.sawVersions = m.sawVersions || showsVersions(response.Header)
@@ -214,7 +217,7 @@ func (d *Driver) Traits() driver.Traits {
 	if d.root.Listings != "" {
 		complete = d.root.Listings == store.ListingsComplete
 	}
-	return driver.Traits{Dated: !d.date.IsZero(), NamesVersions: d.sawVersions, CompleteListings: complete}
+	return driver.Traits{Dated: !d.date.IsZero(), NamesVersions: d.sawVersions, CompleteListings: complete, Unmetered: d.software == minIO}
 }
 
 func (d *Driver) Server() string { return d.server }
