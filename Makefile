@@ -54,11 +54,12 @@ lint: ## Check the Go code, the scripts, the safeguards' list, the reference, th
 		compose -f $$file config --quiet; done
 	promtool test rules examples/alerts_test.yaml
 
-# The race detector needs its own build of every dependency. Those of ./internal are small, but the other packages import
-# the clients of Kubernetes, Temporal and Helm.
-unit: ## Unit tests, with the race detector in ./internal; they need no root and no servers
-	$(ENV) CGO_ENABLED=1 hack/gotest -race ./internal/...
-	$(ENV) hack/gotest $$(go list ./... | grep -v /drydock-ops/drydock/internal/)
+# The race detector needs its own build of every dependency. So it only gets the executors and the gate, which have most of
+# the goroutines, and import neither SQLite nor the clients of Kubernetes, Temporal and Helm.
+unit: CONCURRENT = $(foreach name,cache claim postgres progress registry,./internal/$(name)/...)
+unit: ## Unit tests, with the race detector for the executors and the gate; they need no root and no servers
+	$(ENV) CGO_ENABLED=1 hack/gotest -race $(CONCURRENT)
+	$(ENV) hack/gotest $$(go list ./... | grep -vxFf <(go list $(CONCURRENT)))
 
 race: ## All unit tests with the race detector
 	$(ENV) CGO_ENABLED=1 hack/gotest -race ./...
