@@ -68,24 +68,45 @@ type standing struct{ first, again bucketRun }
 
 func (s standing) String() string { return fmt.Sprintf("first %v; again %v", s.first, s.again) }
 
-func standingOf(first bucketRun, again func() bucketRun) standing {
-	runs := []bucketRun{again(), again(), again()}
+func median(runs []bucketRun) bucketRun {
 	slices.SortFunc(runs, func(a, b bucketRun) int { return cmp.Compare(a.seconds, b.seconds) })
-	return standing{first, runs[1]}
+	return runs[len(runs)/2]
 }
 
-func (c contest) run(b *testing.B) {
-	drydock, bucket, garbage := st.Drydock(b), c.store(), int64(0)
+func standingOf(first bucketRun, again func() bucketRun) standing {
+	return standing{first, median([]bucketRun{again(), again(), again()})}
+}
+
+func medianStanding(rounds []standing) standing {
+	var first, again []bucketRun
+	for _, round := range rounds {
+		first, again = append(first, round.first), append(again, round.again)
+	}
+	return standing{median(first), median(again)}
+}
+
+func (c contest) timeDrydock(b *testing.B, drydock string) standing {
+	bucket, garbage := c.store(), int64(0)
 	if c.garbage {
 		garbage = c.shape.garbageImages()
 	}
 	runGate(b, bucket)
 	ours := standingOf(timeBucketCollection(b, drydock, bucket, garbage), func() bucketRun { return timeBucketCollection(b, drydock, bucket, 0) })
-	b.Logf("Drydock: %v", ours)
 	c.shape.requireCollected(b, bucket)
+	return ours
+}
 
-	floor := c.shape.floor(b, c.store(), c.garbage)
-	b.Logf("the floor: %v", floor)
+func (c contest) run(b *testing.B) {
+	// The server's speed drifts by more than Drydock's distance from the floor, so the two take turns.
+	const rounds = 3
+	drydock := st.Drydock(b)
+	var ourRounds, floorRounds []standing
+	for range rounds {
+		ourRounds, floorRounds = append(ourRounds, c.timeDrydock(b, drydock)), append(floorRounds, c.shape.floor(b, c.store(), c.garbage))
+	}
+	ours, floor := medianStanding(ourRounds), medianStanding(floorRounds)
+	b.Logf("Drydock: %v; all rounds: %v", ours, ourRounds)
+	b.Logf("the floor: %v; all rounds: %v", floor, floorRounds)
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(ours.first.seconds/floor.first.seconds, "first/floor")
 	b.ReportMetric(ours.again.seconds/floor.again.seconds, "again/floor")

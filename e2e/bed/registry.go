@@ -40,6 +40,8 @@ type RegistryOptions struct {
 	HostPath bool
 	// Bucket puts the store in a bucket of SeaweedFS, and says where the registry finds its keys.
 	Bucket Keys
+	// StandIn replaces SeaweedFS with a bucket in memory, which can be filled with many keys at once.
+	StandIn bool
 	// AccessMode is that of the PVC. The default is ReadWriteOnce.
 	AccessMode corev1.PersistentVolumeAccessMode
 	// Config is more top-level YAML for the registry's configuration.

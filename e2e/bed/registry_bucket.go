@@ -49,7 +49,7 @@ var keySources = map[Keys]string{
 	KeysInProfile: `env: [{name: AWS_SHARED_CREDENTIALS_FILE, value: /s3/credentials}], volumeMounts: [{name: s3, mountPath: /s3}]`,
 }
 
-// Bucket is a registry's root in SeaweedFS, at an endpoint that pods can reach.
+// Bucket is a registry's root in SeaweedFS or a stand-in, at an endpoint that pods can reach.
 type Bucket struct {
 	*storetest.Bucket
 	Endpoint string
@@ -83,7 +83,11 @@ func (b *Bed) ServeOnNode(handler http.Handler, certificate *storetest.Certifica
 func (r *Registry) useBucket(spec *corev1.PodSpec, options RegistryOptions) {
 	t := r.b.T
 	t.Helper()
-	r.Bucket = &Bucket{Bucket: storetest.SeaweedBucket(t), registry: r}
+	newBucket := storetest.SeaweedBucket
+	if options.StandIn {
+		newBucket = storetest.NewBucket
+	}
+	r.Bucket = &Bucket{Bucket: newBucket(t), registry: r}
 	secret := map[string]string{
 		// A Secret that was made with echo ends in a newline, which the registry drops when it parses the value as YAML.
 		"s3AccessKey": storetest.AccessKey, "s3SecretKey": storetest.SecretKey + "\n",
