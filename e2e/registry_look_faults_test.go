@@ -158,7 +158,9 @@ func TestRegistryLookLeavesNothingBehindWhenItIsKilled(t *testing.T) {
 	b.Setenv("XDG_CACHE_HOME", filepath.Join(b.Dir, "cache"))
 	uname := b.WriteFile("uname", "#!/bin/sh\necho s390x\n")
 	require.NoError(t, os.Chmod(uname, 0o755))
-	running := b.Start("drydock", "registry", "usage", reg.String(), "--image", bed.Image(t, "s390x", uname+"=/usr/local/bin/uname"))
+	// The image needs another shell, because that of busybox always runs its own uname.
+	foreign := bed.Image(t, "s390x", uname+"=/usr/bin/uname", "/usr/bin/dash=/usr/bin/sh")
+	running := b.Start("drydock", "registry", "usage", reg.String(), "--image", foreign)
 
 	// Both Jobs outlive their first deadline for as long as their commands run.
 	b.Eventually(func() error {
