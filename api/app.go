@@ -191,6 +191,8 @@ type AppPreviewRequest struct {
 	AppSource
 	// Plan is the ID of an earlier preview. If it is set, this one shows what a deletion by that plan would do now.
 	Plan string `json:"plan,omitempty"`
+	// UndoWindow is that of the deletion to be planned.
+	UndoWindow *Duration `json:"undoWindow,omitempty"`
 }
 
 func (AppPreviewRequest) Workflow() string { return WorkflowAppPreview }
@@ -215,6 +217,14 @@ type AppDeleteRequest struct {
 	NoHooks bool `json:"noHooks,omitempty"`
 	// Timeout is how long the objects of one wave may take to disappear. The default is 5m, and the limit is 24h.
 	Timeout Duration `json:"timeout,omitempty"`
+	// UndoWindow is how long the deletion can be undone: its objects are saved, and its volumes keep their data. Zero saves
+	// nothing and destroys the data at once. The default is apps.undoWindow, or the window of Plan if that is longer.
+	UndoWindow *Duration `json:"undoWindow,omitempty"`
+}
+
+// Preview returns the request that shows what this one would do.
+func (r AppDeleteRequest) Preview() AppPreviewRequest {
+	return AppPreviewRequest{Target: r.Target, AppSource: r.AppSource, Plan: r.Plan, UndoWindow: r.UndoWindow}
 }
 
 func (AppDeleteRequest) Workflow() string { return WorkflowAppDelete }

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -22,6 +23,8 @@ const (
 	AppLeft AppState = "left"
 	// AppKept objects stay on purpose.
 	AppKept AppState = "kept"
+	// AppHeld volumes keep their data until the undo window ends.
+	AppHeld AppState = "held"
 	// AppReplaced objects were recreated under the same name. The new object is left alone.
 	AppReplaced AppState = "replaced"
 	// AppSkipped objects are not in the cluster, and were never seen there.
@@ -126,6 +129,8 @@ type AppVolume struct {
 	ReclaimPolicy string `json:"reclaimPolicy"`
 	// Destroyed is true if the deletion destroys the volume's data.
 	Destroyed bool `json:"destroyed"`
+	// Held is true if that happens only when the undo window ends.
+	Held bool `json:"held,omitempty"`
 }
 
 // AppRemoved counts what an operation removed.
@@ -164,6 +169,8 @@ type AppReport struct {
 	Volumes []AppVolume `json:"volumes,omitempty"`
 	// SkippedHooks names the hooks that "helm uninstall" would run. If there are any, a deletion must set noHooks.
 	SkippedHooks []string `json:"skippedHooks,omitempty"`
+	// Undo says what the deletion keeps so that it can be undone.
+	Undo *AppKeeping `json:"undo,omitempty"`
 
 	// Objects lists up to 500 objects, preferring those that need attention.
 	Objects []AppItem `json:"objects"`
@@ -175,7 +182,7 @@ type AppReport struct {
 
 // CheckConsent returns a refusal if the plan does something that the request has not allowed.
 func (r AppReport) CheckConsent(request AppDeleteRequest) error {
-	err := r.CheckCascade(request.Cascade)
+	err := cmp.Or(r.CheckCascade(request.Cascade), r.Undo.check(request.UndoWindow))
 	if err != nil || request.NoHooks || len(r.SkippedHooks) == 0 {
 		return err
 	}

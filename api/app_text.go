@@ -29,7 +29,10 @@ func (r AppReport) Summary() string {
 	if len(volumes) > most {
 		volumes = append(volumes[:most], "and the plan's other volumes that are marked DESTROYED")
 	}
-	if len(volumes) > 0 {
+	switch {
+	case len(volumes) > 0 && r.Undo.Possible():
+		text += ", and after " + r.Undo.Window.String() + " DESTROY the data on " + strings.Join(volumes, ", ")
+	case len(volumes) > 0:
 		text += ", and DESTROY the data on " + strings.Join(volumes, ", ")
 	}
 	return text
@@ -37,7 +40,7 @@ func (r AppReport) Summary() string {
 
 // Lines returns the report as text.
 func (r AppReport) Lines() []string {
-	lines := slices.Concat(r.ObjectLines(), r.CRDLines(), r.VolumeLines())
+	lines := slices.Concat(r.ObjectLines(), r.CRDLines(), r.VolumeLines(), r.UndoLines())
 	if r.NeedsCascade {
 		lines = append(lines, "Objects outside the app, which need --cascade: "+r.Shares.Outside())
 	}
@@ -64,11 +67,31 @@ func (r AppReport) CRDLines() (lines []string) {
 func (r AppReport) VolumeLines() (lines []string) {
 	for _, v := range r.Volumes {
 		fate := "its data stays"
-		if v.Destroyed {
+		switch {
+		case v.Held:
+			fate = "it is held, and its data is DESTROYED when the undo window ends"
+		case v.Destroyed:
 			fate = "its data is DESTROYED by the deletion"
 		}
 		lines = append(lines,
 			fmt.Sprintf("Volume %s (%s, PVC %s, reclaim policy %s): %s", v.Volume, v.Capacity, cmp.Or(v.Claim, "none"), v.ReclaimPolicy, fate))
+	}
+	return lines
+}
+
+// UndoLines says whether and for how long the deletion can be undone, and what would not come back.
+func (r AppReport) UndoLines() (lines []string) {
+	switch {
+	case r.Undo == nil:
+		return nil
+	case r.Undo.Window == 0:
+		return []string{"The undo window is 0s, so the deletion CANNOT be undone."}
+	case len(r.Undo.Obstacles) > 0:
+		return []string{"The deletion CANNOT be undone, so it needs --undo-window 0s: " + strings.Join(r.Undo.Obstacles, "; ")}
+	}
+	lines = []string{fmt.Sprintf("Undo window: %s. The objects are saved in Secrets of namespace %s.", r.Undo.Window, r.Undo.Namespace)}
+	for _, lost := range r.Undo.Lost {
+		lines = append(lines, "An undo cannot bring back "+lost+".")
 	}
 	return lines
 }

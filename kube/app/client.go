@@ -106,7 +106,7 @@ func (c *Client) list(
 		switch {
 		case err == nil:
 			return objects, version, nil
-		case apierrors.IsNotFound(err) && c.kindGone(ctx, s.kind), apierrors.IsForbidden(err) && c.namespaceGone(ctx, s.namespace):
+		case apierrors.IsNotFound(err) && c.kindGone(ctx, s.kind), apierrors.IsForbidden(err) && NamespaceGone(ctx, c.cluster, s.namespace):
 			return nil, "", nil
 		case attempt == attempts, !apierrors.IsNotFound(err) && !apierrors.IsResourceExpired(err):
 			return nil, "", fmt.Errorf("listing %s: %w", c.Kinds[s.kind].Resource.GroupResource(), err)
@@ -130,13 +130,13 @@ func (c *Client) kindGone(ctx context.Context, kind schema.GroupKind) bool {
 	return !served && fresh.Blind(kind) == ""
 }
 
-// namespaceGone reports whether a namespace has been deleted. That explains a 403, because the worker's Role is deleted
+// NamespaceGone reports whether a namespace has been deleted. That explains a 403, because the worker's Role is deleted
 // with it.
-func (c *Client) namespaceGone(ctx context.Context, name string) bool {
+func NamespaceGone(ctx context.Context, cluster *kube.Cluster, name string) bool {
 	if name == "" {
 		return false
 	}
-	_, err := c.cluster.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
+	_, err := cluster.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
 	return apierrors.IsNotFound(err)
 }
 
