@@ -28,6 +28,10 @@ type JobRunRequest struct {
 	// Parameters gives values to the parameters that the target declares. They are stored in Temporal's history, so
 	// they must not be secrets.
 	Parameters map[string]string `json:"parameters,omitempty"`
+	// After is the ID of an operation that keeps the workloads stopped, because its Job may have left its work half done.
+	// This operation takes them over without starting them, and only the success of its Job, or a person, starts them.
+	// The target must list all of that operation's workloads and PVCs. A schedule cannot set it.
+	After string `json:"after,omitempty"`
 }
 
 func (JobRunRequest) Workflow() string { return WorkflowJobRun }
@@ -41,6 +45,11 @@ func (r JobRunRequest) Validate() error {
 	for _, name := range slices.Sorted(maps.Keys(r.Parameters)) {
 		if err := ValidateJobParameter(name, r.Parameters[name]); err != nil {
 			return err
+		}
+	}
+	if r.After != "" {
+		if err := ValidateID(r.After); err != nil {
+			return BadInput("after: %v", err)
 		}
 	}
 	return ValidateTarget(r.Target)
@@ -67,6 +76,8 @@ type JobRunReport struct {
 	DryRun bool `json:"dryRun"`
 	// Namespace is where the workloads, the PVCs and the Job are.
 	Namespace string `json:"namespace"`
+	// After is the ID of the operation from which the stopped workloads are taken over.
+	After string `json:"after,omitempty"`
 	// Workloads lists what is stopped while the Job runs.
 	Workloads []JobWorkload `json:"workloads"`
 	// Claims names the PVCs that no other pod may write meanwhile.
