@@ -146,7 +146,8 @@ func (a *Activities) Adopt(ctx context.Context, id string) (Opened, error) {
 func (a *Activities) opened(op *ledger.Operation) Opened {
 	known := op.Result().Status
 	status := api.Status{
-		ID: op.ID, Operation: op.Workflow, Target: op.Target, Requester: op.Requester, DryRun: known.DryRun, StartedAt: known.StartedAt,
+		ID: op.ID, Operation: op.Workflow, Target: op.Target, Requester: op.Requester,
+		DryRun: known.DryRun, Drill: known.Drill, StartedAt: known.StartedAt,
 	}
 	return Opened{Status: status, Kind: op.Kind, SearchAttributes: a.SearchAttributes.Load()}
 }

@@ -49,7 +49,9 @@ func (r *Result[Report]) UnmarshalJSON(data []byte) error {
 	if err != nil {
 		return err
 	}
-	delete(status, "dryRun") // Reports have this field too.
+	// Reports have these fields too.
+	delete(status, "dryRun")
+	delete(status, "drill")
 	rest, err := json.Marshal(without(all, status))
 	if err != nil {
 		return err

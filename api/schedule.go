@@ -47,11 +47,23 @@ func (s Schedule) Validate() error {
 		return BadInput(`schedule %s would replace the live database without confirmation; `+
 			`add "drill": true or "into" to its request`, s.Name)
 	}
+	if s.overrides() {
+		return BadInput(`schedule %s: "override" is one person's decision about one run, so a schedule cannot have it; `+
+			`remove it, or change the target's windows and limits`, s.Name)
+	}
 	if s.saysYes() {
 		return BadInput(`schedule %s: "yes" stands for a person who agrees to one run; `+
 			`in a schedule, use untaggedAfter and judgeByPushes instead`, s.Name)
 	}
 	return nil
+}
+
+func (s Schedule) overrides() bool {
+	var r struct {
+		Override json.RawMessage `json:"override"`
+	}
+	_ = json.Unmarshal(s.Request, &r) // The worker reports a malformed request.
+	return r.Override != nil
 }
 
 func (s Schedule) saysYes() bool {
@@ -93,6 +105,27 @@ type ScheduleStatus struct {
 	NextRun time.Time `json:"nextRun,omitzero"`
 	// LastID is the ID of the latest run's operation.
 	LastID string `json:"lastId,omitempty"`
+	// Last is the status of that operation, without its options and proposal. If it could not be read, Waiting says why.
+	Last *Status `json:"last,omitempty"`
+}
+
+// ScheduleDescription is all that is known about one schedule.
+type ScheduleDescription struct {
+	ScheduleStatus
+	// Request is the request of each run, with its target.
+	Request json.RawMessage `json:"request"`
+	// CatchUp is how late a run may still start after an outage.
+	CatchUp Duration `json:"catchUp"`
+	// Note says who last paused or resumed the schedule.
+	Note string `json:"note,omitempty"`
+	// NextRuns are the times of the next runs. A paused schedule has none.
+	NextRuns []time.Time `json:"nextRuns"`
+	// Runs are the latest runs that Temporal remembers, newest first, each in the form of Last.
+	Runs []Status `json:"runs"`
+	// Overlapped counts the runs that did not start because the previous one was still going.
+	Overlapped int `json:"overlapped"`
+	// Missed counts the runs that did not start because Temporal was down for longer than CatchUp.
+	Missed int `json:"missed"`
 }
 
 // Requester returns the name that is recorded as the requester of the schedule's operations.

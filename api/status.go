@@ -17,6 +17,11 @@ const (
 	OutcomeCanceled  Outcome = "canceled"
 )
 
+// Outcomes returns all outcomes.
+func Outcomes() []Outcome {
+	return []Outcome{OutcomeSucceeded, OutcomeFailed, OutcomeRefused, OutcomeCanceled}
+}
+
 // Step is the stage that an operation has reached.
 type Step string
 
@@ -93,6 +98,8 @@ type Status struct {
 	Requester string `json:"requester,omitempty"`
 	// DryRun is set if the operation only reports what it would do.
 	DryRun bool `json:"dryRun,omitempty"`
+	// Drill is set if the operation is a restore that only tests the backups, on a scratch volume.
+	Drill bool `json:"drill,omitempty"`
 
 	// Step is empty for a running operation in a list, because only the operation's workflow knows its step.
 	Step  Step       `json:"step,omitempty"`

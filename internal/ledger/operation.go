@@ -74,11 +74,11 @@ type Operation struct {
 func (op *Operation) Result() api.RawResult {
 	if op.Status != nil {
 		result := api.RawResult{Status: *op.Status, Report: op.Report}
-		result.DryRun = op.DryRun()
+		result.DryRun, result.Drill = op.DryRun(), op.Drill()
 		return summary.Add(result)
 	}
 	status := api.Status{
-		ID: op.ID, Operation: op.Workflow, Target: op.Target, Requester: op.Requester, DryRun: op.DryRun(),
+		ID: op.ID, Operation: op.Workflow, Target: op.Target, Requester: op.Requester, DryRun: op.DryRun(), Drill: op.Drill(),
 		Attention: op.Attention, Resolution: op.Resolution, StartedAt: time.UnixMilli(op.StartedAt).UTC(),
 	}
 	if op.Attention != nil {
@@ -115,45 +115,6 @@ func (l *Ledger) Get(ctx context.Context, id string) (*Operation, error) {
 	}
 	return &op, nil
 }
-
-// List returns a page of operations, newest first.
-func (l *Ledger) List(ctx context.Context, request api.ListRequest) (api.Page[api.Status], error) {
-	limit := request.Limit
-	if limit <= 0 || limit > maxListed {
-		limit = maxListed
-	}
-	query := l.db.WithContext(ctx).Omit("request", "snapshot", "source", "admission").
-		Order("started_at DESC, id DESC").Limit(limit + 1)
-	if request.Target != "" {
-		query = query.Where("target = ?", request.Target)
-	}
-	if request.Running {
-		query = query.Where("phase IN ?", unfinished)
-	}
-	if request.After != "" {
-		query = query.Where("(started_at, id) < (SELECT started_at, id FROM operations WHERE id = ?)", request.After)
-	}
-	var ops []Operation
-	if err := query.Find(&ops).Error; err != nil {
-		return api.Page[api.Status]{}, fmt.Errorf("listing the ledger: %w", err)
-	}
-	page := api.Page[api.Status]{Items: []api.Status{}}
-	if len(ops) > limit {
-		ops, page.Next = ops[:limit], ops[limit-1].ID
-	}
-	if err := l.readDryRunRequests(ctx, ops); err != nil {
-		return page, err
-	}
-	for _, op := range ops {
-		status := op.Result().Status
-		status.Options, status.Proposal = nil, nil
-		page.Items = append(page.Items, status)
-	}
-	return page, nil
-}
-
-// maxListed keeps a page of operations, with their messages, well inside a Temporal payload.
-const maxListed = 200
 
 // swap is the only way in which an operation's row changes. If the row is in one of the phases and meets the condition,
 // swap sets the named columns from values. It reports whether it did.

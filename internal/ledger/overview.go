@@ -14,7 +14,7 @@ func (l *Ledger) Last(ctx context.Context, target string) (*api.Status, error) {
 	if err != nil || len(ops) == 0 {
 		return nil, err
 	}
-	if err := l.readDryRunRequests(ctx, ops); err != nil {
+	if err := l.readModes(ctx, ops); err != nil {
 		return nil, err
 	}
 	return new(ops[0].Result().Status), nil
@@ -57,10 +57,9 @@ func (l *Ledger) LastSuccess(ctx context.Context, target, requester string) (sta
 // otherwise. It returns nil if the target was never drilled.
 func (l *Ledger) BestDrill(ctx context.Context, target string) (*api.Status, error) {
 	var ops []Operation
-	// Requests are stored in a canonical form, in which a quotation mark inside a string is escaped.
 	err := l.db.WithContext(ctx).Select("status").Order("outcome = '"+string(api.OutcomeSucceeded)+"' DESC, started_at DESC").Limit(1).
 		Find(&ops, "target = ? AND workflow = ? AND phase = ? AND request LIKE ? AND request NOT LIKE ?",
-			target, api.WorkflowPostgresRestore, Finished, `%"drill":true%`, `%"dryRun":true%`).Error
+			target, api.WorkflowPostgresRestore, Finished, likeDrill, likeDryRun).Error
 	if err != nil || len(ops) == 0 {
 		return nil, err
 	}

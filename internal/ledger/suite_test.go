@@ -49,6 +49,8 @@ func suite(t *testing.T, empty func(*testing.T) database) {
 		"long lists are paged":                     paged,
 		"a pruned operation leaves only its ID":    pruned,
 		"a dropped list is not read as empty":      droppedList,
+		"a list is filtered before its limit":      filteredList,
+		"a list hides only quiet children":         hiddenChildren,
 		"format 1 opens whole":                     storedFormat1,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, empty(t)) })
