@@ -46,7 +46,7 @@ func (r CacheScanRequest) Validate() error {
 }
 
 // CacheRule chooses the entries to remove. If both fields are set, only unused entries are removed, and only until
-// enough space is free.
+// enough space is free. In an entry that the target lists under trim, the rule chooses single files instead.
 type CacheRule struct {
 	// UnusedFor chooses the entries that were last used longer ago than this.
 	UnusedFor *Duration `json:"unusedFor,omitempty"`

@@ -1,6 +1,9 @@
 package api
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // CacheSource says where a node's cache is, and from which builder pod's spec that path was read.
 type CacheSource struct {
@@ -31,6 +34,10 @@ type CacheEntry struct {
 	Fingerprint string `json:"fingerprint"`
 	// Refusal says why the entry cannot be removed. It is empty if it can.
 	Refusal string `json:"refusal,omitempty"`
+	// Trimmed is true in a clean's list if only the entry's old files go. Bytes, Files and LastUsed then describe those files.
+	Trimmed bool `json:"trimmed,omitempty"`
+	// ScannedAt is when the files of a trimmed entry were chosen. A clean that follows the plan keeps any that came later.
+	ScannedAt time.Time `json:"scannedAt,omitzero"`
 	// Source says where the entry is. It is empty in the list of a single node's operation, because that operation's report
 	// has it.
 	Source CacheSource `json:"source,omitzero"`
@@ -66,6 +73,8 @@ type CacheFigures struct {
 	Found CacheAmount `json:"found"`
 	// Removed is the total that was removed, or that a dry run would remove.
 	Removed CacheAmount `json:"removed"`
+	// Trimmed is the part of Removed that was taken from inside entries, which themselves stay.
+	Trimmed CacheAmount `json:"trimmed,omitzero"`
 	// Reprieved counts the entries that were chosen for removal but kept. A warning gives the reason for each.
 	Reprieved int64 `json:"reprieved"`
 	// Leftovers counts entries that a clean renamed for removal but did not finish removing. The next clean removes
@@ -75,6 +84,25 @@ type CacheFigures struct {
 	Warnings []Warning `json:"warnings"`
 	// WarningsOmitted counts the warnings that did not fit into the report.
 	WarningsOmitted int64 `json:"warningsOmitted,omitempty"`
+}
+
+// Removal says in words what Removed counts, such as "2 entries" or "1 entry and 40 old files of 2 other entries".
+func (f CacheFigures) Removal() string {
+	counted := func(n int64, one, many string) string {
+		if n == 1 {
+			return "1 " + one
+		}
+		return fmt.Sprintf("%d %s", n, many)
+	}
+	whole := counted(f.Removed.Entries-f.Trimmed.Entries, "entry", "entries")
+	files := counted(f.Trimmed.Files, "old file", "old files")
+	switch f.Trimmed.Entries {
+	case 0:
+		return whole
+	case f.Removed.Entries:
+		return files + " of " + counted(f.Trimmed.Entries, "entry", "entries")
+	}
+	return whole + " and " + files + " of " + counted(f.Trimmed.Entries, "other entry", "other entries")
 }
 
 // CacheNodeReport is the report of one node's operation.

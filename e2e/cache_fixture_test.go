@@ -22,7 +22,7 @@ import (
 )
 
 // cacheWorld is a worker and a cache on the node, with one builder pod that is annotated as using "drydock claim". Its
-// targets "builds" and "hasty" differ in how long they wait for other writers.
+// targets "builds" and "hasty" differ in how long they wait for other writers, and "trimmed" trims Go's caches and ccache.
 type cacheWorld struct {
 	*bed.Bed
 	volume, root string
@@ -57,6 +57,7 @@ func newCacheWorld(b *bed.Bed) *cacheWorld {
 	b.StartWorker(fmt.Sprintf(`
 targets:
   builds: {cache: {namespace: %[1]s, selector: app=builder, mount: /cache, timeouts: {drain: 4m, proof: 1s}}}
+  trimmed: {cache: {namespace: %[1]s, selector: app=builder, mount: /cache, trim: [go-*, ccache], timeouts: {drain: 4m, proof: 1s}}}
   hasty: {cache: {namespace: %[1]s, selector: app=builder, mount: /cache, timeouts: {drain: 1s}}}`, b.Namespace), "cache")
 	b.ReadyPods("app=builder", 1)
 	return w

@@ -39,6 +39,10 @@ type Config struct {
 	// Mount is the cache's path in a builder's container. It must be a read-write mount of a hostPath volume, with or
 	// without a subPath. It is required.
 	Mount string `json:"mount"`
+	// Trim lists the entries whose files are independent of each other, as in Go's build cache and ccache, by name or by a
+	// pattern such as go-build-*. A rule removes the old files of such an entry, even while builds use it, and never the whole
+	// entry. Only files that are named by a hash are removed, and none that was used in the last day.
+	Trim []string `json:"trim,omitempty"`
 	// Parallel is how many nodes are worked on at once, from 1 to 200. The default is 10.
 	Parallel int `json:"parallel,omitempty"`
 
@@ -64,6 +68,14 @@ func (c Config) Validate() error {
 	}
 	if c.PriorityClassName != "" && len(validation.IsDNS1123Subdomain(c.PriorityClassName)) > 0 {
 		return api.BadInput("priorityClassName: %q is not a valid name of a PriorityClass", c.PriorityClassName)
+	}
+	for _, pattern := range c.Trim {
+		if _, err := path.Match(pattern, ""); err != nil {
+			return api.BadInput("trim: %.80q is not a valid pattern; write an entry's name, or a pattern such as go-build-*", pattern)
+		}
+		if err := api.ValidateCacheEntry(pattern); err != nil {
+			return api.BadInput("trim: %v", err)
+		}
 	}
 	_, err := c.builders(nil)
 	return err

@@ -77,6 +77,7 @@ func copyEntries(ctx context.Context, l *ledger.Ledger, id string, node int, p p
 func count(report *api.CacheReport, node string, p part) {
 	report.Found.Add(p.report.Found)
 	report.Removed.Add(p.report.Removed)
+	report.Trimmed.Add(p.report.Trimmed)
 	report.Reprieved += p.report.Reprieved
 	report.Leftovers += p.report.Leftovers
 	report.WarningsOmitted += p.report.WarningsOmitted

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
@@ -62,14 +62,17 @@ func (k *Kind) reviewClean(ctx context.Context, _ string, r api.CacheCleanReques
 			reviewed.Request = api.CacheCleanRequest{Target: r.Target, Plan: dryRun.ID}
 		}
 		if removed := report.Removed; removed != (api.CacheAmount{}) {
-			reviewed.Summary = fmt.Sprintf("Remove %s, and free %s.",
-				english.Plural(int(removed.Entries), "cache entry", "cache entries"), humanize.IBytes(uint64(removed.Bytes)))
+			what := strings.Replace(report.Removal(), " entr", " cache entr", 1)
+			reviewed.Summary = fmt.Sprintf("Remove %s, and free %s.", what, humanize.IBytes(uint64(removed.Bytes)))
 		}
 		for _, problem := range report.Problems {
 			reviewed.Notes = append(reviewed.Notes, "node "+problem.Node+": "+problem.Message)
 		}
 		page, err := ledger.Items[api.CacheEntry](k.Env.Ledger, dryRun.ID).Page(ctx, "")
 		for _, e := range page.Items {
+			if e.Trimmed {
+				e.Name = "the old files of " + e.Name
+			}
 			reviewed.Details = append(reviewed.Details,
 				fmt.Sprintf("%s on node %s, %s, last used %s",
 					e.Name, e.Source.Node, humanize.IBytes(uint64(e.Bytes)), e.LastUsed.Format(time.DateOnly)))

@@ -117,6 +117,7 @@ func (t *target) choice(ctx context.Context, options *cache.Options) error {
 	clean, err := activities.RequestOf[api.CacheCleanRequest](parent)
 	clean = withMinAge(clean, parent.Plan.Rules.Limits.MinAge)
 	options.DryRun, options.Rule, options.Named = clean.DryRun, clean.CacheRule, len(clean.Entries) > 0
+	options.Trim = t.Config.Trim
 	if err != nil || savedID(clean) == "" {
 		return err
 	}

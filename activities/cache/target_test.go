@@ -156,4 +156,9 @@ func TestConfigNamesTheFieldThatIsWrong(t *testing.T) {
 		change(&wrong)
 		require.ErrorContains(t, wrong.Validate(), field)
 	}
+	for pattern, message := range map[string]string{"go-[": "not a valid pattern", "/cache/go-build": "direct child", "": "direct child"} {
+		wrong := config
+		wrong.Trim = []string{"go-*", pattern}
+		require.ErrorContains(t, wrong.Validate(), message)
+	}
 }

@@ -26,6 +26,9 @@ type Options struct {
 	// Named says that the user named the planned entries. If one of them must be kept, the clean is refused and removes
 	// none.
 	Named bool `json:"named,omitempty"`
+	// Trim holds patterns for the names of the entries whose files are independent. Unless they are named, such entries lose
+	// only their old files.
+	Trim []string `json:"trim,omitempty"`
 }
 
 func (o Options) validate() error {
@@ -52,13 +55,14 @@ type cleaning struct {
 	collector *claim.Collector
 	progress  func(api.Progress)
 
-	mu      sync.Mutex
-	result  Result
-	doomed  []doomed
-	failure error
+	mu       sync.Mutex
+	result   Result
+	doomed   []doomed
+	trimming []*trim
+	failure  error
 }
 
-// Clean removes entries of the cache on a volume. It also finishes removing what an interrupted clean left behind.
+// Clean removes or trims entries of the cache on a volume. It also finishes removing what an interrupted clean left behind.
 func Clean(ctx context.Context, volume string, options Options, progress func(api.Progress)) (Result, error) {
 	c := &cleaning{Options: options, crew: newCrew(ctx), progress: progress, result: newResult(options.DryRun)}
 	err := options.validate()
@@ -88,6 +92,7 @@ func Clean(ctx context.Context, volume string, options Options, progress func(ap
 // run renames every chosen entry before it unlinks any file. Two entries can share a file by hard links, and unlinking
 // it in one would change the fingerprint of the other.
 func (c *cleaning) run(start time.Time) error {
+	c.prepareTrims(start)
 	entries, err := c.entries()
 	if err != nil {
 		return err
@@ -103,11 +108,13 @@ func (c *cleaning) run(start time.Time) error {
 		c.doomed = append(c.doomed, doomed{leftover.Name, api.CacheEntry{Files: leftover.Files, Bytes: leftover.Bytes}})
 	}
 	if !c.Named {
-		entries = candidates(entries, c.Rule, start)
+		entries = candidates(c.layered(entries), c.Rule, start)
 	}
 	comparing := api.Progress{Phase: "comparing", Estimated: !c.Named} // A rule may be met before its last candidate.
 	for _, entry := range entries {
-		comparing.Total += entry.Files
+		if !entry.Trimmed {
+			comparing.Total += entry.Files
+		}
 	}
 	c.crew.during(comparing, c.progress, func() {
 		if c.Named {
@@ -127,6 +134,7 @@ func (c *cleaning) run(start time.Time) error {
 		}
 	}
 	c.purgeAll()
+	c.trimAll()
 	if err := cmp.Or(c.crew.ctx.Err(), c.failure); err != nil {
 		return err
 	}
@@ -174,17 +182,21 @@ func (c *cleaning) takeByRule(rest []api.CacheEntry) error {
 	}
 	for c.crew.ctx.Err() == nil {
 		var chosen []api.CacheEntry
-		chosen, rest = next(rest, short-c.doomedAmount().Bytes, api.MaxCacheEntries-len(c.result.Entries))
+		chosen, rest = next(rest, short-c.chosenBytes(), api.MaxCacheEntries-len(c.result.Entries)-len(c.trimming))
 		if len(chosen) == 0 {
 			break
 		}
 		var group sync.WaitGroup
 		for _, entry := range chosen {
-			c.crew.fork(&group, func() { c.takeOne(entry) })
+			if entry.Trimmed {
+				c.takeLayer(entry)
+			} else {
+				c.crew.fork(&group, func() { c.takeOne(entry) })
+			}
 		}
 		group.Wait()
 	}
-	if len(rest) > 0 && short > c.doomedAmount().Bytes && c.crew.ctx.Err() == nil {
+	if len(rest) > 0 && short > c.chosenBytes() && c.crew.ctx.Err() == nil {
 		c.result.warn(".", "one clean removes at most %d entries on a node; run it again for the rest", api.MaxCacheEntries)
 	}
 	return nil
@@ -196,8 +208,7 @@ func (c *cleaning) takeOne(entry api.CacheEntry) {
 	defer c.mu.Unlock()
 	c.took(aside)
 	if stay, ok := errors.AsType[*stayError](err); ok {
-		c.result.Reprieved++
-		c.result.warn(entry.Name, "the entry is kept: %s", stay.why)
+		c.reprieve(entry.Name, stay.why)
 	} else if err != nil && c.crew.ctx.Err() == nil {
 		c.result.Reprieved++
 		c.fail(entry.Name, err)
@@ -212,6 +223,11 @@ func (c *cleaning) took(aside []doomed) {
 	}
 }
 
+func (c *cleaning) reprieve(name, why string) {
+	c.result.Reprieved++
+	c.result.warn(name, "the entry is kept: %s", why)
+}
+
 func (c *cleaning) fail(path string, err error) {
 	c.result.warn(path, "%v", err)
 	c.failure = cmp.Or(c.failure, err)
@@ -224,6 +240,14 @@ func (c *cleaning) doomedAmount() (amount api.CacheAmount) {
 	return amount
 }
 
+func (c *cleaning) chosenBytes() int64 {
+	bytes := c.doomedAmount().Bytes
+	for _, t := range c.trimming {
+		bytes += t.chosen.Bytes
+	}
+	return bytes
+}
+
 // purgeAll removes the entries that were set aside. It counts an entry's bytes only if all of the entry was removed.
 func (c *cleaning) purgeAll() {
 	failures := make([]error, len(c.doomed))
@@ -232,7 +256,7 @@ func (c *cleaning) purgeAll() {
 		c.crew.during(api.Progress{Phase: "removing", Total: c.doomedAmount().Files}, c.progress, func() {
 			var group sync.WaitGroup
 			for i, d := range c.doomed {
-				c.crew.fork(&group, func() { failures[i] = c.root.purge(c.crew, d.name) })
+				c.crew.fork(&group, func() { failures[i] = c.crew.purge(directory{fd: c.root.fd}, d.name) })
 			}
 			group.Wait()
 		})

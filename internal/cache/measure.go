@@ -49,6 +49,7 @@ func (s *sums) add(more sums) {
 // measurement holds the state of one walk through one entry.
 type measurement struct {
 	*crew
+	trim    *trim
 	mu      sync.Mutex
 	total   sums
 	linked  map[uint64]bool
@@ -57,7 +58,7 @@ type measurement struct {
 
 // measure walks an entry. For an entry that does not exist, it returns zero Files.
 func (r *root) measure(c *crew, name string) api.CacheEntry {
-	m := &measurement{crew: c, linked: map[uint64]bool{}}
+	m := &measurement{crew: c, trim: r.trims[name], linked: map[uint64]bool{}}
 	m.visit(directory{fd: r.fd}, []child{{name: name}})
 	if why, ok := r.pinned[name]; ok {
 		m.refusal = why
@@ -98,8 +99,11 @@ func (m *measurement) visit(dir directory, children []child) {
 			if file.dir || file.links <= 1 || m.firstLink(file.inode) {
 				s.bytes += file.bytes
 			}
+			if m.trim != nil {
+				m.trim.note(dir, c.name, file)
+			}
 			if file.dir {
-				err = m.descend(dir, c.name, file.inode)
+				err = m.descend(dir, c.name, file.inode, m.visit)
 			}
 		}
 		if d, ok := markers[c.name]; ok {
@@ -115,18 +119,6 @@ func (m *measurement) visit(dir directory, children []child) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.total.add(s)
-}
-
-func (m *measurement) descend(parent directory, name string, inode uint64) error {
-	fd, err := openDir(parent.fd, name)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = unix.Close(fd) }()
-	children, err := readDir(fd)
-	dir := directory{fd: fd, inode: inode, path: parent.below(name)}
-	m.each(children, func(part []child) { m.visit(dir, part) })
-	return err
 }
 
 func (m *measurement) firstLink(inode uint64) bool {

@@ -3,6 +3,7 @@ package cache
 import (
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -16,9 +17,9 @@ type purge struct {
 	first error
 }
 
-func (r *root) purge(c *crew, name string) error {
+func (c *crew) purge(dir directory, name string) error {
 	p := &purge{crew: c}
-	p.visit(directory{fd: r.fd}, []child{{name: name}})
+	p.visit(dir, []child{{name: name}})
 	if p.first != nil && c.ctx.Err() != nil {
 		return c.ctx.Err()
 	}
@@ -45,7 +46,7 @@ func (p *purge) remove(parent directory, c child) error {
 	if err != nil {
 		return err
 	}
-	children, err := readDir(fd)
+	children, err := readDir(fd, math.MaxInt)
 	dir := directory{fd: fd, path: parent.below(c.name)}
 	p.each(children, func(part []child) { p.visit(dir, part) })
 	if err := errors.Join(err, unix.Close(fd)); err != nil {

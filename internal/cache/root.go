@@ -2,7 +2,8 @@
 //
 // All access goes through directory file descriptors, and never follows a symbolic link or crosses a mount. A builder
 // protects an entry with a claim, which is a shared lock. A clean takes the same lock exclusively and renames the entry
-// before it unlinks any file, so a builder never sees half an entry.
+// before it unlinks any file, so a builder never sees half an entry. An entry whose files are independent is trimmed
+// instead: its old files are removed one by one, even while it is claimed.
 package cache
 
 import (
@@ -23,6 +24,9 @@ import (
 // because a rename within one directory needs neither disk space for a new directory nor write permission on the entry.
 const asidePrefix = ".drydock-removing-"
 
+// isLeftover reports whether a clean has renamed something for removal, so that no build can find it any more.
+func isLeftover(name string) bool { return strings.HasPrefix(name, asidePrefix) }
+
 // Place is what the worker has learnt about a cache from the specs of the pods on its node.
 type Place struct {
 	// SubPath is the cache's root, relative to the volume.
@@ -40,6 +44,8 @@ type root struct {
 	// entries are the sorted names of the entries. leftovers are the names of those that a clean has half removed.
 	entries, leftovers []string
 	strays             []api.Warning
+	// trims are told of each file that a scan finds in the entry with their name.
+	trims map[string]*trim
 }
 
 func openRoot(volume string, place Place) (*root, error) {
@@ -88,7 +94,7 @@ func (r *root) descend(subPath string) error {
 
 // children lists the current directory. It refuses one that belongs to a daemon such as BuildKit.
 func (r *root) children() ([]child, error) {
-	children, err := readDir(r.fd)
+	children, err := readDir(r.fd, math.MaxInt)
 	if err != nil {
 		return nil, fmt.Errorf("reading the cache's root: %w", err)
 	}
@@ -106,7 +112,7 @@ func (r *root) list() error {
 		switch invalid := api.ValidateCacheEntry(c.name); {
 		case invalid == nil:
 			r.entries = append(r.entries, c.name)
-		case strings.HasPrefix(c.name, asidePrefix):
+		case isLeftover(c.name):
 			r.leftovers = append(r.leftovers, c.name)
 		case !utf8.ValidString(c.name):
 			r.strays = append(r.strays, api.Warning{

@@ -66,19 +66,22 @@ func nanoseconds(t unix.StatxTimestamp) int64 {
 
 var buffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
 
-// readDir returns a directory's children sorted by inode. That is their order on disk, and so the fastest to visit.
-func readDir(dir int) ([]child, error) {
+// readDir returns a directory's next children, and stops reading once it has enough. It sorts them by inode, which is their
+// order on disk, and so the fastest to visit.
+func readDir(dir, enough int) ([]child, error) {
 	buffer, _ := buffers.Get().(*[64 << 10]byte) // The pool holds only this type.
 	defer buffers.Put(buffer)
 	var children []child
-	for {
+	for len(children) < enough {
 		n, err := unix.Getdents(dir, buffer[:])
 		if errors.Is(err, unix.EINTR) {
 			continue
 		}
-		if err != nil || n == 0 {
-			slices.SortFunc(children, func(a, b child) int { return cmp.Compare(a.inode, b.inode) })
+		if err != nil {
 			return children, err
+		}
+		if n == 0 {
+			break
 		}
 		// A record is the inode (8 bytes), an offset (8), its own length (2), the type (1) and the name.
 		for rest := buffer[:n]; len(rest) > 0; rest = rest[binary.NativeEndian.Uint16(rest[16:]):] {
@@ -91,4 +94,6 @@ func readDir(dir int) ([]child, error) {
 			}
 		}
 	}
+	slices.SortFunc(children, func(a, b child) int { return cmp.Compare(a.inode, b.inode) })
+	return children, nil
 }

@@ -5,7 +5,9 @@ package cache
 import (
 	"fmt"
 	"os"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
@@ -88,4 +90,35 @@ func TestCacheOnAFullDiskIsCleaned(t *testing.T) {
 	}
 	require.ErrorIs(t, err, unix.ENOSPC)
 	require.Equal(t, []string{"stale"}, f.clean(twoWeeks).names())
+}
+
+func TestCacheFreeTrimsFilesAndRemovesEntriesInTheOrderOfTheirUse(t *testing.T) {
+	f := smallDisk(t)
+	for _, days := range []time.Duration{2, 3, 4, 5, 7, 9} {
+		f.files(days*day, hashed(fmt.Sprint(int(days)), "-d"))
+	}
+	f.entry("day-8", 8, "1")
+	f.entry("day-6", 6, "1")
+
+	result := f.clean(Options{Rule: api.CacheRule{Free: "50%"}, Trim: trimming.Trim})
+	require.Equal(t, "1 entry and 2 old files of 1 other entry", result.Removal())
+	require.Empty(t, result.Warnings)
+	require.Equal(t, []string{"day-6", "go"}, f.left())
+	require.ElementsMatch(t, []string{hashed("2", "-d"), hashed("3", "-d"), hashed("4", "-d"), hashed("5", "-d")}, f.filesLeft())
+}
+
+func TestCacheTrimStopsAtAMountThatCameAfterTheScan(t *testing.T) {
+	f, outside := newFixture(t), newFixture(t)
+	old := hashed("old", "-a")
+	f.files(30*day, old)
+	outside.files(30*day, old)
+	mount := sync.OnceFunc(func() { f.mount(outside.path("go", old[:2]), f.path("go", old[:2]), "", unix.MS_BIND, "") })
+	result, err := Clean(t.Context(), f.root, trimming, func(p api.Progress) {
+		if p.Phase == "trimming" {
+			mount()
+		}
+	})
+	require.ErrorContains(t, err, "something is mounted there")
+	require.Zero(t, result.Removed)
+	require.Len(t, outside.filesLeft(), 1)
 }

@@ -9,11 +9,16 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/drydock-ops/drydock/api"
 )
 
 // batch is how many children of one directory a goroutine takes at a time.
 const batch = 512
+
+// listing is about how many children of one directory a scan or a trim holds in memory.
+const listing = 16 * batch
 
 // crew spreads the work on a directory tree over a bounded number of goroutines, and counts the files that are done.
 type crew struct {
@@ -85,6 +90,23 @@ func (c *crew) each(children []child, visit func([]child)) {
 	}
 }
 
+// descend opens a subdirectory, and visits its children as each does.
+func (c *crew) descend(parent directory, name string, inode uint64, visit func(directory, []child)) error {
+	fd, err := openDir(parent.fd, name)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = unix.Close(fd) }()
+	dir := directory{fd: fd, inode: inode, path: parent.below(name), closedToTrim: parent.closedToTrim || closedToTrim(name)}
+	for {
+		children, err := readDir(fd, listing)
+		c.each(children, func(part []child) { visit(dir, part) })
+		if err != nil || len(children) < listing || c.ctx.Err() != nil {
+			return err
+		}
+	}
+}
+
 // during runs work, and meanwhile reports the number of finished files as the progress of a phase.
 func (c *crew) during(phase api.Progress, progress func(api.Progress), work func()) {
 	phase.Unit = "files"
@@ -110,11 +132,13 @@ func (c *crew) during(phase api.Progress, progress func(api.Progress), work func
 	}
 }
 
-// directory is an open directory. Its path is relative to the cache's root, and is used only in messages.
+// directory is an open directory. Its path is relative to the cache's root, for which it is empty, and may be cut short.
 type directory struct {
 	fd    int
 	inode uint64
 	path  string
+	// closedToTrim is also set below such a directory.
+	closedToTrim bool
 }
 
 // below returns the path of a child. It cuts a long path short, so that the memory for the paths of a very deep tree

@@ -51,7 +51,8 @@ func cacheCleanCommand(s *session) *cobra.Command {
 	command := &cobra.Command{
 		Use: "clean TARGET", Short: activities.Help(api.WorkflowCacheClean), Args: arguments("TARGET"),
 		Long: "Remove cache entries that you name from a saved scan, or choose them by age or by free space. Entries that a\n" +
-			"builder is using under \"drydock claim\" are kept.\n\nWithout --yes, the command shows what it would remove and asks first.",
+			"builder is using under \"drydock claim\" are kept. Entries that the target lists under \"trim\" lose only\n" +
+			"their old files, even while they are in use.\n\nWithout --yes, the command shows what it would remove and asks first.",
 		Example: "  drydock cache clean builds --unused-for 14d --dry-run\n" +
 			"  drydock cache clean builds --free 20% --yes\n" +
 			"  drydock cache clean builds --scan ID --entry go-mod --node node-1",
@@ -119,5 +120,5 @@ func (c *cacheRun) approve(ctx context.Context, request api.CacheCleanRequest) (
 	if plan.Report.Removed.Entries == 0 {
 		return request, nil
 	}
-	return request, c.confirm(ctx, false, "Remove "+cacheAmount(plan.Report.Removed)+"?")
+	return request, c.confirm(ctx, false, "Remove "+cacheRemoval(plan.Report.CacheFigures)+"?")
 }

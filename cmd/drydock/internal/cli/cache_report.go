@@ -19,7 +19,7 @@ func init() {
 	registerReport(api.WorkflowCacheNode, func(w io.Writer, r api.Result[api.CacheNodeReport]) {
 		if source := r.Report.Source; source.Node != "" {
 			fmt.Fprintf(w, "%s on node %s, from builder %s: found %s, and chose %s for removal.\n",
-				source.HostPath, source.Node, source.Pod, cacheAmount(r.Report.Found), cacheAmount(r.Report.Removed))
+				source.HostPath, source.Node, source.Pod, cacheAmount(r.Report.Found), cacheRemoval(r.Report.CacheFigures))
 		}
 		showCacheWarnings(w, r.Report.CacheFigures)
 	})
@@ -96,6 +96,9 @@ func showCacheEntries(w io.Writer, r api.Result[cacheListing]) {
 	header := []string{"NODE", "ENTRY", "SIZE", "FILES", "LAST USED"}
 	var rows [][]string
 	for _, e := range r.Report.Entries {
+		if e.Trimmed {
+			e.Name += " (old files)"
+		}
 		row := []string{e.Source.Node, e.Name, size(e.Bytes), humanize.Comma(e.Files), moment(e.LastUsed)}
 		if e.Refusal != "" {
 			header, row = append(header[:5], "CANNOT BE REMOVED"), append(row, e.Refusal)
@@ -112,6 +115,10 @@ func cacheAmount(a api.CacheAmount) string {
 	return fmt.Sprintf("%s (%s)", counted(a.Entries, "entry"), size(a.Bytes))
 }
 
+func cacheRemoval(f api.CacheFigures) string {
+	return fmt.Sprintf("%s (%s)", f.Removal(), size(f.Removed.Bytes))
+}
+
 func showCacheReport(w io.Writer, r api.Result[api.CacheReport]) {
 	report := r.Report
 	where := counted(int64(report.Nodes.Total), "node")
@@ -126,12 +133,12 @@ func showCacheReport(w io.Writer, r api.Result[api.CacheReport]) {
 	case report.Nodes.Total == 0:
 		fmt.Fprintln(w, "There is nothing to remove.")
 	case report.DryRun:
-		fmt.Fprintf(w, "Would remove %s on %s.\n", cacheAmount(report.Removed), where)
+		fmt.Fprintf(w, "Would remove %s on %s.\n", cacheRemoval(report.CacheFigures), where)
 		if r.Err() == nil && report.Removed.Entries > 0 {
 			fmt.Fprintf(w, "The plan is saved, for: drydock cache clean %s --plan %s\n", r.Target, api.ShellWord(r.ID))
 		}
 	default:
-		fmt.Fprintf(w, "Removed %s on %s.\n", cacheAmount(report.Removed), where)
+		fmt.Fprintf(w, "Removed %s on %s.\n", cacheRemoval(report.CacheFigures), where)
 	}
 	showCacheWarnings(w, report.CacheFigures)
 	if report.Nodes.Total > 1 {
