@@ -22,7 +22,11 @@ func init() {
 }
 
 func describeCleaning(r api.Result[api.CacheFigures]) (string, *api.Effect) {
-	return freeing(r.Report.DryRun, countedOrNothing(r.Report.Removed.Entries, "entry"), r.Report.Removed.Bytes, 0)
+	what := nothing
+	if r.Report.Removed.Entries > 0 {
+		what = r.Report.Removal()
+	}
+	return freeing(r.Report.DryRun, what, r.Report.Removed.Bytes, 0)
 }
 
 func describeAppDeletion(r api.Result[api.AppReport]) (string, *api.Effect) {
