@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/deploy"
 	"github.com/drydock-ops/drydock/internal/ledger"
 	"github.com/drydock-ops/drydock/internal/policy"
 	"github.com/drydock-ops/drydock/kube"
@@ -30,6 +31,10 @@ type proposal struct {
 	Fingerprint string                 `json:"fingerprint"`
 	Subject     corev1.ObjectReference `json:"subject"`
 	Seal        string                 `json:"seal,omitempty"`
+	// OverrideSeal is Seal for the admission policy of overrides.
+	OverrideSeal string `json:"overrideSeal,omitempty"`
+	// Exempt is set if approval.above covers the plan.
+	Exempt bool `json:"exempt,omitempty"`
 }
 
 const proposalName = "proposal"
@@ -78,7 +83,7 @@ func (a *Activities) Propose(ctx context.Context, id string) (api.Proposal, erro
 			return err
 		}
 		status := op.Result().Status
-		status.Step, status.Proposal, status.Waiting = api.StepApproval, &p.Proposal, p.Awaited(0)
+		status.Step, status.Proposal, status.Waiting = api.StepApproval, &p.Proposal, p.Lacks()
 		return l.Outbox().Put(ctx, event(status, string(api.StepApproval)))
 	})
 }
@@ -92,27 +97,59 @@ func (a *Activities) propose(ctx context.Context, op *Operation) (p proposal, na
 	if err != nil {
 		return p, nil, nil, err
 	}
-	dryRun, reviewed, err := a.readDryRun(ctx, op, review)
+	reason, err := a.overrideReason(ctx, op.ID)
 	if err != nil {
 		return p, nil, nil, err
+	}
+	override := api.Override{Reason: reason}
+	if reason != "" {
+		override.Lifts = closedWindows(a.Rules.Of(op.Kind, op.Target).Windows)
+		ctx = policy.Noting(ctx, &override.Lifts)
+	}
+	var dryRun *Operation
+	reviewed := Reviewed{Request: request, Summary: Help(op.Workflow) + "."}
+	if reason == "" || !review.disrupts() || a.runsDryFirst(op.Operation, review, reason) {
+		if dryRun, reviewed, err = a.readDryRun(ctx, op, review); err != nil {
+			return p, nil, nil, err
+		}
 	}
 	// Planning the real run now spares people from approving one that would then be refused.
 	plan, err := planOf(ctx, kind, reviewed.Request)
 	if err != nil {
 		return p, nil, nil, err
 	}
-	needed, fingerprint := a.approvals(op.Operation, review)
-	p = proposal{Asked: hash(op.Request), Fingerprint: fingerprint, Subject: dryRun.Plan.Subject, Proposal: api.Proposal{
-		ID: op.ID, Operation: op.Workflow, Target: op.Target, Plan: dryRun.ID, Options: plan.Options, Nonce: rand.Text(),
-		Summary: reviewed.Summary, Details: reviewed.lines(dryRun),
+	p = proposal{Asked: hash(op.Request), Subject: plan.Subject, Exempt: reviewed.Exempt, Proposal: api.Proposal{
+		ID: op.ID, Operation: op.Workflow, Target: op.Target, Options: plan.Options, Nonce: rand.Text(), Summary: reviewed.Summary,
 	}}
-	if len(needed) > 0 && reviewed.Summary != "" {
-		if err := a.require(ctx, op, needed, &p); err != nil {
-			return p, nil, nil, err
-		}
+	if dryRun != nil {
+		p.Plan, p.Subject, p.Details = dryRun.ID, dryRun.Plan.Subject, reviewed.lines(dryRun)
+	}
+	if err := a.requireDecisions(ctx, op, review, override, &p); err != nil {
+		return p, nil, nil, err
 	}
 	narrowed, err = json.Marshal(reviewed.Request)
 	return p, narrowed, plan.Report, err
+}
+
+// requireDecisions says in a proposal whose decisions it needs. An override comes on top of the approvals, never in their place.
+func (a *Activities) requireDecisions(ctx context.Context, op *Operation, review Review, override api.Override, p *proposal) error {
+	needed, fingerprint := a.approvals(op.Operation, review)
+	p.Fingerprint, p.Resource = fingerprint, "targets"
+	if op.Kind == policy.Apps {
+		p.Resource = policy.Apps
+	}
+	if p.Summary == "" {
+		return nil
+	}
+	if len(override.Lifts) > 0 {
+		if err := a.requireOverride(ctx, op, override, p); err != nil {
+			return err
+		}
+	}
+	if len(needed) == 0 || p.Exempt {
+		return nil
+	}
+	return a.require(ctx, op, needed, p)
 }
 
 // require says in a proposal who must approve it, where and by when.
@@ -122,26 +159,26 @@ func (a *Activities) require(ctx context.Context, op *Operation, needed []approv
 	for i, rule := range needed {
 		lifetime = min(lifetime, rule.Lifetime())
 		quorums[i] = api.Quorum{Target: rule.target, Needed: rule.Count}
-		quorums[i].Namespace, seals[i], err = a.seal(ctx, rule.Approval, a.Kinds[op.Kind].Namespace(rule.target))
+		quorums[i].Namespace, seals[i], err = a.seal(ctx, deploy.Approve, rule.Approval, a.Kinds[op.Kind].Namespace(rule.target))
 		if err != nil {
 			return err
 		}
 	}
-	p.Needed, p.Namespace, p.ExpiresAt = quorums[0].Needed, quorums[0].Namespace, time.Now().Add(lifetime).UTC().Truncate(time.Second)
+	p.Needed, p.Namespace, p.ExpiresAt = quorums[0].Needed, quorums[0].Namespace, expiryAfter(lifetime)
 	p.Seal = approval.JoinSeals(seals)
 	if quorums[len(quorums)-1].Target != op.Target {
 		p.Quorums = quorums
 	}
-	p.Resource = "targets"
-	if op.Kind == policy.Apps {
-		p.Resource = policy.Apps
-	}
 	windows := a.Rules.Of(op.Kind, op.Target).Windows
 	open, opens := windows.At(time.Now())
-	if !open && opens.After(p.ExpiresAt) {
-		return api.Refused("nothing was changed: an approval would expire too soon, because %s", windows.Closed(opens))
+	if !open && opens.After(p.ExpiresAt) && !liftsWindows(p.Override) {
+		return api.Refused("nothing was changed: an approval would expire too soon, because %s; %s", windows.Closed(opens), policy.WayOut)
 	}
 	return nil
+}
+
+func expiryAfter(lifetime time.Duration) time.Time {
+	return time.Now().Add(lifetime).UTC().Truncate(time.Second)
 }
 
 // ReviewID returns the ID of the dry run that an operation makes for its approvers.
@@ -176,17 +213,22 @@ func (a *Activities) readDryRun(ctx context.Context, op *Operation, review Revie
 			want.ID, dryRun.Termination.LogLost)
 	}
 	reviewed, err := review.Read(dryRun)
-	return dryRun, reviewed, err
+	if err != nil {
+		return nil, Reviewed{}, err
+	}
+	return dryRun, reviewed, policy.Excuse(ctx, review.checkLimits(dryRun))
 }
 
-// seal returns the namespace in which a target's approvals are written, and the seal of the admission policy there.
-func (a *Activities) seal(ctx context.Context, rule policy.Approval, target string) (namespace, seal string, err error) {
+// seal returns the namespace in which a target's approvals or overrides are written, and the seal of their admission policy.
+func (a *Activities) seal(
+	ctx context.Context, right deploy.Right, rule policy.Approval, target string,
+) (namespace, seal string, err error) {
 	namespace = cmp.Or(rule.Namespace, a.Namespace, target)
 	if namespace == "" {
-		return "", "", api.Refused("nothing was changed: the worker runs outside the cluster, so it has no namespace for approvals; " +
-			"set apps.approval.namespace")
+		return "", "", api.Refused("nothing was changed: the worker runs outside the cluster, so it has no namespace for %s; "+
+			"set apps.approval.namespace, or DRYDOCK_NAMESPACE in the worker's environment", right.Plural)
 	}
-	seal, err = approval.Seal(ctx, a.Cluster, namespace)
+	seal, err = approval.Seal(ctx, a.Cluster, right, namespace)
 	if kube.Rejected(err) {
 		err = api.Refused("nothing was changed: %v; run helm upgrade, "+
 			"or without the chart grant the worker the rules in deploy/chart/rbac/approval.yaml", err)
@@ -197,8 +239,19 @@ func (a *Activities) seal(ctx context.Context, rule policy.Approval, target stri
 // Votes is how far a proposal has come.
 type Votes struct {
 	approval.Tally
+	// Override is set once the override that the proposal needs has been granted.
+	Override *api.Override `json:"override,omitempty"`
 	// Waiting is empty once the operation need not wait any more, whether it was approved, rejected or has expired.
 	Waiting string `json:"waiting,omitempty"`
+}
+
+func (a *Activities) count(ctx context.Context, p *proposal) (votes Votes, err error) {
+	ballot := approval.Ballot{Cluster: a.Cluster, Proposal: p.Proposal}
+	if votes.Tally, err = ballot.Count(ctx, p.Seal); err != nil {
+		return votes, err
+	}
+	votes.Override, err = ballot.Granted(ctx, p.OverrideSeal)
+	return votes, err
 }
 
 // VotesInput is the input of AwaitApproval.
@@ -222,7 +275,7 @@ func (a *Activities) AwaitApproval(ctx context.Context, in VotesInput) (votes Vo
 	ballot, windows := approval.Ballot{Cluster: a.Cluster, Proposal: p.Proposal}, a.Rules.Of(op.Kind, op.Target).Windows
 	err = kube.Until(ctx, 0, func(ctx context.Context) (err error) {
 		expired := time.Now().After(p.ExpiresAt)
-		votes.Tally, err = ballot.Count(ctx, p.Seal)
+		votes, err = a.count(ctx, &p)
 		if kube.Rejected(err) && !expired {
 			// A permission that is missing for a moment, as during an upgrade, is no reason to drop the approvals.
 			return retryable{err}
@@ -232,9 +285,11 @@ func (a *Activities) AwaitApproval(ctx context.Context, in VotesInput) (votes Vo
 		switch open, opens := windows.At(time.Now()); {
 		case expired || votes.RejectedBy != nil:
 			votes.Waiting = ""
+		case p.Override != nil && votes.Override == nil:
+			votes.Waiting = p.Lacks(votes.Counts...)
 		case votes.Short:
 			votes.Waiting = p.Awaited(votes.Counts...)
-		case !open:
+		case !open && !liftsWindows(votes.Override):
 			votes.Waiting = "it is approved, but " + windows.Closed(opens)
 		default:
 			votes.Waiting = ""
@@ -255,7 +310,7 @@ func recountApprovals(ctx context.Context, env Env) {
 	running, _ := env.Ledger.Running(ctx)
 	for _, status := range running {
 		p, _ := proposals(env.Ledger, status.ID).Find(ctx, proposalName)
-		if p != nil && p.Needed > 0 {
+		if p != nil && p.Waits() {
 			_ = env.Temporal.SignalWorkflow(ctx, status.ID, "", api.SignalRecount, nil)
 		}
 	}
@@ -274,24 +329,26 @@ func (a *Activities) approved(ctx context.Context, op *Operation, review Review,
 	case p.Summary == "":
 		return allowed, api.Refused("nothing was changed: the plan of operation %s has nothing to do", op.ID)
 	}
-	allowed.subject = p.Subject.UID
-	if p.Needed == 0 {
+	allowed.subject, allowed.exempt = p.Subject.UID, p.Exempt
+	if !p.Waits() {
 		return allowed, nil
 	}
-	tally, err := approval.Ballot{Cluster: a.Cluster, Proposal: p.Proposal}.Count(ctx, p.Seal)
+	tally, err := a.count(ctx, p)
 	switch {
 	case err != nil:
 		return allowed, err
 	case tally.RejectedBy != nil:
 		return allowed, api.Refused("nothing was changed: %s rejected the plan: %s",
 			tally.RejectedBy.Name, cmp.Or(tally.RejectedBy.Reason, "no reason was given"))
+	case p.Override != nil && tally.Override == nil:
+		return allowed, api.Refused("nothing was changed: nobody has granted the override; start the operation again")
 	case time.Now().After(p.ExpiresAt):
 		return allowed, api.Refused("nothing was changed: the plan expired at %s with %s; start the operation again for a new plan",
-			p.ExpiresAt.Format(time.RFC3339), p.Counted(tally.Counts...))
+			p.ExpiresAt.Format(time.RFC3339), cmp.Or(p.Counted(tally.Counts...), "its override unused"))
 	case tally.Short:
 		return allowed, api.Refused("nothing was changed: the plan has only %s", p.Counted(tally.Counts...))
 	}
-	allowed.approvals = tally.Approvals
+	allowed.approvals, allowed.override = tally.Approvals, tally.Override
 	allowed.endBy(p.ExpiresAt)
 	return allowed, nil
 }
@@ -302,7 +359,7 @@ func (a *Activities) clearDecisions(ctx context.Context, id string) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	p, err := proposals(a.Ledger, id).Find(ctx, proposalName)
-	if p != nil && p.Needed > 0 {
+	if p != nil && p.Waits() {
 		err = approval.Ballot{Cluster: a.Cluster, Proposal: p.Proposal}.Clear(ctx)
 	}
 	if err != nil {

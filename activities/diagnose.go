@@ -109,7 +109,7 @@ func (a *Activities) DiagnoseWorker(ctx context.Context) ([]api.Finding, error) 
 	for _, target := range append(slices.Clip(a.Targets), api.Target{Name: policy.Apps, Kind: policy.Apps}) {
 		if rule := a.Rules.Of(target.Kind, target.Name).Approval; rule != nil {
 			check("approvals for "+target.Name, "until that is fixed, whatever needs approval is refused", func(ctx context.Context) error {
-				_, _, err := a.seal(ctx, *rule, target.Namespace)
+				_, _, err := a.seal(ctx, deploy.Approve, *rule, target.Namespace)
 				return err
 			})
 		}

@@ -10,7 +10,6 @@ import (
 	"slices"
 
 	"github.com/rs/zerolog"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/ledger"
@@ -74,14 +73,9 @@ func (a *Activities) deliver(ctx context.Context, name string, pending ledger.Ev
 	if err := a.fillIn(ctx, op, pending.Status); err != nil {
 		return err
 	}
-	var failures []error
+	failures := []error{a.recordOverride(ctx, op)}
 	if op.Plan.Subject.Name != "" {
-		err := a.Cluster.Record(ctx, kubernetesEvent(name, op, pending.Status))
-		if Final(err) {
-			zerolog.Ctx(ctx).Warn().Err(err).Msg("the API server rejected the operation's Event, so it is dropped")
-		} else {
-			failures = append(failures, err)
-		}
+		failures = append(failures, a.recordEvent(ctx, kubernetesEvent(name, op, pending.Status)))
 	}
 	if a.Webhook != nil {
 		failures = append(failures, a.Webhook(ctx, name, summary.Add(api.RawResult{Status: pending.Status, Report: op.Report})))
@@ -90,6 +84,15 @@ func (a *Activities) deliver(ctx context.Context, name string, pending ledger.Ev
 		return fmt.Errorf("delivering the event of operation %s: %w", op.ID, err)
 	}
 	return a.Ledger.Outbox().Delete(ctx, name)
+}
+
+func (a *Activities) recordEvent(ctx context.Context, event kube.Event) error {
+	err := a.Cluster.Record(ctx, event)
+	if Final(err) {
+		zerolog.Ctx(ctx).Warn().Err(err).Msg("the API server rejected the operation's Event, so it is dropped")
+		return nil
+	}
+	return err
 }
 
 // fillIn gives the event of an operation that has not taken its target something to be about. A request for approval also
@@ -110,8 +113,7 @@ func (a *Activities) fillIn(ctx context.Context, op *Operation, status api.Statu
 	}
 	kind := a.Kinds[op.Kind]
 	if status.Skipped && kind != nil {
-		namespace := kind.Namespace(op.Target)
-		op.Plan.Subject = corev1.ObjectReference{APIVersion: "v1", Kind: "Namespace", Namespace: namespace, Name: namespace}
+		op.Plan.Subject = namespaceRef(kind.Namespace(op.Target))
 	}
 	return nil
 }

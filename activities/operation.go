@@ -79,7 +79,11 @@ func (a *Activities) Open(ctx context.Context, in OpenInput) (Opened, error) {
 	if err != nil {
 		return Opened{}, err
 	}
-	request, err := kind.Operations().Decode(in.Workflow, in.Request)
+	own, override, err := api.CutOverride(in.Request)
+	if err != nil {
+		return Opened{}, err
+	}
+	request, err := kind.Operations().Decode(in.Workflow, own)
 	if err == nil {
 		err = api.ValidateID(in.ID)
 	}
@@ -103,10 +107,13 @@ func (a *Activities) Open(ctx context.Context, in OpenInput) (Opened, error) {
 	case err != nil:
 		return Opened{}, err
 	case op.Workflow != in.Workflow || !sameRequest(kind, op, canonical) && !proposed.answers(canonical):
-		return Opened{}, api.BadInput("the ID %s belongs to another request; choose a new one", in.ID)
+		return Opened{}, errTakenID(in.ID)
 	case op.Phase == ledger.Finished && op.Run != in.Run:
 		return Opened{}, temporal.NewApplicationError("operation "+in.ID+" has already run, and did not run again; choose a new ID",
 			string(api.CauseBadInput), op.Result())
+	}
+	if err := a.bindOverride(ctx, op, in.Run, override); err != nil {
+		return Opened{}, err
 	}
 	opened := a.opened(op)
 	if starter.Name != "" {
@@ -119,8 +126,16 @@ func (a *Activities) Open(ctx context.Context, in OpenInput) (Opened, error) {
 	if why := misread.Request(in.Workflow, in.Request); why != nil && proposed == nil {
 		return opened, a.Revoke(ctx, EndInput{ID: op.ID, Why: api.AsError(why)})
 	}
+	if override != "" && !in.Due.IsZero() {
+		return opened, a.Revoke(ctx, EndInput{ID: op.ID, Why: api.AsError(api.BadInput(
+			`an override is for one run in an emergency, so a schedule cannot have one; remove "override" from its request`))})
+	}
 	opened.DryRun, err = a.applyRules(ctx, op, request, in.Due, proposed != nil)
 	return opened, err
+}
+
+func errTakenID(id string) error {
+	return api.BadInput("the ID %s belongs to another request; choose a new one", id)
 }
 
 // sameRequest encodes an operation's stored request again before it compares it, because the version that stored it may
@@ -186,6 +201,10 @@ func (a *Activities) Take(ctx context.Context, id string) error {
 		return err
 	}
 	zerolog.Ctx(ctx).Info().Str("workflow", op.Workflow).Str("target", op.Target).Msg("operation started")
+	// If this fails, the delivery of the operation's next event makes up for it.
+	briefly, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	_ = a.recordOverride(briefly, op)
 	return op.CheckActive()
 }
 
@@ -199,7 +218,7 @@ func (a *Activities) plan(ctx context.Context, op *Operation) (Snapshot, error) 
 	if err != nil {
 		return Snapshot{}, err
 	}
-	plan, err := planOf(ctx, kind, request)
+	plan, err := planOf(allowed.excusing(ctx), kind, request)
 	if err != nil {
 		return plan, err
 	}
@@ -207,7 +226,7 @@ func (a *Activities) plan(ctx context.Context, op *Operation) (Snapshot, error) 
 		return plan, api.Refused("nothing was changed: %s %s was replaced after the plan was made; start the operation again",
 			plan.Subject.Kind, plan.Subject.Name)
 	}
-	plan.Rules, plan.Approvals, plan.StartBy = allowed.rules, allowed.approvals, allowed.until
+	allowed.storeIn(&plan)
 	return plan, nil
 }
 

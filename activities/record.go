@@ -65,7 +65,9 @@ func author(event *historypb.HistoryEvent, identity string, claimed api.Person) 
 func (a *Activities) attribute(ctx context.Context, op *Operation, status *api.Status) {
 	if op.Snapshot != nil {
 		status.Options, status.Approvals = op.Plan.Options, op.Plan.Approvals
+		status.Override, status.Exempt = op.Plan.Override, op.Plan.Exempt
 	}
+	a.forecast(ctx, op, status)
 	if status.StartedBy == nil && op.Requester != "" {
 		status.StartedBy = &api.Person{Name: op.Requester, Source: api.FromCaller}
 	}

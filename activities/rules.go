@@ -31,6 +31,9 @@ type Review struct {
 	Read func(dryRun *Operation) (Reviewed, error)
 	// Always asks for the dry run even if the target needs no approval, because only it can tell whether a limit holds.
 	Always bool
+	// CheckLimits, if set, returns a policy.BreachError if the dry run's plan passes limits that only a dry run can tell. An
+	// override can lift such a limit only if this names it.
+	CheckLimits func(dryRun *Operation) error
 	// Source is another target of the kind, whose data the operation copies. That target's approval is needed too.
 	Source string
 }
@@ -45,6 +48,26 @@ type Reviewed struct {
 	Notes []string
 	// Details has a line for each thing. Only the first MaxDetails are shown.
 	Details []string
+	// Exempt is set if the plan is within the target's approval.above. The kind must keep the real run within that too.
+	Exempt bool
+}
+
+// OnReport makes a Review's CheckLimits from a function that needs only the dry run's report.
+func OnReport[Report any](check func(Report) error) func(*Operation) error {
+	return func(dryRun *Operation) error {
+		report, err := ReportOf[Report](dryRun)
+		if err != nil {
+			return err
+		}
+		return check(report)
+	}
+}
+
+func (r Review) checkLimits(dryRun *Operation) error {
+	if r.CheckLimits == nil {
+		return nil
+	}
+	return r.CheckLimits(dryRun)
 }
 
 // MaxDetails keeps a proposal small enough for a status, a webhook and a terminal.
@@ -55,7 +78,7 @@ type DryRun struct {
 	ID       string          `json:"id"`
 	Workflow string          `json:"workflow"`
 	Request  json.RawMessage `json:"request"`
-	// Made is set if the requester has run it already.
+	// Made is set if there is nothing to start: the requester has run it already, or it has no ID because none is needed.
 	Made bool `json:"made,omitempty"`
 }
 
@@ -85,9 +108,16 @@ func (a *Activities) approvals(op *ledger.Operation, review Review) (needed []ap
 	return needed, fingerprint
 }
 
-func (a *Activities) plansFirst(op *ledger.Operation, review Review) bool {
+// runsDryFirst reports whether an operation needs a dry run. One that asks for an override does so only for a limit's sake,
+// because in an emergency the dry run may be what cannot run.
+func (a *Activities) runsDryFirst(op *ledger.Operation, review Review, override string) bool {
 	needed, _ := a.approvals(op, review)
-	return review.DryRun != nil && (review.Always || len(needed) > 0)
+	return review.DryRun != nil && (review.Always || len(needed) > 0 || override != "" && review.CheckLimits != nil)
+}
+
+// plansFirst reports whether an operation needs a proposal.
+func (a *Activities) plansFirst(op *ledger.Operation, review Review, override string) bool {
+	return a.runsDryFirst(op, review, override) || override != "" && review.disrupts()
 }
 
 func (a *Activities) review(ctx context.Context, op *ledger.Operation, request api.Request) (Review, error) {
@@ -114,8 +144,17 @@ func (a *Activities) applyRules(
 	if !due.IsZero() {
 		err = dueTimes(a.Ledger, op.ID).Put(ctx, ledger.Record[time.Time]{Name: dueName, Value: due})
 	}
-	if err != nil || !a.plansFirst(op, review) {
+	if err != nil {
 		return nil, err
+	}
+	override, err := a.overrideReason(ctx, op.ID)
+	switch {
+	case err != nil || !a.plansFirst(op, review, override):
+		return nil, err
+	case !a.runsDryFirst(op, review, override):
+		return &DryRun{Made: true}, nil
+	case override != "":
+		review.DryRun = api.WithOverride(review.DryRun, override)
 	}
 	return review.dryRun(op.ID)
 }
@@ -134,10 +173,34 @@ type permission struct {
 	until     time.Time
 	// subject is the UID of the object for which the plan was made.
 	subject types.UID
+	exempt  bool
+	// override has been granted, unless it is a dry run's.
+	override *api.Override
 }
 
-// permit enforces the target's windows and its need for approval. The workflow waits for approval beforehand, but only
-// this check counts, because anyone who can reach Temporal can make a workflow skip a step.
+func (p *permission) rehearsesOverride() bool { return p.override != nil && p.override.By == nil }
+
+// excusing returns the context in which the operation's plan is checked against the limits.
+func (p *permission) excusing(ctx context.Context) context.Context {
+	switch {
+	case p.override == nil:
+		return ctx
+	case p.rehearsesOverride():
+		return policy.Noting(ctx, &p.override.Lifts)
+	}
+	return policy.Granting(ctx, p.override.Lifts)
+}
+
+func (p *permission) storeIn(plan *Snapshot) {
+	plan.Rules, plan.Approvals, plan.StartBy = p.rules, p.approvals, p.until
+	plan.Override, plan.Exempt, plan.Rules.Limits = p.override, p.exempt, p.rules.Limits.Without(p.override)
+	if p.rehearsesOverride() {
+		plan.Watched, plan.Rules.Limits.Caps = p.rules.Limits, policy.Caps{}
+	}
+}
+
+// permit enforces the target's windows and its need for approval or an override. The workflow waits for those beforehand,
+// but only this check counts, because anyone who can reach Temporal can make a workflow skip a step.
 func (a *Activities) permit(ctx context.Context, op *Operation, request api.Request) (permission, error) {
 	p := permission{rules: a.Rules.Of(op.Kind, op.Target)}
 	review, err := a.review(ctx, op.Operation, request)
@@ -153,22 +216,29 @@ func (a *Activities) permit(ctx context.Context, op *Operation, request api.Requ
 			return p, err
 		}
 	}
-	if !review.disrupts() {
-		return p, nil
+	override, err := a.overrideReason(ctx, op.ID)
+	if err != nil || !review.disrupts() {
+		if override != "" && isDryRun(op.Operation) && review.Parent == "" {
+			p.override = &api.Override{Reason: override}
+		}
+		return p, err
 	}
-	open, changes := p.rules.Windows.At(time.Now())
-	p.until = changes
-	if a.plansFirst(op.Operation, review) {
+	if a.plansFirst(op.Operation, review, override) {
 		p, err = a.approved(ctx, op, review, p)
 	}
 	// People who approve a scheduled run accept that it starts late.
 	if err == nil && len(p.approvals) == 0 {
 		p, err = a.punctual(ctx, op, p)
 	}
-	if err == nil && !open {
-		err = api.Refused("nothing was changed: %s", p.rules.Windows.Closed(changes))
+	if err != nil || liftsWindows(p.override) {
+		return p, err
 	}
-	return p, err
+	open, changes := p.rules.Windows.At(time.Now())
+	if !open {
+		return p, api.Refused("nothing was changed: %s; %s", p.rules.Windows.Closed(changes), policy.WayOut)
+	}
+	p.endBy(changes)
+	return p, nil
 }
 
 // punctual skips a scheduled run that has become too late, and otherwise sets the time by which it must begin its work.
@@ -186,7 +256,7 @@ func (a *Activities) punctual(ctx context.Context, op *Operation, p permission) 
 }
 
 func (p *permission) endBy(t time.Time) {
-	if p.until.IsZero() || t.Before(p.until) {
+	if !t.IsZero() && (p.until.IsZero() || t.Before(p.until)) {
 		p.until = t
 	}
 }

@@ -46,6 +46,12 @@ type Snapshot struct {
 	// started with.
 	Rules     policy.Rules   `json:"rules,omitzero"`
 	Approvals []api.Decision `json:"approvals,omitempty"`
+	// Exempt is set if the target's approval.above spared the operation its approval.
+	Exempt bool `json:"exempt,omitempty"`
+	// Override is the one that allowed the operation, and Rules then lack the limits that it lifts. A dry run needs nobody's
+	// grant for one. Its Rules have no caps, and Watched has the limits on which it reports instead.
+	Override *api.Override `json:"override,omitempty"`
+	Watched  policy.Limits `json:"watched,omitzero"`
 	// StartBy, if set, is when the maintenance window closes or the approval expires. The drain step must begin by then.
 	StartBy time.Time `json:"startBy,omitzero"`
 	// Applied is the request with the target's defaults filled in, if it has any. Options is that as the result shows it.

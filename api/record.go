@@ -63,7 +63,8 @@ type Proposal struct {
 	Operation string `json:"operation"`
 	// Target is the name of its target.
 	Target string `json:"target"`
-	// Plan is the ID of the dry run that made the plan. Its result has all that Details leaves out.
+	// Plan is the ID of the dry run that made the plan. Its result has all that Details leaves out. It is empty if only an
+	// override is needed, and no dry run was needed to tell what that lifts.
 	Plan string `json:"plan"`
 	// Summary says in one sentence what would be destroyed.
 	Summary string `json:"summary"`
@@ -72,6 +73,8 @@ type Proposal struct {
 	// Options are the options with which the operation will run.
 	Options json.RawMessage `json:"options,omitempty"`
 
+	// Override is set if the operation needs one, besides any approvals.
+	Override *Override `json:"override,omitempty"`
 	// Needed is how many different people must approve.
 	Needed int `json:"needed"`
 	// ExpiresAt is the time by which the operation must start.
@@ -102,9 +105,12 @@ type Quorum struct {
 // them has died. It has no payload, and is no decision itself.
 const SignalRecount = "recount"
 
+// Waits reports whether the operation needs anybody's decision.
+func (p Proposal) Waits() bool { return p.Needed > 0 || p.Override != nil }
+
 // Required returns all the quorums that must be met.
 func (p Proposal) Required() []Quorum {
-	if len(p.Quorums) > 0 {
+	if len(p.Quorums) > 0 || p.Needed == 0 {
 		return p.Quorums
 	}
 	return []Quorum{{Target: p.Target, Needed: p.Needed, Namespace: p.Namespace}}
@@ -132,6 +138,18 @@ func (p Proposal) Digest() string {
 	encoded, _ := json.Marshal(p) // Options came from JSON, so encoding cannot fail.
 	sum := sha256.Sum256(encoded)
 	return hex.EncodeToString(sum[:])
+}
+
+// Lacks says what an operation waits for before its override, if it needs one, has been granted.
+func (p Proposal) Lacks(approvals ...int) string {
+	if p.Override == nil {
+		return p.Awaited(approvals...)
+	}
+	text := "it needs an override of " + strings.Join(p.Override.Rules(), ", ")
+	if p.Needed > 0 {
+		text += ", and has " + p.Counted(approvals...)
+	}
+	return text + "; to grant the override, run: drydock override " + ShellWord(p.ID)
 }
 
 // Awaited says how many approvals an operation has, and how to give one.

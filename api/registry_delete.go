@@ -75,6 +75,8 @@ type RegistryDeleteReport struct {
 	Quarantined int64 `json:"quarantined,omitempty"`
 	// Note says what else the user should expect, such as a wait.
 	Note string `json:"note,omitempty"`
+	// PassedLimits are the limits that the plan of a dry run with an override passes.
+	PassedLimits []Lift `json:"passedLimits,omitempty"`
 
 	// Images are the tags and manifests that go. With Now, they include those that are erased from undo windows.
 	Images        []ExpiredTag `json:"images,omitempty"`

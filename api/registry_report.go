@@ -38,6 +38,12 @@ type RegistryGCReport struct {
 	Untagged UntaggedImages `json:"untagged,omitzero"`
 	// Withheld lists the space that stays in use until somebody changes a setting, or until pulls are known.
 	Withheld []Withheld `json:"withheld,omitempty"`
+	// WouldBeExempt is set for a dry run if approval.above exempts its plan.
+	WouldBeExempt bool `json:"wouldBeExempt,omitempty"`
+	// NeedsApproval says why it does not, although the request has the target's own settings.
+	NeedsApproval string `json:"needsApproval,omitempty"`
+	// PassedLimits are the limits that the plan of a dry run with an override passes.
+	PassedLimits []Lift `json:"passedLimits,omitempty"`
 
 	// Repositories is sorted by the bytes removed and then by the bytes kept, largest first.
 	Repositories []RepositoryUsage `json:"repositories,omitempty"`

@@ -118,6 +118,14 @@ type Status struct {
 	// Approvals are those of the operation, or of its parent.
 	Approvals  []Decision `json:"approvals,omitempty"`
 	RejectedBy *Decision  `json:"rejectedBy,omitempty"`
+	// Exempt is set if the operation was small enough to need no approval, by its target's approval.above.
+	Exempt bool `json:"exempt,omitempty"`
+	// Override says which windows and limits were lifted, by whom and why. For a dry run that asks for an override, it says
+	// which would be.
+	Override *Override `json:"override,omitempty"`
+	// OutsideWindows is set for a dry run if its target's maintenance windows would not let the real run start now. It says
+	// when the next one opens.
+	OutsideWindows string `json:"outsideWindows,omitempty"`
 	// Options is the request as it applied, with the target's defaults and limits filled in. A list of operations leaves
 	// out Options and Proposal.
 	Options json.RawMessage `json:"options,omitempty"`

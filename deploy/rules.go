@@ -39,16 +39,39 @@ func StopRules(kind, name string) (Rules, error) {
 	return rules, err
 }
 
-// ApprovalRules returns the further rules that a worker needs for a target that needs approval.
+// ApprovalRules returns the further rules that a worker needs for approvals and overrides.
 func ApprovalRules() (Rules, error) { return read("approval") }
 
 //go:embed chart/approvals.yaml
 var approvals string
 
-// Approvals returns the manifests that a namespace needs for approvals: the admission policy, its binding, and a Role for
-// approvers. The namespace must be a valid name.
+// Right is a kind of decision that Kubernetes verifies. Each has its own copy of the manifests in chart/approvals.yaml, whose
+// placeholders the chart's rbac.yaml fills in the same way.
+type Right struct {
+	// Verb is what a person must be allowed on the target, and Role allows it.
+	Verb, Role string
+	// Plural names the decisions, and Label marks a ConfigMap as one.
+	Plural, Label string
+}
+
+// These are the rights.
+var (
+	Approve  = Right{Verb: "approve", Role: "drydock-approver", Plural: "approvals", Label: "drydock.io/decision-on"}
+	Override = Right{Verb: "override", Role: "drydock-overrider", Plural: "overrides", Label: "drydock.io/override-of"}
+)
+
+// Policy returns the name of the admission policy, and of its binding, for a namespace.
+func (r Right) Policy(namespace string) string { return "drydock-" + r.Plural + "." + namespace }
+
+// Manifests returns the admission policy, its binding, and the Role. The namespace must be a valid name.
+func (r Right) Manifests(namespace string) string {
+	return strings.NewReplacer("$NAMESPACE", namespace, "$VERB", r.Verb, "$ROLE", r.Role, "$PLURAL", r.Plural, "$LABEL", r.Label).
+		Replace(approvals)
+}
+
+// Approvals returns the manifests that a namespace needs for approvals and overrides.
 func Approvals(namespace string) string {
-	return strings.ReplaceAll(approvals, "$NAMESPACE", namespace)
+	return Approve.Manifests(namespace) + "---\n" + Override.Manifests(namespace)
 }
 
 //go:embed reader.yaml

@@ -38,12 +38,17 @@ func (a approvers) install() {
 }
 
 func (a approvers) uninstall() {
-	a.Kubectl("delete", "--ignore-not-found", "validatingadmissionpolicy,validatingadmissionpolicybinding", "drydock-approvals."+a.Namespace)
+	a.Kubectl("delete", "--ignore-not-found", "validatingadmissionpolicy,validatingadmissionpolicybinding",
+		deploy.Approve.Policy(a.Namespace), deploy.Override.Policy(a.Namespace))
 }
 
 // as runs the CLI with a kubeconfig that Kubernetes takes for this user's.
 func (a approvers) as(user string, args ...string) bed.Output {
 	a.T.Helper()
+	return a.Drydock(append(args, "--kubeconfig", a.kubeconfig(user))...)
+}
+
+func (a approvers) kubeconfig(user string) string {
 	config, err := clientcmd.LoadFromFile(os.Getenv("KUBECONFIG"))
 	require.NoError(a.T, err)
 	require.NoError(a.T, clientcmd.ResolveLocalPaths(config))
@@ -52,7 +57,7 @@ func (a approvers) as(user string, args ...string) bed.Output {
 	}
 	path := filepath.Join(a.Dir, user+".kubeconfig")
 	require.NoError(a.T, clientcmd.WriteToFile(*config, path))
-	return a.Drydock(append(args, "--kubeconfig", path)...)
+	return path
 }
 
 // proposal waits until an operation awaits approval.

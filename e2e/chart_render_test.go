@@ -9,10 +9,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/drydock-ops/drydock/deploy"
 	"github.com/drydock-ops/drydock/e2e/bed"
 )
 
@@ -33,6 +35,18 @@ func TestChartOpensTemporalOnlyIfTheValuesSaySo(t *testing.T) {
 	renderChart(t, "--set", peers, "--set", trust).Expect(0, "--ip=0.0.0.0", "kind: NetworkPolicy", `"app":"ci"`)
 	renderChart(t, "--set", several).Expect(1, "set temporal.address")
 	require.NotContains(t, renderChart(t, "--set", several, "--set", "temporal.address=temporal:7233").Expect(0).Stdout, "start-dev")
+}
+
+func TestChartInstallsThePoliciesThatTheWorkerExpects(t *testing.T) {
+	t.Parallel()
+	const target = `targets.db={"postgres": {"namespace": "db"}, %s}`
+	limited := renderChart(t, "--set-json", fmt.Sprintf(target, `"limits": {"undoWindow": "7d"}`)).Expect(0, "ns:drydock:approval")
+	require.NotContains(t, limited.Stdout, deploy.Approve.Policy("ns"))
+	both := renderChart(t, "--set-json", fmt.Sprintf(target, `"windows": [{"from": "01:00", "to": "02:00"}], "approval": {"count": 1}`))
+	for manifest := range strings.SplitSeq(deploy.Approvals("ns"), "---\n") {
+		both.Expect(0, strings.TrimSpace(manifest))
+	}
+	require.NotContains(t, renderChart(t).Expect(0).Stdout, deploy.Override.Policy("ns"))
 }
 
 // installedOn returns the kubeconfig of a mock API server with two nodes, on which an earlier release left its two volumes.

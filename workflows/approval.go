@@ -14,7 +14,9 @@ import (
 // planFirst makes the operation's plan with a dry run, and waits until people have decided on it or it has expired. It
 // holds no lock meanwhile. It reports whether there is anything to do; whether that is allowed is for Take to say.
 func (op *operation) planFirst(ctx workflow.Context) (proceed bool, err error) {
-	op.status.Waiting = "operation " + op.dryRun.ID
+	if op.dryRun.ID != "" {
+		op.status.Waiting = "operation " + op.dryRun.ID
+	}
 	op.enter(ctx, api.StepPlan)
 	if !op.dryRun.Made || workflow.GetVersion(ctx, "requesters-dry-run", workflow.DefaultVersion, 1) == workflow.DefaultVersion {
 		child := workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
@@ -27,11 +29,11 @@ func (op *operation) planFirst(ctx workflow.Context) (proceed bool, err error) {
 	op.see(ctx, api.Activity{})
 	var proposal api.Proposal
 	err = execute(ctx, "Bind the operation to its plan", shared.Propose, op.status.ID).Get(ctx, &proposal)
-	if err != nil || proposal.Needed == 0 {
+	if err != nil || !proposal.Waits() {
 		return proposal.Summary != "", err
 	}
 
-	op.status.Proposal, op.status.Waiting = &proposal, proposal.Awaited(0)
+	op.status.Proposal, op.status.Waiting = &proposal, proposal.Lacks()
 	op.enter(ctx, api.StepApproval)
 	op.notify(ctx)
 	return true, op.awaitApproval(ctx)
@@ -60,7 +62,7 @@ func (op *operation) awaitApproval(ctx workflow.Context) error {
 			AddFuture(execute(watching, needsPerson("approval", op.status.Waiting), shared.AwaitApproval, input), func(f workflow.Future) {
 				var votes activities.Votes
 				if err = f.Get(ctx, &votes); err == nil {
-					op.status.Approvals, op.status.RejectedBy = votes.Approvals, votes.RejectedBy
+					op.status.Approvals, op.status.RejectedBy, op.status.Override = votes.Approvals, votes.RejectedBy, votes.Override
 					op.see(ctx, api.Activity{Waiting: votes.Waiting})
 				}
 			}).

@@ -14,7 +14,7 @@ import (
 // operation is the state of one operation's workflow.
 type operation struct {
 	status api.Status
-	// request is the workflow's input, which Open has validated.
+	// request is the workflow's input without its override. Open has validated it.
 	request json.RawMessage
 	// indexed is set if the namespace has Drydock's search attributes.
 	indexed bool
@@ -34,7 +34,8 @@ func operate(ctx workflow.Context, request json.RawMessage, work func(*operation
 	if len(request) > api.MaxRequestBytes {
 		return api.RawResult{}, failure(api.AsError(api.RequestTooLarge(len(request))))
 	}
-	op := &operation{request: request}
+	own, _, _ := api.CutOverride(request) // Open reports a malformed override.
+	op := &operation{request: own}
 	open := func(ctx workflow.Context) workflow.Future {
 		return execute(ctx, "Validate the request", shared.Open, input)
 	}

@@ -77,6 +77,9 @@ func details(status api.Status) string {
 		for _, line := range p.Details {
 			text += "\n- " + markup.Replace(line)
 		}
+		for _, lift := range cmp.Or(p.Override, &api.Override{}).Lifts {
+			text += "\n- override: " + markup.Replace(lift.Refusal)
+		}
 	}
 	return text
 }

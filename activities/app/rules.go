@@ -7,11 +7,12 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
+	"github.com/drydock-ops/drydock/internal/policy"
 )
 
-func (*Kind) reviewDelete(_ context.Context, _ string, r api.AppDeleteRequest) (activities.Review, error) {
+func (k *Kind) reviewDelete(_ context.Context, _ string, r api.AppDeleteRequest) (activities.Review, error) {
 	preview := api.AppPreviewRequest{Target: r.Target, AppSource: r.AppSource, Plan: r.Plan}
-	return activities.Review{DryRun: preview, Read: func(dryRun *activities.Operation) (reviewed activities.Reviewed, err error) {
+	review := activities.Review{DryRun: preview, Read: func(dryRun *activities.Operation) (reviewed activities.Reviewed, err error) {
 		report, err := activities.Succeeded[api.AppReport](dryRun)
 		err = cmp.Or(err, report.CheckConsent(r))
 		if err != nil {
@@ -27,7 +28,13 @@ func (*Kind) reviewDelete(_ context.Context, _ string, r api.AppDeleteRequest) (
 		}
 		reviewed.Notes, reviewed.Details = slices.Concat(report.VolumeLines(), report.CRDLines()), report.ObjectLines()
 		return reviewed, nil
-	}}, nil
+	}}
+	if caps := k.Env.Rules.Of(KindName, r.Target).Limits.Caps; caps != (policy.Caps{}) {
+		review.CheckLimits = activities.OnReport(func(report api.AppReport) error {
+			return caps.Check(policy.Amount{Objects: int64(report.Counts[api.AppPlanned])})
+		})
+	}
+	return review, nil
 }
 
 // Release lets every operation be pruned, because inventories do not depend on the operations that recorded them.

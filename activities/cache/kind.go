@@ -8,7 +8,6 @@ import (
 
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/policy"
 	"github.com/drydock-ops/drydock/kube"
 	kubecache "github.com/drydock-ops/drydock/kube/cache"
 )
@@ -78,8 +77,8 @@ func (k *Kind) planClean(ctx context.Context, r api.CacheCleanRequest) (parentPl
 	if err != nil {
 		return plan, err
 	}
-	minAge := k.Env.Rules.Of(KindName, r.Target).Limits.MinAge
-	if err := policy.AtLeast("unusedFor (--unused-for)", r.UnusedFor, "minAge", minAge); err != nil {
+	minAge, err := k.minAge(ctx, r)
+	if err != nil {
 		return plan, err
 	}
 	plan.Applied = withMinAge(r, minAge)

@@ -1,9 +1,9 @@
 package cache
 
 import (
-	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,13 +24,32 @@ func withMinAge(r api.CacheCleanRequest, minAge api.Duration) api.CacheCleanRequ
 	return r
 }
 
-// checkAge refuses a named entry that the scan found to be in recent use. One that was used since is kept in any case.
-func checkAge(entry api.CacheEntry, node string, minAge api.Duration) error {
-	if minAge > 0 && time.Since(entry.LastUsed) < minAge.Std() {
-		return api.Refused("nothing was changed: entry %q on node %s was used at %s, and the target's limits.minAge spares it for %s",
-			entry.Name, node, entry.LastUsed.Format(time.RFC3339), minAge)
+// checkAge refuses named entries that the scan found to be in recent use. One that was used since is kept in any case.
+func checkAge(named []api.CacheEntry, minAge api.Duration) error {
+	young := slices.DeleteFunc(named, func(e api.CacheEntry) bool { return minAge == 0 || time.Since(e.LastUsed) >= minAge.Std() })
+	if len(young) == 0 {
+		return nil
 	}
-	return nil
+	// The latest use is named, because that entry is the last to come of age while an override waits for its grant.
+	entry := slices.MaxFunc(young, func(a, b api.CacheEntry) int { return a.LastUsed.Compare(b.LastUsed) })
+	return policy.Exceeds("minAge", "", "entry %q on node %s was used at %s, and the target's limits.minAge spares it for %s",
+		entry.Name, entry.Source.Node, entry.LastUsed.Format(time.RFC3339), minAge)
+}
+
+// minAge returns the minimum age that applies to a clean, or refuses one that asks for less. That includes a clean whose plan
+// was made with less, as anybody's dry run can be by asking for an override.
+func (k *Kind) minAge(ctx context.Context, r api.CacheCleanRequest) (api.Duration, error) {
+	if r.Plan != "" {
+		dryRun, err := loadSaved(ctx, k.Env.Ledger, r)
+		if err != nil {
+			return 0, err
+		}
+		if lifted := dryRun.Plan.Override; len(lifted.Rules()) > 0 {
+			return 0, policy.Excuse(ctx, policy.Breach("", lifted.Lifts...))
+		}
+	}
+	minAge := k.Env.Rules.Of(KindName, r.Target).Limits.MinAge
+	return minAge, policy.Excuse(ctx, policy.AtLeast("unusedFor (--unused-for)", r.UnusedFor, "minAge", minAge))
 }
 
 func checkCaps(caps policy.Caps, report api.CacheReport) error {
@@ -53,7 +72,7 @@ func (k *Kind) reviewClean(ctx context.Context, _ string, r api.CacheCleanReques
 				report, err = partial, nil
 			}
 		}
-		if err := cmp.Or(err, checkCaps(caps, report)); err != nil {
+		if err != nil {
 			return reviewed, err
 		}
 		// A request that names entries is kept as it is, because it must remove all of them or none.
@@ -79,7 +98,11 @@ func (k *Kind) reviewClean(ctx context.Context, _ string, r api.CacheCleanReques
 		}
 		return reviewed, err
 	}
-	return activities.Review{DryRun: dry, Always: caps != policy.Caps{}, Read: read}, nil
+	review := activities.Review{DryRun: dry, Read: read}
+	if caps != (policy.Caps{}) {
+		review.Always, review.CheckLimits = true, activities.OnReport(func(report api.CacheReport) error { return checkCaps(caps, report) })
+	}
+	return review, nil
 }
 
 // reviewNode gives a node its parent's permission. planNode checks that the parent is running, and visits the node.

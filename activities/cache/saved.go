@@ -10,6 +10,7 @@ import (
 	"github.com/drydock-ops/drydock/activities"
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/ledger"
+	"github.com/drydock-ops/drydock/internal/policy"
 )
 
 // savedID returns the ID of the scan or dry run from which a clean takes its entries, or "" if the clean scans afresh.
@@ -53,6 +54,7 @@ func savedNodes(ctx context.Context, l *ledger.Ledger, r api.CacheCleanRequest, 
 		return nil, api.BadInput("operation %s did not visit node %s", saved.ID, missing)
 	}
 	seen := sets.New[string]()
+	var named []api.CacheEntry
 	for _, node := range visited {
 		p, err := loadPart(ctx, l, saved, node)
 		if err != nil {
@@ -65,9 +67,8 @@ func savedNodes(ctx context.Context, l *ledger.Ledger, r api.CacheCleanRequest, 
 		if len(r.Entries) > 0 {
 			for _, entry := range entries {
 				seen.Insert(entry.Name)
-				if err := checkAge(entry, node, minAge); err != nil {
-					return nil, err
-				}
+				entry.Source.Node = node
+				named = append(named, entry)
 			}
 		}
 		if len(entries) > 0 || (len(r.Entries) == 0 && (p.problem != nil || p.report.Leftovers > 0)) {
@@ -79,7 +80,7 @@ func savedNodes(ctx context.Context, l *ledger.Ledger, r api.CacheCleanRequest, 
 			return nil, api.BadInput("scan %s lists no entry %q on the chosen nodes", saved.ID, name)
 		}
 	}
-	return nodes, nil
+	return nodes, policy.Excuse(ctx, checkAge(named, minAge))
 }
 
 // part is what the ledger holds about the child operation on one node.

@@ -68,7 +68,7 @@ func (k *Kind) planRestore(
 	if err != nil {
 		return plan, err
 	}
-	keep, err := keepOld(r, config, k.Env.Rules.Of(KindName, r.TargetName()).Limits.UndoWindow)
+	keep, err := keepOld(ctx, r, config, k.Env.Rules.Of(KindName, r.TargetName()).Limits.UndoWindow)
 	if err != nil {
 		return plan, err
 	}

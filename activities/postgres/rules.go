@@ -16,17 +16,21 @@ import (
 
 // keepOld returns how long a restore keeps the old data, or refuses one that would remove it before the target's undo
 // window has passed. Zero keeps the data until it is discarded.
-func keepOld(r api.PostgresRestoreRequest, config Config, window api.Duration) (api.Duration, error) {
-	asked := cmp.Or(r.KeepOld, &config.KeepOld)
-	switch {
-	case r.Overwrite && window > 0:
-		return 0, api.Refused("nothing was changed: overwrite (--overwrite) could remove the old data at once, "+
+func keepOld(ctx context.Context, r api.PostgresRestoreRequest, config Config, window api.Duration) (api.Duration, error) {
+	var overwrite, brief error
+	if r.Overwrite && window > 0 {
+		overwrite = policy.Exceeds("undoWindow", "", "overwrite (--overwrite) could remove the old data at once, "+
 			"and the target's limits.undoWindow requires keeping it for %s", window)
-	case *asked == 0:
-		return 0, nil
-	default:
-		return max(*asked, window), policy.AtLeast("keepOld (--keep-old)", r.KeepOld, "undoWindow", window)
 	}
+	keep := *cmp.Or(r.KeepOld, &config.KeepOld)
+	switch {
+	case keep == 0:
+	case r.KeepOld == nil:
+		keep = max(keep, window)
+	default:
+		brief = policy.AtLeast("keepOld (--keep-old)", r.KeepOld, "undoWindow", window)
+	}
+	return keep, policy.Excuse(ctx, overwrite, brief)
 }
 
 // checkUndoWindow refuses a discard that covers the old data of a restore which ended within the target's undo window.
@@ -49,8 +53,11 @@ func (k *Kind) checkUndoWindow(ctx context.Context, r api.PostgresDiscardRequest
 			}
 			// The timer is exempt. Its time obeyed the limit, but counts from the swap and not from the restore's end.
 			if !restore.Plan.ReadOnly && restore.PodUID != "" && summary(restore).Data != api.PostgresUnchanged && !due(restore) {
-				return api.Refused("nothing was changed: the target's limits.undoWindow keeps the old data of restore %s for %s; "+
-					"to discard that of earlier restores, name them with --operation", status.ID, window)
+				kept := policy.Exceeds("undoWindow", "to discard that of earlier restores, name them with --operation",
+					"the target's limits.undoWindow keeps the old data of restore %s for %s", status.ID, window)
+				if err := policy.Excuse(ctx, kept); err != nil {
+					return err
+				}
 			}
 		}
 		request.After = page.Next

@@ -59,11 +59,11 @@ func TestOnlyATimerThatIsDueInheritsTheRestoresApproval(t *testing.T) {
 func TestUndoWindowKeepsTheOldDataFromEveryRequest(t *testing.T) {
 	hour := api.Duration(time.Hour)
 	for _, r := range []api.PostgresRestoreRequest{{KeepOld: &hour}, {Overwrite: true}} {
-		_, err := keepOld(r, Config{}, week)
+		_, err := keepOld(t.Context(), r, Config{}, week)
 		require.ErrorContains(t, err, "limits.undoWindow")
 	}
 	for configured, want := range map[api.Duration]api.Duration{0: 0, hour: week, 2 * week: 2 * week} {
-		kept, err := keepOld(api.PostgresRestoreRequest{}, Config{KeepOld: configured}, week)
+		kept, err := keepOld(t.Context(), api.PostgresRestoreRequest{}, Config{KeepOld: configured}, week)
 		require.NoError(t, err)
 		require.Equal(t, want, kept)
 	}

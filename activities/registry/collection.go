@@ -25,7 +25,7 @@ func (k *Kind) planCollection(ctx context.Context, r api.RegistryGCRequest) (pla
 		}
 	}
 	rules := k.Env.Rules.Of(KindName, r.Target)
-	if err := checkLimits(r, rules.Limits); err != nil {
+	if err := checkLimits(ctx, r, rules.Limits); err != nil {
 		return plan, err
 	}
 	report := api.RegistryGCReport{DryRun: r.DryRun, Warnings: []api.Warning{}}
@@ -36,8 +36,8 @@ func (k *Kind) planCollection(ctx context.Context, r api.RegistryGCRequest) (pla
 			"expire tags with --max-size, --keep-last or --older-than instead", r.Target, store)
 	}
 	options := Options(withLimits(plan.Spec.Config, rules.Limits), r)
-	// A real run on a target that needs approval cannot start without one, and that is a yes.
-	options.Confirmed = options.Confirmed || rules.Approval != nil
+	// A real run that cannot start without an approval has a yes in that. An exemption is none.
+	options.Confirmed = options.Confirmed || rules.Approval != nil && threshold(plan.Spec.Config, rules, r) == nil
 	plan.Spec.Confirmed, plan.Spec.DefaultWindow = options.Confirmed, options.DefaultWindow
 	if rules.Approval != nil && r.DryRun && r.Yes {
 		plan.Spec.Approvable = rules.Fingerprint
@@ -73,7 +73,10 @@ func (t *target) collectionInput(ctx context.Context, r api.RegistryGCRequest) (
 	options = Options(withLimits(t.Config, limits), r)
 	options.Caps, options.Confirmed, options.DefaultWindow = limits.Caps, t.Confirmed, t.DefaultWindow
 	options.Remote, options.Operation = t.pushesPaused(), t.op.ID
-	options.PullThrough = &t.PullThrough
+	options.PullThrough, options.Watched = &t.PullThrough, t.op.Plan.Watched
+	if r.DryRun || t.op.Plan.Exempt {
+		options.Above = threshold(t.Config, t.op.Plan.Rules, r)
+	}
 	options.ListManifests = options.ListManifests || t.Approvable != ""
 	options.Warnings = slices.Concat(t.Warnings, misread.Find("", t.op.Request))
 	if r.Plan == activities.ReviewID(t.op.ID) {

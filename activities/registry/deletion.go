@@ -43,8 +43,11 @@ func (k *Kind) planDeletion(
 		return plan, err
 	}
 	if r.Now && limits.UndoWindow > 0 {
-		return plan, api.Refused("nothing was changed: now (--now) cannot be undone, and the target's limits.undoWindow requires "+
-			"at least %s; leave it out, or remove that limit from the worker's configuration", limits.UndoWindow)
+		final := policy.Exceeds("undoWindow", "leave it out",
+			"now (--now) cannot be undone, and the target's limits.undoWindow requires at least %s", limits.UndoWindow)
+		if err := policy.Excuse(ctx, final); err != nil {
+			return plan, err
+		}
 	}
 	if r.Plan != "" {
 		if _, err := k.deletionPlannedAt(ctx, r); err != nil {
@@ -83,6 +86,10 @@ func (t *target) deletionInput(ctx context.Context, r api.RegistryDeleteRequest)
 	options = DeleteOptions(t.Config, t.op.Plan.Rules.Limits, r)
 	settings := &options.Settings
 	settings.Remote, settings.Operation, settings.PullThrough = t.pushesPaused(), t.op.ID, &t.PullThrough
+	settings.Watched = t.op.Plan.Watched
+	if settings.Watched.MinAge > 0 {
+		options.LeastAge = 0
+	}
 	if r.Plan != "" {
 		if settings.PlannedAt, err = t.kind.deletionPlannedAt(ctx, r); err != nil {
 			return options, err
@@ -109,9 +116,14 @@ func (k *Kind) reviewDeletion(ctx context.Context, _ string, r api.RegistryDelet
 	}
 	dry := r
 	dry.DryRun = true
-	return activities.Review{DryRun: dry, Read: func(dryRun *activities.Operation) (activities.Reviewed, error) {
+	review := activities.Review{DryRun: dry, Read: func(dryRun *activities.Operation) (activities.Reviewed, error) {
 		return k.readDeletion(ctx, r, dryRun)
-	}}, nil
+	}}
+	limits := k.Env.Rules.Of(KindName, r.Target).Limits
+	if limits.MinAge > 0 || limits.Caps != (policy.Caps{}) {
+		review.CheckLimits = activities.OnReport(func(report api.RegistryDeleteReport) error { return policy.Breach("", report.PassedLimits...) })
+	}
+	return review, nil
 }
 
 // readDeletion binds a request to a dry run, and describes that to the approvers.

@@ -16,12 +16,13 @@ import (
 )
 
 // checkLimits refuses the options that a target's limits forbid. Only the executor can tell whether a run passes the caps.
-func checkLimits(r api.RegistryGCRequest, limits policy.Limits) error {
+func checkLimits(ctx context.Context, r api.RegistryGCRequest, limits policy.Limits) error {
+	var purge error
 	if r.PurgeUndo && limits.UndoWindow > 0 {
-		return api.Refused("nothing was changed: purgeUndo (--purge-undo) would end undo windows early, "+
+		purge = policy.Exceeds("undoWindow", "", "purgeUndo (--purge-undo) would end undo windows early, "+
 			"and the target's limits.undoWindow requires at least %s", limits.UndoWindow)
 	}
-	return cmp.Or(
+	return policy.Excuse(ctx, purge,
 		policy.AtLeast("minAge (--min-age)", r.MinAge, "minAge", limits.MinAge),
 		policy.AtLeast("undoWindow (--undo-window)", r.UndoWindow, "undoWindow", limits.UndoWindow),
 	)
@@ -50,6 +51,9 @@ func (k *Kind) reviewCollection(ctx context.Context, id string, r api.RegistryGC
 	review := activities.Review{DryRun: dry, Read: func(dryRun *activities.Operation) (activities.Reviewed, error) {
 		return k.readReview(ctx, r, dryRun)
 	}}
+	if k.Env.Rules.Of(KindName, r.Target).Limits.Caps != (policy.Caps{}) {
+		review.CheckLimits = activities.OnReport(func(report api.RegistryGCReport) error { return policy.Breach("", report.PassedLimits...) })
+	}
 	approvable, err := k.approvable(ctx, id, r)
 	if approvable {
 		review.Made = r.Plan
@@ -63,6 +67,9 @@ func (k *Kind) readReview(
 ) (reviewed activities.Reviewed, err error) {
 	report, err := activities.Succeeded[api.RegistryGCReport](dryRun)
 	if err != nil {
+		return reviewed, err
+	}
+	if err := k.exempt(ctx, r, report, &reviewed); err != nil {
 		return reviewed, err
 	}
 	r.Plan = dryRun.ID

@@ -9,7 +9,7 @@ unit "delete: a push since the plan" $plan 's/^\tr.keepPushedAgain\(\)//' ./$del
 unit "delete: an unreadable manifest names nothing" $plan 's/r.parts\[n\] \|\| n.Kind == graph.Everything/r.parts[n]/' ./$delete DeleteOfAnUnreadable
 unit "delete: a name is no pattern" $delete/delete_naming.go 's/if layout.IsRepository\(text\)/if false/' ./$delete TakesOnlyThatName
 unit "delete: images in use" $refusal 's/, r.refuseInUse\(\)//' ./$delete InUseNeedsTheFlag
-unit "delete: limits.minAge" $refusal 's/ r.refuseYoung\(\),//' ./$delete DeleteKeepsToTheTargetsLimits
+unit "delete: limits.minAge" $refusal 's/ r.refuseYoung\(r.d.LeastAge\),//' ./$delete DeleteKeepsToTheTargetsLimits
 unit "delete: caps" $refusal 's/r.opts.Caps.Check/policy.Caps{}.Check/' ./$delete DeleteKeepsToTheTargetsLimits
 unit "delete: the margin of layers" $delete/delete.go 's/^\treturn r.cutoff\(\)/\treturn r.graph.Started/; s/^\tr.keepLayersWithinMargin\(\)//' ./$delete 'LayersKeepTheMinimumAge'
 unit "delete: no journal, no deletion" $delete/delete.go 's/if err == nil \|\| r.d.Request.Now/if true/' ./$delete FullVolumeCanOnlyErase

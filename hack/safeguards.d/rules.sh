@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 unit "rules: Take checks the approval itself" activities/rules.go 's/p, err = a.approved\(ctx, op, review, p\)/_ = a.approved/' ./workflows TakeRefuses
-unit "rules: the windows" activities/rules.go 's/if err == nil && !open/if err == nil \&\& !open \&\& false/' ./workflows OnlyWhatDestroys
+unit "rules: the windows" activities/rules.go 's/if !open \{/if !open \&\& false {/' ./workflows OnlyWhatDestroys
 unit "rules: a late scheduled run" activities/rules.go 's/if why != nil/if false \&\& why != nil/' ./workflows FarTooLate
 unit "rules: a scheduled run that is delayed later" activities/rules.go 's/due == nil \|\| err/true || err/' ./workflows DelayedAfter
 unit "rules: windows spare harmless scheduled runs" internal/policy/window.go 's/!open && disruptive/!open/' ./workflows HarmlessScheduled
@@ -27,3 +27,14 @@ bed "rules: a decision counts for one plan" kube/approval/approval.go 's/data\["
 bed "rules: the policy stayed in force" kube/approval/approval.go 's/now != seal/now == "" \&\& seal == ""/' ./e2e ApprovalHasNoSubstitute
 bed "rules: each person counts once" kube/approval/approval.go 's/other.Name == d.Name/false/' ./e2e OnlyAsTwoPeopleApproved
 unit "rules: an operation says whether it destroys" activities/description.go 's/case \(d.Review == nil\) != d.DestroysNothing/case false/' ./activities IncompleteDescription
+unit "override: Take checks the grant itself" activities/approval.go 's/p.Override != nil && tally.Override == nil/false/' ./workflows OverrideCountsOnly
+unit "override: an approver cannot grant one" kube/approval/approval.go 's/\{\{deploy.Override,/{{deploy.Approve,/' ./workflows OverrideCountsOnly
+unit "override: bound to its ID" activities/override.go 's/ \|\| op.Run != run//' ./workflows OverrideCannotBeAdded
+unit "override: never on a schedule" activities/operation.go 's/override != "" && !in.Due.IsZero\(\)/false/' ./workflows ScheduledRunCannotHave
+unit "override: only what was granted" internal/policy/override.go 's/return slices.Contains\(lifts, lift\)/return true/' ./internal/policy OverrideExcusesOnly
+unit "exempt: the real run is checked again" internal/registry/exempt.go 's/why != "" \{/why == "-" {/' ./internal/registry OnlyASmallRun
+unit "exempt: untagged images count" internal/registry/exempt.go '/amount.Tags\+\+/d' ./internal/registry OnlyASmallRun
+unit "exempt: each image is set aside" internal/registry/exempt.go 's/!p.aside.saved\[n\]/false/' ./internal/registry OnlyASmallRun
+unit "exempt: no earlier window gives way" internal/registry/exempt.go 's/len\(p.aside.gaveWay\) > 0/false/' ./internal/registry ExemptRunEndsNo
+unit "exempt: the target's own settings" activities/registry/exempt.go 's/ \|\| !hasOwnSettings\(r\)//' ./activities/registry CanBeExempt
+bed "exempt: an exemption is no yes" activities/registry/collection.go 's/ && threshold\(plan.Spec.Config, rules, r\) == nil//' ./e2e ApprovalExemptsOnly

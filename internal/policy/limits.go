@@ -59,20 +59,22 @@ func (c Caps) counts(a Amount) []count {
 	}
 }
 
-// Check refuses an amount that passes one of the caps.
+// Check refuses an amount that passes any of the caps.
 func (c Caps) Check(a Amount) error {
-	const advice = "nothing was changed: this run would remove %s, and limits.%s allows %s; " +
-		"select less, or raise that limit in the worker's configuration"
+	var passed []api.Lift
+	pass := func(setting, planned, most string) {
+		refusal := fmt.Sprintf("this run would remove %s, and limits.%s allows %s", planned, setting, most)
+		passed = append(passed, api.Lift{Rule: ruleOf(setting), Refusal: refusal})
+	}
 	for _, n := range c.counts(a) {
 		if n.most != nil && n.planned > *n.most {
-			return api.Refused(advice, fmt.Sprintf("%d of the target's %s", n.planned, n.unit), n.setting, fmt.Sprint(*n.most))
+			pass(n.setting, fmt.Sprintf("%d of the target's %s", n.planned, n.unit), fmt.Sprint(*n.most))
 		}
 	}
-	most, err := c.MaxBytes.Of(0)
-	if c.MaxBytes != "" && (err != nil || a.Bytes > most) {
-		return api.Refused(advice, humanize.IBytes(uint64(a.Bytes)), "maxBytes", c.MaxBytes)
+	if passesSize(a.Bytes, c.MaxBytes) {
+		pass("maxBytes", humanize.IBytes(uint64(a.Bytes)), string(c.MaxBytes))
 	}
-	return nil
+	return Breach("select less, or raise that limit in the worker's configuration", passed...)
 }
 
 // AtLeast refuses a request's option if it is set, and is shorter than the limit of this name.
@@ -80,7 +82,7 @@ func AtLeast(option string, asked *api.Duration, name string, least api.Duration
 	if asked == nil || *asked >= least {
 		return nil
 	}
-	return api.Refused("nothing was changed: %s is %s, and the target's limits.%s requires at least %s", option, asked, name, least)
+	return Exceeds(name, "", "%s is %s, and the target's limits.%s requires at least %s", option, asked, name, least)
 }
 
 // validate rejects a limit that this kind of target would ignore, because its author would rely on it.
@@ -102,9 +104,8 @@ func (l Limits) validate(kind string) error {
 		}
 		problems = append(problems, only(n.setting, n.most != nil, n.kind))
 	}
-	_, err := l.MaxBytes.Of(0)
-	if err != nil || strings.HasSuffix(string(l.MaxBytes), "%") {
-		return fmt.Errorf("limits.maxBytes: %q is not a size; write it like 50GiB or 500MB", l.MaxBytes)
+	if err := validateSize("limits.maxBytes", l.MaxBytes); err != nil {
+		return err
 	}
 	return errors.Join(problems...)
 }

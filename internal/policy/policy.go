@@ -1,5 +1,5 @@
-// Package policy holds the rules that the worker's configuration sets for a target, and that no request can lift:
-// limits, maintenance windows, the need for approval, and the changes that admission may make to an executor's pod.
+// Package policy holds the rules that the worker's configuration sets for a target: limits, maintenance windows, the need for
+// approval, and the changes that admission may make to an executor's pod. Only the first two can be overridden.
 package policy
 
 import (
@@ -41,8 +41,11 @@ type Approval struct {
 	Count int `json:"count"`
 	// Expires is how long after its plan was made the operation may still start, up to 30d. The default is 24h.
 	Expires api.Duration `json:"expires,omitempty"`
-	// Namespace is where approvers write their decisions. The default is the worker's own, or else the target's.
+	// Namespace is where approvals and overrides are written. The default is the worker's own, or else the target's.
 	Namespace string `json:"namespace,omitempty"`
+	// Above exempts a registry's small collections, as in {tags: 500}. Only one with the target's own settings, which sets
+	// aside each image that it removes, can be exempt.
+	Above *Threshold `json:"above,omitempty"`
 }
 
 const (
@@ -54,7 +57,7 @@ const (
 // Lifetime returns Expires, or its default.
 func (a Approval) Lifetime() time.Duration { return cmp.Or(a.Expires.Std(), 24*time.Hour) }
 
-func (a *Approval) validate() error {
+func (a *Approval) validate(kind string) error {
 	switch {
 	case a == nil:
 	case a.Count < 1 || a.Count > maxApprovers:
@@ -63,6 +66,8 @@ func (a *Approval) validate() error {
 		return fmt.Errorf("approval.expires is %s, and may be at most %s", a.Expires, api.Duration(MaxExpiry))
 	case a.Namespace != "" && len(validation.IsDNS1123Label(a.Namespace)) > 0:
 		return fmt.Errorf("approval.namespace: %q is not a valid namespace name", a.Namespace)
+	default:
+		return a.Above.validate(kind)
 	}
 	return nil
 }
@@ -86,7 +91,7 @@ func (r Rules) Check(kind string) error {
 				pattern, strings.Join(changeable, ", "))
 		}
 	}
-	return errors.Join(r.Limits.validate(kind), r.Windows.validate(), r.Approval.validate())
+	return errors.Join(r.Limits.validate(kind), r.Windows.validate(), r.Approval.validate(kind))
 }
 
 // Book holds the rules of all of a worker's targets.

@@ -49,13 +49,17 @@ func planAndExecute(ctx context.Context, s store.Store, opts Options, o *observe
 	if err != nil {
 		return nil, err
 	}
-	tooMuch := p.checkCaps()
+	tooMuch := p.opts.Caps.Check(p.amount())
 	switch {
 	case opts.DryRun:
+		p.foretell()
 		p.assumeExecuted()
 		return p, cmp.Or(ctx.Err(), tooMuch)
 	case tooMuch != nil:
 		return nil, tooMuch
+	}
+	if err := p.checkExemption(); err != nil {
+		return nil, err
 	}
 	return p, p.execute(ctx, s, w)
 }

@@ -19,8 +19,10 @@ func (r *round) refusal() error {
 	for _, n := range where(r.garbage, (*graph.Node).Garbage) {
 		tally(n, &planned)
 	}
-	tooMuch := r.opts.Caps.Check(policy.Amount{Tags: planned.Tags, Manifests: planned.Manifests, Bytes: planned.Bytes})
-	return cmp.Or(r.refuseMovedTag(), r.refuseHeld(), r.refuseYoung(), tooMuch, r.refuseShared(), r.refuseKept(), r.refuseInUse())
+	amount, watched := policy.Amount{Tags: planned.Tags, Manifests: planned.Manifests, Bytes: planned.Bytes}, r.d.Settings.Watched
+	r.d.result.PassedLimits = policy.LiftsOf(r.refuseYoung(watched.MinAge), watched.Check(amount))
+	tooMuch := r.opts.Caps.Check(amount)
+	return cmp.Or(r.refuseMovedTag(), r.refuseHeld(), r.refuseYoung(r.d.LeastAge), tooMuch, r.refuseShared(), r.refuseKept(), r.refuseInUse())
 }
 
 func (r *round) refuseHeld() error {
@@ -42,14 +44,14 @@ func (r *round) refuseHeld() error {
 }
 
 // refuseYoung enforces limits.minAge. Young layers are no reason to refuse, unless they are to be erased.
-func (r *round) refuseYoung() error {
-	cutoff := claim.Cutoff(r.graph.Started, r.d.LeastAge.Std()).UnixNano()
-	erasesTooSoon := r.d.Request.Now && r.d.LeastAge > api.ErasureMargin
+func (r *round) refuseYoung(least api.Duration) error {
+	cutoff := claim.Cutoff(r.graph.Started, least.Std()).UnixNano()
+	erasesTooSoon := r.d.Request.Now && least > api.ErasureMargin
 	for _, n := range r.garbage {
-		protected := r.d.LeastAge > 0 && isTagOrManifest(n) || erasesTooSoon && n.State == graph.Present
+		protected := least > 0 && isTagOrManifest(n) || erasesTooSoon && n.State == graph.Present
 		if protected && n.Garbage() && n.UsedSince(cutoff) {
-			return api.Refused("nothing was changed: %s was pushed or pulled %s, and the target's limits.minAge protects it for %s; "+
-				"wait, or lower that limit in the worker's configuration", describe(n), r.ago(n), r.d.LeastAge)
+			return policy.Exceeds("minAge", "wait, or lower that limit in the worker's configuration",
+				"%s was pushed or pulled %s, and the target's limits.minAge protects it for %s", describe(n), r.ago(n), least)
 		}
 	}
 	return nil

@@ -38,6 +38,11 @@ type Options struct {
 	PlannedAt time.Time `json:"plannedAt,omitzero"`
 	// Caps are the most that the run may remove. A plan that passes one is refused.
 	Caps policy.Caps `json:"caps,omitzero"`
+	// Watched are the limits that a dry run with an override reports on, instead of obeying them.
+	Watched policy.Limits `json:"watched,omitzero"`
+	// Above is set for a run that is exempt from approval, and is refused unless it stays within this and can be undone. A dry
+	// run only reports whether it would.
+	Above *policy.Threshold `json:"above,omitempty"`
 	// DefaultWindow is set if nobody gave an UndoWindow. What rules remove then gets api.DefaultUndoWindow, if there is room.
 	DefaultWindow bool `json:"defaultWindow,omitempty"`
 	// Spent counts the requests that the operation made to a bucket before this run. The report includes them.

@@ -46,6 +46,8 @@ type plan struct {
 	waves   [][]*graph.Node
 	// journal is the undo record to write before the first removal, or nil if nothing is set aside.
 	journal *journal.Journal
+	// forecast is empty unless this is a dry run.
+	forecast forecast
 
 	// These count the repositories that were removed and the removals that failed. Node.Gone holds the rest of the outcome.
 	emptied, failures int
@@ -116,16 +118,16 @@ func (p *plan) asOf() time.Time {
 	return p.graph.Started
 }
 
-// checkCaps refuses a plan that removes too much. What an ended undo window releases is not counted, because the run that
-// set it aside has counted it.
-func (p *plan) checkCaps() error {
+// amount is how much the plan removes. What an ended undo window releases is not counted, because the run that set it aside
+// has counted it.
+func (p *plan) amount() policy.Amount {
 	var planned api.Removed
 	for _, n := range p.garbage {
 		if n.Garbage() && (!p.aside.purge[n] || p.aside.saved[n] || p.opts.PurgeUndo) {
 			tally(n, &planned)
 		}
 	}
-	return p.opts.Caps.Check(policy.Amount{Tags: planned.Tags, Manifests: planned.Manifests, Bytes: planned.Bytes})
+	return policy.Amount{Tags: planned.Tags, Manifests: planned.Manifests, Bytes: planned.Bytes}
 }
 
 // assumeExecuted gives the plan the outcome of a run in which every removal succeeds. A dry run reports that.

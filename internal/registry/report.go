@@ -19,6 +19,7 @@ func (p *plan) summarize(report *api.RegistryGCReport) {
 	leading := slices.Concat(p.evidence.caveats, p.gaveWayWarning())
 	report.Warnings, report.LeadingWarnings = slices.Insert(report.Warnings, 0, leading...), len(leading)
 	report.Untagged = p.countUntagged()
+	report.WouldBeExempt, report.NeedsApproval, report.PassedLimits = p.forecast.exempt, p.forecast.needsApproval, p.forecast.passedLimits
 	report.PullsKnownSince = p.evidence.pulls.Since
 	report.Removed = p.removed()
 	report.TagKinds = p.tagKinds()

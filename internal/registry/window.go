@@ -105,6 +105,9 @@ func (p *plan) writeJournal(ctx context.Context, w store.Writer) error {
 // withoutJournal changes the plan of a run whose journal cannot be written, or refuses the run.
 func (p *plan) withoutJournal(why error) error {
 	j := p.journal
+	if p.opts.Above != nil && !p.opts.DryRun && (j.Default || len(p.aside.ended) == 0) {
+		return errNoLongerExempt(fmt.Sprintf("its undo journal cannot be written (%v)", why))
+	}
 	p.journal, p.aside.saved = nil, nil
 	if disk.IsFull(why) && len(p.aside.ended) == 0 {
 		p.giveWayLate(1) // A quota or a lack of inodes does not show how much is needed, so one window gives way in each run.
@@ -115,7 +118,8 @@ func (p *plan) withoutJournal(why error) error {
 			"so what the rules remove is freed at once and cannot be put back", why))
 		return nil
 	case len(p.aside.ended) == 0:
-		return api.Refused("cannot write the undo journal: %v; to free the space now without an undo window, add --undo-window 0s", why)
+		return api.Refused("cannot write the undo journal: %v; to free the space now without an undo window, add --undo-window 0s, "+
+			"and --override REASON if the target has limits.undoWindow", why)
 	}
 	// Purging needs no journal, and may make room for the next run's.
 	p.failures++

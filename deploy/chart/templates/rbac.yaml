@@ -33,9 +33,15 @@
 {{- if hasKey $grants "apps" }}
 {{- if $.Values.appsClusterWide }}{{ $_ := set $grants "apps-cluster" list }}{{ end }}
 {{- end }}
+{{- /* $decisions maps each verb to the namespaces that need its admission policy. */}}
+{{- $decisions := dict "approve" list "override" list }}
 {{- range append (values .Values.targets) .Values.apps }}
-{{- with .approval }}
-{{- $_ := set $grants "approval" (append (get $grants "approval" | default list) (.namespace | default $.Release.Namespace) | uniq | sortAlpha) }}
+{{- $namespace := (.approval).namespace | default $.Release.Namespace }}
+{{- range $verb, $needed := dict "approve" .approval "override" (or .windows .limits) }}
+{{- if $needed }}
+{{- $_ := set $decisions $verb (append (get $decisions $verb) $namespace | uniq | sortAlpha) }}
+{{- $_ := set $grants "approval" (append (get $grants "approval" | default list) $namespace | uniq | sortAlpha) }}
+{{- end }}
 {{- end }}
 {{- end }}
 {{- $subjects := list (dict "kind" "ServiceAccount" "name" (include "drydock.account" $) "namespace" .Release.Namespace) | toJson }}
@@ -47,9 +53,15 @@ metadata:
   labels: {{ toJson .Values.commonLabels }}
   annotations: {{ toJson (.Values.serviceAccount).annotations }}
 {{- end }}
-{{- range $grants.approval }}
+{{- range $decisions.approve }}
 ---
-{{ $.Files.Get "approvals.yaml" | replace "$NAMESPACE" . }}
+{{ $.Files.Get "approvals.yaml" | replace "$NAMESPACE" . | replace "$VERB" "approve" | replace "$ROLE" "drydock-approver"
+  | replace "$PLURAL" "approvals" | replace "$LABEL" "drydock.io/decision-on" }}
+{{- end }}
+{{- range $decisions.override }}
+---
+{{ $.Files.Get "approvals.yaml" | replace "$NAMESPACE" . | replace "$VERB" "override" | replace "$ROLE" "drydock-overrider"
+  | replace "$PLURAL" "overrides" | replace "$LABEL" "drydock.io/override-of" }}
 {{- end }}
 {{- range $kind, $namespaces := $grants }}
 {{- $rules := $.Files.Get (printf "rbac/%s.yaml" $kind) | fromYaml }}

@@ -40,9 +40,9 @@ func decideCommand(s *session, verdict approval.Verdict, short string) *cobra.Co
 			if err != nil {
 				return err
 			}
-			cluster, err := s.cluster()
-			if err != nil {
-				return err
+			if proposal.Needed == 0 {
+				return api.Refused(`operation %s needs no approval, only an override; "drydock override" grants it, and "drydock cancel" ends it`,
+					args[0])
 			}
 			if verdict == approval.Approve {
 				dryRun, err := c.Status(ctx, proposal.Plan)
@@ -57,22 +57,39 @@ func decideCommand(s *session, verdict approval.Verdict, short string) *cobra.Co
 					return err
 				}
 			}
-			user, err := approval.Ballot{Cluster: cluster, Proposal: proposal}.Cast(ctx, verdict, reason)
+			user, err := s.cast(ctx, proposal, verdict, reason)
 			if err != nil {
 				return err
 			}
-			// If this fails, the decision is still counted, at worst a few minutes later.
-			_ = s.temporal.SignalWorkflow(ctx, args[0], "", api.SignalRecount, nil)
-			result, err := awaitCounted(ctx, c, args[0], user, verdict)
-			if err != nil {
-				return err
-			}
-			return emit(s, result, func(w io.Writer) { showState(w, result) })
+			return s.showCounted(ctx, c, proposal.ID, user, verdict)
 		}),
 	}
 	command.Flags().StringVar(&reason, "reason", "", "why; stored in the operation's result")
 	command.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask for confirmation")
 	return command
+}
+
+// cast writes the user's decision, and returns their name in Kubernetes.
+func (s *session) cast(ctx context.Context, proposal api.Proposal, verdict approval.Verdict, reason string) (string, error) {
+	cluster, err := s.cluster()
+	if err != nil {
+		return "", err
+	}
+	user, err := approval.Ballot{Cluster: cluster, Proposal: proposal}.Cast(ctx, verdict, reason)
+	if err != nil {
+		return "", err
+	}
+	// If this fails, the decision is still counted, at worst a few minutes later.
+	_ = s.temporal.SignalWorkflow(ctx, proposal.ID, "", api.SignalRecount, nil)
+	return user, nil
+}
+
+func (s *session) showCounted(ctx context.Context, c *starter.Client, id, user string, verdict approval.Verdict) error {
+	result, err := awaitCounted(ctx, c, id, user, verdict)
+	if err != nil {
+		return err
+	}
+	return emit(s, result, func(w io.Writer) { showState(w, result) })
 }
 
 // proposalOf returns the proposal of an operation that awaits approval. It waits for one that is still making its plan.
@@ -100,6 +117,7 @@ func awaitCounted(ctx context.Context, c *starter.Client, id, user string, verdi
 	for began := time.Now(); time.Since(began) < workerPatience; kube.Sleep(ctx, 200*time.Millisecond) {
 		result, err = c.Status(ctx, id)
 		counted := verdict == approval.Approve && slices.ContainsFunc(result.Approvals, func(d api.Decision) bool { return d.Name == user })
+		counted = counted || verdict == approval.Override && result.Override != nil
 		switch {
 		case err != nil, counted, verdict == approval.Reject && result.Outcome != "" && result.RejectedBy != nil:
 			return result, err
@@ -112,11 +130,19 @@ func awaitCounted(ctx context.Context, c *starter.Client, id, user string, verdi
 }
 
 func showProposal(w io.Writer, p api.Proposal) {
-	fmt.Fprintf(w, "The plan of %s on %s, from the dry run %s:\n%s\n", p.Operation, p.Target, p.Plan, p.Summary)
+	source := ""
+	if p.Plan != "" {
+		source = ", from the dry run " + p.Plan
+	}
+	fmt.Fprintf(w, "The plan of %s on %s%s:\n%s\n", p.Operation, p.Target, source, p.Summary)
 	for _, line := range p.Details {
 		fmt.Fprintf(w, "  %s\n", strings.ReplaceAll(line, "\n", " "))
 	}
 	var needs []string
+	if p.Override != nil {
+		showLifts(w, fmt.Sprintf("With the reason %q, an override lifts", p.Override.Reason), p.Override)
+		needs = append(needs, "that override")
+	}
 	for _, quorum := range p.Required() {
 		needs = append(needs, counted(int64(quorum.Needed), "approval")+" for "+quorum.Target)
 	}

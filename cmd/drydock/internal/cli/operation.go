@@ -43,8 +43,11 @@ func registerReport[Report any](workflow string, show func(io.Writer, api.Result
 // operation's error.
 func (s *session) operate(ctx context.Context, flags startFlags, request api.Request) error {
 	if flags.detach {
-		_, id, err := s.start(ctx, flags.id, request)
+		c, id, err := s.start(ctx, flags.id, request)
 		if err != nil {
+			return err
+		}
+		if err := s.grantOwn(ctx, c, id, &progressLine{s: s, reads: asksOnlyToRead(request)}); err != nil {
 			return err
 		}
 		status := api.Status{ID: id, Operation: request.Workflow(), Target: request.TargetName()}
@@ -91,6 +94,10 @@ func (s *session) start(ctx context.Context, id string, request api.Request) (*s
 	if err != nil {
 		return nil, "", err
 	}
+	s.emergency.forecast = api.Status{}
+	if s.emergency.reason != "" {
+		request = api.WithOverride(request, s.emergency.reason)
+	}
 	// Ctrl-C must not abort this call: the operation might start anyway, and the user would never learn its ID.
 	id, err = c.Start(context.WithoutCancel(ctx), id, request)
 	return c, id, err
@@ -102,11 +109,20 @@ func (s *session) run(ctx context.Context, id string, request api.Request) (api.
 	if err != nil {
 		return api.RawResult{}, err
 	}
-	view := &progressLine{s: s, reads: asksOnlyToRead(request)}
+	return s.attend(ctx, c, id, asksOnlyToRead(request))
+}
+
+// attend is the part of run that comes after the start. An operation that only reads shows less of its progress.
+func (s *session) attend(ctx context.Context, c *starter.Client, id string, reads bool) (api.RawResult, error) {
+	view := &progressLine{s: s, reads: reads}
 	if !view.reads {
 		fmt.Fprintf(s.errOut, "Operation %s\n", id)
 	}
+	if err := s.grantOwn(ctx, c, id, view); err != nil {
+		return api.RawResult{}, err
+	}
 	result, err := view.follow(ctx, c, id)
+	s.emergency.forecast = result.Status
 	if view.reads && (err != nil || result.Outcome == api.OutcomeFailed) {
 		fmt.Fprintf(s.errOut, "Operation %s\n", id) // "drydock logs" needs it.
 	}

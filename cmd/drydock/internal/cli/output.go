@@ -66,6 +66,7 @@ func (s *session) confirm(ctx context.Context, yes bool, question string) error 
 		return api.Refused("nothing was changed: this command needs confirmation, and standard input is not a terminal; " +
 			"pass --yes to confirm")
 	}
+	question = s.withForecast(question)
 	if cluster := s.nameCluster(ctx); cluster != "" {
 		question = "Cluster " + cluster + ": " + question
 	}

@@ -38,8 +38,8 @@ type progressLine struct {
 // stepTitles must be true of every run, including a dry run or an online collection, which pause nothing.
 var stepTitles = map[api.Step]string{
 	api.StepStart:          "checking the request and reserving the target",
-	api.StepPlan:           "making the plan with a dry run",
-	api.StepApproval:       "waiting for approval, with nothing paused",
+	api.StepPlan:           "making the plan",
+	api.StepApproval:       "waiting for approval or an override, with nothing paused",
 	api.StepDrain:          "inspecting the target, and pausing its writers only if this run needs that",
 	api.StepSubmit:         "creating the Job, suspended",
 	api.StepVerify:         "checking that the Job still matches the target",

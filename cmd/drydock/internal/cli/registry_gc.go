@@ -131,7 +131,7 @@ func checkCollectionFlags(command *cobra.Command) (err error) {
 		return api.BadInput("--plan needs a worker, which stores the dry runs; with --root, repeat the dry run's flags without --dry-run")
 	case flags.Changed("plan"):
 		// These flags change how a plan is carried out, but not what it removes.
-		allowed := []string{"plan", "yes", "id", "detach", "dry-run", "list", "stop", "exclusive"}
+		allowed := []string{"plan", "yes", "id", "detach", "dry-run", "list", "stop", "exclusive", "override"}
 		command.LocalNonPersistentFlags().VisitAll(func(flag *pflag.Flag) {
 			if flag.Changed && !slices.Contains(allowed, flag.Name) {
 				err = api.BadInput("--plan repeats the dry run's own request, so --%s cannot be added; "+

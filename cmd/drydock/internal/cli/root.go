@@ -78,6 +78,7 @@ func (s *session) root() *cobra.Command {
 		root.AddCommand(command(s))
 	}
 	root.AddCommand(executorCommand())
+	s.offerOverride(root)
 	hideZeroDurations(root)
 	refuseMisreadFlags(root)
 	s.markRunning(root)

@@ -39,6 +39,8 @@ type session struct {
 	command *cobra.Command
 	printed bool
 
+	emergency emergency
+
 	// dial, if set, replaces the network connection to the address that was given.
 	dial     func(context.Context, string) (net.Conn, error)
 	temporal client.Client
@@ -54,6 +56,7 @@ func newSession(in io.Reader, out, errOut io.Writer) *session {
 }
 
 func (s *session) close() {
+	s.showForecast()
 	if s.temporal != nil {
 		s.temporal.Close()
 		s.temporal = nil

@@ -71,6 +71,11 @@ func showState(w io.Writer, result api.RawResult) {
 	for _, approval := range result.Approvals {
 		line("Approved", decided(approval))
 	}
+	if result.Exempt {
+		line("Approved", "by nobody, because approval.above exempts a run this small")
+	}
+	line("Overridden", overridden(result.Override))
+	line("Real run", result.OutsideWindows)
 	if result.RejectedBy != nil {
 		line("Rejected", decided(*result.RejectedBy))
 	}
