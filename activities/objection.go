@@ -23,6 +23,8 @@ type Objection struct {
 	// person should be asked again.
 	Name   string
 	Reason string
+	// Instead, if set, says what a person can do other than overrule the objection. It is shown if there is no other.
+	Instead string
 }
 
 // Objector is a Target that can have its own reasons not to reopen admission, such as work that may be half done.
@@ -114,9 +116,9 @@ func (j *job) mayReopen(ctx context.Context, found ...Objection) error {
 	return question(found)
 }
 
-// storageObjections objects if an executor may have written to storage that is no longer the target's.
+// storageObjections objects if an executor, or a predecessor's, may have written to storage that is no longer the target's.
 func (j *job) storageObjections(ctx context.Context) ([]Objection, error) {
-	if !j.mayHaveRun() {
+	if !j.mayHaveRun() && j.Plan.After == "" {
 		return nil, nil
 	}
 	recorded, err := j.recordedSource()
@@ -160,6 +162,9 @@ func (a *Activities) needsAttention(ctx context.Context, op *Operation, why erro
 		command += " --objections " + attention.Objections
 	}
 	attention.Remedy = "admission stays closed until that changes, or until you have made sure that reopening is safe and run: " + command
+	if q, _ := errors.AsType[question](why); len(q) == 1 && q[0].Instead != "" {
+		attention.Remedy += "; or " + q[0].Instead
+	}
 	if op.Attention == nil {
 		if err := a.ask(ctx, op, attention); err != nil {
 			return err

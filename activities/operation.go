@@ -192,7 +192,7 @@ func (a *Activities) Take(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	op, err = loaded(a.Ledger.Take(ctx, id, snapshot, plan.Report, plan.Locks))
+	op, err = loaded(a.Ledger.Take(ctx, id, snapshot, plan.Report, plan.Locks, plan.After))
 	busy, ok := errors.AsType[*ledger.BusyError](err)
 	if ok && plan.Queue {
 		return errors.New(busy.Name + " is held by operation " + busy.Operation)

@@ -62,6 +62,9 @@ func (a *Activities) restore(ctx context.Context, op *Operation) error {
 		if err != nil {
 			return err
 		}
+		if err := a.completeTakeOver(ctx, j); err != nil {
+			return err
+		}
 		if err := a.secure(ctx, j); err != nil {
 			return err
 		}
@@ -71,6 +74,9 @@ func (a *Activities) restore(ctx context.Context, op *Operation) error {
 		return err
 	}
 	if err := reopen(ctx); err != nil {
+		return err
+	}
+	if err := a.giveBack(ctx, op); err != nil {
 		return err
 	}
 	_, err := a.Ledger.EndRestore(ctx, op.ID)

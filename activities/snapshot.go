@@ -31,6 +31,8 @@ type Snapshot struct {
 	Locks []string `json:"locks,omitempty"`
 	// Queue makes the operation wait for its locks if another holds them. Otherwise it is refused.
 	Queue bool `json:"queue,omitempty"`
+	// After makes the operation a follow-up, which takes over the locks and the closed admission of this Predecessor.
+	After string `json:"after,omitempty"`
 	// Quiet suppresses the completion event, as suits a child operation whose parent sends one.
 	Quiet bool `json:"quiet,omitempty"`
 	// ReadOnly marks an operation that changes no data, and therefore does not close admission.

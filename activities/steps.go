@@ -54,17 +54,28 @@ func (a *Activities) Drain(ctx context.Context, id string) error {
 		if err := a.record(ctx, j); err != nil {
 			return err
 		}
-		if err := j.usable(a.Cluster.CreateAnchor(ctx, j.Scope(), kube.Anchor{
-			ID: j.ID, Workflow: j.Workflow, Kind: j.Kind, Target: j.Target, TaskQueue: a.TaskQueue,
-			Epoch: j.Epoch, Snapshot: j.Snapshot, Source: j.Source, Admission: j.Admission,
-		})); err != nil || j.Plan.ReadOnly {
+		if err := j.usable(a.createAnchor(ctx, j)); err != nil || j.Plan.ReadOnly {
 			return err
 		}
-		if err := j.target.Close(ctx); err != nil {
+		if err := a.closeAdmission(ctx, j); err != nil {
 			return err
 		}
 		return j.certify(ctx)
 	})
+}
+
+func (a *Activities) createAnchor(ctx context.Context, j *job) (*kube.Anchor, error) {
+	return a.Cluster.CreateAnchor(ctx, j.Scope(), kube.Anchor{
+		ID: j.ID, Workflow: j.Workflow, Kind: j.Kind, Target: j.Target, TaskQueue: a.TaskQueue,
+		Epoch: j.Epoch, Snapshot: j.Snapshot, Source: j.Source, Admission: j.Admission,
+	})
+}
+
+func (a *Activities) closeAdmission(ctx context.Context, j *job) error {
+	if j.Plan.After != "" {
+		return a.takeOver(ctx, j)
+	}
+	return j.target.Close(ctx)
 }
 
 // record stores the source and the admission only once, because a retry could find admission already closed.
@@ -85,6 +96,11 @@ func (a *Activities) record(ctx context.Context, j *job) error {
 	}
 	if live.Owners, err = volume.WorkloadOwners(ctx, j.cluster, j.Plan.Namespace, &pod.Spec); err != nil {
 		return err
+	}
+	if j.Plan.After != "" {
+		if err := a.inherit(ctx, j, &live); err != nil {
+			return err
+		}
 	}
 	live.DrainedAt = time.Now().UTC()
 	encoded, err := json.Marshal(live)

@@ -23,6 +23,7 @@ type spec struct {
 	Template      corev1.PodTemplateSpec `json:"template"`
 	Parameters    map[string]string      `json:"parameters"`
 	FailureIsSafe bool                   `json:"failureIsSafe,omitempty"`
+	After         stop.Predecessor       `json:"after,omitzero"`
 }
 
 // KindName is the kind's key in a target's configuration.
@@ -56,6 +57,14 @@ func (k *Kind) planRun(ctx context.Context, r api.JobRunRequest) (plan activitie
 	if err != nil {
 		return plan, err
 	}
+	if r.After != "" {
+		err = k.follow(ctx, t, r.After)
+	} else {
+		err = k.suggestAfter(ctx, r.Target)
+	}
+	if err != nil {
+		return plan, err
+	}
 	if err := t.rehearse(ctx, k.Env.Rules.Of(KindName, r.Target).AllowChanges); err != nil {
 		return plan, err
 	}
@@ -68,7 +77,7 @@ func (k *Kind) planRun(ctx context.Context, r api.JobRunRequest) (plan activitie
 	}
 	if !r.DryRun {
 		plan.Locks = append(t.Set.Locks(), activities.TargetLock(r.Target))
-		plan.Stopped = t.Set.Serving()
+		plan.Stopped, plan.After = t.Set.Serving(), r.After
 	}
 	r.Parameters = parameters
 	plan.Applied = r
@@ -92,6 +101,7 @@ func (k *Kind) bind(op *activities.Operation, s spec) (activities.Target, error)
 	return &target{
 		Stop: stop.Stop{
 			Cluster: k.Env.Cluster, Set: s.Set, Scope: op.Scope(), Epoch: op.Epoch, RestoreEpoch: op.RestoreEpoch(), JobUID: op.JobUID,
+			After: s.After,
 		},
 		spec: s, op: op,
 	}, nil

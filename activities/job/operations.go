@@ -8,7 +8,7 @@ import (
 var operations = activities.Register[*Kind](KindName,
 	activities.Description[*Kind, api.JobRunRequest, spec, api.JobRunReport]{
 		Help: "Stop the target's workloads, run its Job once, and start them again",
-		Plan: (*Kind).planRun, Review: (*Kind).reviewRun,
+		Plan: (*Kind).planRun, Review: (*Kind).reviewRun, CheckScheduled: (*Kind).checkScheduled,
 		Executor: activities.Executor[*Kind, spec]{Bind: (*Kind).bind},
 	},
 )

@@ -14,7 +14,7 @@ import (
 
 func (s spec) report(dryRun bool, states []stop.State) api.JobRunReport {
 	report := api.JobRunReport{
-		DryRun: dryRun, Namespace: s.Set.Namespace, Workloads: []api.JobWorkload{}, Claims: s.Set.Claims,
+		DryRun: dryRun, Namespace: s.Set.Namespace, After: s.After.ID, Workloads: []api.JobWorkload{}, Claims: s.Set.Claims,
 		Parameters: s.Parameters, FailureIsSafe: s.FailureIsSafe, Warnings: []api.Warning{},
 	}
 	for _, state := range states {

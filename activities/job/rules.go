@@ -34,6 +34,10 @@ func (*Kind) reviewRun(_ context.Context, _ string, r api.JobRunRequest) (activi
 		if report.FailureIsSafe {
 			reviewed.Notes = append(reviewed.Notes, "the workloads start again even if the Job fails")
 		}
+		if report.After != "" {
+			reviewed.Notes = append(reviewed.Notes,
+				"it follows operation "+report.After+", whose work may be half done; the workloads start if this Job succeeds")
+		}
 		for _, workload := range report.Workloads {
 			reviewed.Details = append(reviewed.Details, "stop "+workload.Kind+" "+workload.Name+" meanwhile")
 		}

@@ -39,29 +39,43 @@ func (t *target) Objections(context.Context) ([]activities.Objection, error) {
 	if why == "" || t.spec.FailureIsSafe {
 		return nil, nil
 	}
-	return []activities.Objection{{Name: "half-done", Reason: fmt.Sprintf(
+	reason := fmt.Sprintf(
 		"%s; its work may be half done, so the workloads stay stopped; to inspect the data, mount the PVCs in a pod with the label %s=%s",
-		why, kube.LabelOperation, t.Scope.Name())}}, nil
+		why, kube.LabelOperation, t.Scope.Name())
+	instead := "run the next Job while the workloads stay stopped: " + t.followUpCommand()
+	return []activities.Objection{{Name: activities.HalfDone, Reason: reason, Instead: instead}}, nil
 }
 
 // Reopen starts the workloads again.
 func (t *target) Reopen(ctx context.Context) error { return t.PutBack(ctx, t.op.Admission) }
 
-// halfDone says why the data cannot be trusted, or returns "" if the Job succeeded or never ran.
+// halfDone says why the data cannot be trusted, or returns "" if the Job succeeded, or if neither it nor an earlier one ran.
 func halfDone(op *activities.Operation) string {
 	proof := op.Termination
 	switch {
-	case op.PodUID == "":
-		return ""
+	case op.PodUID == "", proof != nil && !proof.Ran:
+		return leftBehind(op)
 	case proof == nil:
 		return "the Job's pod ended without a result, so it is unknown what it did"
-	case !proof.Ran || proof.Err(true) == nil:
+	case proof.Err(true) == nil:
 		return ""
 	case op.Ending != nil:
 		return op.Ending.Message + "; " + proof.Err(true).Message
 	default:
 		return proof.Err(true).Message
 	}
+}
+
+// leftBehind is halfDone for an operation whose own Job never ran.
+func leftBehind(op *activities.Operation) string {
+	if op.Plan.After == "" {
+		return ""
+	}
+	why := "this Job did not run, so the data is as operation " + op.Plan.After + " left it"
+	if op.Ending != nil {
+		return op.Ending.Message + "; " + why
+	}
+	return why
 }
 
 // rehearse uses server-side dry runs to find the problems that would otherwise appear only after the workloads were
@@ -84,7 +98,7 @@ func (t *target) rehearse(ctx context.Context, allowed []string) error {
 		return err
 	}
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-	pod.GenerateName = job.Name + "-"
+	pod.GenerateName, pod.Labels = job.Name+"-", t.After.Exempt(pod.Labels)
 	admitted, err := t.Cluster.CoreV1().Pods(job.Namespace).Create(ctx, pod, dryRun)
 	if err != nil {
 		return notAdmitted(err)

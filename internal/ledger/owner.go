@@ -22,8 +22,10 @@ type Owner struct {
 
 // Take stores an operation's snapshot and gives it all the named locks, or none of them. It also assigns the
 // operation's epoch, the fencing number that its writes to Kubernetes carry. That is at least two above the previous
-// holder's, because an operation's restore step uses its epoch plus one.
-func (l *Ledger) Take(ctx context.Context, id string, snapshot, report json.RawMessage, names []string) (*Operation, error) {
+// holder's, because an operation's restore step uses its epoch plus one. A lock may be taken from an operation in from.
+func (l *Ledger) Take(
+	ctx context.Context, id string, snapshot, report json.RawMessage, names []string, from ...string,
+) (*Operation, error) {
 	err := l.atomically(ctx, func(l *Ledger) error {
 		values := Operation{Snapshot: snapshot, Report: report}
 		first, err := l.swap(ctx, id, []Phase{Active}, "snapshot IS NULL", values, "snapshot", "report")
@@ -34,7 +36,7 @@ func (l *Ledger) Take(ctx context.Context, id string, snapshot, report json.RawM
 		// cluster.
 		epoch := time.Now().UnixMilli()
 		for _, name := range slices.Sorted(slices.Values(names)) {
-			last, err := l.own(id, name)
+			last, err := l.own(id, name, from)
 			if err != nil {
 				return err
 			}
@@ -53,7 +55,7 @@ func (l *Ledger) Take(ctx context.Context, id string, snapshot, report json.RawM
 }
 
 // own takes one lock, and returns the epoch of its previous holder.
-func (l *Ledger) own(id, name string) (int64, error) {
+func (l *Ledger) own(id, name string, from []string) (int64, error) {
 	// The update changes nothing, but locks the row until the transaction ends.
 	lock := clause.OnConflict{Columns: []clause.Column{{Name: "name"}}, DoUpdates: clause.AssignmentColumns([]string{"name"})}
 	if err := l.db.Clauses(lock).Create(&Owner{Name: name}).Error; err != nil {
@@ -63,10 +65,23 @@ func (l *Ledger) own(id, name string) (int64, error) {
 	if err := l.db.Take(&owner, "name = ?", name).Error; err != nil {
 		return 0, err
 	}
-	if owner.Operation != "" && owner.Operation != id {
+	if owner.Operation != "" && owner.Operation != id && !slices.Contains(from, owner.Operation) {
 		return 0, &BusyError{Name: name, Operation: owner.Operation}
 	}
 	return owner.Epoch, l.db.Model(&owner).Update("operation", id).Error
+}
+
+// GiveBack passes those of the named locks that an operation holds to the one that it took them from, unless that one has
+// reopened admission since.
+func (l *Ledger) GiveBack(ctx context.Context, id, to string, names []string) error {
+	return l.atomically(ctx, func(l *Ledger) error {
+		// This update changes nothing, but locks the row, so that the receiver cannot finish without freeing the locks.
+		closed := l.db.Model(&Operation{}).Where("id = ? AND phase IN ?", to, []Phase{Revoked, Restoring}).Update("id", to)
+		if closed.Error != nil || closed.RowsAffected == 0 {
+			return closed.Error
+		}
+		return l.db.Model(&Owner{}).Where("operation = ? AND name IN ?", id, names).Update("operation", to).Error
+	})
 }
 
 // BusyError says that another operation holds a lock. It unwraps to an api.Error with the cause Refused.

@@ -43,6 +43,7 @@ func suite(t *testing.T, empty func(*testing.T) database) {
 		"cancel races grant and one wins":          cancelRacesGrant,
 		"a target never has two owners":            oneOwner,
 		"locks are taken all or none":              allOrNone,
+		"locks are taken over and given back":      takenOver,
 		"the first write wins":                     firstWriteWins,
 		"a finished operation writes no more":      fenced,
 		"packed lists are read as items":           packed,
@@ -161,6 +162,35 @@ func allOrNone(t *testing.T, d database) {
 	second, err := l.Take(t.Context(), "second", snapshot, nil, []string{"target b", "z shared"})
 	require.NoError(t, err)
 	require.NotZero(t, second.Epoch)
+}
+
+func takenOver(t *testing.T, d database) {
+	l, ctx, names := d.ledger(t), t.Context(), []string{"target demo"}
+	holder := func() string {
+		owners, err := l.Owners(ctx)
+		require.NoError(t, err)
+		require.Len(t, owners, 1)
+		return owners[0].Operation
+	}
+	for _, id := range []string{"first", "second", "third"} {
+		add(t, l, id)
+	}
+	first, err := l.Take(ctx, "first", snapshot, nil, names)
+	require.NoError(t, err)
+	_, err = l.Revoke(ctx, "first", nil)
+	require.NoError(t, err)
+
+	second, err := l.Take(ctx, "second", snapshot, nil, names, "first")
+	require.NoError(t, err)
+	require.Greater(t, second.Epoch, first.Epoch+1)
+	_, err = l.Take(ctx, "third", snapshot, nil, names, "first")
+	require.ErrorContains(t, err, "held by operation second")
+	require.NoError(t, l.GiveBack(ctx, "second", "first", names))
+	require.Equal(t, "first", holder())
+
+	_, err = l.Take(ctx, "third", snapshot, nil, names, "first")
+	require.NoError(t, errors.Join(err, finish(ctx, l, "first"), l.GiveBack(ctx, "third", "first", names)))
+	require.Equal(t, "third", holder())
 }
 
 func firstWriteWins(t *testing.T, d database) {

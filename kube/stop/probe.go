@@ -47,8 +47,10 @@ func (s Stop) probe(ctx context.Context) (rejected bool, err error) {
 }
 
 func (s Stop) try(ctx context.Context, template corev1.PodTemplateSpec) (rejected bool, err error) {
+	// A rejection by the predecessor's policy would hide what the operation's own does.
+	labels := s.After.Exempt(template.Labels)
 	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: "drydock-probe-", Labels: template.Labels, Annotations: template.Annotations},
+		ObjectMeta: metav1.ObjectMeta{GenerateName: "drydock-probe-", Labels: labels, Annotations: template.Annotations},
 		Spec:       template.Spec,
 	}
 	if len(s.Set.Claims) == 0 && len(s.Set.Members) > 0 {

@@ -31,11 +31,11 @@ func (s Stop) PutBack(ctx context.Context, admission json.RawMessage, overrides 
 	}
 	states := slices.Concat(overrides, recorded)
 	for _, m := range s.Set.Members {
-		i := slices.IndexFunc(states, func(state State) bool { return state.Workload == m.Workload })
-		if i < 0 {
+		state, ok := stateOf(states, m.Workload)
+		if !ok {
 			return api.NeedsAttention("no replica count was recorded for %s", m.Workload)
 		}
-		if err := retryConflicts(func() error { return s.restore(ctx, m, states[i]) }); err != nil {
+		if err := retryConflicts(func() error { return s.restore(ctx, m, state) }); err != nil {
 			return err
 		}
 	}

@@ -120,11 +120,15 @@ func (s Stop) checkFree(ctx context.Context) error {
 		if err != nil || (config.Name == s.recordName() && kube.Epoch(config) == s.Epoch) {
 			continue
 		}
+		holder := config.Annotations[kube.AnnotationOperation]
+		if s.After.ID != "" && holder == s.After.ID {
+			continue
+		}
 		for _, lock := range s.Set.Locks() {
 			if slices.Contains(other.Locks, lock) {
 				return api.Refused(`%s is held by operation %s (ConfigMap %s); `+
 					`wait for it, or end it with "drydock cancel" or "drydock recover"`,
-					lock, config.Annotations[kube.AnnotationOperation], config.Name)
+					lock, holder, config.Name)
 			}
 		}
 	}

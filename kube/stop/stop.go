@@ -28,6 +28,8 @@ type Stop struct {
 	Epoch, RestoreEpoch int64
 	// JobUID identifies the operation's own Job, whose pods are allowed to write.
 	JobUID string
+	// After is the operation from which this one takes the workloads over, if there is one.
+	After Predecessor
 }
 
 // Storage identifies the PVCs and their volumes by UID.
@@ -50,7 +52,8 @@ func (s Stop) Storage(ctx context.Context) (all []kube.Fact, err error) {
 	return all, nil
 }
 
-// States returns the workloads' replica counts and suspend flags.
+// States returns the workloads' replica counts and suspend flags. For those that a predecessor has stopped, it returns
+// what they were before.
 func (s Stop) States(ctx context.Context) ([]State, error) {
 	states := []State{}
 	for _, m := range s.Set.Members {
@@ -58,7 +61,11 @@ func (s Stop) States(ctx context.Context) ([]State, error) {
 		if err != nil {
 			return nil, err
 		}
-		states = append(states, l.State)
+		state, inherited := stateOf(s.After.States, m.Workload)
+		if !inherited {
+			state = l.State
+		}
+		states = append(states, state)
 	}
 	return states, nil
 }

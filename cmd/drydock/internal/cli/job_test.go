@@ -14,6 +14,8 @@ func TestJobRunRefusesBadParametersWithoutAWorker(t *testing.T) {
 		"given twice":            {"--param", "DAYS=1", "--param", "DAYS=2"},
 		"not a parameter's name": {"--param", "keep-days=1"},
 		"must be UTF-8":          {"--param", "NOTE=\xe9"},
+		"--after is blank":       {"--after", ""},
+		"not an operation's ID":  {"--after", "two\nlines"},
 		"the limit is 4096":      {"--param", "NOTE=" + strings.Repeat("a", 4097)},
 	} {
 		var out bytes.Buffer
