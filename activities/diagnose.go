@@ -2,7 +2,6 @@ package activities
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/deploy"
-	"github.com/drydock-ops/drydock/internal/misread"
 	"github.com/drydock-ops/drydock/internal/policy"
 	"github.com/drydock-ops/drydock/kube"
 )
@@ -47,28 +45,6 @@ func (a *Activities) ReadCluster(ctx context.Context) (api.Cluster, error) {
 		cluster.Problem = err.Error()
 	}
 	return cluster, nil
-}
-
-// CheckScheduled validates a schedule's request when the schedule is created, so that it does not fail on every run.
-func (a *Activities) CheckScheduled(_ context.Context, s api.Schedule) error {
-	if err := misread.Request(s.Workflow, s.Request); err != nil {
-		return err
-	}
-	var named struct {
-		Target string `json:"target"`
-	}
-	// A malformed request names no target, which is reported below.
-	_ = json.Unmarshal(s.Request, &named)
-	i := slices.IndexFunc(a.Targets, func(t api.Target) bool { return t.Name == named.Target })
-	if i < 0 {
-		return api.BadInput(`the worker has no target %q; run "drydock targets" to list its targets`, named.Target)
-	}
-	operations := a.Kinds[a.Targets[i].Kind].Operations()
-	request, err := operations.Decode(s.Workflow, s.Request)
-	if err != nil {
-		return err
-	}
-	return operations.CheckScheduled(request)
 }
 
 // DiagnoseWorker runs the checks of "drydock doctor": the ledger, the cluster, and for each target the worker's

@@ -1,25 +1,26 @@
 package activities
 
 import (
-	"cmp"
 	"context"
 	"crypto/ecdh"
 	"crypto/hpke"
-	"fmt"
 	"time"
 
 	"github.com/rs/zerolog"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/drydock-ops/drydock/api"
-	"github.com/drydock-ops/drydock/internal/executor"
 	"github.com/drydock-ops/drydock/internal/ledger"
+	"github.com/drydock-ops/drydock/internal/podlog"
 	"github.com/drydock-ops/drydock/kube"
 )
 
-const logName = "log"
+// A log is kept as a packed podlog.Tail. Operations of earlier versions have its plain text instead.
+const (
+	tailName  = "log-tail"
+	plainName = "log"
+)
 
-// logs holds bytes and not a string, because a program may print anything, and JSON keeps only valid UTF-8.
 func logs(l *ledger.Ledger, id string) ledger.Collection[[]byte] {
 	return ledger.Attached[[]byte](l, id)
 }
@@ -29,44 +30,65 @@ func logs(l *ledger.Ledger, id string) ledger.Collection[[]byte] {
 func (a *Activities) keepLog(ctx context.Context, j *job, pod *corev1.Pod) {
 	reading, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	if err := logs(a.Ledger, j.ID).Put(ctx, ledger.Record[[]byte]{Name: logName, Value: a.tail(reading, j.Operation, pod)}); err != nil {
+	packed, err := a.tail(reading, j.Operation, pod).Pack()
+	if err == nil {
+		err = logs(a.Ledger, j.ID).Put(ctx, ledger.Record[[]byte]{Name: tailName, Value: packed})
+	}
+	if err != nil {
 		zerolog.Ctx(ctx).Warn().Err(err).Msg("could not keep the executor's log")
 	}
 }
 
-// tail returns the end of the logs of a pod's containers, in the order in which they run.
-func (a *Activities) tail(ctx context.Context, op *Operation, pod *corev1.Pod) []byte {
-	tail := executor.Tail{Own: !op.Plan.Foreign}
-	containers := kube.Containers(&pod.Spec)
-	for _, container := range containers {
-		if len(containers) > 1 {
-			tail.Note("container " + container.Name)
-		}
-		// Fewer lines than bytes can fit, so the kubelet need not send any earlier ones.
-		options := &corev1.PodLogOptions{Container: container.Name, TailLines: new(int64(api.MaxLogBytes))}
-		log, err := a.Cluster.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).Stream(ctx)
-		if err == nil {
-			err = tail.Add(log)
-			_ = log.Close() // The log has been read, so closing cannot lose anything.
-		}
-		if err != nil {
-			tail.Note(fmt.Sprintf("the log could not be read: %v", err))
-		}
+// keptLog returns what keepLog stored, or nil.
+func (a *Activities) keptLog(ctx context.Context, id string) (*podlog.Tail, error) {
+	packed, err := logs(a.Ledger, id).Find(ctx, tailName)
+	if packed == nil || err != nil {
+		return nil, err
 	}
-	return tail.Bytes()
+	tail, err := podlog.Unpack(*packed)
+	return &tail, err
+}
+
+// tail returns the end of the logs of a pod's containers, in the order in which they run.
+func (a *Activities) tail(ctx context.Context, op *Operation, pod *corev1.Pod) (tail podlog.Tail) {
+	for _, container := range kube.Containers(&pod.Spec) {
+		options := corev1.PodLogOptions{Container: container.Name, TailLines: new(int64(podlog.TailLines))}
+		tail.Add(container.Name, a.logSource(ctx, op, pod, options))
+	}
+	return tail
+}
+
+func (a *Activities) logSource(ctx context.Context, op *Operation, pod *corev1.Pod, options corev1.PodLogOptions) podlog.Source {
+	options.Timestamps = true
+	return func(visit func(podlog.Line) bool) error {
+		log, err := a.Cluster.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, &options).Stream(ctx)
+		if err != nil {
+			return err
+		}
+		defer log.Close()
+		return podlog.Scan(log, !op.Plan.Foreign, visit)
+	}
 }
 
 // ReadLog returns the log of an operation's executor, encrypted for the caller.
 func (a *Activities) ReadLog(ctx context.Context, request api.LogRequest) ([]byte, error) {
-	key, err := hpke.DHKEM(ecdh.X25519()).NewPublicKey(request.PublicKey)
+	seal, err := sealer(request.PublicKey)
 	if err != nil {
-		return nil, api.BadInput(`publicKey is not an X25519 key; to read a log, run "drydock logs ID"`)
+		return nil, err
 	}
 	text, err := a.log(ctx, request.ID)
 	if err != nil {
 		return nil, err
 	}
-	return hpke.Seal(key, hpke.HKDFSHA256(), hpke.AES128GCM(), nil, text)
+	return seal(text)
+}
+
+func sealer(publicKey []byte) (func(text []byte) ([]byte, error), error) {
+	key, err := hpke.DHKEM(ecdh.X25519()).NewPublicKey(publicKey)
+	if err != nil {
+		return nil, api.BadInput(`publicKey is not an X25519 key; to read a log, run "drydock logs ID"`)
+	}
+	return func(text []byte) ([]byte, error) { return hpke.Seal(key, hpke.HKDFSHA256(), hpke.AES128GCM(), nil, text) }, nil
 }
 
 func (a *Activities) log(ctx context.Context, id string) ([]byte, error) {
@@ -75,23 +97,48 @@ func (a *Activities) log(ctx context.Context, id string) ([]byte, error) {
 		return nil, err
 	}
 	if op.PodUID == "" {
-		return nil, api.Refused(`operation %s has started no executor, so it has no log; `+
-			`if it has child operations, "drydock list --target %s" shows them`, id, op.Target)
+		return nil, noExecutor(op)
 	}
 	// The pod is looked for first. It is deleted only after its log was kept, so one of the two is always found.
-	if op.Termination == nil && op.Phase != ledger.Finished {
-		pods, err := a.Cluster.Pods(ctx, op.Scope())
+	if !executorIsOver(op) {
+		pod, err := a.executorPod(ctx, op)
 		if err != nil {
 			return nil, err
 		}
-		if pod := kube.ByUID(pods, op.PodUID); pod != nil {
-			return a.tail(ctx, op, pod), nil
+		if pod != nil {
+			return a.tail(ctx, op, pod).Text(), nil
 		}
 	}
-	kept, err := logs(a.Ledger, id).Find(ctx, logName)
-	if kept == nil {
-		return nil, cmp.Or(err, api.Refused("the log of operation %s was not kept: "+
-			"its pod vanished, or an earlier version of Drydock ran it", id))
+	kept, err := a.keptLog(ctx, id)
+	if err != nil {
+		return nil, err
 	}
-	return *kept, nil
+	if kept != nil {
+		return kept.Text(), nil
+	}
+	plain, err := logs(a.Ledger, id).Find(ctx, plainName)
+	switch {
+	case err != nil:
+		return nil, err
+	case plain == nil:
+		return nil, api.Refused("the log of operation %s was not kept: its pod vanished, or an earlier version of Drydock ran it", id)
+	}
+	return *plain, nil
+}
+
+// executorIsOver reports whether the ledger has as much of the executor's log as it ever will.
+func executorIsOver(op *Operation) bool { return op.Termination != nil || op.Phase == ledger.Finished }
+
+// executorPod returns the pod that was allowed to run, or nil if it does not exist.
+func (a *Activities) executorPod(ctx context.Context, op *Operation) (*corev1.Pod, error) {
+	pods, err := a.Cluster.Pods(ctx, op.Scope())
+	return kube.ByUID(pods, op.PodUID), err
+}
+
+func noExecutor(op *Operation) error {
+	return api.Refused("operation %s has started no executor, so it has no log; %s", op.ID, childrenHint(op))
+}
+
+func childrenHint(op *Operation) string {
+	return `if it has child operations, "drydock list --children --target ` + op.Target + `" shows them`
 }

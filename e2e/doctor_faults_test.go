@@ -28,11 +28,17 @@ func TestRegistryDoctorAndMetricsReportWhatSchedulesLeaveUndone(t *testing.T) {
 	trigger := func(name string) {
 		b.Start("temporal", "schedule", "trigger", "--schedule-id", "drydock/"+name).Wait().Expect(0)
 	}
-	b.StartWorker(fmt.Sprintf("listen: %q\ntargets: {demo: %s, absent: {registry: {namespace: %s, deployment: absent}}}",
-		listen, registry.PlainTarget("minAge: 0s"), b.Namespace), "registry")
+	start := func(absent string) {
+		b.KillWorkers()
+		config := fmt.Sprintf("listen: %q\ntargets: {demo: %s, absent: %s}", listen, registry.PlainTarget("minAge: 0s"), absent)
+		b.StartWorker(config, "registry")
+	}
+	start(b.Registry(bed.RegistryOptions{Name: "other"}).PlainTarget())
 	create := []string{"schedule", "create", "--cron", "0 3 1 1 *", "--workflow", "RegistryGC", "--request", `{"untaggedAfter": "1h"}`}
 	b.Drydock(append(create, "young", "--target", "demo")...).Expect(0)
 	b.Drydock(append(create, "lost", "--target", "absent")...).Expect(0)
+	start(fmt.Sprintf("{registry: {namespace: %s, deployment: absent}}", b.Namespace))
+	b.Drydock(append(create, "late", "--target", "absent")...).Expect(3, "was not created", "absent does not exist")
 	awaitMetric(`drydock_schedule_refused{schedule="lost",target="absent"} 0`)
 
 	trigger("lost")

@@ -2,8 +2,6 @@ package starter
 
 import (
 	"context"
-	"crypto/ecdh"
-	"crypto/hpke"
 	"fmt"
 	"iter"
 
@@ -63,22 +61,6 @@ func (c *Client) Resolve(ctx context.Context, id string, resolution api.Resoluti
 // every minute.
 func (c *Client) Recover(ctx context.Context) (api.Recovery, error) {
 	return Call[api.Recovery](ctx, c, api.WorkflowRecover)
-}
-
-// Log returns the last api.MaxLogBytes of the log of an operation's executor, also after its pod is gone.
-func (c *Client) Log(ctx context.Context, id string) ([]byte, error) {
-	if err := api.ValidateID(id); err != nil {
-		return nil, err
-	}
-	key, err := hpke.DHKEM(ecdh.X25519()).GenerateKey()
-	if err != nil {
-		return nil, err
-	}
-	sealed, err := Call[[]byte](ctx, c, api.WorkflowGetLog, api.LogRequest{ID: id, PublicKey: key.PublicKey().Bytes()})
-	if err != nil {
-		return nil, err
-	}
-	return hpke.Open(key, hpke.HKDFSHA256(), hpke.AES128GCM(), nil, sealed)
 }
 
 // List returns one page of the operations in the ledger, newest first.

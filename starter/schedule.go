@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	commonpb "go.temporal.io/api/common/v1"
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
@@ -51,7 +50,7 @@ func (c *Client) scheduleOptions(s api.Schedule, configured bool) (client.Schedu
 	}, nil
 }
 
-// CreateSchedule has a worker check the request, and then creates the schedule.
+// CreateSchedule has a worker check the request as it would for a run, and then creates the schedule.
 func (c *Client) CreateSchedule(ctx context.Context, s api.Schedule) error {
 	options, err := c.scheduleOptions(s, false)
 	if err != nil {
@@ -104,7 +103,8 @@ func (c *Client) schedule(ctx context.Context, name string) client.ScheduleHandl
 	return c.temporal.ScheduleClient().GetHandle(ctx, c.schedulePrefix()+name)
 }
 
-// Schedules lists the schedules of this task queue, sorted by name. A new schedule can take a moment to appear.
+// Schedules lists the schedules of this task queue, sorted by name. A new schedule can take a moment to appear. It needs no
+// worker, and so leaves Last out; see SchedulesWithLast.
 func (c *Client) Schedules(ctx context.Context) ([]api.ScheduleStatus, error) {
 	entries, err := c.temporal.ScheduleClient().List(ctx, client.ScheduleListOptions{})
 	if err != nil {
@@ -120,36 +120,14 @@ func (c *Client) Schedules(ctx context.Context) ([]api.ScheduleStatus, error) {
 		if !ours {
 			continue
 		}
-		if status, err := c.describeSchedule(ctx, name); err == nil && status.Name != "" {
-			all = append(all, status)
+		if described, err := c.describeSchedule(ctx, name); err == nil && described.Name != "" {
+			all = append(all, described.ScheduleStatus)
 		} else if err != nil && !notFound(err) {
 			return nil, scheduleError(name, err)
 		}
 	}
 	slices.SortFunc(all, func(a, b api.ScheduleStatus) int { return cmp.Compare(a.Name, b.Name) })
 	return all, nil
-}
-
-func (c *Client) describeSchedule(ctx context.Context, name string) (status api.ScheduleStatus, err error) {
-	described, err := c.schedule(ctx, name).Describe(ctx)
-	if err != nil {
-		return status, err
-	}
-	if action, ok := described.Schedule.Action.(*client.ScheduleWorkflowAction); ok {
-		if payload, ok := action.Memo[memoSchedule].(*commonpb.Payload); ok {
-			err = c.options.DataConverter.FromPayload(payload, &status)
-		}
-	}
-	status.Paused = described.Schedule.State.Paused
-	next := described.Info.NextActionTimes
-	if len(next) > 0 && !status.Paused {
-		status.NextRun = next[0]
-	}
-	recent := described.Info.RecentActions
-	if len(recent) > 0 && recent[len(recent)-1].StartWorkflowResult != nil {
-		status.LastID = recent[len(recent)-1].StartWorkflowResult.WorkflowID
-	}
-	return status, err
 }
 
 // PauseSchedule stops a schedule from starting operations, or resumes it if paused is false.

@@ -36,6 +36,12 @@ func GetLog(ctx workflow.Context, request api.LogRequest) ([]byte, error) {
 	return once[[]byte](ctx, "Read the log", shared.ReadLog, request)
 }
 
+// FollowLog returns the next part of an executor's log, encrypted for the caller. Each part is a workflow of its own, so no
+// history grows with the log, and nothing goes on running after a follower has left.
+func FollowLog(ctx workflow.Context, request api.FollowLogRequest) (api.LogPart, error) {
+	return once[api.LogPart](ctx, "Wait for more of the log", shared.ReadLogPart, request)
+}
+
 // ListTargets returns the worker's targets.
 func ListTargets(ctx workflow.Context) ([]api.Target, error) {
 	return once[[]api.Target](ctx, "Read the configuration and the ledger", shared.ReadTargets)
@@ -51,7 +57,7 @@ func Diagnose(ctx workflow.Context) ([]api.Finding, error) {
 	return once[[]api.Finding](ctx, "Check the ledger, the cluster and the targets", shared.DiagnoseWorker)
 }
 
-// CheckSchedule fails if the schedule's request would be bad input.
+// CheckSchedule fails if a run of the schedule would be refused now, other than for its time.
 func CheckSchedule(ctx workflow.Context, schedule api.Schedule) error {
 	_, err := once[struct{}](ctx, "Validate the request", shared.CheckScheduled, schedule)
 	return err

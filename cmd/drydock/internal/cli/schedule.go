@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"time"
 
@@ -22,7 +21,7 @@ import (
 func init() {
 	register(func(s *session) *cobra.Command {
 		return group("schedule", "Run operations on a schedule",
-			scheduleCreateCommand(s), scheduleListCommand(s),
+			scheduleCreateCommand(s), scheduleListCommand(s), scheduleDescribeCommand(s), scheduleRunCommand(s),
 			scheduleChangeCommand(s, "pause", "Stop a schedule from starting operations", "paused", setPaused(true)),
 			scheduleChangeCommand(s, "resume", "Let a paused schedule start operations again", "resumed", setPaused(false)),
 			scheduleChangeCommand(s, "delete", "Delete a schedule; an operation that it has already started keeps running", "deleted", (*starter.Client).DeleteSchedule),
@@ -57,7 +56,9 @@ func scheduleCreateCommand(s *session) *cobra.Command {
 	command := &cobra.Command{
 		Use: "create NAME --cron SPEC --workflow WORKFLOW --target TARGET", Short: "Create a schedule", Args: arguments("NAME"),
 		Long: "Create a schedule. Its operations run without asking for confirmation, and a run is skipped while the\n" +
-			"previous one is still going.\n\nWorkflows:\n  " + strings.ReplaceAll(strings.Join(schedulable(), "\n  "), "\t", ": "),
+			"previous one is still going.\n\nThe request is checked as a run would check it, against the target and its limits.\n" +
+			"A maintenance window need not be open.\n\nWorkflows:\n  " +
+			strings.ReplaceAll(strings.Join(schedulable(), "\n  "), "\t", ": "),
 		Example: `  drydock schedule create nightly --cron "0 3 * * *" --time-zone Europe/Berlin --workflow RegistryGC --target demo --request '{"minAge": "2h"}'`,
 		PreRunE: func(command *cobra.Command, _ []string) (err error) {
 			if command.Flags().Changed("request") {
@@ -110,26 +111,4 @@ func (s *session) scheduleChanged(name, done string) error {
 		Change string `json:"change"`
 	}{name, done}
 	return emit(s, change, func(w io.Writer) { fmt.Fprintf(w, "Schedule %s %s.\n", name, done) })
-}
-
-func scheduleListCommand(s *session) *cobra.Command {
-	return &cobra.Command{
-		Use: "list", Short: "List schedules", Args: arguments(),
-		RunE: s.withClient(func(ctx context.Context, c *starter.Client, _ []string) (err error) {
-			var list struct {
-				Schedules []api.ScheduleStatus `json:"schedules"`
-			}
-			if list.Schedules, err = c.Schedules(ctx); err != nil {
-				return err
-			}
-			var rows [][]string
-			for _, e := range list.Schedules {
-				showWarnings(s.errOut, misread.Cron(e.Name, api.Schedule{Cron: e.Cron, TimeZone: e.TimeZone}, time.Now()))
-				rows = append(rows, []string{e.Name, e.Workflow, e.Target, e.Cron + " " + e.TimeZone, strconv.FormatBool(e.Paused), moment(e.NextRun), cmp.Or(e.LastID, "-")})
-			}
-			return emit(s, list, func(w io.Writer) {
-				table(w, []string{"NAME", "WORKFLOW", "TARGET", "WHEN", "PAUSED", "NEXT RUN", "LAST OPERATION"}, rows)
-			})
-		}),
-	}
 }

@@ -48,12 +48,14 @@ func showStatus(w io.Writer, result api.RawResult) {
 	showReport(w, result)
 }
 
-func showState(w io.Writer, result api.RawResult) {
-	line := func(name, value string) {
-		if value != "" && value != "-" {
-			fmt.Fprintf(w, "%-12s %s\n", name+":", value)
-		}
+func showField(w io.Writer, name, value string) {
+	if value != "" && value != "-" {
+		fmt.Fprintf(w, "%-12s %s\n", name+":", value)
 	}
+}
+
+func showState(w io.Writer, result api.RawResult) {
+	line := func(name, value string) { showField(w, name, value) }
 	line("ID", result.ID)
 	line("Operation", operationName(result.Status))
 	line("Target", result.Target)
