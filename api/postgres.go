@@ -6,8 +6,8 @@ import "time"
 const (
 	WorkflowPostgresRestore = "PostgresRestore"
 	WorkflowPostgresDiscard = "PostgresDiscard"
-	// WorkflowPostgresPart is a child operation that runs one Job on one volume. Only a restore or a discard may start
-	// it.
+	// WorkflowPostgresPart is a child operation that runs one Job on one volume. Only a restore, an undo or a discard
+	// may start it.
 	WorkflowPostgresPart = "PostgresPart"
 )
 
@@ -90,7 +90,7 @@ type PostgresDiscardRequest struct {
 	Target string `json:"target"`
 	// DryRun lists the old data, and removes nothing.
 	DryRun bool `json:"dryRun,omitempty"`
-	// Operations lists the IDs of the restores whose old data is removed. If it is left out, all old data is removed.
+	// Operations lists the IDs of the restores and undos whose old data is removed. If it is left out, all old data is removed.
 	Operations []string `json:"operations,omitzero"`
 }
 

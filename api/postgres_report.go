@@ -10,13 +10,13 @@ type PostgresData string
 const (
 	// PostgresUnchanged means that the old data is still in place.
 	PostgresUnchanged PostgresData = "unchanged"
-	// PostgresRestored means that the restored data is in place.
+	// PostgresRestored means that the restored data, or the old data that an undo puts back, is in place.
 	PostgresRestored PostgresData = "restored"
 	// PostgresRemoved means that a restore with overwrite removed the old data and then failed.
 	PostgresRemoved PostgresData = "removed"
 )
 
-// PostgresRestoreReport describes what a restore planned, and how far it got.
+// PostgresRestoreReport describes what a restore or an undo planned, and how far it got.
 type PostgresRestoreReport struct {
 	// DryRun is true if the operation only showed what it would do.
 	DryRun bool `json:"dryRun"`
@@ -29,7 +29,7 @@ type PostgresRestoreReport struct {
 	// Data says what is in the data directory now. It is empty if that is unknown.
 	Data PostgresData `json:"data,omitempty"`
 
-	// Backup is the label of the backup that is restored.
+	// Backup is the label of the backup that is restored or, in an undo, of one that leads to the old data.
 	Backup string `json:"backup,omitempty"`
 	// SystemID is the system identifier of the backup's database.
 	SystemID string `json:"systemId,omitempty"`
@@ -42,6 +42,11 @@ type PostgresRestoreReport struct {
 
 	// Unarchived is set if WAL that the archive lacks is replayed too.
 	Unarchived *PostgresUnarchived `json:"unarchived,omitempty"`
+
+	// Undoes is set in the report of an undo. It is the ID of the operation whose old data is put back.
+	Undoes string `json:"undoes,omitempty"`
+	// Old is that old data, once it has been found.
+	Old *PostgresOldData `json:"old,omitempty"`
 
 	// Reached is where recovery ended.
 	Reached *PostgresReached `json:"reached,omitempty"`

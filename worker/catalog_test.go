@@ -37,7 +37,7 @@ func TestWorkerDoesNotStartWithAnOperationThatItCannotRun(t *testing.T) {
 func TestOnlyTheseOperationsEscapeApproval(t *testing.T) {
 	harmless := []string{
 		api.WorkflowRegistryCheck, api.WorkflowRegistryUndo, api.WorkflowRegistryUsage, api.WorkflowCacheScan,
-		api.WorkflowRegistryHold, api.WorkflowRegistryHolds, api.WorkflowRegistryWhy,
+		api.WorkflowRegistryHold, api.WorkflowRegistryHolds, api.WorkflowRegistryWhy, api.WorkflowPostgresBackups,
 		api.WorkflowAppRecord, api.WorkflowAppPreview, api.WorkflowAppReconcile,
 	}
 	kinds := Kinds(activities.Env{})

@@ -29,6 +29,7 @@ func All() []any {
 // EndAbandoned finds it too. Each takes the operation's error so far, and returns its final one.
 var conclusions = map[string]func(*operation, workflow.Context, *api.Error) *api.Error{
 	api.WorkflowPostgresRestore: (*operation).concludePostgres,
+	api.WorkflowPostgresUndo:    (*operation).concludePostgres,
 }
 
 // shared is a nil pointer whose methods name activities for Temporal. They are never called through it.

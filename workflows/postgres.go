@@ -14,7 +14,9 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-var postgresWorkflows = []any{PostgresRestore, PostgresDiscard, PostgresPart, PostgresExpire, PostgresState}
+var postgresWorkflows = []any{
+	PostgresRestore, PostgresUndo, PostgresDiscard, PostgresBackups, PostgresPart, PostgresExpire, PostgresState, PostgresDrills,
+}
 
 // postgresActivities is a nil pointer whose methods name the activities for Temporal. They are never called through it.
 var postgresActivities *postgres.Activities
@@ -22,6 +24,17 @@ var postgresActivities *postgres.Activities
 // PostgresRestore restores a database from its backups. It takes an api.PostgresRestoreRequest.
 func PostgresRestore(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
 	return operate(ctx, request, (*operation).restorePostgres)
+}
+
+// PostgresUndo puts back the old data that a restore has kept. It takes an api.PostgresUndoRequest. Its steps are those of a
+// restore, with other executors.
+func PostgresUndo(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
+	return operate(ctx, request, (*operation).restorePostgres)
+}
+
+// PostgresBackups lists a target's backups. It takes an api.PostgresBackupsRequest.
+func PostgresBackups(ctx workflow.Context, request json.RawMessage) (api.RawResult, error) {
+	return operate(ctx, request, (*operation).runJob)
 }
 
 func (op *operation) restorePostgres(ctx workflow.Context) error {
@@ -78,7 +91,7 @@ func (op *operation) stopPostgresExecutor(ctx workflow.Context, why error) bool 
 	return err == nil && seen.Terminated
 }
 
-// concludePostgres runs after the restore step of every PostgresRestore, including one that recovery has taken over. If
+// concludePostgres runs after the restore step of every restore and undo, including one that recovery has taken over. If
 // the data was swapped, it sets the timer that discards the old data, and waits for the database's pods.
 func (op *operation) concludePostgres(ctx workflow.Context, verdict *api.Error) *api.Error {
 	if !concludesPostgres(ctx) {
@@ -181,21 +194,41 @@ func awaitChildren(ctx workflow.Context, children []workflow.ChildWorkflowFuture
 }
 
 // PostgresExpire waits until the old data of one restore is due, and then discards it. The cancel signal keeps the
-// data.
+// data, and so does an undo that has failed to put it back.
 func PostgresExpire(ctx workflow.Context, expiry api.PostgresExpiry) error {
-	var due bool
-	workflow.NewSelector(ctx).
-		AddFuture(workflow.NewTimer(ctx, expiry.At.Sub(workflow.Now(ctx))), func(timer workflow.Future) { due = timer.Get(ctx, nil) == nil }).
-		AddReceive(workflow.GetSignalChannel(ctx, api.SignalCancel), func(c workflow.ReceiveChannel, _ bool) { c.Receive(ctx, nil) }).
-		Select(ctx)
-	if !due {
+	if !awaitUnlessCanceled(ctx, workflow.NewTimer(ctx, expiry.At.Sub(workflow.Now(ctx)))) {
 		return ctx.Err()
+	}
+	if workflow.GetVersion(ctx, "undo-keeps-old-data", workflow.DefaultVersion, 1) == 1 {
+		asked := execute(workflow.WithActivityOptions(ctx, patiently()), "Find out whether an undo needs the old data",
+			postgresActivities.PostgresStillWanted, expiry)
+		var wanted bool
+		if !awaitUnlessCanceled(ctx, asked) {
+			return ctx.Err()
+		}
+		if err := asked.Get(ctx, &wanted); err != nil || wanted {
+			return err
+		}
 	}
 	ctx = workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
 		WorkflowID: activities.ChildID(expiry.Operation, "discard"), ParentClosePolicy: enumspb.PARENT_CLOSE_POLICY_REQUEST_CANCEL,
 	})
 	request := api.PostgresDiscardRequest{Target: expiry.Target, Operations: []string{expiry.Operation}}
 	return workflow.ExecuteChildWorkflow(ctx, PostgresDiscard, request).Get(ctx, nil)
+}
+
+// awaitUnlessCanceled reports whether a future became ready before the workflow was canceled or got the cancel signal.
+func awaitUnlessCanceled(ctx workflow.Context, future workflow.Future) (ready bool) {
+	workflow.NewSelector(ctx).
+		AddFuture(future, func(workflow.Future) { ready = ctx.Err() == nil }).
+		AddReceive(workflow.GetSignalChannel(ctx, api.SignalCancel), func(c workflow.ReceiveChannel, _ bool) { c.Receive(ctx, nil) }).
+		Select(ctx)
+	return ready
+}
+
+// PostgresDrills returns a page of the ledger's drills, newest first.
+func PostgresDrills(ctx workflow.Context, request api.ListRequest) (api.Page[api.PostgresDrill], error) {
+	return once[api.Page[api.PostgresDrill]](ctx, "Read the ledger", postgresActivities.ReadPostgresDrills, request)
 }
 
 // PostgresState returns the state of a target's latest restore.

@@ -111,13 +111,17 @@ func (d *database) addMembers() {
 
 func executorOf(pod *corev1.Pod) string { return pod.Spec.Containers[0].Args[1] }
 
+func swaps(pod *corev1.Pod) bool {
+	return executorOf(pod) == postgres.ExecutorRestore || executorOf(pod) == postgres.ExecutorUndo
+}
+
 // runExecutors ends each running executor as soon as anything looks at the pods.
 func (d *database) runExecutors(action clienttesting.Action) (bool, runtime.Object, error) {
 	d.change(func() {
 		d.eachPod(func(pod *corev1.Pod) {
 			switch {
 			case !running(pod):
-			case executorOf(pod) == postgres.ExecutorRestore && d.restoring != nil && action.GetVerb() != "delete":
+			case swaps(pod) && d.restoring != nil && action.GetVerb() != "delete":
 				d.restoring(pod)
 			default:
 				d.end(pod)
@@ -139,15 +143,15 @@ func acceptPostgresDryRun(action clienttesting.Action) (bool, runtime.Object, er
 
 func (d *database) end(pod *corev1.Pod) {
 	var summary api.PostgresRestoreReport
-	if executorOf(pod) == postgres.ExecutorRestore {
-		summary.Data = d.left
+	if swaps(pod) {
+		summary.Data, summary.Backup = d.left, "20260301-020000F"
 		summary.Reached = &api.PostgresReached{NewTimeline: 2}
 		summary.Kept = []api.PostgresCopy{{Claim: "data-db-0", Until: oldDataUntil}}
 	}
 	receipt := executor.Receipt{Version: 1, Error: api.AsError(d.failures[executorOf(pod)])}
 	receipt.Summary, _ = json.Marshal(summary)
 	command := executorOf(pod)
-	if d.log != "" && (command == postgres.ExecutorCheck || command == postgres.ExecutorDiscard) {
+	if d.log != "" && (command == postgres.ExecutorCheck || command == postgres.ExecutorDiscard || command == postgres.ExecutorUndoCheck) {
 		receipt.Lines, receipt.SHA256 = 1, fmt.Sprintf("%x", sha256.Sum256([]byte(d.log)))
 		receipt.FreeBytesBefore = new(int64(999))
 	}
@@ -198,13 +202,19 @@ func (d *database) restore() api.Result[api.PostgresRestoreReport] {
 
 // restoreWith runs a restore as operation "op". A timer for the old data is recorded in d.timers, and not run.
 func (d *database) restoreWith(request string) api.Result[api.PostgresRestoreReport] {
-	d.start("op")
+	return d.replace("op", workflows.PostgresRestore, request)
+}
+
+func (d *database) replace(
+	id string, run func(workflow.Context, json.RawMessage) (api.RawResult, error), request string,
+) api.Result[api.PostgresRestoreReport] {
+	d.start(id)
 	d.env.RegisterWorkflowWithOptions(func(_ workflow.Context, expiry api.PostgresExpiry) error {
 		d.timers = append(d.timers, expiry)
 		return nil
 	}, workflow.RegisterOptions{Name: api.WorkflowPostgresExpire})
-	d.env.ExecuteWorkflow(workflows.PostgresRestore, json.RawMessage(request))
-	return storedPostgresResult[api.PostgresRestoreReport](d, "op")
+	d.env.ExecuteWorkflow(run, json.RawMessage(request))
+	return storedPostgresResult[api.PostgresRestoreReport](d, id)
 }
 
 // storedPostgresResult returns a finished operation's result from the ledger.

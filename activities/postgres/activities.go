@@ -73,18 +73,39 @@ func (a *Activities) PostgresChecked(ctx context.Context, in Ended) (proceed boo
 		_, err := livePosition(ctx, l, op, s)
 		return err == nil, err
 	}
-	check, err := partResult[api.PostgresRestoreReport](ctx, l, in.Parts[0])
+	judge := a.restoreChecked
+	if s.Options.Undo != nil {
+		judge = a.undoChecked
+	}
+	report, objection, err := judge(ctx, s, in)
 	if err != nil {
 		return false, err
 	}
-	report, objection := check.Report, check.Err()
 	report.DryRun, report.Drill, report.Data = s.DryRun, s.Options.Drill, api.PostgresUnchanged
 	report.Source, report.To = s.Options.Source, s.Options.To
 	report.Warnings = append(append([]api.Warning{}, report.Warnings...), s.Warnings...)
+	err = activities.SetReport(ctx, l, op.ID, report)
+	if err != nil || objection != nil || s.DryRun {
+		return false, cmp.Or(err, objection)
+	}
+	if err := op.CheckActive(); err != nil {
+		return false, err
+	}
+	return true, a.provision(ctx, s)
+}
+
+// restoreChecked returns the report of a restore's checks, and why the restore cannot go ahead, if it cannot.
+func (a *Activities) restoreChecked(ctx context.Context, s spec, in Ended) (report api.PostgresRestoreReport, objection, err error) {
+	l := a.Kind.Env.Ledger
+	check, err := partResult[api.PostgresRestoreReport](ctx, l, in.Parts[0])
+	if err != nil {
+		return report, nil, err
+	}
+	report, objection = check.Report, check.Err()
 	for _, part := range in.Parts[1:] {
 		room, err := partResult[api.PostgresDiscardReport](ctx, l, part)
 		if err != nil {
-			return false, err
+			return report, nil, err
 		}
 		objection = cmp.Or(objection, room.Err())
 		free := room.FreeBytesBefore
@@ -95,14 +116,7 @@ func (a *Activities) PostgresChecked(ctx context.Context, in Ended) (proceed boo
 			}
 		}
 	}
-	err = activities.SetReport(ctx, l, op.ID, report)
-	if err != nil || objection != nil || s.DryRun {
-		return false, cmp.Or(err, objection)
-	}
-	if err := op.CheckActive(); err != nil {
-		return false, err
-	}
-	return true, a.provision(ctx, s)
+	return report, objection, nil
 }
 
 // provision creates the first member's PVC from the StatefulSet's template, if the plan found it missing.

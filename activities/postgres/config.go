@@ -1,6 +1,6 @@
-// Package postgres implements the operations on a PostgreSQL StatefulSet that has pgBackRest backups: restoring it, and
-// discarding the old data that a restore keeps. A "member" is one pod of the StatefulSet, and an "executor" is the pod
-// of a Job that does the work. The package is part of Drydock's implementation and is not meant for other programs.
+// Package postgres implements the operations on a PostgreSQL StatefulSet that has pgBackRest backups: listing them, restoring
+// it, and putting back or discarding the old data that a restore keeps. A "member" is one pod of the StatefulSet, and an
+// "executor" is the pod of a Job that does the work. The package is part of Drydock's implementation and is not meant for other programs.
 package postgres
 
 import (

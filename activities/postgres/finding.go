@@ -27,7 +27,12 @@ type finding struct {
 	mayOverwrite bool
 	// stale lists the standbys' PVCs that still hold the old database.
 	stale []string
+	undo  bool
 }
+
+// alone reports whether only the first member may start. A standby that took over with the data that an undo replaced would
+// overwrite the old data, and no backup need have all of that.
+func (f finding) alone() bool { return f.undo && len(f.stale) > 0 }
 
 // objection returns why the members must not be started, or nil. claim is the first member's PVC.
 func (f finding) objection(claim string) error {
@@ -36,6 +41,13 @@ func (f finding) objection(claim string) error {
 		"whichever it has is complete, and the old data is not lost"
 	stale := strings.Join(f.stale, ", ")
 	switch {
+	case f.alone():
+		return api.NeedsAttention("the undo may have put the old data back on PVC %s, but the standbys still have the data that it "+
+			"replaces, on %s; no data is lost. Resolve this operation, which starts only the first member, "+
+			`run "drydock postgres undo" again, and then scale the StatefulSet up`, claim, stale)
+	case f.undo && f.data == "":
+		return api.NeedsAttention("the executor's pod ended without a result, so it is unknown whether the old data is back on PVC %s; "+
+			`both databases are complete. Resolve this operation, and run "drydock postgres undo" again, which says if it is`, claim)
 	case f.data == api.PostgresRemoved:
 		return api.NeedsAttention("the old data on PVC %s was removed to make room, and the restore then failed, "+
 			"so no database is there; resolve this operation, and restore again", claim)
@@ -59,7 +71,7 @@ func (f finding) objection(claim string) error {
 // find works out what the restore has left. It does not use the ledger, so it also serves "drydock recover --direct".
 func (r *restore) find(ctx context.Context) (f finding, err error) {
 	report := summary(r.op)
-	f = finding{data: report.Data, systemID: report.SystemID, mayOverwrite: r.Options.Overwrite}
+	f = finding{data: report.Data, systemID: report.SystemID, mayOverwrite: r.Options.Overwrite, undo: r.Options.Undo != nil}
 	if f.data == "" {
 		untouched, err := r.untouched(ctx)
 		if err != nil {

@@ -17,7 +17,7 @@ import (
 	"github.com/drydock-ops/drydock/kube"
 )
 
-// These name hidden "drydock executor" commands. The first six do a Job's work, and take the directory of the mounted
+// These name hidden "drydock executor" commands. All but the last two do a Job's work, and take the directory of the mounted
 // volume as their argument.
 const (
 	ExecutorRestore = "postgres-restore"
@@ -26,6 +26,11 @@ const (
 	ExecutorStandby = "postgres-standby"
 	ExecutorServing = "postgres-serving"
 	ExecutorLocate  = "postgres-locate"
+	ExecutorBackups = "postgres-backups"
+	// An undo has commands of its own, so that an older image fails instead of restoring a backup.
+	ExecutorUndo      = "postgres-undo"
+	ExecutorUndoCheck = "postgres-undo-check"
+	ExecutorArchived  = "postgres-archived"
 	// CommandInstall copies the drydock program to the given path, and CommandHost runs a temporary repository host.
 	CommandInstall = "postgres-install"
 	CommandHost    = "postgres-host"
@@ -34,7 +39,16 @@ const (
 var executors = map[task]string{
 	taskRestore: ExecutorRestore, taskDrill: ExecutorRestore, taskCheck: ExecutorCheck,
 	taskList: ExecutorDiscard, taskDiscard: ExecutorDiscard, taskStandby: ExecutorStandby, taskServing: ExecutorServing,
-	taskLocate: ExecutorLocate,
+	taskLocate: ExecutorLocate, taskArchived: ExecutorArchived, taskBackups: ExecutorBackups,
+}
+
+var undoExecutors = map[task]string{taskRestore: ExecutorUndo, taskCheck: ExecutorUndoCheck}
+
+func (s spec) command() string {
+	if s.Options.Undo != nil {
+		return cmp.Or(undoExecutors[s.Job.Task], executors[s.Job.Task])
+	}
+	return executors[s.Job.Task]
 }
 
 // These are the paths inside the executor's and the repository host's pods.
@@ -64,7 +78,7 @@ func (j *job) Executor(ctx context.Context) (pod corev1.PodTemplateSpec, facts [
 		return pod, nil, api.Refused("StatefulSet %s changed during the operation: its data was in %s on PVC %s, "+
 			"and is now in %s on PVC %s; start the operation again", l.set.Name, j.Options.Directory, j.Options.Claim, l.directory, l.claim)
 	}
-	pod.Spec = j.pod(l, j.Job.Node, executors[j.Job.Task], volumeDir)
+	pod.Spec = j.pod(l, j.Job.Node, j.command(), volumeDir)
 	mount(&pod.Spec, "data", j.dataVolume(), volumeDir, j.Job.Claim != "" && j.op.Plan.ReadOnly)
 	for i, claim := range j.Job.OtherClaims {
 		mount(&pod.Spec, fmt.Sprint("claim-", i), claimVolume(claim), path.Join(otherClaimsDir, claim), j.op.Plan.ReadOnly)
@@ -204,6 +218,7 @@ func (j *job) Input(ctx context.Context) (_ []byte, err error) {
 	}
 	o := j.Options
 	o.Operation, o.Container, o.Peers = j.op.ID, j.Job.Container, j.Job.Peers
+	o.Claim = cmp.Or(j.Job.Claim, o.Claim)
 	if !o.Clone {
 		o.Standbys = j.Standbys
 	}

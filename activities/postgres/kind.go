@@ -22,6 +22,7 @@ type Kind struct {
 type task string
 
 const (
+	// taskRestore replaces the data, with that of a backup or, in an undo, with old data.
 	taskRestore task = "restore"
 	taskDrill   task = "drill"
 	// taskCheck finds out whether a restore can succeed, while the database still runs.
@@ -35,9 +36,15 @@ const (
 	taskServing task = "serving"
 	// taskLocate finds out how far a member of the live database has come, for a drill.
 	taskLocate task = "locate"
+	// taskArchived waits until the archive leads to the data that an undo has put back.
+	taskArchived task = "archived"
+	// taskBackups lists what the repository holds.
+	taskBackups task = "backups"
 )
 
-func (t task) readsBackups() bool { return t == taskRestore || t == taskDrill || t == taskCheck }
+func (t task) readsBackups() bool {
+	return t == taskRestore || t == taskDrill || t == taskCheck || t == taskArchived || t == taskBackups
+}
 
 // spec holds the settings that an operation uses from start to end. A child operation reuses its parent's settings, but
 // runs a Job of its own.
@@ -55,6 +62,8 @@ type spec struct {
 	// member runs.
 	Standbys  []string `json:"standbys,omitempty"`
 	Reachable []string `json:"reachable,omitempty"`
+	// Unseen is set if an undo's checks cannot mount every member's PVC.
+	Unseen bool `json:"unseen,omitempty"`
 	// Live lists the PVCs on which a drill looks for the live database, and LiveDirectory is PGDATA on them.
 	Live          []string `json:"live,omitempty"`
 	LiveDirectory string   `json:"liveDirectory,omitempty"`

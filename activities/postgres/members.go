@@ -18,10 +18,15 @@ import (
 )
 
 // readyTimeout returns how long the members may take to serve the restored data. The default is ten minutes plus, for
-// each standby, the time that restoring the files took, because a standby has as much to copy.
+// each standby, the time that restoring the files took, because a standby has as much to copy. An undo restores no
+// files, so it allows for copying 20 MB a second.
 func readyTimeout(op *activities.Operation, s spec) api.Duration {
 	standbys := max(len(s.Standbys), int(s.Config.Replicas)-1)
-	cloning := time.Duration(standbys) * summary(op).Took.Restore.Std()
+	each := summary(op).Took.Restore.Std()
+	if s.Options.Undo != nil {
+		each = time.Duration(summary(op).NeededBytes/20e6) * time.Second
+	}
+	cloning := time.Duration(standbys) * each
 	return cmp.Or(s.Config.ReadyTimeout, api.Duration(10*time.Minute+cloning.Round(time.Minute)))
 }
 
@@ -51,6 +56,8 @@ func (a *Activities) PostgresAwaitMembers(ctx context.Context, id string) ([]Par
 		claim := site.claims.named(part.Request.Claim)
 		running := slices.ContainsFunc(site.members(site.pods), func(pod corev1.Pod) bool { return mounts(&pod, part.Request.Claim) })
 		switch {
+		case part.Request.Task == taskArchived:
+			parts = append(parts, part)
 		case claim == nil || !running:
 		case site.mountable(claim):
 			parts = append(parts, part)
@@ -83,7 +90,7 @@ func (a *Activities) PostgresServed(ctx context.Context, in Ended) error {
 			return err
 		}
 		if result.Err() != nil {
-			return notServed(op, s, result.Err())
+			return partFailed(op, s, part, result.Err())
 		}
 	}
 	// The children read postmaster.pid, which a crashed server leaves unchanged, so the pods are checked once more.
@@ -112,6 +119,13 @@ func (a *Activities) awaitMembers(ctx context.Context, op *activities.Operation,
 		return site, notServed(op, s, err)
 	}
 	return site, err
+}
+
+func partFailed(op *activities.Operation, s spec, part Part, why error) error {
+	if part.Request.Task == taskArchived {
+		return api.Failed("the database serves its old data again, but its backups were not seen to lead to it: %v", why)
+	}
+	return notServed(op, s, why)
 }
 
 func notServed(op *activities.Operation, s spec, why error) error {
@@ -178,12 +192,16 @@ func firstStuck(pods []corev1.Pod) error {
 }
 
 // servingParts returns a child operation for each data directory that may need checking. With Patroni that is only the
-// first member's, because Patroni reports the state of its standbys.
+// first member's, because Patroni reports the state of its standbys. An undo also checks the archive.
 func servingParts(op *activities.Operation, s spec) []Part {
-	if s.Config.Patroni != nil {
-		return appendParts(nil, op, taskServing, s.Options.Claim)
+	parts := appendParts(nil, op, taskServing, s.Options.Claim)
+	if s.Config.Patroni == nil {
+		parts = appendParts(parts, op, taskServing, s.Standbys...)
 	}
-	return appendParts(nil, op, taskServing, append([]string{s.Options.Claim}, s.Standbys...)...)
+	if s.Options.Undo != nil && summary(op).Backup != "" {
+		parts = appendParts(parts, op, taskArchived, "")
+	}
+	return parts
 }
 
 // servingWait returns what is left of readyTimeout, which began to run when the target's state last changed.

@@ -50,6 +50,10 @@ func partsOf(op *activities.Operation, s spec, step api.Step) (parts []Part) {
 	case step == api.PostgresStepCheck && s.Job.Task == taskDrill && !s.DryRun:
 		// A drill stops nothing, so it needs no check in advance. Its own executor does the same checks.
 		add(taskLocate, s.Live...)
+	case step == api.PostgresStepCheck && s.Options.Undo != nil:
+		// Any member may have been the last primary.
+		add(taskCheck, s.Options.Claim)
+		add(taskCheck, s.Reachable...)
 	case step == api.PostgresStepCheck:
 		add(taskCheck, s.Options.Claim)
 		add(taskList, s.Reachable...)
@@ -130,7 +134,7 @@ func (k *Kind) planPart(ctx context.Context, r PartRequest) (plan activities.Pla
 		return plan, err
 	}
 	plan.Snapshot = site.snapshot()
-	plan.Quiet, plan.ReadOnly = true, r.Task == taskCheck || r.Task == taskList || r.Task == taskServing || r.Task == taskLocate
+	plan.Quiet, plan.ReadOnly = true, r.Task != taskStandby && r.Task != taskDiscard
 	if !plan.ReadOnly {
 		plan.Locks = []string{kube.ClaimLock(s.Config.Namespace, r.Claim)}
 	}
@@ -140,8 +144,14 @@ func (k *Kind) planPart(ctx context.Context, r PartRequest) (plan activities.Pla
 	case taskServing:
 		s.Job.Serving.SystemID = restored.SystemID
 		s.Job.Serving.Wait, err = k.servingWait(ctx, parent, s)
+	case taskArchived:
+		s.Options.Known = postgres.Known{SystemID: restored.SystemID, Timeline: restored.Reached.NewTimeline}
+		s.Options.Undo.Fork = restored.Reached.LSN
+		s.Options.Undo.Wait, err = k.servingWait(ctx, parent, s)
 	case taskStandby:
-		s.Job.Standby = postgres.StandbyOptions{NeededBytes: restored.NeededBytes, Overwrite: s.Options.Overwrite}
+		s.Job.Standby = postgres.StandbyOptions{
+			NeededBytes: restored.NeededBytes, Overwrite: s.Options.Overwrite, PutBack: restored.Old, Undoes: restored.Undoes,
+		}
 		if s.Options.KeepOld > 0 {
 			s.Job.Standby.Until = keptUntil(restored, s)
 		}
@@ -152,6 +162,10 @@ func (k *Kind) planPart(ctx context.Context, r PartRequest) (plan activities.Pla
 	}
 	if err != nil {
 		return plan, err
+	}
+	if r.Task == taskCheck && r.Claim != s.Options.Claim {
+		// The repository need not be within reach of a standby's node.
+		s.Backups, s.Access, s.Options.Repository = Repository{}, Access{}, postgres.Repository{}
 	}
 	s.Job = site.place(s.Job, s.Backups)
 	plan.Spec = s

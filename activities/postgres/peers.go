@@ -41,7 +41,7 @@ func (s site) addPeers(ctx context.Context, restore *spec) error {
 		case name == s.claim:
 		case beside:
 			s.addPeer(restore, name)
-		case name == leader:
+		case name == leader && restore.Options.Undo == nil: // An undo sets the leader's data aside, and needs none of its WAL.
 			return postgres.WouldLoseCommits(`the leader's PVC %s cannot be mounted beside PVC %s, so its WAL cannot be read; `+
 				`run "patronictl switchover --candidate %s-%s" first`, name, s.claim, s.set.Name, s.firstOrdinal())
 		}

@@ -77,18 +77,8 @@ func (k *Kind) planRestore(
 	if err != nil {
 		return plan, err
 	}
-	if err := site.checkRepository(ctx, source); err != nil {
-		return plan, err
-	}
-	state, err := stateOf(ctx, k.Env.Ledger, r.Target)
+	s, err := k.readingSpec(ctx, site, r, source)
 	if err != nil {
-		return plan, err
-	}
-	s := k.newSpec(site)
-	s.Backups, s.DryRun, s.Options = source.Repository, r.DryRun, options(r, source, config, s.Options.Place)
-	s.Access, s.Options.Known = source.Access, postgres.Known{SystemID: state.SystemID, Timeline: state.Timeline}
-	repository := corev1.PodSpec{Volumes: []corev1.Volume{{VolumeSource: claimVolume(s.Backups.Claim)}}}
-	if s.BackupsLevel, err = volume.WorkloadLevel(ctx, k.Env.Cluster, config.Namespace, &repository); err != nil {
 		return plan, err
 	}
 
@@ -114,6 +104,23 @@ func (k *Kind) planRestore(
 	plan.Spec, plan.Report = s, s.Options.NewReport()
 	plan.Report.DryRun = r.DryRun
 	return plan, nil
+}
+
+// readingSpec returns the spec of an operation whose Job reads the backups of source.
+func (k *Kind) readingSpec(ctx context.Context, site site, r api.PostgresRestoreRequest, source Config) (s spec, err error) {
+	if err := site.checkRepository(ctx, source); err != nil {
+		return s, err
+	}
+	state, err := stateOf(ctx, k.Env.Ledger, r.Target)
+	if err != nil {
+		return s, err
+	}
+	s = k.newSpec(site)
+	s.Backups, s.DryRun, s.Options = source.Repository, r.DryRun, options(r, source, site.config, s.Options.Place)
+	s.Access, s.Options.Known = source.Access, postgres.Known{SystemID: state.SystemID, Timeline: state.Timeline}
+	repository := corev1.PodSpec{Volumes: []corev1.Volume{{VolumeSource: claimVolume(s.Backups.Claim)}}}
+	s.BackupsLevel, err = volume.WorkloadLevel(ctx, k.Env.Cluster, site.config.Namespace, &repository)
+	return s, err
 }
 
 // planReplacement completes the spec of a restore that replaces the target's data. It refuses if an operator or Patroni

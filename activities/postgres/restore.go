@@ -152,6 +152,9 @@ func (f finding) ending(clone bool, was stop.State, configured int32, pause patr
 	if clone && f.data == api.PostgresRestored {
 		was.Replicas, resume.Pause = cmp.Or(configured, was.Replicas, 1), nil
 	}
+	if f.alone() {
+		was.Replicas = min(was.Replicas, 1)
+	}
 	switch {
 	case resume.Forget && was.Replicas <= 1:
 		resume.Initialize = new("")

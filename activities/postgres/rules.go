@@ -44,7 +44,7 @@ func (k *Kind) checkUndoWindow(ctx context.Context, r api.PostgresDiscardRequest
 		for _, status := range page.Items {
 			covered := len(r.Operations) == 0 || slices.Contains(r.Operations, status.ID)
 			recent := status.Outcome == "" || time.Since(status.FinishedAt) < window.Std()
-			if status.Operation != api.WorkflowPostgresRestore || !covered || !recent {
+			if !replaces(status.Operation) || !covered || !recent {
 				continue
 			}
 			restore, err := activities.Load(ctx, k.Env.Ledger, status.ID)
@@ -52,7 +52,7 @@ func (k *Kind) checkUndoWindow(ctx context.Context, r api.PostgresDiscardRequest
 				return err
 			}
 			// The timer is exempt. Its time obeyed the limit, but counts from the swap and not from the restore's end.
-			if !restore.Plan.ReadOnly && restore.PodUID != "" && summary(restore).Data != api.PostgresUnchanged && !due(restore) {
+			if mayHaveSwapped(restore) && !due(restore) {
 				kept := policy.Exceeds("undoWindow", "to discard that of earlier restores, name them with --operation",
 					"the target's limits.undoWindow keeps the old data of restore %s for %s", status.ID, window)
 				if err := policy.Excuse(ctx, kept); err != nil {
@@ -73,7 +73,7 @@ func expiry(restore *activities.Operation) time.Time {
 	// A report that cannot be read names no time.
 	report, _ := activities.ReportOf[api.PostgresRestoreReport](restore)
 	e := expiryOf(restore, report.Kept)
-	if e != nil && restore.Workflow == api.WorkflowPostgresRestore {
+	if e != nil && replaces(restore.Workflow) {
 		return e.At
 	}
 	return time.Time{}
@@ -154,17 +154,23 @@ func (k *Kind) reviewDiscard(ctx context.Context, id string, r api.PostgresDisca
 	}}, nil
 }
 
+// timerGrace is ample time for a timer to discard its old data.
+const timerGrace = 7 * 24 * time.Hour
+
 // Release keeps a restore while the target's state refers to it, while its undo window is open, and until its timer has had
 // ample time to discard the old data. The last good drill stays for its metric.
 func (k *Kind) Release(ctx context.Context, op *activities.Operation) (bool, error) {
-	if op.Workflow != api.WorkflowPostgresRestore {
+	if !replaces(op.Workflow) {
 		return true, nil
 	}
 	if op.Plan.ReadOnly {
 		last, err := k.Env.Ledger.BestDrill(ctx, op.Target)
 		return last == nil || last.ID != op.ID, err
 	}
+	if needed, err := k.stopsTimer(ctx, op); err != nil || needed {
+		return false, err
+	}
 	state, err := stateOf(ctx, k.Env.Ledger, op.Target)
 	window := k.Env.Rules.Of(KindName, op.Target).Limits.UndoWindow.Std()
-	return state.Operation != op.ID && time.Since(op.Status.FinishedAt) > window && time.Since(expiry(op)) > 7*24*time.Hour, err
+	return state.Operation != op.ID && time.Since(op.Status.FinishedAt) > window && time.Since(expiry(op)) > timerGrace, err
 }

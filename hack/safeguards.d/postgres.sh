@@ -28,3 +28,14 @@ bed "postgres: large WAL segments" internal/postgres/recover.go 's/2\*r.catalog.
 unit "postgres: pgBackRest's secure options" activities/postgres/config.go 's/\|PASSPHRASE//' ./activities/postgres SecretIsNeverALiteral
 unit "postgres: a full ledger before the standbys" activities/full.go 's/Lookup\(j.Workflow\).WorkFollows/false/' ./activities WhileWorkFollows
 unit "postgres: parts that were scheduled without a step" activities/postgres/activities.go 's/if step == ""/if false/' ./workflows ScheduledWithoutAStep
+unit "postgres undo: the timer after a failed undo" workflows/postgres.go 's/err != nil \|\| wanted/err != nil/' ./workflows PostgresTimerKeeps
+unit "postgres undo: the timer during an undo" activities/postgres/undo.go 's/op.Status == nil \|\| undoneBy/undoneBy/' ./workflows PostgresTimerWaits
+unit "postgres undo: a second undo" activities/postgres/undo.go 's/if !o.Finish && /if false \&\& /' ./workflows PostgresUndoPutsBack
+unit "postgres undo: the look at the archive" activities/postgres/members.go 's/summary\(op\).Backup != ""/false/' ./workflows PostgresUndoFailsUnless
+unit "postgres undo: standbys with the replaced data" activities/postgres/restore.go 's/if f.alone\(\) \{/if false {/' ./activities/postgres UndoNeverStarts
+bed "postgres undo: a timeline of its own" internal/postgres/branch.go 's/taken = append\(taken, historyName\(timeline\)\)/_ = timeline/' ./internal/postgres UndoContinues/archived
+bed "postgres undo: WAL that waits for the archive" internal/postgres/branch.go 's/"1000000GB"/"0"/' ./internal/postgres UndoContinues/archived
+bed "postgres undo: a gap in the timelines" internal/postgres/branch.go 's/err := u.adoptHistories\(w.dir\)/var err error/' ./internal/postgres UndoContinues/never
+bed "postgres undo: unlogged tables" internal/postgres/branch.go 's/"_init"/"_none"/' ./internal/postgres UndoKeepsUnlogged/15
+bed "postgres undo: files shared with the database" internal/postgres/shelf.go 's/ \|\| s.inUse\(\)//' ./internal/postgres UndoKilled/3
+bed "postgres undo: the backups lead to the old data" internal/postgres/undo.go 's/case !u.Undo.WithoutBackups:/case false:/' ./internal/postgres UndoIsRefusedIfNoBackup

@@ -116,7 +116,7 @@ var (
 
 // list reads the archive in dir. If size is zero, it is inferred.
 func (b *backrest) list(ctx context.Context, dir string, size segmentSize, backups []backupInfo) (archive, error) {
-	a := archive{size: size, segments: map[segment]string{}, histories: map[uint32]history{}}
+	a := archive{size: size, segments: map[segment]string{}, histories: map[uint32]history{}, files: map[segment]string{}}
 	out, err := b.run(b.call(ctx, "--recurse", "--output=json", "repo-ls", dir))
 	if err != nil {
 		return a, err
@@ -125,11 +125,11 @@ func (b *backrest) list(ctx context.Context, dir string, size segmentSize, backu
 	if err := json.Unmarshal([]byte(out), &files); err != nil {
 		return a, fmt.Errorf("reading the list of %s: %w", dir, err)
 	}
-	sums := map[string]string{}
+	sums, paths := map[string]string{}, map[string]string{}
 	for name, file := range files {
 		match := segmentFile.FindStringSubmatch(path.Base(name))
 		if match != nil {
-			sums[match[1]] = match[2]
+			sums[match[1]], paths[match[1]] = match[2], dir+"/"+name
 		}
 		if !historyFile.MatchString(name) {
 			continue
@@ -149,7 +149,7 @@ func (b *backrest) list(ctx context.Context, dir string, size segmentSize, backu
 	}
 	for name, sum := range sums {
 		s, _ := a.size.parse(name) // The pattern matches only valid segment names.
-		a.segments[s] = sum
+		a.segments[s], a.files[s] = sum, paths[name]
 	}
 	return a, nil
 }

@@ -40,11 +40,11 @@ type run struct {
 // restore fail. It writes nothing to the volume, so the database may be running.
 func Check(ctx context.Context, root string, o Options, progress func(api.Progress)) (api.PostgresRestoreReport, error) {
 	r := &run{Options: o, progress: progress}
-	return r.with(ctx, root, r.rehearse)
+	return r.with(ctx, root, r.check, r.rehearse)
 }
 
-// with runs the checks that Check and Restore share and, if they pass, calls then.
-func (r *run) with(ctx context.Context, root string, then func(context.Context) error) (_ api.PostgresRestoreReport, err error) {
+// with opens the volume, and runs the steps until one fails.
+func (r *run) with(ctx context.Context, root string, steps ...func(context.Context) error) (_ api.PostgresRestoreReport, err error) {
 	r.began, r.report = time.Now(), r.NewReport()
 	r.sizes = map[string]segmentSize{r.Live.SystemID: segmentSize(r.Live.SegmentSize)}
 	r.progress(api.Progress{Phase: PhasePlan})
@@ -55,15 +55,16 @@ func (r *run) with(ctx context.Context, root string, then func(context.Context) 
 		return r.report, err
 	}
 	defer r.close()
-	err = r.check(ctx)
-	if err == nil {
-		err = then(ctx)
+	for _, step := range steps {
+		if err := step(ctx); err != nil {
+			return r.report, err
+		}
 	}
-	return r.report, err
+	return r.report, nil
 }
 
 func (r *run) warn(message string) {
-	r.report.Warnings = append(r.report.Warnings, api.Warning{Path: r.Repository.Stanza, Message: message})
+	r.report.Warnings = append(r.report.Warnings, api.Warning{Path: cmp.Or(r.Repository.Stanza, r.Claim), Message: message})
 }
 
 func (r *run) check(ctx context.Context) (err error) {
@@ -219,21 +220,12 @@ func (r *run) checkRoom() error {
 	// If pg_wal is on another volume, the old WAL is copied into the old data, so it needs room here too.
 	both := needed + r.volume.wal.bytes()
 	r.report.NeededBytes = both
-	free, err := r.volume.free()
+	free, err := r.volume.freeWithoutLeftovers()
 	if err != nil {
 		return err
 	}
 	if r.Capacity > 0 {
 		free = r.Capacity
-	}
-	slots, _, err := r.volume.slots()
-	if err != nil {
-		return err
-	}
-	for _, s := range slots {
-		if s.leftover() {
-			free += usage(s.dir)
-		}
 	}
 	if free >= both {
 		return nil

@@ -62,6 +62,9 @@ type StandbyOptions struct {
 	NeededBytes int64     `json:"neededBytes"`
 	Overwrite   bool      `json:"overwrite,omitempty"`
 	Until       time.Time `json:"until,omitzero"`
+	// PutBack is set in an undo. It is the copy of the old data of the operation Undoes that the first member now runs on.
+	PutBack *api.PostgresOldData `json:"putBack,omitempty"`
+	Undoes  string               `json:"undoes,omitempty"`
 }
 
 // EmptyStandby sets a stopped standby's data aside, so that the standby clones the restored primary. Its old data is
@@ -69,7 +72,10 @@ type StandbyOptions struct {
 func EmptyStandby(root string, o StandbyOptions) (report api.PostgresRestoreReport, err error) {
 	report = api.PostgresRestoreReport{Warnings: []api.Warning{}}
 	v, err := openVolume(root, o.Place)
-	if err != nil || empty(v.data) {
+	if err != nil {
+		return report, err
+	}
+	if err := v.dropSuperseded(o); err != nil || empty(v.data) {
 		return report, err
 	}
 	s, err := v.newSlot(o.Operation)

@@ -77,6 +77,18 @@ func TestOldDataOfFormat1IsKeptAndDiscarded(t *testing.T) {
 	require.FileExists(t, filepath.Join(root, "pgdata/PG_VERSION"))
 }
 
+// Released versions leave this record on users' volumes, so this fixture must never change.
+func TestRecordOfAnUndoInFormat1IsRead(t *testing.T) {
+	root, slot := t.TempDir(), "pgdata.drydock/20260301-151502-P2W9TD"
+	require.NoError(t, os.CopyFS(root, fstest.MapFS{
+		slot + "/data/PG_VERSION": {Data: []byte("15\n")},
+		slot + "/record.json":     {Data: []byte(`{"operation":"undo-43","whole":true,"undoes":"restore-42"}`)},
+	}))
+	u := undo{run: &run{volume: viewVolume(root, Place{Directory: "pgdata"})}}
+	u.Undo = &UndoOptions{Operation: "restore-42"}
+	requireError(t, u.chooseOld(), api.CauseRefused, "undo undo-43 has put the old data back already")
+}
+
 func TestPostgresDataDirectoryMustHaveRoomBesideIt(t *testing.T) {
 	for _, directory := range []string{"", ".", "..", "/data", "a/../.."} {
 		_, err := openVolume(t.TempDir(), Place{Directory: directory})

@@ -115,6 +115,10 @@ func (s *slot) takeWAL() error {
 		return nil
 	}
 	own, next := filepath.Join(s.content(), "pg_wal"), filepath.Join(s.dir, "pg_wal")
+	if info, err := os.Lstat(own); err == nil && info.IsDir() {
+		// The WAL behind the link belongs to the data that an undo has put back, which has its own copy by now.
+		return s.wal.clear()
+	}
 	if entries, err := walEntries(s.wal.dir); err != nil || (len(entries) == 0 && empty(s.content())) {
 		return err
 	}

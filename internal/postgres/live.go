@@ -77,26 +77,33 @@ func (r *run) checkCurrent(ctx context.Context) error {
 	if r.Live.SystemID == "" {
 		return nil
 	}
-	for c := r.catalog; ; {
-		why := c.missesOf(r.Live)
-		if why == "" {
-			r.report.Passed = append(r.report.Passed, "leads to the live database")
-			return nil
-		}
-		overdue := time.Since(r.Live.Seen) > archivePatience
-		err := sleep.For(ctx, 2*time.Second)
-		if err == nil {
-			c, err = r.backrest.catalog(ctx, r.sizes)
-		}
-		if err != nil {
-			return err
-		}
-		why = c.missesOf(r.Live)
-		if why != "" && overdue {
-			return api.Failed("the backups can be restored, but do not lead to the live database on PVC %s: %s; %s",
-				r.Live.Claim, why, archiverAdvice)
-		}
+	why, err := r.awaitArchive(ctx, r.Live, archivePatience)
+	if err != nil {
+		return err
 	}
+	if why != "" {
+		return api.Failed("the backups can be restored, but do not lead to the live database on PVC %s: %s; %s",
+			r.Live.Claim, why, archiverAdvice)
+	}
+	r.report.Passed = append(r.report.Passed, "leads to the live database")
+	return nil
+}
+
+// awaitArchive waits until the backups and the archive lead to a position. If they do not in time, it says why.
+func (r *run) awaitArchive(ctx context.Context, at Position, patience time.Duration) (why string, err error) {
+	why = r.catalog.missesOf(at)
+	for overdue := false; why != "" && !overdue; {
+		overdue = time.Since(at.Seen) > patience
+		if err := sleep.For(ctx, 2*time.Second); err != nil {
+			return "", err
+		}
+		c, err := r.backrest.catalog(ctx, r.sizes)
+		if err != nil {
+			return "", err
+		}
+		why = c.missesOf(at)
+	}
+	return why, nil
 }
 
 const archiverAdvice = `run "pgbackrest check" on the primary to see why it does not archive, and take a backup once it does`

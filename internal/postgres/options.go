@@ -9,7 +9,7 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-// Options are the input of Check and Restore.
+// Options are the input of a restore, an undo, their checks, and Backups.
 type Options struct {
 	Operation string `json:"operation"`
 	Place
@@ -42,11 +42,17 @@ type Options struct {
 	VerifyRepository bool `json:"verifyRepository,omitempty"`
 
 	Server Server `json:"server,omitzero"`
+	// Undo is set for an undo, which takes its data from a member's volume instead of a backup.
+	Undo *UndoOptions `json:"undo,omitempty"`
 }
 
 // NewReport returns the report of a restore that has not changed anything yet.
 func (o Options) NewReport() api.PostgresRestoreReport {
-	return api.PostgresRestoreReport{Drill: o.Drill, Source: o.Source, To: o.To, Data: api.PostgresUnchanged, Warnings: []api.Warning{}}
+	report := api.PostgresRestoreReport{Drill: o.Drill, Source: o.Source, To: o.To, Data: api.PostgresUnchanged, Warnings: []api.Warning{}}
+	if o.Undo != nil {
+		report.Undoes = o.Undo.Operation
+	}
+	return report
 }
 
 // Place says where a data directory is.
@@ -145,6 +151,7 @@ const (
 	PhaseRepository = "verify the repository"
 	PhaseOverwrite  = "remove the old data"
 	PhaseRestore    = "restore files"
+	PhaseOldData    = "prepare the old data"
 	PhaseRecover    = "replay WAL"
 	PhaseVerify     = "verify the database"
 	PhaseSwap       = "swap"

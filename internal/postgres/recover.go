@@ -29,7 +29,7 @@ func (r *run) control(ctx context.Context, data string) (control, error) {
 }
 
 // settings returns the configuration of the temporary server that replays the WAL.
-func (r *run) settings(data string, c control, l limits) map[string]string {
+func (r *run) settings(restoreCommand string, c control, l limits) map[string]string {
 	settings := map[string]string{
 		"huge_pages": "off", "superuser_reserved_connections": "0",
 		"min_wal_size": fmt.Sprint(2*r.catalog.size>>20, "MB"), "max_wal_size": fmt.Sprint(r.catalog.size.maxWALBytes()>>20, "MB"),
@@ -53,7 +53,7 @@ func (r *run) settings(data string, c control, l limits) map[string]string {
 		"max_logical_replication_workers": "0", "autovacuum": "off",
 		// With hot standby, recovery would stop at any limit that the source raised after the backup. Without it,
 		// recovery stops only if it really runs out.
-		"hot_standby": "off", "restore_command": r.backrest.restoreCommand(data), "recovery_target_action": "promote",
+		"hot_standby": "off", "restore_command": restoreCommand, "recovery_target_action": "promote",
 		"recovery_target_timeline": "current",
 		// With an empty archive_command, the new timeline's files wait for the real server to archive them. Nothing is
 		// archived before it has been verified.
@@ -62,9 +62,9 @@ func (r *run) settings(data string, c control, l limits) map[string]string {
 	if r.Clone || r.Drill {
 		settings["archive_mode"] = "off"
 	}
-	tip := r.plan.line.tip()
-	if tip != r.plan.backup.timeline {
-		settings["recovery_target_timeline"] = strconv.FormatUint(uint64(tip), 10)
+	line := r.plan.line
+	if line != nil && line.tip() != r.plan.backup.timeline {
+		settings["recovery_target_timeline"] = strconv.FormatUint(uint64(line.tip()), 10)
 	}
 	point := r.plan.point
 	switch {
@@ -139,7 +139,7 @@ func (r *run) promote(ctx context.Context, data string, backup control, l limits
 		if err := r.write(filepath.Join(data, "postgresql.auto.conf"), nil); err != nil {
 			return nil, err
 		}
-		s, err := startServer(ctx, r.programs, data, r.settings(data, backup, l))
+		s, err := startServer(ctx, r.programs, data, r.settings(r.backrest.restoreCommand(data), backup, l))
 		if err != nil {
 			return nil, err
 		}

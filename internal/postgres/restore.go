@@ -17,7 +17,7 @@ import (
 // holds either the old database or the verified new one at every instant.
 func Restore(ctx context.Context, root string, o Options, progress func(api.Progress)) (api.PostgresRestoreReport, error) {
 	r := &run{Options: o, progress: progress, stopped: true}
-	return r.with(ctx, root, r.restore)
+	return r.with(ctx, root, r.check, r.restore)
 }
 
 func (r *run) restore(ctx context.Context) (err error) {
@@ -28,14 +28,7 @@ func (r *run) restore(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() {
-		if r.report.Data != api.PostgresRestored || r.report.Kept == nil {
-			if err := s.remove(); err != nil {
-				r.warn(fmt.Sprintf(`the restore's working copy could not be removed (%v); `+
-					`remove it with "drydock postgres discard TARGET --operation %s"`, err, api.ShellWord(r.Operation)))
-			}
-		}
-	}()
+	defer r.dropUnlessKept(s)
 	if err := r.restoreFiles(ctx, s.content()); err != nil {
 		return err
 	}
@@ -61,6 +54,17 @@ func (r *run) restore(ctx context.Context) (err error) {
 		return err
 	}
 	return r.swap(s)
+}
+
+// dropUnlessKept removes the run's slot, unless the swap has left data in it that is to be kept.
+func (r *run) dropUnlessKept(s *slot) {
+	if r.report.Data == api.PostgresRestored && r.report.Kept != nil {
+		return
+	}
+	if err := s.remove(); err != nil {
+		r.warn(fmt.Sprintf(`the working copy could not be removed (%v); `+
+			`remove it with "drydock postgres discard TARGET --operation %s"`, err, api.ShellWord(r.Operation)))
+	}
 }
 
 func (r *run) restoreFiles(ctx context.Context, data string) error {
@@ -135,13 +139,7 @@ func (r *run) swap(s *slot) error {
 // makeRoom removes the unfinished copies of restores that were killed. It also removes the old data, if there is no
 // room otherwise and Overwrite allows it.
 func (r *run) makeRoom(ctx context.Context) error {
-	slots, _, err := r.volume.slots()
-	for _, s := range slots {
-		if s.leftover() {
-			err = errors.Join(err, s.remove())
-		}
-	}
-	if err != nil || !r.report.Overwrites {
+	if err := r.volume.removeLeftovers(); err != nil || !r.report.Overwrites {
 		return err
 	}
 	// The backup is about to become the only copy of the data, so it is checked first.

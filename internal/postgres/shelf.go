@@ -27,11 +27,16 @@ type record struct {
 	// Whole is false while the slot's data is being written or removed.
 	Whole bool      `json:"whole"`
 	Until time.Time `json:"until,omitzero"`
+	// Undoes is set if the operation is an undo. It names the operation whose old data took this data's place.
+	Undoes string `json:"undoes,omitempty"`
 }
 
 const (
 	recordFile = "record.json"
 	markerFile = "drydock-restore"
+
+	versionFile = "PG_VERSION"
+	controlFile = "global/pg_control"
 )
 
 func (s *slot) content() string { return filepath.Join(s.dir, "data") }
@@ -57,15 +62,15 @@ func (v *volume) newSlot(operation string) (*slot, error) {
 	return s, nil
 }
 
-func (v *volume) makeDirs(dir string) error {
+func (o *owner) makeDirs(dir string) error {
 	_, err := os.Lstat(dir)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := v.makeDirs(filepath.Dir(dir)); err != nil {
+	if err := o.makeDirs(filepath.Dir(dir)); err != nil {
 		return err
 	}
-	return errors.Join(v.mkdir(dir), syncDirs(filepath.Dir(dir)))
+	return errors.Join(o.mkdir(dir), syncDirs(filepath.Dir(dir)))
 }
 
 func (s *slot) save() error {
@@ -79,7 +84,40 @@ func (s *slot) save() error {
 // leftover reports whether the slot certainly holds no old data.
 func (s *slot) leftover() bool {
 	marker, _ := os.ReadFile(filepath.Join(s.content(), markerFile)) // Without a readable marker, the directory may be old data.
-	return !s.Whole || string(marker) == filepath.Base(s.dir) || empty(s.content())
+	return !s.Whole || string(marker) == filepath.Base(s.dir) || empty(s.content()) || s.inUse()
+}
+
+// inUse reports whether the slot's files are the data directory's own. That is what an undo leaves if it is killed right
+// after its swap. The server then changes some of the files, so the slot is no copy of anything.
+func (s *slot) inUse() bool {
+	kept, keptErr := os.Stat(filepath.Join(s.content(), versionFile))
+	live, liveErr := os.Stat(filepath.Join(s.data, versionFile))
+	return keptErr == nil && liveErr == nil && os.SameFile(kept, live)
+}
+
+func (v *volume) removeLeftovers() error {
+	slots, _, err := v.slots()
+	for _, s := range slots {
+		if s.leftover() {
+			err = errors.Join(err, s.remove())
+		}
+	}
+	return err
+}
+
+// freeWithoutLeftovers returns the free space that the volume has once removeLeftovers has run.
+func (v *volume) freeWithoutLeftovers() (int64, error) {
+	free, err := v.free()
+	if err != nil {
+		return 0, err
+	}
+	slots, _, err := v.slots()
+	for _, s := range slots {
+		if s.leftover() {
+			free += usage(s.dir)
+		}
+	}
+	return free, err
 }
 
 // swap exchanges the slot's directory with the data directory, and reports whether that happened. Each
@@ -116,7 +154,7 @@ func (s *slot) remove() error {
 		// On a full volume the record cannot be written. Removing pg_control instead makes it just as plain that the
 		// rest is not a usable database.
 		if err := s.save(); err != nil {
-			if err := absent(os.Remove(filepath.Join(s.content(), "global", "pg_control"))); err != nil {
+			if err := absent(os.Remove(filepath.Join(s.content(), controlFile))); err != nil {
 				return err
 			}
 		}

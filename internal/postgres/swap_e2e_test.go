@@ -29,12 +29,28 @@ func TestMain(m *testing.M) {
 	if json.Unmarshal([]byte(os.Getenv("DOOMED")), &d) != nil {
 		os.Exit(m.Run())
 	}
-	fmt.Println(Restore(context.Background(), d.Volume, d.Options, func(p api.Progress) {
+	work := Restore
+	if d.Options.Undo != nil {
+		work = Undo
+	}
+	fmt.Println(work(context.Background(), d.Volume, d.Options, func(p api.Progress) {
 		if p.Phase == PhaseSwap && p.Done == d.Steps {
 			_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 			select {}
 		}
 	}))
+}
+
+func (w world) killInTheSwap(o Options, steps int64) {
+	w.T.Helper()
+	input, err := json.Marshal(doomed{w.Volume, o, steps})
+	require.NoError(w.T, err)
+	self, err := os.Executable()
+	require.NoError(w.T, err)
+	executor := exec.Command(self)
+	executor.Env = append(os.Environ(), "DOOMED="+string(input), "TMPDIR="+pgtest.Dir(w.T))
+	out, err := executor.CombinedOutput()
+	require.EqualError(w.T, err, "signal: killed", "%s", out)
 }
 
 func TestPostgresExecutorKilledInTheSwapLosesNeitherCopy(t *testing.T) {
@@ -43,14 +59,7 @@ func TestPostgresExecutorKilledInTheSwapLosesNeitherCopy(t *testing.T) {
 	for steps := range int64(5) {
 		t.Run(fmt.Sprint("after step ", steps), func(t *testing.T) {
 			w := newWorld(t)
-			input, err := json.Marshal(doomed{w.Volume, w.options(w.Time), steps})
-			require.NoError(t, err)
-			self, err := os.Executable()
-			require.NoError(t, err)
-			executor := exec.Command(self)
-			executor.Env = append(os.Environ(), "DOOMED="+string(input), "TMPDIR="+pgtest.Dir(t))
-			out, err := executor.CombinedOutput()
-			require.EqualError(t, err, "signal: killed", "%s", out)
+			w.killInTheSwap(w.options(w.Time), steps)
 
 			copies := w.copies()
 			require.Len(t, copies, 1)

@@ -80,12 +80,16 @@ func (r *run) fetch(ctx context.Context, data string, s segment) error {
 	if _, err := r.run(r.backrest.archiveGet(ctx, data, name, path)); err != nil {
 		return api.Failed("WAL segment %s cannot be read: %v", name, err)
 	}
+	return r.checkSegment(path, s)
+}
+
+func (r *run) checkSegment(path string, s segment) error {
 	sum, err := checksum(path)
 	if err != nil {
 		return err
 	}
 	if sum != r.catalog.segments[s] {
-		return api.Failed("WAL segment %s is damaged: it does not match its checksum", name)
+		return api.Failed("WAL segment %s is damaged: it does not match its checksum", filepath.Base(path))
 	}
 	return nil
 }

@@ -133,8 +133,12 @@ func (r *run) planWith(w localWAL, e evidence, archiveOnly error) error {
 	case w.checkpoint >= c.size.start(p.last+1):
 		return WouldLoseCommits("the data on PVC %s goes on to %s, but its WAL ends before that", w.claim, w.checkpoint)
 	}
-	if err := r.catalog.contradicts(w); err != nil {
+	why, err := r.catalog.contradiction(w)
+	if err != nil {
 		return err
+	}
+	if why != "" {
+		return WouldLoseCommits("%s", why)
 	}
 	u := unarchived{localWAL: w}
 	for number := p.first; number <= p.last; number++ {
@@ -172,12 +176,12 @@ func (c catalog) with(w localWAL) catalog {
 	return c
 }
 
-// contradicts refuses WAL that differs from what the archive has under the same name. That happens when a volume was
-// put back from a snapshot, or when a second server archives into the stanza.
-func (c catalog) contradicts(w localWAL) error {
+// contradiction says how WAL differs from what the archive has under the same name, or returns "". That happens when a
+// volume was put back from a snapshot, or when a second server archives into the stanza.
+func (c catalog) contradiction(w localWAL) (string, error) {
 	h, archived := c.histories[w.timeline()]
 	if archived && len(w.line) > 1 && h.fork() != w.line.fork() {
-		return WouldLoseCommits("timeline %d on PVC %s is not the archive's timeline %[1]d", w.timeline(), w.claim)
+		return fmt.Sprintf("timeline %d on PVC %s is not the archive's timeline %[1]d", w.timeline(), w.claim), nil
 	}
 	for _, s := range slices.Backward(slices.SortedFunc(maps.Keys(w.segments), segment.compare)) {
 		// A standby's copy of a segment may be incomplete.
@@ -186,11 +190,11 @@ func (c catalog) contradicts(w localWAL) error {
 		}
 		sum, err := checksum(w.path(s))
 		if err == nil && sum != c.segments[s] {
-			return WouldLoseCommits("the WAL on PVC %s does not continue the archive, whose segment %s differs", w.claim, w.size.name(s))
+			return fmt.Sprintf("the WAL on PVC %s does not continue the archive, whose segment %s differs", w.claim, w.size.name(s)), nil
 		}
-		return absent(err)
+		return "", absent(err)
 	}
-	return nil
+	return "", nil
 }
 
 // checkUnarchived reads every record of the unarchived WAL. Otherwise only the replay would find damage in it, and with

@@ -86,7 +86,7 @@ func (v *volume) free() (int64, error) {
 // if there is none. The server may be running or stopped.
 func (v *volume) identity() (systemID string, checkpoint lsn) {
 	const checkpointOffset = 32
-	control, err := os.ReadFile(filepath.Join(v.data, "global", "pg_control"))
+	control, err := os.ReadFile(filepath.Join(v.data, controlFile))
 	if err != nil || len(control) < checkpointOffset+8 || binary.NativeEndian.Uint64(control) == 0 {
 		return "", 0
 	}

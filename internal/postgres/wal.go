@@ -120,6 +120,8 @@ type archive struct {
 	// segments maps each archived segment to its SHA-1 checksum.
 	segments  map[segment]string
 	histories map[uint32]history
+	// files has each segment's path in the repository.
+	files map[segment]string
 }
 
 type history struct {

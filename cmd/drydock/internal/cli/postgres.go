@@ -16,7 +16,8 @@ import (
 func init() {
 	register(func(s *session) *cobra.Command {
 		return group("postgres", "Restore PostgreSQL from pgBackRest, and verify the result before anyone uses it",
-			postgresRestoreCommand(s), postgresDiscardCommand(s), postgresStatusCommand(s))
+			postgresBackupsCommand(s), postgresRestoreCommand(s), postgresUndoCommand(s), postgresDiscardCommand(s),
+			postgresDrillsCommand(s), postgresStatusCommand(s))
 	})
 }
 
@@ -110,7 +111,8 @@ func postgresDiscardCommand(s *session) *cobra.Command {
 	}
 	start.add(command)
 	command.Flags().BoolVar(&request.DryRun, "dry-run", false, "only list what would be removed")
-	command.Flags().StringArrayVar(&request.Operations, "operation", nil, "remove only what the restore of this `ID` set aside; repeatable")
+	command.Flags().StringArrayVar(&request.Operations, "operation", nil,
+		"remove only what the restore or undo of this `ID` set aside; repeatable")
 	return command
 }
 

@@ -17,6 +17,10 @@ import (
 func init() {
 	registerExecutor(postgreskind.ExecutorCheck, postgresWork(postgres.Check))
 	registerExecutor(postgreskind.ExecutorRestore, postgresWork(postgres.Restore))
+	registerExecutor(postgreskind.ExecutorUndoCheck, postgresWork(postgres.CheckUndo))
+	registerExecutor(postgreskind.ExecutorUndo, postgresWork(postgres.Undo))
+	registerExecutor(postgreskind.ExecutorArchived, postgresWork(postgres.AwaitArchived))
+	registerExecutor(postgreskind.ExecutorBackups, postgresBackupsWork)
 	registerExecutor(postgreskind.ExecutorStandby, postgresWork(
 		func(_ context.Context, root string, o postgres.StandbyOptions, _ func(api.Progress)) (api.PostgresRestoreReport, error) {
 			return postgres.EmptyStandby(root, o)
@@ -39,6 +43,15 @@ func postgresWork[Options any](
 			summary.To, summary.Passed, summary.Warnings = "", nil, []api.Warning{}
 			return executor.Output{Report: report, Summary: summary}, err
 		}
+	}
+}
+
+func postgresBackupsWork(root string) executor.Work[postgres.Options] {
+	return func(ctx context.Context, options postgres.Options, progress func(api.Progress)) (executor.Output, error) {
+		report, err := postgres.Backups(ctx, root, options, progress)
+		summary := postgres.NewBackupsReport()
+		summary.BackupsOmitted = len(report.Backups) + report.BackupsOmitted
+		return executor.Output{Report: report, Summary: summary}, err
 	}
 }
 

@@ -13,29 +13,31 @@ func init() {
 	registerReport(api.WorkflowPostgresDiscard, showPostgresDiscard)
 }
 
+func postgresLine(w io.Writer, name, format string, args ...any) {
+	fmt.Fprintf(w, "%-12s %s\n", name+":", fmt.Sprintf(format, args...))
+}
+
 func showPostgresRestore(w io.Writer, result api.Result[api.PostgresRestoreReport]) {
 	r := result.Report
-	line := func(name, format string, args ...any) {
-		fmt.Fprintf(w, "%-12s %s\n", name+":", fmt.Sprintf(format, args...))
-	}
 	if r.Backup != "" {
-		line("Backup", "%s of %s, to %s on timeline %d", r.Backup, r.Source, r.Destination(), r.Timeline)
+		postgresLine(w, "Backup", "%s of %s, to %s on timeline %d", r.Backup, r.Source, r.Destination(), r.Timeline)
 	}
 	if u := r.Unarchived; u != nil {
-		line("Unarchived", "WAL segments that are replayed from PVC %s: %d", u.Claim, u.Segments)
+		postgresLine(w, "Unarchived", "WAL segments that are replayed from PVC %s: %d", u.Claim, u.Segments)
 	}
 	switch {
 	case r.Overwrites:
-		line("Room", "%s needed; that does not fit beside the old data, so the restore removes the old data first", size(r.NeededBytes))
+		postgresLine(w, "Room", "%s needed; that does not fit beside the old data, so the restore removes the old data first",
+			size(r.NeededBytes))
 	case r.NeededBytes > 0:
-		line("Room", "%s needed", size(r.NeededBytes))
+		postgresLine(w, "Room", "%s needed", size(r.NeededBytes))
 	}
 	if reached := r.Reached; reached != nil {
-		line("Reached", "%s, the data of %s (%s old)", reached.LSN, moment(reached.Time), reached.Age)
-		line("Took", "%s to restore, %s to recover, %s to verify", r.Took.Restore, r.Took.Recover, r.Took.Verify)
+		postgresLine(w, "Reached", "%s, the data of %s (%s old)", reached.LSN, moment(reached.Time), reached.Age)
+		postgresLine(w, "Took", "%s to restore, %s to recover, %s to verify", r.Took.Restore, r.Took.Recover, r.Took.Verify)
 	}
 	if len(r.Passed) > 0 {
-		line("Passed", "%s", strings.Join(r.Passed, ", "))
+		postgresLine(w, "Passed", "%s", strings.Join(r.Passed, ", "))
 	}
 	showWarnings(w, r.Warnings)
 	switch {
@@ -51,7 +53,8 @@ func showPostgresRestore(w io.Writer, result api.Result[api.PostgresRestoreRepor
 		fmt.Fprintf(w, "The data of target %s is unchanged.\n", result.Target)
 	}
 	if len(r.Kept) > 0 {
-		fmt.Fprintf(w, "\nThe old data is kept; \"drydock postgres discard %s\" removes it.\n", result.Target)
+		fmt.Fprintf(w, "\nThe old data is kept; \"drydock postgres undo %s\" puts it back, and \"drydock postgres discard %[1]s\" removes it.\n",
+			result.Target)
 		showPostgresCopies(w, r.Kept)
 	}
 }
