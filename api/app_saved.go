@@ -1,6 +1,7 @@
 package api
 
 import (
+	"fmt"
 	"strings"
 	"time"
 )
@@ -103,6 +104,9 @@ type AppPurgeRequest struct {
 	Target string `json:"target"`
 	// Operation is the ID of the deletion.
 	Operation string `json:"operation"`
+	// Expired makes the purge refuse unless the window has ended and no undo has begun. It then needs no approval. The timer
+	// sets it.
+	Expired bool `json:"expired,omitempty"`
 	// DryRun shows what would be purged, and changes nothing.
 	DryRun bool `json:"dryRun,omitempty"`
 }
@@ -127,10 +131,36 @@ type AppPurgeReport struct {
 	DryRun bool `json:"dryRun"`
 	// Operation is the ID of the deletion.
 	Operation string `json:"operation"`
+	// Until is when its undo window ends, or ended.
+	Until time.Time `json:"until,omitzero"`
 	// Objects counts the saved objects.
 	Objects int `json:"objects"`
 	// Volumes says what becomes of each held volume, up to 500 of them.
 	Volumes []AppVolume `json:"volumes"`
 	// Warnings says why a held volume was not deleted.
 	Warnings []Warning `json:"warnings"`
+}
+
+// Summary says in one sentence, without its final mark, what the purge destroys.
+func (r AppPurgeReport) Summary() string {
+	text := fmt.Sprintf("Remove the saved objects of deletion %s for good", r.Operation)
+	if volumes := destroyedVolumes(r.Volumes, true); volumes != "" {
+		text += ", and DESTROY the data on " + volumes
+	}
+	return text
+}
+
+// VolumeLines says what becomes of the data on each volume.
+func (r AppPurgeReport) VolumeLines() []string { return volumeLines(r.Volumes, "purge") }
+
+// MarshalJSON writes a period of some minutes in seconds, which is the only form in which a worker accepts it.
+func (r AppDeleteRequest) MarshalJSON() ([]byte, error) {
+	type plain AppDeleteRequest
+	return marshalPeriods(plain(r))
+}
+
+// MarshalJSON writes a period of some minutes in seconds, which is the only form in which a worker accepts it.
+func (r AppPreviewRequest) MarshalJSON() ([]byte, error) {
+	type plain AppPreviewRequest
+	return marshalPeriods(plain(r))
 }

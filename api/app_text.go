@@ -11,7 +11,6 @@ import (
 // Summary says in one sentence, without its final mark, what carrying out the plan destroys. It returns "" if the plan
 // deletes nothing.
 func (r AppReport) Summary() string {
-	const most = 10
 	count := r.Counts[AppPlanned]
 	if count == 0 {
 		return ""
@@ -20,22 +19,29 @@ func (r AppReport) Summary() string {
 	if count == 1 {
 		text = "Delete 1 object"
 	}
+	switch volumes := destroyedVolumes(r.Volumes, r.Undo.Possible()); {
+	case volumes == "":
+	case r.Undo.Possible():
+		text += ", and after " + r.Undo.Window.String() + " DESTROY the data on " + volumes
+	default:
+		text += ", and DESTROY the data on " + volumes
+	}
+	return text
+}
+
+// destroyedVolumes names the volumes that lose their data, with or without those that are held first.
+func destroyedVolumes(all []AppVolume, withHeld bool) string {
+	const most = 10
 	var volumes []string
-	for _, v := range r.Volumes {
-		if v.Destroyed {
+	for _, v := range all {
+		if v.Destroyed && (withHeld || !v.Held) {
 			volumes = append(volumes, fmt.Sprintf("volume %s (%s, PVC %s)", v.Volume, v.Capacity, cmp.Or(v.Claim, "none")))
 		}
 	}
 	if len(volumes) > most {
 		volumes = append(volumes[:most], "and the plan's other volumes that are marked DESTROYED")
 	}
-	switch {
-	case len(volumes) > 0 && r.Undo.Possible():
-		text += ", and after " + r.Undo.Window.String() + " DESTROY the data on " + strings.Join(volumes, ", ")
-	case len(volumes) > 0:
-		text += ", and DESTROY the data on " + strings.Join(volumes, ", ")
-	}
-	return text
+	return strings.Join(volumes, ", ")
 }
 
 // Lines returns the report as text.
@@ -64,14 +70,16 @@ func (r AppReport) CRDLines() (lines []string) {
 }
 
 // VolumeLines says what becomes of the data on each volume.
-func (r AppReport) VolumeLines() (lines []string) {
-	for _, v := range r.Volumes {
+func (r AppReport) VolumeLines() []string { return volumeLines(r.Volumes, "deletion") }
+
+func volumeLines(volumes []AppVolume, operation string) (lines []string) {
+	for _, v := range volumes {
 		fate := "its data stays"
 		switch {
 		case v.Held:
 			fate = "it is held, and its data is DESTROYED when the undo window ends"
 		case v.Destroyed:
-			fate = "its data is DESTROYED by the deletion"
+			fate = "its data is DESTROYED by the " + operation
 		}
 		lines = append(lines,
 			fmt.Sprintf("Volume %s (%s, PVC %s, reclaim policy %s): %s", v.Volume, v.Capacity, cmp.Or(v.Claim, "none"), v.ReclaimPolicy, fate))
@@ -89,7 +97,7 @@ func (r AppReport) UndoLines() (lines []string) {
 	case len(r.Undo.Obstacles) > 0:
 		return []string{"The deletion CANNOT be undone, so it needs --undo-window 0s: " + strings.Join(r.Undo.Obstacles, "; ")}
 	}
-	lines = []string{fmt.Sprintf("Undo window: %s. The objects are saved in Secrets of namespace %s.", r.Undo.Window, r.Undo.Namespace)}
+	lines = []string{fmt.Sprintf("Undo window: %s. The objects are first saved in Secrets of namespace %s.", r.Undo.Window, r.Undo.Namespace)}
 	for _, lost := range r.Undo.Lost {
 		lines = append(lines, "An undo cannot bring back "+lost+".")
 	}

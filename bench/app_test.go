@@ -26,7 +26,7 @@ import (
 // appBed starts the real drydock binary as the worker, so that its memory is measured apart from the test's.
 func appBed(bench *testing.B) (*bed.Bed, *bed.Process) {
 	b := bed.New(bench)
-	b.Permit(b.Namespace, "apps", "apps-cluster")
+	b.Permit(b.Namespace, "apps", "apps-cluster", "apps-undo")
 	command := b.Command("drydock", "worker", "--config", b.WriteFile("worker.yaml", "apps: {namespaces: ["+b.Namespace+"]}"))
 	command.Env = append(command.Env, "KUBECONFIG="+b.WorkerKubeconfig())
 	worker := bed.Launch(bench, command)

@@ -182,7 +182,7 @@ func appQuestionNamesTheVolumes(w *appWorld) {
 	command := w.Command("script", "--quiet", "--return", "--command",
 		strings.Join([]string{api.ShellWord(bed.Program(w.T)), "app delete", w.Namespace, "-f", api.ShellWord(file)}, " "), "/dev/null")
 	command.Stdin = strings.NewReader("n\n")
-	question := w.expand("Delete 2 objects, and DESTROY the data on volume $NS-data (1Gi, PVC $NS/data)")
+	question := w.expand("Delete 2 objects, and after 7d DESTROY the data on volume $NS-data (1Gi, PVC $NS/data)")
 	asked := bed.Launch(w.T, command).Wait().Expect(3, question)
 	require.NotContains(w.T, asked.Stdout, "Job")
 

@@ -14,6 +14,7 @@ import (
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/e2e/bed"
 	"github.com/drydock-ops/drydock/kube"
+	"github.com/drydock-ops/drydock/kube/app/saved"
 )
 
 func TestAppIsDeletedByAChartWithNoTargets(t *testing.T) {
@@ -25,7 +26,7 @@ func TestAppIsDeletedByAChartWithNoTargets(t *testing.T) {
 	temporal := bed.Image(t, "temporal", bed.Tool("bin/temporal")+"=/usr/local/bin/temporal")
 	r := installChart(b, fmt.Sprintf("image: %q\napps: {namespaces: [%s, %s, kube-system]}\ntemporal: {bundled: {image: %q}}\n", bed.DrydockImage(t), w.Namespace, b.Namespace, temporal))
 	for _, namespace := range []string{"kube-system", b.Namespace} {
-		b.Start("kubectl", "auth", "can-i", "delete", "secrets", "--namespace", namespace, "--as", "system:serviceaccount:"+b.Namespace+":drydock").Wait().Expect(1, "no")
+		b.Start("kubectl", "auth", "can-i", "delete", "configmaps", "--namespace", namespace, "--as", "system:serviceaccount:"+b.Namespace+":drydock").Wait().Expect(1, "no")
 	}
 	r.drydock(1, "doctor").Expect(0)
 	r.drydock(1, "app", "delete", "shop", "--yes").Expect(3, "apps-cluster.yaml")
@@ -33,6 +34,13 @@ func TestAppIsDeletedByAChartWithNoTargets(t *testing.T) {
 	r.drydock(1, "app", "delete", "shop", "--yes").Expect(0, "2 deleted")
 	w.gone("crd/widgets.$GROUP")
 	w.there("configmap/theirs")
+
+	require.Contains(t, b.Kubectl("get", "secrets", "--selector", saved.Label, "--output", "name"), "drydock-undo-")
+	b.Kubectl("create", "secret", "generic", "other")
+	for _, args := range [][]string{{"delete", "secret", "other"}, {"create", "secret", "generic", "another"}} {
+		args = append(args, "--dry-run=server", "--namespace", b.Namespace, "--as", "system:serviceaccount:"+b.Namespace+":drydock")
+		b.Start("kubectl", args...).Wait().Expect(1, "only the Secrets with its saved objects")
+	}
 }
 
 // A stalled activity never learns of the cancellation from Temporal, so only its check of the ledger can stop it.

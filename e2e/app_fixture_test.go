@@ -66,6 +66,9 @@ func appStartWorker(b *bed.Bed, apps int, settings ...string) {
 	for i := range apps {
 		namespaces = append(namespaces, fmt.Sprintf("%s-%d", b.Namespace, i), fmt.Sprintf("%s-%d-b", b.Namespace, i))
 	}
+	undo, err := deploy.UndoRules()
+	require.NoError(b.T, err)
+	b.PermitRules(b.Namespace, undo)
 	b.Setenv("DRYDOCK_NAMESPACE", b.Namespace)
 	b.WriteFile("worker.yaml", fmt.Sprintf("apps: {namespaces: [%s], %s}", strings.Join(namespaces, ", "), strings.Join(settings, ", ")))
 	b.AddWorker()

@@ -11,10 +11,11 @@ import (
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/e2e/bed"
+	"github.com/drydock-ops/drydock/kube/app/saved"
 )
 
 func TestAppFaultMatrix(t *testing.T) {
-	runMatrix(t, appSubject, slices.Concat(commonRows("AppPlan", "AppDeleteWave"), killRows("Restore"), appRows()))
+	runMatrix(t, appSubject, slices.Concat(commonRows("AppPlan", "AppDeleteWave"), killRows("Restore"), killRows("AppSavedBy"), appRows()))
 }
 
 // appSubject is an app of three waves. However the operation ends, its report, the inventory and the
@@ -37,6 +38,15 @@ func appSubject(b *bed.Bed) subject {
 			require.NotEqual(w.T, api.OutcomeSucceeded, raw.Outcome)
 			rows.has(api.AppPresent, item)
 			result.has(api.AppLeft, item)
+		}
+		// Whatever was deleted is saved and has a timer, and an operation that deleted nothing leaves no Secret.
+		secrets := w.home.Kubectl("get", "secrets", "--selector", saved.Selector(raw.ID).LabelSelector, "--output", "name")
+		if result.Report.Removed.Objects > 0 || !result.Report.Undo.Until.IsZero() {
+			require.NotEmpty(w.T, secrets)
+			_, err := w.Temporal.DescribeWorkflowExecution(w.Ctx, raw.ID+".expire", "")
+			require.NoError(w.T, err)
+		} else {
+			require.Empty(w.T, secrets)
 		}
 		if raw.Outcome != api.OutcomeSucceeded {
 			w.app(0, "delete")

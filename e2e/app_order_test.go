@@ -154,10 +154,10 @@ func appClaimThenVolumeThenProvisioner(w *appWorld) {
 	w.ReadyPods("app", 2)
 	timeline := w.watch("pods.v1.", "persistentvolumeclaims.v1.", "persistentvolumes.v1.", "clusterrolebindings.v1.rbac.authorization.k8s.io")
 
-	w.Drydock("app", "preview", w.Namespace, "-f", file).Expect(0,
+	w.Drydock("app", "preview", w.Namespace, "-f", file, "--undo-window", "0s").Expect(0,
 		w.expand("Volume $NS-data (1Gi, PVC $NS/data, reclaim policy Delete): its data is DESTROYED"),
 		w.expand("Volume $NS-archive (1Gi, PVC $NS/archive, reclaim policy Retain): its data stays"))
-	w.app(0, "delete", "-f", file)
+	w.app(0, "delete", "-f", file, "--undo-window", "0s")
 	timeline.inOrder("pods/db", "persistentvolumeclaims/data", "persistentvolumes/$NS-data", "pods/provisioner", "clusterrolebindings/$NS")
 	require.Contains(w.T, w.journal(), w.expand("provisioner reclaimed $NS-data"))
 	w.there("pv/$NS-archive")

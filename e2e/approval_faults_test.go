@@ -180,15 +180,16 @@ func TestApprovalIsNeededForAJobAndAnApplication(t *testing.T) {
 	require.Equal(t, 1, w.runs())
 
 	w.KillWorkers()
-	w.StartWorker(fmt.Sprintf("apps: {namespaces: [%[1]s], limits: {maxObjects: 2}, approval: {count: 1, namespace: %[1]s}}", w.Namespace), "apps")
+	w.StartWorker(fmt.Sprintf("apps: {namespaces: [%[1]s], limits: {maxObjects: 2}, approval: {count: 1, namespace: %[1]s}}", w.Namespace), "apps", "apps-undo")
 	add := func(name string) {
 		w.Apply(fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, labels: {app_id: shop}}}", name))
 	}
 	add("a")
 	id = w.Begin(api.AppDeleteRequest{Target: "shop", AppSource: api.AppSource{Namespace: w.Namespace}})
 	details := people.proposal(id).Details
-	require.Len(t, details, 2, "a wave and its one object")
-	require.Regexp(t, `^ +planned +ConfigMap `+w.Namespace+`/a$`, details[1])
+	require.Len(t, details, 3, "the undo window, a wave and its one object")
+	require.Contains(t, details[0], "Undo window: 7d")
+	require.Regexp(t, `^ +planned +ConfigMap `+w.Namespace+`/a$`, details[2])
 	add("b")
 	people.approve(id)
 	require.Equal(t, "configmap/b", w.Kubectl("get", "configmaps", "--selector", "app_id=shop", "--output", "name"))

@@ -45,7 +45,7 @@ func TestCommandActsOnTheClusterThatItNamesOrIsRefused(t *testing.T) {
 	shop.Namespace += "-shop"
 	b.CreateNamespace(shop.Namespace)
 	shop.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: settings, labels: {app_id: shop}}}`)
-	b.Permit(shop.Namespace, "apps")
+	b.Permit(shop.Namespace, "apps", "apps-undo")
 	b.StartWorker(fmt.Sprintf("apps: {namespaces: [%s]}", shop.Namespace))
 	kubeconfig := threeClusters(b)
 	b.Setenv("KUBECONFIG", kubeconfig)

@@ -60,6 +60,7 @@ func newAppBed(t *testing.T) *appBed {
 		Env: env, Kinds: map[string]activities.Kind{"apps": b.kind}, SearchAttributes: new(atomic.Bool),
 	})
 	b.env.RegisterActivity((&app.Activities{Env: env}).AppStoreChunk)
+	b.env.RegisterActivity((&app.Activities{Env: env}).AppSavedBy)
 	b.env.RegisterActivity(b)
 	return b
 }

@@ -30,6 +30,7 @@ func All() []any {
 var conclusions = map[string]func(*operation, workflow.Context, *api.Error) *api.Error{
 	api.WorkflowPostgresRestore: (*operation).concludePostgres,
 	api.WorkflowPostgresUndo:    (*operation).concludePostgres,
+	api.WorkflowAppDelete:       (*operation).concludeAppDeletion,
 }
 
 // shared is a nil pointer whose methods name activities for Temporal. They are never called through it.

@@ -24,6 +24,12 @@ type Config struct {
 	Namespaces []string `json:"namespaces"`
 	// Label is the key of the label that says which app an object belongs to. The default is app_id.
 	Label string `json:"label,omitempty"`
+	// UndoWindow is how long a deletion can be undone, unless its request says otherwise. The default is 7d. With 0s, nothing
+	// is saved, and the volumes' data is destroyed at once.
+	UndoWindow *api.Duration `json:"undoWindow,omitempty"`
+	// UndoNamespace is the namespace in whose Secrets a deletion saves the objects, which include the app's own Secrets. The
+	// default is the worker's. A worker outside the cluster uses the app's namespace, if there is only one and it stays.
+	UndoNamespace string `json:"undoNamespace,omitempty"`
 	// Rules apply to the deletion of every application.
 	policy.Rules
 }
@@ -34,6 +40,9 @@ func (c Config) Validate() error {
 		if len(validation.IsDNS1123Label(name)) > 0 {
 			return api.BadInput("namespaces: %q is not a valid namespace name", name)
 		}
+	}
+	if c.UndoNamespace != "" && len(validation.IsDNS1123Label(c.UndoNamespace)) > 0 {
+		return api.BadInput("undoNamespace: %q is not a valid namespace name", c.UndoNamespace)
 	}
 	if c.Label != "" && len(validation.IsQualifiedName(c.Label)) > 0 {
 		return api.BadInput("label: %q is not a valid label key", c.Label)

@@ -64,14 +64,20 @@ func (k *Kind) snapshot(appName, selector string) (snapshot, error) {
 	}
 	return snapshot{
 		Snapshot: activities.Snapshot{Locks: []string{"app " + appName}},
-		Spec:     Config{Namespaces: k.Config.deletable(k.Env.Namespace, podNamespace(k.Cluster)), Label: cmp.Or(k.Config.Label, defaultLabel)},
+		Spec:     k.resolved(),
 		Report:   app.NewReport(),
 	}, nil
 }
 
-// Diagnose has nothing to check, because apps are not listed in the configuration. A preview shows whether a deletion would
-// be refused.
-func (*Kind) Diagnose(context.Context, string) error { return nil }
+// resolved returns the configuration with its defaults filled in, and without the rules, which every snapshot has anyway.
+func (k *Kind) resolved() Config {
+	pod := podNamespace(k.Cluster)
+	return Config{
+		Namespaces: k.Config.deletable(k.Env.Namespace, pod), Label: cmp.Or(k.Config.Label, defaultLabel),
+		UndoWindow:    cmp.Or(k.Config.UndoWindow, new(api.DefaultUndoWindow)),
+		UndoNamespace: cmp.Or(k.Config.UndoNamespace, k.Env.Namespace, pod),
+	}
+}
 
-// Namespace returns "", because an operation on an app creates no objects.
+// Namespace returns "", because an operation on an app creates no Job and no anchor.
 func (*Kind) Namespace(string) string { return "" }

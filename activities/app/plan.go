@@ -91,6 +91,9 @@ func (r *run) plan(ctx context.Context) (plan app.Plan, w *app.World, refusal, e
 	if err := r.noteHooks(ctx, &plan, in.Marks); err != nil {
 		return plan, nil, nil, err
 	}
+	if err := r.planKeeping(ctx, &plan, w); err != nil {
+		return plan, nil, nil, err
+	}
 	denied, err := r.cluster.Denied(ctx, plan.Entries)
 	if plan.NeedsWide {
 		denied = append(denied,
@@ -144,6 +147,10 @@ func (r *run) approved(ctx context.Context) ([]app.Entry, error) {
 			id, now.Namespace)
 	}
 	r.report.Source, r.request.Namespace, r.request.HelmRelease = report.Source, was.Namespace, was.HelmRelease
+	if report.Undo != nil && r.config.UndoWindow != nil {
+		// Whoever approved the plan relies on its window, even if the configuration has a shorter one.
+		r.config.UndoWindow = new(max(*r.config.UndoWindow, report.Undo.Window))
+	}
 	return loadEntries(ctx, r.env.Ledger, id)
 }
 

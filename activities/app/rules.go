@@ -11,8 +11,7 @@ import (
 )
 
 func (k *Kind) reviewDelete(_ context.Context, _ string, r api.AppDeleteRequest) (activities.Review, error) {
-	preview := api.AppPreviewRequest{Target: r.Target, AppSource: r.AppSource, Plan: r.Plan}
-	review := activities.Review{DryRun: preview, Read: func(dryRun *activities.Operation) (reviewed activities.Reviewed, err error) {
+	review := activities.Review{DryRun: r.Preview(), Read: func(dryRun *activities.Operation) (reviewed activities.Reviewed, err error) {
 		report, err := activities.Succeeded[api.AppReport](dryRun)
 		err = cmp.Or(err, report.CheckConsent(r))
 		if err != nil {
@@ -26,7 +25,7 @@ func (k *Kind) reviewDelete(_ context.Context, _ string, r api.AppDeleteRequest)
 		if report.NeedsCascade {
 			reviewed.Summary += " Some are outside the app: " + report.Shares.Outside() + "."
 		}
-		reviewed.Notes, reviewed.Details = slices.Concat(report.VolumeLines(), report.CRDLines()), report.ObjectLines()
+		reviewed.Notes, reviewed.Details = slices.Concat(report.VolumeLines(), report.CRDLines(), report.UndoLines()), report.ObjectLines()
 		return reviewed, nil
 	}}
 	if caps := k.Env.Rules.Of(KindName, r.Target).Limits.Caps; caps != (policy.Caps{}) {
@@ -37,7 +36,11 @@ func (k *Kind) reviewDelete(_ context.Context, _ string, r api.AppDeleteRequest)
 	return review, nil
 }
 
-// Release lets every operation be pruned, because inventories do not depend on the operations that recorded them.
+// Release keeps a deletion for as long as it can be undone. Inventories do not depend on the operations that recorded them.
 func (k *Kind) Release(ctx context.Context, op *activities.Operation) (bool, error) {
+	deletion, err := savedRecords(k.Ledger, op.Target).Find(ctx, op.ID)
+	if err != nil || deletion != nil {
+		return false, err
+	}
 	return true, grants(k.Ledger).Delete(ctx, op.ID)
 }

@@ -58,13 +58,20 @@ func loadActive(ctx context.Context, l *ledger.Ledger, id string) (*activities.O
 	return op, op.CheckActive()
 }
 
-// write runs do and saves the report in one transaction. It fails if the operation has been canceled or has ended,
-// because from then on only Restore may write.
-func (r *run) write(ctx context.Context, do func(*ledger.Ledger) error) error {
-	return r.env.Ledger.Fenced(ctx, r.op.ID, func(l *ledger.Ledger) error {
-		if _, err := loadActive(ctx, l, r.op.ID); err != nil {
+// whileActive runs do in one transaction. It fails if the operation has been canceled or has ended, because from then on
+// only Restore may write.
+func whileActive(ctx context.Context, l *ledger.Ledger, id string, do func(*ledger.Ledger) error) error {
+	return l.Fenced(ctx, id, func(l *ledger.Ledger) error {
+		if _, err := loadActive(ctx, l, id); err != nil {
 			return err
 		}
+		return do(l)
+	})
+}
+
+// write runs do and saves the report in one transaction, while the operation is active.
+func (r *run) write(ctx context.Context, do func(*ledger.Ledger) error) error {
+	return whileActive(ctx, r.env.Ledger, r.op.ID, func(l *ledger.Ledger) error {
 		if err := do(l); err != nil {
 			return err
 		}

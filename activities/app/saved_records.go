@@ -34,10 +34,7 @@ func savedDeletions(ctx context.Context, l *ledger.Ledger, appName string) ([]ap
 // The state outlasts the lock, so an undo that was killed still stops the timer, and a purge that was killed still
 // excludes an undo.
 func takeSaved(ctx context.Context, l *ledger.Ledger, op *activities.Operation, deletion string, state api.AppSavedState) error {
-	return l.Fenced(ctx, op.ID, func(l *ledger.Ledger) error {
-		if _, err := loadActive(ctx, l, op.ID); err != nil {
-			return err
-		}
+	return whileActive(ctx, l, op.ID, func(l *ledger.Ledger) error {
 		record, err := savedRecords(l, op.Target).Find(ctx, deletion)
 		switch {
 		case err != nil:

@@ -16,8 +16,8 @@ import (
 // settlePatience limits the final check, so that an unreachable cluster cannot hold up a cancellation.
 const settlePatience = time.Minute
 
-// Restore only completes the report, because deleted objects cannot be put back. It checks the cluster once more, records
-// what is gone and what is left, and removes the inventory rows of what is gone.
+// Restore completes the report and starts the undo window. It puts no deleted object back. It checks the cluster once more,
+// records what is gone and what is left, and removes the inventory rows of what is gone.
 func (k *Kind) Restore(ctx context.Context, op *activities.Operation) error {
 	g, err := grants(k.Ledger).Get(ctx, op.ID)
 	if errors.Is(err, ledger.ErrNotFound) || g.Settled {
@@ -39,6 +39,9 @@ func (k *Kind) Restore(ctx context.Context, op *activities.Operation) error {
 		before[i] = e.State
 	}
 	gone := r.account(ctx, entries, g)
+	if err := r.dropUnused(ctx); err != nil {
+		r.warn(op.Target, "nothing was deleted, but saved objects or held volumes may stay until the undo window ends: "+err.Error())
+	}
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -49,7 +52,8 @@ func (k *Kind) Restore(ctx context.Context, op *activities.Operation) error {
 		}
 		// An operation that was stopped before its first wave must change nothing, not even an inventory.
 		if g.Begun > 0 || op.Ending == nil {
-			if err := errors.Join(r.dropRows(ctx, l, gone), saveLeftovers(ctx, l, op.Target, entries)); err != nil {
+			err := errors.Join(r.dropRows(ctx, l, gone), saveLeftovers(ctx, l, op.Target, entries), r.startWindow(ctx, l, g))
+			if err != nil {
 				return err
 			}
 		}

@@ -60,7 +60,7 @@ func (a *Activities) AppDeleteWave(ctx context.Context, in WaveInput) error {
 	if err := w.guard(ctx); err != nil {
 		return err
 	}
-	if err := w.advance(ctx, func(g *grant) { g.Begun = max(g.Begun, w.number) }, false); err != nil {
+	if err := w.begin(ctx); err != nil {
 		return err
 	}
 	if err := w.delete(ctx); err != nil {
@@ -72,6 +72,20 @@ func (a *Activities) AppDeleteWave(ctx context.Context, in WaveInput) error {
 			g.Done = max(g.Done, w.number)
 		}
 	}, true), failure)
+}
+
+// begin keeps what an undo needs, and then records that the wave may send its deletes.
+func (w *wave) begin(ctx context.Context) error {
+	err := w.keep(ctx)
+	if err == nil {
+		err = w.advance(ctx, func(g *grant) { g.Begun = max(g.Begun, w.number) }, false)
+	}
+	if err != nil {
+		// An attempt that has outlived its operation removes what it has just made. In any other case Restore does that.
+		_ = w.dropUnused(context.WithoutCancel(ctx))
+		return err
+	}
+	return w.takeOverHolds(ctx)
 }
 
 func unsettled(state api.AppState) bool {

@@ -31,4 +31,14 @@ bed "app: the namespace in a Helm record" internal/app/manifest/helm.go 's/cmp.O
 bed "app: delete hooks" activities/app/plan.go 's/CheckConsent\(r.request\)/CheckCascade(r.request.Cascade)/' ./e2e AppDeletionIsSafeByDefault/delete_hooks
 bed "app: older revisions" activities/app/helm.go '/rel.older.Add\(revision\)/d' ./e2e AppDeletionIsSafeByDefault/objects_of_older
 bed "app: steps without a Job" cmd/drydock/internal/cli/progress.go 's/ownTitles\[status.Operation\]/ownTitles[""]/' ./e2e AppDeletionIsSafeByDefault/the_question
-bed "app: the question names the volumes" api/app_text.go 's/if len\(volumes\) > 0 \{/if false {/' ./e2e AppDeletionIsSafeByDefault/the_question
+bed "app: the question names the volumes" api/app_text.go 's/case volumes == "":/case true:/' ./e2e AppDeletionIsSafeByDefault/the_question
+unit "app: saving what goes by cascade" internal/app/saved.go '/^\t\taddFollowers\(o, e.Wave\)/d' ./internal/app WhatGoesByCascadeIsSaved
+unit "app: saving in a namespace that goes" internal/app/saved.go 's/if deleted\[namespace\]/if false/' ./internal/app SavedOnlyInANamespaceThatStays
+unit "app: a volume that goes with its owner" internal/app/saved.go 's/planned\[owner.UID\] != nil/false/' ./internal/app WhichVolumesMustBeHeld
+unit "app: a volume that an earlier deletion holds" internal/app/reach.go '/p.spareHeld\(\)/d' ./internal/app AnEarlierDeletionHolds
+unit "app: saved objects that were changed" kube/app/saved/objects.go 's/checksum\(data\) != batch.SHA256/false/' ./kube/app/saved GoneOrChanged
+unit "app: purging another volume" kube/app/saved/purge.go 's/volume.UID != hold.Volume/false/' ./kube/app/saved PurgeSpares
+unit "app: purging a volume that was bound again" kube/app/saved/purge.go 's/volume.Spec.ClaimRef.UID != hold.Claim/false/' ./kube/app/saved PurgeSpares
+unit "app: purging a volume that was to stay" kube/app/saved/purge.go 's/case hold.Policy != /case false \&\& hold.Policy != /' ./kube/app/saved PurgeSpares
+unit "app: a purge during an undo" activities/app/purge.go 's/case deletion.State == api.AppSavedUndoing:/case false:/' ./workflows AppPurgeThatClaims
+unit "app: a purge before its time" activities/app/purge.go 's/> skew:/> skew \&\& false:/' ./workflows AppPurgeThatClaims

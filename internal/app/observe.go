@@ -40,7 +40,7 @@ func Planned(entries []Entry) func(uid string) bool {
 // not be read, and begun says whether the entry's wave was started.
 func (e *Entry) Conclude(o *Object, blind string, begun bool, planned func(uid string) bool) {
 	switch {
-	case e.Wave == 0, e.State == api.AppKept:
+	case e.Wave == 0, e.State == api.AppKept, e.State == api.AppHeld:
 	case e.State == api.AppReplaced:
 		// A controller can recreate an object while it is shutting down. The copy then disappears with the controller.
 		if o == nil && blind == "" {

@@ -325,10 +325,13 @@ func (p *planner) judge() {
 }
 
 // Some joins the first ten items for a message, and says how many more there are.
-func Some(things []string) string {
+func Some(things []string) string { return strings.Join(Few(things), "; ") }
+
+// Few returns the first ten items, followed by one that says how many more there are.
+func Few(things []string) []string {
 	const few = 10
 	if len(things) > few {
-		things = append(things[:few:few], fmt.Sprintf("and %d more", len(things)-few))
+		return append(things[:few:few], fmt.Sprintf("and %d more", len(things)-few))
 	}
-	return strings.Join(things, "; ")
+	return things
 }

@@ -16,6 +16,7 @@ import (
 func (p *planner) close(roots []*Object, unseen bool) (held map[*Object]string) {
 	p.stays, held = map[*Object]string{}, map[*Object]string{}
 	p.spareMarked()
+	p.spareHeld()
 	for spared := -1; spared != len(p.stays); {
 		spared = len(p.stays)
 		p.doomed, p.queue = map[*Object]*node{}, nil

@@ -39,7 +39,7 @@ func dullness(e *Entry) int {
 		return 0
 	case e.Outside, e.Destroys:
 		return 1
-	case e.State == api.AppUnknown, e.State == api.AppReplaced, e.State == api.AppKept:
+	case e.State == api.AppUnknown, e.State == api.AppReplaced, e.State == api.AppKept, e.State == api.AppHeld:
 		return 2
 	case e.Namespace == "":
 		return 3
@@ -99,9 +99,10 @@ func (p *planner) describeVolumes() {
 		if o.Volume == nil || (p.doomed[o] == nil && p.doomed[p.claimOf(o)] == nil) {
 			continue
 		}
+		held := o.Volume.HeldBy != ""
 		p.plan.Report.Volumes = append(p.plan.Report.Volumes, api.AppVolume{
 			Volume: o.Name, Claim: strings.TrimPrefix(o.Volume.Claim.Namespace+"/"+o.Volume.Claim.Name, "/"),
-			Capacity: o.Volume.Capacity, ReclaimPolicy: o.Volume.Reclaim, Destroyed: p.destroyed(o),
+			Capacity: o.Volume.Capacity, ReclaimPolicy: o.Volume.Reclaim, Destroyed: held || p.destroyed(o), Held: held,
 		})
 	}
 	// The list may be cut short, so the volumes that lose their data come first.

@@ -48,6 +48,8 @@ type Volume struct {
 	Driver string
 	// Released is set once the volume's PVC is gone.
 	Released bool
+	// HeldBy is the ID of the deletion that holds the volume for an undo. Reclaim is then Retain.
+	HeldBy string
 }
 
 // World is a snapshot of the part of a cluster that an app's deletion could affect.

@@ -14,6 +14,7 @@ func init() {
 	register(api.WorkflowCacheNode, describeCleaning)
 	register(api.WorkflowAppPreview, describeAppDeletion)
 	register(api.WorkflowAppDelete, describeAppDeletion)
+	register(api.WorkflowAppPurge, describeAppPurge)
 	register(api.WorkflowPostgresRestore, describeRestore)
 	register(api.WorkflowPostgresDiscard, func(r api.Result[api.PostgresDiscardReport]) (string, *api.Effect) {
 		return freeing(r.Report.DryRun, countedOrNothing(int64(len(r.Report.Copies)), "data directory"), r.Report.Removed.Bytes, 0)
@@ -35,6 +36,23 @@ func describeAppDeletion(r api.Result[api.AppReport]) (string, *api.Effect) {
 	}
 	objects := countedOrNothing(int64(r.Report.Removed.Objects), "object")
 	return fmt.Sprintf("Deleted %s.", objects), &api.Effect{Removed: objects}
+}
+
+func describeAppPurge(r api.Result[api.AppPurgeReport]) (string, *api.Effect) {
+	var volumes int64
+	for _, v := range r.Report.Volumes {
+		if v.Destroyed {
+			volumes++
+		}
+	}
+	what := counted(int64(r.Report.Objects), "saved object")
+	if volumes > 0 {
+		what += " and " + counted(volumes, "volume")
+	}
+	if r.Report.DryRun {
+		return fmt.Sprintf("Would purge %s.", what), nil
+	}
+	return fmt.Sprintf("Purged %s.", what), &api.Effect{Removed: what}
 }
 
 func describeRestore(r api.Result[api.PostgresRestoreReport]) (string, *api.Effect) {

@@ -9,6 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
@@ -140,23 +141,35 @@ func NamespaceGone(ctx context.Context, cluster *kube.Cluster, name string) bool
 	return apierrors.IsNotFound(err)
 }
 
-// bodies lists whole objects a page at a time, for the few kinds whose metadata is not enough.
-func bodies[Body any](ctx context.Context, client dynamic.ResourceInterface, each func(uid string, body *Body)) error {
-	for options := (metav1.ListOptions{Limit: pageSize / 5}); ; {
+// wholeObjects lists whole objects a page at a time.
+func wholeObjects(
+	ctx context.Context, client dynamic.ResourceInterface, options metav1.ListOptions, each func(*unstructured.Unstructured) error,
+) error {
+	for options.Limit = pageSize / 5; ; {
 		page, err := client.List(ctx, options)
 		if err != nil {
 			return err
 		}
-		for _, item := range page.Items {
-			var body Body
-			if err := runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, &body); err != nil {
-				return fmt.Errorf("reading %s %s: %w", item.GetKind(), item.GetName(), err)
+		for i := range page.Items {
+			if err := each(&page.Items[i]); err != nil {
+				return err
 			}
-			each(string(item.GetUID()), &body)
 		}
 		options.Continue = page.GetContinue()
 		if options.Continue == "" {
 			return nil
 		}
 	}
+}
+
+// bodies lists typed objects, for the few kinds whose metadata is not enough.
+func bodies[Body any](ctx context.Context, client dynamic.ResourceInterface, each func(uid string, body *Body)) error {
+	return wholeObjects(ctx, client, metav1.ListOptions{}, func(item *unstructured.Unstructured) error {
+		var body Body
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, &body); err != nil {
+			return fmt.Errorf("reading %s %s: %w", item.GetKind(), item.GetName(), err)
+		}
+		each(string(item.GetUID()), &body)
+		return nil
+	})
 }

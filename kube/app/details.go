@@ -17,6 +17,7 @@ import (
 
 	"github.com/drydock-ops/drydock/internal/app"
 	"github.com/drydock-ops/drydock/kube"
+	"github.com/drydock-ops/drydock/kube/app/saved"
 )
 
 // reader lists the full objects of one kind, and passes each object's details to a callback.
@@ -156,7 +157,7 @@ func bindingDetails(b *rbacv1.RoleBinding) *app.Details {
 func volumeDetails(pv *corev1.PersistentVolume) *app.Details {
 	v := &app.Volume{
 		Capacity: pv.Spec.Capacity.Storage().String(), Reclaim: string(pv.Spec.PersistentVolumeReclaimPolicy),
-		ProvisionedBy: pv.Annotations["pv.kubernetes.io/provisioned-by"],
+		ProvisionedBy: pv.Annotations["pv.kubernetes.io/provisioned-by"], HeldBy: saved.Holder(pv),
 	}
 	v.Released = pv.Status.Phase == corev1.VolumeReleased || pv.Status.Phase == corev1.VolumeFailed
 	v.Driver = v.ProvisionedBy

@@ -2,7 +2,7 @@
 {{- $grants := dict }}
 {{- range $name, $target := .Values.targets }}
 {{- range $kind, $settings := omit $target "owner" "schedules" "limits" "windows" "approval" "allowChanges" }}
-{{- if or (has $kind (list "common" "approval" "apps" "apps-cluster" "registry-stop")) (not ($.Files.Get (printf "rbac/%s.yaml" $kind))) }}
+{{- if or (has $kind (list "common" "approval" "apps" "apps-cluster" "apps-undo" "registry-stop")) (not ($.Files.Get (printf "rbac/%s.yaml" $kind))) }}
 {{- fail (printf "targets.%s: %q is not a kind of target" $name $kind) }}
 {{- end }}
 {{- $namespace := required (printf "targets.%s.%s.namespace is missing" $name $kind) $settings.namespace }}
@@ -32,6 +32,7 @@
 {{- end }}
 {{- if hasKey $grants "apps" }}
 {{- if $.Values.appsClusterWide }}{{ $_ := set $grants "apps-cluster" list }}{{ end }}
+{{- $_ := set $grants "apps-undo" (list (.Values.apps.undoNamespace | default .Release.Namespace)) }}
 {{- end }}
 {{- /* $decisions maps each verb to the namespaces that need its admission policy. */}}
 {{- $decisions := dict "approve" list "override" list }}
@@ -62,6 +63,9 @@ metadata:
 ---
 {{ $.Files.Get "approvals.yaml" | replace "$NAMESPACE" . | replace "$VERB" "override" | replace "$ROLE" "drydock-overrider"
   | replace "$PLURAL" "overrides" | replace "$LABEL" "drydock.io/override-of" }}
+{{- end }}
+{{- if hasKey $grants "apps" }}
+{{ include "drydock.undoPolicies" (dict "root" $ "grants" $grants) }}
 {{- end }}
 {{- range $kind, $namespaces := $grants }}
 {{- $rules := $.Files.Get (printf "rbac/%s.yaml" $kind) | fromYaml }}

@@ -49,6 +49,9 @@ const (
 	maxBatchBytes = 64 << 20
 )
 
+// ErrTooLarge means that the objects do not fit in a batch.
+var ErrTooLarge = fmt.Errorf("the objects take more than %d MiB when compressed", maxBatchBytes>>20)
+
 // Selector matches the Secrets and the held volumes of one deletion.
 func Selector(operation string) metav1.ListOptions {
 	return metav1.ListOptions{LabelSelector: Label + "=" + kube.Name(operation)}
@@ -83,14 +86,14 @@ func NewBatch() *Batch {
 // Len counts the objects that were added.
 func (b *Batch) Len() int { return b.objects }
 
-// Add adds an object. It returns a refusal if the batch has become too large.
+// Add adds an object. It returns ErrTooLarge if the batch has become too large.
 func (b *Batch) Add(o Object) error {
 	if err := json.NewEncoder(b.zip).Encode(o); err != nil {
 		return fmt.Errorf("encoding %s %s: %w", o.Body.GetKind(), o.Body.GetName(), err)
 	}
 	b.objects++
 	if b.data.Len() > maxBatchBytes {
-		return api.Refused("they take more than %d MiB when compressed", maxBatchBytes>>20)
+		return ErrTooLarge
 	}
 	return nil
 }
@@ -128,7 +131,8 @@ func newSecret(deletion api.AppSaved, name string, data []byte) *corev1.Secret {
 	return &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{
 			Name: name, Labels: map[string]string{Label: kube.Name(deletion.Operation)},
-			Annotations: map[string]string{markApp: deletion.Target, markOperation: deletion.Operation},
+			// The mark to keep it stops another deletion from taking this Secret with its Namespace.
+			Annotations: map[string]string{markApp: deletion.Target, markOperation: deletion.Operation, "helm.sh/resource-policy": "keep"},
 		},
 		Type: SecretType, Immutable: new(true), Data: map[string][]byte{dataKey: data},
 	}

@@ -17,7 +17,7 @@ import (
 func init() {
 	register(func(s *session) *cobra.Command {
 		return group("app", "Delete an application's objects in dependency order, without touching other apps",
-			appRecordCommand(s), appPreviewCommand(s), appDeleteCommand(s), appReconcileCommand(s))
+			appRecordCommand(s), appPreviewCommand(s), appDeleteCommand(s), appReconcileCommand(s), appPurgeCommand(s))
 	})
 }
 
@@ -28,6 +28,8 @@ type appCommand struct {
 	request        api.AppDeleteRequest
 	files          []string
 	recursive, all bool
+	dryRun         bool
+	undoWindow     api.Duration
 }
 
 func newAppCommand(s *session, command *cobra.Command, run func(*appCommand, context.Context) error) (*appCommand, *cobra.Command) {
@@ -42,6 +44,9 @@ func newAppCommand(s *session, command *cobra.Command, run func(*appCommand, con
 		}
 		if command.Flags().Changed("timeout") && c.request.Timeout == 0 {
 			return api.BadInput("--timeout must be more than zero")
+		}
+		if command.Flags().Changed("undo-window") {
+			c.request.UndoWindow = &c.undoWindow
 		}
 		c.request.Target = args[0]
 		if err := c.readSource(command.Context()); err != nil {
@@ -99,8 +104,9 @@ func appPreviewCommand(s *session) *cobra.Command {
 		Long:    "Show what deleting an app would do, and save that as a plan. Nothing is changed.\n\n" + appSources,
 		Example: "  drydock app preview shop -f deploy/ -n shop",
 	}, func(c *appCommand, ctx context.Context) error {
-		return c.operate(ctx, api.AppPreviewRequest{Target: c.request.Target, AppSource: c.request.AppSource})
+		return c.operate(ctx, c.request.Preview())
 	})
+	c.addUndoWindow(command)
 	command.Flags().BoolVar(&c.request.Cascade, "cascade", false, "has no effect, because a preview shows everything; accepted so that delete's flags can be reused")
 	command.Flags().BoolVar(&c.request.NoHooks, "no-hooks", false, "has no effect; accepted so that delete's flags can be reused")
 	command.Flags().Var(&c.request.Timeout, "timeout", "has no effect, because a preview waits for nothing; accepted so that delete's flags can be reused")
@@ -110,16 +116,23 @@ func appPreviewCommand(s *session) *cobra.Command {
 func appDeleteCommand(s *session) *cobra.Command {
 	c, command := newAppCommand(s, &cobra.Command{
 		Use: "delete APP", Short: activities.Help(api.WorkflowAppDelete),
-		Long: "Delete an app's objects in waves, each of which is confirmed gone before the next starts. The command shows the plan and asks first, unless --yes is given.\n\n" + appSources,
+		Long: "Delete an app's objects in waves, each of which is confirmed gone before the next starts. The command shows the plan and asks first, unless --yes is given. It saves the objects and holds the volumes, so that \"drydock app undo\" can bring the app back within the undo window.\n\n" + appSources,
 		Example: "  drydock app delete shop -f deploy/ -n shop\n" +
 			"  drydock app delete shop --helm-release shop -n shop\n" +
 			"  drydock app delete shop --plan ID --cascade",
 	}, (*appCommand).delete)
+	c.addUndoWindow(command)
+	command.Flags().BoolVar(&c.dryRun, "dry-run", false, `show the plan and change nothing, as "drydock app preview" does`)
 	command.Flags().StringVar(&c.request.Plan, "plan", "", "delete exactly the plan of this preview `ID`")
 	command.Flags().BoolVar(&c.request.Cascade, "cascade", false, "also delete the plan's objects that belong to other apps or to none")
 	command.Flags().BoolVar(&c.request.NoHooks, "no-hooks", false, "delete a Helm release's objects without running its delete hooks")
 	command.Flags().Var(&c.request.Timeout, "timeout", "how long to wait for the objects of one wave to disappear (default "+api.DefaultAppTimeout.String()+")")
 	return command
+}
+
+func (c *appCommand) addUndoWindow(command *cobra.Command) {
+	command.Flags().Var(&c.undoWindow, "undo-window",
+		"how long the deletion can be undone; 0s saves nothing, and destroys the volumes' data at once (default: apps.undoWindow, or 7d)")
 }
 
 // readSource parses every manifest before it sends anything, so a malformed file stops the whole command. Only the
@@ -186,6 +199,9 @@ func (c *appCommand) complete(ctx context.Context, raw api.RawResult) (api.Resul
 
 // delete shows the plan, asks for confirmation, and then deletes exactly that plan. --yes skips the first two steps.
 func (c *appCommand) delete(ctx context.Context) error {
+	if c.dryRun {
+		return c.operate(ctx, c.request.Preview())
+	}
 	if c.flags.yes {
 		return c.operate(ctx, c.request)
 	}
@@ -214,14 +230,11 @@ func (c *appCommand) delete(ctx context.Context) error {
 	return c.operate(ctx, c.request)
 }
 
-// plan returns the preview that --plan names, or makes one.
+// plan returns the preview that --plan names, or makes one. It repeats that preview if --undo-window is given, because the
+// saved one may promise another fate for the volumes.
 func (c *appCommand) plan(ctx context.Context) (api.RawResult, error) {
-	if c.request.Plan == "" {
-		id := c.flags.id
-		if id != "" {
-			id += ".plan"
-		}
-		return c.run(ctx, id, api.AppPreviewRequest{Target: c.request.Target, AppSource: c.request.AppSource})
+	if c.request.Plan == "" || c.request.UndoWindow != nil {
+		return c.run(ctx, planID(c.flags.id), c.request.Preview())
 	}
 	client, err := c.client(ctx)
 	if err != nil {

@@ -65,6 +65,7 @@ var stepTitles = map[api.Step]string{
 var ownTitles = map[string]map[api.Step]string{
 	api.WorkflowAppRecord:    {api.StepVerify: "looking the objects up and recording them", api.StepRestore: "releasing the app"},
 	api.WorkflowAppReconcile: {api.StepVerify: "comparing the inventory with the cluster", api.StepRestore: "releasing the app"},
+	api.WorkflowAppPurge:     {api.StepAwait: "going through the held volumes and saved objects", api.StepRestore: "releasing the app"},
 	api.WorkflowAppPreview: {
 		api.StepStart:   "checking the request",
 		api.StepVerify:  "reading the cluster and making the plan",

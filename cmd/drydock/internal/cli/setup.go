@@ -19,11 +19,12 @@ func init() {
 		kubeconfig := setupCommand(s, "kubeconfig CONTEXT...",
 			`Print a kubeconfig with the token of the account from "drydock setup reader" in each context`, s.readerKubeconfig)
 		kubeconfig.Args = cobra.MinimumNArgs(1)
-		return group("setup", "Print what a cluster needs for approvals, or to be asked which images it uses", kubeconfig,
+		return group("setup", "Print what a cluster needs for approvals and held volumes, or to be asked which images it uses", kubeconfig,
 			setupCommand(s, "approvals", "Print the admission policies and Roles for approvals and overrides, which the chart installs by itself",
 				manifests(deploy.Approvals)),
 			setupCommand(s, "reader", "Print a service account that may only list workloads, to see which images they use",
-				manifests(deploy.Reader)))
+				manifests(deploy.Reader)),
+			setupHoldsCommand(s))
 	})
 }
 
