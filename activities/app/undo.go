@@ -49,17 +49,9 @@ func (a *Activities) activeUndo(ctx context.Context, id string) (*undoing, error
 	return &undoing{env: a.Env, op: op, report: report}, err
 }
 
-// write runs do and saves the report in one transaction, unless the operation has been canceled or has ended.
-func (u *undoing) write(ctx context.Context, do func(*ledger.Ledger) error) error {
-	return u.env.Ledger.Fenced(ctx, u.op.ID, func(l *ledger.Ledger) error {
-		if _, err := loadActive(ctx, l, u.op.ID); err != nil {
-			return err
-		}
-		if err := do(l); err != nil {
-			return err
-		}
-		return activities.SetReport(ctx, l, u.op.ID, u.report)
-	})
+// write saves the report, and fails if the operation has been canceled or has ended.
+func (u *undoing) write(ctx context.Context) error {
+	return whileActive(ctx, u.env.Ledger, u.op.ID, func(l *ledger.Ledger) error { return activities.SetReport(ctx, l, u.op.ID, u.report) })
 }
 
 func (u *undoing) warn(path, format string, args ...any) {
@@ -83,7 +75,7 @@ func (a *Activities) AppUndoBegin(ctx context.Context, id string) (bool, error) 
 		if u.report.Running, err = runningUndo(ctx, a.Env.Ledger, u.report.Deletions[0]); err != nil {
 			return false, err
 		}
-		return false, u.write(ctx, func(*ledger.Ledger) error { return nil })
+		return false, u.write(ctx)
 	}
 	for i, deletion := range u.report.Deletions {
 		if err := takeSaved(ctx, a.Env.Ledger, u.op, deletion.Operation, api.AppSavedUndoing); err != nil {
@@ -91,7 +83,7 @@ func (a *Activities) AppUndoBegin(ctx context.Context, id string) (bool, error) 
 		}
 		u.report.Deletions[i].State = api.AppSavedUndoing
 	}
-	return true, u.write(ctx, func(*ledger.Ledger) error { return nil })
+	return true, u.write(ctx)
 }
 
 // UndoInput is what the CLI has reported to an undo.
@@ -113,7 +105,7 @@ func (a *Activities) AppUndoEnd(ctx context.Context, in UndoInput) error {
 		failure = "the app's deletions have changed since the plan was made"
 	}
 	if failure != "" {
-		if err := u.write(ctx, func(*ledger.Ledger) error { return nil }); err != nil {
+		if err := u.write(ctx); err != nil {
 			return err
 		}
 		return api.Failed("%s; the saved objects and the volumes are kept, and their purge stays stopped, "+
@@ -131,11 +123,13 @@ func (a *Activities) AppUndoEnd(ctx context.Context, in UndoInput) error {
 	if err != nil {
 		return err
 	}
-	err = u.write(ctx, func(l *ledger.Ledger) error {
+	err = whileActive(ctx, a.Env.Ledger, in.ID, func(l *ledger.Ledger) error {
 		if wanted {
-			return errors.Join(u.keepSaved(ctx, l), putRows(ctx, l, rows))
+			if err := u.keepSaved(ctx, l); err != nil {
+				return err
+			}
 		}
-		return putRows(ctx, l, rows)
+		return errors.Join(putRows(ctx, l, rows), activities.SetReport(ctx, l, in.ID, u.report))
 	})
 	if err != nil || wanted {
 		return err
@@ -190,21 +184,19 @@ func (u *undoing) hasLiveClaim(ctx context.Context, volume *corev1.PersistentVol
 	}), nil
 }
 
-// keepSaved leaves the saved objects to their timer again. One that has fired meanwhile will not fire again, and a person
-// then decides.
+// keepSaved leaves the saved objects to their timer again, but gives a person at least a day to act on the warning.
 func (u *undoing) keepSaved(ctx context.Context, l *ledger.Ledger) error {
+	tomorrow := time.Now().UTC().Add(24 * time.Hour)
 	for _, deletion := range u.report.Deletions {
-		const why = "not everything is as it was saved, so the saved objects and any held volume stay until"
-		if time.Until(deletion.Until) < time.Minute {
-			u.warn(deletion.Operation, "%s you run: drydock app purge %s --operation %s", why, deletion.Target, api.ShellWord(deletion.Operation))
-			continue
-		}
 		deletion.State = api.AppSavedKept
+		if deletion.Until.Before(tomorrow) {
+			deletion.Until = tomorrow
+		}
 		if err := putSaved(ctx, l, deletion); err != nil {
 			return err
 		}
-		u.warn(deletion.Operation, "%s %s; to get a saved object back, delete the one that has its name and undo again",
-			why, deletion.Until.UTC().Format(time.RFC3339))
+		u.warn(deletion.Operation, "not everything is as it was saved, so the saved objects and any held volume stay until %s; "+
+			"to get a saved object back, delete the one that has its name and undo again", deletion.Until.Format(time.RFC3339))
 	}
 	return nil
 }

@@ -10,3 +10,4 @@ unit "app undo: a secret in an error" kube/app/undo/run.go 's/" \+ string\(reaso
 unit "app undo: PVCs before workloads" internal/app/undo/set.go 's/return StageClaims/return StageAdmission/' ./internal/app/undo DataComesBeforeWorkloads
 unit "app undo: finished Jobs" internal/app/undo/skip.go 's/case finished\(o\):/case false:/' ./internal/app/undo OnlyWhatTheAppNeeds
 unit "app undo: hooks" internal/app/undo/skip.go 's/case isHook\(o\):/case false:/' ./internal/app/undo OnlyWhatTheAppNeeds
+unit "app undo: a PVC that awaits the garbage collector" kube/app/undo/plan.go 's/if u.orphaned\(o\)/if false/' ./kube/app/undo AwaitsTheGarbageCollector

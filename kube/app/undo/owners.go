@@ -3,6 +3,7 @@ package undo
 import (
 	"context"
 	"encoding/json"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,6 +33,18 @@ func (u *Undo) findOutsideOwners(ctx context.Context, o *object) error {
 		}
 	}
 	return nil
+}
+
+// orphaned reports whether an object has outlived all of its owners only because the garbage collector is late. Taking such a
+// PVC for present would put its volume's reclaim policy back just before it is deleted.
+func (u *Undo) orphaned(o *object) bool {
+	if o.state != api.AppPresent || len(o.live.GetOwnerReferences()) == 0 {
+		return false
+	}
+	return !slices.ContainsFunc(o.live.GetOwnerReferences(), func(reference metav1.OwnerReference) bool {
+		owner := u.of[u.set.ByUID[reference.UID]]
+		return owner == nil || owner.state == api.AppSkipped || (owner.live != nil && owner.live.GetUID() == reference.UID)
+	})
 }
 
 // ownership is an object's owners as they are now.

@@ -176,6 +176,9 @@ func (o *object) observe(live *unstructured.Unstructured) {
 
 // consider completes the plan for one object, once every object has been looked for.
 func (u *Undo) consider(ctx context.Context, o *object) error {
+	if u.orphaned(o) {
+		o.state, o.reason = api.AppStuck, "Kubernetes is about to delete it with its owner"
+	}
 	holdsOthers := o.Stage == undo.StageDefinitions || o.GroupKind == app.Claim
 	switch {
 	case o.state == api.AppSkipped:

@@ -79,6 +79,19 @@ func TestAnObjectNeverGetsAnOwnerThatIsGoneOrGoing(t *testing.T) {
 	require.Equal(t, []metav1.OwnerReference{{UID: "new"}, {UID: "stayed"}}, u.ownersOf(claim).references)
 }
 
+func TestAPVCThatAwaitsTheGarbageCollectorIsNotPresent(t *testing.T) {
+	u := planned(body("ConfigMap", "owner", "old"), body("PersistentVolumeClaim", "data", "claim", "old"))
+	owner, claim := u.objects[0], u.objects[1]
+	claim.observe(claim.Saved)
+	owner.observe(owner.Saved)
+	require.NoError(t, u.consider(t.Context(), claim))
+	require.Empty(t, u.obstacles)
+
+	owner.observe(nil)
+	require.NoError(t, u.consider(t.Context(), claim))
+	require.Len(t, u.obstacles, 1)
+}
+
 func TestAnotherObjectOfTheNameIsLeftAloneAndTheSavedOneIsKept(t *testing.T) {
 	u := planned(body("ServiceAccount", "default", "old"))
 	other := body("ServiceAccount", "default", "new")
