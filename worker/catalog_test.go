@@ -38,7 +38,7 @@ func TestOnlyTheseOperationsEscapeApproval(t *testing.T) {
 	harmless := []string{
 		api.WorkflowRegistryCheck, api.WorkflowRegistryUndo, api.WorkflowRegistryUsage, api.WorkflowCacheScan,
 		api.WorkflowRegistryHold, api.WorkflowRegistryHolds, api.WorkflowRegistryWhy, api.WorkflowPostgresBackups,
-		api.WorkflowAppRecord, api.WorkflowAppPreview, api.WorkflowAppReconcile,
+		api.WorkflowAppRecord, api.WorkflowAppPreview, api.WorkflowAppReconcile, api.WorkflowAppUndo,
 	}
 	kinds := Kinds(activities.Env{})
 	for _, operation := range activities.Catalog() {

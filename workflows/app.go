@@ -11,7 +11,7 @@ import (
 	"github.com/drydock-ops/drydock/api"
 )
 
-var appWorkflows = []any{AppRecord, AppReconcile, AppPreview, AppDelete, AppUpload, AppPurge, AppExpire}
+var appWorkflows = []any{AppRecord, AppReconcile, AppPreview, AppDelete, AppUpload, AppUndo, AppPurge, AppExpire}
 
 // appActivities is a nil pointer whose methods name activities for Temporal. They are never called through it.
 var appActivities *app.Activities

@@ -20,7 +20,8 @@ import (
 // All returns every workflow function, to be registered under its own name.
 func All() []any {
 	general := []any{
-		Recover, EndAbandoned, ListOperations, GetOperation, GetRequest, GetLog, ListItems, ListTargets, Diagnose, CheckSchedule, GetCluster,
+		Recover, EndAbandoned, ListOperations, GetOperation, GetRequest, GetLog, FollowLog, ListItems, ListTargets,
+		Diagnose, CheckSchedule, GetCluster,
 	}
 	return slices.Concat(general, registryWorkflows, cacheWorkflows, appWorkflows, memberWorkflows, postgresWorkflows, jobWorkflows)
 }

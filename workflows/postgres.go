@@ -61,7 +61,7 @@ func (op *operation) restorePostgres(ctx workflow.Context) error {
 	var expiry *api.PostgresExpiry
 	err = execute(ctx, "Complete the report", postgresActivities.PostgresRestored, standbys).Get(ctx, &expiry)
 	if expiry != nil && !concludesPostgres(ctx) {
-		op.expirePostgres(ctx, *expiry)
+		op.startTimer(ctx, api.WorkflowPostgresExpire, *expiry)
 	}
 	return cmp.Or(ending, err)
 }
@@ -103,24 +103,12 @@ func (op *operation) concludePostgres(ctx workflow.Context, verdict *api.Error) 
 		return cmp.Or(verdict, cause(err))
 	}
 	if swapped.Expiry != nil {
-		op.expirePostgres(ctx, *swapped.Expiry)
+		op.startTimer(ctx, api.WorkflowPostgresExpire, *swapped.Expiry)
 	}
 	if verdict != nil {
 		return verdict
 	}
 	return cause(op.awaitPostgresMembers(ctx, swapped.ReadyTimeout))
-}
-
-func (op *operation) expirePostgres(ctx workflow.Context, expiry api.PostgresExpiry) {
-	timer := workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
-		WorkflowID: activities.ChildID(op.status.ID, "expire"), ParentClosePolicy: enumspb.PARENT_CLOSE_POLICY_ABANDON,
-		// A timer that a person has canceled must not be set again by a workflow that takes the operation over.
-		WorkflowIDReusePolicy: enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
-	})
-	if err := workflow.ExecuteChildWorkflow(timer, api.WorkflowPostgresExpire, expiry).GetChildWorkflowExecution().Get(ctx, nil); err != nil {
-		workflow.GetLogger(ctx).Warn("the timer that discards the old data was not started; "+
-			"an earlier workflow of this operation may have started it", "error", err)
-	}
 }
 
 func (op *operation) awaitPostgresMembers(ctx workflow.Context, timeout api.Duration) error {
@@ -196,7 +184,7 @@ func awaitChildren(ctx workflow.Context, children []workflow.ChildWorkflowFuture
 // PostgresExpire waits until the old data of one restore is due, and then discards it. The cancel signal keeps the
 // data, and so does an undo that has failed to put it back.
 func PostgresExpire(ctx workflow.Context, expiry api.PostgresExpiry) error {
-	if !awaitUnlessCanceled(ctx, workflow.NewTimer(ctx, expiry.At.Sub(workflow.Now(ctx)))) {
+	if !waitUntil(ctx, expiry.At) {
 		return ctx.Err()
 	}
 	if workflow.GetVersion(ctx, "undo-keeps-old-data", workflow.DefaultVersion, 1) == 1 {
@@ -215,15 +203,6 @@ func PostgresExpire(ctx workflow.Context, expiry api.PostgresExpiry) error {
 	})
 	request := api.PostgresDiscardRequest{Target: expiry.Target, Operations: []string{expiry.Operation}}
 	return workflow.ExecuteChildWorkflow(ctx, PostgresDiscard, request).Get(ctx, nil)
-}
-
-// awaitUnlessCanceled reports whether a future became ready before the workflow was canceled or got the cancel signal.
-func awaitUnlessCanceled(ctx workflow.Context, future workflow.Future) (ready bool) {
-	workflow.NewSelector(ctx).
-		AddFuture(future, func(workflow.Future) { ready = ctx.Err() == nil }).
-		AddReceive(workflow.GetSignalChannel(ctx, api.SignalCancel), func(c workflow.ReceiveChannel, _ bool) { c.Receive(ctx, nil) }).
-		Select(ctx)
-	return ready
 }
 
 // PostgresDrills returns a page of the ledger's drills, newest first.

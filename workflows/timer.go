@@ -25,10 +25,14 @@ func (op *operation) startTimer(ctx workflow.Context, name string, expiry any) {
 
 // waitUntil returns false if the cancel signal or Temporal's own cancellation comes first.
 func waitUntil(ctx workflow.Context, at time.Time) (due bool) {
-	timer, cancel := workflow.NewTimer(ctx, at.Sub(workflow.Now(ctx))), workflow.GetSignalChannel(ctx, api.SignalCancel)
+	return awaitUnlessCanceled(ctx, workflow.NewTimer(ctx, at.Sub(workflow.Now(ctx))))
+}
+
+// awaitUnlessCanceled reports whether a future became ready before the workflow was canceled or got the cancel signal.
+func awaitUnlessCanceled(ctx workflow.Context, future workflow.Future) (ready bool) {
 	workflow.NewSelector(ctx).
-		AddFuture(timer, func(workflow.Future) { due = timer.Get(ctx, nil) == nil }).
-		AddReceive(cancel, func(workflow.ReceiveChannel, bool) { cancel.Receive(ctx, nil) }).
+		AddFuture(future, func(workflow.Future) { ready = ctx.Err() == nil }).
+		AddReceive(workflow.GetSignalChannel(ctx, api.SignalCancel), func(c workflow.ReceiveChannel, _ bool) { c.Receive(ctx, nil) }).
 		Select(ctx)
-	return due
+	return ready
 }

@@ -22,6 +22,10 @@ var operations = activities.Register[*Kind](KindName,
 		Help: "Remove objects that no longer exist from an app's inventory",
 		Plan: (*Kind).planReconcile, DestroysNothing: true, NoJob: true,
 	},
+	activities.Description[*Kind, api.AppUndoRequest, Config, api.AppUndoReport]{
+		Help: "Bring back a deleted app, with the data of its volumes",
+		Plan: (*Kind).planUndo, CheckScheduled: (*Kind).checkScheduledUndo, DestroysNothing: true, NoJob: true,
+	},
 	activities.Description[*Kind, api.AppPurgeRequest, Config, api.AppPurgeReport]{
 		Help: "End a deletion's undo window, and remove what it has kept",
 		Plan: (*Kind).planPurge, Review: (*Kind).reviewPurge, NoJob: true,

@@ -49,13 +49,16 @@ func takeSaved(ctx context.Context, l *ledger.Ledger, op *activities.Operation, 
 	})
 }
 
-// forgetSaved deletes a deletion's Secrets, and then its record. No volume may be held for it any more.
+// forgetSaved deletes a deletion's Secrets, and then what the ledger has of them. No volume may be held for it any more.
 func forgetSaved(ctx context.Context, env activities.Env, deletion api.AppSaved) error {
 	err := saved.Remove(ctx, env.Cluster.CoreV1(), deletion)
 	if apierrors.IsForbidden(err) && kubeapp.NamespaceGone(ctx, env.Cluster, deletion.Namespace) {
 		err = nil
 	}
 	if err != nil {
+		return err
+	}
+	if err := droppedRows(env.Ledger, deletion.Operation).Clear(ctx); err != nil {
 		return err
 	}
 	return savedRecords(env.Ledger, deletion.Target).Delete(ctx, deletion.Operation)

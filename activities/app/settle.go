@@ -115,12 +115,14 @@ func (r *run) dropRows(ctx context.Context, l *ledger.Ledger, gone map[app.Key]b
 	if err != nil {
 		return err
 	}
+	var dropped []ledger.Record[appRow]
 	for appName, rows := range all {
 		var names []string
 		for _, record := range rows {
 			key := app.KeyOf(record.Value.AppRef)
 			if gone[key] || undefined[key.GroupKind] {
-				names = append(names, record.Name)
+				row := appRow{App: appName, Name: record.Name, Row: record.Value}
+				names, dropped = append(names, record.Name), append(dropped, ledger.Record[appRow]{Name: row.place(), Value: row})
 			}
 		}
 		if err := inventory(l, appName).Delete(ctx, names...); err != nil {
@@ -128,5 +130,8 @@ func (r *run) dropRows(ctx context.Context, l *ledger.Ledger, gone map[app.Key]b
 		}
 		r.report.Removed.Rows += len(names)
 	}
-	return nil
+	if !r.report.Undo.Possible() {
+		return nil
+	}
+	return droppedRows(l, r.op.ID).Put(ctx, dropped...)
 }

@@ -16,12 +16,8 @@ import (
 	"github.com/drydock-ops/drydock/kube/app/saved"
 )
 
-var undoOperation = activities.Description[*Kind, api.AppUndoRequest, Config, api.AppUndoReport]{
-	Help: "Bring back a deleted app, with the data of its volumes",
-	Plan: (*Kind).planUndo, DestroysNothing: true, NoJob: true,
-	CheckScheduled: func(*Kind, api.AppUndoRequest) error {
-		return api.BadInput("an app's undo cannot be scheduled, because it creates the objects with a person's kubeconfig")
-	},
+func (*Kind) checkScheduledUndo(api.AppUndoRequest) error {
+	return api.BadInput("an app's undo cannot be scheduled, because it creates the objects with a person's kubeconfig")
 }
 
 func (k *Kind) planUndo(_ context.Context, r api.AppUndoRequest) (plan activities.Plan[Config, api.AppUndoReport], err error) {
@@ -123,15 +119,17 @@ func (a *Activities) AppUndoEnd(ctx context.Context, in UndoInput) error {
 	if err != nil {
 		return err
 	}
+	// Anyone who can reach Temporal can report an outcome, so that must not do what a purge would need approval for.
+	keep := wanted || u.op.Plan.Rules.Approval != nil
 	err = whileActive(ctx, a.Env.Ledger, in.ID, func(l *ledger.Ledger) error {
-		if wanted {
-			if err := u.keepSaved(ctx, l); err != nil {
+		if keep {
+			if err := u.keepSaved(ctx, l, wanted); err != nil {
 				return err
 			}
 		}
 		return errors.Join(putRows(ctx, l, rows), activities.SetReport(ctx, l, in.ID, u.report))
 	})
-	if err != nil || wanted {
+	if err != nil || keep {
 		return err
 	}
 	for _, deletion := range u.report.Deletions {
@@ -184,19 +182,21 @@ func (u *undoing) hasLiveClaim(ctx context.Context, volume *corev1.PersistentVol
 	}), nil
 }
 
-// keepSaved leaves the saved objects to their timer again, but gives a person at least a day to act on the warning.
-func (u *undoing) keepSaved(ctx context.Context, l *ledger.Ledger) error {
+// keepSaved leaves the saved objects to their timer again. If they are still wanted, it gives a person at least a day to act.
+func (u *undoing) keepSaved(ctx context.Context, l *ledger.Ledger, wanted bool) error {
 	tomorrow := time.Now().UTC().Add(24 * time.Hour)
 	for _, deletion := range u.report.Deletions {
 		deletion.State = api.AppSavedKept
-		if deletion.Until.Before(tomorrow) {
-			deletion.Until = tomorrow
+		if wanted {
+			if deletion.Until.Before(tomorrow) {
+				deletion.Until = tomorrow
+			}
+			u.warn(deletion.Operation, "not everything is as it was saved, so the saved objects and any held volume stay until %s; "+
+				"to get a saved object back, delete the one that has its name and undo again", deletion.Until.Format(time.RFC3339))
 		}
 		if err := putSaved(ctx, l, deletion); err != nil {
 			return err
 		}
-		u.warn(deletion.Operation, "not everything is as it was saved, so the saved objects and any held volume stay until %s; "+
-			"to get a saved object back, delete the one that has its name and undo again", deletion.Until.Format(time.RFC3339))
 	}
 	return nil
 }

@@ -20,7 +20,7 @@ func (k *Kind) planUndo(ctx context.Context, r api.PostgresUndoRequest) (plan ac
 		return plan, err
 	}
 	asRestore := api.PostgresRestoreRequest{Target: r.Target, KeepOld: r.KeepOld}
-	keep, err := keepOld(asRestore, config, k.Env.Rules.Of(KindName, r.Target).Limits.UndoWindow)
+	keep, err := keepOld(ctx, asRestore, config, k.Env.Rules.Of(KindName, r.Target).Limits.UndoWindow)
 	if err != nil {
 		return plan, err
 	}

@@ -14,6 +14,12 @@ func init() {
 	register(api.WorkflowCacheNode, describeCleaning)
 	register(api.WorkflowAppPreview, describeAppDeletion)
 	register(api.WorkflowAppDelete, describeAppDeletion)
+	register(api.WorkflowAppUndo, func(r api.Result[api.AppUndoReport]) (string, *api.Effect) {
+		if r.Report.DryRun {
+			return "The deletion can be undone, and nothing was changed.", nil
+		}
+		return fmt.Sprintf("Brought back %s.", countedOrNothing(int64(r.Report.Counts[api.AppRestored]), "object")), nil
+	})
 	register(api.WorkflowAppPurge, describeAppPurge)
 	register(api.WorkflowPostgresRestore, describeRestore)
 	register(api.WorkflowPostgresDiscard, func(r api.Result[api.PostgresDiscardReport]) (string, *api.Effect) {

@@ -17,7 +17,7 @@ import (
 func init() {
 	register(func(s *session) *cobra.Command {
 		return group("app", "Delete an application's objects in dependency order, without touching other apps",
-			appRecordCommand(s), appPreviewCommand(s), appDeleteCommand(s), appReconcileCommand(s), appPurgeCommand(s))
+			appRecordCommand(s), appPreviewCommand(s), appDeleteCommand(s), appUndoCommand(s), appReconcileCommand(s), appPurgeCommand(s))
 	})
 }
 
