@@ -30,7 +30,7 @@ func TestScheduleIsPlannedAsARunWouldBe(t *testing.T) {
 		message           string
 	}{
 		{api.WorkflowRegistryGC, `{"target": "demo", "minAge": "1h"}`, api.CauseRefused, "limits.minAge requires at least 24h"},
-		{api.WorkflowRegistryGC, `{"target": "demo", "keepRefs": ["not a reference"]}`, api.CauseBadInput, "keepRefs"},
+		{api.WorkflowRegistryGC, `{"target": "demo", "keepRefs": ["app@sha256:short"]}`, api.CauseBadInput, "keepRefs"},
 		{api.WorkflowRegistryGC, `{"target": "demo"}`, api.CauseRefused, "absent does not exist"},
 		{api.WorkflowRegistryGC, `{"target": "demo", "minAeg": "1h"}`, api.CauseBadInput, `unknown field "minAeg"`},
 		{api.WorkflowRegistryGC, `{"target": "other"}`, api.CauseBadInput, `no target "other"`},

@@ -97,7 +97,7 @@ func TestAppUndoBringsBackADatabaseAndAPublicChart(t *testing.T) {
 	require.Equal(t, "Delete Bound", w.field(volume, ".spec.persistentVolumeReclaimPolicy} {.status.phase"))
 	require.Equal(t, marks, w.field(volume, ".metadata.annotations}{.metadata.labels"))
 	require.Equal(t, w.uid("statefulset/db"), w.field("persistentvolumeclaim/data-db-0", ".metadata.ownerReferences[0].uid"))
-	require.Empty(t, w.savedSecrets())
+	require.False(t, w.hasSaved())
 
 	// The data was at stake all along: without a window, the provisioner destroys it.
 	w.app(0, "delete", "-f", file, "--cascade", "--undo-window", "0s")

@@ -25,12 +25,10 @@ func (w *appWorld) field(name, path string) string {
 	return w.kubectl("get", name, "--output", "jsonpath={"+path+"}")
 }
 
-// savedSecrets lists the Secrets in which the worker has saved this app's objects.
-func (w *appWorld) savedSecrets() string {
-	return w.home.Kubectl("get", "secrets", "--output", "jsonpath={.items[*].metadata.annotations}")
+// hasSaved reports whether the worker has any Secret with saved objects of this app.
+func (w *appWorld) hasSaved() bool {
+	return strings.Contains(w.home.Kubectl("get", "secrets", "--output", "jsonpath={.items[*].metadata.annotations}"), `"`+w.Namespace+`"`)
 }
-
-func (w *appWorld) hasSaved() bool { return strings.Contains(w.savedSecrets(), `"`+w.Namespace+`"`) }
 
 // appBlock is a webhook configuration with no backend, which makes creating one resource in $NS fail until it is deleted.
 func appBlock(group, resource string) string {

@@ -25,6 +25,7 @@ import (
 	"github.com/drydock-ops/drydock/activities/app"
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/ledger"
+	"github.com/drydock-ops/drydock/internal/policy"
 	"github.com/drydock-ops/drydock/workflows"
 )
 
@@ -45,7 +46,7 @@ func newAppBed(t *testing.T) *appBed {
 	l, err := ledger.OpenSQLite(t.Context(), filepath.Join(t.TempDir(), "ledger.db"))
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, l.Close()) })
-	env := activities.Env{Cluster: newCluster().connection(), Ledger: l}
+	env := activities.Env{Cluster: newCluster().connection(), Ledger: l, Rules: &policy.Book{}}
 	b := &appBed{t: t, kind: &app.Kind{Env: env, Config: app.Config{Namespaces: []string{"shop"}}}, steps: make(chan string, 100)}
 
 	var suite testsuite.WorkflowTestSuite

@@ -13,6 +13,7 @@ import (
 	"github.com/drydock-ops/drydock/activities/app"
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/ledger"
+	"github.com/drydock-ops/drydock/internal/policy"
 	"github.com/drydock-ops/drydock/kube/app/saved"
 	"github.com/drydock-ops/drydock/workflows"
 )
@@ -108,6 +109,17 @@ func TestAppUndoRemovesTheSavedObjectsOnlyWhenEverythingIsBack(t *testing.T) {
 			require.Equal(t, c.after, b.state())
 		})
 	}
+}
+
+func TestAppUndoIsNoWayAroundTheApprovalOfAPurge(t *testing.T) {
+	b := newUndoBed(t, api.AppSavedKept)
+	b.kind.Rules.Apps.Approval = &policy.Approval{Count: 1}
+	b.signal(time.Minute, &api.AppUndoOutcome{Deletions: []string{"deletion"}})
+
+	result, _ := b.run(workflows.AppUndo)
+
+	require.NoError(t, result.Err())
+	require.Equal(t, api.AppSavedKept, b.state())
 }
 
 func TestAppUndoPutsAReclaimPolicyBackOnlyOnAVolumeInUse(t *testing.T) {

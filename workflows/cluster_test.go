@@ -121,7 +121,7 @@ func (c *cluster) serve(action clienttesting.Action) (runtime.Object, error) {
 }
 
 func (c *cluster) checkVersion(action clienttesting.Action, sent metav1.Object) error {
-	stored, err := c.Tracker().Get(action.GetResource(), namespace, sent.GetName())
+	stored, err := c.Tracker().Get(action.GetResource(), action.GetNamespace(), sent.GetName())
 	if err == nil && sent.GetResourceVersion() != "" && stored.(metav1.Object).GetResourceVersion() != sent.GetResourceVersion() {
 		return apierrors.NewConflict(action.GetResource().GroupResource(), sent.GetName(), errors.New("modified"))
 	}

@@ -96,6 +96,9 @@ func (p *Process) Kill() {
 	<-p.done
 }
 
+// Stdout returns what the process has written to standard output so far.
+func (p *Process) Stdout() string { return p.stdout.String() }
+
 // Stderr returns what the process has written to standard error so far.
 func (p *Process) Stderr() string { return p.stderr.String() }
 
@@ -117,7 +120,7 @@ func (p *Process) Wait() Output {
 	case <-time.After(2 * patience):
 		p.t.Fatalf("%s never ended:\n%s", p.command, p.Stderr())
 	}
-	return Output{t: p.t, Command: strings.Join(p.command.Args, " "), Status: p.command.ProcessState.ExitCode(), Stdout: p.stdout.String(), Stderr: p.Stderr()}
+	return Output{t: p.t, Command: strings.Join(p.command.Args, " "), Status: p.command.ProcessState.ExitCode(), Stdout: p.Stdout(), Stderr: p.Stderr()}
 }
 
 // Output is the exit status and the output of a process that has ended.
