@@ -82,7 +82,12 @@ func (a *Activities) DiagnoseWorker(ctx context.Context) ([]api.Finding, error) 
 			findings = append(findings, a.targetVolume(ctx, target)...)
 		}
 	}
+	apps := func(ctx context.Context) error { return a.Kinds[policy.Apps].Diagnose(ctx, "") }
+	if a.Kinds[policy.Apps] != nil && check("undo of applications", "until that is fixed, a deletion needs --undo-window 0s", apps) {
+		findings = findings[:len(findings)-1] // Most workers delete no applications, so only a problem is worth a line.
+	}
 	for _, target := range append(slices.Clip(a.Targets), api.Target{Name: policy.Apps, Kind: policy.Apps}) {
+		findings = append(findings, a.diagnoseOverrides(ctx, target)...)
 		if rule := a.Rules.Of(target.Kind, target.Name).Approval; rule != nil {
 			check("approvals for "+target.Name, "until that is fixed, whatever needs approval is refused", func(ctx context.Context) error {
 				_, _, err := a.seal(ctx, deploy.Approve, *rule, target.Namespace)

@@ -67,6 +67,22 @@ func (a *Activities) requireOverride(ctx context.Context, op *Operation, overrid
 	return err
 }
 
+// diagnoseOverrides tells a person before an emergency that a target's windows and limits could not be lifted. That is no
+// problem, because a team may want it so.
+func (a *Activities) diagnoseOverrides(ctx context.Context, target api.Target) []api.Finding {
+	rules := a.Rules.Of(target.Kind, target.Name)
+	if len(rules.Windows) == 0 && rules.Limits == (policy.Limits{}) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	finding := api.Finding{Check: "overrides for " + target.Name}
+	if _, _, err := a.seal(ctx, deploy.Override, *cmp.Or(rules.Approval, &policy.Approval{}), target.Namespace); err != nil {
+		finding.Detail = "--override would be refused: " + strings.TrimPrefix(err.Error(), "nothing was changed: ")
+	}
+	return []api.Finding{finding}
+}
+
 // recordOverride creates the Event that says who granted an operation's override, and why. It can be repeated.
 func (a *Activities) recordOverride(ctx context.Context, op *Operation) error {
 	override := op.Plan.Override

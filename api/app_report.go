@@ -133,6 +133,21 @@ type AppVolume struct {
 	Held bool `json:"held,omitempty"`
 }
 
+// AppOrigin is where the names of an app's objects came from.
+type AppOrigin string
+
+// These are the origins.
+const (
+	AppByManifests   AppOrigin = "manifests"
+	AppByHelmRelease AppOrigin = "helm release"
+	AppByInventory   AppOrigin = "inventory"
+	AppBySelector    AppOrigin = "selector"
+	AppByLabel       AppOrigin = "label"
+)
+
+// Selected reports whether the objects were found by their labels, and not in a list that may be out of date.
+func (o AppOrigin) Selected() bool { return o == AppBySelector || o == AppByLabel }
+
 // AppRemoved counts what an operation removed.
 type AppRemoved struct {
 	// Objects counts the objects that are confirmed gone.
@@ -150,8 +165,8 @@ type AppReport struct {
 	DryRun bool `json:"dryRun"`
 	// Plan is the ID to give a deletion that is to follow this plan.
 	Plan string `json:"plan,omitempty"`
-	// Source says how the objects were found: "manifests", "helm release", "inventory", "selector" or "label".
-	Source string `json:"source,omitempty"`
+	// Source says how the objects were found.
+	Source AppOrigin `json:"source,omitempty"`
 	// Counts is the number of objects in each state.
 	Counts map[AppState]int `json:"counts"`
 	// Removed counts what the operation removed.

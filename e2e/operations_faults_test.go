@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -57,7 +58,8 @@ func TestLogIsFollowedToItsEndThoughTheWorkerIsKilled(t *testing.T) {
 	w.AddWorker()
 	followed := follower.Wait().Expect(0, "Operation "+id+": succeeded")
 	t.Log(followed.Stderr)
-	require.True(t, want == followed.Stdout, "got %d bytes of %d", len(followed.Stdout), len(want))
+	require.True(t, want == followed.Stdout, "got %d bytes of %d, with these notes: %q",
+		len(followed.Stdout), len(want), regexp.MustCompile(`.*\n\[drydock.*\n.*`).FindAllString(followed.Stdout, -1))
 	w.NothingLeft()
 	require.True(t, want == bed.JSON[struct{ Log string }](w.Drydock("logs", id, "-f", "-o", "json").Expect(0)).Log)
 	w.Drydock("logs", id).Expect(0, "only the last 256 KiB", "100000\nno line break")

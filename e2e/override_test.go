@@ -23,6 +23,17 @@ func newOverriders(b *bed.Bed) approvers {
 	return people
 }
 
+// mayNameTheCluster lets Olga and Ana start operations with --kubeconfig, which makes the CLI identify their cluster.
+func (a approvers) mayNameTheCluster() {
+	for _, create := range [][]string{
+		{"clusterrole", a.Namespace, "--verb", "get", "--resource", "namespaces"},
+		{"clusterrolebinding", a.Namespace, "--clusterrole", a.Namespace, "--user", "olga", "--user", "ana"},
+	} {
+		a.Kubectl(append([]string{"create"}, create...)...)
+		a.T.Cleanup(func() { a.Kubectl("delete", create[0], a.Namespace) })
+	}
+}
+
 // closedWindow returns the setting for a window that opens in three hours.
 func closedWindow() string {
 	opens := time.Now().UTC().Add(3 * time.Hour)
@@ -40,6 +51,7 @@ func TestOverrideFreesADiskOutsideTheWindowsAndUnderLimits(t *testing.T) {
 	t.Parallel()
 	b := bed.New(t)
 	registry, people := b.Registry(bed.RegistryOptions{}), newOverriders(b)
+	people.mayNameTheCluster()
 	hook := &receiver{t: t, secret: "a-secret-of-some-length", up: true}
 	server := httptest.NewServer(hook)
 	defer server.Close()
@@ -53,6 +65,7 @@ func TestOverrideFreesADiskOutsideTheWindowsAndUnderLimits(t *testing.T) {
 		return people.as(user, slices.Concat([]string{"registry", "gc", "demo"}, args)...)
 	}
 
+	require.Contains(t, b.Drydock("doctor").Stdout, "overrides for demo\n")
 	gc("olga", "--dry-run", "--keep-untagged").Expect(0, "a real run could not start now", "the next opens at", "--override REASON")
 	gc("olga", "--yes").Expect(3, "outside its maintenance windows", "--override REASON")
 	gc("olga", "--purge-undo", "--dry-run").Expect(3, "limits.undoWindow", "--override REASON")
@@ -128,6 +141,7 @@ func TestOverrideCoversACachesNodesAndAnApplication(t *testing.T) {
 	t.Parallel()
 	w := newCacheWorld(bed.New(t))
 	people := newOverriders(w.Bed)
+	people.mayNameTheCluster()
 	w.entry("old", 30, "a")
 	w.entry("recent", 3, "a")
 	w.entry("today", 0, "a")
@@ -163,6 +177,7 @@ func TestOverrideRestoresADatabaseBeforeItsWindow(t *testing.T) {
 	requireOverridden(t, w.AwaitEnd(id), api.LiftWindows)
 	w.awaitRows("db-0", postgresRestored)
 
+	people.mayNameTheCluster()
 	people.as("olga", "postgres", "discard", "db", "--override", "the disk is full", "--yes", "--id", "discard").Expect(0)
 	requireOverridden(t, w.AwaitEnd("discard"), api.LiftWindows, "limits.undoWindow")
 	require.Empty(t, w.shelved())

@@ -91,7 +91,7 @@ func (r *run) releaseInput(ctx context.Context, in *app.Input) error {
 
 // releaseObjects returns the objects of a release, without its records.
 func (r *run) releaseObjects(ctx context.Context, rel release) (wanted []app.Wanted, err error) {
-	r.report.Source = "helm release"
+	r.report.Source = api.AppByHelmRelease
 	if len(rel.records) == 0 {
 		return nil, api.Refused(`nothing was changed: namespace %s has no record of a Helm release %s; "helm list --all-namespaces" `+
 			`shows the releases, and -n names the namespace of the record, which for Flux is the HelmRelease's storageNamespace or its own`,

@@ -156,7 +156,7 @@ func (a *Activities) AppReconcileRows(ctx context.Context, id string) error {
 		entries[i].AppItem = api.AppItem{AppRef: refs[i], UID: record.Value.UID, State: state, Reason: reason}
 	}
 	app.Summarize(&r.report, entries)
-	r.report.Source, r.report.Removed.Rows = "inventory", len(missing)
+	r.report.Source, r.report.Removed.Rows = api.AppByInventory, len(missing)
 	return r.write(ctx, func(l *ledger.Ledger) error {
 		if err := inventory(l, r.op.Target).Delete(ctx, missing...); err != nil {
 			return err

@@ -179,7 +179,7 @@ func (r *run) input(ctx context.Context, approved []app.Entry) (app.Input, error
 	case r.request.Plan != "":
 		in.Wanted = app.Again(r.cluster.Catalog, approved)
 	case len(own) > 0 && !r.request.Listed() && r.request.Selector == "":
-		r.report.Source, in.Wanted = "inventory", r.recorded(own)
+		r.report.Source, in.Wanted = api.AppByInventory, r.recorded(own)
 	default:
 		var refs []api.AppRef
 		refs, err = r.chosen(ctx)
@@ -187,7 +187,7 @@ func (r *run) input(ctx context.Context, approved []app.Entry) (app.Input, error
 			in.Wanted = append(in.Wanted, app.Wanted{Ref: ref})
 		}
 	}
-	in.Selected = r.report.Source == "selector" || r.report.Source == "label"
+	in.Selected = r.report.Source.Selected()
 	if err != nil || r.request.Plan != "" {
 		return in, err
 	}

@@ -116,13 +116,13 @@ func (r *run) chosen(ctx context.Context) (refs []api.AppRef, err error) {
 		return refs, err
 	}
 	if r.request.Listed() {
-		r.report.Source = "manifests"
+		r.report.Source = api.AppByManifests
 		return r.listed(ctx)
 	}
 	selector := r.request.Selector
-	r.report.Source = "selector"
+	r.report.Source = api.AppBySelector
 	if selector == "" {
-		r.report.Source, selector = "label", r.config.Label+"="+r.op.Target
+		r.report.Source, selector = api.AppByLabel, r.config.Label+"="+r.op.Target
 	}
 	namespaces := r.config.Namespaces
 	if only := r.request.Namespace; only != "" {

@@ -12,10 +12,10 @@ spec:
   variables:
     - {name: before, expression: dyn(oldObject)}
     - {name: after, expression: dyn(object)}
-    - {name: policyBefore, expression: variables.before.spec.persistentVolumeReclaimPolicy}
-    - {name: policyAfter, expression: variables.after.spec.persistentVolumeReclaimPolicy}
-    - {name: markBefore, expression: "variables.before.metadata.?annotations[?'undo.drydock.io/reclaim-policy'].orValue('')"}
-    - {name: markAfter, expression: "variables.after.metadata.?annotations[?'undo.drydock.io/reclaim-policy'].orValue('')"}
+    - {name: policyBefore, expression: string(variables.before.spec.persistentVolumeReclaimPolicy)}
+    - {name: policyAfter, expression: string(variables.after.spec.persistentVolumeReclaimPolicy)}
+    - {name: markBefore, expression: "string(variables.before.metadata.?annotations[?'undo.drydock.io/reclaim-policy'].orValue(''))"}
+    - {name: markAfter, expression: "string(variables.after.metadata.?annotations[?'undo.drydock.io/reclaim-policy'].orValue(''))"}
     # Each comparison is made in both directions, so that it finds what was added and what was removed.
     - {name: pairs, expression: "[[variables.before, variables.after], [variables.after, variables.before]]"}
   validations:

@@ -68,13 +68,18 @@ func Beyond(w *World, approved, fresh []Entry) (news []string) {
 	c := consentOf(approved)
 	for _, e := range fresh {
 		was, o := c[e.UID], w.byUID[e.UID]
-		switch {
-		case e.Wave == 0:
-		case was == nil && !c.offspring(w, o):
-			news = append(news, e.String()+" ("+whoseText(e.App)+") has appeared")
-		case was == nil:
-		case was.adopter(o) != "":
-			news = append(news, belongsTo(o, was.adopter(o)))
+		if e.Wave == 0 {
+			continue
+		}
+		if was == nil {
+			if !c.offspring(w, o) {
+				news = append(news, e.String()+" ("+whoseText(e.App)+") has appeared")
+			}
+			continue
+		}
+		switch adopter := was.adopter(o); {
+		case adopter != "":
+			news = append(news, belongsTo(o, adopter))
 		case e.Outside && e.App != "" && e.App != was.App:
 			news = append(news, belongsTo(o, whoseText(e.App)))
 		case e.Destroys && !was.Destroys:
@@ -135,11 +140,11 @@ type guard struct {
 }
 
 func (g *guard) unchanged(o *Object, e Entry) {
-	switch volume := g.volumeOf(o); {
+	switch volume, adopter := g.volumeOf(o), e.adopter(o); {
 	case o.Keep != "":
 		g.objections = append(g.objections, o.String()+" is now marked "+o.Keep)
-	case e.adopter(o) != "":
-		g.objections = append(g.objections, belongsTo(o, e.adopter(o)))
+	case adopter != "":
+		g.objections = append(g.objections, belongsTo(o, adopter))
 	case o.App != "" && o.App != e.App && o.App != e.Label:
 		g.objections = append(g.objections, belongsTo(o, whoseText(o.App)))
 	case g.usedBy[o] != nil:

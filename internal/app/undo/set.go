@@ -92,7 +92,9 @@ func Arrange(saved []*unstructured.Unstructured) *Set {
 	}
 	s.markSkipped()
 	for _, body := range later {
-		if o := s.ByKey[keyOf(body)]; o.Skip == "" && !Same(o.Saved, body) {
+		// Kubernetes puts a blank default ServiceAccount in the place of a deleted one, and nobody wants that back.
+		o := s.ByKey[keyOf(body)]
+		if o.Skip == "" && !Same(o.Saved, body) && !Blank(body) {
 			s.Superseded = append(s.Superseded, o.Key)
 		}
 	}

@@ -63,10 +63,10 @@ func (s *session) checkCluster(ctx context.Context, named bool) error {
 		"To act on that worker's cluster, whichever it is, give --address without --context, --kubeconfig and --release", s.temporalAt, err)
 }
 
-// decides reports whether the command approves or rejects. It writes to the user's cluster, where no other cluster's worker
-// would see it, so an approver needs no permission to identify that cluster.
+// decides reports whether the command approves, rejects or grants an override. It writes to the user's cluster, where no other
+// cluster's worker would see it, so its user needs no permission to identify that cluster.
 func (s *session) decides() bool {
-	return s.command != nil && slices.Contains([]string{"approve", "reject"}, s.command.Name())
+	return s.command != nil && slices.Contains([]string{"approve", "reject", "override"}, s.command.Name())
 }
 
 // ownCluster returns the name of the user's context, and the ID of its cluster.
