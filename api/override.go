@@ -43,14 +43,15 @@ type Lift struct {
 // LiftWindows is the Rule of the Lift that lets an operation start outside its target's maintenance windows.
 const LiftWindows = "windows"
 
-// Rules returns the settings that the override lifts, each once. A nil override lifts none.
+// Rules returns the settings that the override lifts, each once: the windows, and then the limits by name. A nil override
+// lifts none.
 func (o *Override) Rules() (rules []string) {
 	for _, lift := range cmp.Or(o, &Override{}).Lifts {
-		if !slices.Contains(rules, lift.Rule) {
-			rules = append(rules, lift.Rule)
-		}
+		rules = append(rules, lift.Rule)
 	}
-	return rules
+	key := func(rule string) string { return strings.TrimPrefix(rule, LiftWindows) }
+	slices.SortFunc(rules, func(a, b string) int { return cmp.Compare(key(a), key(b)) })
+	return slices.Compact(rules)
 }
 
 // ValidateOverride checks that reason can be the reason for an override.

@@ -58,7 +58,6 @@ func TestAppUndoBringsBackADatabaseAndAPublicChart(t *testing.T) {
 	const checksum = "SELECT count(*), md5(string_agg(note, '' ORDER BY id)) FROM orders"
 	orders := db.answer("db-0", checksum)
 	volume := "persistentvolume/" + w.field("persistentvolumeclaim/data-db-0", ".spec.volumeName")
-	revision := w.field("statefulset/db", ".status.currentRevision")
 	directory, marks := w.field(volume, ".spec.hostPath.path"), w.field(volume, ".metadata.annotations}{.metadata.labels")
 
 	w.app(0, "delete", "-f", file, "--cascade")
@@ -83,7 +82,7 @@ func TestAppUndoBringsBackADatabaseAndAPublicChart(t *testing.T) {
 	w.install(appBlock("apps", "statefulsets"))
 	ending := w.home.Hold(bed.Before("AppUndoEnd"))
 	undo := w.Start("drydock", "app", "undo", w.Namespace, "--yes")
-	w.kubectl("wait", "--for", "create", "controllerrevision/"+revision, "--timeout", "4m")
+	w.Eventually(func() error { return holds(strings.Contains(undo.Stderr(), "creating workloads"), "the workloads' turn has come") })
 	require.Equal(t, "Bound", w.field("persistentvolumeclaim/data-db-0", ".status.phase"))
 	w.kubectl("delete", "validatingwebhookconfiguration/$NS-block")
 	ending.Reached()

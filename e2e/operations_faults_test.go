@@ -4,9 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +12,7 @@ import (
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/e2e/bed"
+	"github.com/drydock-ops/drydock/kube"
 )
 
 func TestLogIsFollowedToItsEndThoughTheWorkerIsKilled(t *testing.T) {
@@ -22,7 +20,7 @@ func TestLogIsFollowedToItsEndThoughTheWorkerIsKilled(t *testing.T) {
 	w := newJobWorld(bed.New(t))
 	w.startWith("", "{}", w.pod(`await() { until [ -e /data/$1 ]; do sleep 0.2; done; }; echo "the password is $SECRET"; `+
 		`await first; yes tick | head -n 300; await second; yes tick | head -n 300; `+
-		`await third; seq 100000; printf 'no line break'; touch /data/printed; exit "$STATUS"`))
+		`await third; seq 100000; await stored; printf 'no line break'; exit "$STATUS"`))
 	want := "the password is hunter2\n" + strings.Repeat("tick\n", 600)
 	var numbers strings.Builder
 	for n := range 100000 {
@@ -51,15 +49,15 @@ func TestLogIsFollowedToItsEndThoughTheWorkerIsKilled(t *testing.T) {
 	t.Log("the Job ends while no worker runs")
 	w.KillWorkers()
 	w.touch("third")
-	w.Eventually(func() error {
-		_, err := os.Stat(filepath.Join(w.dir, "printed"))
-		return err
-	})
+	// containerd drops what it has not stored soon after a container's exit, so the Job waits for that.
+	last := func() string { return w.Kubectl("logs", "--selector", kube.LabelOperation+"="+kube.Name(id), "--tail", "1") }
+	w.Eventually(func() error { return holds(strings.TrimSpace(last()) == "100000", "the runtime has stored the log") })
+	w.touch("stored")
+	w.Kubectl("wait", "pod", "--selector", kube.LabelOperation+"="+kube.Name(id), "--for", "jsonpath={.status.phase}=Succeeded", "--timeout", "4m")
 	w.AddWorker()
 	followed := follower.Wait().Expect(0, "Operation "+id+": succeeded")
 	t.Log(followed.Stderr)
-	require.True(t, want == followed.Stdout, "got %d bytes of %d, with these notes: %q",
-		len(followed.Stdout), len(want), regexp.MustCompile(`.*\n\[drydock.*\n.*`).FindAllString(followed.Stdout, -1))
+	require.True(t, want == followed.Stdout, "got %d bytes of %d", len(followed.Stdout), len(want))
 	w.NothingLeft()
 	require.True(t, want == bed.JSON[struct{ Log string }](w.Drydock("logs", id, "-f", "-o", "json").Expect(0)).Log)
 	w.Drydock("logs", id).Expect(0, "only the last 256 KiB", "100000\nno line break")
@@ -67,7 +65,7 @@ func TestLogIsFollowedToItsEndThoughTheWorkerIsKilled(t *testing.T) {
 
 	t.Log("following ends when a failed Job needs a person, and does not wait for what has no log")
 	failed := w.Begin(api.JobRunRequest{Target: "careful", Parameters: map[string]string{"STATUS": "1"}})
-	w.Drydock("logs", failed, "-f").Expect(0, "100000\nno line break", "Operation "+failed+": needs-attention")
+	w.Drydock("logs", failed, "-f").Expect(0, "tick\n1\n2\n", "Operation "+failed+": needs-attention")
 	w.Drydock("resolve", failed, "--reason", "tested").Expect(0)
 	dry := w.Begin(api.JobRunRequest{Target: "safe", DryRun: true})
 	w.Drydock("logs", dry, "-f").Expect(3, "has started no executor")

@@ -84,13 +84,13 @@ func TestOverrideFreesADiskOutsideTheWindowsAndUnderLimits(t *testing.T) {
 		"--id", "purge", "--kubeconfig", people.kubeconfig("olga"))
 	command.Stdin = terminalThatAgrees(t)
 	t.Log(bed.Launch(t, command).Wait().
-		Expect(0, "Override the maintenance windows, limits.undoWindow and limits.maxManifests, and remove 1 untagged image").Stderr)
-	requireOverridden(t, b.AwaitEnd("purge"), api.LiftWindows, "limits.undoWindow", "limits.maxManifests")
+		Expect(0, "Override the maintenance windows, limits.maxManifests and limits.undoWindow, and remove 1 untagged image").Stderr)
+	requireOverridden(t, b.AwaitEnd("purge"), api.LiftWindows, "limits.maxManifests", "limits.undoWindow")
 	require.False(t, registry.Stores(earlier) || registry.Stores(later))
 
 	t.Log(b.Drydock("status", "purge").Expect(0, "by olga (verified by kubernetes)", "INC-2: the disk is full").Stdout)
 	require.Contains(t, b.Kubectl("get", "events", "--field-selector", "reason=OperationOverridden"),
-		"olga overrode windows, limits.undoWindow, limits.maxManifests for RegistryGC purge on target demo: INC-2: the disk is full")
+		"olga overrode windows, limits.maxManifests, limits.undoWindow for RegistryGC purge on target demo: INC-2: the disk is full")
 	hook.mu.Lock()
 	require.True(t, slices.ContainsFunc(hook.stored, func(e webhook.Event) bool {
 		return e.Data.ID == "purge" && e.Data.Override.By.Name == "olga" && e.Data.Override.Reason == "INC-2: the disk is full"
@@ -101,7 +101,7 @@ func TestOverrideFreesADiskOutsideTheWindowsAndUnderLimits(t *testing.T) {
 	// A deletion of what was just pushed passes limits.minAge, and no override ends a hold.
 	require.NoError(t, registry.Push("app:leaked"))
 	people.as("olga", "registry", "delete", "demo", "app:leaked", "--override", "INC-3", "--yes", "--id", "leak").Expect(0)
-	requireOverridden(t, b.AwaitEnd("leak"), api.LiftWindows, "limits.minAge", "limits.maxManifests")
+	requireOverridden(t, b.AwaitEnd("leak"), api.LiftWindows, "limits.maxManifests", "limits.minAge")
 	registry.Forget("app:leaked")
 	b.Drydock("registry", "hold", "demo", "app:held", "--until", farAway, "--reason", "audit").Expect(0)
 	people.as("olga", "registry", "delete", "demo", "app:held", "--override", "INC-4", "--yes").Expect(3, "ends a hold")
@@ -157,7 +157,7 @@ func TestOverrideCoversACachesNodesAndAnApplication(t *testing.T) {
 
 	w.KillWorkers()
 	w.StartWorker(fmt.Sprintf("apps: {namespaces: [%[1]s], limits: {maxObjects: 0}, %[2]s, approval: {count: 1, namespace: %[1]s}}",
-		w.Namespace, closedWindow()), "apps")
+		w.Namespace, closedWindow()), "apps", "apps-undo")
 	w.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: {app_id: shop}}}")
 	w.Drydock("app", "preview", "shop").Expect(3, "limits.maxObjects allows 0", "a real run could not start now")
 	people.as("olga", "app", "delete", "shop", "--override", "INC-7", "--yes", "--detach", "--id", "shop").Expect(0)
