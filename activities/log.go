@@ -88,7 +88,9 @@ func sealer(publicKey []byte) (func(text []byte) ([]byte, error), error) {
 	if err != nil {
 		return nil, api.BadInput(`publicKey is not an X25519 key; to read a log, run "drydock logs ID"`)
 	}
-	return func(text []byte) ([]byte, error) { return hpke.Seal(key, hpke.HKDFSHA256(), hpke.AES128GCM(), nil, text) }, nil
+	return func(text []byte) ([]byte, error) {
+		return hpke.Seal(key, hpke.HKDFSHA256(), hpke.AES128GCM(), nil, text)
+	}, nil
 }
 
 func (a *Activities) log(ctx context.Context, id string) ([]byte, error) {

@@ -35,6 +35,8 @@ func TestAppIsDeletedAndBroughtBackWithWhatTheChartGrants(t *testing.T) {
 	w.gone("pvc/data", "secret/login", "deployment/db")
 	w.Eventually(func() error { return holds(state() == "Retain Released", "the volume is held") })
 
+	drydock("uninstall").Expect(3, "held volumes of the deleted app shop", "drydock app purge shop --operation app-delete-shop-")
+
 	t.Log(drydock("app", "undo", "shop").Expect(3, "pass --yes").Stderr)
 	t.Log(drydock("app", "undo", "shop", "--yes").Expect(0).Stdout)
 	w.ReadyPods("app=db", 1)

@@ -43,7 +43,7 @@ func appSubject(b *bed.Bed) subject {
 		secrets := w.home.Kubectl("get", "secrets", "--selector", saved.Selector(raw.ID).LabelSelector, "--output", "name")
 		if result.Report.Removed.Objects > 0 || !result.Report.Undo.Until.IsZero() {
 			require.NotEmpty(w.T, secrets)
-			_, err := w.Temporal.DescribeWorkflowExecution(w.Ctx, raw.ID+".expire", "")
+			_, err := w.Temporal.DescribeWorkflow(w.Ctx, raw.ID+".expire", "")
 			require.NoError(w.T, err)
 		} else {
 			require.Empty(w.T, secrets)

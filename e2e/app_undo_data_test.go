@@ -82,7 +82,9 @@ func TestAppUndoBringsBackADatabaseAndAPublicChart(t *testing.T) {
 	w.install(appBlock("apps", "statefulsets"))
 	ending := w.home.Hold(bed.Before("AppUndoEnd"))
 	undo := w.Start("drydock", "app", "undo", w.Namespace, "--yes")
-	w.Eventually(func() error { return holds(strings.Contains(undo.Stderr(), "creating workloads"), "the workloads' turn has come") })
+	w.Eventually(func() error {
+		return holds(strings.Contains(undo.Stderr(), "creating workloads"), "the workloads' turn has come")
+	})
 	require.Equal(t, "Bound", w.field("persistentvolumeclaim/data-db-0", ".status.phase"))
 	w.kubectl("delete", "validatingwebhookconfiguration/$NS-block")
 	ending.Reached()

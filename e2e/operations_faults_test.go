@@ -50,7 +50,9 @@ func TestLogIsFollowedToItsEndThoughTheWorkerIsKilled(t *testing.T) {
 	w.KillWorkers()
 	w.touch("third")
 	// containerd drops what it has not stored soon after a container's exit, so the Job waits for that.
-	last := func() string { return w.Kubectl("logs", "--selector", kube.LabelOperation+"="+kube.Name(id), "--tail", "1") }
+	last := func() string {
+		return w.Kubectl("logs", "--selector", kube.LabelOperation+"="+kube.Name(id), "--tail", "1")
+	}
 	w.Eventually(func() error { return holds(strings.TrimSpace(last()) == "100000", "the runtime has stored the log") })
 	w.touch("stored")
 	w.Kubectl("wait", "pod", "--selector", kube.LabelOperation+"="+kube.Name(id), "--for", "jsonpath={.status.phase}=Succeeded", "--timeout", "4m")

@@ -28,7 +28,7 @@ func (k *Kind) reviewDelete(_ context.Context, _ string, r api.AppDeleteRequest)
 		reviewed.Notes, reviewed.Details = slices.Concat(report.VolumeLines(), report.CRDLines(), report.UndoLines()), report.ObjectLines()
 		return reviewed, nil
 	}}
-	if caps := k.Env.Rules.Of(KindName, r.Target).Limits.Caps; caps != (policy.Caps{}) {
+	if caps := k.Rules.Of(KindName, r.Target).Limits.Caps; caps != (policy.Caps{}) {
 		review.CheckLimits = activities.OnReport(func(report api.AppReport) error {
 			return caps.Check(policy.Amount{Objects: int64(report.Counts[api.AppPlanned])})
 		})

@@ -4,6 +4,7 @@ unit "app undo: the app's lock" activities/app/undo.go 's/if r.DryRun \{/if true
 unit "app undo: the policy of an unbound volume" activities/app/undo.go 's/ \|\| volume.Status.Phase != corev1.VolumeBound//' ./workflows AppUndoPutsAReclaimPolicyBack
 unit "app undo: the policy of a volume whose PVC is going" activities/app/undo.go 's/ && claim.DeletionTimestamp == nil//' ./workflows AppUndoPutsAReclaimPolicyBack
 unit "app undo: keeping a saved object that differs" activities/app/undo.go 's/wanted := in.Outcome.Differs/wanted := false/' ./workflows AppUndoRemovesTheSavedObjects
+unit "app undo: no way around a purge's approval" activities/app/undo.go 's/ \|\| u.op.Plan.Rules.Approval != nil//' ./workflows AppUndoIsNoWayAround
 unit "app undo: another PVC's volume" kube/app/undo/claims.go 's/case ref.Namespace != o.Namespace \|\| ref.Name != o.Name:/case false:/' ./kube/app/undo APVCTakesOnlyAVolume
 unit "app undo: an owner that is going" kube/app/undo/owners.go 's/case owner.live == nil, owner.state == api.AppStuck:/case owner.live == nil:/' ./kube/app/undo NeverGetsAnOwner
 unit "app undo: a secret in an error" kube/app/undo/run.go 's/" \+ string\(reason\)/" + err.Error()/' ./kube/app/undo TheAPIServersWords

@@ -94,8 +94,8 @@ func TestCacheOnAFullDiskIsCleaned(t *testing.T) {
 
 func TestCacheFreeTrimsFilesAndRemovesEntriesInTheOrderOfTheirUse(t *testing.T) {
 	f := smallDisk(t)
-	for _, days := range []time.Duration{2, 3, 4, 5, 7, 9} {
-		f.files(days*day, hashed(fmt.Sprint(int(days)), "-d"))
+	for _, days := range []int{2, 3, 4, 5, 7, 9} {
+		f.files(time.Duration(days)*day, hashed(fmt.Sprint(days), "-d"))
 	}
 	f.entry("day-8", 8, "1")
 	f.entry("day-6", 6, "1")

@@ -1,11 +1,13 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/image"
+	"github.com/drydock-ops/drydock/kube/app/saved"
 	"github.com/drydock-ops/drydock/kube/helm"
 )
 
@@ -59,6 +61,9 @@ func PlanRemoval(ctx context.Context, release *helm.Release, inStore func(target
 			leave("the gate in "+d.Workload()+", which keeps serving", "drydock registry detach "+argument(d)+flags)
 		}
 	}
+	if len(s.Apps.Namespaces) > 0 {
+		removal.Leaves = append(removal.Leaves, savedApps(ctx, release, cmp.Or(s.Apps.UndoNamespace, release.Namespace))...)
+	}
 	for _, object := range release.Objects {
 		if keptFromEarlier(object) {
 			leave(object.String()+", which a later installation uses again",
@@ -71,4 +76,20 @@ func PlanRemoval(ctx context.Context, release *helm.Release, inStore func(target
 	leave("Namespace "+release.Namespace, "")
 	leave("the images in "+image.Repository(s.Image)+", which a gate needs in order to start", "")
 	return removal, nil
+}
+
+// savedApps lists the deletions whose undo window is open. Without a worker, nothing purges their secrets and volumes.
+func savedApps(ctx context.Context, release *helm.Release, namespace string) (leftovers []Leftover) {
+	deletions, err := saved.Deletions(ctx, release.Cluster.CoreV1(), namespace)
+	if err != nil {
+		return []Leftover{{What: fmt.Sprintf("the saved objects and held volumes of deleted apps, if there are any (%v)", err)}}
+	}
+	for _, d := range deletions {
+		leftovers = append(leftovers, Leftover{
+			What: "the saved objects and any held volumes of the deleted app " + d.Target + ", which only a worker purges",
+			Remedy: fmt.Sprintf("drydock app purge %s --operation %s%s, before you uninstall",
+				api.ShellWord(d.Target), api.ShellWord(d.Operation), release.Flags),
+		})
+	}
+	return leftovers
 }

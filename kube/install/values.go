@@ -20,6 +20,12 @@ type settings struct {
 	ImagePullSecrets []corev1.LocalObjectReference `json:"imagePullSecrets"`
 	PodLabels        map[string]string             `json:"podLabels"`
 	Targets          map[string]target             `json:"targets"`
+	Apps             apps                          `json:"apps"`
+}
+
+type apps struct {
+	Namespaces    []string `json:"namespaces"`
+	UndoNamespace string   `json:"undoNamespace"`
 }
 
 type target struct {

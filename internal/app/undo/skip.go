@@ -58,13 +58,13 @@ func (s *Set) markSkipped() {
 }
 
 func finished(o *Object) bool {
-	switch {
-	case o.GroupKind == job:
+	switch o.GroupKind {
+	case job:
 		return slices.ContainsFunc(Elements(o.Saved, "status", "conditions"), func(condition *unstructured.Unstructured) bool {
 			ends := slices.Contains([]string{"Complete", "Failed", "SuccessCriteriaMet", "FailureTarget"}, Text(condition, "type"))
 			return ends && Text(condition, "status") == string(metav1.ConditionTrue)
 		})
-	case o.GroupKind == app.Pod:
+	case app.Pod:
 		return slices.Contains([]string{"Succeeded", "Failed"}, Text(o.Saved, "status", "phase"))
 	}
 	// Without its status, a pipeline run, a backup or a restore would be carried out again.

@@ -203,6 +203,21 @@ func decode(data []byte) (objects []Object, err error) {
 	}
 }
 
+// Deletions names the app and the ID of each deletion that has Secrets in a namespace.
+func Deletions(ctx context.Context, core corev1client.SecretsGetter, namespace string) (deletions []api.AppSaved, err error) {
+	list, err := core.Secrets(namespace).List(ctx, metav1.ListOptions{LabelSelector: Label})
+	if err != nil {
+		return nil, fmt.Errorf("listing the Secrets of namespace %s: %w", namespace, err)
+	}
+	for _, secret := range list.Items {
+		d := api.AppSaved{Target: secret.Annotations[markApp], Operation: secret.Annotations[markOperation], Namespace: namespace}
+		if !slices.ContainsFunc(deletions, func(other api.AppSaved) bool { return other.Operation == d.Operation }) {
+			deletions = append(deletions, d)
+		}
+	}
+	return deletions, nil
+}
+
 // Remove deletes all of a deletion's Secrets, including those of an attempt that was interrupted.
 func Remove(ctx context.Context, core corev1client.SecretsGetter, deletion api.AppSaved) error {
 	secrets := core.Secrets(deletion.Namespace)

@@ -72,6 +72,14 @@ func (c *client) resource(kind schema.GroupVersionKind) (metav1.APIResource, err
 	return resource, nil
 }
 
+// known returns the resource of a kind that the API server has been seen to serve. It asks nothing.
+func (c *client) known(kind schema.GroupVersionKind) (metav1.APIResource, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	resource, ok := c.resources[kind]
+	return resource, ok
+}
+
 func (c *client) at(kind schema.GroupVersionKind, namespace string) (dynamic.ResourceInterface, error) {
 	resource, err := c.resource(kind)
 	if !resource.Namespaced {

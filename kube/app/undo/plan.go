@@ -231,9 +231,7 @@ func (u *Undo) addNeeds(o *object, needs map[authorizationv1.ResourceAttributes]
 	if !o.planned {
 		return
 	}
-	u.client.mu.Lock()
-	resource, served := u.resources[o.shelf().kind]
-	u.client.mu.Unlock()
+	resource, served := u.known(o.shelf().kind)
 	if !served {
 		return
 	}

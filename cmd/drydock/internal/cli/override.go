@@ -108,7 +108,7 @@ func (s *session) grantOwn(ctx context.Context, c *starter.Client, id string, vi
 	}
 	status := awaitPlanned(ctx, c, id, view)
 	switch {
-	case ctx.Err() != nil, status.Override != nil, status.Err() != nil:
+	case status.ID == "", status.Override != nil, status.Cause != "":
 		return nil // The operation is being canceled, has its grant already, or will say what went wrong.
 	case status.Proposal == nil || status.Proposal.Override == nil:
 		fmt.Fprintln(s.errOut, "No window or limit refuses this run, so nothing is overridden.")
@@ -132,14 +132,14 @@ func (s *session) grantOwn(ctx context.Context, c *starter.Client, id string, vi
 }
 
 // awaitPlanned returns an operation's status once it waits for people, or needs none. Like any command that follows an
-// operation, it outlasts restarts of the worker and of Temporal.
+// operation, it outlasts restarts of the worker and of Temporal. The status has no ID if it could not be read, or ctx has ended.
 func awaitPlanned(ctx context.Context, c *starter.Client, id string, view *progressLine) api.Status {
 	defer view.clear()
 	undecided := []api.Step{"", api.StepStart, api.StepPlan, api.StepRestore}
 	for ; ctx.Err() == nil; kube.Sleep(ctx, 200*time.Millisecond) {
 		result, err := c.Status(ctx, id)
-		if cause := api.CauseOf(err); cause != "" {
-			return api.Status{Cause: cause}
+		if api.CauseOf(err) != "" {
+			break
 		}
 		if result.Outcome != "" || !slices.Contains(undecided, result.Step) {
 			return result.Status
