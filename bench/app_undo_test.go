@@ -12,7 +12,7 @@ import (
 )
 
 // BenchmarkAppUndo times the undo of a deletion of 2,000 objects of 1 KiB, from command to result, and kubectl's creation of
-// the same manifests. The goal is twice kubectl's speed. Objects that were applied on the server take the undo a second
+// the same manifests. The goal is to take no longer. Objects that were applied on the server take the undo a second
 // request each, which gives them their field managers back.
 func BenchmarkAppUndo(bench *testing.B) {
 	const objects = 2000
