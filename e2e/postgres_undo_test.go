@@ -23,7 +23,12 @@ func TestPostgresUndoPutsTheOldDataBackAndItsBackupsLeadToIt(t *testing.T) {
 	w.Kubectl("label", "namespace", w.Namespace, "pod-security.kubernetes.io/enforce=restricted")
 	w.server("db", 0)
 	w.start(w.target("db", "keepOld: 30d"))
-	t.Log(w.Drydock("postgres", "backups", "db").Expect(0, w.Backup, "can reach these times").Stdout)
+	granted := w.Hold(bed.After("Grant"))
+	backups := w.Start("drydock", "postgres", "backups", "db")
+	granted.Reached()
+	w.KillWorkers()
+	w.AddWorker()
+	t.Log(backups.Wait().Expect(0, w.Backup, "can reach these times").Stdout)
 	w.Drydock("postgres", "drills").Expect(0, "No drill was found")
 	w.Drydock("postgres", "undo", "db", "--yes").Expect(3, "the ledger has no restore")
 	w.Drydock("schedule", "create", "undo", "--cron", "@daily", "--workflow", "PostgresUndo", "--target", "db").

@@ -45,6 +45,7 @@ var (
 		"timeline":   "the restore would follow the database's own timeline",
 		"keepOld":    "the target's keepOld would apply, which may be shorter",
 		"operations": "the old data of every restore would be removed",
+		"operation":  "no restore or deletion is named, and an undo would take the latest",
 	}
 	// blankSettings can stand in a target, and some of them also in a request.
 	blankSettings = meanings{
@@ -53,6 +54,7 @@ var (
 		"contexts":      "only the worker's own cluster would be asked which images are in use",
 		"minAge":        "the default would apply, which may be shorter",
 		"undoWindow":    "the default would apply, which may be shorter",
+		"undoNamespace": "the secrets of deleted apps would be saved in another namespace",
 		"allowStop":     "a request could stop the registry",
 		"assertions":    "no query of yours would check the data that replaces the database",
 	}

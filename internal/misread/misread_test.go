@@ -27,6 +27,7 @@ func TestARequestWhoseMisreadingWouldRemoveMoreIsBadInput(t *testing.T) {
 		`{"dryRun": true, "dryrun": false}`:          "are the same setting",
 		`{"into": ""}`:                               "replace the live database",
 		`{"drill": null}`:                            "replace the live database",
+		`{"operation": ""}`:                          "would take the latest",
 		`{"operations": [ ]}`:                        "every restore",
 		`{"keepRefs": [null, ""]}`:                   "keepRefs is blank",
 		`{"selector": ""}`:                           "the whole app",

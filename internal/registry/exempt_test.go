@@ -80,11 +80,11 @@ func TestADryRunWithAnOverrideNamesEachLimitThatItPasses(t *testing.T) {
 	opts.DryRun, opts.Watched = true, watched
 	collection, _, err := Collect(t.Context(), s.Root, opts, nil)
 	require.NoError(t, err)
-	require.Equal(t, []string{"limits.maxTags", "limits.maxBytes"}, (&api.Override{Lifts: collection.PassedLimits}).Rules())
+	require.Equal(t, []string{"limits.maxBytes", "limits.maxTags"}, (&api.Override{Lifts: collection.PassedLimits}).Rules())
 
 	named := deleting("app:v3")
 	named.Request.DryRun, named.Settings.Watched = true, watched
 	deletion, err := Delete(t.Context(), s.Root, named, nil)
 	require.NoError(t, err)
-	require.Equal(t, []string{"limits.minAge", "limits.maxBytes"}, (&api.Override{Lifts: deletion.PassedLimits}).Rules())
+	require.Equal(t, []string{"limits.maxBytes", "limits.minAge"}, (&api.Override{Lifts: deletion.PassedLimits}).Rules())
 }
