@@ -12,3 +12,5 @@ unit "app undo: PVCs before workloads" internal/app/undo/set.go 's/return StageC
 unit "app undo: finished Jobs" internal/app/undo/skip.go 's/case finished\(o\):/case false:/' ./internal/app/undo OnlyWhatTheAppNeeds
 unit "app undo: hooks" internal/app/undo/skip.go 's/case isHook\(o\):/case false:/' ./internal/app/undo OnlyWhatTheAppNeeds
 unit "app undo: a PVC that awaits the garbage collector" kube/app/undo/plan.go 's/if u.orphaned\(o\)/if false/' ./kube/app/undo AwaitsTheGarbageCollector
+bed "app undo: holding the volumes" activities/app/saved.go 's/return heldBy == "" \}/return false }/' ./e2e AppIsDeletedAndBroughtBack
+bed "app undo: the policy lets no other reclaim policy in" deploy/chart/holds.yaml 's/variables.policyAfter in .*/true \&\&/' ./e2e AppPolicyLets

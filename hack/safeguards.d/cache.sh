@@ -12,3 +12,4 @@ unit "trim: a file is checked again" internal/cache/sweep.go 's/ \|\| !s.allows\
 unit "trim: Go's outputs go last" internal/cache/sweep.go 's/output := isGoOutput/output := false \&\& isGoOutput/' ./internal/cache TrimRemovesGosIndex
 unit "trim: a marked output is put back" internal/cache/sweep.go 's/ok && after.used == before.used/ok || after.used == 0/' ./internal/cache TrimPutsBack
 unit "trim: daemons and mounts" internal/cache/trim.go 's/case live.Refusal != "":/case false:/' ./internal/cache TrimLeavesAlone
+unit "trim: Git's objects" internal/cache/data.go 's/name == "objects" \|\| //' ./internal/cache TrimTakesOnlyOld

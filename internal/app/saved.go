@@ -155,7 +155,7 @@ func Irrecoverable(w *World, entries []Entry) (lost []string) {
 		if more := len(finalized[name]) - 1; more > 0 {
 			objects += fmt.Sprintf(" and %d more", more)
 		}
-		lost = append(lost, fmt.Sprintf("whatever the finalizer %s deletes outside the cluster, for %s", name, objects))
+		lost = append(lost, fmt.Sprintf("whatever the finalizer %s deletes outside the cluster or beyond this plan, for %s", name, objects))
 	}
 	if balancers {
 		lost = append(lost, "the addresses of load balancers, unless they are reserved")

@@ -122,6 +122,6 @@ func TestThePlanSaysWhatCannotComeBack(t *testing.T) {
 	s.other(widget, "theirs", finalized("example.com/other", "operator"))
 
 	require.Equal(t, []string{
-		"whatever the finalizer example.com/empty deletes outside the cluster, for Widget.example.com shop/bucket and 1 more",
+		"whatever the finalizer example.com/empty deletes outside the cluster or beyond this plan, for Widget.example.com shop/bucket and 1 more",
 	}, Irrecoverable(s.world(), s.plan().Entries))
 }

@@ -22,8 +22,11 @@ func namedByHash(name string) bool {
 func isGoOutput(name string) bool { return strings.HasSuffix(name, "-d") && namedByHash(name) }
 
 // closedToTrim reports whether a trim must not pick single files from a directory. The corpus in Go's "fuzz" can be named
-// by hashes too, but no build makes it again.
-func closedToTrim(name string) bool { return name == "fuzz" || isGoOutput(name) }
+// by hashes too, but no build makes it again. So are Git's "objects" and an image layout's "blobs", which need each other,
+// and which a pattern under trim can take in by mistake.
+func closedToTrim(name string) bool {
+	return name == "fuzz" || name == "objects" || name == "blobs" || isGoOutput(name)
+}
 
 // piece is what a trim removes as one: a file, or a Go executable with its directory. Times are in Unix nanoseconds.
 type piece struct{ files, bytes, used, changed int64 }

@@ -70,6 +70,7 @@ func TestTrimTakesOnlyOldCacheDataFromAClaimedEntry(t *testing.T) {
 		"README", "trim.txt", "testexpire.txt", "ccache.conf", "a/stats", "a/CACHEDIR.TAG", "lock/subdir_a0.lock", "tmp/inode-cache-64.v2",
 		"globalcompilersettingsfile", hashed("lock", "R.lock"), "fuzz/pkg/" + hashed("corpus", ""), hashed("linked", "-d"),
 		hashed("run", "-d/main"), hashed("odd", "-d/1"), hashed("odd", "-d/2"),
+		"mirror.git/objects/ab/" + hashed("commit", ""), "layout/blobs/sha256/" + hashed("layer", ""),
 	}
 	f.entry("go", 30, append(slices.Clone(kept), hashed("old", "-a"), hashed("old", "-d"), hashed("tool", "-d/main"),
 		"a/b/12qv8k0s1ufe3jm7o5ld9tcgn4hri6pR", "a/b/12qv8k0s1ufe3jm7o5ld9tcgn4hri6p0W", "c/d/5d41402abc4b2a76b9719d911017c592aaf4c6_00")...)
