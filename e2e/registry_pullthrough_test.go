@@ -26,7 +26,8 @@ func TestRegistryPullThroughCacheIsCollectedOnlyWhileStopped(t *testing.T) {
 			pull := func(tags ...string) {
 				t.Helper()
 				for _, tag := range tags {
-					require.NoError(t, cache.Pull(tag, upstream.Digest(tag)))
+					// A pull asks for each layer twice, and Distribution 2 can answer 500 while it still stores the first answer.
+					b.Eventually(func() error { return cache.Pull(tag, upstream.Digest(tag)) })
 				}
 			}
 			tags := []string{"app:used", "app:unused", "other:unused"}
