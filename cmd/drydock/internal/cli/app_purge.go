@@ -48,9 +48,7 @@ func showAppPurge(w io.Writer, result api.Result[api.AppPurgeReport]) {
 	for _, line := range r.VolumeLines() {
 		fmt.Fprintln(w, line)
 	}
-	for _, warning := range r.Warnings {
-		fmt.Fprintf(w, "warning: %s: %s\n", warning.Path, warning.Message)
-	}
+	showWarnings(w, r.Warnings)
 	switch objects := counted(int64(r.Objects), "saved object"); {
 	case result.Outcome != api.OutcomeSucceeded:
 	case r.DryRun:

@@ -38,7 +38,7 @@ func (s *session) offerOverride(command *cobra.Command) {
 		s.offerOverride(child)
 	}
 	flags := command.Flags()
-	if flags.Lookup("detach") == nil || flags.Lookup("dry-run") == nil && command.Name() != "delete" {
+	if flags.Lookup("detach") == nil || flags.Lookup("dry-run") == nil {
 		return
 	}
 	flags.StringVar(&s.emergency.reason, "override", "",

@@ -14,7 +14,7 @@ func init() {
 }
 
 func postgresLine(w io.Writer, name, format string, args ...any) {
-	fmt.Fprintf(w, "%-12s %s\n", name+":", fmt.Sprintf(format, args...))
+	showField(w, name, fmt.Sprintf(format, args...))
 }
 
 func showPostgresRestore(w io.Writer, result api.Result[api.PostgresRestoreReport]) {
