@@ -6,6 +6,7 @@ unit "hold: an unreadable hold fails a run" $hold/hold_mark.go 's/case id != "":
 unit "hold: so does an unreadable directory" $hold/hold_mark.go 's/case path == journal.Dir /case path == "" /' ./$hold HoldsThatCannotBeListed
 unit "hold: a running collection on a disk" $hold/filesystem/holder.go 's/c.Add\(ctx, dirs\.\.\.\)/c.Add(ctx)/' ./$hold HoldBindsACollectionThatIsRunning
 unit "hold: a running collection in a bucket" $hold/objectstore/holder.go 's/idOf\(dir\)/idOf(dir + "x")/' ./$hold HoldBindsACollection
+unit "hold: a collection that has read the holds" $hold/objectstore/holder.go 's/idOf\(dir\)/idOf(dir + "x")/' ./$hold HasReadTheHolds
 unit "hold: a collection that came first" $hold/hold.go 's/if gone\[slices.Index\(parts, image\)\]/if false/' ./$hold HoldThatComesTooLate
 unit "hold: a release ends only what was shown" $hold/hold_release.go 's/len\(opts.Records\) > 0/false/' ./$hold HoldCanOnlyBeExtended
 unit "hold: an undo leaves the hold" $hold/undo.go 's/, p.back.Hold != nil:/:/' ./$hold HoldKeepsTheBlobs

@@ -14,3 +14,4 @@ unit "scan: cache: garbage is dropped" $scan/cache_update.go '/Node\).Garbage\)/
 unit "scan: cache: what others removed is dropped" $scan/cache.go 's/ \|\| len\(blobs\) < len\(manifests\)//' ./$scan AnotherCollectorRemoved
 unit "scan: cache: a pack that nothing needs is deleted" $scan/cache_update.go 's/ \|\| all == 0//' ./$scan AnotherCollectorRemoved
 unit "scan: cache: a pack that was not replaced is deleted" $scan/cache_update.go 's/= err == nil, w.failed/= true, w.failed/' ./$scan CannotBeUsed
+unit "scan: ages count from the head start" $scan/scan.go 's/s.now\(\).Add\(-s.early.age\(\)\)/s.now()/' ./$scan AgesCountFromTheFirstListing

@@ -35,8 +35,15 @@ type aside struct {
 }
 
 // readJournals also reads the holds. If one cannot be read, it returns an error, and nothing may be removed.
-func (p *plan) readJournals(ctx context.Context, s store.Reader) (failure error) {
-	all, holds := journal.ReadWithHolds(ctx, s, func(path string, err error) {
+func (p *plan) readJournals(ctx context.Context, s store.Reader) error {
+	all, holds, err := p.fetchJournals(ctx, s)
+	p.applyJournals(s, all, holds)
+	return err
+}
+
+// fetchJournals is the part of readJournals that needs no graph.
+func (p *plan) fetchJournals(ctx context.Context, s store.Reader) (all, holds []*journal.Journal, failure error) {
+	all, holds = journal.ReadWithHolds(ctx, s, func(path string, err error) {
 		consequence := "; this undo journal could list any blob, so all blobs are kept"
 		if journal.HoldID(path) != "" {
 			consequence = "; this hold could be of any image, so every collection fails"
@@ -44,6 +51,10 @@ func (p *plan) readJournals(ctx context.Context, s store.Reader) (failure error)
 		p.Warn(path, layout.WithoutPath(err).Error()+consequence)
 		p.aside.unreadable, failure = path, cmp.Or(failure, unknownHold(ctx, s, path, err))
 	})
+	return all, holds, failure
+}
+
+func (p *plan) applyJournals(s store.Reader, all, holds []*journal.Journal) {
 	p.aside.holds, p.aside.endedHolds = splitHolds(holds, p.graph.Started)
 	p.aside.store, p.aside.purge = s, map[*graph.Node]bool{}
 	for _, j := range all {
@@ -54,7 +65,6 @@ func (p *plan) readJournals(ctx context.Context, s store.Reader) (failure error)
 			p.endWindow(j)
 		}
 	}
-	return failure
 }
 
 func (p *plan) endWindow(j *journal.Journal) {

@@ -41,6 +41,7 @@ func planAndExecute(ctx context.Context, s store.Store, opts Options, o *observe
 	if err := opts.validate(); err != nil {
 		return nil, err
 	}
+	s.ExpectScan(ctx)
 	w, err := openToCollect(ctx, preview(ctx, s), &opts)
 	if err != nil {
 		return nil, err

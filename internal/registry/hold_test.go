@@ -222,6 +222,43 @@ func (s afterScan) Scan(ctx context.Context, observer graph.Observer) (*graph.Gr
 	return s.Store.Scan(ctx, observer)
 }
 
+// listsJournalsEarly is a store in which something happens after the journals were listed, and before the scan.
+type listsJournalsEarly struct {
+	store.Store
+	listed func()
+	await  func()
+}
+
+func (s listsJournalsEarly) List(ctx context.Context, dir string) ([]string, error) {
+	if dir == journal.Dir {
+		defer s.listed()
+	}
+	return s.Store.List(ctx, dir)
+}
+
+func (s listsJournalsEarly) Scan(ctx context.Context, observer graph.Observer) (*graph.Graph, error) {
+	s.await()
+	return s.Store.Scan(ctx, observer)
+}
+
+func TestHoldBindsACollectionThatHasReadTheHoldsButNotScanned(t *testing.T) {
+	withSignedIndex(t, func(t *testing.T, s *st.Store, image, signature st.Content) {
+		listed, opts := make(chan struct{}), keepLast(1)
+		racing := listsJournalsEarly{stores.At(s.Root), sync.OnceFunc(func() { close(listed) }), func() {
+			<-listed
+			placeHold(s, "app:v1", day)
+		}}
+		opts.Offline, opts.Confirmed = true, true
+
+		report, _, err := collectFrom(t.Context(), racing, opts, nil)
+
+		require.NoError(t, err)
+		require.Zero(t, report.Removed.Tags)
+		s.Pulls("app", "v1", image)
+		s.Pulls("app", image.FollowerTag(".sig"), signature)
+	})
+}
+
 func TestHoldThatComesTooLateFailsAndLeavesNothing(t *testing.T) {
 	withSignedIndex(t, func(t *testing.T, s *st.Store, _, _ st.Content) {
 		racing := afterScan{stores.At(s.Root), sync.OnceFunc(func() { collectAround(s, keepLast(1), func() {}) })}

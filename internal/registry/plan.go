@@ -63,20 +63,10 @@ func makePlan(ctx context.Context, s store.Store, opts Options, o *observer) (*p
 	if p.room, err = measureRoom(s, space, opts.Free); err != nil {
 		return nil, err
 	}
-	// On a bucket each read takes a round trip, so the small files are read beside other work.
-	var reads sync.WaitGroup
-	defer reads.Wait()
-	reads.Go(func() { p.evidence.pulls = pulls.Read(ctx, s) })
-	if p.graph, err = s.Scan(ctx, o); err != nil {
+	condemned, err := p.read(ctx, s)
+	if err != nil {
 		return nil, err
 	}
-	o.Begin("planning", 0)
-	var condemned map[string]bool
-	reads.Go(func() { condemned = p.readCondemned(ctx, s) })
-	if err := p.readJournals(ctx, s); err != nil {
-		return nil, err
-	}
-	reads.Wait()
 	if err := p.refuseWithoutPulls(); err != nil {
 		return nil, err
 	}
@@ -90,6 +80,32 @@ func makePlan(ctx context.Context, s store.Store, opts Options, o *observer) (*p
 	p.addCaveats()
 	p.order()
 	return p, p.planWindow()
+}
+
+// read scans the store, and reads Drydock's own files. On a bucket each of those takes a round trip, so a run that has the
+// lock reads them during the scan. A hold that is placed later is still obeyed, because it claims its image. A dry run
+// reads them afterwards, so that they explain whatever another collection has removed meanwhile.
+func (p *plan) read(ctx context.Context, s store.Store) (condemned map[string]bool, err error) {
+	var reads sync.WaitGroup
+	var journals, holds []*journal.Journal
+	var unreadable error
+	readRecords := sync.OnceFunc(func() {
+		reads.Go(func() { condemned = p.readCondemned(ctx, s) })
+		reads.Go(func() { journals, holds, unreadable = p.fetchJournals(ctx, s) })
+	})
+	reads.Go(func() { p.evidence.pulls = pulls.Read(ctx, s) })
+	if !p.opts.DryRun {
+		readRecords()
+	}
+	if p.graph, err = s.Scan(ctx, p.observer); err != nil {
+		reads.Wait()
+		return nil, err
+	}
+	p.Begin("planning", 0)
+	readRecords()
+	reads.Wait()
+	p.applyJournals(s, journals, holds)
+	return condemned, unreadable
 }
 
 // order lists the garbage, and divides it into waves.

@@ -79,6 +79,8 @@ func (s *Store) Space() (store.Space, error) {
 	return store.Space(space), err
 }
 
+func (*Store) ExpectScan(context.Context) {}
+
 func (*Store) Requests() api.BucketRequests { return api.BucketRequests{} }
 
 // Lock can only see gates that run on this machine.

@@ -8,19 +8,26 @@ import (
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/registry/graph"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
+	"github.com/drydock-ops/drydock/internal/registry/objectstore/driver"
 )
 
 // keysPerBlob estimates a store's keys from its blobs. Each blob has a link, and each tag has two.
 const keysPerBlob = 2.4
+
+// usualBlobPrefixes are the parts that hold the blobs of almost every store.
+func usualBlobPrefixes() (prefixes []string) {
+	for _, digit := range "0123456789abcdef" {
+		prefixes = append(prefixes, layout.Blobs+"/"+layout.Canonical+"/"+string(digit))
+	}
+	return prefixes
+}
 
 // readBlobs lists the blobs in up to 16 parts for each algorithm, by the first digit of their digests.
 func (s *scanner) readBlobs(ctx context.Context) error {
 	// Where few other requests are needed, the usual parts do not wait for the two listings that say which parts exist.
 	var usual []string
 	if !s.guarded {
-		for _, digit := range "0123456789abcdef" {
-			usual = append(usual, layout.Blobs+"/"+layout.Canonical+"/"+string(digit))
-		}
+		usual = usualBlobPrefixes()
 	}
 	err := together(ctx,
 		func(ctx context.Context) error { return s.listBlobs(ctx, usual) },
@@ -37,8 +44,8 @@ func (s *scanner) readBlobs(ctx context.Context) error {
 
 func (s *scanner) listBlobs(ctx context.Context, prefixes []string) error {
 	return each(ctx, len(prefixes), connections, func(ctx context.Context, i int) error {
-		keys := 0
-		return s.bucket.listPages(ctx, prefixes[i], false, func(p page) error {
+		keys, query := 0, driver.Query{Prefix: s.bucket.root.Key(prefixes[i])}
+		return s.bucket.follow(ctx, s.blobLister, query, func(p page) error {
 			for _, o := range p.objects {
 				s.addBlob(o)
 			}

@@ -39,19 +39,18 @@ type page struct {
 // next slash is reported only as a directory. Such a directory may turn out to have no keys. Otherwise some servers
 // silently omit objects.
 func (c *client) listPages(ctx context.Context, prefix string, shallow bool, visit func(page) error) error {
-	return c.listAfter(ctx, prefix, "", shallow, visit)
+	return c.follow(ctx, c.driver.List, driver.Query{Prefix: c.root.Key(prefix), Shallow: shallow}, visit)
 }
 
-// listAfter is listPages for the names that sort after a given one, unless that is empty.
-func (c *client) listAfter(ctx context.Context, prefix, after string, shallow bool, visit func(page) error) error {
-	query := driver.Query{Prefix: c.root.Key(prefix), Shallow: shallow}
-	if after != "" {
-		query.After = c.root.Key(after)
-	}
+// lister returns one page of a listing.
+type lister func(context.Context, driver.Query) (driver.Page, error)
+
+// follow calls visit with the page that a query asks for, and with each page after it.
+func (c *client) follow(ctx context.Context, list lister, query driver.Query, visit func(page) error) error {
 	for {
-		listed, err := c.driver.List(ctx, query)
+		listed, err := list(ctx, query)
 		if err != nil {
-			return c.failure("list", prefix, err)
+			return c.failure("list", query.Prefix[len(c.root.Key("")):], err)
 		}
 		if err := visit(c.pageOf(listed)); err != nil || listed.Next == "" {
 			return err

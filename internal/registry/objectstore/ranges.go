@@ -11,6 +11,7 @@ import (
 
 	"github.com/drydock-ops/drydock/api"
 	"github.com/drydock-ops/drydock/internal/registry/layout"
+	"github.com/drydock-ops/drydock/internal/registry/objectstore/driver"
 )
 
 // listers is how many ranges are listed at once.
@@ -83,7 +84,11 @@ func (c *client) listRanges(ctx context.Context, prefix string, visit func(objec
 
 // firstPage returns a range's first page that has an object, or else its last page.
 func (c *client) firstPage(ctx context.Context, r keyRange) (first page, err error) {
-	err = c.listAfter(ctx, r.prefix, r.after, false, func(p page) error {
+	query := driver.Query{Prefix: c.root.Key(r.prefix)}
+	if r.after != "" {
+		query.After = c.root.Key(r.after)
+	}
+	err = c.follow(ctx, c.driver.List, query, func(p page) error {
 		if first = p; len(p.objects) > 0 {
 			return errEnough
 		}
@@ -109,7 +114,7 @@ func (c *client) firstPage(ctx context.Context, r keyRange) (first page, err err
 // The last object lies in nested directories, and a range can only go on after a whole entry of its own directory. So
 // each of those directories gets a range, down to one that has so few of the objects that it is cheaper to list again.
 func (r keyRange) cut(objects []object, spread bool) (done []object, rest []keyRange) {
-	last, few := objects[len(objects)-1].name, len(objects)/4
+	last, few := objects[len(objects)-1].name, len(objects)/20
 	prefix, earlier := r.prefix, cmp.Or(r.after, objects[0].name)
 	for {
 		entry := entryOf(last, prefix)

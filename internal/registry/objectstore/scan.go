@@ -41,8 +41,10 @@ type scanner struct {
 	guarded bool
 	// onlyTags skips everything but the repositories and their tags.
 	onlyTags bool
-	claims   claims
-	cache    *manifestCache
+	// blobLister lists the blobs, and may have asked for their first pages before the scan.
+	blobLister lister
+	claims     claims
+	cache      *manifestCache
 	// copies holds the multipart uploads in the directory of each blob.
 	copies map[string][]multipart
 	// tombstones has the time of each mark of a removed manifest, and marks has their names by repository.
@@ -73,8 +75,8 @@ type scanner struct {
 
 func (s *Store) newScanner(observer graph.Observer, onlyTags bool) *scanner {
 	scan := &scanner{
-		Builder: &graph.Builder{Observer: observer, Graph: graph.New(s.now()), ManifestsPerReader: 1},
-		bucket:  &s.client, guarded: !s.listsCompletely(), onlyTags: onlyTags,
+		Builder: &graph.Builder{Observer: observer, Graph: graph.New(s.now().Add(-s.early.age())), ManifestsPerReader: 1},
+		bucket:  &s.client, guarded: !s.listsCompletely(), onlyTags: onlyTags, blobLister: s.early.before(s.driver.List),
 		claims:   claims{client: &s.client, history: newHistory()},
 		prepared: make(chan struct{}), completing: semaphore.NewWeighted(2 * manifestReaders),
 		copies: map[string][]multipart{}, uploads: map[string][]multipart{}, unassigned: map[layout.Repository][]multipart{},
@@ -88,12 +90,14 @@ func (s *Store) newScanner(observer graph.Observer, onlyTags bool) *scanner {
 // Scan stops if any request fails, so that nothing is taken for garbage because it was not seen.
 func (s *Store) Scan(ctx context.Context, observer graph.Observer) (*graph.Graph, error) {
 	s.scanned = nil // Two graphs may not fit in memory.
+	defer s.endHeadStart()
 	scan := s.newScanner(observer, false)
 	steps := []func(context.Context) error{func(ctx context.Context) error { return scan.read(ctx, s.tree) }}
 	if s.marker != nil { // The store is locked, so deletes will follow.
 		steps = append(steps, s.requireExpiry, s.discardVoidNotices)
 	}
 	err := together(ctx, steps...)
+	scan.blobLister = nil // The scanner outlives the scan, and must not keep those pages in memory.
 	if unreadable, ok := errors.AsType[unreadableClaim](err); ok {
 		return nil, api.Refused("%v", unreadable)
 	} else if err != nil {

@@ -56,6 +56,8 @@ type Store struct {
 	connecting sync.Once
 	unusable   error
 
+	// early is set from ExpectScan until the end of that scan.
+	early *headStart
 	// tree is what Open found directly in layout.Tree.
 	tree page
 	// scanned is what the latest Scan found besides the graph.
@@ -177,6 +179,7 @@ func (c *client) settledTag(ctx context.Context, dir string) ([]object, error) {
 
 // Close waits until this run's notices have been removed.
 func (s *Store) Close() error {
+	s.endHeadStart()
 	var err error
 	if s.marker != nil {
 		err, s.marker = s.marker.withdraw(), nil

@@ -28,7 +28,7 @@ import (
 // ErrLocked matches the refusal of a Lock that may be due to a collector which was killed, and then passes by itself.
 var ErrLocked = errors.New("another collection is running")
 
-// Store is one registry's storage. Call either Open or OpenGate first; only Path and Lookup work before that.
+// Store is one registry's storage. Call either Open or OpenGate first; only Path, Lookup and ExpectScan work before that.
 type Store interface {
 	Reader
 	// Open refuses a location that is not a registry's root, or that is only partly visible. It writes nothing.
@@ -36,6 +36,8 @@ type Store interface {
 	// OpenGate announces a running gate until Close. If claims cannot be recorded at the moment, it only logs
 	// that, because pulls must keep working.
 	OpenGate(log zerolog.Logger) (Gate, error)
+	// ExpectScan says that a Scan is to follow at once. A store whose requests are slow may begin to list its blobs.
+	ExpectScan(ctx context.Context)
 	// Scan reads the whole store through a graph.Builder, and writes nothing. It may miss what is written
 	// meanwhile, since claims protect that. Any older link that it cannot read must be reported to the Builder
 	// or fail the scan: a link that is silently missed turns a live image into garbage.
