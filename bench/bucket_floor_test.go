@@ -30,20 +30,25 @@ import (
 const keysPerRequest = 1000
 
 // floor times what the server needs for the fewest requests that any collector must make. They are sent in parallel by
-// a client that knows every key beforehand, and that parses no answer. A first run lists the store, reads each manifest
-// and deletes the garbage. A later run only lists the store.
-func (s storeShape) floor(b *testing.B, bucket *st.Bucket, withGarbage bool) standing {
+// a client that knows every key beforehand, and that parses no answer.
+type floor struct{ storeKeys }
+
+// first lists the store, reads each manifest and deletes the garbage.
+func (f floor) first(b *testing.B, bucket *st.Bucket) bucketRun {
 	b.Helper()
-	keys := s.sortedKeys(b, withGarbage)
-	all := slices.Sorted(slices.Values(slices.Concat(keys.live, keys.garbage)))
-	first := fastestListing(b, bucket, all, keys.manifests)
+	reads := fastestListing(b, bucket, slices.Sorted(slices.Values(slices.Concat(f.live, f.garbage))), f.manifests)
 	deletes := timeCalls(b, bucket, func(c *plainClient) {
-		for batch := range slices.Chunk(keys.garbage, keysPerRequest) {
+		for batch := range slices.Chunk(f.garbage, keysPerRequest) {
 			c.calls.Go(func() error { return c.delete(batch) })
 		}
 	})
-	first.seconds, first.requests = first.seconds+deletes.seconds, first.requests+deletes.requests
-	return standingOf(first, func() bucketRun { return fastestListing(b, bucket, keys.live, nil) })
+	return bucketRun{reads.seconds + deletes.seconds, reads.requests + deletes.requests}
+}
+
+// again only lists the store, which must have no garbage left.
+func (f floor) again(b *testing.B, bucket *st.Bucket) bucketRun {
+	b.Helper()
+	return fastestListing(b, bucket, f.live, nil)
 }
 
 type storeKeys struct{ live, garbage, manifests []string }
@@ -93,11 +98,7 @@ func fastestListing(b *testing.B, bucket *st.Bucket, keys, read []string) bucket
 			}
 		}))
 	}
-	b.Logf("listing by pages: %v; by prefixes: %v", runs[0], runs[1])
-	if runs[1].seconds < runs[0].seconds {
-		return runs[1]
-	}
-	return runs[0]
+	return slices.MinFunc(runs, bySeconds)
 }
 
 // prefixesOf divides sorted keys, which share their first depth bytes, into prefixes that each fit in one page.

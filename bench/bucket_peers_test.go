@@ -68,45 +68,46 @@ type standing struct{ first, again bucketRun }
 
 func (s standing) String() string { return fmt.Sprintf("first %v; again %v", s.first, s.again) }
 
+func bySeconds(a, b bucketRun) int { return cmp.Compare(a.seconds, b.seconds) }
+
 func median(runs []bucketRun) bucketRun {
-	slices.SortFunc(runs, func(a, b bucketRun) int { return cmp.Compare(a.seconds, b.seconds) })
-	return runs[len(runs)/2]
+	return slices.SortedFunc(slices.Values(runs), bySeconds)[len(runs)/2]
 }
 
-func standingOf(first bucketRun, again func() bucketRun) standing {
-	return standing{first, median([]bucketRun{again(), again(), again()})}
-}
+// series holds all first and all later runs of one contestant.
+type series struct{ first, again []bucketRun }
 
-func medianStanding(rounds []standing) standing {
-	var first, again []bucketRun
-	for _, round := range rounds {
-		first, again = append(first, round.first), append(again, round.again)
-	}
-	return standing{median(first), median(again)}
-}
+func (s series) standing() standing { return standing{median(s.first), median(s.again)} }
 
-func (c contest) timeDrydock(b *testing.B, drydock string) standing {
-	bucket, garbage := c.store(), int64(0)
+// Each of the rounds has a first run, and then repeats later ones.
+const rounds, repeats = 5, 5
+
+// againstFloor times Drydock and the floor. The server's speed drifts by more than the distance between the two, so they
+// take turns, and their later runs use the same bucket.
+func (c contest) againstFloor(b *testing.B) (ours, floors series) {
+	drydock, least, garbage := st.Drydock(b), floor{c.shape.sortedKeys(b, c.garbage)}, int64(0)
 	if c.garbage {
 		garbage = c.shape.garbageImages()
 	}
-	runGate(b, bucket)
-	ours := standingOf(timeBucketCollection(b, drydock, bucket, garbage), func() bucketRun { return timeBucketCollection(b, drydock, bucket, 0) })
-	c.shape.requireCollected(b, bucket)
-	return ours
+	for range rounds {
+		floors.first = append(floors.first, least.first(b, c.store()))
+		bucket := c.store()
+		runGate(b, bucket)
+		ours.first = append(ours.first, timeBucketCollection(b, drydock, bucket, garbage))
+		for range repeats {
+			floors.again = append(floors.again, least.again(b, bucket))
+			ours.again = append(ours.again, timeBucketCollection(b, drydock, bucket, 0))
+		}
+		c.shape.requireCollected(b, bucket)
+	}
+	return ours, floors
 }
 
 func (c contest) run(b *testing.B) {
-	// The server's speed drifts by more than Drydock's distance from the floor, so the two take turns.
-	const rounds = 3
-	drydock := st.Drydock(b)
-	var ourRounds, floorRounds []standing
-	for range rounds {
-		ourRounds, floorRounds = append(ourRounds, c.timeDrydock(b, drydock)), append(floorRounds, c.shape.floor(b, c.store(), c.garbage))
-	}
-	ours, floor := medianStanding(ourRounds), medianStanding(floorRounds)
-	b.Logf("Drydock: %v; all rounds: %v", ours, ourRounds)
-	b.Logf("the floor: %v; all rounds: %v", floor, floorRounds)
+	ourRuns, floorRuns := c.againstFloor(b)
+	ours, floor := ourRuns.standing(), floorRuns.standing()
+	b.Logf("Drydock: %v; all runs: %v and %v", ours, ourRuns.first, ourRuns.again)
+	b.Logf("the floor: %v; all runs: %v and %v", floor, floorRuns.first, floorRuns.again)
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(ours.first.seconds/floor.first.seconds, "first/floor")
 	b.ReportMetric(ours.again.seconds/floor.again.seconds, "again/floor")
@@ -121,7 +122,11 @@ func (c contest) run(b *testing.B) {
 		theirs := standing{first: p.collect(b, bucket, dir)}
 		first = append(first, theirs.first.seconds)
 		if !c.once {
-			theirs = standingOf(theirs.first, func() bucketRun { return p.collect(b, bucket, dir) })
+			var later []bucketRun
+			for range repeats {
+				later = append(later, p.collect(b, bucket, dir))
+			}
+			theirs.again = median(later)
 			again = append(again, theirs.again.seconds)
 		}
 		b.Logf("%s: %v", p.name, theirs)

@@ -14,6 +14,8 @@ var MinIO = &Server{Name: "MinIO", start: func(t testing.TB, s *Server, dir stri
 	s.launch(t, []string{
 		"MINIO_ROOT_USER=" + AccessKey, "MINIO_ROOT_PASSWORD=" + SecretKey,
 		"MINIO_UPDATE=off", "MINIO_CALLHOME_ENABLE=off", "MINIO_BROWSER=off", "MINIO_CI_CD=on",
+		// MinIO would otherwise scan its buckets and empty its trash in the background, at the expense of whatever runs then.
+		"_MINIO_SCANNER=off", "MINIO_API_DELETE_CLEANUP_INTERVAL=24h",
 	}, programIn(t, "MINIO"), "server", "--quiet", "--address", address, dir+"/data")
 	return "http://" + address
 }}
