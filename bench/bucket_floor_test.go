@@ -31,24 +31,42 @@ const keysPerRequest = 1000
 
 // floor times what the server needs for the fewest requests that any collector must make. They are sent in parallel by
 // a client that knows every key beforehand, and that parses no answer.
-type floor struct{ storeKeys }
+type floor struct {
+	storeKeys
+	// ways has the runs of each way of listing. Servers differ in which costs them least, so the floor tries two: full pages
+	// that each start after a known key, and prefixes that each fit in one page.
+	ways [2]series
+}
 
-// first lists the store, reads each manifest and deletes the garbage.
-func (f floor) first(b *testing.B, bucket *st.Bucket) bucketRun {
+// timeFirst lists the store, reads each manifest and deletes the garbage.
+func (f *floor) timeFirst(b *testing.B, bucket *st.Bucket) {
 	b.Helper()
-	reads := fastestListing(b, bucket, slices.Sorted(slices.Values(slices.Concat(f.live, f.garbage))), f.manifests)
+	reads := timeListings(b, bucket, slices.Sorted(slices.Values(slices.Concat(f.live, f.garbage))), f.manifests)
 	deletes := timeCalls(b, bucket, func(c *plainClient) {
 		for batch := range slices.Chunk(f.garbage, keysPerRequest) {
 			c.calls.Go(func() error { return c.delete(batch) })
 		}
 	})
-	return bucketRun{reads.seconds + deletes.seconds, reads.requests + deletes.requests}
+	for i, read := range reads {
+		f.ways[i].first = append(f.ways[i].first, bucketRun{read.seconds + deletes.seconds, read.requests + deletes.requests})
+	}
 }
 
-// again only lists the store, which must have no garbage left.
-func (f floor) again(b *testing.B, bucket *st.Bucket) bucketRun {
+// timeAgain only lists the store, which must have no garbage left.
+func (f *floor) timeAgain(b *testing.B, bucket *st.Bucket) {
 	b.Helper()
-	return fastestListing(b, bucket, f.live, nil)
+	for i, run := range timeListings(b, bucket, f.live, nil) {
+		f.ways[i].again = append(f.ways[i].again, run)
+	}
+}
+
+// standing has the medians of the faster way. The faster run of each pair would be too low, because it selects for luck.
+func (f *floor) standing() standing {
+	pages, prefixes := f.ways[0].standing(), f.ways[1].standing()
+	return standing{
+		slices.MinFunc([]bucketRun{pages.first, prefixes.first}, bySeconds),
+		slices.MinFunc([]bucketRun{pages.again, prefixes.again}, bySeconds),
+	}
 }
 
 type storeKeys struct{ live, garbage, manifests []string }
@@ -79,15 +97,13 @@ func (s storeShape) sortedKeys(b *testing.B, withGarbage bool) (keys storeKeys) 
 	return keys
 }
 
-// fastestListing lists the keys, and reads some meanwhile. Servers differ in which way of listing costs them least, so it
-// tries two: full pages that each start after a known key, and prefixes that each fit in one page.
-func fastestListing(b *testing.B, bucket *st.Bucket, keys, read []string) bucketRun {
+// timeListings lists the keys by pages and then by prefixes, and each time reads some meanwhile.
+func timeListings(b *testing.B, bucket *st.Bucket, keys, read []string) (runs []bucketRun) {
 	b.Helper()
 	pages := []url.Values{{"prefix": {"docker/"}}}
 	for i := keysPerRequest; i < len(keys); i += keysPerRequest {
 		pages = append(pages, url.Values{"prefix": {"docker/"}, "start-after": {keys[i-1]}})
 	}
-	var runs []bucketRun
 	for _, queries := range [][]url.Values{pages, prefixesOf(keys, 0)} {
 		runs = append(runs, timeCalls(b, bucket, func(c *plainClient) {
 			for _, query := range queries {
@@ -98,7 +114,7 @@ func fastestListing(b *testing.B, bucket *st.Bucket, keys, read []string) bucket
 			}
 		}))
 	}
-	return slices.MinFunc(runs, bySeconds)
+	return runs
 }
 
 // prefixesOf divides sorted keys, which share their first depth bytes, into prefixes that each fit in one page.

@@ -77,6 +77,8 @@ func median(runs []bucketRun) bucketRun {
 // series holds all first and all later runs of one contestant.
 type series struct{ first, again []bucketRun }
 
+func (s series) String() string { return fmt.Sprint(s.first, " and ", s.again) }
+
 func (s series) standing() standing { return standing{median(s.first), median(s.again)} }
 
 // Each of the rounds has a first run, and then repeats later ones.
@@ -84,30 +86,31 @@ const rounds, repeats = 5, 5
 
 // againstFloor times Drydock and the floor. The server's speed drifts by more than the distance between the two, so they
 // take turns, and their later runs use the same bucket.
-func (c contest) againstFloor(b *testing.B) (ours, floors series) {
-	drydock, least, garbage := st.Drydock(b), floor{c.shape.sortedKeys(b, c.garbage)}, int64(0)
+func (c contest) againstFloor(b *testing.B) (ours series, least *floor) {
+	least = &floor{storeKeys: c.shape.sortedKeys(b, c.garbage)}
+	drydock, garbage := st.Drydock(b), int64(0)
 	if c.garbage {
 		garbage = c.shape.garbageImages()
 	}
 	for range rounds {
-		floors.first = append(floors.first, least.first(b, c.store()))
+		least.timeFirst(b, c.store())
 		bucket := c.store()
 		runGate(b, bucket)
 		ours.first = append(ours.first, timeBucketCollection(b, drydock, bucket, garbage))
 		for range repeats {
-			floors.again = append(floors.again, least.again(b, bucket))
+			least.timeAgain(b, bucket)
 			ours.again = append(ours.again, timeBucketCollection(b, drydock, bucket, 0))
 		}
 		c.shape.requireCollected(b, bucket)
 	}
-	return ours, floors
+	return ours, least
 }
 
 func (c contest) run(b *testing.B) {
 	ourRuns, floorRuns := c.againstFloor(b)
 	ours, floor := ourRuns.standing(), floorRuns.standing()
-	b.Logf("Drydock: %v; all runs: %v and %v", ours, ourRuns.first, ourRuns.again)
-	b.Logf("the floor: %v; all runs: %v and %v", floor, floorRuns.first, floorRuns.again)
+	b.Logf("Drydock: %v; all runs: %v", ours, ourRuns)
+	b.Logf("the floor: %v; all runs by pages: %v; by prefixes: %v", floor, floorRuns.ways[0], floorRuns.ways[1])
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(ours.first.seconds/floor.first.seconds, "first/floor")
 	b.ReportMetric(ours.again.seconds/floor.again.seconds, "again/floor")
