@@ -60,8 +60,15 @@ func (t *tables) paceScan() {
 	}
 }
 
-// pacePlan is called once the graph is complete.
+// hugeGraph is the number of nodes from which a scan's freed memory is worth a further run of the garbage collector.
+const hugeGraph = 2 << 20
+
+// pacePlan is called once the graph is complete. A plan's long lists do not fit in the gaps that a scan has left, so
+// those are given back to the system first.
 func (t *tables) pacePlan() {
+	if t.count() >= hugeGraph {
+		debug.FreeOSMemory()
+	}
 	if t.count() >= paceInterval {
 		paceCollector(roomyForPlans)
 	}
