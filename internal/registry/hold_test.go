@@ -243,14 +243,13 @@ func (s listsJournalsEarly) Scan(ctx context.Context, observer graph.Observer) (
 
 func TestHoldBindsACollectionThatHasReadTheHoldsButNotScanned(t *testing.T) {
 	withSignedIndex(t, func(t *testing.T, s *st.Store, image, signature st.Content) {
-		listed, opts := make(chan struct{}), keepLast(1)
+		listed := make(chan struct{})
 		racing := listsJournalsEarly{stores.At(s.Root), sync.OnceFunc(func() { close(listed) }), func() {
 			<-listed
 			placeHold(s, "app:v1", day)
 		}}
-		opts.Offline, opts.Confirmed = true, true
 
-		report, _, err := collectFrom(t.Context(), racing, opts, nil)
+		report, _, err := collectFrom(t.Context(), racing, withDefaults(keepLast(1)), nil)
 
 		require.NoError(t, err)
 		require.Zero(t, report.Removed.Tags)
